@@ -1,0 +1,378 @@
+//! The config file as written. The doc comments here become its JSON Schema.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::model::engine::EngineKind;
+use crate::model::outcome::FailureKind;
+
+/// Declares a section in which every key is optional.
+macro_rules! section {
+    ($(#[$doc:meta])* $name:ident { $($(#[$key_doc:meta])* $key:ident: $type:ty,)* }) => {
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        $(#[$doc])*
+        #[serde(rename_all = "camelCase", default, expecting = "an object")]
+        pub struct $name { $($(#[$key_doc])* pub $key: $type,)* }
+    };
+}
+
+section! {
+    /// Configuration of agentic-loop.
+    ConfigFile {
+        /// The agent CLI to drive. Default: opencode.
+        engine: Option<EngineKind>,
+        engines: Engines,
+        models: Models,
+        roles: Roles,
+        /// Engines that take over, in this order, while the first is out.
+        failover: Vec<EngineKind>,
+        /// More wordings of engine errors, tried before the built-in ones.
+        error_patterns: Vec<ErrorPattern>,
+        prompt_overlays: PromptOverlays,
+        prompts: Prompts,
+        intervals: Intervals,
+        gates: Gates,
+        build_matrix: Matrix,
+        build_configurations: Configurations,
+        build: Build,
+        verify: Verify,
+        parallel: Parallel,
+        budget: Budget,
+        git: Git,
+        backlog: Backlog,
+        logging: Logging,
+        walk: Walk,
+        goal: Goal,
+        guard: Guard,
+        notify: Notify,
+    }
+}
+
+section! {
+    /// Settings of each agent CLI.
+    Engines {
+        claude: Engine,
+        opencode: Engine,
+        codex: Engine,
+        pi: Engine,
+        command: Engine,
+    }
+}
+
+impl Engines {
+    pub fn get(&self, kind: EngineKind) -> &Engine {
+        match kind {
+            EngineKind::Claude => &self.claude,
+            EngineKind::Opencode => &self.opencode,
+            EngineKind::Codex => &self.codex,
+            EngineKind::Pi => &self.pi,
+            EngineKind::Command => &self.command,
+        }
+    }
+}
+
+section! {
+    Engine {
+        /// Model of the planner, discoverer, reviewer and evaluator. "default" leaves it to the CLI.
+        planner_model: Option<String>,
+        /// Model of the executor, fixer, verifier, repairer and watcher. "default" leaves it to the CLI.
+        executor_model: Option<String>,
+        /// More arguments for every call, split on whitespace.
+        extra_args: Option<String>,
+        /// Replaces the planner's role prompt.
+        planner_prompt_file: Option<String>,
+        /// Replaces the executor's role prompt.
+        executor_prompt_file: Option<String>,
+        /// Older place of promptOverlays.plannerPromptOverlayFile.
+        planner_prompt_overlay_file: Option<String>,
+        /// Older place of promptOverlays.executorPromptOverlayFile.
+        executor_prompt_overlay_file: Option<String>,
+        /// claude: the model that plans while the first is overloaded.
+        planner_fallback_model: Option<String>,
+        /// claude: the planner's tools, split on whitespace. Default: reading, and editing the backlog.
+        planner_allowed_tools: Option<String>,
+        /// claude: the permission mode of roles that edit. Default: bypassPermissions.
+        permission_mode: Option<String>,
+        /// claude: JSON events (true, the default) or plain text.
+        stream_output: Option<bool>,
+        /// command: the program and its arguments. The prompt arrives on stdin.
+        argv: Vec<String>,
+    }
+}
+
+section! {
+    /// Older spelling of the selected engine's models.
+    Models {
+        planner: Option<String>,
+        executor: Option<String>,
+    }
+}
+
+section! {
+    /// An engine and a model for single roles.
+    Roles {
+        planner: RoleChoice,
+        executor: RoleChoice,
+        fixer: RoleChoice,
+        discoverer: RoleChoice,
+        verifier: RoleChoice,
+        reviewer: RoleChoice,
+        repairer: RoleChoice,
+        evaluator: RoleChoice,
+        watcher: RoleChoice,
+    }
+}
+
+section! {
+    RoleChoice {
+        engine: Option<EngineKind>,
+        model: Option<String>,
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(expecting = "an object with `pattern` and `kind`")]
+pub struct ErrorPattern {
+    /// A regular expression, searched in the engine's error without regard to case.
+    pub pattern: String,
+    pub kind: FailureKind,
+}
+
+section! {
+    /// Files appended to the built-in role prompts.
+    PromptOverlays {
+        planner_prompt_overlay_file: Option<String>,
+        executor_prompt_overlay_file: Option<String>,
+    }
+}
+
+section! {
+    /// Files that replace the task messages of `run`.
+    Prompts {
+        planner_file: Option<String>,
+        refactor_planner_file: Option<String>,
+        executor_file: Option<String>,
+    }
+}
+
+section! {
+    /// Cadence, retries and time limits. 0 turns a cadence or a limit off.
+    Intervals {
+        /// Without verification: build and test after this many tasks. Default: 3.
+        build_every_n_tasks: Option<u32>,
+        /// Without verification: run the quality gate after this many tasks. Default: 5.
+        quality_every_n_tasks: Option<u32>,
+        /// Plan refactoring in every Nth iteration. Default: 3.
+        refactor_every_n_iterations: Option<u32>,
+        /// Build every matrix entry in every Nth iteration. Default: 0.
+        full_matrix_every_n_iterations: Option<u32>,
+        /// Default: 0.
+        max_iterations: Option<u32>,
+        /// Fruitless executor calls before a task is given up. Default: 3.
+        max_executor_retries: Option<u32>,
+        /// The pause between iterations. Default: 10.
+        loop_delay_seconds: Option<u32>,
+        /// The limit of one agent call. Default: 0.
+        timeout_seconds: Option<u32>,
+        /// Beats timeoutSeconds when positive.
+        planner_timeout_seconds: Option<u32>,
+        /// Beats timeoutSeconds when positive.
+        executor_timeout_seconds: Option<u32>,
+        /// Ends an agent that is silent and idle for this long. Default: 1800.
+        idle_timeout_seconds: Option<u32>,
+        /// Extra attempts after a failed call. Default: 2.
+        agent_retries: Option<u32>,
+        /// Retry k waits k times this. Default: 20.
+        agent_retry_delay_seconds: Option<u32>,
+        /// Default: true.
+        wait_for_usage_limit_reset: Option<bool>,
+        /// Added to the time at which a usage limit resets. Default: 120.
+        usage_limit_margin_seconds: Option<u32>,
+        /// Call the fixer when a gate fails. Default: true.
+        fix_build_failures: Option<bool>,
+        /// Without verification: stop when one entry has failed this often in a row. Default: 3.
+        max_consecutive_build_failures: Option<u32>,
+        /// Default: true.
+        test_after_build: Option<bool>,
+    }
+}
+
+section! {
+    /// Shell commands that judge the work.
+    Gates {
+        build: Option<String>,
+        test: Option<String>,
+        quality: Option<String>,
+        /// The limit of each build, test and quality command. Default: none.
+        timeout_seconds: Option<u32>,
+    }
+}
+
+section! {
+    /// The build configurations to take in turn.
+    Matrix {
+        windows: Vec<MatrixEntry>,
+        linux: Vec<MatrixEntry>,
+    }
+}
+
+section! {
+    /// A preset. A bare string is its name.
+    #[schemars(extend("type" = ["object", "string"]))]
+    MatrixEntry {
+        name: Option<String>,
+        /// none, asan or tsan: sets the sanitizer's options for the tests.
+        sanitizer: Option<String>,
+        /// Linux only. Default: build.
+        build_dir: Option<String>,
+        /// Accepted and not used.
+        build_type: Option<String>,
+        /// Default: the platform's test command.
+        test_command: Option<String>,
+    }
+}
+
+section! {
+    /// Older spelling of buildMatrix.
+    Configurations {
+        windows: Vec<String>,
+        linux: Vec<String>,
+    }
+}
+
+section! {
+    /// The scripts and commands behind buildMatrix.
+    Build {
+        /// Default: scripts/windows/Build-Windows-Container.ps1.
+        windows_script: Option<String>,
+        /// Default: scripts/linux/cmake-configure-build.sh.
+        linux_script: Option<String>,
+        windows_test_command: Option<String>,
+        linux_test_command: Option<String>,
+        windows_quality_command: Option<String>,
+        linux_quality_command: Option<String>,
+    }
+}
+
+section! {
+    /// Commit only what has passed the gates.
+    Verify {
+        /// Default: false with a config file, true without.
+        enabled: Option<bool>,
+        /// Fixer calls for one task. Default: 2.
+        max_repairs: Option<u32>,
+        /// Also ask a read-only reviewer. Default: false.
+        review: Option<bool>,
+        /// Globs of paths that no task may change.
+        protect: Vec<String>,
+    }
+}
+
+section! {
+    /// Private worktrees, and how many work at once.
+    Parallel {
+        /// Default: 1.
+        jobs: Option<u32>,
+        /// A shell command, run once in each new worktree.
+        setup: Option<String>,
+        /// Untracked files and folders to copy into each new worktree.
+        copy: Vec<String>,
+    }
+}
+
+section! {
+    /// Caps on one run, counted across its resumes.
+    Budget {
+        max_cost_usd: Option<f64>,
+        max_tokens: Option<u64>,
+        /// Such as 8h or 1h30m.
+        max_duration: Option<String>,
+        max_tasks: Option<u64>,
+    }
+}
+
+section! {
+    Git {
+        /// Default: true.
+        auto_commit: Option<bool>,
+        /// Default: agentic-loop.
+        commit_prefix: Option<String>,
+        /// Land each commit by a fast-forward push. Implies verification. Default: false.
+        push: Option<bool>,
+        /// Default: origin.
+        remote: Option<String>,
+    }
+}
+
+section! {
+    Backlog {
+        /// Default: BACKLOG.md.
+        file: Option<String>,
+        /// Default: true.
+        skip_planner_when_tasks_pending: Option<bool>,
+        /// Default: true.
+        delete_completed_tasks: Option<bool>,
+    }
+}
+
+section! {
+    Logging {
+        /// Default: logs/agentic-loop.
+        log_dir: Option<String>,
+        /// Default: true.
+        log_to_console: Option<bool>,
+        /// The size of one run's log. Older output is dropped first. Default: 50.
+        max_megabytes: Option<u32>,
+        /// How many runs keep their log and journal. Default: 50.
+        keep_runs: Option<u32>,
+    }
+}
+
+section! {
+    Walk {
+        /// Run one reviewer at a time. Default: false.
+        serial_reviews: Option<bool>,
+        /// The Co-Authored-By trailer, as "Name <address>". Default: the executor's engine.
+        co_author: Option<String>,
+    }
+}
+
+section! {
+    Goal {
+        /// A shell command that takes over goals too large for one stage.
+        delegate: Option<String>,
+        /// Default: 12.
+        max_iterations: Option<u32>,
+        /// Repairs in one stage. Default: 4.
+        max_repairs: Option<u32>,
+    }
+}
+
+section! {
+    /// Stops destructive actions before they happen.
+    Guard {
+        /// Default: true for goal and watch, false for run and walk.
+        enabled: Option<bool>,
+        /// Commands and paths to let through. `*` stands for any text.
+        allow: Vec<String>,
+    }
+}
+
+section! {
+    Notify {
+        /// A shell command. The event arrives as JSON on stdin.
+        command: Option<String>,
+        /// A URL that receives a POST which Slack and Discord accept.
+        webhook: Option<String>,
+        /// Default: all three.
+        on: Option<Vec<Occasion>>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Occasion {
+    Finished,
+    NeedsPerson,
+    Waiting,
+}

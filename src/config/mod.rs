@@ -1,0 +1,13 @@
+//! The config file, the environment and the flags, resolved once into validated settings.
+
+mod agents;
+mod checks;
+pub mod detect;
+pub mod file;
+mod reader;
+mod settings;
+
+pub use self::agents::{Agents, Choice, EngineOptions, RolePromptSource};
+pub use self::checks::{Checks, GateCommand, MatrixEntry};
+pub use self::reader::{FILE_NAME, find, schema};
+pub use self::settings::{Budget, Overrides, Settings, Shard};

@@ -1,0 +1,374 @@
+//! The settings of one run. A flag beats the environment, which beats the file.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::agents::{Agents, read_prompt};
+use super::checks::Checks;
+use super::file::{self, ConfigFile};
+use super::{detect, reader};
+use crate::formats::duration;
+use crate::model::engine::EngineKind;
+use crate::model::halt::Halt;
+use crate::model::role::Tiered;
+
+const MOST_JOBS: u32 = 256;
+
+/// What flags and variables say.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub engine: Option<EngineKind>,
+    pub models: Tiered<Option<String>>,
+    pub budget: Budget,
+    pub max_iterations: Option<u32>,
+    pub verify: Option<bool>,
+    pub jobs: Option<u32>,
+    pub shard: Option<Shard>,
+    pub build_configs: Vec<String>,
+    pub skip_build: bool,
+    pub skip_tests: bool,
+    pub skip_quality: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub number: u32,
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget {
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub duration: Option<Duration>,
+    pub tasks: Option<u64>,
+}
+
+/// The rhythm of `run`. Zero turns one off.
+#[derive(Clone, Debug)]
+pub struct Cadence {
+    pub build_every: u64,
+    pub quality_every: u64,
+    pub refactor_every: u64,
+    pub sweep_every: u64,
+    pub max_iterations: u64,
+    pub max_strikes: u32,
+    pub delay: Duration,
+    pub fixes_failures: bool,
+    pub max_consecutive_failures: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Verification {
+    pub enabled: bool,
+    pub max_repairs: u32,
+    pub review: bool,
+    pub protect: GlobSet,
+}
+
+#[derive(Clone, Debug)]
+pub struct Worktrees {
+    pub jobs: usize,
+    pub setup: Option<String>,
+    pub copy: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Commits {
+    pub enabled: bool,
+    pub prefix: String,
+    /// The remote that every commit is pushed to.
+    pub push_to: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct BacklogSettings {
+    /// Relative to the root, as git spells it.
+    pub path: String,
+    pub skips_planner: bool,
+    pub prunes: bool,
+}
+
+/// Replacements for the task messages of `run`.
+#[derive(Clone, Debug)]
+pub struct Messages {
+    pub planner: Option<String>,
+    pub refactor_planner: Option<String>,
+    pub executor: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Logging {
+    pub directory: PathBuf,
+    pub to_console: bool,
+    pub max_bytes: u64,
+    pub keep_runs: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub root: PathBuf,
+    /// `None` when the project has no config and everything was detected.
+    pub file: Option<PathBuf>,
+    pub agents: Agents,
+    pub checks: Checks,
+    pub cadence: Cadence,
+    pub verify: Verification,
+    pub worktrees: Worktrees,
+    pub shard: Option<Shard>,
+    pub budget: Budget,
+    pub commits: Commits,
+    pub backlog: BacklogSettings,
+    pub messages: Messages,
+    pub logging: Logging,
+    pub walk: file::Walk,
+    pub goal: file::Goal,
+    pub guard: file::Guard,
+    pub notify: file::Notify,
+    pub warnings: Vec<String>,
+}
+
+/// Where the values came from, for wording errors and warnings.
+pub(super) struct Source<'a> {
+    pub root: &'a Path,
+    file: Option<&'a Path>,
+    warnings: Vec<String>,
+}
+
+impl Source<'_> {
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
+    }
+
+    pub fn name(&self) -> String {
+        self.file.map_or(reader::FILE_NAME.into(), |path| path.display().to_string())
+    }
+
+    pub fn wrong(&self, key: &str, problem: &str, fix: &str) -> Halt {
+        Halt::bad_input(format!("{}: `{key}` {problem}", self.name())).hint(fix)
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+}
+
+impl Settings {
+    pub fn resolve(root: &Path, overrides: &Overrides) -> Result<Self, Halt> {
+        let path = overrides.config.clone().or_else(|| reader::find(root));
+        let mut source = Source { root, file: path.as_deref(), warnings: Vec::new() };
+        let file = match &path {
+            Some(path) => reader::read(path, &mut source.warnings)?,
+            None => detect::detect(root).into_config(overrides.engine)?,
+        };
+        let worktrees = worktrees(&file.parallel, overrides, &source)?;
+        let commits = Commits {
+            enabled: file.git.auto_commit.unwrap_or(true),
+            prefix: filled(&file.git.commit_prefix).unwrap_or("agentic-loop".into()),
+            push_to: file
+                .git
+                .push
+                .unwrap_or(overrides.shard.is_some())
+                .then(|| filled(&file.git.remote).unwrap_or("origin".into())),
+        };
+        let backlog = project_path(&filled(&file.backlog.file).unwrap_or("BACKLOG.md".into()));
+        let backlog = inside(root, &root.join(backlog))
+            .ok_or_else(|| source.wrong("backlog.file", "is outside the repository", "name a path below its root"))?;
+        Ok(Self {
+            root: root.to_owned(),
+            agents: Agents::resolve(&file, overrides, &mut source)?,
+            checks: Checks::resolve(&file, overrides, &mut source)?,
+            cadence: cadence(&file.intervals, overrides, &source),
+            verify: verification(&file, overrides, &worktrees, &commits, &source)?,
+            shard: overrides.shard,
+            budget: budget(&file.budget, overrides.budget, &source)?,
+            backlog: BacklogSettings {
+                path: backlog,
+                skips_planner: file.backlog.skip_planner_when_tasks_pending.unwrap_or(true),
+                prunes: file.backlog.delete_completed_tasks.unwrap_or(true),
+            },
+            messages: messages(&file.prompts, &source)?,
+            logging: Logging {
+                directory: root
+                    .join(project_path(&filled(&file.logging.log_dir).unwrap_or("logs/agentic-loop".into()))),
+                to_console: file.logging.log_to_console.unwrap_or(true),
+                max_bytes: file
+                    .logging
+                    .max_megabytes
+                    .or(Some(50))
+                    .filter(|it| *it > 0)
+                    .map_or(u64::MAX, |it| u64::from(it) << 20),
+                keep_runs: file
+                    .logging
+                    .keep_runs
+                    .or(Some(50))
+                    .filter(|it| *it > 0)
+                    .map_or(usize::MAX, |it| it as usize),
+            },
+            notify: notify(&file.notify, &source)?,
+            worktrees,
+            commits,
+            walk: file.walk,
+            goal: file.goal,
+            guard: file.guard,
+            warnings: source.warnings,
+            file: path,
+        })
+    }
+
+    /// `path` as git spells it, if it is in the working tree.
+    pub fn in_tree(&self, path: &Path) -> Option<String> {
+        inside(&self.root, path)
+    }
+
+    pub fn config_in_tree(&self) -> Option<String> {
+        self.in_tree(self.file.as_ref()?)
+    }
+}
+
+fn inside(root: &Path, path: &Path) -> Option<String> {
+    let real = |path: &Path| {
+        let absolute = std::path::absolute(path).ok()?;
+        let existing = absolute.ancestors().find(|ancestor| ancestor.exists())?;
+        Some(dunce::canonicalize(existing).ok()?.join(absolute.strip_prefix(existing).ok()?))
+    };
+    let (root, path) = (real(root)?, real(path)?);
+    let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
+    (!parts.contains(&"..".into())).then(|| parts.join("/"))
+}
+
+/// An empty string counts as absent.
+pub(super) fn filled(text: &Option<String>) -> Option<String> {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+pub(super) fn limit(seconds: Option<u32>) -> Option<Duration> {
+    seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into()))
+}
+
+pub(super) fn project_path(written: &str) -> String {
+    written.replace('\\', "/").trim_start_matches("./").to_owned()
+}
+
+fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'_>) -> Cadence {
+    let or = |value: Option<u32>, default: u32| u64::from(value.unwrap_or(default));
+    Cadence {
+        build_every: or(intervals.build_every_n_tasks, 3),
+        quality_every: or(intervals.quality_every_n_tasks, 5),
+        refactor_every: or(intervals.refactor_every_n_iterations, 3),
+        sweep_every: or(intervals.full_matrix_every_n_iterations, 0),
+        max_iterations: or(overrides.max_iterations.or(intervals.max_iterations), u32::from(!source.has_file())),
+        max_strikes: intervals.max_executor_retries.unwrap_or(3).max(1),
+        delay: limit(intervals.loop_delay_seconds.or(Some(10))).unwrap_or_default(),
+        fixes_failures: intervals.fix_build_failures.unwrap_or(true),
+        max_consecutive_failures: intervals.max_consecutive_build_failures.unwrap_or(3),
+    }
+}
+
+fn worktrees(parallel: &file::Parallel, overrides: &Overrides, source: &Source<'_>) -> Result<Worktrees, Halt> {
+    let jobs = overrides.jobs.or(parallel.jobs).unwrap_or(1);
+    if !(1..=MOST_JOBS).contains(&jobs) {
+        return Err(source.wrong(
+            "parallel.jobs",
+            &format!("(--jobs) cannot be {jobs}"),
+            &format!("use 1 to {MOST_JOBS}"),
+        ));
+    }
+    let copy: Vec<String> = parallel.copy.iter().map(|path| project_path(path)).collect();
+    let escapes = |path: &&String| {
+        Path::new(path).has_root() || path.split('/').any(|part| matches!(part, ".." | "." | ".git")) || path.is_empty()
+    };
+    if let Some(path) = copy.iter().find(escapes) {
+        return Err(source.wrong(
+            "parallel.copy",
+            &format!("cannot hold \"{path}\""),
+            "name files below the repository's root",
+        ));
+    }
+    Ok(Worktrees { jobs: jobs as usize, setup: filled(&parallel.setup), copy })
+}
+
+fn verification(
+    file: &ConfigFile,
+    overrides: &Overrides,
+    worktrees: &Worktrees,
+    commits: &Commits,
+    source: &Source<'_>,
+) -> Result<Verification, Halt> {
+    let is_implied = worktrees.jobs > 1 || overrides.shard.is_some() || commits.push_to.is_some();
+    if is_implied && overrides.verify == Some(false) {
+        let halt = Halt::bad_input("--no-verify cannot be combined with several jobs, --shard or `git.push`");
+        return Err(halt.hint("they land only verified commits; leave out one or the other"));
+    }
+    let enabled = is_implied || overrides.verify.or(file.verify.enabled).unwrap_or(!source.has_file());
+    if enabled && !commits.enabled {
+        return Err(source.wrong(
+            "git.autoCommit",
+            "is false, but verification commits each task",
+            "remove the key, or pass --no-verify",
+        ));
+    }
+    let wrong =
+        |error: globset::Error| source.wrong("verify.protect", &format!("is wrong: {error}"), "correct the glob");
+    let mut protect = GlobSetBuilder::new();
+    for written in &file.verify.protect {
+        let glob = project_path(written).trim_matches('/').to_owned();
+        // As in .gitignore: a folder covers all that is in it, and a bare name matches at any depth.
+        let anywhere = if project_path(written).trim_end_matches('/').contains('/') { "" } else { "**/" };
+        for glob in [format!("{anywhere}{glob}"), format!("{anywhere}{glob}/**")] {
+            protect.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(wrong)?);
+        }
+    }
+    Ok(Verification {
+        enabled,
+        max_repairs: if file.intervals.fix_build_failures == Some(false) {
+            0
+        } else {
+            file.verify.max_repairs.unwrap_or(2)
+        },
+        review: file.verify.review.unwrap_or(false),
+        protect: protect.build().map_err(wrong)?,
+    })
+}
+
+fn budget(file: &file::Budget, flags: Budget, source: &Source<'_>) -> Result<Budget, Halt> {
+    let duration = filled(&file.max_duration).map(|text| duration::parse(&text)).transpose();
+    let duration = duration.map_err(|problem| source.wrong("budget.maxDuration", "is wrong", &problem))?;
+    Ok(Budget {
+        cost_usd: flags.cost_usd.or(file.max_cost_usd).filter(|cost| *cost > 0.0),
+        tokens: flags.tokens.or(file.max_tokens).filter(|tokens| *tokens > 0),
+        duration: flags.duration.or(duration),
+        tasks: flags.tasks.or(file.max_tasks).filter(|tasks| *tasks > 0),
+    })
+}
+
+fn messages(prompts: &file::Prompts, source: &Source<'_>) -> Result<Messages, Halt> {
+    let read = |key: &str, path: &Option<String>| {
+        let Some(path) = filled(path).map(|path| project_path(&path)) else { return Ok(None) };
+        let missing = || {
+            source.wrong(
+                key,
+                &format!("names {path}, which does not exist"),
+                "correct the path, which starts at the repository's root",
+            )
+        };
+        read_prompt(source.root, &path)?.ok_or_else(missing).map(Some)
+    };
+    Ok(Messages {
+        planner: read("prompts.plannerFile", &prompts.planner_file)?,
+        refactor_planner: read("prompts.refactorPlannerFile", &prompts.refactor_planner_file)?,
+        executor: read("prompts.executorFile", &prompts.executor_file)?,
+    })
+}
+
+fn notify(notify: &file::Notify, source: &Source<'_>) -> Result<file::Notify, Halt> {
+    let webhook = filled(&notify.webhook);
+    if webhook.as_ref().is_some_and(|url| !url.starts_with("https://") && !url.starts_with("http://")) {
+        return Err(source.wrong("notify.webhook", "is not a URL", "start it with https://"));
+    }
+    Ok(file::Notify { command: filled(&notify.command), webhook, on: notify.on.clone() })
+}

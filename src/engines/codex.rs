@@ -1,0 +1,115 @@
+//! Codex: `codex exec`.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, sum, text};
+use crate::model::outcome::{FailureKind, Usage};
+use crate::model::role::Access;
+
+pub struct Codex;
+
+impl Engine for Codex {
+    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+        let mut call = Invocation::new("codex", request);
+        // On stdin, since a `.cmd` shim on Windows cannot pass on an argument that long.
+        call.preamble = request.role_prompt.map(str::to_owned);
+        let permissions: &[&str] = match request.access {
+            Access::Full => &["--dangerously-bypass-approvals-and-sandbox"],
+            // Its sandbox cannot open a single file for writing, so the check afterwards confines the planner.
+            Access::Backlog | Access::Inspect => &["--sandbox", "workspace-write"],
+            Access::ReadOnly => &["--sandbox", "read-only"],
+        };
+        // A JSON string is also a TOML string.
+        let hook = |guard| {
+            format!(
+                r#"hooks.PreToolUse=[{{matcher="*",hooks=[{{type="command",command={}}}]}}]"#,
+                json!(guard_command(guard))
+            )
+        };
+        call.spec
+            .args(["exec"])
+            .args(request.conversation.map(|_| "resume"))
+            .args(["--json"])
+            .option("--model", request.model)
+            .args(permissions)
+            // Without this flag the hook is skipped in silence.
+            .args(request.guard.map(|_| "--dangerously-bypass-hook-trust"))
+            .option("-c", request.guard.map(hook))
+            .args(&request.options.extra_args)
+            .args(request.conversation.map(|conversation| &conversation.id))
+            .args(["-"]);
+        Ok(call)
+    }
+
+    fn decode(&self, event: &Value, transcript: &mut Transcript) {
+        let item = &event["item"];
+        match (text(&event["type"]), text(&item["type"])) {
+            ("thread.started", _) => transcript.in_conversation(&event["thread_id"]),
+            ("item.started", tool @ ("command_execution" | "file_change")) => {
+                transcript.went_on();
+                transcript.tools_running += 1;
+                transcript.called(tool, if tool == "file_change" { &item["changes"][0] } else { item });
+            }
+            ("item.completed", tool @ ("command_execution" | "file_change")) => {
+                transcript.tools_running = transcript.tools_running.saturating_sub(1);
+                if item["status"] == "declined" || (item["status"] == "failed" && tool == "file_change") {
+                    transcript.denied(tool);
+                } else if item["status"] == "failed" {
+                    transcript.tool_failed(text(&item["aggregated_output"]));
+                }
+            }
+            ("item.completed", "error") => transcript.show(Activity::Diagnostic(text(&item["message"]).to_owned())),
+            ("item.completed", kind) => {
+                transcript.went_on();
+                transcript.said(if kind == "agent_message" { text(&item["text"]) } else { "" });
+            }
+            ("error", _) => {
+                let message = text(&event["message"]);
+                transcript.show(Activity::Notice(message.to_owned()));
+                let failure = transcript.explain(message, None);
+                // It would wait for the network for ever.
+                let is_again = transcript.trouble().is_some_and(|trouble| trouble.kind == FailureKind::Unreachable);
+                if is_again && message.contains("waiting for network") {
+                    transcript.gave_up(failure)
+                } else {
+                    transcript.troubled(failure)
+                }
+            }
+            ("turn.completed", _) => {
+                let total =
+                    Usage { tokens: sum(&event["usage"], &["/input_tokens", "/output_tokens"]), cost_usd: None };
+                transcript.usage = total.since(transcript.earlier);
+                transcript.completed();
+            }
+            ("turn.failed", _) => transcript.failed(transcript.explain(text(&event["error"]["message"]), None)),
+            _ => {}
+        }
+    }
+
+    fn login_advice(&self) -> &'static str {
+        "log in with `codex login`, or set the key that its provider needs"
+    }
+
+    fn install_advice(&self) -> &'static str {
+        "npm install -g @openai/codex"
+    }
+
+    fn login_probe(&self) -> Option<LoginProbe> {
+        // A custom provider takes its key from the environment and needs no login.
+        let is_logged_in = |succeeded, _: &str| {
+            let home =
+                std::env::var_os("CODEX_HOME").map(Into::into).or(std::env::home_dir().map(|home| home.join(".codex")));
+            let config =
+                home.and_then(|home| std::fs::read_to_string(home.join("config.toml")).ok()).unwrap_or_default();
+            succeeded
+                || config.lines().any(|line| line.starts_with("model_provider"))
+                || std::env::var_os("CODEX_API_KEY").is_some()
+        };
+        Some(LoginProbe { args: &["login", "status"], is_logged_in })
+    }
+
+    fn author(&self) -> &'static str {
+        "Codex <noreply@openai.com>"
+    }
+}

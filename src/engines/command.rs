@@ -1,0 +1,38 @@
+//! Any other program: the prompt on stdin, the reply on stdout, and exit 0 for success.
+
+use anyhow::Result;
+
+use super::{Engine, Invocation, Request, Transcript};
+use crate::model::engine::EngineKind;
+
+pub struct Command;
+
+impl Engine for Command {
+    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+        let mut call = Invocation::new(super::program(EngineKind::Command, request.options), request);
+        call.is_structured = false;
+        call.preamble = request.role_prompt.map(str::to_owned);
+        call.spec.args(request.options.argv.iter().skip(1)).args(&request.options.extra_args);
+        call.spec.env.push(("AGENTIC_MODEL".into(), request.model.map(Into::into)));
+        Ok(call)
+    }
+
+    /// It has no events: its output is never parsed.
+    fn decode(&self, _: &serde_json::Value, _: &mut Transcript) {}
+
+    fn login_advice(&self) -> &'static str {
+        "log in to the program that `engines.command.argv` names"
+    }
+
+    fn install_advice(&self) -> &'static str {
+        "correct `engines.command.argv`, and check that the file is executable"
+    }
+
+    fn has_guard_hook(&self) -> bool {
+        false
+    }
+
+    fn author(&self) -> &'static str {
+        "agentic-loop <agentic-loop@localhost>"
+    }
+}

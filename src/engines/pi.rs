@@ -1,0 +1,120 @@
+//! pi: `pi -p --mode json`. It exits 0 on every API error, so only its events count.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
+use crate::formats::reset_time;
+use crate::model::outcome::{Failure, FailureKind, Usage};
+use crate::model::role::Access;
+
+const NO_SILENT_WAIT: &str = include_str!("../../templates/pi-no-silent-wait.js");
+const GUARD: &str = r#"export default (pi) => pi.on("tool_call", async (event) => {
+  const reason = await objection(event.toolName, event.input);
+  return reason ? { block: true, reason } : undefined;
+});"#;
+const ONE_FILE: &str = r#"import { resolve } from "node:path";
+export default (pi) => pi.on("tool_call", (event) =>
+  ["edit", "write"].includes(event.toolName) && resolve(event.input.path) !== resolve(FILE)
+    ? { block: true, reason: `only ${FILE} may be changed` }
+    : undefined);"#;
+
+pub struct Pi;
+
+impl Engine for Pi {
+    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+        let mut call = Invocation::new("pi", request);
+        let role_prompt = call.role_prompt_file(request);
+        let no_silent_wait = call.file(request, "no-silent-wait.js", NO_SILENT_WAIT);
+        let guard = request.guard.map(|guard| call.file(request, "guard.js", &guard_module(guard, GUARD)));
+        let one_file = format!("const FILE = {};\n{ONE_FILE}\n", Value::from(request.backlog));
+        let one_file = (request.access == Access::Backlog).then(|| call.file(request, "one-file.js", &one_file));
+        let tools = match request.access {
+            Access::Full => None,
+            Access::Backlog => Some("read,grep,find,ls,edit,write"),
+            Access::Inspect => Some("read,grep,find,ls,bash"),
+            Access::ReadOnly => Some("read,grep,find,ls"),
+        };
+        call.spec
+            .args(["-p", "--mode", "json"])
+            .option("--model", request.model)
+            .option("--append-system-prompt", role_prompt)
+            .option("--tools", tools)
+            .option("-e", Some(no_silent_wait))
+            .option("-e", one_file)
+            .option("-e", guard)
+            .option("--session", request.conversation.map(|conversation| &conversation.id))
+            .args(&request.options.extra_args);
+        Ok(call)
+    }
+
+    fn decode(&self, event: &Value, transcript: &mut Transcript) {
+        match text(&event["type"]) {
+            "session" => transcript.in_conversation(&event["id"]),
+            "agent_start" | "turn_start" if transcript.progress != crate::host::process::Progress::Hopeless => {
+                transcript.went_on()
+            }
+            "message_end" if event["message"]["role"] == "assistant" => assistant(&event["message"], transcript),
+            "tool_execution_start" => {
+                transcript.tools_running += 1;
+                transcript.called(text(&event["toolName"]), &event["args"]);
+            }
+            "tool_execution_end" => {
+                transcript.tools_running = transcript.tools_running.saturating_sub(1);
+                if event["isError"] == true {
+                    transcript.tool_failed(text(&event["result"]["content"][0]["text"]));
+                }
+            }
+            "auto_retry_start" => {
+                transcript.show(Activity::Notice(format!("retry after {}", text(&event["errorMessage"]))))
+            }
+            _ => {}
+        }
+    }
+
+    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
+        let Some((seconds, error)) = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '))
+        else {
+            return transcript.diagnostic(line);
+        };
+        transcript.resets_at =
+            seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&transcript.now, seconds));
+        transcript.gave_up(transcript.explain(error, None));
+    }
+
+    fn login_advice(&self) -> &'static str {
+        "start `pi` and use /login, or set the provider's API key"
+    }
+
+    fn install_advice(&self) -> &'static str {
+        "npm install -g @earendil-works/pi-coding-agent"
+    }
+
+    fn login_probe(&self) -> Option<LoginProbe> {
+        Some(LoginProbe {
+            args: &["--list-models"],
+            is_logged_in: |succeeded, output| succeeded && !output.contains("No models"),
+        })
+    }
+
+    fn author(&self) -> &'static str {
+        "pi <noreply@pi.dev>"
+    }
+}
+
+fn assistant(message: &Value, transcript: &mut Transcript) {
+    let usage = &message["usage"];
+    let tokens = sum(usage, &["/input", "/output", "/cacheRead", "/cacheWrite"]);
+    transcript.usage += Usage { tokens, cost_usd: usage["cost"]["total"].as_f64() };
+    transcript
+        .said(&items(&message["content"]).filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"));
+    // pi retries by itself, so an error is final only once it has exited.
+    match text(&message["stopReason"]) {
+        "stop" => transcript.completed(),
+        "length" => transcript.failed(Failure::new(FailureKind::Truncated, "the reply reached the output limit")),
+        "error" | "aborted" => {
+            transcript.troubled(transcript.explain(message["errorMessage"].as_str().unwrap_or("aborted"), None))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,149 @@
+//! The backlog's grammar. One parser serves counting, selection and pruning.
+
+use std::ops::Range;
+
+use super::document::{readable, readable_lines};
+use super::{markdown, task_fields};
+use crate::model::task::{Task, TaskState};
+
+#[derive(Clone, Debug)]
+pub struct Entry<'a> {
+    pub state: TaskState,
+    pub title: &'a str,
+    pub line: usize,
+    /// The item, its indented body and the blank lines after it.
+    pub span: Range<usize>,
+    /// The same without those blank lines and the last line ending.
+    pub body: &'a str,
+    pub mark: Range<usize>,
+    pub has_open_child: bool,
+}
+
+#[derive(Debug)]
+pub struct Backlog<'a> {
+    pub text: &'a str,
+    pub entries: Vec<Entry<'a>>,
+    /// Lines with an open box that is indented under no task.
+    pub stray_boxes: Vec<usize>,
+}
+
+impl<'a> Backlog<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let mut backlog = Self { text, entries: Vec::new(), stray_boxes: Vec::new() };
+        // The indentation of the top-level list item that the line is in, and whether that is a task.
+        let mut item: Option<(usize, bool)> = None;
+        for line in markdown::lines(text) {
+            let indent = line.indent();
+            let inside = item.filter(|(outer, _)| {
+                let deep_enough = if line.item().is_some() { outer + 2 } else { outer + 1 };
+                line.is_blank() || indent >= deep_enough || line.context == markdown::Context::Example
+            });
+            let checkbox = line.checkbox();
+            let is_open = checkbox.as_ref().is_some_and(|found| found.state != TaskState::Done);
+            match (inside, backlog.entries.last_mut()) {
+                (Some((_, true)), Some(entry)) => {
+                    entry.span.end = line.end;
+                    entry.has_open_child |= is_open;
+                    if !line.is_blank() {
+                        entry.body = &text[entry.span.start..line.start + line.text.len()];
+                    }
+                }
+                _ if inside.is_some() || indent > 3 => backlog.stray_boxes.extend(is_open.then_some(line.number)),
+                _ => {
+                    item = line.item().map(|_| (indent, checkbox.is_some()));
+                    backlog.entries.extend(checkbox.map(|found| Entry {
+                        state: found.state,
+                        title: found.label,
+                        line: line.number,
+                        span: line.start..line.end,
+                        body: line.text,
+                        mark: found.mark,
+                        has_open_child: false,
+                    }));
+                }
+            }
+        }
+        backlog
+    }
+
+    pub fn in_state(&self, state: TaskState) -> impl Iterator<Item = &Entry<'a>> {
+        self.entries.iter().filter(move |entry| entry.state == state)
+    }
+
+    pub fn count(&self, state: TaskState) -> usize {
+        self.in_state(state).count()
+    }
+
+    /// The position of the open entry for `task`, unless one with its title has been settled since.
+    pub fn find(&self, task: &Task) -> Option<usize> {
+        let namesakes: Vec<usize> = self.open_namesakes(&task.title).collect();
+        let same_text = namesakes.iter().find(|index| readable_lines(self.entries[**index].body) == task.text);
+        same_text.or(namesakes.first()).copied().filter(|_| namesakes.len() >= task.namesakes)
+    }
+
+    pub fn task(&self, entry: &Entry<'_>) -> Task {
+        let mut task = entry.outline();
+        task.namesakes = self.open_namesakes(&task.title).count();
+        task
+    }
+
+    fn open_namesakes(&self, title: &str) -> impl Iterator<Item = usize> {
+        let is_namesake = move |entry: &Entry<'_>| entry.state == TaskState::Open && readable(entry.title) == title;
+        self.entries.iter().enumerate().filter(move |(_, entry)| is_namesake(entry)).map(|(index, _)| index)
+    }
+}
+
+impl Entry<'_> {
+    /// The task as far as this entry alone describes it.
+    pub fn outline(&self) -> Task {
+        let (title, text) = (readable(self.title).into_owned(), readable_lines(self.body));
+        let fields = text.split_once('\n').map_or("", |(_, fields)| fields);
+        let stated_id = task_fields::values(fields, "id").and_then(|values| values.first().copied());
+        let id = stated_id.or(task_fields::leading_id(&title).map(|(id, _)| id));
+        Task {
+            id: id.map(|id| id.trim_matches('`').to_owned()),
+            depends_on: task_fields::dependencies(fields),
+            scope: task_fields::scope(fields),
+            title,
+            text,
+            namesakes: 1,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Backlog;
+
+    fn titles(text: &str) -> Vec<&str> {
+        Backlog::parse(text).entries.iter().map(|entry| entry.title).collect()
+    }
+
+    #[test]
+    fn any_top_level_item_with_a_box_is_a_task() {
+        assert_eq!(
+            titles("* [ ] a\r\n+ [X] b\r1. [b] c\n2)  [ ]\td\n- [ ]e\n - [ ] f"),
+            ["a", "b", "c", "d", "e", "f"]
+        );
+        assert_eq!(titles("Tasks:\n\n  - [ ] a\n    - [ ] inner\n  - [ ] b\n"), ["a", "b"]);
+    }
+
+    #[test]
+    fn examples_links_and_dates_are_not_tasks() {
+        let text = "````md\n- [ ] a\n```\n- [ ] b\n````\n<!--\n- [ ] c\n-->\n> - [ ] d\n- [x](http://e)\n\
+                    - [2026-01-29] f\n- `- [ ]` g\n~~~\n- [ ] h\n~~~\n- [ ] real `<!--`\n- [ ] last";
+        assert_eq!(titles(text), ["real `<!--`", "last"]);
+    }
+
+    #[test]
+    fn a_fence_left_open_in_a_task_ends_with_it() {
+        assert_eq!(titles("- [ ] a\n  ```\n  code\n- [ ] b\n"), ["a", "b"]);
+    }
+
+    #[test]
+    fn boxes_under_a_plain_item_are_stray() {
+        let backlog = Backlog::parse("1. Phase\n   - [ ] a\n   - [x] b\n- [ ] c\n  - [ ] d\n");
+        assert_eq!(backlog.stray_boxes, [2]);
+        assert!(backlog.entries[0].has_open_child);
+    }
+}

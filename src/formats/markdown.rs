@@ -1,0 +1,184 @@
+//! Markdown line by line, with byte offsets and knowing which lines are only examples.
+//!
+//! Task lists are read by their indentation, as people and agents read them. A CommonMark parser would
+//! fold an unindented line into the task above it, and takes longer than a task's whole time budget.
+
+use std::ops::Range;
+
+use crate::model::task::TaskState;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Line<'a> {
+    /// Without its line ending.
+    pub text: &'a str,
+    pub number: usize,
+    pub start: usize,
+    /// Past the line ending.
+    pub end: usize,
+    pub context: Context,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Prose,
+    OpensFence,
+    /// Inside a code fence or an HTML comment that an earlier line opened.
+    Example,
+}
+
+#[derive(Clone, Debug)]
+pub struct Checkbox<'a> {
+    pub state: TaskState,
+    /// What stands between the brackets.
+    pub mark: Range<usize>,
+    pub label: &'a str,
+}
+
+const SPACES: [char; 3] = [' ', '\t', '\u{a0}'];
+
+impl<'a> Line<'a> {
+    pub fn is_prose(&self) -> bool {
+        self.context == Context::Prose
+    }
+
+    pub fn content(&self) -> &'a str {
+        self.text.trim_start_matches(SPACES)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.trim_start().is_empty()
+    }
+
+    pub fn indent(&self) -> usize {
+        self.text.chars().take_while(|c| SPACES.contains(c)).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+    }
+
+    /// The text after the bullet or number of a list item.
+    pub fn item(&self) -> Option<&'a str> {
+        let content = self.is_prose().then(|| self.content())?;
+        let after_digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
+        let rest = match content.len() - after_digits.len() {
+            0 => content.strip_prefix(['-', '*', '+'])?,
+            1..=9 => after_digits.strip_prefix(['.', ')'])?,
+            _ => return None,
+        };
+        rest.starts_with(SPACES).then(|| rest.trim_start_matches(SPACES))
+    }
+
+    pub fn checkbox(&self) -> Option<Checkbox<'a>> {
+        let inside = self.item()?.strip_prefix('[')?;
+        let length = inside.bytes().take(5).position(|byte| byte == b']')?;
+        let state = match inside[..length].trim_matches(SPACES) {
+            "" if length > 0 => TaskState::Open,
+            "x" | "X" => TaskState::Done,
+            "b" | "B" => TaskState::Blocked,
+            _ => return None,
+        };
+        let label = &inside[length + 1..];
+        let is_link = state != TaskState::Open && (label.starts_with('(') || label.starts_with(':'));
+        let start = self.start + self.text.len() - inside.len();
+        (!is_link).then(|| Checkbox { state, mark: start..start + length, label: label.trim() })
+    }
+
+    /// The level and text of a `#` heading.
+    pub fn heading(&self) -> Option<(usize, &'a str)> {
+        let content = (self.is_prose() && self.indent() < 4).then(|| self.content())?;
+        let rest = content.trim_start_matches('#');
+        let level = content.len() - rest.len();
+        ((1..=6).contains(&level) && rest.starts_with(SPACES)).then(|| (level, rest.trim()))
+    }
+}
+
+enum Open {
+    Nothing,
+    Fence { marker: u8, length: usize, indent: usize },
+    Comment,
+}
+
+pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let (mut start, mut number, mut open) = (0, 0, Open::Nothing);
+    std::iter::from_fn(move || {
+        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+        let length = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
+        let ending = if rest[length..].starts_with("\r\n") { 2 } else { usize::from(length < rest.len()) };
+        number += 1;
+        let mut line =
+            Line { text: &rest[..length], number, start, end: start + length + ending, context: Context::Prose };
+        line.context = advance(&mut open, &line);
+        start = line.end;
+        Some(line)
+    })
+}
+
+fn advance(open: &mut Open, line: &Line<'_>) -> Context {
+    let content = line.content();
+    let run_of = |marker: u8| content.bytes().take_while(|byte| *byte == marker).count();
+    match *open {
+        Open::Comment => {
+            if content.contains("-->") {
+                *open = Open::Nothing;
+            }
+            return Context::Example;
+        }
+        // A fence inside a list item ends with that item, so a forgotten one cannot hide later tasks.
+        Open::Fence { indent, .. } if indent >= 2 && line.indent() == 0 && line.checkbox().is_some() => {
+            *open = Open::Nothing;
+        }
+        Open::Fence { marker, length, indent } => {
+            let run = run_of(marker);
+            if run >= length && content[run..].trim().is_empty() && line.indent() < indent + 4 {
+                *open = Open::Nothing;
+            }
+            return Context::Example;
+        }
+        Open::Nothing => {}
+    }
+    if let Some(marker @ (b'`' | b'~')) = content.bytes().next() {
+        let length = run_of(marker);
+        if length >= 3 && (marker == b'~' || !content[length..].contains('`')) {
+            *open = Open::Fence { marker, length, indent: line.indent() };
+            return Context::OpensFence;
+        }
+    }
+    // As in CommonMark, only a comment that starts its line can span list items.
+    if content.starts_with("<!--") && !content.contains("-->") {
+        *open = Open::Comment;
+    }
+    Context::Prose
+}
+
+/// The line ending that `text` uses first.
+pub fn line_ending(text: &str) -> &'static str {
+    match memchr::memchr2(b'\n', b'\r', text.as_bytes()).map(|at| &text[at..]) {
+        Some(rest) if rest.starts_with("\r\n") => "\r\n",
+        Some(rest) if rest.starts_with('\r') => "\r",
+        _ => "\n",
+    }
+}
+
+/// Applies replacements that do not overlap; every other byte stays as it was.
+pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (range, replacement) in edits {
+        result.push_str(&text[copied..range.start.max(copied)]);
+        result.push_str(&replacement);
+        copied = range.end.max(copied);
+    }
+    result + &text[copied..]
+}
+
+/// The contents of each `` `code span` `` of a line.
+pub fn code_spans(text: &str) -> Vec<&str> {
+    let mut spans = Vec::new();
+    let mut rest = text;
+    while let Some(start) = rest.find('`') {
+        let inside = rest[start..].trim_start_matches('`');
+        let fence = &rest[start..rest.len() - inside.len()];
+        let Some((span, after)) = inside.split_once(fence) else { break };
+        spans.push(span.trim());
+        rest = after;
+    }
+    spans
+}

@@ -1,0 +1,25 @@
+//! Text in, data out. Nothing here touches a file, a process or the clock.
+
+pub mod backlog;
+pub mod backlog_edit;
+pub mod digest;
+pub mod document;
+pub mod duration;
+pub mod error_text;
+pub mod markdown;
+pub mod plain_text;
+pub mod reply;
+pub mod reset_time;
+pub mod secrets;
+pub mod task_fields;
+pub mod task_graph;
+
+/// A regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a literal pattern is valid"));
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;

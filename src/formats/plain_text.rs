@@ -1,0 +1,120 @@
+//! Keeping other people's text as text: no control sequences, and a bounded length.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+fn is_unsafe(character: char) -> bool {
+    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || (character.is_control() && !matches!(character, '\n' | '\t'))
+}
+
+/// Drops escape sequences and control characters, other than newline and tab.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut result = String::with_capacity(text.len());
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '\x1b' => match characters.next_if(|next| *next != '\n') {
+                Some('[') => _ = characters.find(|next| !(' '..='?').contains(next)),
+                Some(']' | 'P' | '_' | '^' | 'X') => {
+                    while characters.next_if(|next| !matches!(next, '\x07' | '\x1b' | '\n')).is_some() {}
+                }
+                Some('(' | ')') => _ = characters.next(),
+                _ => {}
+            },
+            '\r' if characters.peek().is_some_and(|next| *next != '\n') => result.push(' '),
+            _ if is_unsafe(character) => {}
+            _ => result.push(character),
+        }
+    }
+    Cow::Owned(result)
+}
+
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The first `most` characters, with an ellipsis if there were more.
+pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most) {
+        Some((cut, _)) => Cow::Owned(format!("{}…", &text[..cut])),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// The last `most` bytes or a little less, with an ellipsis if there were more.
+pub fn clip_start(text: &str, most: usize) -> Cow<'_, str> {
+    match text.len().saturating_sub(most) {
+        0 => Cow::Borrowed(text),
+        cut => Cow::Owned(format!("…{}", &text[text.ceil_char_boundary(cut)..])),
+    }
+}
+
+pub fn counted(count: impl TryInto<u64> + std::fmt::Display + Copy, noun: &str) -> String {
+    format!("{count} {noun}{}", if count.try_into().is_ok_and(|count| count == 1) { "" } else { "s" })
+}
+
+/// Names the first few and counts the rest.
+pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| one_line(name.as_ref())).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Fences `text` with more backticks than it holds in a row.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// The last lines of a stream, bounded in count and in bytes.
+#[derive(Debug)]
+pub struct Tail {
+    lines: VecDeque<String>,
+    bytes: usize,
+    most_lines: usize,
+    most_bytes: usize,
+}
+
+impl Tail {
+    pub fn new(most_lines: usize, most_bytes: usize) -> Self {
+        Self { lines: VecDeque::new(), bytes: 0, most_lines, most_bytes }
+    }
+
+    pub fn push(&mut self, line: &str) {
+        let line = clip_start(line, self.most_bytes).into_owned();
+        self.bytes += line.len();
+        self.lines.push_back(line);
+        while self.lines.len() > self.most_lines || (self.bytes > self.most_bytes && self.lines.len() > 1) {
+            self.bytes -= self.lines.pop_front().map_or(0, |dropped| dropped.len());
+        }
+    }
+
+    pub fn text(&self) -> String {
+        self.lines.iter().map(String::as_str).collect::<Vec<_>>().join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{clip, clip_start, printable};
+
+    #[test]
+    fn escape_sequences_are_dropped_whole() {
+        assert_eq!(printable("\x1b[31mred\x1b[0m \x1b]0;title\x07a\x1b]8;;x\x1b\\b\u{9b}\x08\r\n"), "red ab\n");
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(clip("ééé", 2), "éé…");
+        assert_eq!(clip_start("ééé", 3), "…é");
+    }
+}

@@ -1,0 +1,46 @@
+//! The shared branch on a remote. Nothing here forces a push.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::Git;
+
+const NETWORK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(600));
+
+pub enum Push {
+    Accepted,
+    /// With git's message. Only a fetch tells whether someone else was first.
+    Refused(String),
+}
+
+impl Git {
+    pub async fn has_remote(&self, remote: &str) -> Result<bool> {
+        Ok(self.ask(&["remote", "get-url", "--", remote]).await?.is_some())
+    }
+
+    /// The remote's tip of `branch`; `None` while it has no such branch.
+    pub async fn fetch(&self, remote: &str, branch: &str) -> Result<Option<String>> {
+        let tracking = format!("refs/remotes/{remote}/{branch}");
+        let mapping = format!("+refs/heads/{branch}:{tracking}");
+        let fetched =
+            self.supervise(&["fetch", "--quiet", "--no-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT).await?;
+        if fetched.end.succeeded() {
+            return self.resolve(&tracking).await;
+        }
+        const NO_SUCH_REF: i32 = 2;
+        let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, branch];
+        if self.supervise(&probe, None, NETWORK_TIMEOUT).await?.end == crate::host::process::End::Exited(NO_SUCH_REF) {
+            return Ok(None);
+        }
+        bail!("cannot fetch {branch} from {remote}: {}", fetched.output.trim())
+    }
+
+    pub async fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<Push> {
+        let mapping = format!("{commit}:refs/heads/{branch}");
+        let pushed = self
+            .supervise(&["push", "--quiet", "--no-follow-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)
+            .await?;
+        Ok(if pushed.end.succeeded() { Push::Accepted } else { Push::Refused(pushed.output) })
+    }
+}

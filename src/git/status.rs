@@ -1,0 +1,80 @@
+//! One reading of what differs between HEAD, the index and the files.
+
+use anyhow::Result;
+
+use super::{Git, Version};
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    pub head: String,
+    /// `None` when HEAD is detached.
+    pub branch: Option<String>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub path: String,
+    pub in_head: Option<Version>,
+    pub in_index: Option<Version>,
+    pub is_unstaged: bool,
+    pub is_deleted: bool,
+    pub is_unmerged: bool,
+    /// An untracked folder with a `.git` of its own.
+    pub is_repository: bool,
+    /// A submodule with uncommitted changes inside.
+    pub is_dirty_submodule: bool,
+}
+
+impl Change {
+    pub fn is_staged(&self) -> bool {
+        self.in_head != self.in_index || self.is_unmerged
+    }
+
+    pub fn is_untracked(&self) -> bool {
+        self.in_head.is_none() && self.in_index.is_none() && !self.is_unmerged
+    }
+
+    fn parse(record: &str) -> Option<Self> {
+        let (kind, rest) = record.split_once(' ')?;
+        if kind == "?" {
+            let path = rest.trim_end_matches('/').to_owned();
+            return Some(Self { path, is_unstaged: true, is_repository: rest.ends_with('/'), ..Self::default() });
+        }
+        let fields: Vec<&str> = rest.splitn(if kind == "u" { 10 } else { 8 }, ' ').collect();
+        let (in_head, in_index, file_mode) = match (kind, &fields[..]) {
+            ("1", [_, _, head, index, file, head_id, index_id, _]) => {
+                (Version::new(head, head_id), Version::new(index, index_id), file)
+            }
+            ("u", [_, _, _, ours, _, file, _, ours_id, _, _]) => (Version::new(ours, ours_id), None, file),
+            _ => return None,
+        };
+        Some(Self {
+            path: (*fields.last()?).to_owned(),
+            in_head,
+            in_index,
+            is_unstaged: !fields[0].ends_with('.'),
+            is_deleted: *file_mode == "000000",
+            is_unmerged: kind == "u",
+            is_repository: false,
+            is_dirty_submodule: fields[1].contains(['M', 'U']),
+        })
+    }
+}
+
+impl Git {
+    pub async fn status(&self) -> Result<Status> {
+        let args = ["status", "--porcelain=v2", "-z", "--branch", "-uall", "--no-renames", "--no-ahead-behind"];
+        let mut status = Status::default();
+        for record in self.feed(&args, None).await?.split('\0') {
+            if let Some(head) = record.strip_prefix("# branch.oid ") {
+                status.head = head.to_owned();
+            } else if let Some(branch) = record.strip_prefix("# branch.head ") {
+                status.branch = (branch != "(detached)").then(|| branch.to_owned());
+            } else {
+                status.changes.extend(Change::parse(record));
+            }
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,71 @@
+//! The outside world: time, signals, supervised processes and the terminal.
+
+mod clock;
+pub mod family;
+mod interrupt;
+mod lines;
+#[cfg(unix)]
+#[path = "unix.rs"]
+pub mod os;
+#[cfg(windows)]
+#[path = "windows.rs"]
+pub mod os;
+pub mod process;
+mod process_table;
+pub mod terminal;
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jiff::{Timestamp, ZonedDateTime};
+
+pub use self::interrupt::{Interrupt, SIGINT};
+use crate::model::halt::Halt;
+
+pub struct Host {
+    clock: clock::Clock,
+    pub interrupt: Interrupt,
+    /// The name of the variable that every process we start inherits. It is unique to this process,
+    /// so a loop that an agent starts carries both its own marker and ours.
+    pub marker: String,
+    children: Cell<u64>,
+    /// Processes older than the run, which a search for our descendants need not open.
+    strangers: HashSet<process_table::Identity>,
+}
+
+impl Host {
+    pub fn new() -> Self {
+        Self {
+            clock: clock::Clock::from_environment(),
+            interrupt: Interrupt::default(),
+            marker: format!("{}{}", family::MARKER_PREFIX, random_tag()),
+            children: Cell::new(0),
+            strangers: process_table::identities(),
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    pub fn local_now(&self) -> ZonedDateTime {
+        self.now().to_zoned_datetime(jiff::tz::TimeZone::system())
+    }
+
+    pub fn after(&self, duration: Duration) -> Timestamp {
+        self.now().checked_add(duration).unwrap_or(Timestamp::MAX)
+    }
+
+    pub fn since(&self, earlier: Timestamp) -> Duration {
+        self.now().duration_since(earlier).try_into().unwrap_or_default()
+    }
+
+    pub async fn sleep_until(&self, until: Timestamp) -> Result<(), Halt> {
+        self.interrupt.guard(self.clock.sleep_until(until)).await
+    }
+}
+
+pub fn random_tag() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}

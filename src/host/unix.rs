@@ -1,0 +1,153 @@
+//! What is particular to Unix.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::formats::document::encode_lossless;
+
+pub struct Child(tokio::process::Child);
+
+impl Child {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        detach(&mut command);
+        command.spawn().map(Self)
+    }
+
+    pub fn id(&self) -> Option<u32> {
+        self.0.id()
+    }
+
+    pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+        (self.0.stdin.take(), self.0.stdout.take(), self.0.stderr.take())
+    }
+
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.wait().await
+    }
+
+    pub async fn finish(&mut self) {
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.0.kill()).await;
+    }
+}
+
+/// A session of its own, since the terminal can stop a mere process group that reads `/dev/tty`.
+pub fn detach(command: &mut Command) {
+    // SAFETY: `setsid` is async-signal-safe and touches no memory.
+    unsafe {
+        command.pre_exec(|| if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) });
+    }
+}
+
+pub fn own_session() -> Option<u32> {
+    // SAFETY: takes and returns plain integers.
+    u32::try_from(unsafe { libc::getsid(0) }).ok()
+}
+
+fn send(id: u32, signal: i32) {
+    if let Ok(id @ 2..) = i32::try_from(id) {
+        // SAFETY: takes plain integers, and an id above 1 names exactly one process.
+        unsafe { libc::kill(id, signal) };
+    }
+}
+
+pub fn terminate(id: u32) {
+    send(id, libc::SIGTERM);
+}
+
+pub fn kill(id: u32) {
+    send(id, libc::SIGKILL);
+}
+
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+    /// `None` under `nohup`.
+    hang_up: Option<Signal>,
+}
+
+impl Signals {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: a zeroed `sigaction` is valid, and a null action only reads the present one.
+        let ignores_hang_up = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        };
+        // With a handler, passing a file size limit is an error to report and not sudden death.
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hang_up: (!ignores_hang_up).then(|| signal(SignalKind::hangup())).transpose()?,
+        })
+    }
+
+    pub async fn next(&mut self) -> u8 {
+        tokio::select! {
+            _ = self.interrupt.recv() => libc::SIGINT as u8,
+            _ = self.terminate.recv() => libc::SIGTERM as u8,
+            Some(()) = async { self.hang_up.as_mut()?.recv().await } => libc::SIGHUP as u8,
+        }
+    }
+}
+
+pub fn shell(text: &str) -> (&'static str, Vec<String>) {
+    static HAS_BASH: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| which::which("bash").is_ok());
+    (if *HAS_BASH { "bash" } else { "sh" }, vec!["-c".into(), text.into()])
+}
+
+/// A path as git printed it.
+pub fn path(text: &str) -> PathBuf {
+    OsStr::from_bytes(&encode_lossless(text)).into()
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Differs once the file has been written to or replaced.
+pub fn change_stamp(metadata: &std::fs::Metadata) -> String {
+    format!("{}:{}:{}.{}", metadata.len(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+/// Where a user's programs keep data that belongs to no project.
+pub fn user_state_directory() -> Option<PathBuf> {
+    let stated = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+}
+
+pub fn enable_ansi() -> bool {
+    true
+}
+
+/// Holds off idle sleep while it lives.
+pub struct StayAwake(Option<std::process::Child>);
+
+impl StayAwake {
+    pub fn new() -> Self {
+        let arguments: &[&str] = if cfg!(target_os = "macos") {
+            &["caffeinate", "-i"]
+        } else {
+            &["systemd-inhibit", "--what=idle:sleep", "--who=agentic-loop", "--why=Agents at work", "--no-ask-password"]
+        };
+        // `cat` ends when our end of its pipe closes, however we die.
+        let mut command = std::process::Command::new(arguments[0]);
+        command.args(&arguments[1..]).arg("cat").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Self(command.spawn().ok())
+    }
+}
+
+impl Drop for StayAwake {
+    fn drop(&mut self) {
+        if let Some(mut holder) = self.0.take() {
+            let _ = holder.kill().and_then(|()| holder.wait());
+        }
+    }
+}

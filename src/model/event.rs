@@ -1,0 +1,177 @@
+//! Everything the kernel has to say. The console, the log, the journal, `--json` and the report all read this.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::engine::EngineKind;
+use super::outcome::FailureKind;
+use super::role::Role;
+use super::workflow::Workflow;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub time: Timestamp,
+    pub run: String,
+    #[serde(flatten)]
+    pub event: Event,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+/// Which worker and task an event concerns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Place {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// The id of the piece of work, as in the `Agentic-Step` trailer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Event {
+    RunStarted {
+        workflow: Workflow,
+        name: String,
+        engine: EngineKind,
+        resumed: bool,
+        verify: bool,
+        jobs: usize,
+        max_cost_usd: Option<f64>,
+        log: Option<String>,
+    },
+    IterationStarted {
+        iteration: u64,
+    },
+    TaskStarted {
+        /// Open tasks, this one included.
+        open: usize,
+    },
+    AgentStarted {
+        role: Role,
+        engine: EngineKind,
+        model: Option<String>,
+        prompt_bytes: usize,
+    },
+    AgentFinished {
+        role: Role,
+        engine: EngineKind,
+        model: Option<String>,
+        failure: Option<FailureKind>,
+        /// The end of the reply, or the error.
+        message: String,
+        seconds: f64,
+        tokens: u64,
+        cost_usd: Option<f64>,
+    },
+    /// A tool call of an agent that must leave a record of its commands.
+    CommandRun {
+        tool: String,
+        detail: String,
+    },
+    GateStarted {
+        gate: String,
+        entry: Option<String>,
+    },
+    GateFinished {
+        gate: String,
+        entry: Option<String>,
+        passed: bool,
+        advisory: bool,
+        seconds: f64,
+        /// The end of the output of a gate that failed.
+        output: Option<String>,
+    },
+    GateFlaky {
+        gate: String,
+        entry: Option<String>,
+    },
+    Verdict {
+        role: Role,
+        passed: bool,
+        summary: String,
+        details: Vec<String>,
+    },
+    Committed {
+        commit: String,
+        subject: String,
+    },
+    TaskDone {
+        tasks_done: u64,
+    },
+    TaskBlocked {
+        reason: String,
+        /// True when the loop gave up, false when an agent reported a blocker.
+        given_up: bool,
+        recover: Option<String>,
+    },
+    Parked {
+        reference: String,
+        recover: String,
+    },
+    Waiting {
+        until: Timestamp,
+        reason: String,
+        /// False for back-off and for the pauses that a workflow plans.
+        limit: bool,
+    },
+    WaitEnded,
+    Failover {
+        from: EngineKind,
+        to: EngineKind,
+        reason: String,
+    },
+    Paused,
+    Resumed,
+    /// A line that is shown even when a workflow keeps the console quiet.
+    Milestone {
+        text: String,
+    },
+    Info {
+        text: String,
+    },
+    Warning {
+        text: String,
+    },
+    /// Live output of an agent or a command. Logged, but not journalled.
+    Output {
+        kind: OutputKind,
+        text: String,
+    },
+    RunFinished(Ending),
+    /// Written by a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OutputKind {
+    Text,
+    Tool,
+    Gate,
+    Diagnostic,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ending {
+    pub exit_code: u8,
+    pub reason: String,
+    pub hint: Option<String>,
+    pub tasks_done: u64,
+    pub tasks_blocked: u64,
+    pub tasks_given_up: u64,
+    pub cost_usd: Option<f64>,
+    pub calls_without_cost: u64,
+    pub tokens: u64,
+    pub seconds: f64,
+    /// The commits of this run, as a git range.
+    pub range: Option<String>,
+    /// A workflow's own closing lines, shown in place of the usual summary.
+    pub closing: Vec<String>,
+}

@@ -1,0 +1,75 @@
+//! Why a command ends early, and the exit code that says so.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HaltKind {
+    Failed,
+    BadInput,
+    NeedsPerson,
+    Cap,
+    Busy,
+    /// A signal, by its number. `stop` counts as SIGINT.
+    Interrupted(u8),
+}
+
+impl HaltKind {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Failed => 1,
+            Self::BadInput => 2,
+            Self::NeedsPerson => 3,
+            Self::Cap => 4,
+            Self::Busy => 5,
+            Self::Interrupted(signal) => 128 + signal,
+        }
+    }
+}
+
+/// Travels inside `anyhow::Error`; any other error counts as `Failed`.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Halt {
+    pub kind: HaltKind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Halt {
+    pub fn new(kind: HaltKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(HaltKind::Failed, message)
+    }
+
+    pub fn bad_input(message: impl Into<String>) -> Self {
+        Self::new(HaltKind::BadInput, message)
+    }
+
+    pub fn needs_person(message: impl Into<String>) -> Self {
+        Self::new(HaltKind::NeedsPerson, message)
+    }
+
+    pub fn cap(message: impl Into<String>) -> Self {
+        Self::new(HaltKind::Cap, message)
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn of(error: &anyhow::Error) -> Self {
+        if let Some(halt) = error.downcast_ref::<Self>() {
+            return halt.clone();
+        }
+        let halt = Self::failed(format!("{error:#}"));
+        if halt.message.contains("No space left") || halt.message.contains("not enough space") {
+            return halt.hint("the disk is full; free some space and run the same command to carry on");
+        }
+        halt
+    }
+
+    pub fn is_cap(error: &anyhow::Error) -> bool {
+        Self::of(error).kind == HaltKind::Cap
+    }
+}

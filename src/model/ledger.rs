@@ -1,0 +1,39 @@
+//! What a run has done and spent, across all of its resumes.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::engine::EngineKind;
+use super::outcome::{FailureKind, Usage};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    pub tasks_done: u64,
+    /// Marked blocked by an agent.
+    pub tasks_blocked: u64,
+    pub tasks_given_up: u64,
+    pub usage: Usage,
+    pub calls: u64,
+    pub replies: u64,
+    pub calls_without_cost: u64,
+    /// Time spent running, without pauses and downtime.
+    pub active_ms: u64,
+    pub outages: BTreeMap<EngineKind, Outage>,
+    pub waiting_until: Option<Timestamp>,
+    /// The step that each worker counted last, so that a repeated step is not counted twice.
+    pub counted: BTreeMap<String, String>,
+    /// The commit on which the run began.
+    pub base: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    pub kind: FailureKind,
+    pub message: String,
+    /// `None` when waiting will not help.
+    pub until: Option<Timestamp>,
+}

@@ -1,0 +1,10 @@
+//! Plain data that every other layer shares.
+
+pub mod engine;
+pub mod event;
+pub mod halt;
+pub mod ledger;
+pub mod outcome;
+pub mod role;
+pub mod task;
+pub mod workflow;

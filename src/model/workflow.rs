@@ -1,0 +1,62 @@
+//! The four workflows, and the states that a run of one can be in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Workflow {
+    Run,
+    Walk,
+    Goal,
+    Watch,
+}
+
+impl Workflow {
+    /// `run` and `walk` were asked to work up to a cap; `goal` and `watch` were asked to finish.
+    pub fn cap_is_success(self) -> bool {
+        matches!(self, Self::Run | Self::Walk)
+    }
+}
+
+impl fmt::Display for Workflow {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Run => "run",
+            Self::Walk => "walk",
+            Self::Goal => "goal",
+            Self::Watch => "watch",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunState {
+    Running,
+    Waiting,
+    Paused,
+    Finished,
+    Failed,
+    Interrupted,
+}
+
+impl RunState {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Finished | Self::Failed)
+    }
+}
+
+impl fmt::Display for RunState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Paused => "paused",
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}

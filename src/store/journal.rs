@@ -1,0 +1,108 @@
+//! A run's append-only journal: its events, and between them checkpoints to resume from.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use crate::model::event::Record;
+use crate::model::ledger::Ledger;
+use crate::model::workflow::{RunState, Workflow};
+
+/// Checkpoints open with their format; events open with their time.
+const CHECKPOINT_OPENING: &[u8] = b"{\"format\":";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    pub workflow: Workflow,
+    pub state: RunState,
+    pub started: Timestamp,
+    pub time: Timestamp,
+    /// The workflow's own stage.
+    pub stage: serde_json::Value,
+    pub ledger: Ledger,
+}
+
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    is_synced: bool,
+}
+
+impl Journal {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || -> io::Result<File> {
+            let mut file = files::open_for_append(path)?;
+            let mut last = [b'\n'];
+            if file.seek(SeekFrom::End(-1)).is_ok() {
+                file.read_exact(&mut last)?;
+            }
+            // Closes a torn line, so that it spoils nothing but itself.
+            file.write_all(if last == [b'\n'] { b"" } else { b"\n" })?;
+            Ok(file)
+        };
+        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), file, is_synced: true })
+    }
+
+    pub fn record(&mut self, record: &Record) -> Result<()> {
+        self.append(&(serde_json::to_string(record)? + "\n"))
+    }
+
+    pub fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        if !self.path.exists() {
+            *self = Self::open(&self.path)?;
+        }
+        self.append(&files::versioned(checkpoint)?)
+    }
+
+    fn append(&mut self, line: &str) -> Result<()> {
+        self.is_synced = false;
+        self.file.write_all(line.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// A handle to flush, when something was written since the last one.
+    pub fn unsynced(&mut self) -> Option<File> {
+        (!std::mem::replace(&mut self.is_synced, true)).then(|| self.file.try_clone().ok()).flatten()
+    }
+}
+
+/// Reads from the end, so the cost does not grow with the run.
+pub fn last_checkpoint(path: &Path) -> Result<Option<Checkpoint>> {
+    let Ok(mut file) = File::open(path) else { return Ok(None) };
+    let length = file.metadata()?.len();
+    let mut window = 16 << 10;
+    loop {
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(length.saturating_sub(window)))?;
+        (&file).take(window).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut lines = bytes.rsplit(|byte| *byte == b'\n').filter(|line| line.starts_with(CHECKPOINT_OPENING));
+        let found = lines.find_map(|line| files::unversioned(line, path).transpose()).transpose()?;
+        if found.is_some() || window >= length {
+            return Ok(found);
+        }
+        window *= 8;
+    }
+}
+
+/// The whole lines from byte `offset` on, as events. Returns where the next read should start.
+pub fn read_records(path: &Path, mut offset: u64, mut on_record: impl FnMut(Record)) -> Result<u64> {
+    let mut file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    file.seek(SeekFrom::Start(offset))?;
+    let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        offset += line.len() as u64;
+        if !line.starts_with(CHECKPOINT_OPENING)
+            && let Ok(record) = serde_json::from_slice(&line)
+        {
+            on_record(record);
+        }
+        line.clear();
+    }
+    Ok(offset)
+}

@@ -1,0 +1,38 @@
+//! What a run keeps on disk.
+
+pub mod control;
+pub mod files;
+pub mod journal;
+pub mod lock;
+pub mod notes;
+pub mod passes;
+pub mod runs;
+pub mod trust;
+
+use std::path::{Path, PathBuf};
+
+/// The version of every stored format. Raising it needs a migration and a new fixture.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    /// Journals, notes and remembered passes. Deleting it loses no work.
+    pub state: PathBuf,
+    /// The lock, and who owns which uncommitted file. These facts belong to the working tree, so
+    /// they stay with it when the state folder is moved or deleted.
+    pub tree: PathBuf,
+}
+
+impl Store {
+    pub fn new(git_directory: &Path, state: Option<PathBuf>) -> Self {
+        Self {
+            state: state.unwrap_or_else(|| git_directory.join("agentic-loop")),
+            tree: git_directory.join("agentic-loop-tree"),
+        }
+    }
+}
+
+/// Our folder among the user's own data, outside every repository.
+pub fn user_directory() -> Option<PathBuf> {
+    crate::host::os::user_state_directory().map(|directory| directory.join("agentic-loop"))
+}

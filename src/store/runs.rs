@@ -1,0 +1,89 @@
+//! The folder of each run, and what can be told about a run from outside.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::ZonedDateTime;
+
+use super::journal::{self, Checkpoint};
+use super::lock::Lock;
+use super::{Store, files};
+use crate::model::workflow::RunState;
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl RunFolder {
+    pub fn journal(&self) -> PathBuf {
+        self.path.join("journal.jsonl")
+    }
+
+    /// Locked for as long as the run's process lives.
+    pub fn alive_lock(&self) -> PathBuf {
+        self.path.join("alive")
+    }
+
+    /// Role prompts and engine plug-ins, private to this run.
+    pub fn scratch(&self) -> PathBuf {
+        self.path.join("scratch")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RunSummary {
+    pub folder: RunFolder,
+    pub checkpoint: Checkpoint,
+    pub is_alive: bool,
+}
+
+impl RunSummary {
+    pub fn state(&self) -> RunState {
+        match self.checkpoint.state {
+            state if state.is_over() => state,
+            _ if !self.is_alive => RunState::Interrupted,
+            _ if self.folder.is_paused() => RunState::Paused,
+            RunState::Paused | RunState::Interrupted => RunState::Running,
+            state => state,
+        }
+    }
+
+    pub fn is_resumable(&self) -> bool {
+        !self.is_alive && !self.checkpoint.state.is_over()
+    }
+}
+
+impl Store {
+    pub fn run(&self, id: &str) -> RunFolder {
+        RunFolder { id: id.to_owned(), path: self.state.join("runs").join(id) }
+    }
+
+    pub fn new_run(&self, now: &ZonedDateTime) -> RunFolder {
+        self.run(&format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), &crate::host::random_tag()[..4]))
+    }
+
+    /// Newest first.
+    pub fn runs(&self) -> Result<Vec<RunSummary>> {
+        let mut runs = Vec::new();
+        for path in files::children(&self.state.join("runs")) {
+            let folder = self.run(&path.file_name().unwrap_or_default().to_string_lossy());
+            // Asked first: a run that ends in between then reads as over, not as interrupted.
+            let is_alive = Lock::is_held(&folder.alive_lock());
+            runs.extend(journal::last_checkpoint(&folder.journal())?.map(|checkpoint| RunSummary {
+                folder,
+                checkpoint,
+                is_alive,
+            }));
+        }
+        runs.sort_by_key(|run| std::cmp::Reverse(run.checkpoint.started));
+        Ok(runs)
+    }
+
+    /// Deletes the oldest runs that are over, beyond the newest `keep`.
+    pub fn forget_old_runs(runs: &[RunSummary], keep: usize) -> Result<()> {
+        let mut old = runs.iter().skip(keep).filter(|run| run.checkpoint.state.is_over() && !run.is_alive);
+        old.try_for_each(|run| files::remove(&run.folder.path))
+    }
+}
