@@ -7,5 +7,6 @@ mod git;
 mod host;
 mod model;
 mod store;
+mod views;
 
 fn main() {}

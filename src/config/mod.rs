@@ -10,4 +10,4 @@ mod settings;
 pub use self::agents::{Agents, Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand, MatrixEntry};
 pub use self::reader::{FILE_NAME, find, schema};
-pub use self::settings::{Budget, Overrides, Settings, Shard};
+pub use self::settings::{Budget, Logging, Overrides, Settings, Shard};

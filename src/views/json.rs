@@ -1,0 +1,37 @@
+//! `--json`: one event a line on stdout.
+
+use std::io;
+
+use super::outlet::{Outlet, Stream};
+use crate::model::event::{Event, Record};
+
+pub struct JsonLines(Outlet);
+
+impl JsonLines {
+    pub fn open() -> io::Result<Self> {
+        Outlet::open(Stream::Stdout).map(Self)
+    }
+
+    pub fn show(&self, record: &Record) {
+        if !matches!(record.event, Event::Output { .. })
+            && let Ok(json) = serde_json::to_string(record)
+        {
+            self.0.send(&(inert(&json) + "\n"));
+        }
+    }
+}
+
+/// The same JSON, with escapes for what a terminal or a CI runner would act on.
+fn inert(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                escaped += &format!("\\u{:04x}", u32::from(character));
+            }
+            '[' if escaped.ends_with("##") => escaped += "\\u005b",
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}

@@ -1,0 +1,31 @@
+//! Single lines for a person, outside the stream of events.
+
+use std::borrow::Cow;
+
+use super::outlet::{Sink, Stream};
+use crate::formats::plain_text::printable;
+use crate::model::halt::Halt;
+
+pub fn say(text: &str) {
+    speak(Stream::Stdout, text);
+}
+
+pub fn warn(text: &str) {
+    speak(Stream::Stderr, text);
+}
+
+pub fn report_error(halt: &Halt) {
+    let hint = halt.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+    warn(&format!("error: {}{hint}", halt.message));
+}
+
+fn speak(mut stream: Stream, text: &str) {
+    let lines: String = printable(text).split('\n').map(|line| format!("{}\n", defused(line))).collect();
+    stream.write(lines.as_bytes());
+}
+
+/// A CI runner obeys a line that starts with `::`, and `##[` anywhere in a line.
+pub(super) fn defused(line: &str) -> Cow<'_, str> {
+    let line = if line.contains("##[") { Cow::Owned(line.replace("##[", "## [")) } else { Cow::Borrowed(line) };
+    if line.trim_start().starts_with("::") { Cow::Owned(line.replacen("::", ": :", 1)) } else { line }
+}
