@@ -29,10 +29,11 @@ impl Engine for Codex {
         };
         call.spec
             .args(["exec"])
+            // `resume` refuses `--sandbox`, and obeys one that comes before it.
+            .args(permissions)
             .args(request.conversation.map(|_| "resume"))
             .args(["--json"])
             .option("--model", request.model)
-            .args(permissions)
             // Without this flag the hook is skipped in silence.
             .args(request.guard.map(|_| "--dangerously-bypass-hook-trust"))
             .option("-c", request.guard.map(hook))

@@ -53,6 +53,10 @@ impl Engine for Opencode {
             .option("--session", request.conversation.map(|conversation| &conversation.id))
             .args(&request.options.extra_args)
             .env(CONFIG_VARIABLE, config.to_string());
+        if is_2 {
+            // Its private server does not get `--log-level`, and would log every file that it watches.
+            call.spec.env("OPENCODE_LOG_LEVEL", "ERROR");
+        }
         Ok(call)
     }
 
@@ -129,13 +133,8 @@ impl Engine for Opencode {
     }
 
     fn login_probe(&self) -> Option<LoginProbe> {
-        let is_logged_in = |succeeded, output: &str| {
-            succeeded
-                && !output.trim().is_empty()
-                && (output.contains("nvironment") || !output.contains(" 0 credentials"))
-                && !output.contains("No ")
-        };
-        Some(LoginProbe { args: &["auth", "list"], is_logged_in })
+        // `auth list` shows neither free models nor providers whose key is in the config.
+        Some(LoginProbe { args: &["models"], is_logged_in: |succeeded, output| succeeded && output.contains('/') })
     }
 
     fn needs_version(&self) -> bool {
