@@ -6,13 +6,18 @@ pub mod digest;
 pub mod document;
 pub mod duration;
 pub mod error_text;
+pub mod goal_file;
+pub mod goal_plan;
+pub mod goal_trigger;
 pub mod markdown;
 pub mod plain_text;
+pub mod plan;
 pub mod reply;
 pub mod reset_time;
 pub mod secrets;
 pub mod task_fields;
 pub mod task_graph;
+pub mod verification;
 
 /// A regular expression that is compiled on first use.
 macro_rules! pattern {

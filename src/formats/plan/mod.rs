@@ -1,0 +1,186 @@
+//! The plans that `walk` reads: its own template, and the styles that other tools write.
+
+mod check_list;
+mod fields;
+mod headings;
+mod prd;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::markdown::{Line, splice};
+use super::task_graph::{Names, find_cycle};
+use super::{pattern, plain_text};
+use crate::model::task::{Task, TaskState};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Style {
+    /// `TASK-NNN` headings with labelled fields. Git says what is done.
+    Template,
+    Headings,
+    CheckList,
+    Prd,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub style: Style,
+    /// In the order in which they are walked. Never empty.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub task: PlanTask,
+    pub line: usize,
+    /// As the file marks it, so always open in the template.
+    pub state: TaskState,
+    /// The edits that mark it done.
+    ticks: Vec<(Range<usize>, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PlanTask {
+    pub id: String,
+    pub title: String,
+    /// The whole entry, as its author wrote it.
+    pub text: String,
+    pub phase: Option<Phase>,
+    pub goal: String,
+    pub scope: Vec<String>,
+    /// Ids. One that the plan does not hold is kept as it was written.
+    pub depends_on: Vec<String>,
+    pub human_gate: Option<String>,
+    pub criteria: Vec<String>,
+    /// The Verification items that the loop can run.
+    pub commands: Vec<String>,
+    pub is_ai: bool,
+    pub has_eval_criteria: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Phase {
+    pub number: String,
+    pub name: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Mistake {
+    pub line: usize,
+    pub problem: String,
+    pub fix: &'static str,
+}
+
+impl Plan {
+    pub fn parse(text: &str) -> Result<Self, Mistake> {
+        let mut plan = match text.trim_start().starts_with('{') {
+            true => prd::parse(text)?,
+            false => headings::parse(text).unwrap_or_else(|| check_list::parse(text)),
+        };
+        if plan.entries.is_empty() {
+            let fix = "write tasks as `### TASK-001: title` or `### Task 1: title` headings, as a `- [ ]` list, \
+                       or as the `userStories` of a prd.json";
+            return Err(Mistake { line: 1, problem: "no task was found".into(), fix });
+        }
+        plan.refuse_duplicates()?;
+        plan.link_dependencies()?;
+        Ok(plan)
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.entries.iter().position(|entry| same_id(&entry.task.id, id))
+    }
+
+    fn refuse_duplicates(&self) -> Result<(), Mistake> {
+        let mut first_lines = HashMap::new();
+        for Entry { task, line, .. } in &self.entries {
+            if let Some(first) = first_lines.insert(task.id.to_lowercase(), *line) {
+                let problem = format!("duplicate id {}, first used on line {first}", task.id);
+                return Err(Mistake { line: *line, problem, fix: "give each task its own id" });
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns what each `Depends on:` field says into ids.
+    fn link_dependencies(&mut self) -> Result<(), Mistake> {
+        let mut names = Names::default();
+        for (index, Entry { task, .. }) in self.entries.iter().enumerate() {
+            names.add(index, &task.id, task.id.strip_prefix("Task "));
+        }
+        for (index, Entry { task, .. }) in self.entries.iter().enumerate() {
+            names.add(index, &task.title, None);
+        }
+        let ids: Vec<String> = self.entries.iter().map(|entry| entry.task.id.clone()).collect();
+        let mut needs = Vec::new();
+        for Entry { task, .. } in &mut self.entries {
+            let written = std::mem::take(&mut task.depends_on);
+            let (found, unknown): (Vec<_>, Vec<_>) = written.iter().map(|value| names.resolve(value)).unzip();
+            task.depends_on.extend(found.iter().flatten().map(|index| ids[*index].clone()));
+            task.depends_on.extend(unknown.concat().into_iter().map(str::to_owned));
+            needs.push(found.concat());
+        }
+        let Some(cycle) = find_cycle(&needs) else { return Ok(()) };
+        let members: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|index| ids[*index].as_str()).collect();
+        Err(Mistake {
+            line: self.entries[cycle[0]].line,
+            problem: format!("the dependencies form a cycle: {}", plain_text::clip(&members.join(" → "), 400)),
+            fix: "remove one of these dependencies",
+        })
+    }
+}
+
+/// `text` with this task marked done in the way of its style. Every other byte stays.
+pub fn mark_done(text: &str, task: &PlanTask) -> String {
+    let entries = Plan::parse(text).map(|plan| plan.entries).unwrap_or_default();
+    // The plan may have been edited since the task was read, which renumbers tasks that have no id.
+    let likeness = |entry: &Entry| (entry.task.title == task.title, entry.task.id == task.id);
+    let best = entries.into_iter().rev().max_by_key(likeness).filter(|entry| likeness(entry) != (false, false));
+    splice(text, best.map(|entry| entry.ticks).unwrap_or_default())
+}
+
+fn same_id(id: &str, typed: &str) -> bool {
+    id.eq_ignore_ascii_case(typed.trim()) || id.strip_prefix("Task ") == Some(typed.trim())
+}
+
+impl PlanTask {
+    pub fn is_called(&self, typed: &str) -> bool {
+        same_id(&self.id, typed)
+    }
+
+    pub fn outline(&self) -> Task {
+        Task {
+            title: self.title.clone(),
+            id: Some(self.id.clone()),
+            text: self.text.clone(),
+            depends_on: self.depends_on.clone(),
+            scope: self.scope.clone(),
+            namesakes: 1,
+        }
+    }
+}
+
+impl Phase {
+    fn of_heading(line: &Line<'_>) -> Option<Self> {
+        let phase =
+            pattern!(r"^[^\p{L}\p{N}]*(?i:phase)\s+([0-9]+[0-9A-Za-z]*(?:\.[0-9]+)*)[\s*_:.)—–-]*(.*?)[\s*#]*$");
+        let text = super::document::readable(line.heading()?.1);
+        let found = phase.captures(&text)?;
+        Some(Self { number: found[1].into(), name: found[2].into() })
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dash = if self.name.is_empty() { "" } else { " — " };
+        write!(formatter, "Phase {}{dash}{}", self.number, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests;
