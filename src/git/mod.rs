@@ -3,6 +3,7 @@
 mod commits;
 mod index;
 mod layout;
+mod patches;
 mod remote;
 mod status;
 mod worktrees;
@@ -17,6 +18,7 @@ use tokio::io::AsyncWriteExt;
 pub use self::commits::STEP_TRAILER;
 pub use self::index::{Difference, Version};
 pub use self::layout::Layout;
+pub use self::patches::Patch;
 pub use self::remote::Push;
 pub use self::status::{Change, Status};
 use crate::formats::document::{decode_lossless, encode_lossless};

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::outlet::{Outlet, Stream};
-use crate::model::event::{Event, Record};
+use crate::model::event::Record;
 
 pub struct JsonLines(Outlet);
 
@@ -13,9 +13,7 @@ impl JsonLines {
     }
 
     pub fn show(&self, record: &Record) {
-        if !matches!(record.event, Event::Output { .. })
-            && let Ok(json) = serde_json::to_string(record)
-        {
+        if let Ok(json) = serde_json::to_string(record) {
             self.0.send(&(inert(&json) + "\n"));
         }
     }

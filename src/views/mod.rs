@@ -1,9 +1,15 @@
 //! Turns events into console lines, a log file, JSON, notifications and the report. Decides nothing.
 
+mod actions;
+mod board;
 mod console;
+mod footer;
 mod json;
 mod log_file;
+mod notify;
 mod outlet;
+pub mod report;
+mod screen;
 mod speech;
 mod summary;
 pub mod wording;
@@ -11,14 +17,16 @@ pub mod wording;
 use std::path::Path;
 
 use anyhow::Result;
-use jiff::ZonedDateTime;
+use jiff::{Timestamp, ZonedDateTime};
 
 use self::console::Console;
 use self::json::JsonLines;
 use self::log_file::LogFile;
+use self::notify::Notifier;
 pub use self::speech::{report_error, say, warn};
 use crate::config::Settings;
-use crate::model::event::Record;
+use crate::model::event::{Event, Place, Record};
+use crate::model::ledger::Ledger;
 use crate::model::workflow::Workflow;
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +49,7 @@ pub struct Views {
     console: Console,
     json: Option<JsonLines>,
     log: LogFile,
+    notifier: Notifier,
 }
 
 impl Views {
@@ -49,6 +58,7 @@ impl Views {
             log: LogFile::open(&settings.logging, now)?,
             console: Console::open(settings, options)?,
             json: options.json.then(JsonLines::open).transpose()?,
+            notifier: Notifier::new(settings),
         })
     }
 
@@ -56,16 +66,38 @@ impl Views {
         Some(self.log.path())
     }
 
-    pub fn show(&mut self, record: &Record) {
-        self.log.show(record);
-        self.console.show(record);
-        if let Some(json) = &self.json {
-            json.show(record);
-        }
+    /// Tells the footer what a resumed run has done and spent already.
+    pub fn recall(&self, ledger: &Ledger) {
+        self.console.update_board(|board| board.recall(ledger));
     }
 
+    pub fn show(&mut self, record: &Record) {
+        if !matches!(record.event, Event::Output { .. }) {
+            show_failures(self.notifier.failures(), &mut self.console, &self.log);
+            self.notifier.show(record);
+            self.json.iter().for_each(|json| json.show(record));
+        }
+        self.log.show(record);
+        self.console.show(record);
+    }
+
+    /// Waits for notifications and for slow readers, but not for ever.
     pub async fn close(self) {
-        // Dropping a view waits for its writer.
-        let _ = tokio::task::spawn_blocking(move || drop(self)).await;
+        let Self { mut console, json, log, notifier } = self;
+        let closing = tokio::task::spawn_blocking(move || {
+            show_failures(notifier.close(), &mut console, &log);
+            drop((log, json, console));
+        });
+        let _ = closing.await;
+    }
+}
+
+/// A notification that failed is no event of the run, so it stays out of `--json`.
+fn show_failures(failures: Vec<String>, console: &mut Console, log: &LogFile) {
+    for text in failures {
+        let event = Event::Warning { text };
+        let record = Record { time: Timestamp::now(), run: String::new(), event, place: Place::default() };
+        log.show(&record);
+        console.show(&record);
     }
 }

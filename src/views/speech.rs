@@ -21,6 +21,7 @@ pub fn report_error(halt: &Halt) {
 
 fn speak(mut stream: Stream, text: &str) {
     let lines: String = printable(text).split('\n').map(|line| format!("{}\n", defused(line))).collect();
+    super::screen::take_footer_down();
     stream.write(lines.as_bytes());
 }
 

@@ -20,7 +20,11 @@ pub fn headline(ending: &Ending) -> String {
     format!("{}: {}", verdict(ending.exit_code).0, printable(&ending.reason))
 }
 
-pub fn tally(ending: &Ending) -> String {
+pub fn review_command(range: &str) -> String {
+    format!("git log --stat {range}")
+}
+
+fn tally(ending: &Ending) -> String {
     let mut parts = vec![format!("{} done", counted(ending.tasks_done, "task"))];
     parts.extend((ending.tasks_blocked > 0).then(|| format!("{} blocked", ending.tasks_blocked)));
     parts.extend((ending.tasks_given_up > 0).then(|| format!("{} given up", ending.tasks_given_up)));
@@ -45,7 +49,7 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     let rows = [
         ("Tasks", Some(tally(ending))),
         ("Spent", Some(spent.join(", "))),
-        ("Review", ending.range.as_ref().map(|range| format!("git log --stat {range}"))),
+        ("Review", ending.range.as_ref().map(|range| review_command(range))),
         ("Report", pointers.as_ref().map(|pointers| format!("agentic-loop report {}", pointers.run))),
         ("Log", pointers.and_then(|pointers| pointers.log).map(str::to_owned)),
         ("Next", ending.hint.clone()),

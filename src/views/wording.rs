@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::summary;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{clip, counted, one_line, printable};
+use crate::git;
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, Place, Record};
 
@@ -97,7 +98,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             (if *passed { Tone::Good } else { Tone::Warning }, format!("{role}: {}", brief(summary)))
         }
         Event::Committed { commit, subject } => {
-            (Tone::Good, format!("Committed {} {}", short_commit(commit), brief(subject)))
+            (Tone::Good, format!("Committed {} {}", git::short(commit), brief(subject)))
         }
         Event::TaskDone { tasks_done } => (Tone::Good, format!("Done: {task} ({tasks_done} so far)")),
         Event::TaskBlocked { reason, given_up: true, .. } => {
@@ -151,12 +152,9 @@ pub(super) fn gate_name(gate: &str, entry: &Option<String>) -> String {
     one_line(&entry.as_ref().map_or(format!("{gate} gate"), |entry| format!("{gate} gate [{entry}]")))
 }
 
-pub(super) fn short_commit(commit: &str) -> &str {
-    commit.get(..8).unwrap_or(commit)
-}
-
+/// Worker 0 is the user's own working tree.
 pub(super) fn worker_tag(place: &Place) -> String {
-    place.worker.map(|worker| format!("[w{worker}] ")).unwrap_or_default()
+    place.worker.filter(|worker| *worker > 0).map(|worker| format!("[w{worker}] ")).unwrap_or_default()
 }
 
 pub(super) fn local(time: Timestamp, format: &str) -> String {
@@ -187,9 +185,18 @@ pub fn spend(cost_usd: Option<f64>, calls_without_cost: u64) -> Option<String> {
 }
 
 pub fn tokens(count: u64) -> String {
+    format!("{} tokens", rounded(count))
+}
+
+pub(super) fn rounded(count: u64) -> String {
     match count {
-        0..10_000 => counted(count, "token"),
-        10_000..1_000_000 => format!("{}k tokens", count / 1000),
-        _ => format!("{:.1}M tokens", count as f64 / 1e6),
+        0..10_000 => count.to_string(),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
     }
+}
+
+/// Whether an agent did work for which its engine named no price.
+pub(super) fn is_unpriced(event: &Event) -> bool {
+    matches!(event, Event::AgentFinished { cost_usd: None, failure, tokens, .. } if failure.is_none() || *tokens > 0)
 }

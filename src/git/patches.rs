@@ -1,0 +1,58 @@
+//! What commits changed, for people to read.
+
+use anyhow::Result;
+
+use super::Git;
+use crate::host::process::{Progress, Stream};
+use crate::host::random_tag;
+
+#[derive(Debug, Default)]
+pub struct Patch {
+    pub commit: String,
+    pub subject: String,
+    pub added: u64,
+    pub removed: u64,
+    pub lines: Vec<String>,
+    pub lines_left_out: u64,
+}
+
+impl Git {
+    /// Oldest first; none when git no longer knows the range.
+    pub async fn commits_in(&self, range: &str) -> Result<Vec<String>> {
+        let commits = self.ask(&["rev-list", "--reverse", "--end-of-options", range, "--"]).await?;
+        Ok(commits.unwrap_or_default().lines().map(str::to_owned).collect())
+    }
+
+    /// Keeps at most `most_bytes` of each diff, and passes over commits that are gone.
+    pub async fn patches(&self, commits: &[String], most_bytes: usize) -> Result<Vec<Patch>> {
+        let is_id = |commit: &&String| !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let wanted: String = commits.iter().filter(is_id).flat_map(|commit| [commit, "\n"]).collect();
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tag = random_tag();
+        let format = format!("--format={tag}%H %s");
+        let log = ["log", "--no-walk=unsorted", "--ignore-missing", "--stdin", "--numstat", "--patch", &format];
+        let plain =
+            ["--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-notes", "--no-prefix"];
+        let spec = self.with_setting("core.quotePath=false").spec(&[&log[..], &plain].concat(), Some(&wanted));
+        let (mut patches, mut bytes) = (Vec::<Patch>::new(), 0);
+        let mut on_line = |stream, line: &str| {
+            if let Some((commit, subject)) = line.strip_prefix(&tag).and_then(|rest| rest.split_once(' ')) {
+                patches.push(Patch { commit: commit.into(), subject: subject.into(), ..Patch::default() });
+                bytes = 0;
+            } else if let Some(patch) = patches.last_mut().filter(|_| stream == Stream::Stdout) {
+                if bytes > 0 || line.starts_with("diff --git ") {
+                    bytes += line.len() + 1;
+                    if bytes <= most_bytes { patch.lines.push(line.into()) } else { patch.lines_left_out += 1 }
+                } else if let [added, removed, _] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
+                    patch.added += added.parse().unwrap_or(0);
+                    patch.removed += removed.parse().unwrap_or(0);
+                }
+            }
+            Progress::Working
+        };
+        self.host.run(&spec, &mut on_line).await?;
+        Ok(patches)
+    }
+}

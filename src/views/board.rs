@@ -1,0 +1,96 @@
+//! What is going on right now, as far as the events tell.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::wording;
+use crate::formats::plain_text::clip;
+use crate::model::event::{Event, OutputKind, Record};
+use crate::model::ledger::Ledger;
+use crate::model::outcome::Usage;
+
+const LONGEST_ACTION: usize = 300;
+
+#[derive(Default)]
+pub struct Board {
+    /// `None` before the run starts and after it ends.
+    pub started: Option<Timestamp>,
+    pub workers: BTreeMap<usize, Activity>,
+    pub is_paused: bool,
+    pub tasks_done: u64,
+    pub tasks_left: Option<usize>,
+    pub usage: Usage,
+    pub calls_without_cost: u64,
+    pub max_cost_usd: Option<f64>,
+}
+
+pub struct Activity {
+    /// A role or a gate.
+    pub name: String,
+    pub task: Option<String>,
+    pub since: Timestamp,
+    /// The end of a wait.
+    pub until: Option<Timestamp>,
+    pub last_action: String,
+}
+
+impl Board {
+    pub fn recall(&mut self, ledger: &Ledger) {
+        (self.tasks_done, self.usage) = (ledger.tasks_done, ledger.usage);
+        self.calls_without_cost = ledger.calls_without_cost;
+    }
+
+    pub fn note(&mut self, record: &Record) {
+        let worker = record.place.worker.unwrap_or(0);
+        let activity = |name: String| Activity {
+            name,
+            task: record.place.task.clone(),
+            since: record.time,
+            until: None,
+            last_action: String::new(),
+        };
+        match &record.event {
+            Event::Output { kind, text } if *kind != OutputKind::Diagnostic && !text.trim().is_empty() => {
+                if let Some(activity) = self.workers.get_mut(&worker) {
+                    activity.last_action.clear();
+                    activity.last_action.push_str(&clip(text, LONGEST_ACTION));
+                }
+            }
+            Event::RunStarted { max_cost_usd, .. } => {
+                (self.started, self.max_cost_usd) = (Some(record.time), *max_cost_usd);
+            }
+            Event::TaskStarted { open } => self.tasks_left = Some(*open).filter(|open| *open > 0).or(self.tasks_left),
+            Event::AgentStarted { role, .. } => _ = self.workers.insert(worker, activity(role.to_string())),
+            Event::GateStarted { gate, entry } => {
+                self.workers.insert(worker, activity(wording::gate_name(gate, entry)));
+            }
+            Event::Waiting { until, reason, .. } => {
+                let wait = Activity { until: Some(*until), last_action: reason.clone(), ..activity("waiting".into()) };
+                self.workers.insert(worker, wait);
+            }
+            Event::AgentFinished { tokens, cost_usd, .. } => {
+                self.usage += Usage { tokens: *tokens, cost_usd: *cost_usd };
+                self.calls_without_cost += u64::from(wording::is_unpriced(&record.event));
+                self.workers.remove(&worker);
+            }
+            Event::GateFinished { .. } => _ = self.workers.remove(&worker),
+            // Of workers that share a wait, one announces it and another may end it.
+            Event::WaitEnded => self.workers.retain(|_, activity| activity.until.is_none_or(|end| end > record.time)),
+            Event::TaskDone { tasks_done } => {
+                self.tasks_done = *tasks_done;
+                self.close_task(record);
+            }
+            Event::TaskBlocked { .. } => self.close_task(record),
+            Event::Paused => self.is_paused = true,
+            Event::Resumed => self.is_paused = false,
+            Event::RunFinished(_) => self.started = None,
+            _ => {}
+        }
+    }
+
+    fn close_task(&mut self, record: &Record) {
+        self.tasks_left = self.tasks_left.map(|left| left.saturating_sub(1));
+        self.workers.retain(|_, activity| activity.task != record.place.task);
+    }
+}

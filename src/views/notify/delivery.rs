@@ -1,0 +1,93 @@
+//! Hands one notice to a command or a webhook.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::watch;
+use ureq::tls::TlsConfig;
+
+use crate::config::file::Occasion;
+use crate::formats::plain_text::{clip, printable};
+use crate::host::Host;
+use crate::host::process::Spec;
+use crate::model::event::Record;
+
+const LONGEST_DELIVERY: Duration = Duration::from_secs(30);
+/// Discord refuses more than 2,000 UTF-16 units, and a character can take two.
+const LONGEST_TEXT: usize = 990;
+
+#[derive(Clone, Serialize)]
+pub struct Notice {
+    pub occasion: Occasion,
+    pub text: String,
+    #[serde(flatten)]
+    pub record: Record,
+    #[serde(skip)]
+    pub root: PathBuf,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Command(String),
+    Webhook(String),
+}
+
+impl Target {
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Command(_) => "`notify.command`",
+            Self::Webhook(_) => "`notify.webhook`",
+        }
+    }
+
+    pub fn deliver(&self, notice: &Notice, lifeline: watch::Receiver<()>) -> Result<()> {
+        let text = printable(&notice.text);
+        let text = clip(&text, LONGEST_TEXT);
+        match self {
+            Self::Command(command) => run(command, notice, &text, lifeline),
+            Self::Webhook(url) => post(url, notice, &text),
+        }
+    }
+}
+
+fn run(command: &str, notice: &Notice, text: &str, mut lifeline: watch::Receiver<()>) -> Result<()> {
+    let body = serde_json::to_value(notice)?;
+    let mut spec = Spec::shell(command, &notice.root);
+    spec.env("AGENTIC_RUN_ID", &notice.record.run).env("AGENTIC_NOTIFY_TEXT", text);
+    spec.env("AGENTIC_NOTIFY_OCCASION", body["occasion"].as_str().unwrap_or_default());
+    (spec.stdin, spec.timeout) = (Some(format!("{body}\n").into_bytes()), Some(LONGEST_DELIVERY));
+    // A host of its own, because the run's host starts nothing once it has been interrupted.
+    let host = Host::new();
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        tokio::select! {
+            captured = host.capture(&spec, |_| {}) => {
+                // Its output is not repeated: such commands tend to hold tokens.
+                let end = captured?.end;
+                ensure!(end.succeeded(), "it {}", end.words());
+                Ok(())
+            }
+            _ = lifeline.changed() => Ok(()),
+        }
+    })
+}
+
+fn post(url: &str, notice: &Notice, text: &str) -> Result<()> {
+    let mut body = serde_json::to_value(notice)?;
+    // Slack reads `text` and Discord `content`. In neither may a task's title call a whole channel.
+    body["text"] = json!(text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
+    body["content"] = json!(text);
+    body["allowed_mentions"] = json!({ "parse": [] });
+    let tls =
+        TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let config = ureq::Agent::config_builder().tls_config(tls.build()).timeout_global(Some(LONGEST_DELIVERY));
+    let agent = config.max_redirects(0).http_status_as_error(false).build().new_agent();
+    let sent = agent.post(url).content_type("application/json").send(body.to_string());
+    // The address of a webhook is its password.
+    let status = sent.map_err(|error| anyhow!(error.to_string().replace(url, "the URL")))?.status();
+    ensure!(status.is_success(), "the server answered {status}");
+    Ok(())
+}

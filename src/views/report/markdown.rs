@@ -1,0 +1,27 @@
+//! Keeps other people's words inert in Markdown that a forge will render.
+
+use crate::formats::plain_text::{clip, clip_start, fenced, one_line};
+
+const LONGEST_TEXT: usize = 300;
+const LONGEST_BLOCK: usize = 1000;
+
+pub fn text(words: &str) -> String {
+    let mut inert = String::new();
+    for character in clip(&one_line(words), LONGEST_TEXT).chars() {
+        match character {
+            '<' => inert += "&lt;",
+            '>' => inert += "&gt;",
+            '&' => inert += "&amp;",
+            // A word joiner: `@name` would call someone, and `fixes #1` would close an issue.
+            '@' | '#' => inert.extend([character, '\u{2060}']),
+            '/' if inert.ends_with(':') => inert += "\u{2060}/",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => inert.extend(['\\', character]),
+            _ => inert.push(character),
+        }
+    }
+    inert
+}
+
+pub fn block(output: &str) -> String {
+    fenced(&clip_start(output, LONGEST_BLOCK))
+}

@@ -1,0 +1,116 @@
+//! Colour, and keeping the footer below the scrolling lines.
+//!
+//! The cursor rests on a blank line above the footer. Erasing the footer is then "clear below",
+//! which stays right when the window is resized or something else prints.
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use jiff::Timestamp;
+
+use super::board::Board;
+use super::footer;
+use super::outlet::{Sink, Stream};
+use super::wording::Tone;
+use crate::host::{os, terminal};
+
+/// Shorter than the time that `terminal::confirm` allows for taking the footer down.
+const FRAME: Duration = Duration::from_millis(200);
+const CLEAR_BELOW: &str = "\r\x1b[J";
+const CLEAR_RIGHT: &str = "\x1b[K";
+/// Off while drawing, in case the terminal thinks a character wider than we do.
+const WRAP: [&str; 2] = ["\x1b[?7l", "\x1b[?7h"];
+
+static IS_FOOTER_UP: AtomicBool = AtomicBool::new(false);
+
+pub fn understands_escapes(stream: Stream) -> bool {
+    let is_terminal = match stream {
+        Stream::Stdout => io::stdout().is_terminal(),
+        Stream::Stderr => io::stderr().is_terminal(),
+    };
+    is_terminal && std::env::var_os("TERM").is_none_or(|name| name != "dumb") && os::enable_ansi()
+}
+
+pub fn take_footer_down() {
+    if IS_FOOTER_UP.swap(false, Ordering::Relaxed) {
+        Stream::Stdout.write(CLEAR_BELOW.as_bytes());
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Palette {
+    has_colour: bool,
+}
+
+impl Palette {
+    pub fn of(stream: Stream) -> Self {
+        let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        Self { has_colour: !is_refused && understands_escapes(stream) }
+    }
+
+    pub fn paint(self, tone: Tone, text: &str) -> String {
+        let style = match tone {
+            _ if !self.has_colour => Style::new(),
+            Tone::Plain => Style::new(),
+            Tone::Heading => Style::new().bold(),
+            Tone::Detail => Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default().bold(),
+        };
+        format!("{style}{text}{style:#}")
+    }
+}
+
+/// Stdout, when it is a terminal.
+pub struct Screen {
+    board: Arc<Mutex<Board>>,
+    palette: Palette,
+    frame: String,
+}
+
+impl Screen {
+    pub fn new(board: Arc<Mutex<Board>>, palette: Palette) -> Self {
+        Self { board, palette, frame: String::new() }
+    }
+
+    fn compose(&self) -> Option<String> {
+        let size = terminal_size::terminal_size_of(io::stdout());
+        let (width, height) = size.map_or((80, 24), |(width, height)| (usize::from(width.0), usize::from(height.0)));
+        let board = self.board.lock().unwrap_or_else(PoisonError::into_inner);
+        let rows = footer::rows(&board, Timestamp::now(), width.saturating_sub(1), height / 2);
+        let paint = |row: &footer::Row| row.iter().map(|(tone, text)| self.palette.paint(*tone, text)).collect();
+        let lines = rows.iter().map(paint).map(|line: String| format!("{CLEAR_RIGHT}\r\n{line}")).collect::<String>();
+        (!rows.is_empty()).then(|| format!("\r{}{lines}\x1b[J{}\r\x1b[{}A", WRAP[0], WRAP[1], rows.len()))
+    }
+}
+
+impl Sink for Screen {
+    fn write(&mut self, lines: &[u8]) {
+        take_footer_down();
+        Stream::Stdout.write(lines);
+    }
+
+    fn rest(&mut self) -> Option<Duration> {
+        let is_up = IS_FOOTER_UP.load(Ordering::Relaxed);
+        match self.compose().filter(|_| !terminal::is_asking()) {
+            None => take_footer_down(),
+            Some(frame) if is_up && frame == self.frame => {}
+            Some(frame) => {
+                Stream::Stdout.write(frame.as_bytes());
+                IS_FOOTER_UP.store(true, Ordering::Relaxed);
+                self.frame = frame;
+            }
+        }
+        Some(FRAME)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        take_footer_down();
+    }
+}
