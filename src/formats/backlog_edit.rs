@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::backlog::{Backlog, Entry};
 use super::document::readable_lines;
-use super::markdown::{line_ending, splice};
+use super::markdown::{self, line_ending, splice};
 use crate::model::task::{Task, TaskState};
 
 type Edit = (Range<usize>, String);
@@ -109,7 +109,7 @@ impl<'a> Comparison<'a> {
     pub fn restored(&self) -> String {
         let (before, after) = (&self.before, &self.after);
         let mut edits = Vec::new();
-        let mut place = 0;
+        let (prose, mut place) = (prose_lines(after), 0);
         for (old, entry) in before.entries.iter().enumerate() {
             if let Some(kept) = self.successor(old) {
                 if !same_words(kept.body, entry.body) {
@@ -120,10 +120,12 @@ impl<'a> Comparison<'a> {
             }
             // A removed entry goes back under the heading or prose that stood above it.
             let above = &before.text[old.checked_sub(1).map_or(0, |it| before.entries[it].span.end)..entry.span.start];
-            if !above.is_empty() {
-                let shared = after.text[place..].find(above.trim_end()).map(|at| place + at + above.trim_end().len());
-                place = shared.map_or(place, |at| past_blank_lines(after.text, at, &above[above.trim_end().len()..]));
-            }
+            let shared = markdown::lines(above).filter(|line| !line.is_blank()).try_fold(place, |from, line| {
+                let starts = prose.get(line.text)?;
+                Some(starts.get(starts.partition_point(|start| *start < from))? + line.text.len())
+            });
+            let blank = above[above.trim_end().len()..].trim_start_matches(|it| !matches!(it, '\n' | '\r'));
+            place = shared.map_or(place, |at| past_blank_lines(after.text, at, blank));
             edits.push(insertion(after.text, place, &before.text[entry.span.clone()]));
         }
         splice(after.text, tidy_insertions(after.text, edits))
@@ -153,9 +155,22 @@ fn same_words(left: &str, right: &str) -> bool {
     left == right || readable_lines(left) == readable_lines(right)
 }
 
+/// Where each line that belongs to no entry starts.
+fn prose_lines<'a>(backlog: &Backlog<'a>) -> HashMap<&'a str, Vec<usize>> {
+    let mut starts: HashMap<&str, Vec<usize>> = HashMap::new();
+    for line in markdown::lines(backlog.text) {
+        let next = backlog.entries.get(backlog.entries.partition_point(|entry| entry.span.end <= line.start));
+        if next.is_none_or(|entry| line.start < entry.span.start) {
+            starts.entry(line.text).or_default().push(line.start);
+        }
+    }
+    starts
+}
+
+/// Moves past as many blank lines as `blank` has, where `text` still has them.
 fn past_blank_lines(text: &str, at: usize, blank: &str) -> usize {
-    let shared = text[at..].char_indices().zip(blank.chars()).take_while(|((_, ours), theirs)| ours == theirs);
-    at + shared.last().map_or(0, |((offset, last), _)| offset + last.len_utf8())
+    let shared = markdown::lines(blank).zip(markdown::lines(&text[at..])).take_while(|(_, line)| line.is_blank());
+    at + shared.last().map_or(0, |(_, line)| line.end)
 }
 
 fn insertion(text: &str, at: usize, entry: &str) -> Edit {
@@ -218,6 +233,12 @@ mod tests {
         let after = "# A\n\n- [x] b\n\n# C\n\n- [ ] d\n- [ ] new";
         assert_eq!(Comparison::new(before, after).restored(), format!("{before}- [ ] new"));
         assert_eq!(Comparison::new(before, "# A\n\n# C\n\n").restored(), before);
+    }
+
+    #[test]
+    fn restoring_takes_no_part_of_a_line_for_the_heading() {
+        let after = "- [ ] Rename # API docs\n# API v2\n# API\n";
+        assert_eq!(Comparison::new("# API\n- [ ] a\n", after).restored(), format!("{after}- [ ] a\n"));
     }
 
     #[test]

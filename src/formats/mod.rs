@@ -12,9 +12,18 @@ pub mod goal_trigger;
 pub mod markdown;
 pub mod plain_text;
 pub mod plan;
+#[cfg(test)]
+mod invariants;
+pub mod markdown;
+pub mod plain_text;
+#[cfg(test)]
+pub mod properties;
 pub mod reply;
 pub mod reset_time;
+#[cfg(test)]
+mod scaling;
 pub mod secrets;
+pub mod shell_guard;
 pub mod task_fields;
 pub mod task_graph;
 pub mod verification;

@@ -3,6 +3,8 @@
 pub mod control;
 pub mod files;
 pub mod journal;
+#[cfg(test)]
+mod journal_properties;
 pub mod lock;
 pub mod notes;
 pub mod passes;

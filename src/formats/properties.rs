@@ -1,0 +1,72 @@
+//! Seeded property tests: the invariants, on text put together from the pieces that each parser looks for.
+
+use proptest::collection::vec;
+use proptest::prelude::{Strategy, any, prop_oneof, proptest};
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::invariants;
+
+/// The same cases on every run, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for others.
+pub fn seeded() -> Config {
+    let config = Config { failure_persistence: None, ..Config::default() };
+    Config { rng_seed: if config.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { config.rng_seed }, ..config }
+}
+
+/// Pieces have `¦` between them.
+pub(super) const MARKDOWN: &str = "\n¦\n¦\r\n¦\r¦\n\n¦\n- [ ] ¦\n- [ ] ¦\n- [x] ¦\n- [b] ¦\n  - [ ] ¦\n1. [ ] ¦\n * [X]¦\n- ¦\n  ¦\t¦ ¦\u{a0}¦\
+    \n# ¦\n```¦\n  ```¦~~~¦\n<!--¦-->¦`¦**¦a¦b¦é¦T1¦, ¦ (x)¦\n  Depends on: ¦\n  - **Scope:** ¦\n  id:";
+pub(super) const REPLY: &str = "\n¦\r\n¦```¦~~~¦json¦ ¦t4g¦\n```json t4g\n¦\n```\n¦{}¦NOTE:¦- ¦**¦\x1b¦[¦]¦\x07¦<!--";
+pub(super) const LIMIT: &str = "usage limit reached¦You've hit your limit¦ resets ¦ try again in ¦|¦\"retry-after\": ¦at ¦ ¦, ¦\
+    0¦2¦12¦30¦99¦9999999999¦:¦.¦am¦pm¦h¦ms¦ days¦Feb ¦Oct 25¦9999-12-31¦Monday ¦tomorrow ¦ (UTC)¦ (Asia/Tokyo)¦+¦-¦z¦429¦İ";
+pub(super) const SHELL: &str = " ¦ ¦\n¦;¦ && ¦ | ¦'¦\"¦`¦\\¦$(¦(¦)¦{ ¦}¦${¦$a¦a=¦a¦é¦~¦/¦..¦#¦ > ¦ <<E\n¦\nE\n¦ <<< ¦-¦--¦ -rf¦ -c ¦\
+    rm ¦cd ¦sh ¦eval ¦echo ¦sudo ¦env ¦xargs ¦ -I¦git push ¦find -exec ¦tar ¦sed -i ¦chmod ¦mv ¦psql ¦drop ¦if ¦case ¦for ";
+
+fn text(pieces: &'static str) -> impl Strategy<Value = String> {
+    let known = select(pieces.split('¦').collect::<Vec<_>>()).prop_map(str::to_owned);
+    vec(prop_oneof![20 => known, 1 => any::<char>().prop_map(String::from)], 0..40).prop_map(|pieces| pieces.concat())
+}
+
+fn encoded() -> impl Strategy<Value = Vec<u8>> {
+    let marks: &[&[u8]] = &[b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
+    let pieces: &[&[u8]] =
+        &[b"a\0", b"\0a", b"\r\n", b"\xf4\x8f\xbe\x80", b"\xf4\x8f", b"\xc3\xa9", b"\x3d\xd8\x01\xde"];
+    let piece = prop_oneof![select(pieces).prop_map(<[u8]>::to_vec), vec(any::<u8>(), 1..3)];
+    (select(marks), vec(piece, 0..12)).prop_map(|(mark, pieces)| [mark, &pieces.concat()].concat())
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_document_is_written_back_byte_for_byte(bytes in encoded()) {
+        invariants::document(&bytes);
+    }
+
+    #[test]
+    fn a_backlog_edit_touches_only_its_own_entry(text in text(MARKDOWN)) {
+        invariants::backlog(&text);
+    }
+
+    #[test]
+    fn merging_backlog_versions_loses_no_entry(parts in vec(text(MARKDOWN), 4)) {
+        invariants::backlog_versions(&[0, 1, 2].map(|at| parts[at].as_str()).concat());
+        invariants::backlog_versions(&format!("{0}{1}{2}\x0c{0}{3}{2}", parts[0], parts[1], parts[2], parts[3]));
+    }
+
+    #[test]
+    fn the_last_tagged_block_counts_whatever_precedes_it(text in text(REPLY)) {
+        invariants::reply(&text);
+    }
+
+    #[test]
+    fn only_an_outage_has_a_reset_time(text in text(LIMIT)) {
+        invariants::limit_message(&format!("usage limit reached, resets {text}"));
+        invariants::limit_message(&text);
+    }
+
+    #[test]
+    fn the_guard_tells_commands_from_text(text in text(SHELL)) {
+        invariants::guard(&text);
+    }
+}
