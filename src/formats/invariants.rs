@@ -5,9 +5,11 @@ use serde_json::json;
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::{self, Comparison};
 use crate::formats::document::{self, Document};
+use crate::formats::goal_file::{self, GoalFile};
+use crate::formats::plan::{self, Plan, Style};
 use crate::formats::shell_guard::{self, Effect};
 use crate::formats::task_graph::Names;
-use crate::formats::{duration, error_text, markdown, plain_text, reply};
+use crate::formats::{duration, error_text, goal_trigger, markdown, plain_text, reply};
 use crate::model::task::TaskState;
 
 pub fn document(bytes: &[u8]) {
@@ -49,11 +51,15 @@ pub fn backlog(text: &str) {
 
 /// Where tasks are indented unevenly, or one ends a fence that was left open, its neighbours' meaning depends on it.
 fn is_regular(backlog: &Backlog<'_>) -> bool {
-    let is_outside_fences =
-        |at: usize| markdown::lines(&format!("{}\n.", &backlog.text[..at])).last().is_some_and(|it| it.is_prose());
     let mut entries = backlog.entries.iter();
     entries.len() < 50
-        && entries.all(|entry| !entry.body.starts_with(char::is_whitespace) && is_outside_fences(entry.span.start))
+        && entries.all(|entry| {
+            !entry.body.starts_with(char::is_whitespace) && ends_in_prose(&backlog.text[..entry.span.start])
+        })
+}
+
+fn ends_in_prose(text: &str) -> bool {
+    markdown::lines(&format!("{text}\n.")).last().is_some_and(|line| line.is_prose())
 }
 
 fn open_titles(text: &str) -> Vec<&str> {
@@ -73,6 +79,46 @@ pub fn backlog_versions(text: &str) {
     assert!(before.bytes().all(|byte| replayed.any(|kept| kept == byte)), "adding entries removed something");
     let replayed = comparison.replay(before, true);
     assert!(comparison.added().all(|entry| replayed.contains(entry.body)), "an added entry was not replayed");
+}
+
+pub fn plan(text: &str) {
+    let plan = match Plan::parse(text) {
+        Ok(plan) => plan,
+        Err(mistake) => return assert!(mistake.line <= markdown::lines(text).count() + 1),
+    };
+    let marked = plan::mark_done(text, &plan.entries[0].task);
+    let after = Plan::parse(&marked).expect("marking a task done spoilt the plan");
+    let others = |plan: &Plan| plan.entries[1..].iter().map(|it| (it.task.text.clone(), it.state)).collect::<Vec<_>>();
+    assert_eq!(others(&after), others(&plan), "marking one task changed the others");
+    match plan.style {
+        Style::Template => assert_eq!(marked, text),
+        // A mark that is added to a fence left open is only an example.
+        Style::Headings if !ends_in_prose(text) => {}
+        _ => assert_eq!(after.entries[0].state, TaskState::Done),
+    }
+    if plan.style == Style::CheckList {
+        assert_eq!(without_marks(&marked), without_marks(text));
+    }
+}
+
+fn without_marks(text: &str) -> String {
+    let marks = markdown::lines(text).filter_map(|line| Some((line.checkbox()?.mark, String::new())));
+    markdown::splice(text, marks.collect())
+}
+
+pub fn goal_file(text: &str) {
+    assert!(goal_trigger::stated_goal(text).is_none_or(|goal| text.contains(goal)));
+    let Ok(mut file) = GoalFile::parse(text) else { return };
+    for criterion in &mut file.criteria {
+        assert!(goal_file::command_of(&criterion.text, |_| true).is_none_or(|it| criterion.text.contains(it)));
+        criterion.is_ticked = true;
+    }
+    let rendered = file.render();
+    let again = GoalFile::parse(&rendered).expect("saving progress spoilt the goal file");
+    let texts = |file: &GoalFile| file.criteria.iter().map(|it| (it.text.clone(), it.stage)).collect::<Vec<_>>();
+    assert_eq!((&again.goal, &again.stages, texts(&again)), (&file.goal, &file.stages, texts(&file)));
+    let has_front_matter = text.trim_start().starts_with("---");
+    assert!(has_front_matter || without_marks(&rendered).ends_with(&without_marks(text)));
 }
 
 pub fn reply(text: &str) {

@@ -9,13 +9,11 @@ pub mod error_text;
 pub mod goal_file;
 pub mod goal_plan;
 pub mod goal_trigger;
-pub mod markdown;
-pub mod plain_text;
-pub mod plan;
 #[cfg(test)]
 mod invariants;
 pub mod markdown;
 pub mod plain_text;
+pub mod plan;
 #[cfg(test)]
 pub mod properties;
 pub mod reply;

@@ -4,6 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::{Strategy, any, prop_oneof, proptest};
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
 
 use super::invariants;
 
@@ -16,6 +17,10 @@ pub fn seeded() -> Config {
 /// Pieces have `¦` between them.
 pub(super) const MARKDOWN: &str = "\n¦\n¦\r\n¦\r¦\n\n¦\n- [ ] ¦\n- [ ] ¦\n- [x] ¦\n- [b] ¦\n  - [ ] ¦\n1. [ ] ¦\n * [X]¦\n- ¦\n  ¦\t¦ ¦\u{a0}¦\
     \n# ¦\n```¦\n  ```¦~~~¦\n<!--¦-->¦`¦**¦a¦b¦é¦T1¦, ¦ (x)¦\n  Depends on: ¦\n  - **Scope:** ¦\n  id:";
+pub(super) const PLAN: &str = "\n¦\r\n¦\n### TASK-001: a\n¦\n### TASK-002: b\n¦\n## Task 1: a\n¦\n### Task 2: b\n¦\n## Phase 1 ¦\n- [ ] ¦\n- [x] ¦\
+    \n  - [ ] ¦\n- **Depends on:** ¦\n- **Acceptance criteria:**¦\n- **Verification:** ¦\n**Status:** ¦TASK-001¦..¦T1 ¦a¦é¦ ¦`¦(¦\n```\n¦✅";
+pub(super) const GOAL: &str = "\n¦\r\n¦---\n¦status: active\n¦iteration: 2\n¦\n# Goal\n¦Goal: ¦\n## Acceptance criteria\n¦\n## Stage 1: ¦\
+    \n- [ ] ¦\n- [x] ¦\n  - [ ] ¦\n- ¦\n  ¦> ¦a¦é¦ ¦: ¦`¦`a b`¦\n```\n¦the goal is ";
 pub(super) const REPLY: &str = "\n¦\r\n¦```¦~~~¦json¦ ¦t4g¦\n```json t4g\n¦\n```\n¦{}¦NOTE:¦- ¦**¦\x1b¦[¦]¦\x07¦<!--";
 pub(super) const LIMIT: &str = "usage limit reached¦You've hit your limit¦ resets ¦ try again in ¦|¦\"retry-after\": ¦at ¦ ¦, ¦\
     0¦2¦12¦30¦99¦9999999999¦:¦.¦am¦pm¦h¦ms¦ days¦Feb ¦Oct 25¦9999-12-31¦Monday ¦tomorrow ¦ (UTC)¦ (Asia/Tokyo)¦+¦-¦z¦429¦İ";
@@ -52,6 +57,18 @@ proptest! {
     fn merging_backlog_versions_loses_no_entry(parts in vec(text(MARKDOWN), 4)) {
         invariants::backlog_versions(&[0, 1, 2].map(|at| parts[at].as_str()).concat());
         invariants::backlog_versions(&format!("{0}{1}{2}\x0c{0}{3}{2}", parts[0], parts[1], parts[2], parts[3]));
+    }
+
+    #[test]
+    fn marking_a_plans_task_leaves_the_others(text in text(PLAN), stories in vec((0..3, any::<bool>()), 1..4)) {
+        invariants::plan(&text);
+        let story = |(id, (priority, passes))| json!({"id": format!("US-{id}"), "title": text, "priority": priority, "passes": passes});
+        invariants::plan(&json!({"userStories": stories.into_iter().enumerate().map(story).collect::<Vec<_>>()}).to_string());
+    }
+
+    #[test]
+    fn saving_a_goals_progress_changes_only_its_marks(text in text(GOAL)) {
+        invariants::goal_file(&text);
     }
 
     #[test]

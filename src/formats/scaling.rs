@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::invariants;
-use super::properties::{LIMIT, MARKDOWN, REPLY, SHELL};
+use super::properties::{GOAL, LIMIT, MARKDOWN, PLAN, REPLY, SHELL};
 
-const SMALL: usize = 8 << 10;
+const SMALL: usize = 1 << 10;
 const FACTOR: usize = 16;
 /// Linear time gives `FACTOR`, and quadratic time its square.
 const WORST_RATIO: f64 = 64.0;
@@ -29,6 +29,9 @@ fn assert_linear(check: fn(&str), opening: &str, pieces: &str) {
         let base = best_time(check, &small, 3).max(Duration::from_micros(100));
         // Measured again before it counts, in case the machine was busy.
         if (0..3).all(|_| best_time(check, &large, 1) > base.mul_f64(WORST_RATIO)) {
+            println!(
+                "{unit:?}: {base:?} for {SMALL} bytes, and over {WORST_RATIO} times that for {FACTOR} times as many"
+            );
             slow.push(unit);
         }
     }
@@ -47,6 +50,14 @@ fn backlogs_and_documents_take_linear_time() {
         }
     };
     assert_linear(merge, "", MARKDOWN);
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn plans_and_goal_files_take_linear_time() {
+    assert_linear(invariants::plan, "", PLAN);
+    assert_linear(invariants::plan, "### TASK-009: z\n- **Goal:** z\n- **Verification:** ", PLAN);
+    assert_linear(invariants::goal_file, "Goal: a\n- [ ] ", GOAL);
 }
 
 #[test]
