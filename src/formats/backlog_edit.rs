@@ -105,14 +105,14 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// `after` with every entry of `before` as it was. Added entries and prose stay.
-    pub fn restored(&self) -> String {
+    /// `after` with the chosen entries of `before` as they were. Added entries and prose stay.
+    pub fn restored(&self, is_chosen: impl Fn(usize) -> bool) -> String {
         let (before, after) = (&self.before, &self.after);
         let mut edits = Vec::new();
         let (prose, mut place) = (prose_lines(after), 0);
         for (old, entry) in before.entries.iter().enumerate() {
             if let Some(kept) = self.successor(old) {
-                if !same_words(kept.body, entry.body) {
+                if is_chosen(old) && !same_words(kept.body, entry.body) {
                     edits.push((kept.span.start..kept.span.start + kept.body.len(), entry.body.to_owned()));
                 }
                 place = kept.span.end;
@@ -126,7 +126,7 @@ impl<'a> Comparison<'a> {
             });
             let blank = above[above.trim_end().len()..].trim_start_matches(|it| !matches!(it, '\n' | '\r'));
             place = shared.map_or(place, |at| past_blank_lines(after.text, at, blank));
-            edits.push(insertion(after.text, place, &before.text[entry.span.clone()]));
+            edits.extend(is_chosen(old).then(|| insertion(after.text, place, &before.text[entry.span.clone()])));
         }
         splice(after.text, tidy_insertions(after.text, edits))
     }
@@ -231,14 +231,14 @@ mod tests {
     fn restoring_puts_entries_back_under_their_headings() {
         let before = "# A\n\n- [ ] a\n- [ ] b\n\n# C\n\n- [ ] c\n  body\n- [ ] d\n";
         let after = "# A\n\n- [x] b\n\n# C\n\n- [ ] d\n- [ ] new";
-        assert_eq!(Comparison::new(before, after).restored(), format!("{before}- [ ] new"));
-        assert_eq!(Comparison::new(before, "# A\n\n# C\n\n").restored(), before);
+        assert_eq!(Comparison::new(before, after).restored(|_| true), format!("{before}- [ ] new"));
+        assert_eq!(Comparison::new(before, "# A\n\n# C\n\n").restored(|_| true), before);
     }
 
     #[test]
     fn restoring_takes_no_part_of_a_line_for_the_heading() {
         let after = "- [ ] Rename # API docs\n# API v2\n# API\n";
-        assert_eq!(Comparison::new("# API\n- [ ] a\n", after).restored(), format!("{after}- [ ] a\n"));
+        assert_eq!(Comparison::new("# API\n- [ ] a\n", after).restored(|_| true), format!("{after}- [ ] a\n"));
     }
 
     #[test]

@@ -70,9 +70,9 @@ fn open_titles(text: &str) -> Vec<&str> {
 pub fn backlog_versions(text: &str) {
     let (before, after) = text.split_once('\x0c').unwrap_or((text, ""));
     let unchanged = Comparison::new(before, before);
-    assert_eq!((unchanged.restored().as_str(), unchanged.replay(after, true).as_str()), (before, after));
+    assert_eq!((unchanged.restored(|_| true).as_str(), unchanged.replay(after, true).as_str()), (before, after));
     let comparison = Comparison::new(before, after);
-    let restored = comparison.restored();
+    let restored = comparison.restored(|_| true);
     assert!(comparison.before.entries.iter().all(|entry| restored.contains(entry.title)), "an entry was not restored");
     assert!(comparison.added().all(|entry| restored.contains(entry.body)), "an added entry was lost");
     let mut replayed = comparison.replay(before, false).into_bytes().into_iter();

@@ -46,7 +46,7 @@ fn backlogs_and_documents_take_linear_time() {
     let merge = |text: &str| {
         for (before, after) in [(text, ""), ("", text), (text, &text.replace("] ", "] b"))] {
             let comparison = super::backlog_edit::Comparison::new(before, after);
-            std::hint::black_box((comparison.restored(), comparison.replay(before, true)));
+            std::hint::black_box((comparison.restored(|_| true), comparison.replay(before, true)));
         }
     };
     assert_linear(merge, "", MARKDOWN);

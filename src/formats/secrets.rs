@@ -10,7 +10,13 @@ const SHORTEST_SECRET: usize = 8;
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub fn from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Self {
+    pub fn from_environment() -> Self {
+        Self::from_variables(
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),
+        )
+    }
+
+    fn from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut secrets = Self::default();
         for (name, value) in variables {
             if names_a_secret(&name) {

@@ -18,13 +18,6 @@ impl Git {
         self.read(&["rev-parse", "HEAD"]).await
     }
 
-    /// The commit at HEAD, and its tree.
-    pub async fn head_and_tree(&self) -> Result<(String, String)> {
-        let both = self.read(&["rev-parse", "HEAD", "HEAD^{tree}"]).await?;
-        let (commit, tree) = both.split_once('\n').unwrap_or_default();
-        Ok((commit.to_owned(), tree.to_owned()))
-    }
-
     /// Commits the index, with the user's hooks and signing.
     pub async fn commit(&self, message: &str, timeout: Option<Duration>) -> Result<Captured> {
         let args = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
@@ -34,11 +27,16 @@ impl Git {
     /// A commit that no branch will hold: no hooks, no signature, and no need of the user's identity.
     pub async fn commit_aside(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         let git = self.with_setting("user.name=agentic-loop").with_setting("user.email=agentic-loop@localhost");
-        Ok(git.feed(&["commit-tree", "--no-gpg-sign", "-p", parent, tree], Some(message)).await?.trim().to_owned())
+        let tree = format!("{tree}^{{tree}}");
+        Ok(git.feed(&["commit-tree", "--no-gpg-sign", "-p", parent, &tree], Some(message)).await?.trim().to_owned())
     }
 
     pub async fn set_reference(&self, reference: &str, commit: &str) -> Result<()> {
         self.read(&["update-ref", reference, commit]).await.map(drop)
+    }
+
+    pub async fn delete_reference(&self, reference: &str) -> Result<()> {
+        self.read(&["update-ref", "-d", reference]).await.map(drop)
     }
 
     /// Moves the present branch from `from` to `to`; false if it was no longer at `from`.

@@ -75,6 +75,48 @@ impl Git {
         Ok(())
     }
 
+    /// A handle whose index holds `tree` and lives as long as the returned folder.
+    pub async fn on_scratch_index(&self, tree: &str) -> Result<(Self, tempfile::TempDir)> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let git = self.with_index(&scratch.path().join("index")).with_setting("core.splitIndex=false");
+        git.read(&["read-tree", tree]).await?;
+        Ok((git, scratch))
+    }
+
+    pub fn on_copy_of_index(&self, layout: &super::Layout) -> Result<(Self, tempfile::TempDir)> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        fs::copy(layout.git_directory.join("index"), scratch.path().join("index"))
+            .context("cannot copy git's index")?;
+        Ok((self.with_index(&scratch.path().join("index")), scratch))
+    }
+
+    pub async fn refresh_index(&self) -> Result<()> {
+        self.ask(&["update-index", "-q", "--refresh"]).await.map(drop)
+    }
+
+    pub async fn tree_with_entries(&self, tree: &str, entries: &[(String, Option<Version>)]) -> Result<String> {
+        let (git, _scratch) = self.on_scratch_index(tree).await?;
+        git.set_entries(entries.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
+        git.write_tree().await
+    }
+
+    /// Stores these files as git would commit them on top of `head`.
+    pub async fn versions_on_disk(&self, head: &str, paths: &[String]) -> Result<Vec<(String, Option<Version>)>> {
+        let files: Vec<&str> = paths.iter().map(String::as_str).filter(|path| !self.file(path).is_dir()).collect();
+        let mut listing = String::new();
+        if !files.is_empty() {
+            let (git, _scratch) = self.on_scratch_index(head).await?;
+            git.stage_paths(files).await?;
+            listing = git.feed(&["ls-files", "--stage", "-z"], None).await?;
+        }
+        let entries = || listing.split('\0').filter_map(|entry| entry.split_once('\t'));
+        let version = |path: &String| {
+            let mut fields = entries().find(|(_, own)| own == path)?.0.split(' ');
+            Version::new(fields.next()?, fields.next()?)
+        };
+        Ok(paths.iter().map(|path| (path.clone(), version(path))).collect())
+    }
+
     pub async fn write_tree(&self) -> Result<String> {
         self.read(&["write-tree"]).await
     }

@@ -60,7 +60,20 @@ impl Git {
         Ok(())
     }
 
-    pub async fn update_submodule(&self, path: &str, timeout: Option<Duration>) -> Result<()> {
+    /// Moves the checked-out submodules among `differences` to the commits that the index now records.
+    pub async fn follow_gitlinks(&self, differences: &[super::Difference]) -> Result<()> {
+        for difference in differences.iter().filter(|it| self.file(&it.path).join(".git").exists()) {
+            if let Some(link) = difference.to.as_ref().filter(|to| to.is_gitlink()) {
+                // A commit that was never fetched there is the user's to fetch, as after `git pull`.
+                self.in_directory(&self.file(&difference.path))
+                    .ask(&["checkout", "--quiet", "--detach", &link.id])
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn update_submodule(&self, path: &str, timeout: Option<Duration>) -> Result<()> {
         let updated =
             self.supervise(&["submodule", "--quiet", "update", "--checkout", "--", path], None, timeout).await?;
         if !updated.end.succeeded() {
@@ -70,11 +83,11 @@ impl Git {
     }
 
     /// Copies the commits of `other`'s submodule into ours, before `other` is removed.
-    pub async fn fetch_submodule_from(&self, other: &Git, path: &str, reference: &str) -> Result<()> {
+    pub async fn fetch_submodule_from(&self, other: &Git, path: &str, source: &str, reference: &str) -> Result<()> {
         let (ours, theirs) = (self.file(path), other.file(path));
         if ours.join(".git").exists() && theirs.join(".git").exists() {
             let git = self.in_directory(&ours).with_setting("protocol.file.allow=always");
-            git.read(&["fetch", "--quiet", &theirs.to_string_lossy(), &format!("+HEAD:{reference}")]).await?;
+            git.read(&["fetch", "--quiet", &theirs.to_string_lossy(), &format!("+{source}:{reference}")]).await?;
         }
         Ok(())
     }

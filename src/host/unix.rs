@@ -112,6 +112,15 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
+pub fn mode(metadata: &std::fs::Metadata) -> u32 {
+    metadata.mode()
+}
+
+/// This program, even after an upgrade has replaced its file.
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
+}
+
 /// Differs once the file has been written to or replaced.
 pub fn change_stamp(metadata: &std::fs::Metadata) -> String {
     format!("{}:{}:{}.{}", metadata.len(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())

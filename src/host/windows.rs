@@ -107,6 +107,14 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::windows::fs::symlink_file(target, link)
 }
 
+pub fn mode(metadata: &std::fs::Metadata) -> u32 {
+    metadata.permissions().readonly().into()
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
 /// Differs once the file has been written to or replaced.
 pub fn change_stamp(metadata: &std::fs::Metadata) -> String {
     format!("{}:{:?}", metadata.len(), metadata.modified().ok())

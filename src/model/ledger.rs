@@ -23,8 +23,10 @@ pub struct Ledger {
     pub active_ms: u64,
     pub outages: BTreeMap<EngineKind, Outage>,
     pub waiting_until: Option<Timestamp>,
-    /// The step that each worker counted last, so that a repeated step is not counted twice.
-    pub counted: BTreeMap<String, String>,
+    /// The open assignments that are counted above, so that a repeated step is not counted twice.
+    pub counted: Vec<String>,
+    /// The linter was detected, not chosen, and was red before any change.
+    pub quality_is_advisory: bool,
     /// The commit on which the run began.
     pub base: Option<String>,
 }

@@ -1,0 +1,79 @@
+//! The command line as a whole.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use super::options::Common;
+use super::{control, logs, run};
+use crate::kernel::tenancy;
+use crate::model::halt::Halt;
+
+const EXAMPLES: &str = "\
+Examples:
+  agentic-loop run                                  plan and work through BACKLOG.md
+  agentic-loop run --verify --jobs 4 --max-cost 20  four agents, only green commits, at most $20
+  agentic-loop status                               from another terminal
+  agentic-loop report                               in the morning
+
+Exit codes:
+  0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap
+  5 another run has this working tree   130, 143 interrupted";
+
+/// Drives coding-agent CLIs overnight: no bad commit, no lost work, no wasted night.
+#[derive(Parser)]
+#[command(name = "agentic-loop", version, after_help = EXAMPLES, max_term_width = 110, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    /// Show the runs of this repository, newest first
+    Status(control::Which),
+    /// Let calls in flight finish, and start no more until `resume`
+    Pause(control::Which),
+    /// Carry on after `pause`
+    Resume(control::Which),
+    /// End a run now; the command that started it carries on from there
+    Stop(control::Which),
+    Tell(control::TellArgs),
+    Logs(logs::Args),
+    #[command(name = tenancy::REAPER_COMMAND, hide = true)]
+    Reap {
+        marker: String,
+    },
+}
+
+async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
+    match command {
+        Command::Run(args) => run::run(&common, args).await,
+        Command::Status(which) => control::status(&common, &which).await,
+        Command::Pause(which) => control::pause(&common, &which).await,
+        Command::Resume(which) => control::resume(&common, &which).await,
+        Command::Stop(which) => control::stop(&common, &which).await,
+        Command::Tell(args) => control::tell(&common, &args).await,
+        Command::Logs(args) => logs::run(&common, &args).await,
+        Command::Reap { marker } => tenancy::reap(&marker).await.map(|()| 0),
+    }
+}
+
+pub async fn main(arguments: Vec<OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(run::respell_powershell_flags(arguments)) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    Box::pin(dispatch(cli)).await.unwrap_or_else(|error| {
+        let halt = Halt::of(&error);
+        crate::views::report_error(&halt);
+        halt.kind.exit_code()
+    })
+}

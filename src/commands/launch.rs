@@ -1,0 +1,148 @@
+//! Starts a workflow: the checks, the lock, the journal, the views and the signals around it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::options::{Common, variable};
+use crate::config::Settings;
+use crate::host::os;
+use crate::kernel::attempt::{cannot_start, program_spec};
+use crate::kernel::repository::Repository;
+use crate::kernel::session::Session;
+use crate::kernel::tenancy::Tenancy;
+use crate::model::engine::EngineKind;
+use crate::model::event::{Event, Place};
+use crate::model::role::Role;
+use crate::model::workflow::Workflow;
+use crate::store::Store;
+use crate::store::runs::RunSummary;
+use crate::views::{self, Views};
+
+pub enum Resume {
+    /// This workflow's last run, if it was interrupted.
+    Latest,
+    Never,
+    This(Box<RunSummary>),
+}
+
+pub struct Launch<'a> {
+    pub common: &'a Common,
+    pub repository: Repository,
+    pub settings: Settings,
+    pub workflow: Workflow,
+    /// The roles that will be called, whose programs must be installed.
+    pub roles: Vec<Role>,
+    pub resume: Resume,
+    /// False for a workflow that takes the working tree only for each turn, and commits nothing.
+    pub holds_tree: bool,
+}
+
+impl Launch<'_> {
+    /// `body` returns why the run ended well. An error before it starts leaves no run behind.
+    pub async fn run(self, body: impl AsyncFnOnce(Rc<Session>) -> Result<String>) -> Result<u8> {
+        let (host, signals) = (self.repository.host.clone(), os::Signals::new()?);
+        tokio::select! {
+            () = host.interrupt.listen(signals) => Ok(1),
+            code = self.run_with_tree(body) => code,
+        }
+    }
+
+    async fn run_with_tree(self, body: impl AsyncFnOnce(Rc<Session>) -> Result<String>) -> Result<u8> {
+        let tenancy = if self.holds_tree { Some(Tenancy::acquire(&self.repository).await?) } else { None };
+        let views = Rc::new(RefCell::new(None));
+        let session = match self.open_session(&views).await {
+            Ok(session) => Rc::new(session),
+            Err(error) => {
+                if let Some(tenancy) = tenancy {
+                    tenancy.notes.iter().for_each(|note| views::warn(note));
+                    tenancy.release(false).await?;
+                }
+                return Err(error);
+            }
+        };
+        tenancy.iter().flat_map(|tenancy| &tenancy.notes).for_each(|note| session.warn(note));
+        let awake = os::StayAwake::new();
+        let mut result = tokio::select! {
+            never = session.attend() => match never {},
+            result = Box::pin(body(session.clone())) => result,
+        };
+        drop(awake);
+        if let Some(tenancy) = tenancy {
+            match tenancy.release(result.is_ok()).await {
+                Ok(notes) => notes.into_iter().for_each(|note| session.warn(note)),
+                Err(error) => result = result.and(Err(error)),
+            }
+        }
+        let code = session.finish(result).await;
+        if let Some(views) = views.take() {
+            views.close().await;
+        }
+        Ok(code)
+    }
+
+    async fn open_session(self, views: &Rc<RefCell<Option<Views>>>) -> Result<Session> {
+        let Self { common, repository, settings, workflow, roles, resume, holds_tree } = self;
+        if holds_tree {
+            repository.git.check_ready(&repository.layout).await?;
+            if settings.commits.enabled {
+                repository.git.identity().await?;
+            }
+        }
+        for engine in roles.iter().map(|role| settings.agents.choice(*role).engine) {
+            program_spec(&settings, engine).locate().map_err(|error| cannot_start(&settings, engine, &error))?;
+        }
+        let runs = repository.store.runs()?;
+        Store::forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
+        let resumed = match resume {
+            Resume::Latest => {
+                runs.into_iter().find(|run| run.checkpoint.workflow == workflow).filter(RunSummary::is_resumable)
+            }
+            Resume::Never => None,
+            Resume::This(run) => Some(*run),
+        };
+        let options = views::Options { json: common.json, verbosity: common.verbosity(), workflow };
+        let opened = Views::open(&settings, options, &repository.host.local_now())?;
+        let log = opened.log_path().map(|path| path.display().to_string());
+        views.replace(Some(opened));
+        let shown = views.clone();
+        let sink = Box::new(move |record: &_| shown.borrow_mut().iter_mut().for_each(|views| views.show(record)));
+        let session = Session::open(repository, settings, workflow, resumed, sink).await?;
+        session.repository.exclude(&session.own_files())?;
+        announce(&session, &roles, log);
+        Ok(session)
+    }
+}
+
+fn announce(session: &Session, roles: &[Role], log: Option<String>) {
+    let settings = &session.settings;
+    let folder = || settings.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let started = Event::RunStarted {
+        workflow: session.workflow,
+        name: variable("LOOP_NAME_OVERRIDE").unwrap_or_else(folder),
+        engine: settings.agents.engine,
+        resumed: session.is_resumed,
+        verify: settings.verify.enabled,
+        jobs: settings.worktrees.jobs,
+        max_cost_usd: settings.budget.cost_usd,
+        log,
+    };
+    session.emit(&Place::default(), started);
+    settings.warnings.iter().for_each(|warning| session.warn(warning));
+    for engine in settings.agents.engines_for(roles) {
+        if engine == EngineKind::Claude && variable("ANTHROPIC_API_KEY").is_some() {
+            session.warn(
+                "ANTHROPIC_API_KEY is set, so claude may bill that key by the token instead of using a subscription",
+            );
+        }
+        let reports_no_cost =
+            matches!(engine, EngineKind::Codex | EngineKind::Command) || settings.agents.options(engine).plain_output;
+        if reports_no_cost && settings.budget.cost_usd.is_some() {
+            session.warn(format!("the {engine} engine reports no cost, so the cost cap cannot count its calls"));
+        }
+        if let Err(error) = program_spec(settings, engine).locate() {
+            session.warn(format!("{engine} cannot take over: {}", cannot_start(settings, engine, &error)));
+        }
+    }
+}

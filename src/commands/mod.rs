@@ -1,0 +1,9 @@
+//! One file for each subcommand: arguments in, wiring, exit code out.
+
+pub mod cli;
+mod control;
+mod launch;
+mod logs;
+mod options;
+mod run;
+mod run_preview;

@@ -1,0 +1,116 @@
+//! The flags and variables that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::config::{Budget, Overrides, Settings};
+use crate::formats::duration;
+use crate::kernel::repository::Repository;
+use crate::model::engine::EngineKind;
+use crate::model::halt::Halt;
+use crate::model::role::Tiered;
+use crate::views::Verbosity;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Global options")]
+pub struct Common {
+    /// The config file [default: AgenticLoop.config.json under the repository's root]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The repository [default: the one around the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub repo_root: Option<PathBuf>,
+    /// Where journals are kept [default: .git/agentic-loop]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+    /// claude, opencode, codex, pi or command [env: AGENTIC_ENGINE]
+    #[arg(long, global = true, value_name = "NAME", value_parser = EngineKind::parse)]
+    pub engine: Option<EngineKind>,
+    /// Print only JSON on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Answer yes instead of asking
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// Show only warnings and the summary
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Show all output of agents and gates
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+/// The flags of every workflow.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Limits {
+    /// Show what would run, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Stop after this many tasks
+    #[arg(long, value_name = "N")]
+    pub max_tasks: Option<u64>,
+    /// Stop once this many US dollars are spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub max_cost: Option<f64>,
+    /// Stop once this many tokens are used
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<u64>,
+    /// Start nothing new after this long, such as 8h or 90m
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    pub max_duration: Option<Duration>,
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount >= 0.0)
+        .ok_or_else(|| "write an amount such as 20 or 2.50".into())
+}
+
+/// An empty variable counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Common {
+    pub async fn repository(&self) -> Result<Repository> {
+        let directory = std::path::absolute(self.repo_root.as_deref().unwrap_or(".".as_ref()))?;
+        Repository::open(&directory, self.state_dir.as_ref().map(std::path::absolute).transpose()?).await
+    }
+
+    pub fn overrides(&self, limits: &Limits) -> Result<Overrides> {
+        let from_environment =
+            variable("AGENTIC_ENGINE").filter(|_| self.engine.is_none()).map(|name| EngineKind::parse(&name));
+        let from_environment =
+            from_environment.transpose().map_err(|problem| Halt::bad_input(format!("AGENTIC_ENGINE: {problem}")))?;
+        Ok(Overrides {
+            config: self.config.clone(),
+            engine: self.engine.or(from_environment),
+            models: Tiered { planner: variable("AGENTIC_PLANNER_MODEL"), executor: variable("AGENTIC_EXECUTOR_MODEL") },
+            budget: Budget {
+                cost_usd: limits.max_cost,
+                tokens: limits.max_tokens,
+                duration: limits.max_duration,
+                tasks: limits.max_tasks,
+            },
+            ..Overrides::default()
+        })
+    }
+
+    /// The repository and its settings.
+    pub async fn project(&self, overrides: &Overrides) -> Result<(Repository, Settings)> {
+        let repository = self.repository().await?;
+        let settings = Settings::resolve(&repository.layout.root, overrides)?;
+        Ok((repository, settings))
+    }
+
+    pub fn verbosity(&self) -> Verbosity {
+        match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        }
+    }
+}

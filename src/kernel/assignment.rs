@@ -1,0 +1,78 @@
+//! One piece of work in hand, recorded so that any later process can take it up.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Version;
+use crate::model::task::Task;
+use crate::model::workflow::Workflow;
+use crate::store::{Store, files};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub workflow: Workflow,
+    /// Also the `Agentic-Step` trailer of its commit.
+    pub step: String,
+    pub task: Task,
+    /// The commit that the work builds on.
+    pub base: String,
+    /// Whether the agent's own commits count for nothing, and the commit must be the tree that was judged.
+    pub is_verified: bool,
+    /// The tree at the start, when earlier work was left uncommitted.
+    pub start: Option<String>,
+    pub location: Location,
+    /// Whether an agent is at work, so that new commits are its own.
+    pub has_agent: bool,
+    /// The key of the tree that was handed to `git commit`.
+    pub judged: Option<String>,
+    /// Files of the user's that an agent changed, as it left them.
+    pub user_files: Vec<(String, Option<Version>)>,
+    /// The workflow's own stage for this task.
+    pub stage: serde_json::Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Location {
+    /// In the user's working tree.
+    Here,
+    Worktree(PathBuf),
+    /// In this tree object; whatever is on disk does not count.
+    Shelf(String),
+}
+
+impl Assignment {
+    fn file(&self, store: &Store, extension: &str) -> PathBuf {
+        store.tree.join("assignments").join(format!("{}.{extension}", self.step))
+    }
+
+    /// A place for the workflow to keep a file as it was before a call.
+    pub fn attachment(&self, store: &Store) -> PathBuf {
+        self.file(store, "before")
+    }
+
+    pub fn save(&self, store: &Store) -> Result<()> {
+        files::save_latest(&self.file(store, "jsonl"), self)
+    }
+
+    pub fn remove(&self, store: &Store) -> Result<()> {
+        files::remove(&self.file(store, "jsonl"))?;
+        files::remove(&self.attachment(store))
+    }
+
+    pub fn is_open(store: &Store, step: &str) -> bool {
+        store.tree.join("assignments").join(format!("{step}.jsonl")).exists()
+    }
+
+    /// Those with work in the user's tree come first.
+    pub fn all(store: &Store) -> Result<Vec<Self>> {
+        let records = files::children(&store.tree.join("assignments")).into_iter();
+        let records = records.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        let mut all: Vec<Self> = records.filter_map(|path| files::load(&path).transpose()).collect::<Result<_>>()?;
+        all.sort_by_key(|assignment| assignment.location != Location::Here);
+        Ok(all)
+    }
+}

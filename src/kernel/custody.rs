@@ -1,0 +1,164 @@
+//! Whose each uncommitted file is: the user's, a gate's, or the work in hand.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::repository::Repository;
+use crate::formats::digest::hex_digest;
+use crate::git::{Change, Git, Status, Version};
+use crate::host::os;
+use crate::store::{Store, files};
+
+/// A larger file of the user's is kept out of commits, but no copy of it is made.
+const LARGEST_COPY: u64 = 256 << 20;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Custody {
+    /// True while a run owns the working tree.
+    pub is_held: bool,
+    pub branch: Option<String>,
+    /// The backlog, plan and work log: only the loop commits them, and no verdict depends on them.
+    pub bookkeeping: Vec<String>,
+    /// Prefixes of the logs and generated files, which are never committed.
+    pub generated: Vec<String>,
+    pub user: BTreeMap<String, UserFile>,
+    /// What the last run left unfinished, by content. Any other change is the user's.
+    pub left: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct UserFile {
+    /// `None` for a file that the user deleted.
+    stamp: Option<String>,
+    in_index: Option<Version>,
+    is_unmerged: bool,
+}
+
+/// Untracked files that gates or set-up made, by stamp. They stay out of commits until something else changes them.
+pub(super) type Products = BTreeMap<String, Option<String>>;
+
+pub(super) fn products_file(store: &Store, directory: Option<&Path>) -> PathBuf {
+    let name = directory.and_then(Path::file_name).map_or("here".into(), |name| name.to_string_lossy());
+    store.tree.join("products").join(format!("{name}.json"))
+}
+
+pub(super) fn is_product(products: &Products, git: &Git, path: &str) -> bool {
+    products.get(path).is_some_and(|stamp| *stamp == files::stamp(&git.file(path)))
+}
+
+/// Stands for a file's content and mode; `None` when it is missing.
+pub(super) fn fingerprint(path: &Path) -> Option<String> {
+    let metadata = std::fs::symlink_metadata(path).ok()?;
+    let content = match std::fs::read_link(path) {
+        Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
+        Err(_) => (metadata.is_file() && metadata.len() < 16 << 20).then(|| std::fs::read(path).ok()).flatten(),
+    };
+    content.map(|bytes| format!("{} {}", hex_digest(&bytes), os::mode(&metadata))).or_else(|| files::stamp(path))
+}
+
+impl Custody {
+    pub fn load(store: &Store) -> Result<Self> {
+        Ok(files::load(&store.tree.join("custody.json"))?.unwrap_or_default())
+    }
+
+    pub fn save(&self, store: &Store) -> Result<()> {
+        files::save(&store.tree.join("custody.json"), self)
+    }
+
+    pub fn copies(store: &Store) -> PathBuf {
+        store.tree.join("user")
+    }
+
+    pub fn is_generated(&self, path: &str) -> bool {
+        path.ends_with(files::TEMPORARY_SUFFIX) || self.generated.iter().any(|prefix| path.starts_with(prefix))
+    }
+
+    pub fn is_bookkeeping(&self, path: &str) -> bool {
+        self.bookkeeping.iter().any(|own| own == path)
+    }
+
+    /// Sorts what is uncommitted into the last run's leftovers and the user's files.
+    pub fn sort(&mut self, git: &Git, status: &Status, products: &Products, also_the_users: Option<String>) {
+        self.left.retain(|path, content| *content == fingerprint(&git.file(path)));
+        let ignored = also_the_users.map(|path| Change { path, ..Change::default() });
+        let is_the_users = |change: &&Change| {
+            let path = &change.path;
+            !(self.is_generated(path)
+                || self.is_bookkeeping(path)
+                || self.left.contains_key(path)
+                || is_product(products, git, path))
+        };
+        let describe = |change: &Change| {
+            let stamp = files::stamp(&git.file(&change.path));
+            (
+                change.path.clone(),
+                UserFile { stamp, in_index: change.in_index.clone(), is_unmerged: change.is_unmerged },
+            )
+        };
+        self.user = ignored.iter().chain(&status.changes).filter(is_the_users).map(describe).collect();
+        self.branch.clone_from(&status.branch);
+    }
+
+    /// Takes the tree over, with a plain copy of each of the user's files: git's filters would not give the same bytes back.
+    pub fn hold(&mut self, repository: &Repository) -> Result<()> {
+        let copies = Self::copies(&repository.store);
+        files::remove(&copies)?;
+        for path in self.user.keys() {
+            let file = repository.git.file(path);
+            if std::fs::symlink_metadata(&file)
+                .is_ok_and(|it| (it.is_file() || it.is_symlink()) && it.len() <= LARGEST_COPY)
+            {
+                files::copy(&file, &copies.join(os::path(path)))?;
+            }
+        }
+        self.is_held = true;
+        self.save(&repository.store)
+    }
+
+    pub fn release(&mut self, store: &Store, left: BTreeMap<String, Option<String>>) -> Result<()> {
+        (self.is_held, self.user, self.left) = (false, BTreeMap::new(), left);
+        self.save(store)?;
+        files::remove(&Self::copies(store))
+    }
+
+    /// The user's files that no longer are what they were.
+    pub fn changed_user_files(&self, repository: &Repository) -> Vec<String> {
+        let has_changed = |(path, was): &(&String, &UserFile)| {
+            let (file, copy) = (repository.git.file(path), Self::copies(&repository.store).join(os::path(path)));
+            let stamp = files::stamp(&file);
+            stamp != was.stamp && (stamp.is_none() || fingerprint(&file) != fingerprint(&copy))
+        };
+        self.user.iter().filter(has_changed).map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Returns the paths of which there was no copy.
+    pub fn restore_user_files(&mut self, repository: &Repository, paths: &[String]) -> Result<Vec<String>> {
+        let mut lost = Vec::new();
+        for (path, was) in self.user.iter_mut().filter(|(path, _)| paths.contains(path)) {
+            let (file, copy) = (repository.git.file(path), Self::copies(&repository.store).join(os::path(path)));
+            match (&was.stamp, files::stamp(&copy)) {
+                (None, _) if file.is_dir() => {}
+                (None, _) => files::remove(&file)?,
+                (Some(_), Some(_)) => files::copy(&copy, &file)?,
+                (Some(_), None) => lost.push(path.clone()),
+            }
+            was.stamp = files::stamp(&file);
+        }
+        Ok(lost)
+    }
+
+    /// The index entries that put the user's files back as the user had staged them.
+    pub fn user_index_repairs(&self, status: &Status) -> Vec<(String, Option<Version>)> {
+        let now: BTreeMap<&str, &Change> =
+            status.changes.iter().rev().map(|change| (change.path.as_str(), change)).collect();
+        let differs = |(path, was): &(&String, &UserFile)| {
+            !was.is_unmerged && now.get(path.as_str()).is_some_and(|it| it.in_index != was.in_index)
+        };
+        self.user.iter().filter(differs).map(|(path, was)| (path.clone(), was.in_index.clone())).collect()
+    }
+}

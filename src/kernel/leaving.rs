@@ -1,0 +1,188 @@
+//! Hands the working tree back to the user. The loop does this as it ends, the reaper when the loop is
+//! killed, and the next run when both were.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::assignment::{Assignment, Location};
+use super::attempt::REFLOG_ACTION;
+use super::custody::{self, Custody, Products};
+use super::repository::Repository;
+use super::rollback::Parked;
+use super::survey::Survey;
+use super::{branch, site, worktree};
+use crate::formats::plain_text::listed;
+use crate::git::Git;
+use crate::store::files;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Moment {
+    /// The run finished: what it left uncommitted on purpose is the user's from now on.
+    Finished,
+    Interrupted,
+    /// Some time after the loop died, so the user may have changed things too.
+    Late,
+}
+
+/// Keeps shelved work from git's garbage collection.
+pub(super) fn shelf_reference(assignment: &Assignment) -> String {
+    format!("refs/agentic-loop/shelf/{}", assignment.step)
+}
+
+/// Returns what the user should be told. Safe to repeat.
+pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec<String>> {
+    let mut notes: Vec<String> = branch::finish_move(repository, moment == Moment::Late).await?.into_iter().collect();
+    let mut custody = Custody::load(&repository.store)?;
+    let mut assignments = Assignment::all(&repository.store)?;
+    for path in &custody.bookkeeping {
+        files::remove(&repository.git.file(&format!("{path}{}", files::TEMPORARY_SUFFIX)))?;
+    }
+    for assignment in &mut assignments {
+        notes.extend(shelve(repository, &custody, assignment).await?);
+    }
+    for directory in files::load::<Vec<PathBuf>>(&worktree::registry(repository))?.unwrap_or_default() {
+        Git::remove_worktree(&repository.layout.common_directory, &directory)?;
+        files::remove(&custody::products_file(&repository.store, Some(&directory)))?;
+    }
+    files::remove(&worktree::registry(repository))?;
+    if custody.is_held {
+        let in_hand = assignments.iter_mut().find(|assignment| assignment.location == Location::Here);
+        notes.extend(hand_back(repository, &mut custody, in_hand, moment).await?);
+    }
+    Ok(notes)
+}
+
+/// Saves the work in a worktree, which is about to be removed.
+async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Assignment) -> Result<Option<String>> {
+    let mut note = None;
+    if let Location::Worktree(directory) = assignment.location.clone() {
+        let git = repository.git.in_directory(&directory);
+        let products: Products =
+            files::load(&custody::products_file(&repository.store, Some(&directory)))?.unwrap_or_default();
+        let snapshot = async {
+            Survey::of(git.status().await?, &git, custody, &products, true).tree_with_bookkeeping(&git, custody).await
+        };
+        let tree = snapshot.await;
+        if tree.is_err() {
+            assignment.stage = serde_json::Value::Null;
+            if directory.exists() {
+                let kept = directory.with_extension(format!("kept-{}", crate::host::random_tag()));
+                std::fs::rename(&directory, &kept)?;
+                note = Some(format!(
+                    "git cannot read the worktree for \"{}\"; its files are in {}",
+                    assignment.task.title,
+                    kept.display()
+                ));
+            }
+        }
+        assignment.location = Location::Shelf(tree.unwrap_or(assignment.base.clone()));
+        assignment.save(&repository.store)?;
+    }
+    if let Location::Shelf(tree) = &assignment.location {
+        let message = format!("Unfinished: {}", crate::formats::plain_text::one_line(&assignment.task.title));
+        let commit = repository.git.commit_aside(tree, &assignment.base, &message).await?;
+        repository.git.set_reference(&shelf_reference(assignment), &commit).await?;
+    }
+    Ok(note)
+}
+
+async fn hand_back(
+    repository: &Repository,
+    custody: &mut Custody,
+    mut in_hand: Option<&mut Assignment>,
+    moment: Moment,
+) -> Result<Vec<String>> {
+    let (git, store) = (&repository.git, &repository.store);
+    let mut notes = Vec::new();
+    if let Some(assignment) = &in_hand {
+        take_back_commits(repository, custody, assignment, moment).await?;
+    }
+    let changed = custody.changed_user_files(repository);
+    if moment == Moment::Late && !changed.is_empty() {
+        let kept = repository.kept();
+        files::create(&kept, |kept| std::fs::rename(Custody::copies(store), kept)).ok();
+        notes.push(format!(
+            "{} changed while or since the loop died; your earlier versions are in {}",
+            listed(&changed),
+            kept.display()
+        ));
+    } else if moment != Moment::Late {
+        let versions = git.versions_on_disk("HEAD", &changed).await?;
+        if let Some(assignment) = in_hand.as_mut().filter(|_| !changed.is_empty()) {
+            assignment.user_files.extend(versions);
+            assignment.save(store)?;
+        } else if !changed.is_empty() {
+            Parked::new(
+                git,
+                &git.tree_with_entries("HEAD", &versions).await?,
+                "HEAD",
+                "Parked: changes to the user's files",
+            )
+            .await?;
+        }
+        custody.restore_user_files(repository, &changed)?;
+    }
+    let status = git.status().await?;
+    if moment != Moment::Late {
+        let repairs = custody.user_index_repairs(&status);
+        git.set_entries(repairs.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
+    }
+    let products = files::load(&custody::products_file(store, None))?.unwrap_or_default();
+    let mut survey = Survey::of(status, git, custody, &products, false);
+    if in_hand.is_none() && moment != Moment::Interrupted {
+        survey.work.clear();
+    }
+    if !survey.work.is_empty() {
+        let names = listed(survey.work.iter().map(|change| &change.path));
+        if moment == Moment::Late {
+            let tree = survey.tree_with(git, survey.work.iter()).await?;
+            let parked = Parked::new(git, &tree, &survey.head, "Parked: uncommitted when the loop died").await?;
+            let copy = parked.map_or(String::new(), |parked| format!("; a copy is on {}", parked.reference));
+            notes.push(format!(
+                "the loop died without a snapshot, so the changes in {names} are taken as its own{copy}"
+            ));
+        } else {
+            notes.push(format!("unfinished work is in {names}; the next run takes it up"));
+        }
+    }
+    let left = survey.work.iter().map(|change| (change.path.clone(), custody::fingerprint(&git.file(&change.path))));
+    custody.release(store, left.collect())?;
+    Ok(notes)
+}
+
+/// No commit that the gates have not judged, or that holds a file of the user's, stays on the branch.
+async fn take_back_commits(
+    repository: &Repository,
+    custody: &Custody,
+    assignment: &Assignment,
+    moment: Moment,
+) -> Result<()> {
+    let (git, base) = (&repository.git, &assignment.base);
+    let head = git.head().await?;
+    if head == *base || git.status().await?.branch != custody.branch {
+        return Ok(());
+    }
+    let own = if assignment.judged.is_some() { git.find_step(base, &assignment.step).await? } else { None };
+    let must_go = match own {
+        Some((commit, _)) => {
+            assignment.is_verified
+                && commit == head
+                && Some(site::key_of(git, &commit, &custody.bookkeeping).await?) != assignment.judged
+        }
+        // Between calls, and after the loop died, a commit may as well be the user's.
+        None if (moment == Moment::Late || !assignment.has_agent)
+            && !git.moved_only_by(REFLOG_ACTION, base).await? =>
+        {
+            false
+        }
+        None => {
+            assignment.is_verified
+                || git.differences(base, &head).await?.iter().any(|it| custody.user.contains_key(&it.path))
+        }
+    };
+    if must_go {
+        git.move_head(&head, base, "fold the agent's commits").await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! Builds a prompt. What never changes goes first, so that providers can cache it.
+
+use crate::formats::plain_text::fenced;
+
+#[derive(Clone, Debug)]
+pub struct Prompt(String);
+
+impl Prompt {
+    pub fn new(instructions: &str) -> Self {
+        Self(instructions.trim().replace("\r\n", "\n"))
+    }
+
+    /// An empty section is left out.
+    pub fn section(mut self, heading: &str, body: &str) -> Self {
+        if !body.trim().is_empty() {
+            self.0 += &format!("\n\n## {heading}\n\n{}", body.trim_end());
+        }
+        self
+    }
+
+    /// For output of commands and other agents, which must not read as instructions.
+    pub fn quoted(self, heading: &str, text: &str) -> Self {
+        if text.trim().is_empty() { self } else { self.section(heading, &fenced(text)) }
+    }
+
+    pub fn list(self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.section(heading, &items.into_iter().map(|item| format!("- {}\n", item.as_ref())).collect::<String>())
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+}

@@ -1,0 +1,71 @@
+//! Waits and pauses, which `status` shows and `stop` ends.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::session::Session;
+use crate::model::event::{Event, Place};
+use crate::model::halt::Halt;
+use crate::model::workflow::RunState;
+
+const PAUSE_POLL: Duration = Duration::from_millis(400);
+
+impl Session {
+    /// Sleeps until a wall-clock instant, unless that is past the deadline. `limit` marks a provider's limit.
+    pub async fn wait(&self, place: &Place, until: Timestamp, reason: &str, limit: bool) -> Result<()> {
+        if until <= self.host().now() {
+            return Ok(());
+        }
+        if self.time_left().is_some_and(|left| self.host().after(left) < until) {
+            return Err(Halt::cap(format!("waiting until {until:.0} would pass the time cap ({reason})")).into());
+        }
+        // Workers that wait for the same reset make one wait.
+        let is_shared = || self.memory.borrow().waits.contains(&until);
+        if !is_shared() {
+            self.emit(place, Event::Waiting { until, reason: reason.to_owned(), limit });
+        }
+        self.change_waits(|waits| waits.push(until))?;
+        let slept = self.host().sleep_until(until).await;
+        self.change_waits(|waits| drop(waits.iter().position(|it| *it == until).map(|at| waits.remove(at))))?;
+        if !is_shared() {
+            self.emit(place, Event::WaitEnded);
+        }
+        Ok(slept?)
+    }
+
+    fn change_waits(&self, change: impl FnOnce(&mut Vec<Timestamp>)) -> Result<()> {
+        change(&mut self.memory.borrow_mut().waits);
+        self.show_state(self.state() == RunState::Paused)
+    }
+
+    fn show_state(&self, is_paused: bool) -> Result<()> {
+        let until = self.memory.borrow().waits.iter().min().copied();
+        let state = if until.is_some() { RunState::Waiting } else { RunState::Running };
+        self.update(|checkpoint| {
+            checkpoint.state = if is_paused { RunState::Paused } else { state };
+            checkpoint.ledger.waiting_until = until;
+        })
+    }
+
+    /// Returns when new work may start: at once, after a pause, or with the reason to stop.
+    pub async fn proceed(&self) -> Result<()> {
+        if self.run.is_asked_to_stop() {
+            self.host().interrupt.raise(crate::host::SIGINT, "stopped on request");
+        }
+        self.host().interrupt.check()?;
+        while self.run.is_paused() {
+            if self.state() != RunState::Paused {
+                self.show_state(true)?;
+                self.emit(&Place::default(), Event::Paused);
+            }
+            self.host().interrupt.guard(tokio::time::sleep(PAUSE_POLL)).await?;
+        }
+        if self.state() == RunState::Paused {
+            self.show_state(false)?;
+            self.emit(&Place::default(), Event::Resumed);
+        }
+        Ok(())
+    }
+}

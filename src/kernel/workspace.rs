@@ -1,0 +1,236 @@
+//! A place where one piece of work happens: the user's working tree, or a private worktree.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::agent::{self, Answer, Call};
+use super::assignment::{Assignment, Location};
+use super::custody::Products;
+use super::prompt::Prompt;
+use super::session::Session;
+use super::site::Site;
+use super::survey::{Survey, Visitor};
+use crate::git::{Git, Layout};
+use crate::model::event::{Event, Place};
+use crate::model::ledger::Ledger;
+use crate::model::role::{Access, Role};
+use crate::model::task::Task;
+use crate::store::Store;
+
+pub struct Workspace {
+    pub site: Rc<Site>,
+    pub git: Git,
+    pub(super) layout: Layout,
+    /// From 1.
+    pub(super) worker: usize,
+    pub(super) assignment: Assignment,
+    /// Whether an earlier process began this assignment.
+    pub is_adopted: bool,
+    /// The commit, if an earlier process landed the work and died before it could say so.
+    pub(super) landed: Option<(String, String)>,
+    pub(super) products: Products,
+    pub(super) surveyed: Option<Survey>,
+    pub(super) visitor: Visitor,
+    /// Whether the last agent made commits that stand, as they do without verification.
+    pub(super) accepted_commits: bool,
+    /// Untracked files that were there before the command now running, and so are not its products.
+    pub(super) untracked_work: HashSet<String>,
+    /// Whether finished work is lying uncommitted in the user's tree.
+    pub(super) has_leftovers: bool,
+    /// Keeps others out of the merge queue, so that the next landing cannot conflict.
+    pub(super) right_of_way: Option<tokio::sync::OwnedMutexGuard<()>>,
+}
+
+impl Workspace {
+    pub(super) fn new(site: Rc<Site>, git: Git, layout: Layout, worker: usize, products: Products) -> Self {
+        let assignment = fresh_assignment(&site.session, Task::default(), String::new(), true, Location::Here);
+        Self {
+            site,
+            git,
+            layout,
+            worker,
+            assignment,
+            is_adopted: false,
+            landed: None,
+            products,
+            surveyed: None,
+            visitor: Visitor::Nobody,
+            accepted_commits: false,
+            untracked_work: HashSet::new(),
+            has_leftovers: false,
+            right_of_way: None,
+        }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.site.session
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.session().repository.store
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.git.directory != self.session().repository.git.directory
+    }
+
+    pub fn assignment(&self) -> &Assignment {
+        &self.assignment
+    }
+
+    pub fn task(&self) -> &Task {
+        &self.assignment.task
+    }
+
+    pub fn has_accepted_commits(&self) -> bool {
+        self.accepted_commits
+    }
+
+    pub fn place(&self) -> Place {
+        let task = Some(self.task().title.clone()).filter(|_| !self.task().text.is_empty());
+        Place { worker: Some(self.worker), step: task.as_ref().map(|_| self.assignment.step.clone()), task }
+    }
+
+    pub fn emit(&self, event: Event) {
+        self.session().emit(&self.place(), event);
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        self.emit(Event::Warning { text: text.into() });
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        self.assignment.save(self.store())
+    }
+
+    pub fn stage<S: DeserializeOwned>(&self) -> Option<S> {
+        S::deserialize(&self.assignment.stage).ok()
+    }
+
+    pub fn keep_stage(&mut self, stage: &impl Serialize) -> Result<()> {
+        self.assignment.stage = serde_json::to_value(stage)?;
+        self.save()
+    }
+
+    /// Changes the ledger once for this assignment, however often its last step is repeated.
+    pub fn count(&self, change: impl FnOnce(&mut Ledger)) -> Result<bool> {
+        let step = &self.assignment.step;
+        let is_new = !self.session().ledger().counted.contains(step);
+        if is_new {
+            self.session().update(|checkpoint| {
+                checkpoint.ledger.counted.retain(|counted| Assignment::is_open(self.store(), counted));
+                checkpoint.ledger.counted.push(step.clone());
+                change(&mut checkpoint.ledger);
+            })?;
+        }
+        Ok(is_new)
+    }
+
+    /// A call about this workspace's task.
+    pub fn call_for<'a>(&self, role: Role, access: Access, prompt: Prompt) -> Call<'a> {
+        let task = Some(self.task().clone()).filter(|task| !task.text.is_empty());
+        Call {
+            directory: self.git.directory.clone(),
+            place: self.place(),
+            task,
+            ..Call::new(self.session(), role, access, prompt)
+        }
+    }
+
+    pub async fn call(&mut self, call: &Call<'_>) -> Result<Answer> {
+        self.with_agents(async |session| agent::call(session, call).await).await
+    }
+
+    /// Lets agents into the workspace, and surveys what they did however they end.
+    pub async fn with_agents<T>(&mut self, calls: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
+        if self.visitor == Visitor::Command {
+            self.survey().await?;
+        }
+        (self.surveyed, self.visitor) = (None, Visitor::Agent);
+        (self.assignment.has_agent, self.accepted_commits) = (true, false);
+        self.save()?;
+        let result = calls(self.session()).await;
+        let surveyed = self.survey().await.map(drop);
+        self.assignment.has_agent = surveyed.is_err();
+        self.save()?;
+        result.and_then(|result| surveyed.map(|()| result))
+    }
+
+    /// The same for roles that must change nothing. Also returns the paths they changed, which are parked and undone.
+    pub async fn with_readers<T>(
+        &mut self,
+        calls: impl AsyncFnOnce(&Session) -> Result<T>,
+    ) -> Result<(T, Vec<String>)> {
+        let before = self.snapshot().await?;
+        let user_files = self.assignment.user_files.len();
+        // A reader's commits never stand.
+        let was_verified = std::mem::replace(&mut self.assignment.is_verified, true);
+        let result = self.with_agents(calls).await;
+        self.assignment.is_verified = was_verified;
+        let mut changed = self.revert_to(&before, "changes by a read-only role").await?;
+        changed.extend(
+            self.assignment.user_files.drain(user_files.min(self.assignment.user_files.len())..).map(|(path, _)| path),
+        );
+        Ok((result?, changed))
+    }
+
+    pub(super) async fn before_command(&mut self) -> Result<()> {
+        if self.visitor != Visitor::Command {
+            let work = &self.survey().await?.work;
+            self.untracked_work = work.iter().filter(|it| it.in_head.is_none()).map(|it| it.path.clone()).collect();
+        }
+        (self.surveyed, self.visitor) = (None, Visitor::Command);
+        Ok(())
+    }
+
+    pub(super) fn own_location(&self) -> Location {
+        if self.is_private() { Location::Worktree(self.git.directory.clone()) } else { Location::Here }
+    }
+
+    /// Begins a new assignment on the tip of the branch.
+    pub(super) async fn begin(&mut self, task: Task, is_verified: bool) -> Result<()> {
+        let tip = self.session().repository.head().await?;
+        if self.is_private() {
+            self.check_out(&tip, &tip).await?;
+        }
+        self.assignment = fresh_assignment(self.session(), task, tip, is_verified, self.own_location());
+        (self.is_adopted, self.landed, self.surveyed) = (false, None, None);
+        if self.has_leftovers {
+            self.assignment.start = Some(self.snapshot().await?);
+        }
+        self.save()
+    }
+
+    /// Ends the assignment. Work that neither landed nor was parked stays in the user's tree, or is lost with a worktree.
+    pub(super) async fn close(&mut self) -> Result<()> {
+        if self.visitor == Visitor::Command {
+            self.survey().await?;
+        }
+        self.right_of_way = None;
+        self.assignment.remove(self.store())?;
+        if self.is_adopted {
+            self.git.delete_reference(&super::leaving::shelf_reference(&self.assignment)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn fresh_assignment(session: &Session, task: Task, base: String, is_verified: bool, location: Location) -> Assignment {
+    Assignment {
+        workflow: session.workflow,
+        step: format!("{}.{}", session.run.id, &crate::host::random_tag()[..8]),
+        task,
+        base,
+        is_verified,
+        start: None,
+        location,
+        has_agent: false,
+        judged: None,
+        user_files: Vec::new(),
+        stage: serde_json::Value::Null,
+    }
+}

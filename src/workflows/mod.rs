@@ -1,0 +1,3 @@
+//! The four workflows, each a recipe over the kernel.
+
+pub mod run;

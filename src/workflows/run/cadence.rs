@@ -1,0 +1,189 @@
+//! Without verification, tasks are committed first and built every few tasks, since a build can take an hour.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Run, Stage, State, falls_on};
+use crate::formats::plain_text::{counted, listed};
+use crate::git::short;
+use crate::kernel::gates::{Gate, Recall};
+use crate::kernel::landing::{Landing, Setback};
+use crate::kernel::session::Session;
+use crate::kernel::workspace::Workspace;
+use crate::model::halt::Halt;
+use crate::model::task::Task;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Builds {
+    /// How many tasks were done at the last build.
+    built_at: u64,
+    quality_at: u64,
+    cursor: usize,
+    /// The matrix entries whose last build failed, by name.
+    red: BTreeMap<String, Red>,
+    last_green: Option<String>,
+    is_quality_red: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Red {
+    what: String,
+    in_a_row: u32,
+    commit: String,
+}
+
+/// Several tasks can finish in one call, so a multiple may be passed without being met.
+fn has_passed_multiple(then: u64, now: u64, every: u64) -> bool {
+    every > 0 && now / every > then / every
+}
+
+impl Builds {
+    fn is_build_due(&self, session: &Session) -> bool {
+        has_passed_multiple(self.built_at, session.ledger().tasks_done, session.settings.cadence.build_every)
+    }
+
+    fn is_quality_due(&self, session: &Session) -> bool {
+        has_passed_multiple(self.quality_at, session.ledger().tasks_done, session.settings.cadence.quality_every)
+    }
+
+    pub fn is_due(&self, session: &Session) -> bool {
+        !session.settings.checks.is_empty() && (self.is_build_due(session) || self.is_quality_due(session))
+    }
+
+    fn ending(&self, session: &Session, message: String) -> Halt {
+        let hint = match (&self.last_green, &session.ledger().base) {
+            (Some(commit), _) => format!("the last green commit is {}", short(commit)),
+            (None, Some(base)) => format!("no commit of this run was green; it began at {}", short(base)),
+            (None, None) => "no commit of this run was green".into(),
+        };
+        Halt::failed(message).hint(hint)
+    }
+}
+
+impl Run {
+    pub(super) async fn check(&self, state: &mut State) -> Result<Stage> {
+        if state.builds.is_build_due(&self.session) {
+            self.build_step(state, true).await?;
+            return Ok(Stage::Check);
+        }
+        if state.builds.is_quality_due(&self.session) {
+            if let Some(gate) = Gate::quality(&self.session.settings.checks, true) {
+                let quality = async |workspace: &mut Workspace| {
+                    let passed = workspace.run_gate(&gate).await?.passed;
+                    self.commit_fix(workspace, "changes by the quality gate").await.map(|()| passed)
+                };
+                state.builds.is_quality_red = !self.crew.work(Task::chore("Quality"), false, quality).await?;
+            }
+            state.builds.quality_at = self.session.ledger().tasks_done;
+        }
+        Ok(Stage::Drain)
+    }
+
+    /// Builds the entry whose turn it is, or all of them in a sweep.
+    async fn build_step(&self, state: &mut State, stops_at_threshold: bool) -> Result<()> {
+        let settings = &self.session.settings;
+        let (count, is_sweep) =
+            (settings.checks.entries.len(), falls_on(state.iteration, settings.cadence.sweep_every));
+        for entry in if is_sweep { (0..count).collect() } else { vec![state.builds.cursor % count] } {
+            self.build(&mut state.builds, entry).await?;
+        }
+        state.builds.cursor += usize::from(!is_sweep);
+        state.builds.built_at = self.session.ledger().tasks_done;
+        let most = settings.cadence.max_consecutive_failures;
+        match state.builds.red.values().find(|red| stops_at_threshold && most > 0 && red.in_a_row >= most) {
+            Some(red) => Err(state
+                .builds
+                .ending(&self.session, format!("{} failed {} in a row", red.what, counted(red.in_a_row, "time")))
+                .into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Builds and tests one entry. On failure it calls the fixer and tries once more.
+    async fn build(&self, builds: &mut Builds, entry: usize) -> Result<()> {
+        let settings = &self.session.settings;
+        let gates = Gate::of_entries(&settings.checks, &[entry]);
+        if gates.is_empty() {
+            return Ok(());
+        }
+        let name = settings.checks.entries[entry].name.clone().unwrap_or_default();
+        let building = async |workspace: &mut Workspace| {
+            let mut verdict = workspace.run_gates(&gates, Recall::Nothing).await?;
+            let mut what = "changes by the build".to_owned();
+            if let Err(failure) = verdict.clone()
+                && settings.cadence.fixes_failures
+                && self.session.check_budget().is_ok()
+            {
+                what = format!("fix {}", failure.name());
+                let setback = Setback::Red(failure);
+                match self.call_fixer(workspace, &setback.summary(), &setback.output(), 1).await {
+                    Err(cap) if Halt::is_cap(&cap) => {}
+                    called => called?,
+                }
+                if let Some(setback) = workspace.needed_user_files() {
+                    workspace.warn(format!("the fix is not kept: {}", setback.summary()));
+                    workspace.park(&setback.summary()).await?;
+                    workspace.restore().await?;
+                }
+                verdict = workspace.run_gates(&gates, Recall::Nothing).await?;
+            }
+            self.commit_fix(workspace, if workspace.is_adopted { "fix the build" } else { &what })
+                .await
+                .map(|()| verdict)
+        };
+        let verdict = self.crew.work(Task::chore("Build"), false, building).await?;
+        let commit = self.session.repository.head().await?;
+        match verdict {
+            Ok(()) => {
+                builds.red.remove(&name);
+                builds.last_green = builds.red.is_empty().then_some(commit).or(builds.last_green.take());
+            }
+            Err(failure) => {
+                let red = builds.red.entry(name).or_default();
+                *red = Red { what: failure.name(), in_a_row: red.in_a_row + 1, commit };
+            }
+        }
+        Ok(())
+    }
+
+    async fn commit_fix(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
+        if workspace.survey().await?.work.is_empty() {
+            return Ok(());
+        }
+        let landed = workspace.land(&Landing::of_bookkeeping(&|| self.subject(what))).await?;
+        landed.map(drop).map_err(|setback| setback.halt().into())
+    }
+
+    /// Builds what no build has covered, gives red entries another chance, and fails if one stays red.
+    pub(super) async fn closing_build(&self, state: &mut State, has_room: bool) -> Result<()> {
+        let settings = &self.session.settings;
+        let unbuilt = self.session.ledger().tasks_done - state.builds.built_at.min(self.session.ledger().tasks_done);
+        if unbuilt > 0 && settings.cadence.build_every > 0 && !settings.checks.is_empty() {
+            match has_room {
+                true => self.build_step(state, false).await?,
+                false => self.session.warn(format!(
+                    "the last {} not built, since unfinished work is in the tree",
+                    counted(unbuilt, "task")
+                )),
+            }
+        }
+        for (index, entry) in settings.checks.entries.iter().enumerate().filter(|_| has_room) {
+            let head = self.session.repository.head().await?;
+            if state.builds.red.get(entry.name.as_deref().unwrap_or_default()).is_some_and(|red| red.commit != head) {
+                self.build(&mut state.builds, index).await?;
+            }
+        }
+        if state.builds.is_quality_red {
+            self.session.warn("the quality gate failed when it last ran; it only advises");
+        }
+        if state.builds.red.is_empty() {
+            return Ok(());
+        }
+        let red = listed(state.builds.red.values().map(|red| &red.what));
+        Err(state.builds.ending(&self.session, format!("the run ends red: {red} fails")).into())
+    }
+}

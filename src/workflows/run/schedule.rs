@@ -1,0 +1,93 @@
+//! Which task is next: file order, within dependencies, scopes and the shard.
+
+use crate::config::Shard;
+use crate::formats::backlog::{Backlog, Entry};
+use crate::formats::digest::shard_of;
+use crate::formats::document::readable;
+use crate::formats::task_graph::{Names, find_cycle};
+use crate::model::task::{Task, TaskState};
+
+/// The unfinished entries, and which of them each one waits for. A name that matches none has been done and pruned.
+struct Graph<'a> {
+    entries: Vec<&'a Entry<'a>>,
+    needs: Vec<Vec<usize>>,
+}
+
+impl<'a> Graph<'a> {
+    fn of(backlog: &'a Backlog<'a>) -> Self {
+        let entries: Vec<&Entry<'_>> = backlog.entries.iter().filter(|entry| entry.state != TaskState::Done).collect();
+        let tasks: Vec<Task> = entries.iter().map(|entry| entry.outline()).collect();
+        let mut names = Names::default();
+        tasks.iter().enumerate().for_each(|(index, task)| names.add(index, &task.title, task.id.as_deref()));
+        let needs = |(task, entry): (&Task, &&Entry<'_>)| match entry.state {
+            TaskState::Open => task.depends_on.iter().flat_map(|value| names.resolve(value).0).collect(),
+            _ => Vec::new(),
+        };
+        Self { needs: tasks.iter().zip(&entries).map(needs).collect(), entries }
+    }
+
+    fn position(&self, entry: &Entry<'_>) -> Option<usize> {
+        self.entries.binary_search_by_key(&entry.line, |own| own.line).ok()
+    }
+
+    /// Whether something that it waits for, directly or not, is blocked.
+    fn is_hopeless(&self, start: usize) -> bool {
+        let (mut seen, mut todo) = (vec![false; self.entries.len()], vec![start]);
+        while let Some(index) = todo.pop() {
+            if self.entries[index].state == TaskState::Blocked {
+                return true;
+            }
+            todo.extend(self.needs[index].iter().filter(|need| !std::mem::replace(&mut seen[**need], true)));
+        }
+        false
+    }
+}
+
+fn is_ours(entry: &Entry<'_>, shard: Option<Shard>) -> bool {
+    shard.is_none_or(|shard| shard_of(&readable(entry.title), shard.count) == shard.number)
+}
+
+/// The first open task that waits for nothing, is not `skipped`, and keeps clear of those that are `busy`.
+pub fn next(backlog: &Backlog<'_>, shard: Option<Shard>, busy: &[Task], skipped: &[String]) -> Option<Task> {
+    let mut graph = None;
+    let is_taken = |title: &str| busy.iter().any(|task| task.title == title) || skipped.iter().any(|it| it == title);
+    let mut candidates =
+        backlog.in_state(TaskState::Open).filter(|entry| is_ours(entry, shard) && !is_taken(&readable(entry.title)));
+    let ready = candidates.find(|entry| {
+        let task = entry.outline();
+        let is_free = task.depends_on.is_empty() || {
+            let graph = graph.get_or_insert_with(|| Graph::of(backlog));
+            graph.position(entry).is_none_or(|index| graph.needs[index].is_empty())
+        };
+        is_free && !busy.iter().any(|other| other.overlaps(&task))
+    });
+    ready.map(|entry| backlog.task(entry))
+}
+
+/// The tasks of one dependency cycle, each with its line.
+pub fn cycle(backlog: &Backlog<'_>) -> Option<Vec<(Task, usize)>> {
+    let graph = mentions_dependencies(backlog).then(|| Graph::of(backlog))?;
+    let members = find_cycle(&graph.needs)?.into_iter().map(|index| graph.entries[index]);
+    Some(members.map(|entry| (backlog.task(entry), entry.line)).collect())
+}
+
+pub fn describe_cycle(members: &[(Task, usize)]) -> String {
+    let names = members.iter().chain(members.first()).map(|(task, line)| format!("\"{}\" (line {line})", task.title));
+    format!("a dependency cycle: {}", names.collect::<Vec<_>>().join(" -> "))
+}
+
+/// Whether a task of this shard will be free to start once other shards have done their part.
+pub fn awaits_other_shards(backlog: &Backlog<'_>, shard: Shard, skipped: &[String]) -> bool {
+    let graph = Graph::of(backlog);
+    let is_waiting = |(index, entry): (usize, &&Entry<'_>)| {
+        is_ours(entry, Some(shard))
+            && !skipped.iter().any(|it| it == entry.title)
+            && !graph.needs[index].is_empty()
+            && !graph.is_hopeless(index)
+    };
+    graph.entries.iter().enumerate().any(is_waiting)
+}
+
+fn mentions_dependencies(backlog: &Backlog<'_>) -> bool {
+    ["epends", "EPENDS"].iter().any(|word| memchr::memmem::find(backlog.text.as_bytes(), word.as_bytes()).is_some())
+}
