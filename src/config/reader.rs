@@ -26,7 +26,11 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<ConfigFile, Halt>
     let missing =
         || Halt::bad_input(format!("{name} does not exist")).hint("correct --config, or run `agentic-loop init`");
     let text = readable_lines(&files::read_document(path, files::CONFIG_LIMIT)?.ok_or_else(missing)?.text);
-    let options = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+    let options = jsonc_parser::ParseOptions {
+        allow_missing_commas: false,
+        allow_extended_string_escapes: false,
+        ..Default::default()
+    };
     let value: Value = jsonc_parser::parse_to_serde_value(&text, &options).map_err(|error| {
         let fix = if error.to_string().to_lowercase().contains("escape") {
             "in JSON, write a backslash as \\\\, or use / in paths"

@@ -250,8 +250,11 @@ pub(super) fn limit(seconds: Option<u32>) -> Option<Duration> {
     seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into()))
 }
 
+/// With forward slashes. JSON reads the lone backslash of `ci\build.sh` as an escape, and no path holds one.
 pub(super) fn project_path(written: &str) -> String {
-    written.replace('\\', "/").trim_start_matches("./").to_owned()
+    let escapes = [('\\', "/"), ('\x08', "/b"), ('\x0c', "/f"), ('\n', "/n"), ('\r', "/r"), ('\t', "/t")];
+    let path = escapes.iter().fold(written.to_owned(), |path, (escape, meant)| path.replace(*escape, meant));
+    path.trim_start_matches("./").to_owned()
 }
 
 fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'_>) -> Cadence {

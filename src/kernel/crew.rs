@@ -56,7 +56,9 @@ impl Crew {
         custody.generated = [session.own_files(), layout.generated].concat();
         repository.exclude(&custody.generated)?;
         let site = Rc::new(Site::new(session.clone(), custody).await?);
+        let mut shared: Vec<String> = site.custody.borrow().left.keys().cloned().collect();
         let mut here = hold_users_tree(&site, false).await?;
+        shared.retain(|path| site.custody.borrow().user.contains_key(path));
 
         let config = settings.config_in_tree();
         let dirty: Vec<String> =
@@ -71,6 +73,11 @@ impl Crew {
             session.info(format!("you have uncommitted changes in {}; {handling}", listed(&dirty)));
         }
         let mut pending = Assignment::all(&repository.store)?;
+        // A file that holds both the agent's edits and the user's later ones can neither be committed nor left out.
+        if let Some(assignment) = pending.iter_mut().find(|it| it.location == Location::Here && !shared.is_empty()) {
+            assignment.user_files.extend(repository.git.versions_on_disk("HEAD", &shared).await?);
+            assignment.save(&repository.store)?;
+        }
         let has_left = !site.custody.borrow().left.is_empty();
         let is_owned = pending.iter().any(|assignment| assignment.location == Location::Here);
         for assignment in pending

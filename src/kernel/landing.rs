@@ -65,7 +65,7 @@ impl Setback {
         Halt::failed(
             format!("nothing was committed: {}\n{}", self.summary(), clip_start(self.output().trim(), 2000)).trim_end(),
         )
-        .hint("the work is kept; mend this and run the same command again")
+        .hint("the work is kept; commit it yourself, or remove the cause and run the same command again")
     }
 }
 

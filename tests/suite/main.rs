@@ -1,5 +1,15 @@
 //! The binary, tested as users meet it: on real git repositories, with scripted agents.
 #![cfg(unix)]
 
+mod agent_calls;
+mod budgets;
+mod chaos;
+mod config_files;
+mod control;
+mod parallel;
+mod processes;
+mod resume;
 mod run_loop;
 mod support;
+mod user_files;
+mod verified;

@@ -123,7 +123,12 @@ impl Run {
         match setback {
             Setback::UserFiles(_) | Setback::Conflict(_) => Ok(task::Stage::Park(Some(setback.summary()))),
             _ => match self.repair_or_park(workspace, job, setback.summary(), setback.output()).await? {
-                task::Stage::Park(_) if !self.is_verified() => Err(setback.halt().into()),
+                task::Stage::Park(_) if !self.is_verified() => {
+                    // The next run gets a repair of its own.
+                    (job.repairs, job.last_failure) = (0, None);
+                    workspace.keep_stage(job)?;
+                    Err(setback.halt().into())
+                }
                 next => Ok(next),
             },
         }

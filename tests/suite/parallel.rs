@@ -1,0 +1,193 @@
+//! Many agents through the merge queue, and many clones through one remote.
+
+use crate::support::{BINARY, Project, Running, json, tasks, until};
+
+/// Holds each of the first calls until `count` of them are in flight.
+fn together(count: usize) -> String {
+    format!("until [ $(grep -c . $OUT/calls) -ge {count} ]; do sleep 0.02; done")
+}
+
+pub fn assert_tidy(project: &Project) {
+    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+    assert_eq!(project.git(&["branch", "--format=%(refname:short)"]), "main");
+    assert_eq!(project.git(&["rev-list", "--merges", "HEAD"]), "");
+}
+
+#[test]
+fn jobs_run_at_once_in_worktrees_that_are_reused() {
+    let config =
+        json!({"gates": {"test": "test -e ready"}, "parallel": {"jobs": 4, "setup": "pwd >>$OUT/setups; touch ready"}});
+    let project = Project::new(&tasks(12), &format!("{}; finish", together(4)), config);
+    project.run(&["run"]).exits(0);
+    assert_eq!(
+        (project.subjects().len(), project.out("setups").lines().count(), project.status()),
+        (12, 4, String::new())
+    );
+    assert!(
+        project.subjects()[11].starts_with("agentic-loop: task #12: ")
+            && project.parked().is_empty()
+            && !project.exists("ready")
+    );
+    assert!(project.out("setups").lines().all(|folder| !std::path::Path::new(folder).exists()));
+    assert_tidy(&project);
+}
+
+#[test]
+fn two_tasks_that_fail_only_together_never_both_land() {
+    let config = json!({"gates": {"test": "sleep 0.2; ! { test -e Task_1.txt && test -e Task_2.txt; }"}});
+    let project = Project::new(&tasks(4), &format!("is fixer && exit; {}; finish", together(4)), config);
+    project.run(&["run", "--jobs", "4"]).exits(1);
+    assert!(
+        project.exists("Task_1.txt") != project.exists("Task_2.txt")
+            && project.exists("Task_3.txt")
+            && project.exists("Task_4.txt")
+    );
+}
+
+#[test]
+fn a_conflict_is_redone_on_the_new_tip() {
+    let project =
+        Project::new(&tasks(6), &format!("{}; echo \"$AGENTIC_TASK\" >>shared; tick", together(6)), json!({}));
+    project.run(&["run", "--jobs", "6"]).exits(0).says("doing the task again");
+    let mut lines: Vec<String> = project.read("shared").lines().map(|line| format!("- [ ] {line}\n")).collect();
+    lines.sort();
+    assert_eq!(lines.concat(), tasks(6));
+}
+
+#[test]
+fn dependencies_and_scopes_are_respected() {
+    let backlog = "- [ ] C\n  Depends on: T2, First, with a comma\n- [ ] First, with a comma\n  Scope: `src/`\n- [ ] T2 Second\n  - **Scope:** src/a.rs\n\
+                   - [ ] Never\n  Depends on: Stuck\n- [b] Stuck\n- [ ] Free\n  Depends on: long gone\n";
+    let project = Project::new(backlog, "ls *.txt >\"$OUT/$file\"; finish", json!({}));
+    project.run(&["run", "--jobs", "4", "--executor-only"]).exits(0).says("1 open task cannot start");
+    assert!(project.out("T2_Second.txt").contains("First") && project.out("C.txt").contains("T2_Second"));
+    assert_eq!(project.subjects().len(), 4);
+}
+
+#[test]
+fn a_cycle_is_reported() {
+    let cycle = "- [ ] A\n  Depends on: B\n- [ ] B\n  Depends on: a\n";
+    Project::new(cycle, "finish", json!({}))
+        .run(&["run", "--jobs", "2"])
+        .exits(2)
+        .says("cycle: \"A\" (line 1) -> \"B\" (line 3) -> \"A\"");
+    let project = Project::new(
+        "",
+        &format!("if is planner; then printf -- '{cycle}- [ ] C\\n' >BACKLOG.md; else finish; fi"),
+        json!({}),
+    );
+    project.run(&["run", "--jobs", "2"]).exits(1).says("dependency cycle");
+    assert!(project.exists("C.txt") && project.read("BACKLOG.md").matches("[b]").count() == 2);
+}
+
+#[test]
+fn the_queue_goes_on_from_a_commit_of_the_users() {
+    let gate = "if [ -e Task_1.txt ] && mkdir $OUT/once; then cd \"$REPO\"; touch mine; git add mine; git commit -qm Mine; fi; ls mine >>$OUT/seen; true";
+    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+    project.run(&["run", "--jobs", "2"]).exits(0);
+    assert_eq!(
+        (project.subjects(), project.out("seen")),
+        (vec!["Mine".into(), "agentic-loop: task #1: Task 1".into()], "mine\nmine\n".into())
+    );
+}
+
+#[test]
+fn one_limit_holds_every_worker_and_caps_hold_with_workers_in_flight() {
+    let agent = format!(
+        "{}; on 'Task 1' && once limit && echo 'Usage limit reached, resets in 3h' && exit 1; await go; finish",
+        together(3)
+    );
+    let project = Project::new(&tasks(9), &agent, json!({}));
+    let run = project.start(&["run", "--jobs", "3", "--max-tasks", "7"]);
+    until("it waits", || project.newest_run()["state"] == "waiting");
+    project.touch_out("go");
+    until("the others have landed", || project.subjects().len() == 2);
+    project.run(&["stop"]).exits(0);
+    run.finish().exits(130);
+    assert_eq!(project.calls().len(), 3);
+    assert_tidy(&project);
+    let project = project.with_env(crate::support::CLOCK, "2100-01-01T00:00:00Z");
+    project.run(&["run", "--jobs", "2", "--max-tasks", "7"]).exits(0);
+    assert_eq!((project.subjects().len(), project.parked()), (7, Vec::new()));
+}
+
+#[test]
+fn work_in_flight_survives_a_stop() {
+    let project = Project::new(
+        &tasks(3),
+        "if [ ! -e $OUT/go ]; then echo half >$file; touch $OUT/$file; hang; fi; finish",
+        json!({}),
+    );
+    let run = project.start(&["run", "--jobs", "3"]);
+    until("all hang", || (1..=3).all(|number| project.has_out(&format!("Task_{number}.txt"))));
+    run.signal("TERM");
+    run.finish().exits(143);
+    assert_tidy(&project);
+    project.touch_out("go");
+    project.run(&["run", "--verify"]).exits(0);
+    assert!((1..=3).all(|number| project.read(&format!("Task_{number}.txt")) == format!("half\nTask {number}\n")));
+    assert_eq!((project.status(), project.parked()), (String::new(), Vec::new()));
+}
+
+#[test]
+fn submodules_work_in_worktrees() {
+    let library = Project::new("library", "", json!({}));
+    let agent = "if on 'Task 2'; then touch lib/new; git -C lib add new; git -C lib commit -qm New; fi; finish";
+    let project = Project::new(&tasks(3), agent, json!({"gates": {"test": "grep -q library lib/BACKLOG.md"}}));
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root.to_str().unwrap(), "lib"]);
+    project.commit("Library");
+    drop(library);
+    project.run(&["run", "--jobs", "2"]).exits(0);
+    assert!(project.exists("lib/new") && project.status().is_empty() && project.subjects().len() == 4);
+    assert_tidy(&project);
+}
+
+#[test]
+fn four_clones_split_one_backlog_and_land_on_one_remote() {
+    let backlog = format!("{}- [ ] Last\n  Depends on: Task 1, Task 2, Task 3, Task 4\n", tasks(16));
+    let gate = "git add -A -- . ':!BACKLOG.md'; ls *.txt 2>/dev/null | sort | md5sum >>$OUT/gated";
+    let project = Project::new(
+        &backlog,
+        "is planner && exit; on Last && ls >$OUT/last; finish",
+        json!({"gates": {"test": gate}}),
+    );
+    project.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
+    project.git(&["-C", "../remote.git", "config", "receive.denyNonFastForwards", "true"]);
+    let start = |shard: usize| {
+        project.git(&["clone", "-q", "../remote.git", &format!("../clone{shard}")]);
+        Running::start(project.command(BINARY).args([
+            "run",
+            "--repo-root",
+            &format!("../clone{shard}"),
+            "--shard",
+            &format!("{shard}/4"),
+            "--jobs",
+            "2",
+        ]))
+    };
+    (1..=4).map(start).collect::<Vec<_>>().into_iter().for_each(|shard| drop(shard.finish().exits(0)));
+    project.git(&["pull", "-q", "--ff-only", "../remote.git", "main"]);
+    assert_eq!((project.calls().len(), project.subjects().len(), project.read("BACKLOG.md")), (17, 17, String::new()));
+    assert!((1..=4).all(|number| project.out("last").contains(&format!("Task_{number}.txt"))));
+    for commit in project.git(&["rev-list", "HEAD"]).lines() {
+        let digest = project
+            .command("sh")
+            .args(["-c", "git ls-tree --name-only $0 | grep txt | sort | md5sum", commit])
+            .output()
+            .unwrap();
+        assert!(project.out("gated").contains(&*String::from_utf8_lossy(&digest.stdout)), "{commit} was not gated");
+    }
+}
+
+#[test]
+fn only_the_first_shard_plans_and_a_refused_push_needs_a_person() {
+    let project = Project::new("", "echo '- [ ] New' >BACKLOG.md", json!({}));
+    project.run(&["run", "--shard", "2/2"]).exits(2).says("no git remote named origin");
+    project.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
+    project.git(&["remote", "add", "origin", "../remote.git"]);
+    project.run(&["run", "--shard", "2/2"]).exits(0);
+    assert!(project.calls().is_empty());
+    project.hook("pre-push", "echo 'not tonight'; exit 1");
+    project.run(&["run", "--shard", "1/2"]).exits(3).says("not tonight");
+    assert!(project.subjects().is_empty());
+}

@@ -1,0 +1,187 @@
+//! The same command carries on after a kill, a power cut or a stop.
+
+use std::fs;
+
+use crate::support::{Project, Value, json, tasks, until};
+
+const HALF_DONE: &str = "if on 'Task 2' && once half; then echo half >half; hang; fi; finish";
+
+fn kill_when_hanging(project: &Project, args: &[&str]) {
+    let run = project.start(args);
+    until("it hangs", || project.has_out("hanging"));
+    run.kill();
+}
+
+fn kill_and_settle(project: &Project, args: &[&str]) {
+    kill_when_hanging(project, args);
+    until("the reaper is done", || project.processes().is_empty());
+}
+
+/// Kills the loop, its reaper and its agents at one instant.
+pub fn cut_power(project: &Project) {
+    for signal in ["STOP", "KILL"] {
+        while let ids = project.processes()
+            && !ids.is_empty()
+        {
+            let ids: Vec<String> = ids.iter().map(u32::to_string).collect();
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill -s {signal} {} 2>/dev/null", ids.join(" "))])
+                .status()
+                .unwrap();
+            if signal == "STOP" {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn half_finished_edits_go_to_the_next_attempt_and_the_users_do_not() {
+    for mode in ["--no-verify", "--verify"] {
+        let project = Project::new(&tasks(3), HALF_DONE, json!({"intervals": {"maxExecutorRetries": 1}}));
+        kill_and_settle(&project, &["run", mode]);
+        project.write("since.txt", "mine");
+        project.write("BACKLOG.md", project.read("BACKLOG.md").replace("Task 3", "Renamed"));
+        project.agent("agent", r#"on 'Task 2' && cp $OUT/prompt-executor $OUT/second; finish"#);
+        project.run(&["run", mode]).exits(0);
+        assert_eq!(
+            project.subjects(),
+            ["agentic-loop: task #1: Task 1", "agentic-loop: task #2: Task 2", "agentic-loop: task #3: Renamed"]
+        );
+        assert_eq!(project.files_of("HEAD~"), ["BACKLOG.md", "Task_2.txt", "half"]);
+        assert!(project.out("second").contains("still in the tree: half."), "{mode}");
+        assert_eq!((project.status(), project.parked()), ("?? since.txt".into(), Vec::new()));
+        assert_eq!(project.run(&["status", "--json"]).json()["runs"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_restart_never_runs_beside_the_old_agent() {
+    let agent = "if once first; then trap '' TERM; echo $$ >$OUT/old; hang; fi; grep -qs 'State:.[^Z]' /proc/$(cat $OUT/old)/status && touch $OUT/beside; finish";
+    let project = Project::new(&tasks(1), agent, json!({}));
+    kill_when_hanging(&project, &["run"]);
+    project.run(&["run"]).exits(0);
+    assert!(!project.has_out("beside"));
+}
+
+#[test]
+fn a_task_that_was_finished_when_the_loop_died_is_not_done_again() {
+    let commit = "git add -A; git commit -qm Mine";
+    for (mode, agent, gate, hook) in [
+        ("--no-verify", "finish; hang".to_owned(), "true", "true"),
+        ("--verify", format!("finish; {commit}; hang"), "true", "true"),
+        ("--jobs=2", "finish; hang".to_owned(), "true", "true"),
+        ("--verify", "finish".to_owned(), "test ! -e Task_1.txt || ! mkdir $OUT/hanging || sleep 600", "true"),
+        ("--verify", "finish".to_owned(), "true", "! mkdir $OUT/hanging || sleep 600"),
+        ("--no-verify", "finish".to_owned(), "true", "! mkdir $OUT/hanging || sleep 600"),
+    ] {
+        let project = Project::new(&tasks(1), &agent, json!({"gates": {"test": gate}}));
+        project.hook("post-commit", hook);
+        kill_when_hanging(&project, &["run", mode]);
+        project.run(&["run", mode]).exits(0);
+        assert_eq!(
+            (project.calls().len(), project.subjects()),
+            (1, vec!["agentic-loop: task #1: Task 1".into()]),
+            "{mode} {agent} {hook}"
+        );
+        assert_eq!((&project.newest_run()["tasksDone"], project.status()), (&json!(1), String::new()));
+    }
+}
+
+#[test]
+fn a_torn_journal_a_deleted_state_folder_and_our_own_stale_lock_do_not_stop_it() {
+    let tear = |project: &Project| {
+        let journal = project
+            .root
+            .join(".git/agentic-loop/runs")
+            .join(project.newest_run()["id"].as_str().unwrap())
+            .join("journal.jsonl");
+        fs::write(&journal, [fs::read(&journal).unwrap(), b"{\"format\":1,\"value\":{\"wor\0\0".to_vec()].concat())
+            .unwrap();
+    };
+    let delete = |project: &Project| fs::remove_dir_all(project.root.join(".git/agentic-loop")).unwrap();
+    let lock = |project: &Project| project.write(".git/index.lock", "");
+    for harm in [tear, delete, lock] {
+        let project = Project::new(&tasks(3), HALF_DONE, json!({}));
+        kill_and_settle(&project, &["run"]);
+        harm(&project);
+        project.run(&["run"]).exits(0);
+        assert_eq!(
+            (project.subjects().len(), project.files_of("HEAD~").len(), project.status()),
+            (3, 3, String::new())
+        );
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn after_a_power_cut_a_copy_is_parked_and_the_files_are_named() {
+    let project =
+        Project::new(&tasks(2), &HALF_DONE.replace("hang;", "git add half; git commit -qm Unjudged; hang;"), json!({}));
+    let run = project.start(&["run", "--verify"]);
+    until("it hangs", || project.has_out("hanging"));
+    cut_power(&project);
+    run.finish();
+    project.run(&["run", "--verify"]).exits(0).says("without a snapshot, so the changes in half");
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "agentic-loop: task #2: Task 2"]);
+    assert_eq!(project.files_of(&project.parked()[0]), ["half"]);
+}
+
+#[test]
+fn a_commit_that_the_user_made_since_stays() {
+    let project = Project::new(&tasks(2), HALF_DONE, json!({}));
+    kill_and_settle(&project, &["run", "--verify"]);
+    project.git(&["commit", "-q", "--allow-empty", "-m", "Mine"]);
+    project.run(&["run", "--verify"]).exits(0);
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "Mine", "agentic-loop: task #2: Task 2"]);
+}
+
+#[test]
+fn a_half_finished_file_that_the_user_edited_since_is_theirs() {
+    for mode in ["--no-verify", "--verify"] {
+        let project = Project::new(&tasks(3), HALF_DONE, json!({}));
+        kill_and_settle(&project, &["run", mode]);
+        project.write("half", "half\nand mine\n");
+        project.run(&["run", mode]).exits(1).says("it needs half");
+        assert_eq!((project.read("half"), project.status()), ("half\nand mine\n".into(), "?? half".into()));
+        assert!(project.read("BACKLOG.md").starts_with("- [b] Task 2") && project.exists("Task_3.txt"));
+    }
+}
+
+#[test]
+fn a_pending_wait_is_kept() {
+    let project = Project::new(&tasks(1), "echo 'Usage limit reached, resets in 3h'; exit 1", json!({}));
+    let waits_until = || {
+        let run = project.start(&["run"]);
+        until("it waits", || project.newest_run()["state"] == "waiting");
+        let until: Value = project.newest_run()["waitingUntil"].clone();
+        run.kill();
+        until
+    };
+    assert_eq!(waits_until(), waits_until());
+    assert_eq!(project.calls().len(), 1);
+}
+
+#[test]
+fn a_file_that_cannot_be_written_leaves_the_backlog_whole() {
+    let backlog = format!("{}{}\n", tasks(2), "filler ".repeat(40_000));
+    let project = Project::new(&backlog, "finish", json!({}));
+    let limited = project
+        .command("bash")
+        .args(["-c", "ulimit -f 100; exec \"$0\" run", crate::support::BINARY])
+        .output()
+        .unwrap();
+    assert_eq!(limited.status.code(), Some(1));
+    assert!(format!("{limited:?}").contains("cannot write"), "{limited:?}");
+    assert_eq!(project.read("BACKLOG.md"), backlog);
+    project.run(&["run"]).exits(0);
+    assert_eq!(project.subjects().len(), 2);
+}
+
+#[test]
+fn state_from_a_later_release_is_refused() {
+    let project = Project::new(&tasks(1), "finish", json!({}));
+    project.write(".git/agentic-loop/runs/x/journal.jsonl", "{\"format\":99,\"value\":{}}\n");
+    project.run(&["run"]).exits(2).says("has format 99").says("upgrade");
+}
