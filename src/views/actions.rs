@@ -3,7 +3,7 @@
 use super::speech::defused;
 use super::summary;
 use super::wording::{self, Sentence, Tone};
-use crate::model::event::{Event, Record};
+use crate::model::event::Event;
 
 pub struct Actions {
     /// What the next group will be called.
@@ -17,9 +17,9 @@ impl Actions {
         is_there.then(|| Self { title: "output".into(), is_in_group: false })
     }
 
-    pub fn note(&mut self, record: &Record) {
-        self.title = match &record.event {
-            Event::AgentStarted { .. } | Event::GateStarted { .. } if record.place.worker > Some(0) => {
+    pub fn note(&mut self, event: &Event, has_crew: bool) {
+        self.title = match event {
+            Event::AgentStarted { .. } | Event::GateStarted { .. } if has_crew => {
                 "output of the workers".into()
             }
             Event::AgentStarted { role, .. } => format!("output of the {role}"),

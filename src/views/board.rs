@@ -17,6 +17,7 @@ pub struct Board {
     /// `None` before the run starts and after it ends.
     pub started: Option<Timestamp>,
     pub workers: BTreeMap<usize, Activity>,
+    pub has_crew: bool,
     pub is_paused: bool,
     pub tasks_done: u64,
     pub tasks_left: Option<usize>,
@@ -43,6 +44,7 @@ impl Board {
 
     pub fn note(&mut self, record: &Record) {
         let worker = record.place.worker.unwrap_or(0);
+        self.has_crew |= wording::shows_a_crew(record);
         let activity = |name: String| Activity {
             name,
             task: record.place.task.clone(),

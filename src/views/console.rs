@@ -37,6 +37,7 @@ pub struct Console {
     /// Present when there is a footer to draw from it.
     board: Option<Arc<Mutex<Board>>>,
     actions: Option<Actions>,
+    has_crew: bool,
     log: Option<String>,
 }
 
@@ -58,7 +59,7 @@ impl Console {
             Some(board) => Outlet::open(Screen::new(Arc::clone(board), palette))?,
             None => Outlet::open(stream)?,
         };
-        Ok(Self { outlet, level, palette, board, actions: Actions::detect(), log: None })
+        Ok(Self { outlet, level, palette, board, actions: Actions::detect(), has_crew: false, log: None })
     }
 
     pub fn update_board(&self, update: impl FnOnce(&mut Board)) {
@@ -74,11 +75,12 @@ impl Console {
             Event::RunStarted { log, .. } => self.log.clone_from(log),
             _ => {}
         }
+        self.has_crew |= wording::shows_a_crew(record);
         let Some(sentence) = wording::sentence(record) else { return };
         let is_shown = self.level >= level_of(&record.event, &sentence);
         let mut text = String::new();
         if let Some(actions) = &mut self.actions {
-            actions.note(record);
+            actions.note(&record.event, self.has_crew);
             if is_shown || matches!(record.event, Event::GateStarted { .. }) {
                 text.extend(actions.close_group());
             }
@@ -100,7 +102,7 @@ impl Console {
             self.outlet.send(&opening);
         }
         self.outlet.send_output(|lines| {
-            let worker = wording::worker_tag(&record.place);
+            let worker = wording::worker_tag(&record.place, self.has_crew);
             printable(text).split('\n').for_each(|line| lines.extend([GUTTER, &worker, &defused(line), "\n"]));
         });
     }
@@ -120,7 +122,7 @@ impl Console {
             }
             event => {
                 let time = paint(Tone::Detail, &wording::clock(record.time));
-                let mut margin = format!("{time} {}", wording::worker_tag(&record.place));
+                let mut margin = format!("{time} {}", wording::worker_tag(&record.place, self.has_crew));
                 for line in sentence.text.lines() {
                     lines.push(std::mem::replace(&mut margin, " ".repeat(9)) + &paint(sentence.tone, line));
                 }

@@ -17,8 +17,10 @@ pub fn rows(board: &Board, now: Timestamp, width: usize, most_rows: usize) -> Ve
     let Some(started) = board.started.filter(|_| most_rows > 0) else { return Vec::new() };
     let room = most_rows - 1;
     let shown = if board.workers.len() > room { room.saturating_sub(1) } else { room };
-    let workers = board.workers.iter().take(shown);
-    let mut rows: Vec<Row> = workers.map(|(worker, activity)| worker_row(*worker, activity, now, width)).collect();
+    let workers = board.workers.iter().take(shown).map(|(worker, activity)| {
+        (if board.has_crew && *worker > 0 { format!("w{worker} ") } else { String::new() }, activity)
+    });
+    let mut rows: Vec<Row> = workers.map(|(tag, activity)| worker_row(&tag, activity, now, width)).collect();
     if board.workers.len() > shown && room > 0 {
         rows.push(vec![(Tone::Detail, format!("and {} more", board.workers.len() - shown))]);
     }
@@ -26,8 +28,7 @@ pub fn rows(board: &Board, now: Timestamp, width: usize, most_rows: usize) -> Ve
     rows.into_iter().map(|row| fit_row(row, width)).collect()
 }
 
-fn worker_row(worker: usize, activity: &Activity, now: Timestamp, width: usize) -> Row {
-    let tag = if worker > 0 { format!("w{worker} ") } else { String::new() };
+fn worker_row(tag: &str, activity: &Activity, now: Timestamp, width: usize) -> Row {
     let action = one_line(&activity.last_action);
     if let Some(until) = activity.until {
         let countdown = format!("{:>8} {tag}waiting", stopwatch(now, until));

@@ -28,6 +28,7 @@ static OUR_NAME: LazyLock<Option<Regex>> =
 pub struct LogFile {
     path: PathBuf,
     outlet: Outlet,
+    has_crew: bool,
 }
 
 impl LogFile {
@@ -38,17 +39,18 @@ impl LogFile {
         })?;
         forget_old_logs(logging, &path);
         let writer = Writer { path: path.clone(), half: logging.max_bytes / 2, file: None };
-        Ok(Self { path, outlet: Outlet::open(writer)? })
+        Ok(Self { path, outlet: Outlet::open(writer)?, has_crew: false })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn show(&self, record: &Record) {
+    pub fn show(&mut self, record: &Record) {
         if let Event::Output { text, .. } = &record.event {
             return self.outlet.send_output(|lines| lines.extend([&printable(text), "\n"]));
         }
+        self.has_crew |= wording::shows_a_crew(record);
         let Some(sentence) = wording::sentence(record) else { return };
         let level = match (&record.event, sentence.tone) {
             (Event::RunFinished(_), Tone::Bad) => "FATAL",
@@ -62,7 +64,8 @@ impl LogFile {
             Event::GateFinished { .. } => sentence.text,
             _ => [vec![sentence.text], sentence.details].concat().join("\n  "),
         };
-        let opening = format!("[{}] [{level}] {}", wording::clock(record.time), wording::worker_tag(&record.place));
+        let worker = wording::worker_tag(&record.place, self.has_crew);
+        let opening = format!("[{}] [{level}] {worker}", wording::clock(record.time));
         self.outlet.send(&text.lines().map(|line| format!("{opening}{line}\n")).collect::<String>());
     }
 }

@@ -73,7 +73,7 @@ impl Views {
 
     pub fn show(&mut self, record: &Record) {
         if !matches!(record.event, Event::Output { .. }) {
-            show_failures(self.notifier.failures(), &mut self.console, &self.log);
+            show_failures(self.notifier.failures(), &mut self.console, &mut self.log);
             self.notifier.show(record);
             self.json.iter().for_each(|json| json.show(record));
         }
@@ -83,9 +83,9 @@ impl Views {
 
     /// Waits for notifications and for slow readers, but not for ever.
     pub async fn close(self) {
-        let Self { mut console, json, log, notifier } = self;
+        let Self { mut console, json, mut log, notifier } = self;
         let closing = tokio::task::spawn_blocking(move || {
-            show_failures(notifier.close(), &mut console, &log);
+            show_failures(notifier.close(), &mut console, &mut log);
             drop((log, json, console));
         });
         let _ = closing.await;
@@ -93,7 +93,7 @@ impl Views {
 }
 
 /// A notification that failed is no event of the run, so it stays out of `--json`.
-fn show_failures(failures: Vec<String>, console: &mut Console, log: &LogFile) {
+fn show_failures(failures: Vec<String>, console: &mut Console, log: &mut LogFile) {
     for text in failures {
         let event = Event::Warning { text };
         let record = Record { time: Timestamp::now(), run: String::new(), event, place: Place::default() };

@@ -44,7 +44,8 @@ pub fn line(record: &Record) -> Option<String> {
         Event::RunFinished(ending) => summary::lines(ending, None).join("\n"),
         _ => [vec![text], details].concat().join("\n  "),
     };
-    Some(format!("{} {}{}", clock(record.time), worker_tag(&record.place), text.replace('\n', "\n         ")))
+    let worker = worker_tag(&record.place, shows_a_crew(record));
+    Some(format!("{} {worker}{}", clock(record.time), text.replace('\n', "\n         ")))
 }
 
 pub(super) fn sentence(record: &Record) -> Option<Sentence> {
@@ -152,9 +153,13 @@ pub(super) fn gate_name(gate: &str, entry: &Option<String>) -> String {
     one_line(&entry.as_ref().map_or(format!("{gate} gate"), |entry| format!("{gate} gate [{entry}]")))
 }
 
-/// Worker 0 is the user's own working tree.
-pub(super) fn worker_tag(place: &Place) -> String {
-    place.worker.filter(|worker| *worker > 0).map(|worker| format!("[w{worker}] ")).unwrap_or_default()
+/// Whether workers need telling apart from here on.
+pub(super) fn shows_a_crew(record: &Record) -> bool {
+    matches!(record.event, Event::RunStarted { jobs: 2.., .. }) || record.place.worker > Some(1)
+}
+
+pub(super) fn worker_tag(place: &Place, has_crew: bool) -> String {
+    place.worker.filter(|_| has_crew).map(|worker| format!("[w{worker}] ")).unwrap_or_default()
 }
 
 pub(super) fn local(time: Timestamp, format: &str) -> String {

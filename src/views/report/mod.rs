@@ -33,6 +33,15 @@ pub enum Format {
     Markdown,
 }
 
+impl Format {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Html => "report.html",
+            Self::Markdown => "report.md",
+        }
+    }
+}
+
 pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timestamp, format: Format) -> Result<String> {
     let mut story = Story::default();
     journal::read_records(&run.folder.journal(), 0, |record| story.note(record))?;
@@ -70,11 +79,11 @@ fn fill_template(page: &Value, format: Format) -> Result<String> {
     environment.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
     environment.add_filter("text", markdown::text);
     environment.add_filter("fenced", markdown::block);
-    // The name's extension is what turns HTML escaping on.
-    let (name, source) = match format {
-        Format::Html => ("report.html", include_str!("../../../templates/report.html")),
-        Format::Markdown => ("report.md", include_str!("../../../templates/report.md")),
+    let source = match format {
+        Format::Html => include_str!("../../../templates/report.html"),
+        Format::Markdown => include_str!("../../../templates/report.md"),
     };
     let style = include_str!("../../../templates/report.css");
-    Ok(environment.render_named_str(name, source, context! { page => minijinja::Value::from(Serde(page)), style })?)
+    // The name's extension is what turns HTML escaping on.
+    Ok(environment.render_named_str(format.file_name(), source, context! { page => minijinja::Value::from(Serde(page)), style })?)
 }

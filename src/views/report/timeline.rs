@@ -156,11 +156,12 @@ impl Timeline {
         let percent = |seconds: f64| format!("{:.3}", 100.0 * seconds / length.as_secs_f64().max(1e-3));
         let mut lanes: BTreeMap<usize, Vec<Bar>> = BTreeMap::new();
         let mut totals: BTreeMap<Kind, f64> = BTreeMap::new();
+        let has_crew = self.spans.iter().any(|span| span.worker > 1);
         for span in &self.spans {
             *totals.entry(span.kind).or_default() += span.seconds();
             let title = span.chapter.and_then(|index| chapters.get(index)).map_or("", |chapter| &chapter.title);
             let (start, took) = (wording::clock(span.start), seconds_in_words(span.seconds()));
-            lanes.entry(span.worker).or_default().push(Bar {
+            lanes.entry(if has_crew { span.worker } else { 0 }).or_default().push(Bar {
                 kind: span.kind,
                 left: percent(span.start.duration_since(first).as_secs_f64()),
                 width: percent(span.seconds()),
@@ -175,7 +176,7 @@ impl Timeline {
         };
         let tick =
             |number: u32| first.checked_add(length.mul_f64(f64::from(number) / f64::from(TICKS))).unwrap_or(last);
-        let name = |worker| if worker == 0 { "Main".into() } else { format!("Worker {worker}") };
+        let name = |worker| if worker == 0 { "Loop".into() } else { format!("Worker {worker}") };
         let total = |(kind, seconds): (Kind, f64)| Total { kind, name: kind.words(), time: seconds_in_words(seconds) };
         Some(Chart {
             lanes: lanes.into_iter().map(|(worker, bars)| Lane { name: name(worker), bars }).collect(),

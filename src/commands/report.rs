@@ -1,0 +1,57 @@
+//! `agentic-loop report`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::control::Which;
+use super::options::Common;
+use crate::formats::secrets::Secrets;
+use crate::model::halt::Halt;
+use crate::store::files;
+use crate::views;
+use crate::views::report::{self, Format};
+
+const EXAMPLES: &str = "\
+Examples:
+  agentic-loop report                      a page for the newest run; prints where it is
+  agentic-loop report --output night.md    Markdown for a pull request";
+
+/// Write a page on what a run landed, what needs you, and what it cost
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// The file to write [default: report.html beside the run's journal]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// [default: markdown for a file that ends in .md, otherwise html]
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+pub async fn run(common: &Common, args: &Args) -> Result<u8> {
+    let repository = common.repository().await?;
+    let run = args.which.newest(&repository.store)?;
+    let format = args.format.unwrap_or_else(|| args.output.as_deref().map_or(Format::Html, format_of));
+    let path = args.output.clone().unwrap_or_else(|| run.folder.path.join(format.file_name()));
+    let path = std::path::absolute(path)?;
+    // The journal is masked already, but a diff can hold a secret too.
+    let variables = std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+    let secrets = Secrets::from_variables(variables);
+    let text = report::render(&run, &repository.git, &secrets, repository.host.now(), format).await?;
+    // Not by rename: the file may be a pipe, or one that a CI runner holds open.
+    files::create(&path, |path| std::fs::write(path, &text)).map_err(|error| {
+        Halt::bad_input(format!("cannot write {}: {error}", path.display())).hint("name another file with --output")
+    })?;
+    let path = path.display().to_string();
+    views::say(&if common.json { json!({"run": run.folder.id, "path": path}).to_string() } else { path });
+    Ok(0)
+}
+
+fn format_of(path: &Path) -> Format {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if extension == "md" || extension == "markdown" { Format::Markdown } else { Format::Html }
+}
