@@ -44,6 +44,7 @@ enum Command {
     Stop(control::Which),
     Tell(control::TellArgs),
     Logs(logs::Args),
+    Report(super::report::Args),
     #[command(name = tenancy::REAPER_COMMAND, hide = true)]
     Reap {
         marker: String,
@@ -59,6 +60,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Stop(which) => control::stop(&common, &which).await,
         Command::Tell(args) => control::tell(&common, &args).await,
         Command::Logs(args) => logs::run(&common, &args).await,
+        Command::Report(args) => super::report::run(&common, &args).await,
         Command::Reap { marker } => tenancy::reap(&marker).await.map(|()| 0),
     }
 }

@@ -105,6 +105,7 @@ impl Launch<'_> {
         let options = views::Options { json: common.json, verbosity: common.verbosity(), workflow };
         let opened = Views::open(&settings, options, &repository.host.local_now())?;
         let log = opened.log_path().map(|path| path.display().to_string());
+        resumed.iter().for_each(|run| opened.recall(&run.checkpoint.ledger));
         views.replace(Some(opened));
         let shown = views.clone();
         let sink = Box::new(move |record: &_| shown.borrow_mut().iter_mut().for_each(|views| views.show(record)));

@@ -5,5 +5,6 @@ mod control;
 mod launch;
 mod logs;
 mod options;
+mod report;
 mod run;
 mod run_preview;

@@ -39,8 +39,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let path = args.output.clone().unwrap_or_else(|| run.folder.path.join(format.file_name()));
     let path = std::path::absolute(path)?;
     // The journal is masked already, but a diff can hold a secret too.
-    let variables = std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-    let secrets = Secrets::from_variables(variables);
+    let secrets = Secrets::from_environment();
     let text = report::render(&run, &repository.git, &secrets, repository.host.now(), format).await?;
     // Not by rename: the file may be a pipe, or one that a CI runner holds open.
     files::create(&path, |path| std::fs::write(path, &text)).map_err(|error| {

@@ -19,9 +19,7 @@ impl Actions {
 
     pub fn note(&mut self, event: &Event, has_crew: bool) {
         self.title = match event {
-            Event::AgentStarted { .. } | Event::GateStarted { .. } if has_crew => {
-                "output of the workers".into()
-            }
+            Event::AgentStarted { .. } | Event::GateStarted { .. } if has_crew => "output of the workers".into(),
             Event::AgentStarted { role, .. } => format!("output of the {role}"),
             Event::GateStarted { gate, entry } => format!("output of the {}", wording::gate_name(gate, entry)),
             _ => return,

@@ -19,7 +19,8 @@ use crate::host::{os, terminal};
 
 /// Shorter than the time that `terminal::confirm` allows for taking the footer down.
 const FRAME: Duration = Duration::from_millis(200);
-const CLEAR_BELOW: &str = "\r\x1b[J";
+/// From the second column: tmux takes a clear from the top left corner as a page to keep in its history.
+const CLEAR_BELOW: &str = "\r\x1b[K\x1b[C\x1b[J\r";
 const CLEAR_RIGHT: &str = "\x1b[K";
 /// Off while drawing, in case the terminal thinks a character wider than we do.
 const WRAP: [&str; 2] = ["\x1b[?7l", "\x1b[?7h"];

@@ -55,7 +55,8 @@ fn json_has_stdout_to_itself() {
 #[test]
 fn agent_output_reaches_neither_the_terminal_nor_the_actions_runner_as_a_command() {
     let agent = format!("{HOSTILE}; mark b");
-    let project = Project::new("- [ ] 100% ::error::title\n", &agent, json!({})).with_env("GITHUB_ACTIONS", "true");
+    let project = Project::new("- [ ] 100% ::error::title\n", &agent, json!({"gates": {"test": "true"}}))
+        .with_env("GITHUB_ACTIONS", "true");
     let run = project.run(&["run"]).says("| plain").never_says("\x1b").never_says("\r").never_says("##[");
     let commands: Vec<&str> = run.stdout.lines().filter(|line| line.trim_start().starts_with("::")).collect();
     assert_eq!(commands[..2], ["::group::output of the executor", "::endgroup::"]);
@@ -80,13 +81,18 @@ fn a_closed_or_stalled_stdout_does_not_stop_the_run() {
 fn logs_have_the_original_name_and_form_and_only_our_oldest_are_deleted() {
     let project = Project::new("", "echo thinking", json!({"logging": {"keepRuns": 2}}));
     let project = project.with_env(CLOCK, "2030-01-02T03:04:05Z");
-    let others = ["agentic-loop_2020-01-01_00-00-00.earlier.log", "agentic-loop_2020-01-01_00-00-00.log", "agentic-loop_notes.log"];
+    let others = [
+        "agentic-loop_2020-01-01_00-00-00.earlier.log",
+        "agentic-loop_2020-01-01_00-00-00.log",
+        "agentic-loop_notes.log",
+    ];
     others.iter().for_each(|name| project.write(&format!("logs/agentic-loop/{name}"), ""));
     // Whichever second the run starts in, its name is taken.
     let taken = |second| format!("logs/agentic-loop/agentic-loop_2030-01-02_03-04-{second:02}.log");
     (5..60).for_each(|second| project.write(&taken(second), ""));
     project.run(&["run"]).exits(0);
-    let names: Vec<String> = logs(&project).iter().map(|path| path.file_name().unwrap().display().to_string()).collect();
+    let names: Vec<String> =
+        logs(&project).iter().map(|path| path.file_name().unwrap().display().to_string()).collect();
     assert!(names[0].starts_with("agentic-loop_2030-01-02_03-04-") && names[0].ends_with("_02.log"), "{names:?}");
     assert_eq!(names[1..], ["agentic-loop_2030-01-02_03-04-59.log", "agentic-loop_notes.log"]);
     let form = regex::Regex::new(r"^\[03:0\d:\d\d\] \[(INFO|WARN)\] .").unwrap();
@@ -119,7 +125,8 @@ fn a_log_folder_that_cannot_be_made_is_named() {
 #[test]
 #[ignore = "needs tmux"]
 fn the_footer_follows_the_window_and_leaves_nothing_behind() {
-    let project = Project::new(&tasks(2), "echo 'Edit src/a.rs'; await go; finish", json!({})).with_env("NO_COLOR", "1");
+    let project =
+        Project::new(&tasks(2), "echo 'Edit src/a.rs'; await go; finish", json!({})).with_env("NO_COLOR", "1");
     let tmux = |args: &[&str]| {
         let output = project.command("tmux").arg("-uS").arg(project.outside("tmux")).args(args).output().unwrap();
         String::from_utf8_lossy(&output.stdout).into_owned()

@@ -49,11 +49,7 @@ fn a_command_hears_of_a_limit_and_of_the_end() {
 
 #[test]
 fn only_the_occasions_asked_for_are_sent_and_each_end_once() {
-    let cases = [
-        (json!(null), "needs-person\n"),
-        (json!(["finished"]), "finished\n"),
-        (json!(["waiting"]), ""),
-    ];
+    let cases = [(json!(null), "needs-person\n"), (json!(["finished"]), "finished\n"), (json!(["waiting"]), "")];
     for (on, expected) in cases {
         let project = failing_once("Not logged in · Please run /login", json!({"command": RECORD, "on": on}));
         project.run(&["run"]).exits(3);

@@ -21,7 +21,8 @@ fn assert_has(text: &str, parts: &[&str]) {
 
 /// One task lands, and the loop gives up on another. Hostile text is in a title, a reply, a diff and a gate's output.
 fn mixed_night() -> Project {
-    let agent = r#"echo "$HOSTILE"; if on Broken; then touch broken; tick; else echo "$HOSTILE $MY_TOKEN" >>a.txt; tick; fi"#;
+    let agent =
+        r#"echo "$HOSTILE"; if on Broken; then touch broken; tick; else echo "$HOSTILE $MY_TOKEN" >>a.txt; tick; fi"#;
     let gate = r#"[ ! -e broken ] || { printf 'expected 4\033[31m got 5\n%s\n' "$HOSTILE"; false; }"#;
     let config = json!({"gates": {"test": gate}, "verify": {"enabled": true, "maxRepairs": 0}, "intervals": {"maxExecutorRetries": 1}});
     let project = Project::new(&format!("- [ ] Escape {HOSTILE}\n- [ ] Broken\n"), agent, config);
@@ -76,7 +77,7 @@ fn the_page_says_what_landed_what_needs_a_person_and_keeps_text_as_text() {
     let page = fs::read_to_string(path).unwrap();
     assert_has(&page, &[">Failed<", "Given up: Broken", "git cherry-pick -n refs", "expected 4 got 5", "Not reported"]);
     assert_has(&page, &[r#"<span class="file">a.txt"#, r#"<span class="added">+&lt;"#, "fixes #1 ***"]);
-    for absent in ["<script", "<img", "hunter2", "\x1b", "$0.00", "http"] {
+    for absent in ["<script", "<img", "hunter2", "\x1b", "$0.00", "://"] {
         assert!(!page.contains(absent), "{absent:?}");
     }
     assert_eq!(project.status(), "");
@@ -119,7 +120,9 @@ fn commits_that_an_agent_made_itself_are_shown() {
 fn goal_and_watch_are_told_by_iteration_and_a_lost_commit_is_named() {
     for workflow in ["goal", "watch"] {
         let project = Project::new("", "", json!({}));
-        let iteration = |number| [json!({"event": "iteration-started", "iteration": number})].into_iter().chain(call("watcher", None, 1));
+        let iteration = |number| {
+            [json!({"event": "iteration-started", "iteration": number})].into_iter().chain(call("watcher", None, 1))
+        };
         let end = [
             json!({"event": "verdict", "role": "evaluator", "passed": false, "summary": "not met", "details": ["still slow"]}),
             json!({"event": "committed", "commit": "1".repeat(40), "subject": "Gone"}),
@@ -173,7 +176,12 @@ fn in_chromium_tasks_open_nothing_foreign_loads_and_the_page_fits_in_both_themes
             let probe = project.outside("out/probe.html");
             fs::write(&probe, PROBE.replace("WIDTH", &width.to_string())).unwrap();
             let mut chromium = project.command("chromium");
-            chromium.args(["--headless", "--no-sandbox", "--disable-background-networking", "--allow-file-access-from-files"]);
+            chromium.args([
+                "--headless",
+                "--no-sandbox",
+                "--disable-background-networking",
+                "--allow-file-access-from-files",
+            ]);
             chromium.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!is_dark)));
             let output = chromium.arg("--dump-dom").arg(probe).output().unwrap();
             let dom = String::from_utf8_lossy(&output.stdout);

@@ -85,5 +85,9 @@ fn fill_template(page: &Value, format: Format) -> Result<String> {
     };
     let style = include_str!("../../../templates/report.css");
     // The name's extension is what turns HTML escaping on.
-    Ok(environment.render_named_str(format.file_name(), source, context! { page => minijinja::Value::from(Serde(page)), style })?)
+    Ok(environment.render_named_str(
+        format.file_name(),
+        source,
+        context! { page => minijinja::Value::from(Serde(page)), style },
+    )?)
 }
