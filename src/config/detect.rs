@@ -1,6 +1,6 @@
 //! What to use in a project that has no config: the installed agent, and the project's own commands.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::file::{ConfigFile, Gates};
 use crate::formats::document::readable_lines;
@@ -14,6 +14,7 @@ pub struct Detected {
     pub gates: Gates,
     /// What a fresh worktree needs before the gates can run.
     pub setup: Option<String>,
+    pub copy: Vec<String>,
 }
 
 impl Detected {
@@ -26,17 +27,19 @@ impl Detected {
             .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or pass --config")
         })?;
         let mut file = ConfigFile { engine: Some(engine), gates: self.gates, ..ConfigFile::default() };
-        file.parallel.setup = self.setup;
+        (file.parallel.setup, file.parallel.copy) = (self.setup, self.copy);
         Ok(file)
     }
 }
 
 pub fn detect(root: &Path) -> Detected {
     let project = Project(root);
-    let finders = [cargo, node, python, go, cmake, recipes];
-    let found = finders
-        .iter()
-        .find_map(|find| find(&project).filter(|found| found.gates.build.is_some() || found.gates.test.is_some()));
+    let finders = [cargo, go, node, python, cmake, recipes];
+    // A manifest may be there only for the documentation or a tool, so the first that has tests wins.
+    let candidates = finders.iter().filter_map(|find| find(&project));
+    let found = candidates
+        .filter(|found| found.gates.build.is_some() || found.gates.test.is_some())
+        .min_by_key(|found| found.gates.test.is_none());
     let engine = EngineKind::ALL.into_iter().find(|kind| *kind != EngineKind::Command && is_installed(kind.name()));
     Detected { engine, ..found.unwrap_or_default() }
 }
@@ -48,12 +51,21 @@ impl Project<'_> {
         self.0.join(name).exists()
     }
 
-    fn text(&self, name: &str) -> Option<String> {
+    fn text(&self, name: impl AsRef<Path>) -> Option<String> {
         files::read_document(&self.0.join(name), files::CONFIG_LIMIT).ok()?.map(|file| readable_lines(&file.text))
     }
 
-    fn has_file(&self, folder: &str, is_wanted: impl Fn(&str) -> bool) -> bool {
-        files::children(&self.0.join(folder)).iter().filter_map(|path| path.file_name()?.to_str()).any(is_wanted)
+    /// The Python test modules in `folder`, and in the folders directly below it unless it is the root.
+    fn python_tests(&self, folder: &str) -> Vec<PathBuf> {
+        let mut paths = files::children(&self.0.join(folder));
+        if folder != "." {
+            paths.extend(paths.clone().iter().flat_map(|path| files::children(path)));
+        }
+        paths.retain(|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.ends_with(".py") && (name.starts_with("test") || name.ends_with("_test.py"))
+        });
+        paths
     }
 }
 
@@ -66,7 +78,7 @@ fn gates(build: Option<String>, test: Option<String>, quality: Option<String>) -
 }
 
 fn cargo(project: &Project<'_>) -> Option<Detected> {
-    let scope = if project.text("Cargo.toml")?.contains("[workspace]") { " --workspace" } else { "" };
+    let scope = if project.text("Cargo.toml")?.contains("[workspace") { " --workspace" } else { "" };
     let lint = is_installed("cargo-clippy").then(|| format!("cargo clippy{scope} --all-targets -- -D warnings"));
     Some(gates(Some(format!("cargo build{scope}")), Some(format!("cargo test{scope}")), lint))
 }
@@ -78,6 +90,7 @@ fn node(project: &Project<'_>) -> Option<Detected> {
     };
     let (tool, install) = match () {
         () if uses("pnpm", "pnpm-lock.yaml") => ("pnpm", "pnpm install --frozen-lockfile"),
+        () if project.has(".yarnrc.yml") => ("yarn", "yarn install --immutable"),
         () if uses("yarn", "yarn.lock") => ("yarn", "yarn install --frozen-lockfile"),
         () if project.has("package-lock.json") => ("npm", "npm ci"),
         () => ("npm", "npm install --no-package-lock"),
@@ -92,8 +105,8 @@ fn node(project: &Project<'_>) -> Option<Detected> {
 }
 
 fn python(project: &Project<'_>) -> Option<Detected> {
-    let is_test = |name: &str| name.ends_with(".py") && (name.starts_with("test") || name.ends_with("_test.py"));
-    let test_folder = ["tests", "test", "."].into_iter().find(|folder| project.has_file(folder, is_test));
+    let mut folders = ["tests", "test", "."].into_iter().map(|folder| (folder, project.python_tests(folder)));
+    let tests = folders.find(|(_, modules)| !modules.is_empty());
     let manifests = [
         "pyproject.toml",
         "setup.py",
@@ -104,31 +117,42 @@ fn python(project: &Project<'_>) -> Option<Detected> {
         "pytest.ini",
     ];
     let manifests: Vec<String> = manifests.iter().filter_map(|name| project.text(name)).collect();
-    if manifests.is_empty() && test_folder.is_none() {
+    if manifests.is_empty() && tests.is_none() {
         return None;
     }
     let mentions = |word: &str| manifests.iter().any(|text| text.contains(word));
-    let local = if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" };
-    let python = match () {
-        () if project.has("uv.lock") => "uv run python",
-        () if project.has("poetry.lock") => "poetry run python",
-        () if project.has(local) => local,
-        () if cfg!(windows) => "python",
-        () => "python3",
+    let local = if cfg!(windows) { r".venv\Scripts\python.exe" } else { ".venv/bin/python" };
+    let (python, setup) = match () {
+        () if project.has("uv.lock") => ("uv run python", None),
+        () if project.has("poetry.lock") => ("poetry run python", Some("poetry install".to_owned())),
+        () if project.has(local) => (local, None),
+        () if cfg!(windows) => ("python", None),
+        () => ("python3", None),
     };
+    // unittest passes over the modules that it cannot find or that are written for pytest, and reports success.
+    let suits_unittest = |folder: &str, module: &PathBuf| {
+        module.parent().is_some_and(|parent| parent == project.0.join(folder) || parent.join("__init__.py").exists())
+            && module.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"))
+            && project.text(module).is_some_and(|text| text.contains("TestCase") && !text.contains("\ndef test"))
+    };
+    let names_pytest = mentions("pytest") || project.has("pytest.ini") || project.has("conftest.py");
     // Python trusts a cached module whose source changed within the same second; -B keeps it from writing one.
-    let test = match test_folder {
-        _ if mentions("pytest") && (test_folder.is_some() || project.has("tests")) => {
-            Some(format!("{python} -B -m pytest"))
+    let test = match &tests {
+        Some((folder, modules)) if !names_pytest && modules.iter().all(|it| suits_unittest(folder, it)) => {
+            Some(format!("{python} -B -m unittest discover -s {folder}"))
         }
-        Some(_) if is_installed("pytest") => Some(format!("{python} -B -m pytest")),
-        Some(folder) => Some(format!("{python} -B -m unittest discover -s {folder}")),
-        None => None,
+        None if !mentions("testpaths") => None,
+        _ => Some(format!("{python} -B -m pytest")),
     };
-    let build = test.is_none().then(|| format!("{python} -m compileall -q -x '[/\\\\][.]' ."));
-    let lint =
-        ((mentions("ruff") || project.has("ruff.toml")) && is_installed("ruff")).then(|| "ruff check .".to_owned());
-    Some(gates(build, test, lint))
+    let build = test.is_none().then(|| format!("{python} -m compileall -q -f -x '[/\\\\][.]' ."));
+    let uses_ruff = mentions("ruff") || project.has("ruff.toml") || project.has(".ruff.toml");
+    let lint = match () {
+        () if !uses_ruff => None,
+        () if is_installed("ruff") => Some("ruff check .".to_owned()),
+        () => (!python.starts_with("python")).then(|| format!("{python} -m ruff check .")),
+    };
+    let copy = (python == local).then(|| ".venv".to_owned()).into_iter().collect();
+    Some(Detected { setup, copy, ..gates(build, test, lint) })
 }
 
 fn go(project: &Project<'_>) -> Option<Detected> {
@@ -137,8 +161,13 @@ fn go(project: &Project<'_>) -> Option<Detected> {
 }
 
 fn cmake(project: &Project<'_>) -> Option<Detected> {
-    let (build, test) =
-        ("cmake -S . -B build && cmake --build build", "ctest --test-dir build --output-on-failure -C Debug");
+    let build = if cfg!(windows) {
+        // Windows PowerShell has no `&&`.
+        "cmake -S . -B build; if ($?) { cmake --build build } else { exit 1 }"
+    } else {
+        "cmake -S . -B build && cmake --build build"
+    };
+    let test = "ctest --test-dir build --output-on-failure -C Debug";
     project.has("CMakeLists.txt").then(|| gates(Some(build.into()), Some(test.into()), None))
 }
 
@@ -146,6 +175,7 @@ fn recipes(project: &Project<'_>) -> Option<Detected> {
     let files = [
         ("just", "justfile"),
         ("just", "Justfile"),
+        ("just", ".justfile"),
         ("make", "GNUmakefile"),
         ("make", "Makefile"),
         ("make", "makefile"),
@@ -154,7 +184,11 @@ fn recipes(project: &Project<'_>) -> Option<Detected> {
     let defines = |recipe: &str| {
         let mut heads =
             text.lines().filter(|line| !line.contains(":=")).filter_map(|line| Some(line.split_once(':')?.0));
-        heads.any(|head| !head.starts_with([' ', '\t']) && head.split(' ').next() == Some(recipe))
+        // After the first word come more targets for make, and parameters for just.
+        let names = if tool == "make" { usize::MAX } else { 1 };
+        heads.any(|head| {
+            !head.starts_with([' ', '\t', '#']) && head.trim_start_matches('@').split(' ').take(names).any(|it| it == recipe)
+        })
     };
     let first = |recipes: &[&str]| recipes.iter().find(|it| defines(it)).map(|recipe| format!("{tool} {recipe}"));
     let build = first(&["build"]).or((tool == "make").then(|| tool.to_owned()));

@@ -1,0 +1,77 @@
+//! The programs that the Windows tests need. As `git.exe` or `pwsh.exe` under Wine, it hands the call to the
+//! Linux program of that name through `with-bridge`. Under any other name it is an agent.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::process::{self, Command, Stdio};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use serde_json::json;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> Result {
+    let args: Vec<String> = env::args().skip(1).collect();
+    let mut input = Vec::new();
+    io::stdin().read_to_end(&mut input)?;
+    match env::current_exe()?.file_stem().and_then(|name| name.to_str()) {
+        Some(program @ ("git" | "pwsh")) => forward(program, &args, &input),
+        _ => act(&args, &String::from_utf8_lossy(&input)),
+    }
+}
+
+fn forward(program: &str, args: &[String], input: &[u8]) -> Result {
+    let call = tempfile::tempdir_in(env::var("BRIDGE_FOLDER")?)?.keep();
+    let variables: serde_json::Map<_, _> = env::vars().map(|(name, value)| (name, value.into())).collect();
+    let request = json!({"program": program, "args": args, "directory": env::current_dir()?, "env": variables});
+    fs::write(call.join("stdin"), input)?;
+    fs::write(call.join("draft"), request.to_string())?;
+    fs::rename(call.join("draft"), call.join("request"))?;
+    while !call.join("status").exists() {
+        thread::sleep(Duration::from_millis(5));
+    }
+    io::stdout().write_all(&fs::read(call.join("stdout"))?)?;
+    io::stdout().flush()?;
+    io::stderr().write_all(&fs::read(call.join("stderr"))?)?;
+    let status = fs::read_to_string(call.join("status"))?.parse()?;
+    let _ = fs::remove_dir_all(call);
+    process::exit(status)
+}
+
+fn act(args: &[String], prompt: &str) -> Result {
+    let notes = PathBuf::from(env::var("DOUBLE_NOTES")?);
+    if args == ["linger"] {
+        // The lock lasts exactly as long as this process.
+        let lock = fs::File::create(notes.join("alive"))?;
+        lock.lock()?;
+        fs::write(notes.join("lingering"), "")?;
+        thread::sleep(Duration::from_secs(300));
+        return Ok(());
+    }
+    let Ok(role) = env::var("AGENTIC_ROLE") else {
+        println!("1.2.3");
+        return Ok(());
+    };
+    fs::write(notes.join(format!("{role}.json")), json!({"args": args, "prompt": prompt}).to_string())?;
+    let task = env::var("AGENTIC_TASK").unwrap_or_default();
+    match (role.as_str(), task.split_once(' ')) {
+        ("planner", _) => fs::write("BACKLOG.md", "- [ ] Write planned\r\n")?,
+        ("executor", Some(("Write", name))) => {
+            fs::write(format!("{name}.txt"), name)?;
+            let backlog = fs::read_to_string("BACKLOG.md")?;
+            fs::write("BACKLOG.md", backlog.replace(&format!("[ ] {task}"), &format!("[x] {task}")))?;
+        }
+        ("executor", _) => {
+            // With no marker in its environment, only the job object can end this child.
+            let mut child = Command::new(env::current_exe()?);
+            for (marker, _) in env::vars().filter(|(name, _)| name.starts_with("AGENTIC_MARK_")) {
+                child.env_remove(marker);
+            }
+            child.arg("linger").stdin(Stdio::null()).spawn()?.wait()?;
+        }
+        _ => fs::rename("broken.txt", "mended.txt")?,
+    }
+    println!("{}", json!({"type": "result", "subtype": "success", "result": "done"}));
+    Ok(())
+}
