@@ -44,6 +44,11 @@ pub fn detect(root: &Path) -> Detected {
     Detected { engine, ..found.unwrap_or_default() }
 }
 
+/// The command that installs a Node project's dependencies, if it has any.
+pub fn node_setup(root: &Path) -> Option<String> {
+    node(&Project(root))?.setup
+}
+
 struct Project<'a>(&'a Path);
 
 impl Project<'_> {

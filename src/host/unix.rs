@@ -51,6 +51,11 @@ pub fn own_session() -> Option<u32> {
     u32::try_from(unsafe { libc::getsid(0) }).ok()
 }
 
+pub fn is_root() -> bool {
+    // SAFETY: takes nothing and cannot fail.
+    unsafe { libc::geteuid() == 0 }
+}
+
 fn send(id: u32, signal: i32) {
     if let Ok(id @ 2..) = i32::try_from(id) {
         // SAFETY: takes plain integers, and an id above 1 names exactly one process.

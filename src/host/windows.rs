@@ -152,3 +152,7 @@ impl Drop for StayAwake {
         unsafe { SetThreadExecutionState(ES_CONTINUOUS) };
     }
 }
+
+pub fn is_root() -> bool {
+    false
+}
