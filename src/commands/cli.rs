@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use super::options::Common;
-use super::{control, logs, run};
+use super::{completions, control, doctor, init, logs, man, run, trust};
 use crate::kernel::tenancy;
 use crate::model::halt::Halt;
 
@@ -45,6 +45,11 @@ enum Command {
     Tell(control::TellArgs),
     Logs(logs::Args),
     Report(super::report::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
+    Trust(trust::Args),
+    Completions(completions::Args),
+    Man(man::Args),
     #[command(name = tenancy::REAPER_COMMAND, hide = true)]
     Reap {
         marker: String,
@@ -61,6 +66,11 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Tell(args) => control::tell(&common, &args).await,
         Command::Logs(args) => logs::run(&common, &args).await,
         Command::Report(args) => super::report::run(&common, &args).await,
+        Command::Init(args) => init::run(&common, &args).await,
+        Command::Doctor(_) => doctor::run(&common).await,
+        Command::Trust(args) => trust::run(&common, &args).await,
+        Command::Completions(args) => completions::run(&args),
+        Command::Man(args) => man::run(&args),
         Command::Reap { marker } => tenancy::reap(&marker).await.map(|()| 0),
     }
 }

@@ -192,7 +192,8 @@ fn recipes(project: &Project<'_>) -> Option<Detected> {
         // After the first word come more targets for make, and parameters for just.
         let names = if tool == "make" { usize::MAX } else { 1 };
         heads.any(|head| {
-            !head.starts_with([' ', '\t', '#']) && head.trim_start_matches('@').split(' ').take(names).any(|it| it == recipe)
+            !head.starts_with([' ', '\t', '#'])
+                && head.trim_start_matches('@').split(' ').take(names).any(|it| it == recipe)
         })
     };
     let first = |recipes: &[&str]| recipes.iter().find(|it| defines(it)).map(|recipe| format!("{tool} {recipe}"));

@@ -94,7 +94,10 @@ impl Signals {
 pub fn shell(text: &str) -> (&'static str, Vec<String>) {
     match ["pwsh", "powershell"].into_iter().find(|program| which::which(program).is_ok()) {
         // The default policy of Windows PowerShell refuses `npm`, which it finds as npm.ps1.
-        Some(program) => (program, ["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command", text].map(String::from).into()),
+        Some(program) => (
+            program,
+            ["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command", text].map(String::from).into(),
+        ),
         None => ("cmd", vec!["/d".into(), "/c".into(), text.into()]),
     }
 }

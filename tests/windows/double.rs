@@ -1,5 +1,5 @@
 //! The programs that the Windows tests need. As `git.exe` or `pwsh.exe` under Wine, it hands the call to the
-//! Linux program of that name through `with-bridge`. Under any other name it is an agent.
+//! Linux program of that name through `with-bridge`. Under any other name it is an agent, or presses Ctrl-C.
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -17,8 +17,24 @@ fn main() -> Result {
     io::stdin().read_to_end(&mut input)?;
     match env::current_exe()?.file_stem().and_then(|name| name.to_str()) {
         Some(program @ ("git" | "pwsh")) => forward(program, &args, &input),
+        #[cfg(windows)]
+        _ if args.first().is_some_and(|first| first == "ctrl-c") => press_ctrl_c(args[1].parse()?),
         _ => act(&args, &String::from_utf8_lossy(&input)),
     }
+}
+
+/// Interrupts every process on the console of the process `id`, as the key does.
+#[cfg(windows)]
+fn press_ctrl_c(id: u32) -> Result {
+    use windows_sys::Win32::System::Console as console;
+    // SAFETY: these take plain values.
+    let is_sent = unsafe {
+        console::FreeConsole();
+        console::AttachConsole(id) != 0
+            && console::SetConsoleCtrlHandler(None, 1) != 0
+            && console::GenerateConsoleCtrlEvent(console::CTRL_C_EVENT, 0) != 0
+    };
+    if is_sent { Ok(()) } else { Err(io::Error::last_os_error().into()) }
 }
 
 fn forward(program: &str, args: &[String], input: &[u8]) -> Result {

@@ -9,8 +9,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use windows_sys::Win32::System::Console::{AllocConsole, CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
-use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
+use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
+use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 /// A repository whose path has spaces, and a `claude.cmd` that passes its arguments on as npm's shims do.
 struct Project(tempfile::TempDir);
@@ -76,9 +76,10 @@ impl Project {
         text
     }
 
-    /// Starts a run whose agent has a child that would stay for minutes.
+    /// Starts a run whose agent has a child that would stay for minutes. It has a console of its own.
     fn start_lingering(&self) -> Child {
-        let run = self.command(&["run", "--quiet"]).creation_flags(CREATE_NEW_PROCESS_GROUP).spawn().unwrap();
+        let run =
+            self.command(&["run", "--quiet"]).stderr(Stdio::null()).creation_flags(CREATE_NO_WINDOW).spawn().unwrap();
         eventually("the agent's child starts", || self.outside("lingering").exists());
         assert!(is_locked(&self.outside("alive")));
         run
@@ -171,13 +172,13 @@ fn the_job_object_ends_the_agents_of_a_loop_that_is_killed() {
 }
 
 #[test]
-fn a_console_interrupt_ends_the_run_and_its_agents() {
+fn ctrl_c_ends_the_run_and_its_agents() {
     let project = Project::new("- [ ] Linger\r\n", json!({}));
-    // SAFETY: takes nothing, and fails harmlessly when there is a console already.
-    unsafe { AllocConsole() };
+    // SAFETY: takes plain values. A CI runner may have turned Ctrl-C off, and the loop would inherit that.
+    unsafe { SetConsoleCtrlHandler(None, 0) };
     let mut run = project.start_lingering();
-    // SAFETY: takes plain integers. Unlike Ctrl-C, Ctrl-Break can be sent to one group.
-    assert_ne!(unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, run.id()) }, 0);
+    let mut keyboard = Command::new(project.outside("agent.exe"));
+    assert!(keyboard.args(["ctrl-c", &run.id().to_string()]).stdin(Stdio::null()).status().unwrap().success());
     assert_eq!(run.wait().unwrap().code(), Some(130));
     project.expect_no_survivor();
 }

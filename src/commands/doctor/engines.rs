@@ -1,0 +1,94 @@
+//! Whether each agent CLI that the settings name is installed, starts and is logged in.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::{Check, probe};
+use crate::config::Settings;
+use crate::engines;
+use crate::formats::plain_text::{clip, listed, one_line};
+use crate::host::process::End;
+use crate::host::{Host, os};
+use crate::kernel::attempt::{ask_major_version, program_spec};
+use crate::model::engine::EngineKind;
+use crate::model::role::Role;
+
+pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for kind in settings.agents.engines_for(&Role::ALL) {
+        let installation = installation(host, settings, kind).await?;
+        let is_installed = installation.ok;
+        checks.push(installation);
+        if is_installed {
+            checks.extend(login(host, settings, kind).await?);
+            checks.extend(refusal_of_root(settings, kind));
+        }
+    }
+    Ok(checks)
+}
+
+async fn installation(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Check> {
+    let (name, advice) = (kind.name(), engines::engine(kind).install_advice());
+    let mut spec = program_spec(settings, kind);
+    let Ok(path) = spec.locate() else {
+        return Ok(Check::failed(name, format!("`{}` is not on PATH", spec.program.display()), advice));
+    };
+    // An unknown program might take `--version` for a prompt.
+    if kind == EngineKind::Command {
+        return Ok(Check::passed(name, path.display().to_string()));
+    }
+    spec.args(["--version"]);
+    let answer = probe(host, spec).await?;
+    if !answer.end.succeeded() {
+        let detail = format!("`{name} --version` {}: {}", answer.end.words(), clip(&one_line(&answer.output), 300));
+        return Ok(Check::failed(name, detail, format!("install it again: {advice}")));
+    }
+    let version = engines::version_in(&answer.output).unwrap_or("unknown version");
+    Ok(Check::passed(name, format!("{version} at {}", path.display())))
+}
+
+async fn login(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Option<Check>> {
+    let (name, engine) = (format!("{kind} login"), engines::engine(kind));
+    let Some(question) = engine.login_probe() else { return Ok(None) };
+    let mut spec = program_spec(settings, kind);
+    spec.args(question.args);
+    let asked = spec.display();
+    // Without this, version 2 starts or asks a shared service, which has another environment than a run's calls.
+    if kind == EngineKind::Opencode && ask_major_version(host, settings, kind).await? >= Some(2) {
+        spec.args(["--standalone"]);
+    }
+    let answer = probe(host, spec).await?;
+    if !matches!(answer.end, End::Exited(_)) {
+        return Ok(Some(Check::failed(
+            &name,
+            format!("`{asked}` {}", answer.end.words()),
+            "run it yourself to see why",
+        )));
+    }
+    if !(question.is_logged_in)(answer.end.succeeded(), &answer.output) {
+        return Ok(Some(Check::failed(&name, format!("`{asked}` shows no login"), engine.login_advice())));
+    }
+    // opencode has free models, so a login shows only in whether it offers the chosen ones.
+    let choices = Role::ALL.into_iter().flat_map(|role| settings.agents.chain(role));
+    let mut missing: BTreeSet<String> =
+        choices.filter(|it| it.engine == kind && kind == EngineKind::Opencode).filter_map(|it| it.model).collect();
+    missing.retain(|model| answer.output.lines().all(|line| Some(line.trim()) != model.split('#').next()));
+    if !missing.is_empty() {
+        let fix = format!("{}, or choose a listed model or \"default\" under `engines.{kind}`", engine.login_advice());
+        return Ok(Some(Check::failed(&name, format!("`{asked}` does not list {}", listed(missing)), fix)));
+    }
+    Ok(Some(Check::passed(&name, format!("ready, according to `{asked}`"))))
+}
+
+fn refusal_of_root(settings: &Settings, kind: EngineKind) -> Option<Check> {
+    let skips_permissions = kind == EngineKind::Claude && settings.agents.options(kind).permission_mode.is_none();
+    let is_sandbox = std::env::var("IS_SANDBOX").is_ok_and(|value| value == "1");
+    (skips_permissions && os::is_root() && !is_sandbox).then(|| {
+        Check::failed(
+            "claude user",
+            "claude refuses to work with full permissions as root",
+            "use another user, or set IS_SANDBOX=1 if this is a throw-away container",
+        )
+    })
+}

@@ -1,0 +1,133 @@
+//! `agentic-loop init`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::options::{Common, Limits};
+use crate::config::detect::{self, Detected};
+use crate::config::{self, Overrides, Settings};
+use crate::host::process::quote;
+use crate::model::engine::EngineKind;
+use crate::model::halt::Halt;
+use crate::store::files;
+use crate::views;
+
+/// Written beside the config, so that `$schema` resolves offline, in every clone, and describes this version.
+const SCHEMA_FILE: &str = "AgenticLoop.schema.json";
+
+const BACKLOG: &str = "\
+# Backlog
+
+<!--
+A task is an open box at the start of a line, with its details indented below it:
+
+- [ ] Reject an empty name in the sign-up form
+  Show the message beside the field, and add a test.
+
+[x] is done and [b] is blocked. When no task is open, `agentic-loop run` has the planner write some.
+-->
+";
+
+/// Write a config for this project and a starter backlog; never overwrites
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  agentic-loop init\n  agentic-loop init --engine codex --dry-run")]
+pub struct Args {
+    /// Show what would be written, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+struct Draft {
+    path: PathBuf,
+    text: String,
+}
+
+pub async fn run(common: &Common, args: &Args) -> Result<u8> {
+    let root = common.repository().await?.layout.root;
+    let drafts = drafts(&root, &common.overrides(&Limits::default())?)?;
+    let (mut written, mut kept) = (Vec::new(), Vec::new());
+    for Draft { path, text } in &drafts {
+        let is_new = path.symlink_metadata().is_err() && (args.dry_run || create(path, text)?);
+        let name = path.strip_prefix(&root).unwrap_or(path).display().to_string();
+        if is_new { written.push(name) } else { kept.push(name) }
+    }
+    if common.json {
+        views::say(&json!({"written": written, "kept": kept, "dryRun": args.dry_run}).to_string());
+        return Ok(0);
+    }
+    let verb = if args.dry_run { "Would write" } else { "Wrote" };
+    written.iter().for_each(|name| views::say(&format!("{verb} {name}")));
+    kept.iter().for_each(|name| views::say(&format!("Kept {name}, which exists")));
+    if !drafts[0].text.is_empty() {
+        views::say(&format!("\n{}", drafts[0].text.trim_end()));
+    }
+    if !written.is_empty() && !args.dry_run {
+        let names: Vec<String> = written.iter().map(|name| quote(name)).collect();
+        views::say(&format!(
+            "\nEvery gate must pass before a commit, so remove any that you do not want. Then:\n  \
+             git add {}\n  git commit -m \"Set up agentic-loop\"\n  agentic-loop doctor\n  agentic-loop run",
+            names.join(" ")
+        ));
+    }
+    Ok(0)
+}
+
+/// The config comes first, and is empty when there is one already.
+fn drafts(root: &Path, overrides: &Overrides) -> Result<Vec<Draft>> {
+    let path = overrides.config.clone().or_else(|| config::find(root)).unwrap_or(root.join(config::FILE_NAME));
+    let schema = Draft { path: path.with_file_name(SCHEMA_FILE), text: format!("{:#}\n", config::schema()) };
+    let backlog = |name: &str| Draft { path: root.join(name), text: BACKLOG.into() };
+    if let Some(existing) = files::read_document(&path, files::CONFIG_LIMIT)? {
+        let backlog = backlog(&Settings::resolve(root, overrides)?.backlog.path);
+        let schema = existing.text.contains(SCHEMA_FILE).then_some(schema);
+        return Ok([Some(Draft { path, text: String::new() }), schema, Some(backlog)].into_iter().flatten().collect());
+    }
+    let detected = detect::detect(root);
+    let engine = overrides.engine.or(detected.engine).ok_or_else(|| {
+        Halt::bad_input("none of claude, opencode, codex or pi is on PATH")
+            .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or name it with --engine")
+    })?;
+    if detected.gates.build.is_none() && detected.gates.test.is_none() {
+        views::warn("warning: found no build or test command; put yours under `gates`, or nothing will be checked");
+    }
+    if engine == EngineKind::Command {
+        views::warn("warning: name your agent's program in `engines.command.argv`");
+    }
+    Ok(vec![Draft { path, text: format!("{:#}\n", starter_config(engine, detected)) }, schema, backlog("BACKLOG.md")])
+}
+
+/// Spells out what `run` does without a config, where a config would change the default.
+fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detected) -> Value {
+    let without_nulls = |mut object: Value| {
+        object.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+        object
+    };
+    let needs_preparing = setup.is_some() || !copy.is_empty();
+    without_nulls(json!({
+        "$schema": format!("./{SCHEMA_FILE}"),
+        "engine": engine,
+        "engines": match engine {
+            EngineKind::Opencode => json!({"opencode": {"plannerModel": "default", "executorModel": "default"}}),
+            EngineKind::Command => json!({"command": {"argv": []}}),
+            _ => Value::Null,
+        },
+        "gates": without_nulls(json!({"build": gates.build, "test": gates.test, "quality": gates.quality})),
+        "verify": {"enabled": true},
+        "parallel": needs_preparing.then(|| without_nulls(json!({"setup": setup, "copy": (!copy.is_empty()).then_some(copy)}))),
+        "intervals": {"maxIterations": 1},
+    }))
+}
+
+/// False when the file has appeared meanwhile.
+fn create(path: &Path, text: &str) -> Result<bool> {
+    let written = files::create(path, |path| File::create_new(path))
+        .and_then(|mut file| file.write_all(text.as_bytes()).inspect_err(|_| _ = std::fs::remove_file(path)));
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        other => other.map(|()| true).with_context(|| format!("cannot write {}", path.display())),
+    }
+}

@@ -1,0 +1,35 @@
+//! `agentic-loop man`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::cli::Cli;
+use super::completions::print_verbatim;
+use crate::model::halt::Halt;
+use crate::views;
+
+/// Print the man page, or write one for each command into a folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  agentic-loop man | man -l -\n  agentic-loop man ~/.local/share/man/man1")]
+pub struct Args {
+    #[arg(value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let command = Cli::command().disable_help_subcommand(true);
+    let Some(folder) = &args.folder else {
+        let mut page = Vec::new();
+        clap_mangen::Man::new(command).render(&mut page)?;
+        return print_verbatim(&page);
+    };
+    fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder)).map_err(|error| {
+        Halt::bad_input(format!("cannot write into {}: {error}", folder.display()))
+            .hint("name a folder that you can write to")
+    })?;
+    views::warn(&format!("Wrote the man pages into {}.", folder.display()));
+    Ok(0)
+}
