@@ -80,7 +80,13 @@ pub fn steps(text: &str, variables: &mut Variables) -> Option<Vec<Step>> {
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     // The grammar's scanner hands whole code points to C's `isdigit`, which crashes on large ones.
     let ascii: Vec<u8> = text.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'.' }).collect();
-    let tree = parser.parse(ascii, None)?;
+    // It also reads some nonsense again and again, so it is fed in pieces that run out.
+    let mut pieces_left = 1000 + 2 * text.len();
+    let mut read = |at: usize, _| {
+        pieces_left = pieces_left.saturating_sub(1);
+        ascii.get(at..ascii.len().min(at + 64)).filter(|_| pieces_left > 0).unwrap_or_default()
+    };
+    let tree = parser.parse_with_options(&mut read, None, None).filter(|_| pieces_left > 0)?;
     let mut reader = Reader { text, variables, steps: Vec::new(), latest: None, outer: Vec::new(), piped: None };
     // A chain of `&&` nests as deep as it is long, which rules out recursion.
     let mut cursor = tree.walk();
