@@ -171,14 +171,15 @@ pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
 
 /// The contents of each `` `code span` `` of a line.
 pub fn code_spans(text: &str) -> Vec<&str> {
-    let mut spans = Vec::new();
-    let mut rest = text;
-    while let Some(start) = rest.find('`') {
+    each_code_span(text).collect()
+}
+
+pub fn each_code_span(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let start = rest.find('`')?;
         let inside = rest[start..].trim_start_matches('`');
-        let fence = &rest[start..rest.len() - inside.len()];
-        let Some((span, after)) = inside.split_once(fence) else { break };
-        spans.push(span.trim());
+        let (span, after) = inside.split_once(&rest[start..rest.len() - inside.len()])?;
         rest = after;
-    }
-    spans
+        Some(span.trim())
+    })
 }

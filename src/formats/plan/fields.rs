@@ -88,7 +88,7 @@ fn commands(item: &str) -> Vec<String> {
     let mut rest = &item[lead.map_or(0, |lead| lead.end() - 1)..];
     let mut found = Vec::new();
     while rest.starts_with('`')
-        && let Some(span) = markdown::code_spans(rest).first().copied()
+        && let Some(span) = markdown::each_code_span(rest).next()
     {
         let after = rest.split_once(span).map_or("", |(_, after)| after).trim_start().trim_start_matches('`');
         let says_it_ran =
