@@ -34,11 +34,12 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Watch(super::watch::Args),
     /// Show the runs of this repository, newest first
     Status(control::Which),
     /// Let calls in flight finish, and start no more until `resume`
     Pause(control::Which),
-    /// Carry on after `pause`
+    /// Carry on after `pause`, or start an interrupted `watch` again
     Resume(control::Which),
     /// End a run now; the command that started it carries on from there
     Stop(control::Which),
@@ -50,6 +51,8 @@ enum Command {
     Trust(trust::Args),
     Completions(completions::Args),
     Man(man::Args),
+    #[command(name = crate::kernel::guard::HOOK_COMMAND, hide = true)]
+    Guard(super::guard_hook::Args),
     #[command(name = tenancy::REAPER_COMMAND, hide = true)]
     Reap {
         marker: String,
@@ -59,6 +62,7 @@ enum Command {
 async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
     match command {
         Command::Run(args) => run::run(&common, args).await,
+        Command::Watch(args) => super::watch::run(&common, args).await,
         Command::Status(which) => control::status(&common, &which).await,
         Command::Pause(which) => control::pause(&common, &which).await,
         Command::Resume(which) => control::resume(&common, &which).await,
@@ -71,6 +75,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Trust(args) => trust::run(&common, &args).await,
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(&args),
+        Command::Guard(args) => Ok(super::guard_hook::run(args)),
         Command::Reap { marker } => tenancy::reap(&marker).await.map(|()| 0),
     }
 }

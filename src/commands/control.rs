@@ -4,12 +4,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::options::Common;
-use crate::formats::plain_text::counted;
+use crate::formats::plain_text::{clip, counted};
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
 use crate::store::Store;
 use crate::store::runs::RunSummary;
 use crate::views;
+use crate::workflows::watch::Order;
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -45,10 +46,11 @@ impl Which {
         Ok(self.runs(store)?.into_iter().next().ok_or_else(none)?)
     }
 
-    /// The one run that the command can mean.
-    fn candidate(&self, store: &Store, verb: &str, is_candidate: impl Fn(&RunSummary) -> bool) -> Result<RunSummary> {
+    /// The one run that the command can mean, among those of the first kind that there are any of.
+    fn candidate(&self, store: &Store, verb: &str, kinds: &[fn(&RunSummary) -> bool]) -> Result<RunSummary> {
         let mut runs = self.runs(store)?;
-        runs.retain(is_candidate);
+        let kind = kinds.iter().find(|is_of_kind| runs.iter().any(is_of_kind));
+        runs.retain(|run| kind.is_some_and(|is_of_kind| is_of_kind(run)));
         match <[RunSummary; 1]>::try_from(runs) {
             Ok([run]) => Ok(run),
             Err(runs) if runs.is_empty() => {
@@ -77,13 +79,14 @@ fn row(run: &RunSummary) -> String {
     let blocked =
         Some(ledger.tasks_blocked + ledger.tasks_given_up).filter(|it| *it > 0).map(|it| format!(", {it} blocked"));
     format!(
-        "{}  {:<5}  {:<11}  {} done{}, {cost}{}",
+        "{}  {:<5}  {:<11}  {} done{}, {cost}{}{}",
         run.folder.id,
         run.checkpoint.workflow,
         run.state(),
         counted(ledger.tasks_done, "task"),
         blocked.unwrap_or_default(),
-        waiting_until(run).map(local).unwrap_or_default()
+        waiting_until(run).map(local).unwrap_or_default(),
+        Order::of(run).map(|order| format!("  {}", clip(&order.title(), 60))).unwrap_or_default()
     )
 }
 
@@ -95,6 +98,7 @@ pub async fn status(common: &Common, which: &Which) -> Result<u8> {
             "id": run.folder.id,
             "workflow": run.checkpoint.workflow,
             "state": run.state(),
+            "task": Order::of(run).map(|order| order.task),
             "started": run.checkpoint.started,
             "waitingUntil": waiting_until(run),
             "tasksDone": ledger.tasks_done,
@@ -118,24 +122,39 @@ fn confirm(common: &Common, run: Option<&RunSummary>, words: &str) -> Result<u8>
     Ok(0)
 }
 
+/// A `watch` whose process is gone, and which `resume` can start again.
+fn is_stored_loop(run: &RunSummary) -> bool {
+    run.is_resumable() && Order::of(run).is_some()
+}
+
 pub async fn pause(common: &Common, which: &Which) -> Result<u8> {
-    let run = which.candidate(&common.repository().await?.store, "pause", |run| run.is_alive)?;
+    let is_going = |run: &RunSummary| run.is_alive && !run.folder.is_paused();
+    let run =
+        which.candidate(&common.repository().await?.store, "pause", &[is_going, |run| run.is_alive, is_stored_loop])?;
     run.folder.set_paused(true)?;
     confirm(common, Some(&run), &format!("Run {} is paused. Calls in flight finish first.", run.folder.id))
 }
 
 pub async fn resume(common: &Common, which: &Which) -> Result<u8> {
-    let store = common.repository().await?.store;
     let is_paused = |run: &RunSummary| run.state() == RunState::Paused;
-    let run = which
-        .candidate(&store, "resume", is_paused)
-        .or_else(|_| which.candidate(&store, "resume", |run| run.is_alive))?;
+    let run = which.candidate(
+        &common.repository().await?.store,
+        "resume",
+        &[is_paused, is_stored_loop, |run| run.is_alive],
+    )?;
+    if let Some(order) = Order::of(&run).filter(|_| !run.is_alive) {
+        return super::watch::restart(common, run, order).await;
+    }
     run.folder.set_paused(false)?;
     confirm(common, Some(&run), &format!("Run {} carries on.", run.folder.id))
 }
 
 pub async fn stop(common: &Common, which: &Which) -> Result<u8> {
-    let run = which.candidate(&common.repository().await?.store, "stop", |run| run.is_alive)?;
+    let run = which.candidate(&common.repository().await?.store, "stop", &[|run| run.is_alive, is_stored_loop])?;
+    if !run.is_alive {
+        run.retire()?;
+        return confirm(common, Some(&run), &format!("Run {} is over, and can no longer be resumed.", run.folder.id));
+    }
     run.folder.set_asked_to_stop(true)?;
     run.folder.set_paused(false)?;
     confirm(common, Some(&run), &format!("Run {} is stopping.", run.folder.id))

@@ -142,6 +142,11 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         if reports_no_cost && settings.budget.cost_usd.is_some() {
             session.warn(format!("the {engine} engine reports no cost, so the cost cap cannot count its calls"));
         }
+        if crate::kernel::guard::is_on(settings, session.workflow) && !crate::engines::engine(engine).has_guard_hook() {
+            session.warn(format!(
+                "the {engine} engine has no hook for the guard, so nothing stops its destructive actions"
+            ));
+        }
         if let Err(error) = program_spec(settings, engine).locate() {
             session.warn(format!("{engine} cannot take over: {}", cannot_start(settings, engine, &error)));
         }

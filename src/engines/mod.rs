@@ -162,7 +162,9 @@ pub fn version_in(output: &str) -> Option<&str> {
 
 /// The guard as shell text, for hooks that take a command line.
 fn guard_command(guard: &[String]) -> String {
-    guard.iter().map(|word| crate::host::process::quote(word)).collect::<Vec<_>>().join(" ")
+    let command = guard.iter().map(|word| crate::host::process::quote(word)).collect::<Vec<_>>().join(" ");
+    // Engines take any other failure of a hook for consent. Windows PowerShell has no `||`.
+    if cfg!(unix) { command + " || exit 2" } else { command }
 }
 
 /// A JavaScript module that calls the guard. `wiring` connects it to one engine's plug-in interface.

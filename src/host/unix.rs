@@ -123,7 +123,8 @@ pub fn mode(metadata: &std::fs::Metadata) -> u32 {
 
 /// This program, even after an upgrade has replaced its file.
 pub fn own_program() -> io::Result<PathBuf> {
-    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
+    std::env::current_exe()
+        .map(|path| if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
 }
 
 /// Differs once the file has been written to or replaced.

@@ -52,6 +52,8 @@ pub struct Call<'a> {
     pub model_of: Role,
     pub reply_tag: Option<String>,
     pub conversation: Option<Conversation>,
+    /// Whether asking again for a reply block continues the conversation, so that the work is not done twice.
+    pub keeps_conversation: bool,
     pub env: Vec<(String, String)>,
     pub backoff: Backoff,
     /// Whether what the user sent with `tell` goes into this prompt.
@@ -75,6 +77,7 @@ impl Call<'_> {
             model_of: role,
             reply_tag: None,
             conversation: None,
+            keeps_conversation: false,
             env: Vec::new(),
             backoff: Backoff::Linear,
             takes_instructions: false,

@@ -24,7 +24,7 @@ pub async fn ask<T: DeserializeOwned>(
     sample: &str,
     check: impl Fn(&T) -> Result<(), String>,
 ) -> Result<Asked<T>> {
-    let mut complaint = String::new();
+    let (mut complaint, mut conversation) = (String::new(), call.conversation.clone());
     loop {
         let tag = crate::host::random_tag();
         let form = format!(
@@ -35,7 +35,8 @@ pub async fn ask<T: DeserializeOwned>(
             .clone()
             .section("Why your last reply could not be used", &complaint)
             .section("Your answer", &form);
-        let answer = agent::call(session, &Call { prompt, reply_tag: Some(tag.clone()), ..call.clone() }).await?;
+        let answer =
+            agent::call(session, &Call { prompt, reply_tag: Some(tag.clone()), conversation, ..call.clone() }).await?;
         let data = match &answer.outcome {
             Ok(reply) => read(&reply.text, &tag, sample).and_then(|data| check(&data).map(|()| data)),
             Err(failure) => {
@@ -46,7 +47,7 @@ pub async fn ask<T: DeserializeOwned>(
             Err(problem) if complaint.is_empty() => {
                 session
                     .emit(&call.place, Event::Warning { text: format!("asking the {} again: {problem}", call.role) });
-                complaint = problem;
+                (complaint, conversation) = (problem, answer.conversation.filter(|_| call.keeps_conversation));
             }
             data => return Ok(Asked { data, answer }),
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::agent::{Answer, Call};
+use super::guard::Guard;
 use super::session::Session;
 use crate::config::{Choice, Settings};
 use crate::engines::{self, Activity, Conversation, Invocation, Request, Transcript};
@@ -52,7 +53,12 @@ pub(super) async fn run(session: &Session, call: &Call<'_>, choice: &Choice) -> 
         }
         transcript.progress
     };
-    let end = session.host().run(&spec, &mut on_line).await;
+    let guard = Guard::new(session, call);
+    let end = tokio::select! {
+        end = session.host().run(&spec, &mut on_line) => end,
+        never = guard.attend() => match never {},
+    };
+    guard.settle(Duration::ZERO).await;
     let outcome = match &end {
         Ok(end) => masked(session, transcript.outcome(*end)),
         Err(error) => {
@@ -103,7 +109,7 @@ async fn prepare(
     conversation: Option<&Conversation>,
 ) -> Result<Invocation> {
     let (agents, major_version) = (&session.settings.agents, major_version(session, choice.engine).await?);
-    let guard = session.guard.borrow().clone();
+    let guard = Guard::new(session, call).hook_command()?;
     let mut invocation = engines::engine(choice.engine).invocation(&Request {
         role: call.role,
         access: call.access,

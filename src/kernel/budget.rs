@@ -7,7 +7,25 @@ use crate::formats::duration;
 use crate::formats::plain_text::counted;
 use crate::model::halt::Halt;
 
+/// An end by the wall clock. Unlike the budget's duration, it counts pauses and downtime.
+pub struct Deadline {
+    pub at: jiff::Timestamp,
+    /// Such as "the time cap of 6h".
+    pub name: String,
+}
+
 impl Session {
+    /// Fails if the deadline is not after `instant`.
+    pub(super) fn check_deadline(&self, instant: jiff::Timestamp) -> Result<(), Halt> {
+        match &*self.deadline.borrow() {
+            Some(Deadline { at, name }) if *at <= self.host().now() => Err(Halt::cap(format!("reached {name}"))),
+            Some(Deadline { at, name }) if *at <= instant => {
+                Err(Halt::cap(format!("waiting until {instant:.0} would pass {name}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Asked before every agent call.
     pub fn check_budget(&self) -> Result<(), Halt> {
         let (budget, usage) = (self.settings.budget, self.ledger().usage);
@@ -15,7 +33,7 @@ impl Session {
             (Some(cap), _, _) if self.money_left() == Some(0.0) => format!("the cost cap of ${cap}"),
             (_, Some(cap), _) if usage.tokens >= cap => format!("the cap of {}", counted(cap, "token")),
             (_, _, Some(cap)) if self.active_time() >= cap => format!("the time cap of {}", duration::words(cap)),
-            _ => return Ok(()),
+            _ => return self.check_deadline(self.host().now()),
         };
         Err(Halt::cap(format!("reached {reached}")))
     }

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::budget::Deadline;
 use super::repository::Repository;
 use crate::config::Settings;
 use crate::formats::secrets::Secrets;
@@ -33,8 +34,7 @@ pub struct Session {
     pub workflow: Workflow,
     pub is_resumed: bool,
     pub secrets: Secrets,
-    /// The command that judges each tool call, when the guard is on.
-    pub guard: RefCell<Option<Vec<String>>>,
+    pub deadline: RefCell<Option<Deadline>>,
     /// A workflow's own closing lines, however it ends.
     pub closing: RefCell<Vec<String>>,
     pub(super) memory: RefCell<Memory>,
@@ -100,7 +100,7 @@ impl Session {
             checkpoint: RefCell::new(checkpoint),
             active_since: Cell::new(Some(now.timestamp())),
             sink: RefCell::new(sink),
-            guard: RefCell::default(),
+            deadline: RefCell::default(),
             closing: RefCell::default(),
             _alive: alive,
             repository,

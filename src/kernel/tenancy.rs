@@ -45,10 +45,18 @@ async fn reaper_lock(repository: &Repository) -> Result<Lock> {
     })?)
 }
 
+fn tree_lock(repository: &Repository) -> PathBuf {
+    repository.store.tree.join("lock")
+}
+
 impl Tenancy {
+    pub(super) fn is_taken(repository: &Repository) -> bool {
+        Lock::is_held(&tree_lock(repository))
+    }
+
     /// Fails with exit code 5 while another loop has the tree.
     pub async fn acquire(repository: &Repository) -> Result<Self> {
-        let Some(lock) = Lock::acquire(&repository.store.tree.join("lock"), lock::A_MOMENT).await? else {
+        let Some(lock) = Lock::acquire(&tree_lock(repository), lock::A_MOMENT).await? else {
             let process = files::load::<Tenant>(&tenant_file(repository))
                 .ok()
                 .flatten()

@@ -21,6 +21,7 @@ impl Session {
         if self.time_left().is_some_and(|left| self.host().after(left) < until) {
             return Err(Halt::cap(format!("waiting until {until:.0} would pass the time cap ({reason})")).into());
         }
+        self.check_deadline(until).map_err(|halt| Halt::cap(format!("{halt} ({reason})")))?;
         // Workers that wait for the same reset make one wait.
         let is_shared = || self.memory.borrow().waits.contains(&until);
         if !is_shared() {
@@ -56,6 +57,7 @@ impl Session {
         }
         self.host().interrupt.check()?;
         while self.run.is_paused() {
+            self.check_deadline(self.host().now())?;
             if self.state() != RunState::Paused {
                 self.show_state(true)?;
                 self.emit(&Place::default(), Event::Paused);

@@ -8,7 +8,7 @@ use jiff::ZonedDateTime;
 use super::journal::{self, Checkpoint};
 use super::lock::Lock;
 use super::{Store, files};
-use crate::model::workflow::RunState;
+use crate::model::workflow::{RunState, Workflow};
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
@@ -43,11 +43,19 @@ impl RunSummary {
     pub fn state(&self) -> RunState {
         match self.checkpoint.state {
             state if state.is_over() => state,
+            // A `watch` is a stored loop, which stays paused until `resume`.
+            _ if self.checkpoint.workflow == Workflow::Watch && self.folder.is_paused() => RunState::Paused,
             _ if !self.is_alive => RunState::Interrupted,
             _ if self.folder.is_paused() => RunState::Paused,
             RunState::Paused | RunState::Interrupted => RunState::Running,
             state => state,
         }
+    }
+
+    /// Ends an interrupted run for good.
+    pub fn retire(&self) -> Result<()> {
+        let checkpoint = Checkpoint { state: RunState::Finished, ..self.checkpoint.clone() };
+        journal::Journal::open(&self.folder.journal())?.checkpoint(&checkpoint)
     }
 
     pub fn is_resumable(&self) -> bool {
