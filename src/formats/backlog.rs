@@ -136,6 +136,11 @@ mod tests {
     }
 
     #[test]
+    fn a_tick_does_not_turn_a_task_into_a_link() {
+        assert_eq!(titles("- [x](optional) a\n- [x]: b\n- [x](notes.md)\n- [b]: https://e"), ["(optional) a", ": b"]);
+    }
+
+    #[test]
     fn a_fence_left_open_in_a_task_ends_with_it() {
         assert_eq!(titles("- [ ] a\n  ```\n  code\n- [ ] b\n"), ["a", "b"]);
     }

@@ -75,7 +75,9 @@ impl<'a> Line<'a> {
             _ => return None,
         };
         let label = &inside[length + 1..];
-        let is_link = state != TaskState::Open && (label.starts_with('(') || label.starts_with(':'));
+        // The same in every state, or ticking `[ ](optional) step` would make it vanish.
+        let is_link = label.starts_with(['(', ':'])
+            && super::pattern!(r"^(?:\(|:[ \t]*)(?:[a-z]+://|[#/]|\.\.?/)|^\([^ )]+\.[a-z]+\)[ \t]*$").is_match(label);
         let start = self.start + self.text.len() - inside.len();
         (!is_link).then(|| Checkbox { state, mark: start..start + length, label: label.trim() })
     }

@@ -78,15 +78,17 @@ pub fn steps(text: &str, variables: &mut Variables) -> Option<Vec<Step>> {
     variables.spend(text.len() + 64)?;
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    // The grammar's scanner hands whole code points to C's `isdigit`, which crashes on large ones.
-    let ascii: Vec<u8> = text.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'.' }).collect();
-    // It also reads some nonsense again and again, so it is fed in pieces that run out.
+    let ascii = stand_in(text);
+    // The grammar reads some nonsense again and again, so it is fed in pieces that run out.
     let mut pieces_left = 1000 + 2 * text.len();
     let mut read = |at: usize, _| {
         pieces_left = pieces_left.saturating_sub(1);
         ascii.get(at..ascii.len().min(at + 64)).filter(|_| pieces_left > 0).unwrap_or_default()
     };
-    let tree = parser.parse_with_options(&mut read, None, None).filter(|_| pieces_left > 0)?;
+    let Some(tree) = parser.parse_with_options(&mut read, None, None).filter(|_| pieces_left > 0) else {
+        variables.allowance = None;
+        return None;
+    };
     let mut reader = Reader { text, variables, steps: Vec::new(), latest: None, outer: Vec::new(), piped: None };
     // A chain of `&&` nests as deep as it is long, which rules out recursion.
     let mut cursor = tree.walk();
@@ -103,6 +105,15 @@ pub fn steps(text: &str, variables: &mut Variables) -> Option<Vec<Step>> {
             reader.leave(cursor.node());
         }
     }
+}
+
+/// Text of the same length and structure, without what the grammar trips over.
+fn stand_in(text: &str) -> Vec<u8> {
+    // Its scanner hands whole code points to C's `isdigit`, which crashes on large ones.
+    let mut ascii: Vec<u8> = text.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'.' }).collect();
+    // It takes a line that opens with a backslash, as in `\rm`, for more arguments of the line before.
+    pattern!(r"\n\\[^'\n]").find_iter(text).for_each(|found| ascii[found.start() + 1..found.end()].fill(b'.'));
+    ascii
 }
 
 struct Reader<'a> {
@@ -132,12 +143,14 @@ impl<'a> Reader<'a> {
         match node.kind() {
             "command" => {
                 let name = node.child_by_field_name("name").and_then(|name| name.named_child(0));
-                let words: Vec<_> = name.into_iter().chain(fields(node, "argument")).collect();
-                // The grammar takes a line that opens with a backslash, as in `\rm`, for more arguments.
-                let lines: Vec<_> = words.chunk_by(|_, next| !self.source(*next).starts_with('\n')).collect();
-                lines.into_iter().for_each(|line| self.run(line));
+                self.run(&name.into_iter().chain(fields(node, "argument")).collect::<Vec<_>>());
             }
             // What the grammar could not place may still be a command to the shell.
+            "ERROR" if self.source(node).contains('\n') => {
+                for line in self.source(node).lines() {
+                    self.steps.extend(steps(line, self.variables).unwrap_or_default());
+                }
+            }
             "ERROR" => {
                 let is_word = |child: &Node<'_>| {
                     matches!(child.kind(), "word" | "command_name" | "string" | "raw_string" | "concatenation")

@@ -106,3 +106,11 @@ impl Finished {
         all.filter(|event| event["event"] == name).collect()
     }
 }
+
+impl super::Project {
+    /// Starts the binary at a terminal. `answers` has commas between them; see terminal.py.
+    pub fn start_at_terminal(&self, answers: &str, args: &[&str]) -> Running {
+        let driver = ["-c", include_str!("terminal.py"), answers, super::BINARY];
+        Running::start(self.command("python3").args(driver).args(args))
+    }
+}
