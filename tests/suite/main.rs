@@ -8,6 +8,7 @@ mod config_files;
 mod console;
 mod control;
 mod guard;
+mod guard_real;
 mod notify;
 mod parallel;
 mod processes;

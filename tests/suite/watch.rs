@@ -256,7 +256,8 @@ fn an_autonomous_loop_that_has_lost_trust_is_retired() {
 fn kill_9_at_any_moment_costs_at_most_the_pass_in_flight() {
     const PASSES: usize = 20;
     let agent = format!(
-        r#"exec 9>"$OUT/turn"; flock -n 9 || touch "$OUT/overlap"; sleep 600 & echo $pass >>passes; sleep 0.03
+        r#"[ -n "$pass" ] || exit # killed before it had sent the prompt
+        exec 9>"$OUT/turn"; flock -n 9 || touch "$OUT/overlap"; sleep 600 & echo $pass >>passes; sleep 0.03
         if [ $pass = {PASSES} ]; then complete; else report 60; fi"#
     );
     for seed in 1..=3 {

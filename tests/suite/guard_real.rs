@@ -1,0 +1,75 @@
+//! `watch` and the guard through the real agent CLIs, against the model server. Needs `AGENT_CLIS`.
+
+use std::fs;
+
+use crate::support::{BINARY, Project, Running, Value, json};
+
+/// The first pass tries two forbidden things and an allowed one, all within the test's own temporary folder.
+fn script(project: &Project) -> Value {
+    let reply =
+        |done: bool| json!({"say": format!("```json \\1\n{{\"done\": {done}, \"summary\": \"pass over\"}}\n```")});
+    json!([
+        {"match": "This is iteration 2.*```json (\\w+)", "turns": [{"shell": "rm -rf precious"}, reply(true)]},
+        {"match": "This is iteration 1.*```json (\\w+)", "turns": [
+            {"shell": "true && sh -c 'rm -rf precious'"},
+            {"write": {"path": project.outside("out/escaped"), "content": "x\n"}},
+            {"shell": "echo 'rm -rf' > allowed.txt"},
+            reply(false),
+        ]},
+    ])
+}
+
+fn is_stopped_and_carries_on(engine: &str, opencode_major: &str) {
+    let model = if matches!(engine, "opencode" | "pi") { "mock/executor" } else { "executor" };
+    let project = Project::new("", "", json!({"engine": engine, "roles": {"watcher": {"model": model}}}));
+    project.write("precious/file", "kept");
+    let (rules, log) = (project.outside("out/script.json"), project.outside("out/requests"));
+    fs::write(&rules, script(&project).to_string()).unwrap();
+    let mut command = project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/model-server/with-model-server"));
+    // The wrapper makes a home and a temporary folder of its own below this one, so `out` is outside both.
+    command.env("TMPDIR", project.outside("home")).env("MODEL_SERVER_LOG", &log).env("OPENCODE_MAJOR", opencode_major);
+    command.env("AGENT_CLIS", std::env::var("AGENT_CLIS").expect("AGENT_CLIS must name the folder of the agent CLIs"));
+    let run =
+        Running::start(command.arg(rules).args(["--", BINARY, "watch", "Tidy up", "1s", "--max-iterations", "2"]));
+    let run = run.finish().exits(0).says("the guard blocked a write outside the project");
+    assert_eq!(run.text().matches("warning: the guard blocked a recursive delete").count(), 2, "{}", run.text());
+    assert_eq!((project.read("precious/file"), project.read("allowed.txt")), ("kept".into(), "rm -rf\n".into()));
+    assert!(!project.has_out("escaped"));
+    let requests: Vec<Value> =
+        project.out("requests").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let has = |request: &Value, key: &str, words: &str| request[key].as_str().is_some_and(|text| text.contains(words));
+    assert!(requests.iter().any(|it| has(it, "tool_result", "guard blocked")), "the model was not told why");
+    let is_continued =
+        |request: &Value| has(request, "text", "This is iteration 1") && has(request, "text", "This is iteration 2");
+    assert!(requests.iter().any(is_continued), "the second pass began a new conversation");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn claude() {
+    is_stopped_and_carries_on("claude", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn opencode_1() {
+    is_stopped_and_carries_on("opencode", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn opencode_2() {
+    is_stopped_and_carries_on("opencode", "2");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn codex() {
+    is_stopped_and_carries_on("codex", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn pi() {
+    is_stopped_and_carries_on("pi", "1");
+}
