@@ -14,6 +14,8 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 22
@@ -22,6 +24,7 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/lint
       - run: scripts/test
+      - run: scripts/test-install
 
   other-systems:
     strategy:
@@ -39,6 +42,7 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: cargo clippy --locked -- -D warnings
+      - run: cargo build --locked --examples
       - run: cargo test --locked ${{ matrix.tests }}
       - if: runner.os == 'macOS'
         run: scripts/demo
