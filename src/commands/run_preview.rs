@@ -61,7 +61,7 @@ pub async fn show(
         "gates": gates.map(|gate| json!({"gate": gate.name, "entry": gate.entry, "command": gate.display(&settings.root)})).collect::<Value>(),
     });
     Secrets::from_environment().mask_json(&mut preview);
-    settings.warnings.iter().for_each(|warning| views::warn(warning));
+    settings.warnings.iter().for_each(|warning| views::warn(&format!("warning: {warning}")));
     if common.json {
         views::say(&preview.to_string());
     } else {

@@ -24,8 +24,8 @@ const FREE_WAITS: u32 = 10;
 const BLIND_WAIT: Duration = Duration::from_secs(1800);
 /// How long another engine takes over after an outage that names no time.
 const OUTAGE_REST: Duration = Duration::from_secs(300);
-/// How long to wait when the stated reset is already past.
-const OVERDUE_WAIT: Duration = Duration::from_secs(60);
+/// How long to wait when the stated reset is already past. It doubles with each wait.
+const OVERDUE_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(32 * 86_400);
 
 #[derive(Clone, Copy, Debug)]
@@ -111,6 +111,7 @@ impl Failure {
 struct Tries {
     retries: u32,
     waits: u32,
+    failovers: u32,
     overflows: u32,
 }
 
@@ -137,8 +138,7 @@ pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
         if is_out && let Some(next) = first_free(session, &chain) {
             let reason = failure.kind.words().to_owned();
             session.emit(&call.place, Event::Failover { from: choice.engine, to: next.engine, reason });
-            tries.waits +=
-                u32::from(failure.kind == FailureKind::UsageLimit && session.settings.agents.limit_margin.is_zero());
+            tries.failovers += 1;
             continue;
         }
         if !try_again(session, call, &chain, (failure, is_out), &mut tries).await? {
@@ -158,7 +158,8 @@ fn mark_outage(session: &Session, chain: &[Choice], choice: &Choice, failure: &F
         FailureKind::Auth | FailureKind::Misconfigured | FailureKind::Credit => None,
         FailureKind::UsageLimit if (agents.waits_for_limits && tries.waits < FREE_WAITS) || has_failover => {
             let reset = failure.resets_at.and_then(|at| at.checked_add(agents.limit_margin).ok());
-            let reset = reset.map(|at| if at > host.now() { at } else { host.after(OVERDUE_WAIT) });
+            let overdue = OVERDUE_WAIT * (1 << (tries.waits + tries.failovers).min(FREE_WAITS));
+            let reset = reset.map(|at| if at > host.now() { at } else { host.after(overdue) });
             Some(reset.unwrap_or(host.after(BLIND_WAIT)))
         }
         kind if kind.is_outage() && has_failover => {

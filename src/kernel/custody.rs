@@ -20,6 +20,8 @@ const LARGEST_COPY: u64 = 256 << 20;
 pub(super) struct Custody {
     /// True while a run owns the working tree.
     pub is_held: bool,
+    /// Whether finished work stays uncommitted, so that changes between tasks may be the run's own.
+    pub leaves_work: bool,
     pub branch: Option<String>,
     /// The backlog, plan and work log: only the loop commits them, and no verdict depends on them.
     pub bookkeeping: Vec<String>,

@@ -269,6 +269,9 @@ impl Workspace {
         };
         let head = if self.is_private() { None } else { Some(site.session.repository.head().await?) };
         if !matches!(attempt, Ok(Attempt::Made(_))) && head.is_some_and(|head| head == self.assignment.base) {
+            // The user may have added a task while a hook ran.
+            let mut edits = edits;
+            edits.retain(|edit| files::read_optional(&self.git.file(&edit.path)).is_ok_and(|now| now == edit.after));
             self.write_bookkeeping(&edits, |edit| &edit.before)?;
         }
         attempt
@@ -364,10 +367,13 @@ impl Workspace {
     ) -> Result<Attempt> {
         let has_hooks = COMMIT_HOOKS.iter().any(|hook| self.session().repository.layout.hooks.join(hook).exists());
         let output = printable(&self.session().secrets.mask(captured.output.trim())).into_owned();
+        let id = if self.is_private() { self.git.head().await? } else { self.session().repository.head().await? };
+        // A post-commit hook that hangs does not undo the commit.
+        let is_made = captured.end.succeeded() || self.git.find_step(&self.assignment.base, &self.assignment.step).await?.is_some();
         let is_gits_own = git::is_lock_message(&output)
             || output.contains("failed to sign")
             || output.contains("failed to write commit object");
-        if !captured.end.succeeded()
+        if !is_made
             && (!has_hooks
                 || is_gits_own
                 || !matches!(captured.end, End::Exited(_))
@@ -385,10 +391,9 @@ impl Workspace {
                 .iter()
                 .any(|now| now.is_unstaged && !now.is_dirty_submodule && work.iter().any(|was| was.path == now.path))
         };
-        if !captured.end.succeeded() {
+        if !is_made {
             return Ok(if is_touched { Attempt::Reformatted } else { Attempt::Refused(output) });
         }
-        let id = if self.is_private() { self.git.head().await? } else { self.session().repository.head().await? };
         let is_unjudged = self.assignment.is_verified && Some(self.site.key_of(&id).await?) != self.assignment.judged;
         let has_swept = has_hooks && self.has_swept_user_files(&id).await?;
         if is_touched || is_unjudged || has_swept {

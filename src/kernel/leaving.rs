@@ -47,8 +47,7 @@ pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec
     }
     files::remove(&worktree::registry(repository))?;
     if custody.is_held {
-        let in_hand = assignments.iter_mut().find(|assignment| assignment.location == Location::Here);
-        notes.extend(hand_back(repository, &mut custody, in_hand, moment).await?);
+        notes.extend(hand_back(repository, &mut custody, &mut assignments, moment).await?);
     }
     Ok(notes)
 }
@@ -90,10 +89,12 @@ async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Ass
 async fn hand_back(
     repository: &Repository,
     custody: &mut Custody,
-    mut in_hand: Option<&mut Assignment>,
+    assignments: &mut [Assignment],
     moment: Moment,
 ) -> Result<Vec<String>> {
     let (git, store) = (&repository.git, &repository.store);
+    let may_have_work = moment == Moment::Interrupted && (custody.leaves_work || !assignments.is_empty());
+    let mut in_hand = assignments.iter_mut().find(|assignment| assignment.location == Location::Here);
     let mut notes = Vec::new();
     if let Some(assignment) = &in_hand {
         take_back_commits(repository, custody, assignment, moment).await?;
@@ -130,7 +131,7 @@ async fn hand_back(
     }
     let products = files::load(&custody::products_file(store, None))?.unwrap_or_default();
     let mut survey = Survey::of(status, git, custody, &products, false);
-    if in_hand.is_none() && moment != Moment::Interrupted {
+    if in_hand.is_none() && !may_have_work {
         survey.work.clear();
     }
     if !survey.work.is_empty() {

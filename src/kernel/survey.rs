@@ -107,7 +107,7 @@ impl Workspace {
             return self.git.move_head(&status.head, &base, "fold the agent's commits").await;
         }
         (self.assignment.base, self.assignment.start) = (status.head.clone(), None);
-        self.accepted_commits |= visitor == Visitor::Agent;
+        self.accepted_commits |= visitor != Visitor::Command;
         self.save()?;
         Ok(false)
     }

@@ -86,12 +86,17 @@ impl Workspace {
         &self.assignment.task
     }
 
+    /// Takes the task's present wording, which its author may have changed since it was assigned.
+    pub fn reword(&mut self, task: Task) {
+        self.assignment.task = task;
+    }
+
     pub fn has_accepted_commits(&self) -> bool {
         self.accepted_commits
     }
 
     pub fn place(&self) -> Place {
-        let task = Some(self.task().title.clone()).filter(|_| !self.task().text.is_empty());
+        let task = Some(self.task().title.clone()).filter(|_| !self.task().is_chore());
         Place { worker: Some(self.worker), step: task.as_ref().map(|_| self.assignment.step.clone()), task }
     }
 
@@ -132,7 +137,7 @@ impl Workspace {
 
     /// A call about this workspace's task.
     pub fn call_for<'a>(&self, role: Role, access: Access, prompt: Prompt) -> Call<'a> {
-        let task = Some(self.task().clone()).filter(|task| !task.text.is_empty());
+        let task = Some(self.task().clone()).filter(|task| !task.is_chore());
         Call {
             directory: self.git.directory.clone(),
             place: self.place(),

@@ -21,6 +21,15 @@ impl Task {
         Self { title: title.into(), ..Self::default() }
     }
 
+    pub fn is_chore(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    /// The text may have been edited since.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.title, &self.id, self.is_chore()) == (&other.title, &other.id, other.is_chore())
+    }
+
     /// Whether both name a path that is, or contains, one of the other's.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.scope.iter().any(|ours| other.scope.iter().any(|theirs| paths_overlap(ours, theirs)))

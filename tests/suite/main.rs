@@ -10,6 +10,7 @@ mod control;
 mod guard;
 mod guard_real;
 mod notify;
+mod layers;
 mod parallel;
 mod processes;
 mod real_clis;

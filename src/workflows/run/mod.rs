@@ -214,7 +214,7 @@ impl Run {
 
     /// Backlog tasks that an earlier process left unfinished.
     fn pending_tasks(&self) -> Vec<Task> {
-        self.crew.pending().into_iter().map(|assignment| assignment.task).filter(|task| !task.text.is_empty()).collect()
+        self.crew.pending().into_iter().map(|assignment| assignment.task).filter(|task| !task.is_chore()).collect()
     }
 
     fn subject(&self, text: &str) -> String {

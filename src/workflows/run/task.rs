@@ -121,23 +121,33 @@ impl Run {
     }
 
     async fn execute(&self, workspace: &mut Workspace, job: &mut Job) -> Step {
-        let (before, task) = (self.remember_backlog(workspace)?, workspace.task().clone());
-        let is_open = |text: &str| Backlog::parse(text).find(&task).is_some();
-        if !is_open(&before.text) {
+        let before = self.remember_backlog(workspace)?;
+        let backlog = Backlog::parse(&before.text);
+        let Some(task) = backlog.find(workspace.task()).map(|index| backlog.task(&backlog.entries[index])) else {
             workspace.warn("the task is no longer open in the backlog");
             workspace.park("the task was withdrawn").await?;
             return workspace.restore().await.map(Next::Done);
-        }
+        };
+        workspace.reword(task.clone());
         workspace.keep_stage(&Job { stage: Stage::Executing, ..job.clone() })?;
         let file = workspace.git.file(self.backlog_path());
-        let is_settled = || claim::read(&file).is_none_or(|now| !is_open(&now.text));
+        let is_settled = || claim::read(&file).is_none_or(|now| Backlog::parse(&now.text).find(&task).is_none());
         let call = Call {
             role_prompt: Some(&self.role_prompts.0.executor),
             takes_instructions: true,
             is_settled: Some(&is_settled),
             ..workspace.call_for(Role::Executor, Access::Full, prompts::executor(&self.session, &task, &job.handover)?)
         };
-        let outcome = workspace.call(&call).await?.outcome;
+        let called = workspace.call(&call).await;
+        if called.is_err() && !is_settled() {
+            // Whatever happens to the entry from here on is the user's doing, not a claim.
+            job.handover = self.after_interruption(workspace).await.unwrap_or_default();
+            workspace.keep_stage(job)?;
+            if self.is_verified() {
+                self.undo_marks(workspace, false).await?;
+            }
+        }
+        let outcome = called?.outcome;
         self.keep_notes(&outcome)?;
         self.weigh(workspace, job, Some(outcome)).await
     }
@@ -149,6 +159,11 @@ impl Run {
     /// Decides what the executor's call came to. With no outcome, it was interrupted.
     async fn weigh(&self, workspace: &mut Workspace, job: &mut Job, outcome: Option<Outcome>) -> Step {
         job.report = self.read_report(workspace, outcome.is_none()).await?;
+        let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
+        if outcome.is_none() && !has_work && job.report.claim == Claim::Done(None) {
+            // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
+            return Ok(Next::Go(Stage::Execute));
+        }
         let needed_files = workspace.needed_user_files();
         let next = match (&job.report.claim, &needed_files, outcome) {
             (_, Some(setback), _) => Stage::Park(Some(setback.summary())),
@@ -156,7 +171,7 @@ impl Run {
             (Claim::Blocked(_), _, _) => Stage::Park(None),
             _ if !job.report.others_done.is_empty() => Stage::Land,
             (_, _, None) => {
-                job.handover = format!("An earlier attempt was interrupted. {}", self.leftovers(workspace).await?);
+                job.handover = self.after_interruption(workspace).await?;
                 Stage::Execute
             }
             (_, _, Some(outcome)) => match self.strike(workspace, job, outcome).await? {
@@ -164,7 +179,16 @@ impl Run {
                 Next::Done(()) => return Ok(Next::Done(())),
             },
         };
-        Ok(Next::Go(if self.is_verified() || needed_files.is_some() { Stage::UndoMarks(next.into()) } else { next }))
+        Ok(Next::Go(if needed_files.is_some() { Stage::UndoMarks(next.into()) } else { self.after_undoing_marks(next) }))
+    }
+
+    fn after_undoing_marks(&self, next: Stage) -> Stage {
+        if self.is_verified() { Stage::UndoMarks(next.into()) } else { next }
+    }
+
+    async fn after_interruption(&self, workspace: &mut Workspace) -> Result<String> {
+        let has_work = !workspace.survey().await?.work.is_empty();
+        Ok(if has_work { format!("An earlier attempt was interrupted. {}", self.leftovers(workspace).await?) } else { String::new() })
     }
 
     async fn leftovers(&self, workspace: &mut Workspace) -> Result<String> {
@@ -206,7 +230,8 @@ impl Run {
         }
         match outcome {
             Err(failure) if failure.kind.is_outage() || failure.kind == FailureKind::Denied => {
-                workspace.keep_stage(&Job { stage: Stage::Executing, strikes: 0, ..job.clone() })?;
+                job.handover = self.after_interruption(workspace).await?;
+                workspace.keep_stage(&Job { stage: Stage::Execute, strikes: 0, ..job.clone() })?;
                 Err(failure.halt(Role::Executor).into())
             }
             Err(failure) if failure.kind == FailureKind::Unknown && !has_work => {

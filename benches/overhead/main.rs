@@ -1,0 +1,176 @@
+//! Measures the loop beside a bare shell loop, in one run. `cargo bench -- NAME` picks measures by name.
+//!
+//! docs/performance.md has the method and the present figures.
+
+mod agent;
+mod fixture;
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use self::fixture::{Fixture, median};
+
+/// What was measured, its value, and the target that the value must not pass.
+struct Row(String, f64, Target);
+
+enum Target {
+    AtMost(f64),
+    AtLeast(f64),
+    None,
+}
+
+const MEASURES: [(&str, fn() -> Vec<Row>); 8] = [
+    ("per-task", per_task),
+    ("large-repository", large_repository),
+    ("large-backlog", large_backlog),
+    ("long-run", long_run),
+    ("jobs", jobs),
+    ("memory", memory),
+    ("queries", queries),
+    ("waiting", waiting),
+];
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    if args.first().is_some_and(|arg| arg == agent::FLAG) {
+        agent::act(&args[1..]);
+        return ExitCode::SUCCESS;
+    }
+    let names: Vec<&String> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
+    // `cargo test --benches` runs this too, without `--bench`.
+    let is_chosen =
+        |name: &str| args.contains(&"--bench".into()) && (names.is_empty() || names.iter().any(|it| *it == name));
+    let mut misses = 0;
+    for Row(what, value, target) in
+        MEASURES.iter().filter(|(name, _)| is_chosen(name)).flat_map(|(_, measure)| measure())
+    {
+        let (holds, wording) = match target {
+            Target::AtMost(most) => (value <= most, format!("at most {most}")),
+            Target::AtLeast(least) => (value >= least, format!("at least {least}")),
+            Target::None => (true, String::new()),
+        };
+        misses += usize::from(!holds);
+        println!("{what:<62} {value:>9.3}  {wording}{}", if holds { "" } else { "  MISSED" });
+    }
+    if misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Milliseconds a task for the floor and for each set of flags: the median of rounds that take turns.
+fn side_by_side<const N: usize>(rounds: usize, fixture: impl Fn() -> Fixture, flags: [&[&str]; N]) -> (f64, [f64; N]) {
+    let (mut floor, mut ours) = (Vec::new(), [(); N].map(|()| Vec::new()));
+    for _ in 0..rounds {
+        floor.push(fixture().time_floor());
+        ours.iter_mut().zip(flags).for_each(|(times, flags)| times.push(fixture().time_run(flags)));
+    }
+    (median(floor), ours.map(median))
+}
+
+fn per_task() -> Vec<Row> {
+    let gates = json!({"gates": {"build": "true", "test": "true", "quality": "true"}});
+    let (floor, [plain, verified]) =
+        side_by_side(5, || Fixture::new(200).config(gates.clone()).commit(), [&[], &["--verify"]]);
+    vec![
+        Row("floor, 200 tasks (ms a task)".into(), floor, Target::None),
+        Row("run, 200 tasks (x the floor)".into(), plain / floor, Target::AtMost(2.0)),
+        Row("run --verify, three instant gates (x the floor)".into(), verified / floor, Target::AtMost(4.0)),
+    ]
+}
+
+fn large_repository() -> Vec<Row> {
+    let large = Fixture::new(200).files(50_000).commit();
+    let (floor, [plain]) = side_by_side(1, || large.copy(), [&[]]);
+    vec![
+        Row("floor, 50,000 files (ms a task)".into(), floor, Target::None),
+        Row("run, 50,000 files (x the floor)".into(), plain / floor, Target::AtMost(1.5)),
+    ]
+}
+
+fn large_backlog() -> Vec<Row> {
+    let time = |filler| median((0..3).map(|_| Fixture::new(100).filler(filler).commit().time_run(&[])).collect());
+    vec![Row("a 1 MB backlog adds (ms a task)".into(), time(1 << 20) - time(0), Target::AtMost(20.0))]
+}
+
+fn long_run() -> Vec<Row> {
+    let (short_floor, [short]) = side_by_side(5, || Fixture::new(200).commit(), [&[]]);
+    let (long_floor, [long]) = side_by_side(1, || Fixture::new(2000).commit(), [&[]]);
+    let prompts = |tasks| Fixture::new(tasks).commit().prompt_bytes();
+    let (first, last) = (prompts(2)[0], *prompts(500).last().unwrap());
+    vec![
+        Row(
+            "2,000 tasks against 200, beyond the floor's growth (x)".into(),
+            (long / short) / (long_floor / short_floor),
+            Target::AtMost(1.3),
+        ),
+        Row("prompt with its role, first task of 2 (bytes)".into(), first, Target::None),
+        Row("prompt with its role, last task of 500 (bytes)".into(), last, Target::AtMost(first + 2.0)),
+    ]
+}
+
+fn jobs() -> Vec<Row> {
+    let time = |jobs: usize, tasks: usize| {
+        let fixture =
+            Fixture::new(tasks).agent(&["sleep", "2"]).config(json!({"gates": {"test": "sleep 0.5"}})).commit();
+        fixture.time_run(&["--verify", "--jobs", &jobs.to_string()])
+    };
+    // 64 tasks, so that the one baseline gate does not make a single job look slower than it is.
+    let alone = time(1, 64);
+    [(8, 7.0), (32, 20.0)]
+        .map(|(jobs, least)| {
+            Row(
+                format!("--jobs {jobs}, 8 tasks a worker (x one job)"),
+                alone / time(jobs, jobs * 8),
+                Target::AtLeast(least),
+            )
+        })
+        .into()
+}
+
+fn memory() -> Vec<Row> {
+    let peak = |shape: &str| {
+        let fixture = Fixture::new(1).agent(&["flood", shape]).commit();
+        fixture.time_run(&[]);
+        let kilobytes: f64 = std::fs::read_to_string(fixture.root.join("peak")).unwrap().trim().parse().unwrap();
+        Row(format!("resident memory, 1 GB of output, {shape} (MB)"), kilobytes / 1000.0, Target::AtMost(25.0))
+    };
+    ["one line", "short lines", "long lines", "not UTF-8"].map(peak).into()
+}
+
+fn queries() -> Vec<Row> {
+    let fixture = Fixture::new(20).commit();
+    fixture.time_run(&["--max-tasks", "10"]);
+    fixture.lengthen_journal(100_000);
+    let commands: [(&str, &[&str]); 3] =
+        [("git", &["status"]), (fixture::BINARY, &["run", "--dry-run"]), (fixture::BINARY, &["status"])];
+    let mut times = [(); 3].map(|()| Vec::new());
+    for _ in 0..200 {
+        times.iter_mut().zip(commands).for_each(|(times, (program, args))| times.push(fixture.time(program, args)));
+    }
+    let [git, dry_run, status] = times.map(median);
+    vec![
+        Row("run --dry-run (x git status)".into(), dry_run / git, Target::AtMost(3.0)),
+        Row("status after 100,000 events (x git status)".into(), status / git, Target::AtMost(10.0)),
+    ]
+}
+
+fn waiting() -> Vec<Row> {
+    let fixture = Fixture::new(1).agent(&["limit"]).commit();
+    let mut run = fixture.command(fixture::BINARY, &["run"]).spawn().unwrap();
+    let nanoseconds = |id: u32| -> f64 {
+        let threads = std::fs::read_dir(format!("/proc/{id}/task")).unwrap().flatten();
+        threads
+            .filter_map(|it| {
+                std::fs::read_to_string(it.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+            })
+            .sum()
+    };
+    // Past the time for which an idle helper thread is kept, so that none drops out of the sum.
+    std::thread::sleep(Duration::from_secs(12));
+    let (began, before) = (Instant::now(), nanoseconds(run.id()));
+    std::thread::sleep(Duration::from_secs(30));
+    let share = (nanoseconds(run.id()) - before) / began.elapsed().as_nanos() as f64;
+    fixture.time(fixture::BINARY, &["stop"]);
+    run.wait().unwrap();
+    vec![Row("CPU while waiting (%)".into(), share * 100.0, Target::AtMost(0.1))]
+}
