@@ -69,9 +69,8 @@ impl Workspace {
 impl Crew {
     /// Ends the run when gates that fail in a private worktree pass in the user's tree: no fixer can mend that.
     pub async fn blame_worktree(&self, gates: &[Gate], failure: &GateFailure) -> Result<()> {
-        if !self.is_private()
-            || !self.in_users_tree(async |here| Ok(here.run_gates(gates, Recall::Nothing).await?.is_ok())).await?
-        {
+        let passes = async |here: &mut Workspace| Ok(here.run_gates(gates, Recall::Nothing).await?.is_ok());
+        if !self.is_private() || !super::takeover::borrow_users_tree(&self.site, passes).await? {
             return Ok(());
         }
         let message = format!(

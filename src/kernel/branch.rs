@@ -299,3 +299,24 @@ async fn take(site: &Site, tip: &str) -> Result<()> {
     }
     advance(site, &status.head, tip, &differences, &edits).await.map(drop)
 }
+
+/// Refuses a run that could not push, and takes what the remote already has.
+pub(super) async fn check_remote(site: &Site) -> Result<()> {
+    let is_detached = site.custody.borrow().branch.is_none();
+    let Some(remote) = &site.session.settings.commits.push_to else {
+        if is_detached {
+            site.session.warn("HEAD is detached, so the commits will be on no branch");
+        }
+        return Ok(());
+    };
+    if is_detached {
+        return Err(Halt::bad_input("HEAD is detached, so there is no branch to push")
+            .hint("check out a branch")
+            .into());
+    }
+    if !site.session.repository.git.has_remote(remote).await? {
+        let halt = Halt::bad_input(format!("there is no git remote named {remote} to push to"));
+        return Err(halt.hint("add it with `git remote add`, or correct `git.remote`").into());
+    }
+    catch_up(site).await.map(drop)
+}

@@ -8,16 +8,15 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::assignment::{Assignment, Location};
-use super::custody::{self, Custody};
+use super::custody::Custody;
 use super::rollback::Parked;
 use super::session::Session;
 use super::site::Site;
+use super::takeover::{self, Takeover};
 use super::workspace::Workspace;
 use super::{branch, leaving};
-use crate::formats::plain_text::listed;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
-use crate::store::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Isolation {
@@ -40,7 +39,8 @@ pub struct Layout {
 pub struct Crew {
     pub site: Rc<Site>,
     jobs: usize,
-    is_private: bool,
+    isolation: Isolation,
+    is_private: Cell<bool>,
     idle: RefCell<Vec<Workspace>>,
     hired: Cell<usize>,
     /// Assignments that an earlier process of this workflow did not finish.
@@ -54,57 +54,39 @@ impl Crew {
         let mut custody = Custody::load(&repository.store)?;
         custody.bookkeeping = layout.bookkeeping;
         custody.generated = [session.own_files(), layout.generated].concat();
+        custody.leaves_work = !settings.commits.enabled;
         repository.exclude(&custody.generated)?;
         let site = Rc::new(Site::new(session.clone(), custody).await?);
-        let mut shared: Vec<String> = site.custody.borrow().left.keys().cloned().collect();
-        let mut here = hold_users_tree(&site, false).await?;
-        shared.retain(|path| site.custody.borrow().user.contains_key(path));
-
-        let config = settings.config_in_tree();
-        let dirty: Vec<String> =
-            site.custody.borrow().user.keys().filter(|path| Some(*path) != config.as_ref()).cloned().collect();
         let is_shared = layout.jobs > 1 || settings.commits.push_to.is_some();
-        let is_private = layout.isolation == Isolation::Private
-            || is_shared
-            || (layout.isolation == Isolation::AsNeeded && !dirty.is_empty());
-        if !dirty.is_empty() {
-            let handling =
-                if is_private { "work happens in a private worktree" } else { "they stay out of every commit" };
-            session.info(format!("you have uncommitted changes in {}; {handling}", listed(&dirty)));
+        let isolation = if is_shared { Isolation::Private } else { layout.isolation };
+        let Takeover { here, pending } = takeover::take_over(&site, isolation).await?;
+        branch::check_remote(&site).await?;
+        Ok(Self {
+            site,
+            jobs: layout.jobs,
+            isolation,
+            is_private: Cell::new(here.is_none()),
+            idle: RefCell::new(here.into_iter().collect()),
+            hired: Cell::new(0),
+            pending: RefCell::new(pending),
+        })
+    }
+
+    /// What the user changed during a pause or a wait between tasks is theirs, like what they had changed before.
+    async fn take_over_again(&self) -> Result<()> {
+        let has_idled = std::mem::take(&mut self.site.session.memory.borrow_mut().has_idled);
+        let is_between_tasks =
+            self.pending.borrow().is_empty() && self.idle.borrow().iter().any(|here| !here.has_leftovers);
+        if has_idled && is_between_tasks && !self.is_private() {
+            let here = takeover::take_over(&self.site, self.isolation).await?.here;
+            self.is_private.set(here.is_none());
+            self.idle.replace(here.into_iter().collect());
         }
-        let mut pending = Assignment::all(&repository.store)?;
-        // A file that holds both the agent's edits and the user's later ones can neither be committed nor left out.
-        if let Some(assignment) = pending.iter_mut().find(|it| it.location == Location::Here && !shared.is_empty()) {
-            assignment.user_files.extend(repository.git.versions_on_disk("HEAD", &shared).await?);
-            assignment.save(&repository.store)?;
-        }
-        let has_left = !site.custody.borrow().left.is_empty();
-        let is_owned = pending.iter().any(|assignment| assignment.location == Location::Here);
-        for assignment in pending
-            .iter_mut()
-            .filter(|it| it.location == Location::Here && (is_private || it.workflow != session.workflow))
-        {
-            here.adopt(assignment.clone()).await?;
-            *assignment = here.suspend().await?;
-        }
-        if has_left && !is_owned && layout.isolation != Isolation::InPlace {
-            here.assignment.base = repository.head().await?;
-            here.revert_to(&here.assignment.base.clone(), "left by an interrupted run").await?;
-        }
-        here.has_leftovers = has_left && !is_owned && layout.isolation == Isolation::InPlace;
-        pending.retain(|assignment| assignment.workflow == session.workflow);
-        if is_private {
-            site.custody.borrow_mut().release(&repository.store, Default::default())?;
-        } else {
-            site.custody.borrow_mut().hold(repository)?;
-        }
-        check_remote(&site).await?;
-        let idle = RefCell::new(if is_private { Vec::new() } else { vec![here] });
-        Ok(Self { site, jobs: layout.jobs, is_private, idle, hired: Cell::new(0), pending: RefCell::new(pending) })
+        Ok(())
     }
 
     pub fn is_private(&self) -> bool {
-        self.is_private
+        self.is_private.get()
     }
 
     /// The unfinished assignments of an earlier process. `work` takes one up when given its task.
@@ -157,8 +139,8 @@ impl Crew {
         is_verified: bool,
         work: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
-        let earlier =
-            self.pending.borrow_mut().extract_if(.., |it| it.task.title == task.title && it.task.id == task.id).next();
+        self.take_over_again().await?;
+        let earlier = self.pending.borrow_mut().extract_if(.., |it| it.task.is_same(&task)).next();
         // The user's tree has room for one piece of work.
         self.abandon(|other| other.location == Location::Here).await?;
         let mut workspace = self.hire().await?;
@@ -173,11 +155,11 @@ impl Crew {
         }
         .await;
         workspace.right_of_way = None;
-        if result.is_err() && !self.is_private && Assignment::is_open(workspace.store(), &workspace.assignment.step) {
+        if result.is_err() && !self.is_private() && Assignment::is_open(workspace.store(), &workspace.assignment.step) {
             self.pending.borrow_mut().push(workspace.assignment.clone());
         }
         // A worktree that holds unfinished work is shelved when the run ends.
-        if result.is_ok() || !self.is_private {
+        if result.is_ok() || !self.is_private() {
             self.idle.borrow_mut().push(workspace);
         }
         result
@@ -207,7 +189,7 @@ impl Crew {
                     }
                 };
                 // Finished work that only has to land needs no budget.
-                let is_pending = self.pending.borrow().iter().any(|assignment| assignment.task.title == task.title);
+                let is_pending = self.pending.borrow().iter().any(|assignment| assignment.task.is_same(&task));
                 let allowed = session
                     .check_task_cap(busy.len())
                     .and_then(|()| if is_pending { Ok(()) } else { session.check_budget() });
@@ -227,67 +209,5 @@ impl Crew {
                 first_error = Some(error);
             }
         }
-    }
-
-    /// Lets commands run in the user's tree while work is private, and undoes what they change there.
-    pub(super) async fn in_users_tree<T>(&self, commands: impl AsyncFnOnce(&mut Workspace) -> Result<T>) -> Result<T> {
-        let repository = &self.site.session.repository;
-        let _moving = self.site.moving.lock().await;
-        let mut here = hold_users_tree(&self.site, true).await?;
-        here.assignment.base = repository.head().await?;
-        let result = commands(&mut here).await;
-        here.revert_to(&here.assignment.base.clone(), "changed by a gate").await?;
-        self.site.custody.borrow_mut().release(&repository.store, Default::default())?;
-        result
-    }
-}
-
-async fn hold_users_tree(site: &Rc<Site>, keeps_copies: bool) -> Result<Workspace> {
-    let (repository, settings) = (&site.session.repository, &site.session.settings);
-    let products = files::load(&custody::products_file(&repository.store, None))?.unwrap_or_default();
-    let status = repository.git.status().await?;
-    // An ignored config never shows as a change, and still must not be rewritten.
-    let mut config = settings.config_in_tree();
-    if let Some(path) = &config
-        && !repository.git.is_ignored(path).await?
-    {
-        config = None;
-    }
-    site.custody.borrow_mut().sort(&repository.git, &status, &products, config);
-    if keeps_copies {
-        site.custody.borrow_mut().hold(repository)?;
-    }
-    Ok(Workspace::new(site.clone(), repository.git.clone(), repository.layout.clone(), 1, products))
-}
-
-async fn check_remote(site: &Site) -> Result<()> {
-    let is_detached = site.custody.borrow().branch.is_none();
-    let Some(remote) = &site.session.settings.commits.push_to else {
-        if is_detached {
-            site.session.warn("HEAD is detached, so the commits will be on no branch");
-        }
-        return Ok(());
-    };
-    if is_detached {
-        return Err(Halt::bad_input("HEAD is detached, so there is no branch to push")
-            .hint("check out a branch")
-            .into());
-    }
-    if !site.session.repository.git.has_remote(remote).await? {
-        let halt = Halt::bad_input(format!("there is no git remote named {remote} to push to"));
-        return Err(halt.hint("add it with `git remote add`, or correct `git.remote`").into());
-    }
-    branch::catch_up(site).await.map(drop)
-}
-
-impl Session {
-    /// Prefixes of the logs and the state, where they are inside the working tree.
-    pub fn own_files(&self) -> Vec<String> {
-        let logs = self.settings.in_tree(&self.settings.logging.directory.join("agentic-loop_"));
-        let state = self
-            .settings
-            .in_tree(&self.repository.store.state)
-            .filter(|path| !path.starts_with(".git/") && !path.is_empty());
-        logs.into_iter().chain(state.map(|path| path + "/")).collect()
     }
 }

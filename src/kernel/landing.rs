@@ -369,7 +369,8 @@ impl Workspace {
         let output = printable(&self.session().secrets.mask(captured.output.trim())).into_owned();
         let id = if self.is_private() { self.git.head().await? } else { self.session().repository.head().await? };
         // A post-commit hook that hangs does not undo the commit.
-        let is_made = captured.end.succeeded() || self.git.find_step(&self.assignment.base, &self.assignment.step).await?.is_some();
+        let is_made = captured.end.succeeded()
+            || self.git.find_step(&self.assignment.base, &self.assignment.step).await?.is_some();
         let is_gits_own = git::is_lock_message(&output)
             || output.contains("failed to sign")
             || output.contains("failed to write commit object");

@@ -22,6 +22,7 @@ pub mod rollback;
 pub mod session;
 pub mod site;
 mod survey;
+mod takeover;
 pub mod tenancy;
 pub mod turn;
 mod waiting;

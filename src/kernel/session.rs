@@ -57,6 +57,8 @@ pub(super) struct Memory {
     /// Instructions that a call in flight has in its prompt.
     pub instructions_in_use: HashSet<PathBuf>,
     pub waits: Vec<Timestamp>,
+    /// Whether the run has paused or waited since the user's files were last looked at.
+    pub has_idled: bool,
     config_stamp: Option<String>,
 }
 
@@ -94,6 +96,7 @@ impl Session {
                 versions: HashMap::new(),
                 instructions_in_use: HashSet::new(),
                 waits: Vec::new(),
+                has_idled: false,
                 config_stamp: settings.file.as_deref().and_then(super::custody::fingerprint),
             }),
             journal: RefCell::new(Journal::open(&run.journal())?),
@@ -150,6 +153,16 @@ impl Session {
         if std::mem::replace(&mut self.memory.borrow_mut().config_stamp, stamp.clone()) != stamp {
             self.warn(format!("{} has changed; this run keeps the settings that it started with", file.display()));
         }
+    }
+
+    /// Prefixes of the logs and the state, where they are inside the working tree.
+    pub fn own_files(&self) -> Vec<String> {
+        let logs = self.settings.in_tree(&self.settings.logging.directory.join("agentic-loop_"));
+        let state = self
+            .settings
+            .in_tree(&self.repository.store.state)
+            .filter(|path| !path.starts_with(".git/") && !path.is_empty());
+        logs.into_iter().chain(state.map(|path| path + "/")).collect()
     }
 
     pub fn ledger(&self) -> Ref<'_, Ledger> {

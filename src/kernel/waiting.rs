@@ -42,6 +42,7 @@ impl Session {
     }
 
     fn show_state(&self, is_paused: bool) -> Result<()> {
+        self.memory.borrow_mut().has_idled = true;
         let until = self.memory.borrow().waits.iter().min().copied();
         let state = if until.is_some() { RunState::Waiting } else { RunState::Running };
         self.update(|checkpoint| {

@@ -24,6 +24,22 @@ fn pause_lets_the_call_in_flight_land_and_starts_no_other() {
 }
 
 #[test]
+fn what_the_user_changes_during_a_pause_between_tasks_is_theirs() {
+    for mode in ["--no-verify", "--verify"] {
+        let project = Project::new(&tasks(2), HELD, json!({}));
+        let run = project.start(&["run", mode]);
+        until("the first task", || project.has_out("started"));
+        project.run(&["pause"]).exits(0);
+        project.touch_out("go");
+        until("it has paused", || project.run(&["logs", "--json"]).events("paused").len() == 1);
+        project.write("mine", "");
+        project.run(&["resume"]).exits(0);
+        run.finish().exits(0);
+        assert_eq!((project.status(), project.subjects().len()), ("?? mine".into(), 2));
+    }
+}
+
+#[test]
 fn stop_ends_a_call_a_wait_or_a_pause_and_the_run_resumes() {
     for first in ["hang", "echo 'Usage limit reached, resets in 3h'; touch $OUT/hanging; exit 1"] {
         let project = Project::new(&tasks(1), &format!("if once first; then {first}; fi; finish"), json!({}));

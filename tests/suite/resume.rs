@@ -150,6 +150,20 @@ fn a_half_finished_file_that_the_user_edited_since_is_theirs() {
 }
 
 #[test]
+fn an_interrupted_task_that_the_user_rewords_or_withdraws_is_not_taken_for_done() {
+    for first in ["hang", "touch $OUT/hanging; echo 'Not logged in' >&2; exit 1"] {
+        for (backlog, subject) in [("- [ ] Other\n", "Other"), ("- [ ] Task 1\n  in new words\n", "Task 1")] {
+            let project = Project::new(&tasks(1), &format!("if once first; then {first}; fi; finish"), json!({}));
+            kill_and_settle(&project, &["run"]);
+            project.write("BACKLOG.md", backlog);
+            project.run(&["run"]).exits(0);
+            assert_eq!(project.subjects(), [format!("agentic-loop: task #1: {subject}")]);
+            assert!(project.out("prompt-executor").ends_with(backlog.trim_end()));
+        }
+    }
+}
+
+#[test]
 fn a_pending_wait_is_kept() {
     let project = Project::new(&tasks(1), "echo 'Usage limit reached, resets in 3h'; exit 1", json!({}));
     let waits_until = || {

@@ -143,7 +143,11 @@ impl Run {
             // In the user's tree the edits may be the user's own.
             let kept = self.session.repository.kept().with_extension("md");
             files::replace(&kept, &after.encode())?;
-            workspace.warn(format!("the agent edited other tasks' entries, which was undone: {}; that version is in {}", listed(tampered), kept.display()));
+            workspace.warn(format!(
+                "the agent edited other tasks' entries, which was undone: {}; that version is in {}",
+                listed(tampered),
+                kept.display()
+            ));
         }
         let undo = |now: &str| match (workspace.is_private(), only_its_own) {
             (false, _) => comparison.restored(|old| !only_its_own || Some(old) == own),

@@ -19,6 +19,7 @@ use self::cadence::Builds;
 use self::prompts::RolePrompts;
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
+use crate::kernel::assignment::Location;
 use crate::kernel::branch;
 use crate::kernel::crew::{Crew, Isolation, Layout};
 use crate::kernel::driver::{Next, drive};
@@ -176,6 +177,7 @@ impl Run {
     }
 
     async fn close(&self, state: &mut State, reason: String) -> Result<String> {
+        self.crew.abandon(|it| it.task.is_chore() && it.location != Location::Here).await?;
         // Work that a cap cut short stays in the tree for the next run, and no other step may disturb it.
         let has_room = self.pending_tasks().is_empty();
         if self.has_pruned.get() && has_room {

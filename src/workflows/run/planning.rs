@@ -20,7 +20,8 @@ impl Run {
         let is_needed =
             is_only || state.is_planning_forced || !settings.backlog.skips_planner || self.open_tasks()? == 0;
         let is_our_turn = is_only || settings.shard.is_none_or(|shard| shard.number == 1);
-        let was_interrupted = self.crew.pending().iter().any(|assignment| assignment.task.is_same(&Task::chore(PLANNING)));
+        let was_interrupted =
+            self.crew.pending().iter().any(|assignment| assignment.task.is_same(&Task::chore(PLANNING)));
         if is_needed && !is_only {
             self.session.check_task_cap(0)?;
         }

@@ -179,7 +179,11 @@ impl Run {
                 Next::Done(()) => return Ok(Next::Done(())),
             },
         };
-        Ok(Next::Go(if needed_files.is_some() { Stage::UndoMarks(next.into()) } else { self.after_undoing_marks(next) }))
+        Ok(Next::Go(if needed_files.is_some() {
+            Stage::UndoMarks(next.into())
+        } else {
+            self.after_undoing_marks(next)
+        }))
     }
 
     fn after_undoing_marks(&self, next: Stage) -> Stage {
@@ -188,7 +192,11 @@ impl Run {
 
     async fn after_interruption(&self, workspace: &mut Workspace) -> Result<String> {
         let has_work = !workspace.survey().await?.work.is_empty();
-        Ok(if has_work { format!("An earlier attempt was interrupted. {}", self.leftovers(workspace).await?) } else { String::new() })
+        Ok(if has_work {
+            format!("An earlier attempt was interrupted. {}", self.leftovers(workspace).await?)
+        } else {
+            String::new()
+        })
     }
 
     async fn leftovers(&self, workspace: &mut Workspace) -> Result<String> {

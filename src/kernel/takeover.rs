@@ -1,0 +1,97 @@
+//! Taking the working tree over from the user, and from the run before. `leaving` is the other half.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::assignment::{Assignment, Location};
+use super::crew::Isolation;
+use super::custody;
+use super::site::Site;
+use super::workspace::Workspace;
+use crate::formats::plain_text::listed;
+use crate::store::files;
+
+pub(super) struct Takeover {
+    /// `None` when work is to happen in private worktrees, and the tree stays the user's.
+    pub here: Option<Workspace>,
+    /// This workflow's unfinished assignments.
+    pub pending: Vec<Assignment>,
+}
+
+pub(super) async fn take_over(site: &Rc<Site>, isolation: Isolation) -> Result<Takeover> {
+    let (session, repository) = (&site.session, &site.session.repository);
+    let (was_left, known) = (site.custody.borrow().left.clone(), site.custody.borrow().user.clone());
+    let mut here = sort_users_tree(site).await?;
+    let config = session.settings.config_in_tree();
+    let dirty: Vec<String> =
+        site.custody.borrow().user.keys().filter(|path| Some(*path) != config.as_ref()).cloned().collect();
+    let is_private = isolation == Isolation::Private || (isolation == Isolation::AsNeeded && !dirty.is_empty());
+    if dirty.iter().any(|path| !known.contains_key(path)) {
+        let handling = if is_private { "work happens in a private worktree" } else { "they stay out of every commit" };
+        session.info(format!("you have uncommitted changes in {}; {handling}", listed(&dirty)));
+    }
+
+    let mut pending = Assignment::all(&repository.store)?;
+    let has_left = !site.custody.borrow().left.is_empty();
+    match pending.iter_mut().find(|assignment| assignment.location == Location::Here) {
+        Some(assignment) => {
+            // A file that holds both the agent's edits and the user's later ones can be neither committed nor left out.
+            let shared: Vec<String> = dirty.into_iter().filter(|path| was_left.contains_key(path)).collect();
+            assignment.user_files.extend(repository.git.versions_on_disk("HEAD", &shared).await?);
+            assignment.save(&repository.store)?;
+            if is_private || assignment.workflow != session.workflow {
+                here.adopt(assignment.clone()).await?;
+                *assignment = here.suspend().await?;
+            }
+        }
+        None if isolation == Isolation::InPlace => here.has_leftovers = has_left,
+        None if has_left => here.revert_to_head("left by an interrupted run").await?,
+        None => {}
+    }
+    pending.retain(|assignment| assignment.workflow == session.workflow);
+    if is_private {
+        site.custody.borrow_mut().release(&repository.store, BTreeMap::new())?;
+    } else {
+        site.custody.borrow_mut().hold(repository)?;
+    }
+    Ok(Takeover { here: (!is_private).then_some(here), pending })
+}
+
+/// Lets commands run in the user's tree while work is private, and undoes what they change there.
+pub(super) async fn borrow_users_tree<T>(
+    site: &Rc<Site>,
+    commands: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
+) -> Result<T> {
+    let repository = &site.session.repository;
+    let _moving = site.moving.lock().await;
+    let mut here = sort_users_tree(site).await?;
+    site.custody.borrow_mut().hold(repository)?;
+    let result = commands(&mut here).await;
+    here.revert_to_head("changed by a gate").await?;
+    site.custody.borrow_mut().release(&repository.store, BTreeMap::new())?;
+    result
+}
+
+async fn sort_users_tree(site: &Rc<Site>) -> Result<Workspace> {
+    let (repository, settings) = (&site.session.repository, &site.session.settings);
+    let products = files::load(&custody::products_file(&repository.store, None))?.unwrap_or_default();
+    let status = repository.git.status().await?;
+    // An ignored config never shows as a change, and still must not be rewritten.
+    let ignored_config = match settings.config_in_tree() {
+        Some(path) if repository.git.is_ignored(&path).await? => Some(path),
+        _ => None,
+    };
+    site.custody.borrow_mut().sort(&repository.git, &status, &products, ignored_config);
+    let mut here = Workspace::new(site.clone(), repository.git.clone(), repository.layout.clone(), 1, products);
+    here.assignment.base = status.head;
+    Ok(here)
+}
+
+impl Workspace {
+    async fn revert_to_head(&mut self, why: &str) -> Result<()> {
+        let head = self.survey().await?.head.clone();
+        self.revert_to(&head, why).await.map(drop)
+    }
+}
