@@ -62,7 +62,10 @@ impl Board {
             Event::RunStarted { max_cost_usd, .. } => {
                 (self.started, self.max_cost_usd) = (Some(record.time), *max_cost_usd);
             }
-            Event::TaskStarted { open } => self.tasks_left = Some(*open).filter(|open| *open > 0).or(self.tasks_left),
+            Event::TaskStarted { open } => {
+                self.tasks_left = Some(*open).filter(|open| *open > 0).or(self.tasks_left);
+                self.rest(worker, activity("pending".into()));
+            }
             Event::AgentStarted { role, .. } => _ = self.workers.insert(worker, activity(role.to_string())),
             Event::GateStarted { gate, entry } => {
                 self.workers.insert(worker, activity(wording::gate_name(gate, entry)));
@@ -74,9 +77,9 @@ impl Board {
             Event::AgentFinished { tokens, cost_usd, .. } => {
                 self.usage += Usage { tokens: *tokens, cost_usd: *cost_usd };
                 self.calls_without_cost += u64::from(wording::is_unpriced(&record.event));
-                self.workers.remove(&worker);
+                self.rest(worker, activity("pending".into()));
             }
-            Event::GateFinished { .. } => _ = self.workers.remove(&worker),
+            Event::GateFinished { .. } => self.rest(worker, activity("pending".into())),
             // Of workers that share a wait, one announces it and another may end it.
             Event::WaitEnded => self.workers.retain(|_, activity| activity.until.is_none_or(|end| end > record.time)),
             Event::TaskDone { tasks_done } => {
@@ -89,6 +92,12 @@ impl Board {
             Event::RunFinished(_) => self.started = None,
             _ => {}
         }
+    }
+
+    /// A worker that holds a task keeps its line between calls, as when it queues to land.
+    fn rest(&mut self, worker: usize, pending: Activity) {
+        self.workers.remove(&worker);
+        self.workers.extend(pending.task.is_some().then_some((worker, pending)));
     }
 
     fn close_task(&mut self, record: &Record) {

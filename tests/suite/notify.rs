@@ -31,7 +31,7 @@ fn answer_once(listener: TcpListener, status: u16) -> JoinHandle<Value> {
 
 /// A `claude` whose first call fails with `error`.
 fn failing_once(error: &str, notify: Value) -> Project {
-    let project = Project::new(&tasks(1), "", json!({"engine": "claude", "model": "m", "notify": notify}));
+    let project = Project::new(&tasks(1), "", json!({"engine": "claude", "notify": notify}));
     let failure = json!({"type": "result", "is_error": true, "result": error});
     project.agent("claude", &format!("if once fail; then echo '{failure}'; exit 1; fi; finish; claude_result"));
     project.with_env(CLOCK, "2030-01-01T00:00:00Z")

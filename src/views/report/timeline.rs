@@ -19,6 +19,7 @@ enum Kind {
     Agent,
     Gate,
     Failed,
+    Dropped,
     Wait,
     Pause,
 }
@@ -29,6 +30,7 @@ impl Kind {
             Self::Agent => "Agents",
             Self::Gate => "Gates",
             Self::Failed => "Failed calls and gates",
+            Self::Dropped => "Gates called off",
             Self::Wait => "Waiting",
             Self::Pause => "Paused",
         }
@@ -120,7 +122,7 @@ impl Timeline {
         self.open.retain(|index| {
             let earlier = &mut self.spans[*index];
             if earlier.kind == Kind::Gate && earlier.worker == span.worker && span.kind != Kind::Pause {
-                earlier.end = span.start;
+                (earlier.end, earlier.kind) = (span.start, Kind::Dropped);
             }
             earlier.end > span.start
         });
