@@ -12,7 +12,6 @@ use super::summary::{self, Pointers};
 use super::wording::{self, Sentence, Tone};
 use super::{Options, Verbosity};
 use crate::config::Settings;
-use crate::formats::plain_text::printable;
 use crate::model::event::{Event, Record};
 use crate::model::workflow::Workflow;
 
@@ -70,10 +69,8 @@ impl Console {
 
     pub fn show(&mut self, record: &Record) {
         self.update_board(|board| board.note(record));
-        match &record.event {
-            Event::Output { text, .. } => return self.show_output(record, text),
-            Event::RunStarted { log, .. } => self.log.clone_from(log),
-            _ => {}
+        if let Event::RunStarted { log, .. } = &record.event {
+            self.log.clone_from(log);
         }
         self.has_crew |= wording::shows_a_crew(record);
         let Some(sentence) = wording::sentence(record) else { return };
@@ -94,7 +91,8 @@ impl Console {
         }
     }
 
-    fn show_output(&mut self, record: &Record, text: &str) {
+    pub fn show_output(&mut self, record: &Record, printable: &str) {
+        self.update_board(|board| board.note(record));
         if self.level < Level::Output {
             return;
         }
@@ -103,7 +101,7 @@ impl Console {
         }
         self.outlet.send_output(|lines| {
             let worker = wording::worker_tag(&record.place, self.has_crew);
-            printable(text).split('\n').for_each(|line| lines.extend([GUTTER, &worker, &defused(line), "\n"]));
+            printable.split('\n').for_each(|line| lines.extend([GUTTER, &worker, &defused(line), "\n"]));
         });
     }
 

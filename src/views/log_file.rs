@@ -14,7 +14,6 @@ use super::outlet::{Outlet, Sink};
 use super::summary;
 use super::wording::{self, Tone};
 use crate::config::Logging;
-use crate::formats::plain_text::printable;
 use crate::model::event::{Event, Record};
 use crate::model::halt::Halt;
 use crate::store::files;
@@ -46,10 +45,11 @@ impl LogFile {
         &self.path
     }
 
+    pub fn show_output(&self, printable: &str) {
+        self.outlet.send_output(|lines| lines.extend([printable, "\n"]));
+    }
+
     pub fn show(&mut self, record: &Record) {
-        if let Event::Output { text, .. } = &record.event {
-            return self.outlet.send_output(|lines| lines.extend([&printable(text), "\n"]));
-        }
         self.has_crew |= wording::shows_a_crew(record);
         let Some(sentence) = wording::sentence(record) else { return };
         let level = match (&record.event, sentence.tone) {

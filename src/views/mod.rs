@@ -25,6 +25,7 @@ use self::log_file::LogFile;
 use self::notify::Notifier;
 pub use self::speech::{report_error, say, warn};
 use crate::config::Settings;
+use crate::formats::plain_text::printable;
 use crate::model::event::{Event, Place, Record};
 use crate::model::ledger::Ledger;
 use crate::model::workflow::Workflow;
@@ -72,11 +73,16 @@ impl Views {
     }
 
     pub fn show(&mut self, record: &Record) {
-        if !matches!(record.event, Event::Output { .. }) {
-            show_failures(self.notifier.failures(), &mut self.console, &mut self.log);
-            self.notifier.show(record);
-            self.json.iter().for_each(|json| json.show(record));
+        if let Event::Output { text, .. } = &record.event {
+            // A flood is mostly plain ASCII, and this test has no branch for each byte.
+            let is_plain = text.bytes().fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte));
+            let text = if is_plain { text.into() } else { printable(text) };
+            self.log.show_output(&text);
+            return self.console.show_output(record, &text);
         }
+        show_failures(self.notifier.failures(), &mut self.console, &mut self.log);
+        self.notifier.show(record);
+        self.json.iter().for_each(|json| json.show(record));
         self.log.show(record);
         self.console.show(record);
     }

@@ -27,6 +27,9 @@ fn speak(mut stream: Stream, text: &str) {
 
 /// A CI runner obeys a line that starts with `::`, and `##[` anywhere in a line.
 pub(super) fn defused(line: &str) -> Cow<'_, str> {
+    if memchr::memchr2(b':', b'#', line.as_bytes()).is_none() {
+        return Cow::Borrowed(line);
+    }
     let line = if line.contains("##[") { Cow::Owned(line.replace("##[", "## [")) } else { Cow::Borrowed(line) };
     if line.trim_start().starts_with("::") { Cow::Owned(line.replacen("::", ": :", 1)) } else { line }
 }

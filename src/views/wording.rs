@@ -105,7 +105,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
         Event::TaskBlocked { reason, given_up: true, .. } => {
             (Tone::Bad, format!("Gave up on {task}: {}", brief(reason)))
         }
-        Event::TaskBlocked { reason, .. } => (Tone::Warning, format!("Blocked: {task}: {}", brief(reason))),
+        Event::TaskBlocked { reason, .. } => (Tone::Warning, format!("Blocked: {task}: {}", blocker(reason))),
         Event::Parked { reference, .. } => (Tone::Warning, format!("Parked unfinished work at {reference}")),
         Event::Waiting { until, reason, limit } => {
             let length = seconds_in_words(until.duration_since(record.time).as_secs_f64().round());
@@ -143,6 +143,11 @@ fn details(event: &Event) -> Vec<String> {
 
 pub(super) fn brief(text: &str) -> String {
     clip(&one_line(text), LONGEST_MESSAGE).into_owned()
+}
+
+/// Without the label that a note in the backlog tends to start with.
+pub(super) fn blocker(reason: &str) -> String {
+    brief(reason.strip_prefix("Blocked:").unwrap_or(reason))
 }
 
 pub(super) fn agent(engine: EngineKind, model: Option<&str>) -> String {

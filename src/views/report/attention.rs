@@ -77,7 +77,7 @@ fn of_chapter(chapter: &Chapter) -> Vec<Need> {
     let blocked = |event: &Event| {
         let Event::TaskBlocked { reason, given_up, recover } = event else { return None };
         let (tone, verb) = if *given_up { (Tone::Bad, "Given up") } else { (Tone::Warning, "Blocked") };
-        let need = Need::new(tone, format!("{verb}: {}", chapter.title), Some(wording::brief(reason)));
+        let need = Need::new(tone, format!("{verb}: {}", chapter.title), Some(wording::blocker(reason)));
         Some(Need { command: recover.clone(), output: chapter.last_failing_output().map(str::to_owned), ..need })
     };
     let parked = |event: &Event| {
