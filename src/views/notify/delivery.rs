@@ -81,8 +81,9 @@ fn post(url: &str, notice: &Notice, text: &str) -> Result<()> {
     body["text"] = json!(text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
     body["content"] = json!(text);
     body["allowed_mentions"] = json!({ "parse": [] });
-    let tls =
-        TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is small and cross-compiles")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(provider));
     let config = ureq::Agent::config_builder().tls_config(tls.build()).timeout_global(Some(LONGEST_DELIVERY));
     let agent = config.max_redirects(0).http_status_as_error(false).build().new_agent();
     let sent = agent.post(url).content_type("application/json").send(body.to_string());
