@@ -78,8 +78,13 @@ impl Project {
 
     /// Starts a run whose agent has a child that would stay for minutes. It has a console of its own.
     fn start_lingering(&self) -> Child {
-        let run =
-            self.command(&["run", "--quiet"]).stderr(Stdio::null()).creation_flags(CREATE_NO_WINDOW).spawn().unwrap();
+        let run = self
+            .command(&["run", "--quiet"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .creation_flags(CREATE_NO_WINDOW)
+            .spawn()
+            .unwrap();
         eventually("the agent's child starts", || self.outside("lingering").exists());
         assert!(is_locked(&self.outside("alive")));
         run
