@@ -9,7 +9,6 @@ mod console;
 mod control;
 mod guard;
 mod guard_real;
-mod notify;
 mod layers;
 mod notify;
 mod parallel;
