@@ -1,10 +1,13 @@
 //! Claude Code: `claude -p`.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, items, sum, text};
+use crate::config::EngineOptions;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::{Access, Role};
 
@@ -84,6 +87,26 @@ impl Engine for Claude {
         let is_logged_in =
             |succeeded, output: &str| succeeded && !output.replace(' ', "").contains("\"loggedIn\":false");
         Some(LoginProbe { args: &["auth", "status"], is_logged_in })
+    }
+
+    /// `disableAllHooks` is not overruled: that would also bring back the hooks that the user meant to silence.
+    fn guard_obstacle(&self, options: &EngineOptions, root: &Path) -> Option<String> {
+        let home = std::env::var_os("CLAUDE_CONFIG_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".claude")));
+        let in_project = ["settings.local.json", "settings.json"].map(|name| root.join(".claude").join(name));
+        let mut stated = in_project.into_iter().chain(home.map(|home| home.join("settings.json"))).filter_map(|file| {
+            Some((
+                serde_json::from_slice::<Value>(&std::fs::read(&file).ok()?).ok()?["disableAllHooks"].as_bool()?,
+                file,
+            ))
+        });
+        match stated.next() {
+            Some((true, file)) => {
+                Some(format!("has `disableAllHooks` in {}, which turns the guard off", file.display()))
+            }
+            _ => super::flag_against_guard(options, &["--settings", "--bare"]),
+        }
     }
 
     fn author(&self) -> &'static str {

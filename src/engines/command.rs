@@ -1,8 +1,11 @@
 //! Any other program: the prompt on stdin, the reply on stdout, and exit 0 for success.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::{Engine, Invocation, Request, Transcript};
+use crate::config::EngineOptions;
 use crate::model::engine::EngineKind;
 
 pub struct Command;
@@ -28,8 +31,8 @@ impl Engine for Command {
         "correct `engines.command.argv`, and check that the file is executable"
     }
 
-    fn has_guard_hook(&self) -> bool {
-        false
+    fn guard_obstacle(&self, _: &EngineOptions, _: &Path) -> Option<String> {
+        Some("has no hook for the guard".into())
     }
 
     fn author(&self) -> &'static str {

@@ -127,8 +127,9 @@ pub trait Engine {
         false
     }
 
-    fn has_guard_hook(&self) -> bool {
-        true
+    /// Why the guard would not run in the project at `root`, as words that follow the engine's name.
+    fn guard_obstacle(&self, _options: &EngineOptions, _root: &Path) -> Option<String> {
+        None
     }
 
     /// The name and address for a `Co-Authored-By` trailer.
@@ -165,6 +166,12 @@ fn guard_command(guard: &[String]) -> String {
     let command = guard.iter().map(|word| crate::host::process::quote(word)).collect::<Vec<_>>().join(" ");
     // Engines take any other failure of a hook for consent. Windows PowerShell has no `||`.
     if cfg!(unix) { command + " || exit 2" } else { command }
+}
+
+/// The first of `flags` among the user's extra arguments, as a `guard_obstacle`.
+fn flag_against_guard(options: &EngineOptions, flags: &[&str]) -> Option<String> {
+    let flag = flags.iter().find(|flag| options.extra_args.iter().any(|arg| arg.split('=').next() == Some(flag)))?;
+    Some(format!("has {flag} in its extra arguments, which turns the guard off"))
 }
 
 /// A JavaScript module that calls the guard. `wiring` connects it to one engine's plug-in interface.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, sum, text};
+use crate::config::EngineOptions;
 use crate::formats::{pattern, reset_time};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::{Access, Role};
@@ -135,6 +136,10 @@ impl Engine for Opencode {
     fn login_probe(&self) -> Option<LoginProbe> {
         // `auth list` shows neither free models nor providers whose key is in the config.
         Some(LoginProbe { args: &["models"], is_logged_in: |succeeded, output| succeeded && output.contains('/') })
+    }
+
+    fn guard_obstacle(&self, options: &EngineOptions, _: &Path) -> Option<String> {
+        super::flag_against_guard(options, &["--pure"])
     }
 
     fn needs_version(&self) -> bool {

@@ -98,3 +98,21 @@ fn the_config_turns_it_on_for_run_and_off_for_watch() {
 fn an_engine_without_a_hook_is_named_at_the_start() {
     crate::watch::watching("complete", json!({})).run(&["watch", "Tidy"]).exits(0).says("no hook for the guard");
 }
+
+#[test]
+fn settings_that_turn_the_hook_off_are_named_at_the_start() {
+    let project = about_to(&[], json!({}));
+    project.run(&["watch", "Tidy"]).exits(0).never_says("nothing stops");
+    project.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    project.run(&["watch", "Tidy"]).exits(0).says("`disableAllHooks` in");
+    project.write(".claude/settings.local.json", r#"{"disableAllHooks": false}"#);
+    project.configure(json!({"engine": "claude", "engines": {"claude": {"extraArgs": "--bare"}}}));
+    project.run(&["watch", "Tidy"]).exits(0).says("--bare in its extra arguments");
+}
+
+#[test]
+fn an_agent_in_a_worktree_is_kept_out_of_the_users_tree() {
+    let project = about_to(&[write("a"), shell("touch \"$REPO/a\"")], json!({"enabled": true}));
+    project.run(&["run", "--executor-only", "--jobs", "2"]).exits(0);
+    assert_eq!(project.out("codes"), "02");
+}

@@ -229,7 +229,7 @@ fn auto_needs_trust_a_terminal_and_a_yes() {
     let project = watching("complete", json!({}));
     let auto = ["watch", "--auto", "Tidy up"];
     project.start_at_terminal("y", &auto).finish().exits(2).says("needs a trusted project");
-    project.run(&["trust", "--yes"]).exits(0);
+    project.run(&["trust"]).exits(0);
     project.run(&["watch", "--auto", "Tidy up", "--yes"]).exits(2).says("at a terminal");
     project.start_at_terminal("n", &auto).finish().exits(2).says("not confirmed");
     assert!(project.calls().is_empty());
@@ -240,14 +240,14 @@ fn auto_needs_trust_a_terminal_and_a_yes() {
 #[test]
 fn an_autonomous_loop_that_has_lost_trust_is_retired() {
     let project = watching("report", json!({}));
-    project.run(&["trust", "--yes"]).exits(0);
+    project.run(&["trust"]).exits(0);
     let running = project.start_at_terminal("y", &["watch", "--auto", "Tidy up"]);
     until("the loop sleeps", || project.newest_run()["state"] == "waiting");
     project.run(&["stop"]).exits(0);
     running.finish().exits(130);
-    fs::rename(project.outside("home/.local"), project.outside("home/old")).unwrap();
+    project.run(&["trust", "--revoke"]).exits(0);
     project.run(&["resume"]).exits(3).says("retired");
-    project.run(&["trust", "--yes"]).exits(0);
+    project.run(&["trust"]).exits(0);
     project.run(&["resume"]).exits(1).says("no run to resume");
     assert_eq!(project.calls().len(), 1);
 }
@@ -281,9 +281,7 @@ fn kill_9_at_any_moment_costs_at_most_the_pass_in_flight() {
         passes.dedup();
         assert_eq!(passes, (1..=PASSES).collect::<Vec<_>>(), "seed {seed}");
         assert_eq!(project.out("prompt-watcher").matches(": saw ").count(), PASSES - 1, "seed {seed}");
-        assert_eq!(
-            (runs(&project).len(), project.subjects().len(), project.read("mine.txt")),
-            (1, 0, "the user's".into())
-        );
+        let loops = runs(&project).iter().filter(|run| run["task"] == "Check CI").count();
+        assert_eq!((loops, project.subjects().len(), project.read("mine.txt")), (1, 0, "the user's".into()));
     }
 }

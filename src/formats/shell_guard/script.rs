@@ -112,7 +112,14 @@ fn stand_in(text: &str) -> Vec<u8> {
     // Its scanner hands whole code points to C's `isdigit`, which crashes on large ones.
     let mut ascii: Vec<u8> = text.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'.' }).collect();
     // It takes a line that opens with a backslash, as in `\rm`, for more arguments of the line before.
-    pattern!(r"\n\\[^'\n]").find_iter(text).for_each(|found| ascii[found.start() + 1..found.end()].fill(b'.'));
+    for (at, _) in text.match_indices("\n\\") {
+        match ascii.get(at + 2) {
+            Some(b'\n') | None => ascii[at + 1] = b' ',
+            // This may be the end of a quotation, or an escape.
+            Some(b'\'') => {}
+            Some(_) => ascii[at + 1..at + 3].fill(b'.'),
+        }
+    }
     ascii
 }
 
