@@ -11,7 +11,6 @@ mod guard;
 mod guard_real;
 mod layers;
 mod notify;
-mod notify;
 mod parallel;
 mod processes;
 mod real_clis;
