@@ -35,6 +35,8 @@ pub struct Cli {
 enum Command {
     Run(run::Args),
     Watch(super::watch::Args),
+    Walk(super::walk::Args),
+    Goal(super::goal::Args),
     /// Show the runs of this repository, newest first
     Status(control::Which),
     /// Let calls in flight finish, and start no more until `resume`
@@ -63,6 +65,8 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
     match command {
         Command::Run(args) => run::run(&common, args).await,
         Command::Watch(args) => super::watch::run(&common, args).await,
+        Command::Walk(args) => super::walk::run(&common, args).await,
+        Command::Goal(args) => super::goal::run(&common, args).await,
         Command::Status(which) => control::status(&common, &which).await,
         Command::Pause(which) => control::pause(&common, &which).await,
         Command::Resume(which) => control::resume(&common, &which).await,

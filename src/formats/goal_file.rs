@@ -36,6 +36,13 @@ pub struct Criterion {
     mark: Option<Range<usize>>,
 }
 
+impl Criterion {
+    /// A command and no words, as `--check` writes it.
+    pub fn is_bare_command(&self) -> bool {
+        self.text.starts_with('`') && self.text.ends_with('`') && markdown::code_spans(&self.text).len() == 1
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
     Goal,
@@ -105,8 +112,8 @@ impl GoalFile {
             let listed = line.item().filter(|_| section == Section::Criteria && !is_nested);
             if let Some((level, words)) = heading(&line) {
                 (stage_level, item_indent) = (stage_level.filter(|outer| level > *outer), None);
-                section = if let Some(found) = pattern!(r"(?i)^stage\s+[0-9]+[\s:.—–-]*(.*)").captures(&words) {
-                    self.stages.push(if found[1].is_empty() { &found[0] } else { &found[1] }.to_owned());
+                section = if let Some(title) = stage_title(&words) {
+ self.stages.push(title);
                     stage_level = Some(level);
                     Section::Criteria
                 } else if pattern!(r"(?i)criteria|done when|验收").is_match(&words) && !goal.is_empty() {
@@ -199,6 +206,19 @@ pub fn with_section(text: &str, heading: &str, criteria: &[String]) -> String {
     let boxes = criteria.iter().map(|criterion| format!("- [ ] {}", single_line(criterion)));
     let lines = [text.trim_end().to_owned(), String::new(), format!("## {}", one_line(heading))].into_iter();
     lines.chain(boxes).chain([String::new()]).collect::<Vec<_>>().join(line_ending(text))
+}
+
+/// `text` with open criteria straight under the heading of this stage, if it has one.
+pub fn with_stage_criteria(text: &str, stage: usize, criteria: &[String]) -> Option<String> {
+    let is_stage = |line: &Line<'_>| heading(line).is_some_and(|(_, words)| stage_title(&words).is_some());
+    let end = markdown::lines(text).filter(is_stage).nth(stage).map(|line| line.start + line.text.len())?;
+    let boxes = criteria.iter().map(|criterion| format!("{}- [ ] {}", line_ending(text), single_line(criterion)));
+    Some(splice(text, vec![(end..end, boxes.collect())]))
+}
+
+fn stage_title(heading: &str) -> Option<String> {
+    let found = pattern!(r"(?i)^stage\s+[0-9]+[\s:.—–-]*(.*)").captures(heading)?;
+    Some(if found[1].is_empty() { &found[0] } else { &found[1] }.to_owned())
 }
 
 /// Keeps the spacing within a line, which matters to a command.

@@ -23,7 +23,7 @@ pub enum Mark {
     Fail,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 pub struct VerifierReply {
     criteria: Vec<Answer>,
     pub eval: Option<Eval>,

@@ -1,5 +1,6 @@
 //! An agent call: retries, waits for limits, failover and budgets around single attempts.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -56,6 +57,8 @@ pub struct Call<'a> {
     pub keeps_conversation: bool,
     pub env: Vec<(String, String)>,
     pub backoff: Backoff,
+    /// Retries that several calls count together. Without it, each call has its own.
+    pub shared_retries: Option<&'a Cell<u32>>,
     /// Whether what the user sent with `tell` goes into this prompt.
     pub takes_instructions: bool,
     pub records_commands: bool,
@@ -80,6 +83,7 @@ impl Call<'_> {
             keeps_conversation: false,
             env: Vec::new(),
             backoff: Backoff::Linear,
+            shared_retries: None,
             takes_instructions: false,
             records_commands: false,
             is_settled: None,
@@ -117,7 +121,7 @@ struct Tries {
 
 pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
     let chain = session.settings.agents.chain(call.model_of);
-    let mut tries = Tries::default();
+    let mut tries = Tries { retries: call.shared_retries.map_or(0, Cell::get), ..Tries::default() };
     loop {
         let choice = available(session, call, &chain).await?;
         let answer = attempt::run(session, call, choice).await?;
@@ -201,6 +205,7 @@ async fn try_again(
         }
         _ => tries.retries += 1,
     }
+    call.shared_retries.inspect(|shared| shared.set(tries.retries));
     let (most, delay) = match call.backoff {
         Backoff::Linear => (agents.retries, agents.retry_delay.saturating_mul(tries.retries)),
         Backoff::Exponential { retries, first, cap } => {

@@ -7,12 +7,23 @@ use super::agent::{self, Answer, Call};
 use super::session::Session;
 use crate::formats::reply::tagged_block;
 use crate::model::event::Event;
+use crate::model::role::Role;
 
 pub struct Asked<T> {
     /// Why there is none, when there is none. That is inconclusive, never a pass.
     pub data: Result<T, String>,
     /// Of the last call.
     pub answer: Answer,
+}
+
+impl<T> Asked<T> {
+    /// The data or why there is none. A provider's outage ends the run instead, as it is no fault of the work.
+    pub fn unless_out(self, role: Role) -> Result<Result<T, String>> {
+        match &self.answer.outcome {
+            Err(failure) if failure.kind.is_outage() => Err(failure.halt(role).into()),
+            _ => Ok(self.data),
+        }
+    }
 }
 
 /// Asks once more when the block is missing, malformed or refused by `check`.

@@ -67,6 +67,15 @@ impl Workspace {
 }
 
 impl Crew {
+    /// How the gates fail before any work, if they do and a fresh worktree is not the cause.
+    pub async fn first_failure(&self, workspace: &mut Workspace) -> Result<Option<GateFailure>> {
+        workspace.try_detected_linter().await?;
+        let (gates, key) = (Gate::all(workspace.session()), workspace.key().await?);
+        let Err(failure) = workspace.run_gates(&gates, Recall::Any(&key)).await? else { return Ok(None) };
+        self.blame_worktree(&gates, &failure).await?;
+        Ok(Some(failure))
+    }
+
     /// Ends the run when gates that fail in a private worktree pass in the user's tree: no fixer can mend that.
     pub async fn blame_worktree(&self, gates: &[Gate], failure: &GateFailure) -> Result<()> {
         let passes = async |here: &mut Workspace| Ok(here.run_gates(gates, Recall::Nothing).await?.is_ok());

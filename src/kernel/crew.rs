@@ -199,10 +199,10 @@ impl Crew {
                 }
                 busy.push(task.clone());
                 let work = &work;
-                running.push(async move { (task.title.clone(), self.work(task, is_verified, work).await) });
+                running.push(async move { (task.clone(), self.work(task, is_verified, work).await) });
             }
-            let Some((title, result)) = running.next().await else { return first_error.map_or(Ok(()), Err) };
-            busy.iter().position(|task| task.title == title).map(|at| busy.remove(at));
+            let Some((ended, result)) = running.next().await else { return first_error.map_or(Ok(()), Err) };
+            busy.iter().position(|task| *task == ended).map(|at| busy.remove(at));
             if let Err(error) = result
                 && first_error.as_ref().is_none_or(Halt::is_cap)
             {

@@ -96,6 +96,11 @@ impl Gate {
         Self::of_entries(&session.settings.checks, entries).into_iter().chain(quality).collect()
     }
 
+    /// The same for the whole matrix.
+    pub fn all(session: &Session) -> Vec<Self> {
+        Self::of_project(session, &(0..session.settings.checks.entries.len()).collect::<Vec<_>>())
+    }
+
     pub fn spec(&self, directory: &Path) -> Spec {
         let mut spec = match &self.command {
             GateCommand::Shell(text) => Spec::shell(text, directory),
@@ -128,6 +133,7 @@ impl Gate {
 }
 
 /// How one gate ended, with its output whether or not it passed.
+#[derive(Clone)]
 pub struct GateRun {
     pub passed: bool,
     pub output: String,
@@ -206,6 +212,8 @@ impl Workspace {
         let (advisory, seconds) = (gate.is_advisory, session.host().since(began).as_secs_f64());
         let shown = (!passed).then(|| clip_start(output.trim(), 6000).into_owned());
         session.emit(&place, Event::GateFinished { gate: name, entry, passed, advisory, seconds, output: shown });
-        Ok(GateRun { passed, output })
+        let run = GateRun { passed, output };
+        self.gate_outputs.iter_mut().for_each(|outputs| outputs.push((gate.display(Path::new(".")), run.clone())));
+        Ok(run)
     }
 }

@@ -60,6 +60,11 @@ impl Setback {
         }
     }
 
+    /// The summary, and under it the end of the output.
+    pub fn account(&self) -> String {
+        format!("{}\n{}", self.summary(), clip_start(self.output().trim(), 6000)).trim_end().to_owned()
+    }
+
     /// Ends the run, for a caller that has no remedy.
     pub fn halt(&self) -> Halt {
         Halt::failed(

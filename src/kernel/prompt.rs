@@ -27,6 +27,10 @@ impl Prompt {
         self.section(heading, &items.into_iter().map(|item| format!("- {}\n", item.as_ref())).collect::<String>())
     }
 
+    pub fn with_project_rules(self) -> Self {
+        self.section("Project rules", "If the project has a `CLAUDE.md` or an `AGENTS.md`, read it first. Its rules bind you.")
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }

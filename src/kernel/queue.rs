@@ -134,6 +134,20 @@ impl Drop for Ticket<'_> {
 }
 
 impl Workspace {
+    /// Moves private work onto the tip of the branch, unless that conflicts; landing will then say so.
+    pub async fn rebase(&mut self) -> Result<()> {
+        let (base, tip) = (self.assignment.base.clone(), self.session().repository.head().await?);
+        if !self.is_private() || base == tip {
+            return Ok(());
+        }
+        let work = self.snapshot().await?;
+        self.shelve(&base, &work)?;
+        let (base, tree) = self.merge(&base, &work, &tip).await?.map_or((base, work), |merged| (tip, merged));
+        self.shelve(&base, &tree)?;
+        self.check_out(&base, &tree).await?;
+        self.unshelve()
+    }
+
     async fn merge(&mut self, base: &str, work: &str, parent: &str) -> Result<Result<String, String>> {
         self.surveyed = None;
         // The worktree's copy of the bookkeeping differs from its index, which would stop the merge.

@@ -56,6 +56,12 @@ impl Repository {
         appended.with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// Copies a file of the working tree that is about to be replaced, and says where to.
+    pub fn keep_copy(&self, path: &str) -> Result<PathBuf> {
+        let copy = self.kept().join(self.git.file(path).file_name().unwrap_or_default());
+        files::copy(&self.git.file(path), &copy).map(|()| copy)
+    }
+
     /// Where things go that cannot be parked on a ref.
     pub fn kept(&self) -> PathBuf {
         self.store.tree.join("kept").join(crate::host::random_tag())

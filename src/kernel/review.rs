@@ -55,13 +55,8 @@ pub async fn review(session: &Session, call: &Call<'_>) -> Result<Review> {
         true => Ok(()),
         false => Err(format!("`verdict` must be one of: {}", Review::VERDICTS.join(", "))),
     };
-    let asked = ask(session, call, SAMPLE, check).await?;
-    if let Err(failure) = &asked.answer.outcome
-        && failure.kind.is_outage()
-    {
-        return Err(failure.halt(call.role).into());
-    }
-    let mut review = asked.data.unwrap_or_else(|text| Review {
+    let answer = ask(session, call, SAMPLE, check).await?.unless_out(call.role)?;
+    let mut review = answer.unwrap_or_else(|text| Review {
         verdict: Review::UNABLE.into(),
         findings: vec![Finding { severity: "note".into(), text }],
         budget_breach: false,

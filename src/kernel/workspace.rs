@@ -41,6 +41,8 @@ pub struct Workspace {
     pub(super) untracked_work: HashSet<String>,
     /// Whether finished work is lying uncommitted in the user's tree.
     pub(super) has_leftovers: bool,
+    /// What each gate printed, while someone collects that.
+    pub(super) gate_outputs: Option<Vec<(String, super::gates::GateRun)>>,
     /// Keeps others out of the merge queue, so that the next landing cannot conflict.
     pub(super) right_of_way: Option<tokio::sync::OwnedMutexGuard<()>>,
 }
@@ -62,6 +64,7 @@ impl Workspace {
             accepted_commits: false,
             untracked_work: HashSet::new(),
             has_leftovers: false,
+            gate_outputs: None,
             right_of_way: None,
         }
     }
@@ -89,6 +92,10 @@ impl Workspace {
     /// Takes the task's present wording, which its author may have changed since it was assigned.
     pub fn reword(&mut self, task: Task) {
         self.assignment.task = task;
+    }
+
+    pub fn has_landed(&self) -> bool {
+        self.landed.is_some()
     }
 
     pub fn has_accepted_commits(&self) -> bool {

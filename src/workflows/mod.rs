@@ -1,4 +1,6 @@
 //! The four workflows, each a recipe over the kernel.
 
+pub mod goal;
 pub mod run;
 pub mod watch;
+pub mod walk;

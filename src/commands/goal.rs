@@ -1,0 +1,142 @@
+//! `agentic-loop goal`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use serde_json::{Value, json};
+
+use super::launch::{Launch, Resume};
+use super::options::{Common, Limits};
+use crate::config::{Overrides, Settings};
+use crate::formats::document::readable_lines;
+use crate::formats::duration;
+use crate::formats::goal_file::check_criterion;
+use crate::formats::goal_plan::AUTHORITIES;
+use crate::kernel::repository::Repository;
+use crate::model::halt::Halt;
+use crate::model::role::Role;
+use crate::model::workflow::Workflow;
+use crate::views;
+use crate::workflows::goal::sheet::{self, Request, Sheet};
+use crate::workflows::goal::{self, DEFAULT_ITERATIONS, command_in};
+
+const DEFAULT_COST_USD: f64 = 25.0;
+const DEFAULT_DURATION: Duration = Duration::from_secs(2 * 3600);
+const ROLES: [Role; 6] = [Role::Discoverer, Role::Planner, Role::Executor, Role::Verifier, Role::Reviewer, Role::Repairer];
+
+const EXAMPLES: &str = "\
+Examples:
+  agentic-loop goal \"Export notes as CSV\" --criterion \"Commas are quoted\" --check \"cargo test csv\"
+  agentic-loop goal     continue the goal in .agents/goal/GOAL.md";
+
+/// Work in a private worktree until a goal's acceptance criteria hold, then commit
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, args_override_self = true)]
+pub struct Args {
+    /// The goal; without it, the one in .agents/goal/GOAL.md continues
+    #[arg(value_parser = words)]
+    text: Option<String>,
+    /// Something that must hold, judged by the verifier; may be repeated
+    #[arg(long, value_name = "TEXT", value_parser = words)]
+    criterion: Vec<String>,
+    /// A command that must succeed, run by the loop itself; may be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    check: Vec<String>,
+    /// Let the plan's steps do this; may be repeated
+    #[arg(long, value_name = "AUTHORITY", value_delimiter = ',', value_parser = PossibleValuesParser::new(AUTHORITIES))]
+    allow: Vec<String>,
+    /// Stop after this many executions and repairs; 0 is unlimited [default: 12]
+    #[arg(long, value_name = "N")]
+    max_iterations: Option<u32>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+fn words(text: &str) -> Result<String, &'static str> {
+    Some(readable_lines(text.trim())).filter(|text| !text.is_empty()).ok_or("it is empty")
+}
+
+fn command(text: &str) -> Result<String, &'static str> {
+    Some(words(text)?).filter(|text| !text.contains('\n')).ok_or("write it on one line, or put it in a script")
+}
+
+pub async fn run(common: &Common, args: Args) -> Result<u8> {
+    let overrides = Overrides { verify: Some(true), ..common.overrides(&args.limits)? };
+    let (repository, mut settings) = common.project(&overrides).await?;
+    settings.budget.cost_usd.get_or_insert(DEFAULT_COST_USD);
+    settings.budget.duration.get_or_insert(DEFAULT_DURATION);
+    settings.goal.max_iterations = args.max_iterations.or(settings.goal.max_iterations);
+    settings.worktrees.jobs = 1;
+    let request = request(common, &repository, &mut settings, &args).await?;
+    match Sheet::draft(&repository, &request)? {
+        Some(sheet) if args.limits.dry_run => {
+            preview(common, &settings, &sheet);
+            return Ok(0);
+        }
+        None if args.limits.dry_run || !was_cut_short_at_the_end(&repository)? => {
+            let hint = format!("state one, as in `agentic-loop goal \"Export notes as CSV\"`, or write {}", sheet::PATH);
+            return Err(Halt::bad_input("there is no goal to continue").hint(hint).into());
+        }
+        _ => {}
+    }
+    super::run::consent(common, &mut settings).await?;
+    let resume = if request.goal.is_some() { Resume::Never } else { Resume::Latest };
+    let launch = Launch { common, repository, settings, workflow: Workflow::Goal, roles: ROLES.into(), resume, holds_tree: true };
+    launch.run(async |session| goal::run(session, request).await).await
+}
+
+/// Settles whether the goal on the command line starts, or the active one continues.
+async fn request(common: &Common, repository: &Repository, settings: &mut Settings, args: &Args) -> Result<Request> {
+    let criteria = args.criterion.iter().map(|text| text.replace('\n', " "));
+    let criteria = criteria.chain(args.check.iter().map(|command| check_criterion(command))).collect();
+    let asked = Request { goal: args.text.clone(), criteria, allow: args.allow.clone(), replaces_unasked: common.yes };
+    let Some(new) = &args.text else { return Ok(asked) };
+    let active = match Sheet::read(repository) {
+        Err(_) if common.yes => None,
+        read => read?,
+    };
+    let Some(active) = active else { return Ok(asked) };
+    if active.file.goal == *new {
+        return Ok(Request { goal: None, ..asked });
+    }
+    if common.yes || (!args.limits.dry_run && sheet::confirm_replacement(&active.title(), new).await) {
+        return Ok(asked);
+    }
+    settings.warnings.push(format!("continuing the existing goal \"{}\"; --yes replaces it", active.title()));
+    Ok(Request::default())
+}
+
+/// Whether a run shipped the goal, deleted its file, and died before it could say so.
+fn was_cut_short_at_the_end(repository: &Repository) -> Result<bool> {
+    let latest = repository.store.runs()?.into_iter().find(|run| run.checkpoint.workflow == Workflow::Goal);
+    let has_shipped = |run: &crate::store::runs::RunSummary| run.checkpoint.ledger.tasks_done > 0;
+    Ok(latest.is_some_and(|run| run.is_resumable() && has_shipped(&run)))
+}
+
+fn preview(common: &Common, settings: &Settings, sheet: &Sheet) {
+    let (file, budget) = (&sheet.file, settings.budget);
+    let iterations = settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
+    let (cost, time) = (budget.cost_usd.unwrap_or_default(), duration::words(budget.duration.unwrap_or_default()));
+    settings.warnings.iter().for_each(|warning| views::warn(&format!("warning: {warning}")));
+    if common.json {
+        let criteria = file.criteria.iter().map(|criterion| {
+            let stage = criterion.stage.map(|stage| stage + 1);
+            json!({"text": criterion.text, "command": command_in(&criterion.text), "stage": stage, "passing": criterion.is_ticked})
+        });
+        return views::print_json(&json!({
+            "goal": file.goal, "criteria": criteria.collect::<Value>(), "stages": file.stages, "shipped": file.shipped,
+            "maxIterations": iterations, "budget": {"maxCostUsd": cost, "maxDuration": time},
+        }));
+    }
+    views::say(&format!("Goal: {}", file.goal));
+    for criterion in &file.criteria {
+        let stage = criterion.stage.map_or(String::new(), |stage| format!("stage {}, ", stage + 1));
+        let judge = if command_in(&criterion.text).is_some() { "run by the loop" } else { "judged by the verifier" };
+        views::say(&format!("[{}] {} ({stage}{judge})", if criterion.is_ticked { "x" } else { " " }, criterion.text));
+    }
+    if file.criteria.iter().all(|criterion| criterion.is_bare_command()) {
+        views::say("The planner will propose criteria.");
+    }
+    views::say(&format!("Limits: {iterations} iterations, ${cost}, {time}"));
+}

@@ -1,0 +1,140 @@
+//! `agentic-loop walk`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::launch::{Launch, Resume};
+use super::options::{Common, Limits};
+use crate::config::{Overrides, Settings};
+use crate::formats::plain_text::one_line;
+use crate::formats::plan::Style;
+use crate::host::terminal;
+use crate::model::halt::Halt;
+use crate::model::role::Role;
+use crate::model::task::TaskState;
+use crate::model::workflow::Workflow;
+use crate::views;
+use crate::workflows::walk::route::Route;
+use crate::workflows::walk::{self, Options};
+
+const DEFAULT_PLAN: &str = "docs/05-IMPLEMENTATION-PLAN.md";
+const DEFAULT_IMPLEMENTERS: usize = 4;
+/// More open tasks than this need the user's word.
+const MANY_TASKS: usize = 50;
+
+const EXAMPLES: &str = "\
+Examples:
+  agentic-loop walk --dry-run                  list the tasks, and say which is next
+  agentic-loop walk --plan specs/tasks.md      walk another tool's plan
+  agentic-loop walk --clear-gate TASK-007      go on past a human gate";
+
+/// Take a plan from task to task, verifying and reviewing each, up to the next human gate
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, args_override_self = true)]
+pub struct Args {
+    /// The plan [default: docs/05-IMPLEMENTATION-PLAN.md]
+    #[arg(long, value_name = "PATH")]
+    plan: Option<PathBuf>,
+    /// Start at this task, whatever the history says
+    #[arg(long, value_name = "ID")]
+    from: Option<String>,
+    /// Approve this task's human gate, or the HUMAN criteria that you were shown; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    clear_gate: Vec<String>,
+    /// Do not ask for a README and settled decisions
+    #[arg(long)]
+    no_foundation: bool,
+    /// Work on tasks with disjoint scopes at the same time: `parallel.jobs` of them, or else 4
+    #[arg(long)]
+    parallel_implementers: bool,
+    /// End the walk once an evaluator finds that this holds
+    #[arg(long, value_name = "CONDITION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    until: Option<String>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl Args {
+    fn options(&self, settings: &Settings) -> Result<Options> {
+        let path = match &self.plan {
+            Some(path) if path.exists() && settings.in_tree(Path::new(".")).is_some() => std::path::absolute(path)?,
+            Some(path) if path.exists() && !settings.root.join(path).exists() => std::path::absolute(path)?,
+            path => settings.root.join(path.as_deref().unwrap_or(DEFAULT_PLAN.as_ref())),
+        };
+        let path = dunce::canonicalize(&path).unwrap_or(path);
+        let in_tree = settings.in_tree(&path);
+        Ok(Options {
+            is_plan_in_tree: in_tree.is_some(),
+            plan: in_tree.unwrap_or(path.display().to_string()),
+            from: self.from.clone(),
+            cleared_gates: self.clear_gate.clone(),
+            needs_foundation: !self.no_foundation,
+            until: self.until.clone(),
+        })
+    }
+}
+
+pub async fn run(common: &Common, args: Args) -> Result<u8> {
+    let overrides = Overrides { verify: Some(true), ..common.overrides(&args.limits)? };
+    let (repository, mut settings) = common.project(&overrides).await?;
+    let options = args.options(&settings)?;
+    let route = Route::find(&repository, &options, true).await?;
+    if args.limits.dry_run {
+        preview(common, &options, &route);
+        return Ok(0);
+    }
+    if !options.is_plan_in_tree && route.plan.style != Style::Template {
+        let halt = Halt::bad_input(format!("{} is outside the repository, so no commit can tick it", options.plan));
+        return Err(halt.hint("copy it into the repository").into());
+    }
+    confirm_length(common, route.ahead().count()).await?;
+    super::run::consent(common, &mut settings).await?;
+    settings.commits.push_to = None;
+    settings.worktrees.jobs = match settings.worktrees.jobs {
+        _ if !args.parallel_implementers => 1,
+        1 => DEFAULT_IMPLEMENTERS,
+        jobs => jobs,
+    };
+    let evaluator = options.until.as_ref().map(|_| Role::Evaluator);
+    let roles = [Role::Executor, Role::Verifier, Role::Reviewer].into_iter().chain(evaluator).collect();
+    let launch =
+        Launch { common, repository, settings, workflow: Workflow::Walk, roles, resume: Resume::Latest, holds_tree: true };
+    let ended = launch.run(async |session| walk::run(session, options).await).await;
+    ended.map_err(|error| walk::unable_to_dispatch(Halt::of(&error)).into())
+}
+
+async fn confirm_length(common: &Common, open: usize) -> Result<(), Halt> {
+    if open <= MANY_TASKS || common.yes || terminal::confirm(&format!("Walk all {open} open tasks?"), None).await {
+        return Ok(());
+    }
+    Err(Halt::bad_input(format!("the plan has {open} open tasks, and more than {MANY_TASKS} need your word"))
+        .hint("pass --yes, perhaps with --max-tasks or --max-cost"))
+}
+
+fn preview(common: &Common, options: &Options, route: &Route) {
+    let (entries, next) = (&route.plan.entries, route.ahead().next().map(|task| &task.id));
+    route.warnings.iter().for_each(|warning| views::warn(&format!("warning: {warning}")));
+    if common.json {
+        let tasks = entries.iter().map(|entry| {
+            let task = &entry.task;
+            json!({
+                "id": task.id, "title": task.title, "done": route.is_done(&task.id), "dependsOn": task.depends_on,
+                "blocked": entry.state == TaskState::Blocked, "line": entry.line,
+                "phase": task.phase.as_ref().map(ToString::to_string), "humanGate": task.human_gate,
+                "scope": task.scope, "criteria": task.criteria, "commands": task.commands,
+            })
+        });
+        let tasks: Value = tasks.collect();
+        return views::print_json(&json!({"plan": options.plan, "style": route.plan.style, "tasks": tasks, "next": next}));
+    }
+    for entry in entries {
+        let task = &entry.task;
+        let mark = if route.is_done(&task.id) { "x" } else if entry.state == TaskState::Blocked { "b" } else { " " };
+        let gate = if task.human_gate.is_some() { " (human gate)" } else { "" };
+        views::say(&format!("[{mark}] {}: {}{gate}", task.id, one_line(&task.title)));
+    }
+    let (done, all) = route.progress();
+    views::say(&format!("{done} of {all} done in {}. Next: {}", options.plan, next.map_or("none", String::as_str)));
+}

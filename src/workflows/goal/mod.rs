@@ -1,0 +1,154 @@
+//! `goal`: works in a private worktree until every criterion holds, and only then moves the branch.
+
+mod checking;
+mod planning;
+mod prompts;
+pub mod sheet;
+mod working;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use self::checking::command_in;
+use self::checking::{Passed, Stagnation};
+use self::sheet::{FOLDER, Request, Sheet};
+use crate::formats::goal_plan::GoalPlan;
+use crate::kernel::agent::{Backoff, Call};
+use crate::kernel::crew::{Crew, Isolation, Layout};
+use crate::kernel::driver::{Next, drive};
+use crate::kernel::prompt::Prompt;
+use crate::kernel::session::Session;
+use crate::kernel::verify::Attempts;
+use crate::kernel::workspace::Workspace;
+use crate::model::event::Event;
+use crate::model::halt::Halt;
+use crate::model::role::{Access, Role};
+
+pub const DEFAULT_ITERATIONS: u32 = 12;
+const BACKOFF: Backoff = Backoff::Exponential { retries: 10, first: Duration::from_secs(10), cap: Duration::from_secs(400) };
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Stage {
+    #[default]
+    Discover,
+    Plan,
+    /// The goal is too large for one commit. With the stages that the planner proposed, if it has been asked.
+    Split(Option<GoalPlan>),
+    Execute,
+    Verify,
+    Review(Passed),
+    Repair,
+    Ship(Passed),
+}
+
+/// The work toward one commit: the whole goal, or one of its `## Stage` sections.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Job {
+    stage: Stage,
+    /// How many of the goal's stages came before this one.
+    section: usize,
+    discovery: String,
+    plan: GoalPlan,
+    failed: Attempts,
+    stagnation: Stagnation,
+}
+
+/// How a job ended.
+enum End {
+    Shipped,
+    Replaced,
+    /// With the reason that the run ends.
+    Closed(String),
+}
+
+struct Goal {
+    session: Rc<Session>,
+    crew: Crew,
+    sheet: RefCell<Sheet>,
+    replaces_unasked: bool,
+    /// Retries after transient errors in this iteration.
+    retries: Cell<u32>,
+}
+
+pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
+    let layout = Layout { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
+    let crew = Crew::open(session.clone(), layout).await?;
+    let Some(sheet) = Sheet::open(&session, &request)? else {
+        // The last process got as far as deleting the file.
+        for assignment in crew.pending() {
+            crew.work(assignment.task, true, async |_| Ok(())).await?;
+        }
+        return Ok("the goal is closed".into());
+    };
+    let replaces_unasked = request.replaces_unasked;
+    let goal = Goal { session, crew, sheet: RefCell::new(sheet), replaces_unasked, retries: Cell::new(0) };
+    loop {
+        let task = goal.sheet.borrow().task();
+        goal.crew.abandon(|assignment| assignment.task.text != task.text).await?;
+        if goal.crew.pending().is_empty() {
+            goal.session.check_task_cap(0)?;
+        }
+        match goal.crew.work(task, true, async |workspace| goal.work(workspace).await).await {
+            Ok(End::Closed(reason)) => return Ok(reason),
+            Ok(End::Shipped | End::Replaced) => {}
+            Err(error) if Halt::is_cap(&error) => {
+                return Err(Halt::of(&error).hint("the work is kept; `agentic-loop goal` carries on with fresh budgets").into());
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+impl Goal {
+    /// These are the only transitions: each step returns the one that follows it.
+    async fn work(&self, workspace: &mut Workspace) -> Result<End> {
+        let job = workspace.stage().unwrap_or(Job { section: self.sheet.borrow().file.shipped, ..Job::default() });
+        workspace.emit(Event::TaskStarted { open: 0 });
+        drive(workspace, job, async |workspace, mut job| {
+            let is_shipping = matches!(job.stage, Stage::Ship(_));
+            if !is_shipping && self.is_replaced_by_instruction(workspace).await? {
+                return Ok(Next::Done(End::Replaced));
+            }
+            if !is_shipping && self.sheet.borrow().file.needs_upgrade && !matches!(job.stage, Stage::Discover | Stage::Split(_)) {
+                return Ok(Next::Go(Job { stage: Stage::Split(None), ..job }));
+            }
+            let next = match job.stage.clone() {
+                Stage::Discover => self.discover(workspace, &mut job).await.map(Next::Go),
+                Stage::Plan => self.plan(workspace, &mut job).await.map(Next::Go),
+                Stage::Split(proposal) => self.split(workspace, &mut job, proposal).await,
+                Stage::Execute => self.execute(workspace, &job).await.map(Next::Go),
+                Stage::Verify => self.verify(workspace, &mut job).await.map(Next::Go),
+                Stage::Review(passed) => self.review(workspace, &mut job, passed).await.map(Next::Go),
+                Stage::Repair => self.repair(workspace, &job).await.map(Next::Go),
+                Stage::Ship(passed) => self.ship(workspace, &mut job, &passed).await,
+            };
+            if !matches!(next, Ok(Next::Done(_))) {
+                self.sheet.borrow_mut().update(&self.session, |_| {})?;
+            }
+            Ok(match next? {
+                Next::Go(stage) => Next::Go(Job { stage, ..job }),
+                Next::Done(end) => Next::Done(end),
+            })
+        })
+        .await
+    }
+
+    fn call(&self, workspace: &Workspace, role: Role, access: Access, prompt: Prompt) -> Call<'_> {
+        Call { backoff: BACKOFF, shared_retries: Some(&self.retries), ..workspace.call_for(role, access, prompt) }
+    }
+
+    /// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
+    async fn hand_off(&self, workspace: &mut Workspace, job: &Job, resume: Stage, why: String, advice: &str) -> Result<Stage> {
+        workspace.keep_stage(&Job { stage: resume, failed: Attempts::default(), stagnation: Stagnation::default(), ..job.clone() })?;
+        workspace.park("handed off").await?;
+        let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
+        let message = format!("{why}{account}\nYou must decide: {advice}.");
+        Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())
+    }
+}

@@ -1,0 +1,161 @@
+//! The goal file while a run keeps it: progress goes in, and nothing that it asks for comes out.
+
+use anyhow::Result;
+
+use super::Goal;
+use crate::formats::document::Document;
+use crate::formats::goal_file::{self, GoalFile};
+use crate::formats::goal_trigger::stated_goal;
+use crate::formats::plain_text::{clip, one_line};
+use crate::host::terminal;
+use crate::kernel::repository::Repository;
+use crate::kernel::session::Session;
+use crate::kernel::workspace::Workspace;
+use crate::model::halt::Halt;
+use crate::model::task::Task;
+use crate::store::files;
+
+pub const FOLDER: &str = ".agents/goal/";
+pub const PATH: &str = ".agents/goal/GOAL.md";
+
+/// What the command line asks for.
+#[derive(Default)]
+pub struct Request {
+    /// A goal to start, in place of any that is active.
+    pub goal: Option<String>,
+    pub criteria: Vec<String>,
+    pub allow: Vec<String>,
+    pub replaces_unasked: bool,
+}
+
+pub struct Sheet {
+    pub file: GoalFile,
+    /// For its encoding.
+    document: Document,
+}
+
+impl Sheet {
+    pub fn read(repository: &Repository) -> Result<Option<Self>, Halt> {
+        files::read_document(&repository.git.file(PATH), files::TASK_FILE_LIMIT)?.map(Self::parse).transpose()
+    }
+
+    fn parse(document: Document) -> Result<Self, Halt> {
+        let file = GoalFile::parse(&document.text).map_err(|(line, problem)| {
+            Halt::bad_input(format!("{PATH}:{line}: {problem}"))
+                .hint("correct the file, which needs only a goal and a `- [ ]` list, or replace it with `goal TEXT --yes`")
+        })?;
+        Ok(Self { file, document })
+    }
+
+    /// The goal that `request` comes to, without writing it.
+    pub fn draft(repository: &Repository, request: &Request) -> Result<Option<Self>, Halt> {
+        let sheet = match &request.goal {
+            Some(goal) => Some(Self::parse(Document::default().with_text(GoalFile::compose(goal, &[])))?),
+            None => Self::read(repository)?,
+        };
+        let Some(mut sheet) = sheet else { return Ok(None) };
+        sheet.add_criteria(&request.criteria)?;
+        sheet.file.allow.extend(request.allow.iter().cloned());
+        sheet.file.allow.sort();
+        sheet.file.allow.dedup();
+        Ok(Some(sheet))
+    }
+
+    pub(super) fn open(session: &Session, request: &Request) -> Result<Option<Self>> {
+        let Some(mut sheet) = Self::draft(&session.repository, request)? else { return Ok(None) };
+        if request.goal.is_some() && session.repository.git.file(PATH).exists() {
+            session.info(format!("the goal that this replaces is in {}", session.repository.keep_copy(PATH)?.display()));
+        }
+        sheet.write(session)?;
+        Ok(Some(sheet))
+    }
+
+    /// Adds those that it does not hold yet, as criteria of the whole goal.
+    pub(super) fn add_criteria(&mut self, criteria: &[String]) -> Result<(), Halt> {
+        let is_new = |text: &&String| !text.trim().is_empty() && self.file.criteria.iter().all(|it| it.text != text.trim());
+        let new: Vec<String> = criteria.iter().filter(is_new).cloned().collect();
+        if new.is_empty() { Ok(()) } else { self.add_section("Acceptance criteria", &new) }
+    }
+
+    /// The same for the stage in hand, which may have been written with a title only.
+    pub(super) fn add_criteria_to_stage(&mut self, criteria: &[String]) -> Result<(), Halt> {
+        let Some(text) = goal_file::with_stage_criteria(&self.file.render(), self.file.shipped, criteria) else {
+            return self.add_criteria(criteria);
+        };
+        Self::parse(self.document.with_text(text)).map(|sheet| *self = sheet)
+    }
+
+    pub(super) fn add_section(&mut self, heading: &str, criteria: &[String]) -> Result<(), Halt> {
+        let added = Self::parse(self.document.with_text(goal_file::with_section(&self.file.render(), heading, criteria)))?;
+        if added.file.criteria.len() == self.file.criteria.len() {
+            return Err(Halt::bad_input(format!("{PATH} ends inside a code fence or a comment")).hint("close it"));
+        }
+        *self = added;
+        Ok(())
+    }
+
+    pub(super) fn write(&mut self, session: &Session) -> Result<()> {
+        *self = Self::parse(self.document.with_text(self.file.render()))?;
+        let (path, bytes) = (session.repository.git.file(PATH), self.document.encode());
+        if files::read_optional(&path)?.as_ref() == Some(&bytes) { Ok(()) } else { files::replace(&path, &bytes) }
+    }
+
+    /// Takes in what was added to the file meanwhile, undoes what was taken from it, and records `change`.
+    pub(super) fn update(&mut self, session: &Session, change: impl FnOnce(&mut GoalFile)) -> Result<()> {
+        match Self::read(&session.repository) {
+            Ok(Some(edited)) if edited.file.keeps(&self.file) => *self = edited,
+            Ok(None) => session.warn(format!("{PATH} was deleted and is put back; `agentic-loop stop` ends a goal")),
+            edited => {
+                self.file.needs_upgrade |= edited.is_ok_and(|edited| edited.is_some_and(|it| it.file.needs_upgrade));
+                session.warn(format!(
+                    "{PATH} is put back: while a goal runs, its criteria can only be added to. The changed version is {}",
+                    session.repository.keep_copy(PATH)?.display()
+                ));
+            }
+        }
+        change(&mut self.file);
+        self.write(session)
+    }
+
+    pub(super) fn delete(&self, session: &Session) -> Result<()> {
+        let path = session.repository.git.file(PATH);
+        files::remove(&path)?;
+        // Only folders that are now empty go with it.
+        path.ancestors().skip(1).take(2).for_each(|folder| drop(std::fs::remove_dir(folder)));
+        Ok(())
+    }
+
+    pub fn title(&self) -> String {
+        clip(&one_line(self.file.goal.lines().next().unwrap_or_default()), 200).into_owned()
+    }
+
+    pub(super) fn task(&self) -> Task {
+        Task { text: self.file.goal.clone(), ..Task::chore(self.title()) }
+    }
+}
+
+/// The safe answer, after ten seconds or with nobody there, is to go on with the active goal.
+pub async fn confirm_replacement(active: &str, new: &str) -> bool {
+    let question = format!("The goal \"{active}\" is active. Replace it with \"{}\"?", clip(&one_line(new), 200));
+    terminal::confirm(&question, Some(terminal::BRIEFLY)).await
+}
+
+impl Goal {
+    /// Acts on each `tell` that states a goal. Other instructions wait for the next prompt that takes them.
+    pub(super) async fn is_replaced_by_instruction(&self, workspace: &mut Workspace) -> Result<bool> {
+        for instruction in workspace.store().instructions()? {
+            let Some(goal) = stated_goal(&instruction.text) else { continue };
+            let (active, is_same) = (self.sheet.borrow().title(), self.sheet.borrow().file.goal == goal);
+            if !is_same && (self.replaces_unasked || confirm_replacement(&active, goal).await) {
+                workspace.park("the goal was replaced").await?;
+                let sheet = Sheet::open(&self.session, &Request { goal: Some(goal.to_owned()), ..Request::default() })?;
+                sheet.into_iter().for_each(|sheet| drop(self.sheet.replace(sheet)));
+                self.session.keep_stage(&0)?;
+                return files::remove(&instruction.path).map(|()| true);
+            }
+            workspace.warn(format!("continuing the existing goal, and not starting \"{}\"", clip(&one_line(goal), 200)));
+            files::remove(&instruction.path)?;
+        }
+        Ok(false)
+    }
+}

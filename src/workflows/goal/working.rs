@@ -1,0 +1,118 @@
+//! The steps that change things: execute, repair and ship.
+
+use anyhow::Result;
+
+use super::checking::Passed;
+use super::sheet::PATH;
+use super::{DEFAULT_ITERATIONS, End, Goal, Job, Stage, prompts};
+use crate::formats::plain_text::{clip, counted, one_line};
+use crate::kernel::agent::Call;
+use crate::kernel::driver::Next;
+use crate::kernel::gates::Gate;
+use crate::kernel::landing::{Landing, Setback};
+use crate::kernel::prompt::Prompt;
+use crate::kernel::workspace::Workspace;
+use crate::model::event::Event;
+use crate::model::halt::Halt;
+use crate::model::outcome::FailureKind;
+use crate::model::role::{Access, Role};
+
+const DEFAULT_REPAIRS: u32 = 4;
+
+impl Goal {
+    pub(super) fn most_repairs(&self) -> usize {
+        self.session.settings.goal.max_repairs.unwrap_or(DEFAULT_REPAIRS) as usize
+    }
+
+    pub(super) async fn execute(&self, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
+        let allowed = self.sheet.borrow().file.allow.clone();
+        let needs = job.plan.required().filter_map(|step| Some((step, step.needed_authority()?)));
+        if let Some((step, authority)) = needs.into_iter().find(|(_, needed)| allowed.iter().all(|it| it != needed)) {
+            let why = format!("a step needs an authority that you did not give ({authority}): {}", one_line(&step.action));
+            let advice = format!("give it with `agentic-loop goal --allow {authority}`, or reword the goal in {PATH}");
+            return self.hand_off(workspace, job, Stage::Execute, why, &advice).await;
+        }
+        let prompt = prompts::executor(&self.sheet.borrow(), job, &workspace.assignment().step);
+        self.iterate(workspace, Role::Executor, prompt).await
+    }
+
+    pub(super) async fn repair(&self, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
+        let prompt = prompts::repairer(&self.sheet.borrow(), job, &workspace.assignment().step, self.most_repairs());
+        self.iterate(workspace, Role::Repairer, prompt).await
+    }
+
+    /// The run's own record is its count of iterations. One that is interrupted does not count.
+    async fn iterate(&self, workspace: &mut Workspace, role: Role, prompt: Prompt) -> Result<Stage> {
+        let done: u32 = self.session.stage().unwrap_or(0);
+        let most = self.session.settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
+        if most > 0 && done >= most {
+            return Err(Halt::cap(format!("reached the cap of {} before the goal was met", counted(most, "iteration"))).into());
+        }
+        workspace.emit(Event::IterationStarted { iteration: self.sheet.borrow().file.iteration + 1 });
+        self.retries.set(0);
+        let call = Call {
+            env: vec![("AGENTIC_IDEMPOTENCY_KEY".into(), workspace.assignment().step.clone())],
+            takes_instructions: true,
+            records_commands: true,
+            ..self.call(workspace, role, Access::Full, prompt)
+        };
+        match workspace.call(&call).await?.outcome {
+            // What it did before it ran out of room may well be enough.
+            Err(failure) if matches!(failure.kind, FailureKind::Context | FailureKind::EngineCap) => {}
+            Err(failure) => return Err(failure.halt(role).into()),
+            Ok(_) => {}
+        }
+        self.session.keep_stage(&(done + 1))?;
+        self.sheet.borrow_mut().update(&self.session, |file| file.iteration += 1)?;
+        Ok(Stage::Verify)
+    }
+
+    /// Safe to repeat: landing is, and the goal file is told which stage has shipped and not that one more has.
+    pub(super) async fn ship(&self, workspace: &mut Workspace, job: &mut Job, passed: &Passed) -> Result<Next<Stage, End>> {
+        let file = self.sheet.borrow().file.clone();
+        if file.shipped > job.section {
+            return Ok(Next::Done(End::Shipped));
+        }
+        if !workspace.has_landed() && !self.still_holds(workspace, passed).await? {
+            return Ok(Next::Go(Stage::Verify));
+        }
+        let mut gates = Gate::all(&self.session);
+        if self.session.repository.head().await? != workspace.assignment().base {
+            gates.extend(self.due().iter().filter_map(|due| Some(Gate::shell("check", due.command.as_ref()?))));
+        }
+        let message = || self.message(passed);
+        match workspace.land(&Landing { gates: &gates, tasks: 1, ..Landing::of_bookkeeping(&message) }).await? {
+            Ok(_) if file.is_last_stage() => {
+                self.sheet.borrow().delete(&self.session)?;
+                Ok(Next::Done(End::Closed(format!("the goal is met: {}", workspace.task().title))))
+            }
+            Ok(_) => {
+                self.sheet.borrow_mut().update(&self.session, |file| file.shipped = job.section + 1)?;
+                Ok(Next::Done(End::Shipped))
+            }
+            Err(setback @ Setback::UserFiles(_)) => {
+                let why = format!("every criterion passes, but {}", setback.summary());
+                job.failed = Default::default();
+                self.hand_off(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes").await.map(Next::Go)
+            }
+            Err(setback @ Setback::Conflict(_)) => {
+                let parked = workspace.park("conflict").await?.map(|parked| format!("It is at `git show {}`.", parked.reference));
+                job.failed.push([setback.account()].into_iter().chain(parked).collect());
+                workspace.keep_stage(&Job { stage: Stage::Execute, ..job.clone() })?;
+                workspace.start_over(false).await.map(|()| Next::Go(Stage::Execute))
+            }
+            Err(setback) => self.after_failure(workspace, job, vec![setback.account()], passed.criteria.len()).await.map(Next::Go),
+        }
+    }
+
+    fn message(&self, passed: &Passed) -> String {
+        let sheet = self.sheet.borrow();
+        let subject = match sheet.file.stage() {
+            Some(stage) => format!("goal, stage {}: {stage}", sheet.file.shipped + 1),
+            None => format!("goal: {}", sheet.title()),
+        };
+        let criteria: String = passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
+        let (prefix, goal) = (&self.session.settings.commits.prefix, one_line(&sheet.file.goal));
+        format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&goal, 2000))
+    }
+}

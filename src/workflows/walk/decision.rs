@@ -1,0 +1,47 @@
+//! The decision table: what the two verdicts and the gates mean for a task.
+
+use serde::{Deserialize, Serialize};
+
+use crate::formats::verification::Mark;
+use crate::kernel::landing::Setback;
+use crate::kernel::review::Review;
+use crate::kernel::verify::Verification;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdicts {
+    /// Of the tree that was judged. They say nothing about another.
+    pub key: String,
+    pub verification: Verification,
+    pub review: Review,
+    pub setback: Option<Setback>,
+}
+
+pub enum Decision {
+    /// Another try would only be a roll of the dice.
+    Stop(String),
+    AskPerson(Vec<String>),
+    Retry(Vec<String>),
+    Commit,
+}
+
+/// The first row that matches applies.
+pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
+    let Verdicts { verification, review, setback, .. } = verdicts;
+    if let Some(eval) = verification.eval.as_ref().filter(|eval| !eval.met) {
+        return Decision::Stop(format!("missed its eval threshold, which is never retried:\n{eval}"));
+    }
+    if review.budget_breach {
+        let findings = review.lines().join("\n");
+        return Decision::Stop(format!("breaches its cost or latency budget, which is never retried:\n{findings}"));
+    }
+    if verification.count(Mark::Human) > 0 && !is_cleared {
+        return Decision::AskPerson(verification.lines(&[Mark::Human]));
+    }
+    let mut items = verification.lines(&[Mark::Fail, Mark::Inconclusive]);
+    items.extend(setback.iter().map(Setback::account));
+    if !review.is_approved() {
+        items.push(format!("the reviewer's verdict is \"{}\"", review.verdict));
+        items.extend(review.lines());
+    }
+    if items.is_empty() { Decision::Commit } else { Decision::Retry(items) }
+}

@@ -1,0 +1,52 @@
+//! What a finished task leaves behind: its commit message and its line in the work log.
+
+use serde::{Deserialize, Serialize};
+
+use super::decision::Verdicts;
+use crate::formats::markdown::line_ending;
+use crate::formats::plain_text::{clip, one_line};
+use crate::formats::plan::PlanTask;
+use crate::formats::verification::Mark;
+use crate::kernel::session::Session;
+use crate::model::role::Role;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// Of the tree that was judged.
+    pub key: String,
+    pub message: String,
+    log_line: String,
+}
+
+impl Record {
+    pub fn new(session: &Session, task: &PlanTask, verdicts: &Verdicts) -> Self {
+        let Verdicts { key, verification, review, .. } = verdicts;
+        let (passes, criteria) = (verification.count(Mark::Pass), verification.judged.len());
+        let engine = session.settings.agents.choice(Role::Executor).engine;
+        let co_author = session.settings.walk.co_author.as_deref().map(one_line).filter(|name| !name.is_empty());
+        let message = format!(
+            "{}: {}\n\n{}\n\nVerifier: PASS ({passes}/{criteria})  Reviewer: {}\n{}Co-Authored-By: {}",
+            task.id,
+            one_line(&task.title),
+            clip(&one_line(if task.goal.is_empty() { &task.title } else { &task.goal }), 2000),
+            review.verdict,
+            verification.eval.as_ref().map_or(String::new(), |eval| format!("{eval}\n")),
+            co_author.unwrap_or(format!("{engine} <{engine}@agentic-loop.invalid>")),
+        );
+        let notes: Vec<&str> = review.findings.iter().map(|finding| finding.text.as_str()).collect();
+        let note = if notes.is_empty() { String::new() } else { format!(" · {}", clip(&notes.join("; "), 400)) };
+        let log_line = one_line(&format!("{:.0} {}: {}{note}", session.host().now(), task.id, review.verdict));
+        Self { key: key.clone(), message, log_line }
+    }
+
+    /// A landing that is repeated after a crash finds its line there already.
+    pub fn appended_to(&self, log: &str) -> String {
+        if log.contains(&self.log_line) {
+            return log.to_owned();
+        }
+        let ending = line_ending(log);
+        let gap = if log.is_empty() || log.ends_with(['\n', '\r']) { "" } else { ending };
+        format!("{log}{gap}{}{ending}", self.log_line)
+    }
+}

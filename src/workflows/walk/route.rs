@@ -1,0 +1,132 @@
+//! Which of a plan's tasks are done, and which the walk will take.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::Options;
+use super::task::Job;
+use crate::formats::plain_text::listed;
+use crate::formats::plan::{Phase, Plan, PlanTask, Style};
+use crate::kernel::assignment::Assignment;
+use crate::kernel::repository::Repository;
+use crate::model::halt::Halt;
+use crate::model::task::TaskState;
+use crate::model::workflow::Workflow;
+use crate::store::files;
+
+pub struct Route {
+    pub plan: Plan,
+    /// Ids. In the template these come from git, and so include tasks of other plans.
+    done: HashSet<String>,
+    /// Positions in the plan of the tasks that are still to be walked, in order.
+    ahead: Vec<usize>,
+    pub warnings: Vec<String>,
+}
+
+impl Route {
+    /// With `may_repeat`, the task that `--from` names is walked even if it is done.
+    pub async fn find(repository: &Repository, options: &Options, may_repeat: bool) -> Result<Self> {
+        let plan = read_plan(repository, &options.plan)?;
+        let done: Vec<String> = match plan.style {
+            Style::Template => {
+                let subjects = repository.git.subjects(None).await?;
+                subjects.iter().filter_map(|subject| Some(subject.split_once(':')?.0.to_owned())).collect()
+            }
+            _ => plan.entries.iter().filter(|it| it.state == TaskState::Done).map(|it| it.task.id.clone()).collect(),
+        };
+        let latest = done.iter().find_map(|id| plan.entries.iter().position(|entry| entry.task.id == *id));
+        let after_latest = latest.filter(|_| plan.style == Style::Template).map_or(0, |latest| latest + 1);
+        let mut route = Self { plan, done: done.into_iter().collect(), ahead: Vec::new(), warnings: Vec::new() };
+        for id in &options.cleared_gates {
+            route.position(id, "--clear-gate")?;
+        }
+        let from = options.from.as_ref().map(|id| route.position(id, "--from")).transpose()?;
+        let pending = Assignment::all(&repository.store)?;
+        let begun: Vec<Job> = pending.iter().filter(|it| it.workflow == Workflow::Walk).filter_map(Job::of).collect();
+        route.ahead = route.tasks_from(after_latest, &begun);
+        if let Some(from) = from {
+            route.start_at(from, may_repeat, &begun);
+        }
+        let gaps: Vec<&str> = route.passed_over().collect();
+        if !gaps.is_empty() {
+            route.warnings.push(format!("gap: {} not done and passed over; --from ID goes back", listed(gaps)));
+        }
+        Ok(route)
+    }
+
+    fn position(&self, id: &str, flag: &str) -> Result<usize, Halt> {
+        self.plan.position(id).ok_or_else(|| {
+            let ids = listed(self.plan.entries.iter().map(|entry| &entry.task.id));
+            Halt::bad_input(format!("{flag}: the plan has no task {id}")).hint(format!("its tasks are {ids}"))
+        })
+    }
+
+    /// The open tasks from `start` on, and earlier ones that were begun: parallel tasks land out of order.
+    fn tasks_from(&self, start: usize, begun: &[Job]) -> Vec<usize> {
+        let is_due = |position: &usize| {
+            let entry = &self.plan.entries[*position];
+            let job = begun.iter().find(|job| job.task.id == entry.task.id && job.task.title == entry.task.title);
+            let is_open = entry.state == TaskState::Open && !self.is_done(&entry.task.id);
+            job.is_some_and(Job::is_landing) || (is_open && (*position >= start || job.is_some()))
+        };
+        (0..self.plan.entries.len()).filter(is_due).collect()
+    }
+
+    fn start_at(&mut self, from: usize, may_repeat: bool, begun: &[Job]) {
+        let id = self.plan.entries[from].task.id.clone();
+        if may_repeat && self.ahead.first() != Some(&from) {
+            let history = match self.ahead().next() {
+                _ if self.is_done(&id) => "it is done already".to_owned(),
+                Some(next) => format!("the next task is {}", next.id),
+                None => "the walk is past it".into(),
+            };
+            self.warnings.push(format!("starting at {id} as --from says, although by the history {history}"));
+        }
+        self.ahead = self.tasks_from(from, begun);
+        self.ahead.retain(|position| *position >= from);
+        if may_repeat && self.ahead.first() != Some(&from) {
+            self.ahead.insert(0, from);
+        }
+    }
+
+    pub fn is_done(&self, id: &str) -> bool {
+        self.done.contains(id)
+    }
+
+    pub fn ahead(&self) -> impl Iterator<Item = &PlanTask> {
+        self.ahead.iter().map(|position| &self.plan.entries[*position].task)
+    }
+
+    /// The ids of the tasks that are neither done nor ahead.
+    pub(super) fn passed_over(&self) -> impl Iterator<Item = &str> {
+        let others = self.plan.entries.iter().enumerate().filter(|(at, _)| self.ahead.binary_search(at).is_err());
+        others.map(|(_, entry)| entry.task.id.as_str()).filter(|id| !self.is_done(id))
+    }
+
+    /// Whether unfinished work belongs to a task that is still ahead.
+    pub(super) fn holds(&self, assignment: &Assignment) -> bool {
+        self.ahead().any(|task| assignment.task.id.as_ref() == Some(&task.id) && assignment.task.title == task.title)
+    }
+
+    pub(super) fn phase_before(&self, task: &PlanTask) -> Option<Phase> {
+        self.plan.entries[self.plan.position(&task.id)?.checked_sub(1)?].task.phase.clone()
+    }
+
+    pub(super) fn finish(&mut self, id: &str) {
+        self.ahead.retain(|position| self.plan.entries[*position].task.id != id);
+        self.done.insert(id.to_owned());
+    }
+
+    /// How many tasks are done, and how many there are.
+    pub fn progress(&self) -> (usize, usize) {
+        (self.plan.entries.iter().filter(|entry| self.is_done(&entry.task.id)).count(), self.plan.entries.len())
+    }
+}
+
+fn read_plan(repository: &Repository, path: &str) -> Result<Plan, Halt> {
+    let missing = || Halt::bad_input(format!("there is no plan at {path}")).hint("name one with --plan PATH");
+    let document = files::read_document(&repository.git.file(path), files::TASK_FILE_LIMIT)?.ok_or_else(missing)?;
+    Plan::parse(&document.text)
+        .map_err(|mistake| Halt::bad_input(format!("{path}:{}: {}", mistake.line, mistake.problem)).hint(mistake.fix))
+}

@@ -1,0 +1,46 @@
+//! `--until`: an independent evaluator judges the user's stop condition after each attempt.
+
+use anyhow::Result;
+
+use super::{Walk, prompts};
+use crate::formats::plain_text::{clip, one_line};
+use crate::formats::verification::EvaluatorReply;
+use crate::kernel::ask::ask;
+use crate::kernel::recap::recap;
+use crate::kernel::workspace::Workspace;
+use crate::model::event::Event;
+use crate::model::halt::Halt;
+use crate::model::role::{Access, Role};
+
+const SAMPLE: &str = r#"{"met": <true or false>, "reason": <one sentence>}"#;
+
+impl Walk {
+    /// The reason to end the walk, if the condition is met. That is a limit which the user set, so it exits with 0.
+    pub(super) async fn evaluate(&self, workspace: &mut Workspace) -> Result<Option<Halt>> {
+        let Some(condition) = &self.options.until else { return Ok(None) };
+        let prompt = prompts::evaluator(condition, &recap(&self.session.run)?, &self.totals());
+        let call = workspace.call_for(Role::Evaluator, Access::ReadOnly, prompt);
+        let asking = async |workspace: &mut Workspace| {
+            workspace.with_readers(async |session| ask(session, &call, SAMPLE, |_: &EvaluatorReply| Ok(())).await).await
+        };
+        let ((asked, _undone), _put_back) = self.shielded(workspace, asking).await?;
+        let EvaluatorReply { met, reason } = asked.unless_out(Role::Evaluator)?.unwrap_or_else(|reason| {
+            workspace.warn(format!("the evaluator gave no answer, so the walk goes on: {reason}"));
+            EvaluatorReply { met: false, reason }
+        });
+        let summary = if met { "met" } else { "not met" }.to_owned();
+        workspace.emit(Event::Verdict { role: Role::Evaluator, passed: met, summary, details: vec![reason.clone()] });
+        Ok(met.then(|| Halt::cap(format!("the --until condition is met: {}", clip(&one_line(&reason), 400)))))
+    }
+
+    fn totals(&self) -> String {
+        let (ledger, (done, all)) = (self.session.ledger().clone(), self.route.borrow().progress());
+        let cost = ledger.usage.cost_usd.map_or("not reported".into(), |cost| format!("${cost:.2}"));
+        format!(
+            "Tasks done in this run: {}. In the whole plan: {done} of {all}. Spend: {cost}. Tokens: {}. Seconds: {}.",
+            ledger.tasks_done,
+            ledger.usage.tokens,
+            self.session.active_time().as_secs()
+        )
+    }
+}
