@@ -23,7 +23,8 @@ use crate::workflows::goal::{self, DEFAULT_ITERATIONS, command_in};
 
 const DEFAULT_COST_USD: f64 = 25.0;
 const DEFAULT_DURATION: Duration = Duration::from_secs(2 * 3600);
-const ROLES: [Role; 6] = [Role::Discoverer, Role::Planner, Role::Executor, Role::Verifier, Role::Reviewer, Role::Repairer];
+const ROLES: [Role; 6] =
+    [Role::Discoverer, Role::Planner, Role::Executor, Role::Verifier, Role::Reviewer, Role::Repairer];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,14 +76,23 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
             return Ok(0);
         }
         None if args.limits.dry_run || !was_cut_short_at_the_end(&repository)? => {
-            let hint = format!("state one, as in `agentic-loop goal \"Export notes as CSV\"`, or write {}", sheet::PATH);
+            let hint =
+                format!("state one, as in `agentic-loop goal \"Export notes as CSV\"`, or write {}", sheet::PATH);
             return Err(Halt::bad_input("there is no goal to continue").hint(hint).into());
         }
         _ => {}
     }
     super::run::consent(common, &mut settings).await?;
     let resume = if request.goal.is_some() { Resume::Never } else { Resume::Latest };
-    let launch = Launch { common, repository, settings, workflow: Workflow::Goal, roles: ROLES.into(), resume, holds_tree: true };
+    let launch = Launch {
+        common,
+        repository,
+        settings,
+        workflow: Workflow::Goal,
+        roles: ROLES.into(),
+        resume,
+        holds_tree: true,
+    };
     launch.run(async |session| goal::run(session, request).await).await
 }
 
@@ -124,10 +134,10 @@ fn preview(common: &Common, settings: &Settings, sheet: &Sheet) {
             let stage = criterion.stage.map(|stage| stage + 1);
             json!({"text": criterion.text, "command": command_in(&criterion.text), "stage": stage, "passing": criterion.is_ticked})
         });
-        return views::print_json(&json!({
+        return views::say(&json!({
             "goal": file.goal, "criteria": criteria.collect::<Value>(), "stages": file.stages, "shipped": file.shipped,
             "maxIterations": iterations, "budget": {"maxCostUsd": cost, "maxDuration": time},
-        }));
+        }).to_string());
     }
     views::say(&format!("Goal: {}", file.goal));
     for criterion in &file.criteria {

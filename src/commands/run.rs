@@ -197,6 +197,16 @@ pub(super) fn roles(settings: &Settings, mode: Mode) -> Vec<Role> {
     planner.into_iter().chain(workers.flatten()).collect()
 }
 
+/// For the other workflows that commit: says what was detected, and asks before an agent runs without a config.
+pub(super) async fn consent(common: &Common, settings: &mut Settings) -> Result<()> {
+    if settings.file.is_none() {
+        let chosen = choices(settings);
+        ask_for_consent(common, settings, &chosen).await?;
+        settings.warnings.push(chosen);
+    }
+    Ok(())
+}
+
 fn choices(settings: &Settings) -> String {
     let gates = Gate::of_entries(&settings.checks, &[0]).into_iter().chain(Gate::quality(&settings.checks, false));
     let gates: String = gates.map(|gate| format!(", {} `{}`", gate.name, gate.display(Path::new(".")))).collect();

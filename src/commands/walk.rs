@@ -99,8 +99,15 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     };
     let evaluator = options.until.as_ref().map(|_| Role::Evaluator);
     let roles = [Role::Executor, Role::Verifier, Role::Reviewer].into_iter().chain(evaluator).collect();
-    let launch =
-        Launch { common, repository, settings, workflow: Workflow::Walk, roles, resume: Resume::Latest, holds_tree: true };
+    let launch = Launch {
+        common,
+        repository,
+        settings,
+        workflow: Workflow::Walk,
+        roles,
+        resume: Resume::Latest,
+        holds_tree: true,
+    };
     let ended = launch.run(async |session| walk::run(session, options).await).await;
     ended.map_err(|error| walk::unable_to_dispatch(Halt::of(&error)).into())
 }
@@ -127,11 +134,19 @@ fn preview(common: &Common, options: &Options, route: &Route) {
             })
         });
         let tasks: Value = tasks.collect();
-        return views::print_json(&json!({"plan": options.plan, "style": route.plan.style, "tasks": tasks, "next": next}));
+        return views::say(
+            &json!({"plan": options.plan, "style": route.plan.style, "tasks": tasks, "next": next}).to_string(),
+        );
     }
     for entry in entries {
         let task = &entry.task;
-        let mark = if route.is_done(&task.id) { "x" } else if entry.state == TaskState::Blocked { "b" } else { " " };
+        let mark = if route.is_done(&task.id) {
+            "x"
+        } else if entry.state == TaskState::Blocked {
+            "b"
+        } else {
+            " "
+        };
         let gate = if task.human_gate.is_some() { " (human gate)" } else { "" };
         views::say(&format!("[{mark}] {}: {}{gate}", task.id, one_line(&task.title)));
     }

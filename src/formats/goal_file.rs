@@ -113,7 +113,7 @@ impl GoalFile {
             if let Some((level, words)) = heading(&line) {
                 (stage_level, item_indent) = (stage_level.filter(|outer| level > *outer), None);
                 section = if let Some(title) = stage_title(&words) {
- self.stages.push(title);
+                    self.stages.push(title);
                     stage_level = Some(level);
                     Section::Criteria
                 } else if pattern!(r"(?i)criteria|done when|验收").is_match(&words) && !goal.is_empty() {

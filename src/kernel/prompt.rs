@@ -28,7 +28,10 @@ impl Prompt {
     }
 
     pub fn with_project_rules(self) -> Self {
-        self.section("Project rules", "If the project has a `CLAUDE.md` or an `AGENTS.md`, read it first. Its rules bind you.")
+        self.section(
+            "Project rules",
+            "If the project has a `CLAUDE.md` or an `AGENTS.md`, read it first. Its rules bind you.",
+        )
     }
 
     pub fn text(&self) -> &str {

@@ -98,7 +98,11 @@ impl Attempts {
     /// For the person who takes over.
     pub fn account(&self) -> String {
         let failures: Vec<String> = self.last().iter().map(|it| clip(it, 1500).replace('\n', "\n  ")).collect();
-        format!("What failed:\n- {}\nWhat was tried, and what each attempt left:\n{}", failures.join("\n- "), self.history())
+        format!(
+            "What failed:\n- {}\nWhat was tried, and what each attempt left:\n{}",
+            failures.join("\n- "),
+            self.history()
+        )
     }
 }
 
@@ -148,7 +152,8 @@ impl Workspace {
 pub async fn verify(session: &Session, call: &Call<'_>, criteria: &[String], needs_eval: bool) -> Result<Verification> {
     let numbered: String = criteria.iter().zip(1..).map(|(text, id)| format!("{id}. {}\n", one_line(text))).collect();
     let call = Call { prompt: call.prompt.clone().section("The criteria to judge", &numbered), ..call.clone() };
-    let sample = if needs_eval { format!("{{{CRITERIA_SAMPLE},\n {EVAL_SAMPLE}}}") } else { format!("{{{CRITERIA_SAMPLE}}}") };
+    let sample =
+        if needs_eval { format!("{{{CRITERIA_SAMPLE},\n {EVAL_SAMPLE}}}") } else { format!("{{{CRITERIA_SAMPLE}}}") };
     let check = |reply: &VerifierReply| match reply.eval {
         None if needs_eval => Err("`eval` is missing, and this task has eval criteria".to_owned()),
         _ => Ok(()),

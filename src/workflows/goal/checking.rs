@@ -36,7 +36,9 @@ pub(super) struct Stagnation {
 impl Stagnation {
     /// Whether, twice running, no more criteria pass and the failure is the same.
     fn observe(&mut self, passing: usize, failures: &[String]) -> bool {
-        let noise = pattern!(r"[0-9]+(?:\.[0-9]+)? ?(?:[mµn]?s|secs?|seconds)\b|[0-9]{2}:[0-9]{2}:[0-9.]+|0x[0-9a-f]+|/tmp/\S+");
+        let noise = pattern!(
+            r"[0-9]+(?:\.[0-9]+)? ?(?:[mµn]?s|secs?|seconds)\b|[0-9]{2}:[0-9]{2}:[0-9.]+|0x[0-9a-f]+|/tmp/\S+"
+        );
         let failure = hex_digest(noise.replace_all(&failures.join("\n"), "").as_bytes());
         let streak = if passing <= self.passing && failure == self.failure { self.streak + 1 } else { 0 };
         *self = Self { passing, failure, streak };
@@ -83,10 +85,13 @@ impl Goal {
         }
         workspace.rebase().await?;
         let criteria: Vec<String> = due.iter().map(|due| due.text.clone()).collect();
-        let checks: Vec<Gate> = due.iter().filter_map(|due| Some(Gate::shell("check", due.command.as_ref()?))).collect();
+        let checks: Vec<Gate> =
+            due.iter().filter_map(|due| Some(Gate::shell("check", due.command.as_ref()?))).collect();
         let evidence = workspace.gather_evidence(&checks).await?;
-        let call = self.call(workspace, Role::Verifier, Access::Inspect, prompts::verifier(&self.sheet.borrow(), &evidence));
-        let (mut verification, changed) = workspace.with_judges(async |session| verify(session, &call, &criteria, false).await).await?;
+        let call =
+            self.call(workspace, Role::Verifier, Access::Inspect, prompts::verifier(&self.sheet.borrow(), &evidence));
+        let (mut verification, changed) =
+            workspace.with_judges(async |session| verify(session, &call, &criteria, false).await).await?;
         if !changed.is_empty() {
             verification.void(&changed);
         }
@@ -95,7 +100,10 @@ impl Goal {
         for ((judged, _), run) in checked.zip(&evidence.runs) {
             (judged.mark, judged.evidence) = match run.passed {
                 true => (Mark::Pass, "the loop ran the command, and it succeeded".into()),
-                false => (Mark::Fail, format!("the loop ran the command, and it failed\n{}", clip_start(run.output.trim(), 4000))),
+                false => (
+                    Mark::Fail,
+                    format!("the loop ran the command, and it failed\n{}", clip_start(run.output.trim(), 4000)),
+                ),
             };
         }
         workspace.emit(verification.event());
@@ -114,7 +122,8 @@ impl Goal {
         let open = verification.lines(&[Mark::Inconclusive, Mark::Human]);
         if !open.is_empty() {
             job.failed.push(open);
-            let advice = format!("make it checkable in {PATH}, best with a command, or check it yourself and remove it");
+            let advice =
+                format!("make it checkable in {PATH}, best with a command, or check it yourself and remove it");
             return self.hand_off(workspace, job, Stage::Verify, "a criterion is inconclusive".into(), &advice).await;
         }
         Ok(Stage::Review(Passed { key: evidence.key, criteria, evidence: verification.lines(&[Mark::Pass]) }))
@@ -131,9 +140,12 @@ impl Goal {
         let gap = match changed.is_empty() {
             false => format!("the reviewer changed {}, which voids its verdict", listed(changed)),
             true if review.is_approved() && !review.has_serious_finding() => return Ok(Stage::Ship(passed)),
-            true if review.verdict == Review::UNABLE => format!("the reviewer was unable to review: {}", listed(review.lines())),
+            true if review.verdict == Review::UNABLE => {
+                format!("the reviewer was unable to review: {}", listed(review.lines()))
+            }
             true => {
-                let findings = [format!("the reviewer's verdict is \"{}\"", review.verdict)].into_iter().chain(review.lines());
+                let findings =
+                    [format!("the reviewer's verdict is \"{}\"", review.verdict)].into_iter().chain(review.lines());
                 return self.after_failure(workspace, job, findings.collect(), passed.criteria.len()).await;
             }
         };
@@ -142,15 +154,27 @@ impl Goal {
         self.hand_off(workspace, job, Stage::Review(passed), "the work has no review".into(), advice).await
     }
 
-    pub(super) async fn after_failure(&self, workspace: &mut Workspace, job: &mut Job, failures: Vec<String>, passing: usize) -> Result<Stage> {
+    pub(super) async fn after_failure(
+        &self,
+        workspace: &mut Workspace,
+        job: &mut Job,
+        failures: Vec<String>,
+        passing: usize,
+    ) -> Result<Stage> {
         let is_stagnant = job.stagnation.observe(passing, &failures);
         job.failed.push(failures);
         let why = match job.failed.count() - 1 {
-            _ if is_stagnant => "stagnation: two repairs in a row left the same failure, and no more criteria pass".into(),
-            repairs if repairs >= self.most_repairs() => format!("the goal is not met after {}", counted(repairs, "repair")),
+            _ if is_stagnant => {
+                "stagnation: two repairs in a row left the same failure, and no more criteria pass".into()
+            }
+            repairs if repairs >= self.most_repairs() => {
+                format!("the goal is not met after {}", counted(repairs, "repair"))
+            }
             _ => return Ok(Stage::Repair),
         };
-        let advice = format!("change the goal or its criteria in {PATH}, send a hint with `agentic-loop tell`, or let it try again");
+        let advice = format!(
+            "change the goal or its criteria in {PATH}, send a hint with `agentic-loop tell`, or let it try again"
+        );
         self.hand_off(workspace, job, Stage::Verify, why, &advice).await
     }
 }

@@ -29,7 +29,8 @@ use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
 
 pub const DEFAULT_ITERATIONS: u32 = 12;
-const BACKOFF: Backoff = Backoff::Exponential { retries: 10, first: Duration::from_secs(10), cap: Duration::from_secs(400) };
+const BACKOFF: Backoff =
+    Backoff::Exponential { retries: 10, first: Duration::from_secs(10), cap: Duration::from_secs(400) };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -77,7 +78,8 @@ struct Goal {
 }
 
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
-    let layout = Layout { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
+    let layout =
+        Layout { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
     let crew = Crew::open(session.clone(), layout).await?;
     let Some(sheet) = Sheet::open(&session, &request)? else {
         // The last process got as far as deleting the file.
@@ -98,7 +100,9 @@ pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
             Ok(End::Closed(reason)) => return Ok(reason),
             Ok(End::Shipped | End::Replaced) => {}
             Err(error) if Halt::is_cap(&error) => {
-                return Err(Halt::of(&error).hint("the work is kept; `agentic-loop goal` carries on with fresh budgets").into());
+                return Err(Halt::of(&error)
+                    .hint("the work is kept; `agentic-loop goal` carries on with fresh budgets")
+                    .into());
             }
             Err(error) => return Err(error),
         }
@@ -115,7 +119,10 @@ impl Goal {
             if !is_shipping && self.is_replaced_by_instruction(workspace).await? {
                 return Ok(Next::Done(End::Replaced));
             }
-            if !is_shipping && self.sheet.borrow().file.needs_upgrade && !matches!(job.stage, Stage::Discover | Stage::Split(_)) {
+            if !is_shipping
+                && self.sheet.borrow().file.needs_upgrade
+                && !matches!(job.stage, Stage::Discover | Stage::Split(_))
+            {
                 return Ok(Next::Go(Job { stage: Stage::Split(None), ..job }));
             }
             let next = match job.stage.clone() {
@@ -144,8 +151,20 @@ impl Goal {
     }
 
     /// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
-    async fn hand_off(&self, workspace: &mut Workspace, job: &Job, resume: Stage, why: String, advice: &str) -> Result<Stage> {
-        workspace.keep_stage(&Job { stage: resume, failed: Attempts::default(), stagnation: Stagnation::default(), ..job.clone() })?;
+    async fn hand_off(
+        &self,
+        workspace: &mut Workspace,
+        job: &Job,
+        resume: Stage,
+        why: String,
+        advice: &str,
+    ) -> Result<Stage> {
+        workspace.keep_stage(&Job {
+            stage: resume,
+            failed: Attempts::default(),
+            stagnation: Stagnation::default(),
+            ..job.clone()
+        })?;
         workspace.park("handed off").await?;
         let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
         let message = format!("{why}{account}\nYou must decide: {advice}.");

@@ -65,11 +65,15 @@ impl Goal {
         let due = file.due();
         let proposes = due.iter().all(|index| file.criteria[*index].is_bare_command());
         // A stage is not split again.
-        let within_bounds =
-            |plan: &GoalPlan| GoalPlan { stages: if file.stages.is_empty() { plan.stages.clone() } else { Vec::new() }, ..plan.clone() };
+        let within_bounds = |plan: &GoalPlan| GoalPlan {
+            stages: if file.stages.is_empty() { plan.stages.clone() } else { Vec::new() },
+            ..plan.clone()
+        };
         let check = |plan: &GoalPlan| {
             let plan = within_bounds(plan);
-            plan.flaw(due.is_empty()).or_else(|| destructive_check(&plan)).map_or(Ok(()), |flaw| Err(format!("the plan is refused: {flaw}")))
+            plan.flaw(due.is_empty())
+                .or_else(|| destructive_check(&plan))
+                .map_or(Ok(()), |flaw| Err(format!("the plan is refused: {flaw}")))
         };
         let prompt = prompts::planner(&self.sheet.borrow(), job, proposes);
         let call = self.call(workspace, Role::Planner, Access::ReadOnly, prompt);
@@ -91,7 +95,12 @@ impl Goal {
     }
 
     /// Hands a coarse goal to the delegate, or else writes its stages into the goal file.
-    pub(super) async fn split(&self, workspace: &mut Workspace, job: &mut Job, proposal: Option<GoalPlan>) -> Result<Next<Stage, End>> {
+    pub(super) async fn split(
+        &self,
+        workspace: &mut Workspace,
+        job: &mut Job,
+        proposal: Option<GoalPlan>,
+    ) -> Result<Next<Stage, End>> {
         if let Some(reason) = self.delegate(workspace).await? {
             return Ok(Next::Done(End::Closed(reason)));
         }
@@ -104,7 +113,8 @@ impl Goal {
         let mut sheet = self.sheet.borrow_mut();
         if stages.is_empty() && !has_stages {
             // The user asked for stages and the planner saw none: one criterion at a time, then.
-            let alone = |text: &String| ProposedStage { title: clip(text, 60).into_owned(), criteria: vec![text.clone()] };
+            let alone =
+                |text: &String| ProposedStage { title: clip(text, 60).into_owned(), criteria: vec![text.clone()] };
             stages = sheet.file.criteria.iter().map(|criterion| alone(&criterion.text)).collect();
         }
         for (stage, number) in stages.iter().zip(1..) {
@@ -119,21 +129,33 @@ impl Goal {
     /// Why the run ends, if `goal.delegate` has taken the goal over.
     async fn delegate(&self, workspace: &mut Workspace) -> Result<Option<String>> {
         let (session, goal) = (&self.session, self.sheet.borrow().file.clone());
-        let Some(command) = session.settings.goal.delegate.as_deref().filter(|it| !it.trim().is_empty()) else { return Ok(None) };
-        workspace.emit(Event::Info { text: format!("the goal is too large for one commit; handing it to `{command}`") });
-        let mut spec = Spec { stdin: Some(goal.text.into_bytes()), timeout: session.time_left(), ..Spec::shell(command, &session.settings.root) };
+        let Some(command) = session.settings.goal.delegate.as_deref().filter(|it| !it.trim().is_empty()) else {
+            return Ok(None);
+        };
+        workspace
+            .emit(Event::Info { text: format!("the goal is too large for one commit; handing it to `{command}`") });
+        let mut spec = Spec {
+            stdin: Some(goal.text.into_bytes()),
+            timeout: session.time_left(),
+            ..Spec::shell(command, &session.settings.root)
+        };
         spec.env("AGENTIC_RUN_ID", &session.run.id)
             .env("AGENTIC_TASK", &workspace.task().title)
             .env("AGENTIC_GOAL_FILE", session.repository.git.file(PATH));
-        let show = |line: &str| workspace.emit(Event::Output { kind: OutputKind::Gate, text: session.secrets.mask(line).into_owned() });
+        let show = |line: &str| {
+            workspace.emit(Event::Output { kind: OutputKind::Gate, text: session.secrets.mask(line).into_owned() })
+        };
         let captured = session.host().capture(&spec, show).await?;
         if matches!(captured.end, process::End::Exited(NOT_FOUND)) {
             workspace.warn(format!("`{command}` is not available, so the goal goes in stages"));
             return Ok(None);
         }
         if !captured.end.succeeded() {
-            let message = format!("`{command}` {}:\n{}", captured.end.words(), clip_start(captured.output.trim(), 1500));
-            return Err(Halt::needs_person(message.trim_end()).hint("mend `goal.delegate` or remove it, and run `agentic-loop goal`").into());
+            let message =
+                format!("`{command}` {}:\n{}", captured.end.words(), clip_start(captured.output.trim(), 1500));
+            return Err(Halt::needs_person(message.trim_end())
+                .hint("mend `goal.delegate` or remove it, and run `agentic-loop goal`")
+                .into());
         }
         workspace.park("the goal was delegated").await?;
         if session.repository.git.file(PATH).exists() {

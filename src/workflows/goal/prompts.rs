@@ -13,7 +13,10 @@ const STAGES: &str = r#"add `"stages": [{"title": "...", "criteria": ["..."]}]`,
 
 fn about(instructions: &str, sheet: &Sheet) -> Prompt {
     let stage = sheet.file.stage().map(|title| {
-        format!("Only stage {} is in hand: {title}. Earlier stages are committed, and later ones are not yours.", sheet.file.shipped + 1)
+        format!(
+            "Only stage {} is in hand: {title}. Earlier stages are committed, and later ones are not yours.",
+            sheet.file.shipped + 1
+        )
     });
     Prompt::new(instructions)
         .with_project_rules()

@@ -41,8 +41,9 @@ impl Sheet {
 
     fn parse(document: Document) -> Result<Self, Halt> {
         let file = GoalFile::parse(&document.text).map_err(|(line, problem)| {
-            Halt::bad_input(format!("{PATH}:{line}: {problem}"))
-                .hint("correct the file, which needs only a goal and a `- [ ]` list, or replace it with `goal TEXT --yes`")
+            Halt::bad_input(format!("{PATH}:{line}: {problem}")).hint(
+                "correct the file, which needs only a goal and a `- [ ]` list, or replace it with `goal TEXT --yes`",
+            )
         })?;
         Ok(Self { file, document })
     }
@@ -64,7 +65,8 @@ impl Sheet {
     pub(super) fn open(session: &Session, request: &Request) -> Result<Option<Self>> {
         let Some(mut sheet) = Self::draft(&session.repository, request)? else { return Ok(None) };
         if request.goal.is_some() && session.repository.git.file(PATH).exists() {
-            session.info(format!("the goal that this replaces is in {}", session.repository.keep_copy(PATH)?.display()));
+            session
+                .info(format!("the goal that this replaces is in {}", session.repository.keep_copy(PATH)?.display()));
         }
         sheet.write(session)?;
         Ok(Some(sheet))
@@ -72,7 +74,8 @@ impl Sheet {
 
     /// Adds those that it does not hold yet, as criteria of the whole goal.
     pub(super) fn add_criteria(&mut self, criteria: &[String]) -> Result<(), Halt> {
-        let is_new = |text: &&String| !text.trim().is_empty() && self.file.criteria.iter().all(|it| it.text != text.trim());
+        let is_new =
+            |text: &&String| !text.trim().is_empty() && self.file.criteria.iter().all(|it| it.text != text.trim());
         let new: Vec<String> = criteria.iter().filter(is_new).cloned().collect();
         if new.is_empty() { Ok(()) } else { self.add_section("Acceptance criteria", &new) }
     }
@@ -86,7 +89,8 @@ impl Sheet {
     }
 
     pub(super) fn add_section(&mut self, heading: &str, criteria: &[String]) -> Result<(), Halt> {
-        let added = Self::parse(self.document.with_text(goal_file::with_section(&self.file.render(), heading, criteria)))?;
+        let added =
+            Self::parse(self.document.with_text(goal_file::with_section(&self.file.render(), heading, criteria)))?;
         if added.file.criteria.len() == self.file.criteria.len() {
             return Err(Halt::bad_input(format!("{PATH} ends inside a code fence or a comment")).hint("close it"));
         }
@@ -153,7 +157,8 @@ impl Goal {
                 self.session.keep_stage(&0)?;
                 return files::remove(&instruction.path).map(|()| true);
             }
-            workspace.warn(format!("continuing the existing goal, and not starting \"{}\"", clip(&one_line(goal), 200)));
+            workspace
+                .warn(format!("continuing the existing goal, and not starting \"{}\"", clip(&one_line(goal), 200)));
             files::remove(&instruction.path)?;
         }
         Ok(false)

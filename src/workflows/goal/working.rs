@@ -28,7 +28,8 @@ impl Goal {
         let allowed = self.sheet.borrow().file.allow.clone();
         let needs = job.plan.required().filter_map(|step| Some((step, step.needed_authority()?)));
         if let Some((step, authority)) = needs.into_iter().find(|(_, needed)| allowed.iter().all(|it| it != needed)) {
-            let why = format!("a step needs an authority that you did not give ({authority}): {}", one_line(&step.action));
+            let why =
+                format!("a step needs an authority that you did not give ({authority}): {}", one_line(&step.action));
             let advice = format!("give it with `agentic-loop goal --allow {authority}`, or reword the goal in {PATH}");
             return self.hand_off(workspace, job, Stage::Execute, why, &advice).await;
         }
@@ -46,7 +47,11 @@ impl Goal {
         let done: u32 = self.session.stage().unwrap_or(0);
         let most = self.session.settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
         if most > 0 && done >= most {
-            return Err(Halt::cap(format!("reached the cap of {} before the goal was met", counted(most, "iteration"))).into());
+            return Err(Halt::cap(format!(
+                "reached the cap of {} before the goal was met",
+                counted(most, "iteration")
+            ))
+            .into());
         }
         workspace.emit(Event::IterationStarted { iteration: self.sheet.borrow().file.iteration + 1 });
         self.retries.set(0);
@@ -68,7 +73,12 @@ impl Goal {
     }
 
     /// Safe to repeat: landing is, and the goal file is told which stage has shipped and not that one more has.
-    pub(super) async fn ship(&self, workspace: &mut Workspace, job: &mut Job, passed: &Passed) -> Result<Next<Stage, End>> {
+    pub(super) async fn ship(
+        &self,
+        workspace: &mut Workspace,
+        job: &mut Job,
+        passed: &Passed,
+    ) -> Result<Next<Stage, End>> {
         let file = self.sheet.borrow().file.clone();
         if file.shipped > job.section {
             return Ok(Next::Done(End::Shipped));
@@ -93,15 +103,22 @@ impl Goal {
             Err(setback @ Setback::UserFiles(_)) => {
                 let why = format!("every criterion passes, but {}", setback.summary());
                 job.failed = Default::default();
-                self.hand_off(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes").await.map(Next::Go)
+                self.hand_off(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes")
+                    .await
+                    .map(Next::Go)
             }
             Err(setback @ Setback::Conflict(_)) => {
-                let parked = workspace.park("conflict").await?.map(|parked| format!("It is at `git show {}`.", parked.reference));
+                let parked = workspace
+                    .park("conflict")
+                    .await?
+                    .map(|parked| format!("It is at `git show {}`.", parked.reference));
                 job.failed.push([setback.account()].into_iter().chain(parked).collect());
                 workspace.keep_stage(&Job { stage: Stage::Execute, ..job.clone() })?;
                 workspace.start_over(false).await.map(|()| Next::Go(Stage::Execute))
             }
-            Err(setback) => self.after_failure(workspace, job, vec![setback.account()], passed.criteria.len()).await.map(Next::Go),
+            Err(setback) => {
+                self.after_failure(workspace, job, vec![setback.account()], passed.criteria.len()).await.map(Next::Go)
+            }
         }
     }
 
@@ -111,7 +128,8 @@ impl Goal {
             Some(stage) => format!("goal, stage {}: {stage}", sheet.file.shipped + 1),
             None => format!("goal: {}", sheet.title()),
         };
-        let criteria: String = passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
+        let criteria: String =
+            passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
         let (prefix, goal) = (&self.session.settings.commits.prefix, one_line(&sheet.file.goal));
         format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&goal, 2000))
     }

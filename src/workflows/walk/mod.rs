@@ -54,7 +54,8 @@ struct Walk {
 }
 
 pub async fn run(session: Rc<Session>, options: Options) -> Result<String> {
-    let bookkeeping = options.is_plan_in_tree.then(|| options.plan.clone()).into_iter().chain([WORK_LOG.into()]).collect();
+    let bookkeeping =
+        options.is_plan_in_tree.then(|| options.plan.clone()).into_iter().chain([WORK_LOG.into()]).collect();
     let jobs = session.settings.worktrees.jobs;
     shield::after_crash(&session, &options.plan)?;
     let layout = Layout { isolation: Isolation::AsNeeded, jobs, bookkeeping, generated: Vec::new() };
@@ -136,7 +137,10 @@ impl Walk {
             _ => "none. The plan is complete".into(),
         };
         self.session.closing.replace(vec![
-            format!("Completed: {} in this run, {done} of {all} in all", counted(self.session.ledger().tasks_done, "task")),
+            format!(
+                "Completed: {} in this run, {done} of {all} in all",
+                counted(self.session.ledger().tasks_done, "task")
+            ),
             format!("Remaining: {}", counted(all - done, "task")),
             format!("Next: {next}"),
             format!("Log: {WORK_LOG}, and `agentic-loop logs {}`", self.session.run.id),

@@ -4,7 +4,8 @@ use crate::formats::plan::PlanTask;
 use crate::kernel::prompt::Prompt;
 use crate::kernel::verify::{Evidence, VERIFIER};
 
-const OWN_FILES: &str = "Other implementers are at work at the same time. Keep to your own files: those in this task's scope.";
+const OWN_FILES: &str =
+    "Other implementers are at work at the same time. Keep to your own files: those in this task's scope.";
 
 fn about(instructions: &str, plan: &str, task: &PlanTask) -> Prompt {
     Prompt::new(instructions).with_project_rules().section(&format!("The task, from {plan}"), &task.text)

@@ -116,7 +116,11 @@ impl Walk {
                 return Err(failure.halt(Role::Executor).into());
             }
             Err(failure) => {
-                job.failed.push(vec![format!("the implementer stopped ({}): {}", failure.kind.words(), failure.message)]);
+                job.failed.push(vec![format!(
+                    "the implementer stopped ({}): {}",
+                    failure.kind.words(),
+                    failure.message
+                )]);
                 return Ok(Stage::Retry);
             }
         }
@@ -139,7 +143,8 @@ impl Walk {
                 let _turn = if is_serial { Some(self.reviewing.lock().await) } else { None };
                 review(session, &reviewer).await
             };
-            let (verified, reviewed) = join(verify(session, &verifier, &task.criteria, task.has_eval_criteria), reviewing).await;
+            let (verified, reviewed) =
+                join(verify(session, &verifier, &task.criteria, task.has_eval_criteria), reviewing).await;
             Ok((verified?, reviewed?))
         };
         let (((mut verification, review), changed), put_back) =
@@ -155,7 +160,13 @@ impl Walk {
         self.act_on(workspace, job, verdicts, false).await
     }
 
-    async fn act_on(&self, workspace: &mut Workspace, job: &mut Job, verdicts: Verdicts, is_cleared: bool) -> Result<Stage> {
+    async fn act_on(
+        &self,
+        workspace: &mut Workspace,
+        job: &mut Job,
+        verdicts: Verdicts,
+        is_cleared: bool,
+    ) -> Result<Stage> {
         if let Some(setback @ Setback::UserFiles(_)) = &verdicts.setback {
             return self.escalate(workspace, job, format!("cannot land: {}", setback.summary())).await;
         }
@@ -166,8 +177,10 @@ impl Walk {
                     true => workspace.park("waits for a person").await?.map(|parked| parked.reference),
                     false => None,
                 };
-                let place = place.map_or("in the working tree".into(), |reference| format!("at `git show {reference}`"));
-                let message = format!("{} needs a person's judgement:\n{}\nThe work is {place}.", job.task.id, items.join("\n"));
+                let place =
+                    place.map_or("in the working tree".into(), |reference| format!("at `git show {reference}`"));
+                let message =
+                    format!("{} needs a person's judgement:\n{}\nThe work is {place}.", job.task.id, items.join("\n"));
                 workspace.keep_stage(&Job { stage: Stage::Shown(verdicts), ..job.clone() })?;
                 Err(Halt::needs_person(message).hint(clear_advice(&job.task)).into())
             }
@@ -198,7 +211,8 @@ impl Walk {
         workspace.restore().await?;
         let recover = parked.map_or(String::new(), |parked| format!(" `{}` brings the work back.", parked.recover()));
         let (id, why) = (&job.task.id, why.trim_end());
-        let message = format!("{id} {why}\nYou must decide whether to change the task, do it yourself, or try again.{recover}");
+        let message =
+            format!("{id} {why}\nYou must decide whether to change the task, do it yourself, or try again.{recover}");
         Err(Halt::needs_person(message).hint("decide, then walk again").into())
     }
 
@@ -231,7 +245,11 @@ impl Walk {
     async fn finish(&self, workspace: &mut Workspace, task: &PlanTask) -> Result<()> {
         self.route.borrow_mut().finish(&task.id);
         let (done, all) = self.route.borrow().progress();
-        self.say(format!("{} done — {}. Progress: {done}/{all}.", task.id, one_line(&task.title).trim_end_matches('.')));
+        self.say(format!(
+            "{} done — {}. Progress: {done}/{all}.",
+            task.id,
+            one_line(&task.title).trim_end_matches('.')
+        ));
         if let Some(stop) = self.evaluate(workspace).await.unwrap_or_else(|error| Some(Halt::of(&error))) {
             self.stop.replace(Some(stop));
         }
