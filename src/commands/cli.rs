@@ -34,9 +34,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
-    Watch(super::watch::Args),
     Walk(super::walk::Args),
     Goal(super::goal::Args),
+    Watch(super::watch::Args),
     /// Show the runs of this repository, newest first
     Status(control::Which),
     /// Let calls in flight finish, and start no more until `resume`

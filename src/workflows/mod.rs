@@ -2,5 +2,5 @@
 
 pub mod goal;
 pub mod run;
-pub mod watch;
 pub mod walk;
+pub mod watch;

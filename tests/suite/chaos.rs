@@ -9,13 +9,31 @@ use crate::resume::cut_power;
 use crate::support::{Project, json, tasks, until};
 use crate::user_files::with_user_changes;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
 }
 
 /// Kills the loop `CHAOS_KILLS` times; one kill in five takes the reaper and the agents too.
+pub fn kill_again_and_again(project: &Project, args: &[&str]) {
+    let mut random = fastrand::Rng::with_seed(setting("CHAOS_SEED", 1));
+    for kill in 0..setting("CHAOS_KILLS", 25) {
+        let calls = project.calls().len();
+        let mut run = project.start(args);
+        // Half of the kills fall in start-up and recovery, and half in the thick of the work.
+        if random.bool() {
+            until("an agent starts", || project.calls().len() > calls || run.has_ended());
+        }
+        std::thread::sleep(Duration::from_micros(random.u64(..150_000)));
+        if random.u8(..5) == 0 {
+            cut_power(project);
+        }
+        let killed = run.kill();
+        assert_eq!(killed.code, None, "kill {kill} came too late:\n{}", killed.text());
+    }
+}
+
 fn survive_kills(flag: &str, has_user_changes: bool) {
-    let (kills, seed) = (setting("CHAOS_KILLS", 25), setting("CHAOS_SEED", 1));
+    let kills = setting("CHAOS_KILLS", 25);
     let count = kills as usize * 4;
     // Each edit is atomic and safe to repeat, as the edits of an agent that looks before it writes are.
     let agent = r#"(setsid sleep 600 &); echo "$AGENTIC_TASK" >$file; sleep 0.02
@@ -27,21 +45,8 @@ fn survive_kills(flag: &str, has_user_changes: bool) {
     );
     let state = has_user_changes.then(|| with_user_changes(&project));
     let before = state.as_ref().map(|state| state());
-    let (args, mut random) = (["run", "--executor-only", flag], fastrand::Rng::with_seed(seed));
-    for kill in 0..kills {
-        let calls = project.calls().len();
-        let mut run = project.start(&args);
-        // Half of the kills fall in start-up and recovery, and half in the thick of the work.
-        if random.bool() {
-            until("an agent starts", || project.calls().len() > calls || run.has_ended());
-        }
-        std::thread::sleep(Duration::from_micros(random.u64(..150_000)));
-        if random.u8(..5) == 0 {
-            cut_power(&project);
-        }
-        let killed = run.kill();
-        assert_eq!(killed.code, None, "kill {kill} came too late:\n{}", killed.text());
-    }
+    let args = ["run", "--executor-only", flag];
+    kill_again_and_again(&project, &args);
     project.run(&args).exits(0);
 
     let mut commits: BTreeMap<String, Vec<String>> = BTreeMap::new();

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::decision::Verdicts;
+use crate::engines;
 use crate::formats::markdown::line_ending;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::plan::PlanTask;
@@ -32,7 +33,7 @@ impl Record {
             clip(&one_line(if task.goal.is_empty() { &task.title } else { &task.goal }), 2000),
             review.verdict,
             verification.eval.as_ref().map_or(String::new(), |eval| format!("{eval}\n")),
-            co_author.unwrap_or(format!("{engine} <{engine}@agentic-loop.invalid>")),
+            co_author.as_deref().unwrap_or(engines::engine(engine).author()),
         );
         let notes: Vec<&str> = review.findings.iter().map(|finding| finding.text.as_str()).collect();
         let note = if notes.is_empty() { String::new() } else { format!(" · {}", clip(&notes.join("; "), 400)) };

@@ -32,7 +32,7 @@ enum Stage {
     Implement,
     Judge,
     /// A person has been shown the `HUMAN` criteria among these verdicts.
-    Shown(Verdicts),
+    Shown(Box<Verdicts>),
     /// The attempt failed. Another follows unless the walk ends here.
     Retry,
     Land(Record),
@@ -69,7 +69,7 @@ impl Walk {
                 Stage::Shown(verdicts) if verdicts.key != workspace.key().await? => Stage::Judge,
                 Stage::Shown(verdicts) => {
                     let is_cleared = self.is_cleared(&job.task);
-                    self.act_on(workspace, &mut job, verdicts, is_cleared).await?
+                    self.act_on(workspace, &mut job, *verdicts, is_cleared).await?
                 }
                 Stage::Retry => self.retry(workspace, &job).await?,
                 Stage::Land(record) => match self.land(workspace, &mut job, &record).await? {
@@ -181,7 +181,7 @@ impl Walk {
                     place.map_or("in the working tree".into(), |reference| format!("at `git show {reference}`"));
                 let message =
                     format!("{} needs a person's judgement:\n{}\nThe work is {place}.", job.task.id, items.join("\n"));
-                workspace.keep_stage(&Job { stage: Stage::Shown(verdicts), ..job.clone() })?;
+                workspace.keep_stage(&Job { stage: Stage::Shown(verdicts.into()), ..job.clone() })?;
                 Err(Halt::needs_person(message).hint(clear_advice(&job.task)).into())
             }
             Decision::Retry(items) => {
