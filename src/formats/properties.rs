@@ -40,6 +40,11 @@ fn encoded() -> impl Strategy<Value = Vec<u8>> {
     (select(marks), vec(piece, 0..12)).prop_map(|(mark, pieces)| [mark, &pieces.concat()].concat())
 }
 
+#[test]
+fn a_story_that_repeats_a_key_is_still_marked_done() {
+    invariants::plan(r#"{"userStories": [{"title": "a", "passes": false, "passes": false}]}"#);
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -61,7 +61,8 @@ pub fn parse(text: &str) -> Result<Plan, Mistake> {
 }
 
 fn tick(story: &Object<'_>) -> (std::ops::Range<usize>, String) {
-    match story.get("passes") {
+    // Of a key that is written twice, the last counts.
+    match story.properties.iter().rfind(|property| property.name.as_str() == "passes") {
         Some(passes) => (passes.value.start()..passes.value.end(), "true".into()),
         None => (story.start() + 1..story.start() + 1, " \"passes\": true,".into()),
     }
