@@ -205,6 +205,15 @@ fn a_new_goal_replaces_the_active_one_only_with_a_yes() {
 }
 
 #[test]
+fn at_a_terminal_the_user_decides_about_replacing() {
+    let project = with_roles("is verifier && on Old && verdict INCONCLUSIVE", json!({}));
+    project.write(GOAL, "Old\n- [ ] It works\n");
+    project.start_at_terminal("n", &["goal", "New"]).finish().exits(3).says("Replace it with");
+    project.start_at_terminal("y", &["goal", "New"]).finish().exits(0);
+    assert_eq!(project.files_of("HEAD"), ["New.txt"]);
+}
+
+#[test]
 fn only_an_instruction_that_opens_with_a_goal_is_a_trigger() {
     let script = format!(
         r#"is planner && once x && cd "$REPO" && {BINARY} tell 'new goal: Import' && {BINARY} tell 'Sam said the goal is speed'"#

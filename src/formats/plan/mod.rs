@@ -78,7 +78,7 @@ pub struct Mistake {
 
 impl Plan {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
-        let mut plan = match text.trim_start().starts_with('{') {
+        let mut plan = match pattern!(r"^(?:\s*//.*)*\s*\{").is_match(text) {
             true => prd::parse(text)?,
             false => headings::parse(text).unwrap_or_else(|| check_list::parse(text)),
         };

@@ -42,6 +42,9 @@ pub fn parse(text: &str) -> Result<Plan, Mistake> {
         let json: serde_json::Value = jsonc_parser::parse_to_serde_value(&written, &ParseOptions::default())
             .map_err(|error| wrong(error.kind().to_string()))?;
         let story: Story = serde_path_to_error::deserialize(json).map_err(|error| wrong(error.to_string()))?;
+        if story.title.trim().is_empty() {
+            return Err(wrong("its `title` is empty".into()));
+        }
         let id = story.id.map(|id| id.as_str().map_or(id.to_string(), one_line));
         let criteria = story.acceptance_criteria.filter(|criteria| !criteria.is_empty());
         let task = PlanTask {

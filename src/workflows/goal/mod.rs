@@ -82,11 +82,15 @@ pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
         Layout { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
     let crew = Crew::open(session.clone(), layout).await?;
     let Some(sheet) = Sheet::open(&session, &request)? else {
-        // The last process got as far as deleting the file.
+        // The last process got as far as deleting the file, or else the user deleted it.
+        let close = async |workspace: &mut Workspace| match workspace.has_landed() {
+            true => Ok(None),
+            false => workspace.park("the goal file is gone").await,
+        };
         for assignment in crew.pending() {
-            crew.work(assignment.task, true, async |_| Ok(())).await?;
+            crew.work(assignment.task, true, close).await?;
         }
-        return Ok("the goal is closed".into());
+        return Ok("no goal is left to work on".into());
     };
     let replaces_unasked = request.replaces_unasked;
     let goal = Goal { session, crew, sheet: RefCell::new(sheet), replaces_unasked, retries: Cell::new(0) };

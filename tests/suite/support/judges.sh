@@ -21,7 +21,7 @@ plan() { answer '{"criteria":["It works"],"stop":"it works","steps":['"${1:-$(st
 behave() {
     case $AGENTIC_ROLE in
     discoverer) echo "Found the module." ;;
-    planner) plan ;;
+    planner) plan "" ;;
     executor | repairer) echo "$AGENTIC_TASK" >"$file" && echo "Wrote $file." ;;
     verifier) verdict PASS ;;
     reviewer) review approved ;;
