@@ -9,6 +9,7 @@ use crate::formats::plain_text::clip;
 use crate::model::event::{Event, OutputKind, Record};
 use crate::model::ledger::Ledger;
 use crate::model::outcome::Usage;
+use crate::model::role::Role;
 
 const LONGEST_ACTION: usize = 300;
 
@@ -16,7 +17,8 @@ const LONGEST_ACTION: usize = 300;
 pub struct Board {
     /// `None` before the run starts and after it ends.
     pub started: Option<Timestamp>,
-    pub workers: BTreeMap<usize, Activity>,
+    /// By worker, and for a call also by role: one worker's judges run side by side.
+    pub workers: BTreeMap<(usize, Option<Role>), Activity>,
     pub has_crew: bool,
     pub is_paused: bool,
     pub tasks_done: u64,
@@ -54,7 +56,7 @@ impl Board {
         };
         match &record.event {
             Event::Output { kind, text } if *kind != OutputKind::Diagnostic && !text.trim().is_empty() => {
-                if let Some(activity) = self.workers.get_mut(&worker) {
+                for (_, activity) in self.workers.iter_mut().filter(|((whose, _), _)| *whose == worker) {
                     activity.last_action.clear();
                     activity.last_action.push_str(&clip(text, LONGEST_ACTION));
                 }
@@ -64,22 +66,25 @@ impl Board {
             }
             Event::TaskStarted { open } => {
                 self.tasks_left = Some(*open).filter(|open| *open > 0).or(self.tasks_left);
-                self.rest(worker, activity("pending".into()));
+                self.rest((worker, None), activity("pending".into()));
             }
-            Event::AgentStarted { role, .. } => _ = self.workers.insert(worker, activity(role.to_string())),
+            Event::AgentStarted { role, .. } => {
+                self.workers.remove(&(worker, None));
+                self.workers.insert((worker, Some(*role)), activity(role.to_string()));
+            }
             Event::GateStarted { gate, entry } => {
-                self.workers.insert(worker, activity(wording::gate_name(gate, entry)));
+                self.workers.insert((worker, None), activity(wording::gate_name(gate, entry)));
             }
             Event::Waiting { until, reason, .. } => {
                 let wait = Activity { until: Some(*until), last_action: reason.clone(), ..activity("waiting".into()) };
-                self.workers.insert(worker, wait);
+                self.workers.insert((worker, None), wait);
             }
-            Event::AgentFinished { tokens, cost_usd, .. } => {
+            Event::AgentFinished { role, tokens, cost_usd, .. } => {
                 self.usage += Usage { tokens: *tokens, cost_usd: *cost_usd };
                 self.calls_without_cost += u64::from(wording::is_unpriced(&record.event));
-                self.rest(worker, activity("pending".into()));
+                self.rest((worker, Some(*role)), activity("pending".into()));
             }
-            Event::GateFinished { .. } => self.rest(worker, activity("pending".into())),
+            Event::GateFinished { .. } => self.rest((worker, None), activity("pending".into())),
             // Of workers that share a wait, one announces it and another may end it.
             Event::WaitEnded => self.workers.retain(|_, activity| activity.until.is_none_or(|end| end > record.time)),
             Event::TaskDone { tasks_done } => {
@@ -95,9 +100,11 @@ impl Board {
     }
 
     /// A worker that holds a task keeps its line between calls, as when it queues to land.
-    fn rest(&mut self, worker: usize, pending: Activity) {
-        self.workers.remove(&worker);
-        self.workers.extend(pending.task.is_some().then_some((worker, pending)));
+    fn rest(&mut self, ended: (usize, Option<Role>), pending: Activity) {
+        self.workers.remove(&ended);
+        if pending.task.is_some() && self.workers.keys().all(|(worker, _)| *worker != ended.0) {
+            self.workers.insert((ended.0, None), pending);
+        }
     }
 
     fn close_task(&mut self, record: &Record) {

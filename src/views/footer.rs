@@ -17,7 +17,7 @@ pub fn rows(board: &Board, now: Timestamp, width: usize, most_rows: usize) -> Ve
     let Some(started) = board.started.filter(|_| most_rows > 0) else { return Vec::new() };
     let room = most_rows - 1;
     let shown = if board.workers.len() > room { room.saturating_sub(1) } else { room };
-    let workers = board.workers.iter().take(shown).map(|(worker, activity)| {
+    let workers = board.workers.iter().take(shown).map(|((worker, _), activity)| {
         (if board.has_crew && *worker > 0 { format!("w{worker} ") } else { String::new() }, activity)
     });
     let mut rows: Vec<Row> = workers.map(|(tag, activity)| worker_row(&tag, activity, now, width)).collect();
@@ -135,6 +135,20 @@ mod tests {
         assert!(rows[0].starts_with(" 1:58:55 w1 waiting until "), "{rows:?}");
         assert_eq!(rows[1], "    1:05 w2 executor   日本語の題名  Edit a.rs");
         assert_eq!(rows[2..], ["and 7 more", "    1:05 Running 0 done, 12 left, $1.50 of $20.00"]);
+    }
+
+    #[test]
+    fn a_judge_stays_when_the_other_has_finished() {
+        let mut board = busy_board();
+        for (event, role) in
+            [("agent-started", "verifier"), ("agent-started", "reviewer"), ("agent-finished", "reviewer")]
+        {
+            let record = json!({"time": "2030-01-01T00:00:00Z", "run": "r", "event": event, "role": role, "worker": 10,
+                "task": "T", "engine": "pi", "promptBytes": 1, "message": "", "seconds": 1, "tokens": 0});
+            board.note(&serde_json::from_value(record).unwrap());
+        }
+        let names: Vec<&str> = board.workers.range((10, None)..).map(|(_, activity)| activity.name.as_str()).collect();
+        assert_eq!(names, ["verifier"]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Project, Value, json, tasks, until};
+use crate::support::{CLOCK, Project, Value, json, tasks, until};
 
 const HOSTILE: &str = "</title></pre><script>document.title='owned'</script><img src=x> | [a](b) @all fixes #1";
 
@@ -134,6 +134,16 @@ fn goal_and_watch_are_told_by_iteration_and_a_lost_commit_is_named() {
         assert_has(&page, &["Iteration 2", "still slow", "$0.50", "no longer in this repository"]);
         assert_has(&page, &[r#"<code class="command">agentic-loop walk --clear-gate G1<"#]);
     }
+}
+
+#[test]
+fn each_pass_of_a_watch_has_its_own_entry() {
+    let project = crate::watch::watching("if once pass; then report; else complete; fi", json!({}));
+    let project = project.with_env(CLOCK, "2030-01-01T00:00:00Z");
+    project.run(&["watch", "Check CI"]).exits(0);
+    let page = report(&project, "a.html");
+    assert_has(&page, &[">Iteration 1<", ">Iteration 2<", "Pass 1: saw 1", r#"<a class="wait""#]);
+    assert!(!page.contains(">unfinished<"));
 }
 
 #[test]

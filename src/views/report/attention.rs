@@ -61,7 +61,7 @@ fn of_run(run: &RunSummary, story: &Story) -> Option<Need> {
         (_, Some(ending)) if ending.exit_code != 0 => {
             let (hint, tone) = (ending.hint.clone(), summary::verdict(ending.exit_code).1);
             let command = hint.as_deref().and_then(command_in);
-            Some(Need { command, ..Need::new(tone, summary::headline(ending), hint) })
+            Some(Need { command, ..Need::new(tone, ending.reason.clone(), hint) })
         }
         _ => None,
     }
