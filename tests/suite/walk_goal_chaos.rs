@@ -9,14 +9,23 @@ use crate::walk::{PLAN, task, with_plan};
 
 /// Each first attempt is broken, and the verifier passes it all the same.
 const AGENT: &str = r#"name=${AGENTIC_TASK_ID:-$(grep -o 'Only stage [0-9]*' <<<"$prompt" | tr -dc 0-9)}.txt
+    [ $name = "$LAST.txt" ] && await last-kill
     if is executor || is repairer; then
         if grep -q 'gate fails' <<<"$prompt"; then echo good; else echo BROKEN; fi >$OUT/new-$$ && mv $OUT/new-$$ $name; exit
     fi"#;
 const GATE: &str = "! grep -rq '^BROKEN' --include='*.txt' .";
 
-/// Enough work that no kill comes after the end.
 fn size() -> usize {
-    setting("CHAOS_KILLS", 25) as usize
+    setting("CHAOS_KILLS", 25).div_ceil(2) as usize
+}
+
+/// The `last` piece of work waits for the last kill, so that none comes after the end.
+fn survive(project: Project, args: &[&str], last: &str) -> Project {
+    let project = project.with_env("LAST", last);
+    kill_again_and_again(&project, args);
+    project.touch_out("last-kill");
+    project.run(args).exits(0);
+    project
 }
 
 fn assert_one_good_commit_each(project: &Project, mut files: Vec<String>) {
@@ -32,8 +41,7 @@ fn assert_one_good_commit_each(project: &Project, mut files: Vec<String>) {
 
 fn walk_survives(plan: &str, args: &[&str]) -> Project {
     let project = with_plan(plan, AGENT, json!({"gates": {"test": GATE}}));
-    kill_again_and_again(&project, args);
-    project.run(args).exits(0);
+    let project = survive(project, args, &format!("TASK-{:03}", size()));
     assert_one_good_commit_each(&project, (1..=size()).map(|number| format!("TASK-{number:03}.txt")).collect());
     assert_eq!(
         (project.read("docs/work-log.md").lines().count(), &project.newest_run()["tasksDone"]),
@@ -61,8 +69,7 @@ fn goal_ships_each_stage_once() {
     let stages: String =
         numbers().map(|number| format!("## Stage {number}: Part\n- [ ] Part {number} is there\n")).collect();
     project.write(GOAL, format!("# Goal\nAll parts\n{stages}"));
-    kill_again_and_again(&project, &["goal"]);
-    project.run(&["goal"]).exits(0);
+    let project = survive(project, &["goal"], &numbers().end().to_string());
     assert_one_good_commit_each(&project, numbers().map(|number| format!("{number}.txt")).collect());
     assert!(!project.exists(GOAL));
 }
