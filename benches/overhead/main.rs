@@ -21,7 +21,9 @@ enum Target {
     None,
 }
 
-const MEASURES: [(&str, fn() -> Vec<Row>); 8] = [
+type Measure = fn() -> Vec<Row>;
+
+const MEASURES: [(&str, Measure); 8] = [
     ("per-task", per_task),
     ("large-repository", large_repository),
     ("large-backlog", large_backlog),
@@ -68,7 +70,7 @@ fn side_by_side<const N: usize>(rounds: usize, fixture: impl Fn() -> Fixture, fl
 }
 
 fn per_task() -> Vec<Row> {
-    let gates = json!({"gates": {"build": "true", "test": "true", "quality": "true"}});
+    let gates = json!({"gates": {"build": ": build", "test": ": test", "quality": ": quality"}});
     let (floor, [plain, verified]) =
         side_by_side(5, || Fixture::new(200).config(gates.clone()).commit(), [&[], &["--verify"]]);
     vec![

@@ -7,7 +7,7 @@ pub mod file;
 mod reader;
 mod settings;
 
-pub use self::agents::{Agents, Choice, EngineOptions, RolePromptSource};
+pub use self::agents::{Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand, MatrixEntry};
 pub use self::reader::{FILE_NAME, find, schema};
 pub use self::settings::{Budget, Logging, Overrides, Settings, Shard};

@@ -29,7 +29,7 @@ impl Session {
         }
         self.change_waits(|waits| waits.push(until))?;
         let slept = self.host().sleep_until(until).await;
-        self.change_waits(|waits| drop(waits.iter().position(|it| *it == until).map(|at| waits.remove(at))))?;
+        self.change_waits(|waits| _ = waits.extract_if(.., |it| *it == until).next())?;
         if !is_shared() {
             self.emit(place, Event::WaitEnded);
         }

@@ -20,6 +20,7 @@ mod resume;
 mod run_loop;
 mod setup;
 mod setup_doctor;
+mod stored_state;
 mod support;
 mod user_files;
 mod verified;

@@ -170,6 +170,20 @@ fn what_a_gate_or_a_hook_reformats_is_adopted_and_gated_again() {
 }
 
 #[test]
+fn a_hook_may_reformat_the_backlog() {
+    for mode in ["--no-verify", "--verify", "--jobs=2"] {
+        let project = gated("# Backlog\n\n- [ ] Task 1\n", "finish", json!({}));
+        project.hook("pre-commit", "[ -n \"$(tail -n 1 BACKLOG.md)\" ] || { echo '# Backlog' >BACKLOG.md; exit 1; }");
+        project.run(&["run", mode]).exits(0);
+        assert_eq!(
+            (project.read("BACKLOG.md"), project.status(), project.calls().len()),
+            ("# Backlog\n".into(), String::new(), 1),
+            "{mode}"
+        );
+    }
+}
+
+#[test]
 fn a_reviewer_can_send_work_back_and_cannot_change_it() {
     let agent = r#"case $AGENTIC_ROLE in
         reviewer) if once mute; then echo 'Looks fine.'; elif grep -q '^+better' <<<"$prompt"; then answer '{"verdict": "approved"}'
