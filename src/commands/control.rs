@@ -1,5 +1,7 @@
 //! `status`, `pause`, `resume`, `stop` and `tell`: a run from another terminal.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -8,6 +10,7 @@ use crate::formats::plain_text::{clip, counted};
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
 use crate::store::Store;
+use crate::store::lock::Lock;
 use crate::store::runs::RunSummary;
 use crate::views;
 use crate::workflows::watch::Order;
@@ -157,7 +160,13 @@ pub async fn stop(common: &Common, which: &Which) -> Result<u8> {
     }
     run.folder.set_asked_to_stop(true)?;
     run.folder.set_paused(false)?;
-    confirm(common, Some(&run), &format!("Run {} is stopping.", run.folder.id))
+    // Most runs end within this time, and then the next command finds the tree free.
+    let has_ended = Lock::acquire(&run.folder.alive_lock(), Duration::from_millis(700)).await?.is_some();
+    confirm(
+        common,
+        Some(&run),
+        &format!("Run {} {}.", run.folder.id, if has_ended { "has stopped" } else { "is stopping" }),
+    )
 }
 
 pub async fn tell(common: &Common, args: &TellArgs) -> Result<u8> {

@@ -13,7 +13,7 @@ use crate::formats::plain_text::printable;
 use crate::model::event::Event;
 use crate::store::journal::read_records;
 use crate::store::lock::Lock;
-use crate::views::wording;
+use crate::views::{defused, json_line, wording};
 
 /// Print a run's log [default: the newest]; with --json, its events
 #[derive(clap::Args)]
@@ -39,9 +39,9 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
                 log.take().into_iter().for_each(|(path, at)| drop(copy_lines(&path, at, &mut out)));
                 log = path.as_ref().map(|path| (PathBuf::from(path), 0)).filter(|(path, _)| path.is_file());
             }
-            let line = if common.json { serde_json::to_string(&record).ok() } else { wording::line(&record) };
+            let line = if common.json { json_line(&record) } else { wording::line(&record) };
             if let (Some(line), None) = (line, &log) {
-                written = writeln!(out, "{line}");
+                written = line.lines().try_for_each(|line| writeln!(out, "{}", defused(line)));
             }
         })?;
         if let Some((path, at)) = &mut log {
@@ -62,7 +62,7 @@ fn copy_lines(path: &Path, offset: u64, out: &mut impl Write) -> std::io::Result
     file.seek(SeekFrom::Start(offset))?;
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        out.write_all(printable(&String::from_utf8_lossy(&line)).as_bytes())?;
+        out.write_all(defused(&printable(&String::from_utf8_lossy(&line))).as_bytes())?;
         offset += line.len() as u64;
         line.clear();
     }

@@ -312,7 +312,7 @@ fn verification(
         return Err(source.wrong(
             "git.autoCommit",
             "is false, but verification commits each task",
-            "remove the key, or pass --no-verify",
+            "remove the key; only `run --no-verify` can work without committing",
         ));
     }
     let wrong =

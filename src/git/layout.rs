@@ -60,7 +60,9 @@ impl Git {
         let paths = ["--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks"];
         let output = self.output(&[&["rev-parse", "--path-format=absolute"], &paths[..]].concat(), None).await?;
         let text = crate::formats::document::decode_lossless(&output.stdout);
-        match <[PathBuf; 4]>::try_from(text.lines().map(os::path).collect::<Vec<_>>()) {
+        match <[PathBuf; 4]>::try_from(
+            text.lines().map(|line| os::path(line).components().collect()).collect::<Vec<_>>(),
+        ) {
             Ok([root, git_directory, common_directory, hooks]) if output.status.success() => {
                 Ok(Layout { root, git_directory, common_directory, hooks })
             }

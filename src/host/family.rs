@@ -80,13 +80,16 @@ impl<'a> Family<'a> {
     }
 }
 
-/// Ends every process that carries `marker`, which belongs to a loop that has ended or is about to.
+/// Ends every process that carries `marker`, which belongs to a loop whose work has ended.
 pub async fn end_marked(marker: &str) {
+    end_with_errands(&format!("{marker}=")).await;
+}
+
+/// The same with its errands, for a loop that is dead.
+pub async fn end_with_errands(marker: &str) {
     if marker.len() > MARKER_PREFIX.len() && marker.starts_with(MARKER_PREFIX) {
         let strangers = HashSet::new();
-        Family { needle: format!("{marker}="), leader: None, sessions: HashSet::new(), strangers: &strangers }
-            .end()
-            .await;
+        Family { needle: marker.to_owned(), leader: None, sessions: HashSet::new(), strangers: &strangers }.end().await;
     }
 }
 

@@ -52,7 +52,7 @@ impl Interrupt {
             if signal == SIGINT && self.check().is_err() {
                 std::process::exit(HaltKind::Interrupted(signal).exit_code().into());
             }
-            self.raise(signal, if signal == SIGINT { "interrupted" } else { "terminated" });
+            self.raise(signal, if signal == SIGINT { "Ctrl-C" } else { "terminated by a signal" });
         }
     }
 }

@@ -12,16 +12,21 @@ pub mod os;
 pub mod os;
 pub mod process;
 mod process_table;
+mod spec;
 pub mod terminal;
+mod watchdog;
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::interrupt::{Interrupt, SIGINT};
 use crate::model::halt::Halt;
+
+static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", family::MARKER_PREFIX, random_tag()));
 
 pub struct Host {
     clock: clock::Clock,
@@ -39,10 +44,15 @@ impl Host {
         Self {
             clock: clock::Clock::from_environment(),
             interrupt: Interrupt::default(),
-            marker: format!("{}{}", family::MARKER_PREFIX, random_tag()),
+            marker: MARKER.clone(),
             children: Cell::new(0),
             strangers: process_table::identities(),
         }
+    }
+
+    /// For commands that go on after an interrupt and after the work has ended. Only the reaper sweeps them.
+    pub fn for_errand() -> Self {
+        Self { marker: format!("{}_{}", *MARKER, random_tag()), ..Self::new() }
     }
 
     pub fn now(&self) -> Timestamp {

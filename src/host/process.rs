@@ -1,86 +1,26 @@
 //! Runs one child under supervision: streamed output, time limits, and nothing left behind.
 
-use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::sleep_until;
 
 use super::family::Family;
 use super::lines::LineSplitter;
+pub use super::spec::{Spec, quote};
+use super::watchdog::Watchdog;
 use super::{Host, os};
 use crate::formats::plain_text::Tail;
 use crate::model::halt::Halt;
 
-/// How long a child may stay after its final event.
-const AFTER_RESULT: Duration = Duration::from_secs(10);
-/// How long a child may stay silent after it reported an error that it means to retry.
-const AFTER_TROUBLE: Duration = Duration::from_secs(90);
 /// How long to read on when something out of reach still holds a pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
-const NEVER: Duration = Duration::from_secs(10 * 365 * 86_400);
 /// These would point a child's git at another repository than the one it runs in.
-pub const GIT_LOCATION_VARIABLES: [&str; 5] =
+const GIT_LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
-
-#[derive(Clone, Debug, Default)]
-pub struct Spec {
-    pub program: OsString,
-    pub args: Vec<OsString>,
-    pub directory: PathBuf,
-    /// `None` removes the variable.
-    pub env: Vec<(String, Option<OsString>)>,
-    pub stdin: Option<Vec<u8>>,
-    pub timeout: Option<Duration>,
-    pub idle_timeout: Option<Duration>,
-}
-
-impl Spec {
-    pub fn new(program: impl Into<OsString>, directory: &Path) -> Self {
-        Self { program: program.into(), directory: directory.to_owned(), ..Self::default() }
-    }
-
-    /// Shell text, run by Bash or by PowerShell on Windows.
-    pub fn shell(text: &str, directory: &Path) -> Self {
-        let (program, args) = os::shell(text);
-        let mut spec = Self::new(program, directory);
-        spec.args(args);
-        spec
-    }
-
-    pub fn args(&mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
-        self.args.extend(args.into_iter().map(Into::into));
-        self
-    }
-
-    pub fn option(&mut self, name: &str, value: Option<impl Into<OsString>>) -> &mut Self {
-        self.args(value.into_iter().flat_map(|value| [name.into(), value.into()]))
-    }
-
-    pub fn env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
-        self.env.push((name.to_owned(), Some(value.into())));
-        self
-    }
-
-    /// As a person would type it.
-    pub fn display(&self) -> String {
-        let words = std::iter::once(&self.program).chain(&self.args).map(|word| word.to_string_lossy());
-        words.map(|word| quote(&word)).collect::<Vec<_>>().join(" ")
-    }
-
-    /// Resolved here, because Windows does not find npm's `.cmd` shims by itself.
-    pub fn locate(&self) -> io::Result<PathBuf> {
-        which::which_in(&self.program, std::env::var_os("PATH"), &self.directory)
-            .map_err(|_| io::Error::new(io::ErrorKind::NotFound, "no such executable"))
-    }
-}
-
-pub fn quote(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| word.to_owned(), |quoted| quoted.into_owned())
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -294,57 +234,5 @@ impl Output<'_> {
     fn flush(&mut self) {
         (self.stdout.reader, self.stderr.reader) = (None, None);
         self.deliver();
-    }
-}
-
-/// Decides when a child has had its time.
-struct Watchdog<'a> {
-    spec: &'a Spec,
-    started: Instant,
-    active: Instant,
-    /// When the child reached its present state.
-    progress: (Progress, Instant),
-    sample: (Duration, Instant),
-}
-
-impl<'a> Watchdog<'a> {
-    fn new(spec: &'a Spec) -> Self {
-        let now = Instant::now();
-        Self { spec, started: now, active: now, progress: (Progress::Working, now), sample: (Duration::ZERO, now) }
-    }
-
-    fn saw(&mut self, progress: Progress) {
-        self.active = Instant::now();
-        if progress != self.progress.0 {
-            self.progress = (progress, self.active);
-        }
-    }
-
-    fn limits(&self) -> [(Instant, End); 2] {
-        let (total, idle) = (self.spec.timeout.unwrap_or(NEVER), self.spec.idle_timeout.unwrap_or(NEVER));
-        let quiet = match self.progress {
-            (Progress::Working, _) => (self.active + idle.min(NEVER), End::Silent(idle)),
-            (Progress::InTool, _) => (self.active + NEVER, End::Silent(NEVER)),
-            (Progress::InTrouble, _) => (self.active + idle.min(AFTER_TROUBLE), End::Silent(idle.min(AFTER_TROUBLE))),
-            (Progress::Finished, since) => (since + AFTER_RESULT, End::Dismissed),
-            (Progress::Hopeless, since) => (since, End::Dismissed),
-        };
-        [quiet, (self.started + total.min(NEVER), End::TimedOut(total))]
-    }
-
-    fn next_look(&self) -> Instant {
-        let period = self.spec.idle_timeout.map_or(NEVER, |idle| (idle / 4).min(Duration::from_secs(30)));
-        self.limits().into_iter().map(|(at, _)| at).fold(self.sample.1 + period, Instant::min)
-    }
-
-    fn look(&mut self, family: Option<&mut Family<'_>>) -> Option<End> {
-        const BUSY_SHARE: u32 = 20;
-        let (cpu, now) = (family.map(Family::descendants_cpu).unwrap_or_default(), Instant::now());
-        let window = (now - self.sample.1).max(Duration::from_millis(250));
-        if cpu.abs_diff(self.sample.0) > window / BUSY_SHARE {
-            self.active = now;
-        }
-        self.sample = (cpu, now);
-        self.limits().into_iter().find(|(at, _)| *at <= now).map(|(_, end)| end)
     }
 }

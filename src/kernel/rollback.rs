@@ -171,6 +171,8 @@ impl Workspace {
             _ if self.landed.is_some() && self.is_private() => {}
             Location::Shelf(tree) if self.is_private() => self.check_out(&base, &tree).await?,
             Location::Shelf(tree) if self.landed.is_none() => self.carry_over(&base, &tree).await?,
+            // Commits made since are the user's, and must be accepted before an agent's are folded.
+            Location::Here if self.landed.is_none() => drop(self.survey().await?),
             _ => {}
         }
         self.unshelve()

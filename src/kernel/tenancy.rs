@@ -107,7 +107,7 @@ async fn start_reaper(repository: &Repository) -> Result<tokio::process::Child> 
 }
 
 async fn tidy_after(repository: &Repository, marker: &str, moment: Moment) -> Result<Vec<String>> {
-    family::end_marked(marker).await;
+    family::end_with_errands(marker).await;
     // With the loop's own git commands gone and no other in the tree, a lock can only be theirs.
     let mut notes = Vec::new();
     if !family::is_running_in("git", &repository.layout.root) {
@@ -139,7 +139,7 @@ pub async fn reap(marker: &str) -> Result<()> {
     if farewell.is_empty() && is_still_its_tree {
         tidy_after(&repository, marker, Moment::Interrupted).await?;
     } else if farewell.is_empty() {
-        family::end_marked(marker).await;
+        family::end_with_errands(marker).await;
     }
     Ok(())
 }

@@ -13,10 +13,14 @@ impl JsonLines {
     }
 
     pub fn show(&self, record: &Record) {
-        if let Ok(json) = serde_json::to_string(record) {
-            self.0.send(&(inert(&json) + "\n"));
+        if let Some(json) = json_line(record) {
+            self.0.send(&(json + "\n"));
         }
     }
+}
+
+pub fn json_line(record: &Record) -> Option<String> {
+    serde_json::to_string(record).ok().map(|json| inert(&json))
 }
 
 /// The same JSON, with escapes for what a terminal or a CI runner would act on.

@@ -21,9 +21,10 @@ use jiff::{Timestamp, ZonedDateTime};
 
 use self::console::Console;
 use self::json::JsonLines;
+pub use self::json::json_line;
 use self::log_file::LogFile;
 use self::notify::Notifier;
-pub use self::speech::{report_error, say, warn};
+pub use self::speech::{defused, report_error, say, warn};
 use crate::config::Settings;
 use crate::formats::plain_text::printable;
 use crate::model::event::{Event, Place, Record};

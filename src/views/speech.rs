@@ -26,7 +26,7 @@ fn speak(mut stream: Stream, text: &str) {
 }
 
 /// A CI runner obeys a line that starts with `::`, and `##[` anywhere in a line.
-pub(super) fn defused(line: &str) -> Cow<'_, str> {
+pub fn defused(line: &str) -> Cow<'_, str> {
     if memchr::memchr2(b':', b'#', line.as_bytes()).is_none() {
         return Cow::Borrowed(line);
     }

@@ -73,6 +73,14 @@ fn an_instruction_goes_into_one_prompt_and_added_tasks_are_kept() {
 }
 
 #[test]
+fn logs_do_not_let_an_agent_give_orders_to_a_ci_runner() {
+    let project = Project::new(&tasks(1), "echo '::error::forged ##[error]forged'; finish", json!({}));
+    project.run(&["run"]).exits(0);
+    project.run(&["logs"]).says("forged").never_says("\n::").never_says("##[");
+    project.run(&["logs", "--json"]).says("forged").never_says("##[");
+}
+
+#[test]
 fn logs_follow_a_run_to_its_end() {
     let project = Project::new(&tasks(2), HELD, json!({}));
     project.run(&["logs"]).exits(2).says("no run yet");

@@ -92,6 +92,16 @@ fn silence_ends_a_call_unless_a_tool_or_a_descendant_is_at_work() {
 }
 
 #[test]
+fn a_hung_notification_dies_with_a_killed_loop() {
+    let config = json!({"notify": {"command": "touch $OUT/hanging; sleep 6000"}});
+    let project = Project::new(&tasks(1), "echo 'Usage limit reached, resets in 3h'; exit 1", config);
+    let run = project.start(&["run"]);
+    until("it hangs", || project.has_out("hanging"));
+    run.kill();
+    until("the reaper is done", || project.processes().is_empty());
+}
+
+#[test]
 fn a_gate_can_time_out() {
     let config = json!({"gates": {"test": format!("{BROOD}\nsleep 600"), "timeoutSeconds": 1}, "intervals": {"fixBuildFailures": false}});
     let project = Project::new(&tasks(1), "finish", config);

@@ -130,11 +130,17 @@ fn after_a_power_cut_a_copy_is_parked_and_the_files_are_named() {
 
 #[test]
 fn a_commit_that_the_user_made_since_stays() {
-    let project = Project::new(&tasks(2), HALF_DONE, json!({}));
-    kill_and_settle(&project, &["run", "--verify"]);
-    project.git(&["commit", "-q", "--allow-empty", "-m", "Mine"]);
-    project.run(&["run", "--verify"]).exits(0);
-    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "Mine", "agentic-loop: task #2: Task 2"]);
+    for agent in [HALF_DONE.to_owned(), HALF_DONE.replace("hang;", "touch $OUT/hanging; kill -TERM $PPID; sleep 600;")]
+    {
+        let project = Project::new(&tasks(2), &agent, json!({}));
+        let run = project.start(&["run", "--verify"]);
+        until("it hangs", || project.has_out("hanging"));
+        drop(if agent == HALF_DONE { run.kill() } else { run.finish() });
+        until("the reaper is done", || project.processes().is_empty());
+        project.git(&["commit", "-q", "--allow-empty", "-m", "Mine"]);
+        project.run(&["run", "--verify"]).exits(0);
+        assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "Mine", "agentic-loop: task #2: Task 2"]);
+    }
 }
 
 #[test]

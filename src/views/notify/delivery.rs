@@ -60,8 +60,7 @@ fn run(command: &str, notice: &Notice, text: &str, mut lifeline: watch::Receiver
     spec.env("AGENTIC_RUN_ID", &notice.record.run).env("AGENTIC_NOTIFY_TEXT", text);
     spec.env("AGENTIC_NOTIFY_OCCASION", body["occasion"].as_str().unwrap_or_default());
     (spec.stdin, spec.timeout) = (Some(format!("{body}\n").into_bytes()), Some(LONGEST_DELIVERY));
-    // A host of its own, because the run's host starts nothing once it has been interrupted.
-    let host = Host::new();
+    let host = Host::for_errand();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         tokio::select! {
             captured = host.capture(&spec, |_| {}) => {

@@ -156,7 +156,7 @@ impl Run {
         let is_others_turn = self.session.settings.shard.is_some() && open > 0;
         let ending = match open {
             _ if state.iteration == cadence.max_iterations && state.mode == Mode::Loop => {
-                format!("finished {}", counted(state.iteration, "iteration"))
+                format!("reached the cap of {}", counted(state.iteration, "iteration"))
             }
             0 => "no open task is left".into(),
             _ if is_others_turn => "no task of this shard can start".into(),
