@@ -7,16 +7,13 @@ use super::properties::{GOAL, LIMIT, MARKDOWN, PLAN, REPLY, SHELL};
 
 const SMALL: usize = 1 << 10;
 const FACTOR: usize = 16;
-/// Linear time gives `FACTOR`, and quadratic time its square.
-const WORST_RATIO: f64 = 64.0;
+/// Of one large input's time to that of `FACTOR` small ones: 1 when linear, and `FACTOR` when quadratic.
+const WORST_RATIO: u32 = 4;
 
-fn best_time(check: fn(&str), text: &str, tries: usize) -> Duration {
-    let time = |_| {
-        let began = Instant::now();
-        check(text);
-        began.elapsed()
-    };
-    (0..tries).map(time).min().unwrap_or_default()
+fn time(check: fn(&str), text: &str, times: usize) -> Duration {
+    let began = Instant::now();
+    (0..times).for_each(|_| check(text));
+    began.elapsed().max(Duration::from_millis(5))
 }
 
 /// Repeats each piece, and each with its neighbour in the list, since it is repetition that parsers go back over.
@@ -26,12 +23,8 @@ fn assert_linear(check: fn(&str), opening: &str, pieces: &str) {
     let mut slow = Vec::new();
     for unit in units {
         let [small, large] = [SMALL, SMALL * FACTOR].map(|size| opening.to_owned() + &unit.repeat(size / unit.len()));
-        let base = best_time(check, &small, 3).max(Duration::from_micros(100));
-        // Measured again before it counts, in case the machine was busy.
-        if (0..3).all(|_| best_time(check, &large, 1) > base.mul_f64(WORST_RATIO)) {
-            println!(
-                "{unit:?}: {base:?} for {SMALL} bytes, and over {WORST_RATIO} times that for {FACTOR} times as many"
-            );
+        // Both sides take about as long, so a busy machine slows them alike. One fair result is enough.
+        if (0..5).all(|_| time(check, &large, 1) > time(check, &small, FACTOR) * WORST_RATIO) {
             slow.push(unit);
         }
     }

@@ -115,7 +115,7 @@ fn stand_in(text: &str) -> Vec<u8> {
     for (at, _) in text.match_indices("\n\\") {
         match ascii.get(at + 2) {
             Some(b'\n') | None => ascii[at + 1] = b' ',
-            // This may be the end of a quotation, or an escape.
+            // This may be the end of a quotation, so such text is also read line by line.
             Some(b'\'') => {}
             Some(_) => ascii[at + 1..at + 3].fill(b'.'),
         }
@@ -147,16 +147,17 @@ fn fields<'tree>(node: Node<'tree>, name: &str) -> Vec<Node<'tree>> {
 
 impl<'a> Reader<'a> {
     fn enter(&mut self, node: Node<'_>) {
+        // What the grammar could not place may still be commands to the shell, which runs line by line.
+        let is_garbled = node.is_error() || (node.kind() == "program" && self.text.contains("\n\\'"));
+        if is_garbled && self.source(node).contains('\n') {
+            for line in self.source(node).lines() {
+                self.steps.extend(steps(line, self.variables).unwrap_or_default());
+            }
+        }
         match node.kind() {
             "command" => {
                 let name = node.child_by_field_name("name").and_then(|name| name.named_child(0));
                 self.run(&name.into_iter().chain(fields(node, "argument")).collect::<Vec<_>>());
-            }
-            // What the grammar could not place may still be a command to the shell.
-            "ERROR" if self.source(node).contains('\n') => {
-                for line in self.source(node).lines() {
-                    self.steps.extend(steps(line, self.variables).unwrap_or_default());
-                }
             }
             "ERROR" => {
                 let is_word = |child: &Node<'_>| {

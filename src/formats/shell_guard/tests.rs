@@ -108,6 +108,7 @@ fn wrappers_and_variables_are_seen_through() {
         "trap 'rm -rf a' EXIT",
         "for d in a b; do rm -rf \"$d\"; done",
         "rm -rf a; echo 'never closed",
+        "rm -rf a\n\\'\x1a((psql -- a>&-",
         "rm -rf a\n\\\n\\l:((\\[u2",
         "rm -rf a\n\\:((x(x",
         "a='eval $a; eval $a'; eval $a",
