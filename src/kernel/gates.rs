@@ -136,6 +136,8 @@ impl Gate {
 #[derive(Clone)]
 pub struct GateRun {
     pub passed: bool,
+    /// False when the shell found no such program, so the text may not be a command at all.
+    pub has_run: bool,
     pub output: String,
 }
 
@@ -164,7 +166,7 @@ impl Workspace {
             if self.has_passed(gate, recall) {
                 continue;
             }
-            let GateRun { passed, output } = self.run_gate(gate).await?;
+            let GateRun { passed, output, .. } = self.run_gate(gate).await?;
             if let Recall::Any(tree) | Recall::Fresh(tree) = recall {
                 self.remember(gate, tree, passed);
             }
@@ -212,7 +214,7 @@ impl Workspace {
         let (advisory, seconds) = (gate.is_advisory, session.host().since(began).as_secs_f64());
         let shown = (!passed).then(|| clip_start(output.trim(), 6000).into_owned());
         session.emit(&place, Event::GateFinished { gate: name, entry, passed, advisory, seconds, output: shown });
-        let run = GateRun { passed, output };
+        let run = GateRun { passed, has_run: !matches!(captured.end, End::Exited(126 | 127)), output };
         self.gate_outputs.iter_mut().for_each(|outputs| outputs.push((gate.display(Path::new(".")), run.clone())));
         Ok(run)
     }

@@ -37,6 +37,17 @@ pub fn count(project: &Project, role: &str) -> usize {
 }
 
 #[test]
+fn a_pass_cannot_overrule_a_bare_verification_command() {
+    for (item, code, commits) in
+        [("`test -e missing`", 3, 0), ("`test -e missing` exits 1", 0, 1), ("`NOTES.md`", 0, 1)]
+    {
+        let project = with_plan(&task(1, &format!("- **Verification:**\n  - {item}")), "", json!({}));
+        project.run(&["walk"]).exits(code);
+        assert_eq!(project.subjects().len(), commits, "{item}");
+    }
+}
+
+#[test]
 fn each_task_is_judged_committed_and_logged() {
     let first = task(1, "- **Verification:**\n  - `echo from-the-$((6 * 7))`\n  - Read `touch never`");
     let plan = format!("## Phase 1 — Base\n{first}## Phase 2 — Search\n{}", task(2, "- **Depends on:** TASK-001"));

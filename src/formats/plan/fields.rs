@@ -20,6 +20,7 @@ pub fn read(body: &str) -> PlanTask {
         human_gate: stated("human gate").map(|items| items.join("\n")),
         criteria: stated("acceptance criteria").unwrap_or_default(),
         commands: items(body, "verification").iter().flat_map(|item| commands(item)).collect(),
+        binding_commands: items(body, "verification").iter().flat_map(|item| bare_command(item)).collect(),
         is_ai: AI_BLOCKS.iter().any(|label| stated(label).is_some() || is_blank_block(label)),
         has_eval_criteria: stated("eval criteria").is_some_and(|items| items.iter().any(has_a_value)),
         ..PlanTask::default()
@@ -80,6 +81,10 @@ fn task_ids(value: &str) -> Vec<String> {
         }
     }
     if ids.is_empty() { vec![value.to_owned()] } else { ids }
+}
+
+fn bare_command(item: &str) -> Option<String> {
+    commands(item).pop().filter(|_| pattern!(r"^(?i:run:? )?`[^`]+`\.?$").is_match(item.trim()))
 }
 
 /// The commands that open a Verification item. Backticks further into its prose only quote something.

@@ -59,6 +59,9 @@ pub struct PlanTask {
     pub criteria: Vec<String>,
     /// The Verification items that the loop can run.
     pub commands: Vec<String>,
+    /// Those that are a whole item. With words beside it, a command may be meant to fail.
+    #[serde(default)]
+    pub binding_commands: Vec<String>,
     pub is_ai: bool,
     pub has_eval_criteria: bool,
 }

@@ -87,7 +87,7 @@ impl Walk {
 }
 
 pub(super) fn clear_advice(task: &PlanTask) -> String {
-    format!("once you approve, walk again with --clear-gate {}", quote(&task.id))
+    format!("once you approve, run `agentic-loop walk --clear-gate {}`", quote(&task.id))
 }
 
 /// Words an engine that cannot be started as the stop that it is. Other reasons pass through.

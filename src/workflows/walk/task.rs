@@ -12,7 +12,7 @@ use crate::formats::plain_text::{clip_start, counted, listed, one_line};
 use crate::formats::plan::{self, PlanTask};
 use crate::kernel::assignment::Assignment;
 use crate::kernel::driver::{Next, drive};
-use crate::kernel::gates::Gate;
+use crate::kernel::gates::{Gate, GateFailure};
 use crate::kernel::landing::{Landing, Setback};
 use crate::kernel::review::{Review, review};
 use crate::kernel::session::Session;
@@ -89,7 +89,7 @@ impl Walk {
         self.enter_phase(&task);
         workspace.emit(Event::TaskStarted { open: self.route.borrow().ahead().count() });
         let begun = workspace.stage::<Job>().filter(|job| job.is_landing() || job.task.text == task.text);
-        // The survey also notes commits that the user has made since, before they can be taken for an agent's.
+
         if !workspace.has_landed() && workspace.survey().await?.work.is_empty() {
             workspace.rebase().await?;
             match self.has_baseline.replace(true) {
@@ -130,9 +130,18 @@ impl Walk {
     async fn judge(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
         let (task, plan) = (&job.task, &self.options.plan);
         let commands: Vec<Gate> = task.commands.iter().map(|command| Gate::shell("verification", command)).collect();
-        let evidence = workspace.gather_evidence(&commands).await?;
-        for (command, _) in task.commands.iter().zip(&evidence.runs).filter(|(_, run)| !run.passed) {
+        let mut evidence = workspace.gather_evidence(&commands).await?;
+        for (command, run) in task.commands.iter().zip(&evidence.runs).filter(|(_, run)| !run.passed) {
             workspace.warn(format!("{}: the verification command `{command}` failed", task.id));
+            if run.has_run && task.binding_commands.contains(command) {
+                let (command, output) = (command.clone(), run.output.clone());
+                evidence.setback.get_or_insert(Setback::Red(GateFailure {
+                    gate: "verification".into(),
+                    entry: None,
+                    command,
+                    output,
+                }));
+            }
         }
         let verifier = workspace.call_for(Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence));
         let prompt = prompts::reviewer(plan, task, &job.summary, &evidence);
