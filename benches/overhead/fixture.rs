@@ -130,11 +130,24 @@ impl Fixture {
         time / self.tasks as f64
     }
 
+    /// For each task: the loop's time and git's, without what the agent takes to rewrite the backlog.
+    pub fn time_outside_agent(&self) -> f64 {
+        let began = Instant::now();
+        let calls = self.run_for("agent-finished", "seconds");
+        (began.elapsed().as_secs_f64() - calls.iter().sum::<f64>()) * 1000.0 / self.tasks as f64
+    }
+
     pub fn prompt_bytes(&self) -> Vec<f64> {
+        self.run_for("agent-started", "promptBytes")
+    }
+
+    /// Runs the loop, and returns one field of each event of this name.
+    fn run_for(&self, event: &str, field: &str) -> Vec<f64> {
         let output =
             self.command(BINARY, &["run", "--executor-only", "--json"]).stdout(Stdio::piped()).output().unwrap();
         let events = String::from_utf8(output.stdout).unwrap();
-        events.lines().filter_map(|line| serde_json::from_str::<Value>(line).unwrap()["promptBytes"].as_f64()).collect()
+        let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events.filter(|it| it["event"] == event).filter_map(|it| it[field].as_f64()).collect()
     }
 
     /// Repeats the run's journal until it holds this many events.

@@ -53,6 +53,22 @@ impl Document {
         }
     }
 
+    /// `encode`, with no copy in the usual case.
+    pub fn into_bytes(self) -> Vec<u8> {
+        let is_plain = self.encoding == Encoding::Utf8 && !self.bom && !may_hold_escapes(self.text.as_bytes());
+        if is_plain { self.text.into_bytes() } else { self.encode() }
+    }
+
+    /// `decode`, with no copy in the usual case.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, String> {
+        if bytes.starts_with("\u{feff}".as_bytes()) || memchr::memchr2(0, 0xf4, &bytes).is_some() {
+            return Self::decode(&bytes);
+        }
+        String::from_utf8(bytes)
+            .map(|text| Self { text, ..Self::default() })
+            .or_else(|not| Self::decode(not.as_bytes()))
+    }
+
     /// Other text in the same encoding.
     pub fn with_text(&self, text: String) -> Self {
         Self { text, encoding: self.encoding, bom: self.bom }

@@ -16,6 +16,8 @@ pub struct Line<'a> {
     /// Past the line ending.
     pub end: usize,
     pub context: Context,
+    content: &'a str,
+    indent: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,27 +44,26 @@ impl<'a> Line<'a> {
     }
 
     pub fn content(&self) -> &'a str {
-        self.text.trim_start_matches(SPACES)
+        self.content
     }
 
     pub fn is_blank(&self) -> bool {
-        self.text.trim_start().is_empty()
+        !self.content.as_bytes().first().is_some_and(u8::is_ascii_graphic) && self.content.trim_start().is_empty()
     }
 
     pub fn indent(&self) -> usize {
-        self.text.chars().take_while(|c| SPACES.contains(c)).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+        self.indent
     }
 
     /// The text after the bullet or number of a list item.
     pub fn item(&self) -> Option<&'a str> {
-        let content = self.is_prose().then(|| self.content())?;
-        let after_digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
-        let rest = match content.len() - after_digits.len() {
-            0 => content.strip_prefix(['-', '*', '+'])?,
-            1..=9 => after_digits.strip_prefix(['.', ')'])?,
+        let digits = self.content.bytes().take_while(u8::is_ascii_digit).count();
+        let rest = match (digits, self.content.as_bytes().get(digits)?) {
+            (0, b'-' | b'*' | b'+') | (1..=9, b'.' | b')') if self.is_prose() => &self.content[digits + 1..],
             _ => return None,
         };
-        rest.starts_with(SPACES).then(|| rest.trim_start_matches(SPACES))
+        let (gap, item) = split_indent(rest);
+        (gap > 0).then_some(item)
     }
 
     pub fn checkbox(&self) -> Option<Checkbox<'a>> {
@@ -91,6 +92,19 @@ impl<'a> Line<'a> {
     }
 }
 
+/// The width of the leading spaces, and the text after them. By bytes, as this runs for every line of every read.
+fn split_indent(text: &str) -> (usize, &str) {
+    let (mut width, mut at) = (0, 0);
+    loop {
+        (width, at) = match text.as_bytes()[at..] {
+            [b' ', ..] => (width + 1, at + 1),
+            [b'\t', ..] => (width + 4, at + 1),
+            [0xc2, 0xa0, ..] => (width + 1, at + 2),
+            _ => return (width, &text[at..]),
+        };
+    }
+}
+
 enum Open {
     Nothing,
     Fence { marker: u8, length: usize, indent: usize },
@@ -104,8 +118,9 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         let length = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
         let ending = if rest[length..].starts_with("\r\n") { 2 } else { usize::from(length < rest.len()) };
         number += 1;
-        let mut line =
-            Line { text: &rest[..length], number, start, end: start + length + ending, context: Context::Prose };
+        let (text, end) = (&rest[..length], start + length + ending);
+        let (indent, content) = split_indent(text);
+        let mut line = Line { text, number, start, end, context: Context::Prose, content, indent };
         line.context = advance(&mut open, &line);
         start = line.end;
         Some(line)

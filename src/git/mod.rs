@@ -30,6 +30,8 @@ use crate::model::halt::Halt;
 /// An editor or a prompt that runs `git status` holds a lock for a moment.
 const LOCK_RETRIES: u32 = 8;
 
+static PROGRAM: std::sync::LazyLock<Option<PathBuf>> = std::sync::LazyLock::new(|| which::which("git").ok());
+
 #[derive(Clone)]
 pub struct Git {
     host: Rc<Host>,
@@ -65,7 +67,7 @@ impl Git {
     }
 
     fn spec(&self, args: &[&str], stdin: Option<&str>) -> Spec {
-        let mut spec = Spec::new("git", &self.directory);
+        let mut spec = Spec::new(PROGRAM.as_deref().unwrap_or("git".as_ref()), &self.directory);
         spec.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(args.iter().map(|arg| os::path(arg)));
         spec.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
         spec.env.extend(self.index.iter().map(|index| ("GIT_INDEX_FILE".into(), Some(index.into()))));
@@ -74,7 +76,6 @@ impl Git {
     }
 
     async fn output(&self, args: &[&str], stdin: Option<&str>) -> Result<std::process::Output> {
-        static PROGRAM: std::sync::LazyLock<Option<PathBuf>> = std::sync::LazyLock::new(|| which::which("git").ok());
         let program = PROGRAM.as_ref().ok_or_else(|| Halt::bad_input("git is not on PATH").hint("install git"))?;
         let mut spec = self.spec(args, stdin);
         // Some of its messages are matched.

@@ -43,7 +43,8 @@ mod platform {
         let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
         let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
         let fields: Vec<&str> = after_name.split_whitespace().collect();
-        if matches!(*fields.first()?, "Z" | "X") {
+        const KERNEL_THREAD: u32 = 0x0020_0000;
+        if matches!(*fields.first()?, "Z" | "X") || fields.get(6)?.parse::<u32>().ok()? & KERNEL_THREAD != 0 {
             return None;
         }
         let ticks: u64 = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();

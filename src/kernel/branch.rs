@@ -59,10 +59,15 @@ pub(super) fn switched(branch: Option<&str>) -> Halt {
 pub(super) fn edits(site: &Site, edit: &dyn Fn(&str, &str) -> String) -> Result<Vec<Edit>> {
     let edit_one = |path: &String| {
         let before = site.read(path)?;
-        let document = before.clone().unwrap_or_default();
+        let missing = Document::default();
+        let document = before.as_ref().unwrap_or(&missing);
         let after = Some(document.with_text(edit(path, &document.text)))
             .filter(|after| before.is_some() || !after.text.is_empty());
-        Ok(Edit { path: path.clone(), before: before.map(|it| it.encode()), after: after.map(|it| it.encode()) })
+        Ok(Edit {
+            path: path.clone(),
+            before: before.map(Document::into_bytes),
+            after: after.map(Document::into_bytes),
+        })
     };
     site.custody.borrow().bookkeeping.iter().map(edit_one).collect()
 }

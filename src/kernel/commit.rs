@@ -16,6 +16,7 @@ use crate::store::files;
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 const LARGEST_NEW_FILE: u64 = 500 << 10;
+const LARGE_BOOKKEEPING: usize = 256 << 10;
 const MOST_REFORMATS: u32 = 2;
 
 pub(super) struct Commit {
@@ -30,6 +31,12 @@ pub(super) enum Attempt {
     /// A hook changed the files, so they must be judged again.
     Reformatted,
     Refused(String),
+}
+
+impl Attempt {
+    fn with_edits(self, edits: Vec<Edit>) -> Self {
+        if let Self::Made(commit) = self { Self::Made(Commit { edits, ..commit }) } else { self }
+    }
 }
 
 /// What hooks have changed during one landing.
@@ -79,7 +86,7 @@ impl Workspace {
             Err(error) => Err(error),
         };
         if matches!(attempt, Ok(Attempt::Made(_))) {
-            return attempt;
+            return attempt.map(|made| made.with_edits(edits));
         }
         let hooked = self.changed_since_written(&edits)?;
         let is_again = matches!(attempt, Ok(Attempt::Reformatted)) && reformats.count < MOST_REFORMATS;
@@ -174,10 +181,24 @@ impl Workspace {
         format!("{subject}\n\n{body}{gap}{STEP_TRAILER}: {}\n", self.assignment.step)
     }
 
+    /// Compressing and hashing a large backlog would be most of the loop's own time. git's next repack does the
+    /// first, and git repeats the second, several times, only for a file that is as new as the index.
+    fn git_for(&self, edits: &[Edit]) -> git::Git {
+        let mut git = self.git.clone();
+        for edit in edits.iter().filter(|edit| edit.after.as_ref().is_some_and(|bytes| bytes.len() > LARGE_BOOKKEEPING))
+        {
+            let a_moment_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(2);
+            let _ = std::fs::File::options()
+                .write(true)
+                .open(git.file(&edit.path))
+                .and_then(|file| file.set_modified(a_moment_ago));
+            git = git.with_setting("core.looseCompression=0");
+        }
+        git
+    }
+
     async fn run_git_commit(&self, survey: &Survey, edits: &[Edit], message: &str) -> Result<Captured> {
-        // Compressing a large backlog anew for every task would be most of the loop's own time; git's next repack does it.
-        let is_large = edits.iter().any(|edit| edit.after.as_ref().is_some_and(|bytes| bytes.len() > 256 << 10));
-        let git = if is_large { self.git.with_setting("core.looseCompression=0") } else { self.git.clone() };
+        let git = self.git_for(edits);
         let bookkeeping = self.site.committed_bookkeeping.iter().map(|path| Change {
             path: path.clone(),
             is_unstaged: true,
@@ -240,7 +261,7 @@ impl Workspace {
             });
         }
         let subject = message.lines().next().unwrap_or_default().to_owned();
-        Ok(Attempt::Made(Commit { id, subject, edits: edits.to_vec() }))
+        Ok(Attempt::Made(Commit { id, subject, edits: Vec::new() }))
     }
 
     async fn has_unstaged(&self, work: &[Change]) -> Result<bool> {

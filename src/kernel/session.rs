@@ -217,7 +217,10 @@ impl Session {
             if ticks.is_multiple_of(if self.state() == RunState::Running { 10 } else { 150 }) {
                 let _ = self.update(|_| {});
             }
-            if let Some(file) = self.journal.borrow_mut().unsynced() {
+            // A flush holds up the whole file system for a moment, and a lagging journal loses no work.
+            if ticks.is_multiple_of(10)
+                && let Some(file) = self.journal.borrow_mut().unsynced()
+            {
                 tokio::task::spawn_blocking(move || file.sync_data());
             }
         }
