@@ -29,7 +29,9 @@ pub struct Backlog<'a> {
 
 impl<'a> Backlog<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let mut backlog = Self { text, entries: Vec::new(), stray_boxes: Vec::new() };
+        // Sized beforehand, since growing it would copy a large backlog's entries again and again.
+        let entries = Vec::with_capacity(memchr::memmem::find_iter(text.as_bytes(), b"] ").count());
+        let mut backlog = Self { text, entries, stray_boxes: Vec::new() };
         // The indentation of the top-level list item that the line is in, and whether that is a task.
         let mut item: Option<(usize, bool)> = None;
         for line in markdown::lines(text) {

@@ -55,8 +55,15 @@ impl Document {
 
     /// `encode`, with no copy in the usual case.
     pub fn into_bytes(self) -> Vec<u8> {
-        let is_plain = self.encoding == Encoding::Utf8 && !self.bom && !may_hold_escapes(self.text.as_bytes());
-        if is_plain { self.text.into_bytes() } else { self.encode() }
+        if self.is_plain() { self.text.into_bytes() } else { self.encode() }
+    }
+
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        if self.is_plain() { self.text.as_bytes().into() } else { self.encode().into() }
+    }
+
+    fn is_plain(&self) -> bool {
+        self.encoding == Encoding::Utf8 && !self.bom && !may_hold_escapes(self.text.as_bytes())
     }
 
     /// `decode`, with no copy in the usual case.

@@ -16,7 +16,7 @@ use crate::store::files;
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 const LARGEST_NEW_FILE: u64 = 500 << 10;
-const LARGE_BOOKKEEPING: usize = 256 << 10;
+
 const MOST_REFORMATS: u32 = 2;
 
 pub(super) struct Commit {
@@ -185,7 +185,7 @@ impl Workspace {
     /// first, and git repeats the second, several times, only for a file that is as new as the index.
     fn git_for(&self, edits: &[Edit]) -> git::Git {
         let mut git = self.git.clone();
-        for edit in edits.iter().filter(|edit| edit.after.as_ref().is_some_and(|bytes| bytes.len() > LARGE_BOOKKEEPING))
+        for edit in edits.iter().filter(|edit| edit.after.as_ref().is_some_and(|bytes| bytes.len() > files::LARGE_FILE))
         {
             let a_moment_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(2);
             let _ = std::fs::File::options()

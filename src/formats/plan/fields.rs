@@ -96,8 +96,8 @@ fn commands(item: &str) -> Vec<String> {
         && let Some(span) = markdown::each_code_span(rest).next()
     {
         let after = rest.split_once(span).map_or("", |(_, after)| after).trim_start().trim_start_matches('`');
-        let says_it_ran =
-            pattern!(r"^\W*$|^\s*[,;(—–-]|^\s*(?:and|then|pass|succeed|exit|print|is green)").is_match(after);
+        let says_it_ran = pattern!(r"^\W*$|^\s*[,;(—–-]|^\s*(?:and|then|pass|succeed|exit|print|is green)")
+            .is_match(&after[..after.floor_char_boundary(80)]);
         if !span.is_empty() && (span.contains(' ') || span.starts_with("./") || says_it_ran) {
             found.push(span.trim_start_matches("$ ").to_owned());
         }

@@ -46,7 +46,7 @@ impl Run {
         workspace.copy_bookkeeping(self.backlog_path())?;
         let before =
             files::read_document(&workspace.git.file(self.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
-        files::replace(&workspace.assignment().attachment(workspace.store()), &before.encode())?;
+        files::replace(&workspace.assignment().attachment(workspace.store()), &before.bytes())?;
         Ok(before)
     }
 
@@ -79,10 +79,12 @@ impl Run {
 
     /// Reads the claim, and restores a damaged backlog. After an interruption the user may have edited the
     /// file too, so then only the task's own entry is read.
-    pub(super) async fn read_report(&self, workspace: &mut Workspace, was_interrupted: bool) -> Result<Report> {
-        let Some(before) = read(&workspace.assignment().attachment(workspace.store())) else {
-            return Ok(Report::default());
-        };
+    pub(super) async fn read_report(
+        &self,
+        workspace: &mut Workspace,
+        before: &Document,
+        was_interrupted: bool,
+    ) -> Result<Report> {
         let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
         let after = read(&workspace.git.file(self.backlog_path()));
         let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
@@ -105,7 +107,7 @@ impl Run {
         };
         if is_damaged {
             workspace.warn(format!("{} was deleted or cut short; it was restored", self.backlog_path()));
-            self.put_backlog_back(workspace, &before)?;
+            self.put_backlog_back(workspace, before)?;
             return Ok(Report { claim: Claim::Damage, ..Report::default() });
         }
         let body = own.and_then(|own| comparison.successor(own)).map(|entry| entry.body.to_owned());

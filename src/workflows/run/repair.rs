@@ -157,7 +157,7 @@ impl Run {
         repair: u32,
     ) -> Result<()> {
         let is_last = self.is_verified() && repair >= self.session.settings.verify.max_repairs;
-        self.remember_backlog(workspace)?;
+        let before = self.remember_backlog(workspace)?;
         let call = Call {
             role_prompt: Some(&self.role_prompts.0.executor),
             model_of: if is_last { Role::Planner } else { Role::Fixer },
@@ -172,7 +172,7 @@ impl Run {
         if self.is_verified() {
             self.undo_marks(workspace, false).await?
         } else {
-            drop(self.read_report(workspace, false).await?)
+            drop(self.read_report(workspace, &before, false).await?)
         }
         let outcome = called?.outcome;
         self.keep_notes(&outcome)?;

@@ -91,7 +91,10 @@ impl Run {
                     was_interrupted = false;
                     self.execute(workspace, &mut job).await?
                 }
-                Stage::Executing => self.weigh(workspace, &mut job, None).await?,
+                Stage::Executing => match claim::read(&workspace.assignment().attachment(workspace.store())) {
+                    Some(before) => self.weigh(workspace, &mut job, &before, None).await?,
+                    None => Next::Go(Stage::Execute),
+                },
                 Stage::UndoMarks(next) => self
                     .undo_marks(workspace, was_interrupted || !self.is_verified())
                     .await
@@ -149,7 +152,7 @@ impl Run {
         }
         let outcome = called?.outcome;
         self.keep_notes(&outcome)?;
-        self.weigh(workspace, job, Some(outcome)).await
+        self.weigh(workspace, job, &before, Some(outcome)).await
     }
 
     pub(super) fn keep_notes(&self, outcome: &Outcome) -> Result<()> {
@@ -157,8 +160,14 @@ impl Run {
     }
 
     /// Decides what the executor's call came to. With no outcome, it was interrupted.
-    async fn weigh(&self, workspace: &mut Workspace, job: &mut Job, outcome: Option<Outcome>) -> Step {
-        job.report = self.read_report(workspace, outcome.is_none()).await?;
+    async fn weigh(
+        &self,
+        workspace: &mut Workspace,
+        job: &mut Job,
+        before: &document::Document,
+        outcome: Option<Outcome>,
+    ) -> Step {
+        job.report = self.read_report(workspace, before, outcome.is_none()).await?;
         let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
         if outcome.is_none() && !has_work && job.report.claim == Claim::Done(None) {
             // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
