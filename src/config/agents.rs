@@ -1,7 +1,7 @@
 //! Which engine, model and prompts each role gets.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
@@ -67,7 +67,7 @@ pub struct Agents {
 impl Agents {
     pub(super) fn resolve(file: &ConfigFile, overrides: &Overrides, source: &mut Source<'_>) -> Result<Self, Halt> {
         let engine = overrides.engine.or(file.engine).unwrap_or(EngineKind::Opencode);
-        let options = EngineKind::ALL.map(|kind| (kind, engine_options(file, kind, kind == engine, source.has_file())));
+        let options = EngineKind::ALL.map(|kind| (kind, engine_options(file, kind, kind == engine, source)));
         let intervals = &file.intervals;
         let timeout = |own: Option<u32>| limit(own).or(limit(intervals.timeout_seconds));
         let seconds = |value: Option<u32>, default: u32| Duration::from_secs(value.unwrap_or(default).into());
@@ -156,14 +156,19 @@ impl Agents {
     }
 }
 
-fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, has_file: bool) -> EngineOptions {
+fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source: &Source<'_>) -> EngineOptions {
     let engine = file.engines.get(kind);
     let words =
         |text: &Option<String>| text.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect();
     let model = |own: &Option<String>, legacy: &Option<String>, default: &str| {
-        let default = (kind == EngineKind::Opencode && has_file).then(|| default.to_owned());
+        let default = (kind == EngineKind::Opencode && source.has_file()).then(|| default.to_owned());
         filled(own).or(filled(legacy).filter(|_| is_selected)).or(default)
     };
+    let mut argv = engine.argv.clone();
+    // From the root, since a worktree lacks a script that is not committed.
+    if let Some(program) = argv.first_mut().filter(|it| it.contains(['/', '\\']) && Path::new(it).is_relative()) {
+        *program = source.root.join(project_path(program)).components().collect::<PathBuf>().display().to_string();
+    }
     EngineOptions {
         models: Tiered {
             planner: model(&engine.planner_model, &file.models.planner, "opencode-go/glm-5.2"),
@@ -174,7 +179,7 @@ fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, has_fi
         planner_allowed_tools: words(&engine.planner_allowed_tools),
         permission_mode: filled(&engine.permission_mode).filter(|mode| !mode.eq_ignore_ascii_case("bypassPermissions")),
         plain_output: engine.stream_output == Some(false),
-        argv: engine.argv.clone(),
+        argv,
     }
 }
 

@@ -233,6 +233,14 @@ fn the_users_changes_take_no_part_in_a_verdict() {
 }
 
 #[test]
+fn an_uncommitted_agent_script_is_found_from_a_worktree() {
+    let project = gated(&tasks(1), "finish", json!({"engines": {"command": {"argv": ["./my-agent"]}}}));
+    std::os::unix::fs::symlink(project.outside("bin/agent"), project.root.join("my-agent")).unwrap();
+    project.run(&["run", "--verify"]).exits(0).says("private worktree");
+    assert_eq!(project.subjects().len(), 1);
+}
+
+#[test]
 fn gates_that_are_red_only_in_a_worktree_point_to_the_setup() {
     let mut config = json!({"gates": {"test": "test -e deps/lib && test -e .env"}});
     let project = gated(&tasks(1), "finish", config.clone());
