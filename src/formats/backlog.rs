@@ -30,7 +30,7 @@ pub struct Backlog<'a> {
 impl<'a> Backlog<'a> {
     pub fn parse(text: &'a str) -> Self {
         // Sized beforehand, since growing it would copy a large backlog's entries again and again.
-        let entries = Vec::with_capacity(memchr::memmem::find_iter(text.as_bytes(), b"] ").count());
+        let entries = Vec::with_capacity(memchr::memchr_iter(b'[', text.as_bytes()).count().min(1 << 14));
         let mut backlog = Self { text, entries, stray_boxes: Vec::new() };
         // The indentation of the top-level list item that the line is in, and whether that is a task.
         let mut item: Option<(usize, bool)> = None;

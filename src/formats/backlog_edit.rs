@@ -21,7 +21,11 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(before: &'a str, after: &'a str) -> Self {
-        let (before, after) = (Backlog::parse(before), Backlog::parse(after));
+        Self::since(Backlog::parse(before), after)
+    }
+
+    pub fn since(before: Backlog<'a>, after: &'a str) -> Self {
+        let after = Backlog::parse(after);
         let (successors, is_added) = (vec![None; before.entries.len()], vec![true; after.entries.len()]);
         let mut comparison = Self { before, after, successors, is_added };
         comparison.pair_by_position();

@@ -129,6 +129,9 @@ pub fn user_state_directory() -> Option<PathBuf> {
     std::env::var_os("LOCALAPPDATA").map(PathBuf::from)
 }
 
+/// The Windows heap needs no tuning.
+pub fn keep_freed_memory() {}
+
 pub fn enable_ansi() -> bool {
     // SAFETY: the handles are the process's own, and `mode` outlives the calls.
     let enable = |stream| unsafe {

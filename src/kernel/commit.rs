@@ -77,7 +77,7 @@ impl Workspace {
         if !self.assignment.is_verified {
             self.leave_out_odd_files(&mut survey.work);
         }
-        if survey.work.is_empty() && !self.has_bookkeeping_to_commit(&survey, &edits).await? {
+        if survey.work.is_empty() && !self.has_bookkeeping_to_commit(&edits).await? {
             return Ok(Attempt::NothingToCommit);
         }
         let message = self.full_message(&(landing.message)());
@@ -105,13 +105,14 @@ impl Workspace {
         }
     }
 
-    async fn has_bookkeeping_to_commit(&self, survey: &Survey, edits: &[Edit]) -> Result<bool> {
+    async fn has_bookkeeping_to_commit(&self, edits: &[Edit]) -> Result<bool> {
         for edit in edits.iter().filter(|edit| self.site.committed_bookkeeping.contains(&edit.path)) {
-            let was_dirty = match self.is_private() {
+            let is_dirty = match self.is_private() {
+                _ if edit.before != edit.after => true,
                 true => self.git.file_at(&self.assignment.base, &edit.path).await? != edit.after,
-                false => survey.rest.iter().any(|change| change.path == edit.path),
+                false => self.git.status().await?.changes.iter().any(|change| change.path == edit.path),
             };
-            if was_dirty || edit.before != edit.after {
+            if is_dirty {
                 return Ok(true);
             }
         }

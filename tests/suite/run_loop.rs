@@ -242,6 +242,19 @@ fn a_change_to_the_config_is_reported_and_has_no_effect() {
 }
 
 #[test]
+fn a_large_backlog_is_committed_like_a_small_one() {
+    let filler = format!("- [b] Filler\n{}", "  words and more words\n".repeat(20_000));
+    let agent = "case $AGENTIC_TASK in *1) finish ;; *2) tick ;; *3) finish; git add -A; git commit -qm Mine ;; esac";
+    let project = Project::new(&(tasks(3) + &filler), agent, json!({"backlog": {"deleteCompletedTasks": false}}));
+    project.run(&["run"]).exits(0);
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "agentic-loop: task #2: Task 2", "Mine"]);
+    assert_eq!(
+        (project.read("BACKLOG.md"), project.status()),
+        (tasks(3).replace("[ ]", "[x]") + &filler, String::new())
+    );
+}
+
+#[test]
 fn a_second_loop_is_turned_away() {
     let project = Project::new(&tasks(1), "touch $OUT/started; await go; finish", json!({}));
     let first = project.start(&["run"]);

@@ -92,7 +92,10 @@ impl Run {
                     self.execute(workspace, &mut job).await?
                 }
                 Stage::Executing => match claim::read(&workspace.assignment().attachment(workspace.store())) {
-                    Some(before) => self.weigh(workspace, &mut job, &before, None).await?,
+                    Some(before) => {
+                        job.report = self.read_report(workspace, &before, Backlog::parse(&before.text), true).await?;
+                        self.weigh(workspace, &mut job, None).await?
+                    }
                     None => Next::Go(Stage::Execute),
                 },
                 Stage::UndoMarks(next) => self
@@ -152,7 +155,8 @@ impl Run {
         }
         let outcome = called?.outcome;
         self.keep_notes(&outcome)?;
-        self.weigh(workspace, job, &before, Some(outcome)).await
+        job.report = self.read_report(workspace, &before, backlog, false).await?;
+        self.weigh(workspace, job, Some(outcome)).await
     }
 
     pub(super) fn keep_notes(&self, outcome: &Outcome) -> Result<()> {
@@ -160,14 +164,7 @@ impl Run {
     }
 
     /// Decides what the executor's call came to. With no outcome, it was interrupted.
-    async fn weigh(
-        &self,
-        workspace: &mut Workspace,
-        job: &mut Job,
-        before: &document::Document,
-        outcome: Option<Outcome>,
-    ) -> Step {
-        job.report = self.read_report(workspace, before, outcome.is_none()).await?;
+    async fn weigh(&self, workspace: &mut Workspace, job: &mut Job, outcome: Option<Outcome>) -> Step {
         let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
         if outcome.is_none() && !has_work && job.report.claim == Claim::Done(None) {
             // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
