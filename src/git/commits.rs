@@ -24,9 +24,13 @@ impl Git {
         self.supervise(&args, Some(message), timeout).await
     }
 
+    fn with_own_identity(&self) -> Self {
+        self.with_setting("user.name=agentic-loop").with_setting("user.email=agentic-loop@localhost")
+    }
+
     /// A commit that no branch will hold: no hooks, no signature, and no need of the user's identity.
     pub async fn commit_aside(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
-        let git = self.with_setting("user.name=agentic-loop").with_setting("user.email=agentic-loop@localhost");
+        let git = self.with_own_identity();
         let tree = format!("{tree}^{{tree}}");
         Ok(git.feed(&["commit-tree", "--no-gpg-sign", "-p", parent, &tree], Some(message)).await?.trim().to_owned())
     }
@@ -89,7 +93,7 @@ impl Git {
     /// Puts a submodule's uncommitted changes into its own stash.
     pub async fn stash_inside(&self, submodule: &str, message: &str) -> Result<()> {
         let inner = self.in_directory(&self.file(submodule));
-        let inner = inner.with_setting("user.name=agentic-loop").with_setting("user.email=agentic-loop@localhost");
+        let inner = inner.with_own_identity();
         inner.read(&["stash", "push", "--include-untracked", "--message", message]).await.map(drop)
     }
 }

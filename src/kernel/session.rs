@@ -204,6 +204,12 @@ impl Session {
         self.update(|checkpoint| checkpoint.stage = stage)
     }
 
+    pub(super) fn obey_stop(&self) {
+        if self.run.is_asked_to_stop() {
+            self.host().interrupt.raise(SIGINT, "stopped on request");
+        }
+    }
+
     /// Runs beside the workflow: obeys `stop`, and keeps the time spent and the journal on disk.
     pub async fn attend(&self) -> std::convert::Infallible {
         const TICK: Duration = Duration::from_millis(400);
@@ -211,9 +217,7 @@ impl Session {
         loop {
             tokio::time::sleep(TICK).await;
             ticks += 1;
-            if self.run.is_asked_to_stop() {
-                self.host().interrupt.raise(SIGINT, "stopped on request");
-            }
+            self.obey_stop();
             if ticks.is_multiple_of(if self.state() == RunState::Running { 10 } else { 150 }) {
                 let _ = self.update(|_| {});
             }

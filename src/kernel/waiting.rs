@@ -53,9 +53,7 @@ impl Session {
 
     /// Returns when new work may start: at once, after a pause, or with the reason to stop.
     pub async fn proceed(&self) -> Result<()> {
-        if self.run.is_asked_to_stop() {
-            self.host().interrupt.raise(crate::host::SIGINT, "stopped on request");
-        }
+        self.obey_stop();
         self.host().interrupt.check()?;
         while self.run.is_paused() {
             self.check_deadline(self.host().now())?;

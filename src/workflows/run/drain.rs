@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::task::{GivenUp, Job};
+use super::task::Job;
 use super::{Run, Stage, State, falls_on, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::kernel::branch;
-use crate::kernel::rollback::Parked;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, Place};
 use crate::model::outcome::Failure;
@@ -20,7 +19,6 @@ use crate::model::task::{Task, TaskState};
 pub(super) struct SetAside {
     pub task: Task,
     pub failure: Failure,
-    pub parked: Option<Parked>,
     /// How many calls had succeeded by then.
     pub replies: u64,
 }
@@ -87,18 +85,18 @@ impl Run {
     }
 
     async fn settle_set_aside(&self) -> Result<()> {
-        for SetAside { task, failure, parked, .. } in self.set_aside.take() {
+        for SetAside { task, failure, .. } in self.set_aside.take() {
             if self.session.ledger().replies == 0 {
                 return Err(failure.halt(Role::Executor).into());
             }
-            self.give_up(task, GivenUp { reason: failure.message, parked }).await?;
+            self.give_up(task, failure.message).await?;
         }
         Ok(())
     }
 
-    async fn give_up(&self, task: Task, given_up: GivenUp) -> Result<()> {
+    async fn give_up(&self, task: Task, reason: String) -> Result<()> {
         self.crew
-            .work(task, self.is_verified(), async |workspace| self.work(workspace, Job::given_up(given_up)).await)
+            .work(task, self.is_verified(), async |workspace| self.work(workspace, Job::given_up(reason)).await)
             .await
     }
 
@@ -107,7 +105,7 @@ impl Run {
         let Some(members) = schedule::cycle(&Backlog::parse(&self.backlog_text()?)) else { return Ok(false) };
         let reason = format!("it is part of {}", schedule::describe_cycle(&members));
         for (task, _) in members {
-            self.give_up(task, GivenUp { reason: reason.clone(), parked: None }).await?;
+            self.give_up(task, reason.clone()).await?;
         }
         Ok(true)
     }

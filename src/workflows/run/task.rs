@@ -64,18 +64,13 @@ pub(super) struct Job {
     pub last_failure: Option<String>,
 }
 
-pub(super) struct GivenUp {
-    pub reason: String,
-    pub parked: Option<Parked>,
-}
-
 impl Job {
     pub fn new(entries: Vec<usize>) -> Self {
         Self { entries, ..Self::default() }
     }
 
-    pub fn given_up(GivenUp { reason, parked }: GivenUp) -> Self {
-        Self { stage: Stage::Block { reason: Some(reason), parked }, ..Self::default() }
+    pub fn given_up(reason: String) -> Self {
+        Self { stage: Stage::Block { reason: Some(reason), parked: None }, ..Self::default() }
     }
 }
 
@@ -251,7 +246,7 @@ impl Run {
             Err(failure) if failure.kind == FailureKind::Unknown && !has_work => {
                 let (task, replies) = (workspace.task().clone(), self.session.ledger().replies);
                 workspace.keep_stage(&Job::new(job.entries.clone()))?;
-                self.set_aside(SetAside { task, failure, parked: None, replies }).map(Next::Done)
+                self.set_aside(SetAside { task, failure, replies }).map(Next::Done)
             }
             _ => Ok(Next::Go(Stage::Park(Some(format!("{what} ({})", counted(job.strikes, "attempt")))))),
         }
