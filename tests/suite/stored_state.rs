@@ -1,38 +1,51 @@
 //! What a release stored, every later one must open. `tests/fixtures/state-1` is never regenerated.
 //!
-//! It is a verified run of three tasks, killed while the second one's gate ran: `agentic-loop` is its state folder,
-//! `agentic-loop-tree` its record of the working tree, and `history.txt` the repository as `git fast-export` wrote it.
+//! It holds one unfinished run of each workflow: `agentic-loop` is its state folder, `agentic-loop-tree` its record of
+//! the working tree, `files` what was uncommitted, and `history.txt` the repository as `git fast-export` wrote it.
 
-use crate::support::{Project, json};
+use std::fs;
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/state-1");
+use crate::support::{CLOCK, Project, json};
+use crate::walk::roles;
 
-fn restored() -> Project {
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/state-1");
+
+fn restored(workflow: &str, agent: &str) -> Project {
     let project = Project::empty();
-    let script = r#"git fast-import --quiet <"$0/history.txt" && git reset -q --hard && cp -r "$0"/agentic-loop "$0"/agentic-loop-tree .git/"#;
-    assert!(project.command("sh").args(["-c", script, FIXTURE]).status().unwrap().success());
-    project.write("Task_2.txt", "Task 2\n");
-    project.agent("agent", "finish");
+    let script = r#"umask 022; git fast-import --quiet <"$0/history.txt" && git reset -q --hard &&
+        cp -r "$0"/agentic-loop "$0"/agentic-loop-tree .git/ && cp -r "$0"/files/. ."#;
+    assert!(project.command("sh").args(["-c", script, &format!("{FIXTURES}/{workflow}")]).status().unwrap().success());
+    project.agent("agent", agent);
     project
 }
 
 #[test]
-fn a_run_stored_in_format_1_is_shown_whole() {
-    let project = restored();
-    let run = project.newest_run();
-    assert_eq!([&run["workflow"], &run["state"], &run["tasksDone"]], [&json!("run"), &json!("interrupted"), &json!(1)]);
-    let journal =
-        std::fs::read_to_string(format!("{FIXTURE}/agentic-loop/runs/{}/journal.jsonl", run["id"].as_str().unwrap()))
-            .unwrap();
-    let logs = project.run(&["logs", "--json"]).exits(0);
-    assert_eq!((logs.stdout.lines().count(), logs.events("unknown").len()), (journal.matches("\"event\":").count(), 0));
-    project.run(&["report", "--output", "../report.md"]).exits(0);
-    assert!(std::fs::read_to_string(project.outside("report.md")).unwrap().contains("Task 1"));
+fn every_run_stored_in_format_1_is_shown_whole() {
+    for (workflow, state, done, mention) in [
+        ("run", "interrupted", 1, "Task 1"),
+        ("walk", "failed", 1, "Thing 2"),
+        ("goal", "interrupted", 0, "Export notes"),
+        ("watch", "interrupted", 0, "saw the first pass"),
+    ] {
+        let project = restored(workflow, "");
+        let run = project.newest_run();
+        assert_eq!(
+            [&run["workflow"], &run["state"], &run["tasksDone"]],
+            [&json!(workflow), &json!(state), &json!(done)]
+        );
+        let journal = format!("{FIXTURES}/{workflow}/agentic-loop/runs/{}/journal.jsonl", run["id"].as_str().unwrap());
+        let events = fs::read_to_string(journal).unwrap().matches("\"event\":").count();
+        let logs = project.run(&["logs", "--json"]).exits(0);
+        assert_eq!((logs.stdout.lines().count(), logs.events("unknown").len()), (events, 0), "{workflow}");
+        project.run(&["report", "--output", "../report.html"]).exits(0);
+        assert!(fs::read_to_string(project.outside("report.html")).unwrap().contains(mention), "{workflow}");
+    }
 }
 
+/// Verified, with three tasks, and killed while the second one's gate ran.
 #[test]
 fn a_run_stored_in_format_1_resumes_where_it_was() {
-    let project = restored();
+    let project = restored("run", "finish");
     let id = project.newest_run()["id"].clone();
     project.run(&["run"]).exits(0);
     assert_eq!(project.calls(), ["executor Task 3"]);
@@ -40,4 +53,51 @@ fn a_run_stored_in_format_1_resumes_where_it_was() {
     let prompt = project.out("prompt-executor");
     assert!(prompt.contains("- a stored note") && prompt.contains("- a stored instruction"), "{prompt}");
     assert_eq!((&project.newest_run()["id"], project.status()), (&id, String::new()));
+}
+
+/// Its second task has both verdicts, and waits for a person.
+#[test]
+fn a_walk_stored_in_format_1_keeps_its_verdicts() {
+    let project = restored("walk", &roles(""));
+    project.run(&["walk", "--clear-gate", "TASK-002"]).exits(0);
+    assert_eq!((project.calls().len(), project.status()), (0, String::new()));
+    assert_eq!(project.subjects(), ["TASK-001: Thing 1", "TASK-002: Thing 2"]);
+    assert!(project.read("docs/work-log.md").ends_with("TASK-002: approved with notes · Name it better\n"));
+}
+
+/// Stopped during the review that followed one repair, with its work on the shelf.
+#[test]
+fn a_goal_stored_in_format_1_keeps_its_plan_its_verdict_and_its_work() {
+    let project = restored("goal", &roles(""));
+    project.run(&["goal"]).exits(0);
+    assert_eq!(project.calls(), ["reviewer Export notes"]);
+    assert!(project.out("prompt-reviewer").contains("Write the stored step"));
+    assert_eq!((project.read("export.txt"), project.exists(".agents")), ("executor\nrepairer\n".into(), false));
+}
+
+/// Killed in its sleep after one pass.
+#[test]
+fn a_watch_stored_in_format_1_keeps_its_order_and_its_summaries() {
+    let project = restored("watch", r#"answer '{"done": true}'"#);
+    let started = project.newest_run()["started"].clone();
+    let project = project.with_env(CLOCK, started.as_str().unwrap());
+    project.run(&["resume"]).exits(0);
+    let prompt = project.out("prompt-watcher");
+    for kept in ["Check CI", "every 10m", "Pass 1: saw the first pass", "iteration 2 of 7"] {
+        assert!(prompt.contains(kept), "{prompt}");
+    }
+}
+
+/// The record is named after the 128-bit FNV-1a digest of the project's path.
+#[test]
+fn trust_stored_in_format_1_still_holds() {
+    let project = Project::empty();
+    project.agent("claude", "claude_result");
+    project.commit("Start");
+    project.run(&["run"]).exits(2).says("needs your consent");
+    let step = |hash: u128, byte: u8| (hash ^ u128::from(byte)).wrapping_mul((1 << 88) + 0x13b);
+    let digest = project.root.to_str().unwrap().bytes().fold(0x6c62272e07bb014262b821756295c58d, step);
+    let record = format!("../home/.local/state/agentic-loop/trusted/{digest:032x}.json");
+    project.write(&record, json!({"format": 1, "value": project.root}).to_string());
+    project.run(&["run"]).exits(0);
 }
