@@ -24,7 +24,7 @@ impl Git {
         self.supervise(&args, Some(message), timeout).await
     }
 
-    fn with_own_identity(&self) -> Self {
+    pub(super) fn with_own_identity(&self) -> Self {
         self.with_setting("user.name=agentic-loop").with_setting("user.email=agentic-loop@localhost")
     }
 
@@ -88,12 +88,5 @@ impl Git {
         let moves: Vec<(&str, &str)> = log.lines().filter_map(|line| line.split_once(' ')).collect();
         let at_base = moves.iter().position(|(commit, _)| *commit == base);
         Ok(at_base.is_some_and(|at_base| moves[..at_base].iter().all(|(_, why)| why.starts_with(action))))
-    }
-
-    /// Puts a submodule's uncommitted changes into its own stash.
-    pub async fn stash_inside(&self, submodule: &str, message: &str) -> Result<()> {
-        let inner = self.in_directory(&self.file(submodule));
-        let inner = inner.with_own_identity();
-        inner.read(&["stash", "push", "--include-untracked", "--message", message]).await.map(drop)
     }
 }

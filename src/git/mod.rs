@@ -6,6 +6,7 @@ mod layout;
 mod patches;
 mod remote;
 mod status;
+mod submodules;
 mod worktrees;
 
 use std::path::{Path, PathBuf};

@@ -35,6 +35,10 @@ impl Change {
         self.in_head.is_none() && self.in_index.is_none() && !self.is_unmerged
     }
 
+    pub fn is_submodule(&self) -> bool {
+        self.in_index.as_ref().is_some_and(Version::is_gitlink)
+    }
+
     fn parse(record: &str) -> Option<Self> {
         let (kind, rest) = record.split_once(' ')?;
         if kind == "?" {

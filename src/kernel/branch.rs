@@ -90,17 +90,6 @@ pub(super) async fn publish(
     if !in_the_way.is_empty() {
         return Ok(Published::UserFiles(in_the_way));
     }
-    for link in differences.iter().filter(|it| it.to.as_ref().is_some_and(|to| to.is_gitlink())) {
-        repository
-            .git
-            .fetch_submodule_from(
-                &workspace.git,
-                &link.path,
-                "HEAD",
-                &format!("refs/agentic-loop/landed/{}", crate::git::short(commit)),
-            )
-            .await?;
-    }
     if !push(site, base, commit).await? {
         return Ok(Published::Overtaken);
     }

@@ -53,14 +53,17 @@ pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec
 }
 
 /// Saves the work in a worktree, which is about to be removed.
-async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Assignment) -> Result<Option<String>> {
-    let mut note = None;
+async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Assignment) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
     if let Location::Worktree(directory) = assignment.location.clone() {
         let git = repository.git.in_directory(&directory);
         let products: Products =
             files::load(&custody::products_file(&repository.store, Some(&directory)))?.unwrap_or_default();
         let snapshot = async {
-            Survey::of(git.status().await?, &git, custody, &products, true).tree_with_bookkeeping(&git, custody).await
+            let survey = Survey::of(git.status().await?, &git, custody, &products, true);
+            survey.keep_submodule_commits(&repository.git, &git).await?;
+            notes = survey.park_inside_submodules(&repository.git, &git).await?;
+            survey.tree_with_bookkeeping(&git, custody).await
         };
         let tree = snapshot.await;
         if tree.is_err() {
@@ -68,7 +71,7 @@ async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Ass
             if directory.exists() {
                 let kept = directory.with_extension(format!("kept-{}", crate::host::random_tag()));
                 std::fs::rename(&directory, &kept)?;
-                note = Some(format!(
+                notes.push(format!(
                     "git cannot read the worktree for \"{}\"; its files are in {}",
                     assignment.task.title,
                     kept.display()
@@ -83,7 +86,7 @@ async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Ass
         let commit = repository.git.commit_aside(tree, &assignment.base, &message).await?;
         repository.git.set_reference(&shelf_reference(assignment), &commit).await?;
     }
-    Ok(note)
+    Ok(notes)
 }
 
 async fn hand_back(

@@ -95,28 +95,15 @@ impl Workspace {
     }
 
     async fn undo(&mut self, mut differences: Vec<Difference>) -> Result<()> {
-        let submodules = self.survey().await?.work.iter().filter(|it| it.is_dirty_submodule).map(|it| it.path.clone());
-        for submodule in submodules.collect::<Vec<_>>() {
-            self.git.stash_inside(&submodule, "agentic-loop: parked").await?;
-            let main = &self.session().repository.git;
-            main.fetch_submodule_from(
-                &self.git,
-                &submodule,
-                "refs/stash",
-                &format!("refs/agentic-loop/parked/{}", self.assignment.step),
-            )
-            .await?;
-            self.warn(format!(
-                "changes inside the submodule {submodule} are parked there, on refs/agentic-loop/parked/{}",
-                self.assignment.step
-            ));
+        let (main, git) = (self.session().repository.git.clone(), self.git.clone());
+        for note in self.survey().await?.park_inside_submodules(&main, &git).await? {
+            self.warn(note);
         }
         differences.retain(|it| !self.site.custody.borrow().is_bookkeeping(&it.path));
         self.git.apply(&differences).await?;
         self.git.follow_gitlinks(&differences).await?;
         self.surveyed = None;
         // What is left differs from HEAD only as earlier work did, and that was not staged.
-        let git = self.git.clone();
         let staged = self.survey().await?.work.iter().filter(|change| change.is_staged());
         git.set_entries(staged.map(|change| (change.path.as_str(), change.in_head.as_ref()))).await?;
         self.surveyed = None;

@@ -38,6 +38,24 @@ impl Survey {
         Self { head: status.head, work, rest }
     }
 
+    /// A tree only names a submodule's commit. Other workers, a parked ref and the next run all need the commit itself.
+    pub(super) async fn keep_submodule_commits(&self, main: &Git, worktree: &Git) -> Result<()> {
+        if self.work.iter().any(Change::is_submodule) { main.keep_submodule_commits(worktree).await } else { Ok(()) }
+    }
+
+    /// No tree can hold what is uncommitted inside a submodule. Returns what the user should be told.
+    pub(super) async fn park_inside_submodules(&self, main: &Git, git: &Git) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for Change { path, .. } in self.work.iter().filter(|change| change.is_dirty_submodule) {
+            let reference = format!("refs/agentic-loop/parked/{}", crate::host::random_tag());
+            main.park_submodule_changes(git, path, &reference).await?;
+            notes.push(format!(
+                "changes inside the submodule {path} are parked; `git stash apply {reference}` there brings them back"
+            ));
+        }
+        Ok(notes)
+    }
+
     /// The bookkeeping goes along, since it may hold the agent's tick.
     pub(super) async fn tree_with_bookkeeping(&self, git: &Git, custody: &Custody) -> Result<String> {
         let bookkeeping = self.rest.iter().filter(|change| custody.is_bookkeeping(&change.path));
@@ -89,6 +107,9 @@ impl Workspace {
         }
         let mut survey = Survey::of(status, &self.git, &self.site.custody.borrow(), &self.products, self.is_private());
         self.set_nested_repositories_apart(&mut survey).await?;
+        if self.is_private() {
+            survey.keep_submodule_commits(&self.session().repository.git, &self.git).await?;
+        }
         Ok(survey)
     }
 
@@ -195,8 +216,7 @@ impl Workspace {
 
     /// A nested repository cannot be committed, so under verification it must not sway the gates either.
     async fn set_nested_repositories_apart(&mut self, survey: &mut Survey) -> Result<()> {
-        let is_new_link =
-            |change: &Change| change.in_head.is_none() && change.in_index.as_ref().is_some_and(|it| it.is_gitlink());
+        let is_new_link = |change: &Change| change.in_head.is_none() && change.is_submodule();
         if !survey.work.iter().any(|change| change.is_repository || is_new_link(change)) {
             return Ok(());
         }

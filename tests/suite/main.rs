@@ -21,6 +21,7 @@ mod run_loop;
 mod setup;
 mod setup_doctor;
 mod stored_state;
+mod submodules;
 mod support;
 mod user_files;
 mod verified;

@@ -130,19 +130,6 @@ fn work_in_flight_survives_a_stop() {
 }
 
 #[test]
-fn submodules_work_in_worktrees() {
-    let library = Project::new("library", "", json!({}));
-    let agent = "if on 'Task 2'; then touch lib/new; git -C lib add new; git -C lib commit -qm New; fi; finish";
-    let project = Project::new(&tasks(3), agent, json!({"gates": {"test": "grep -q library lib/BACKLOG.md"}}));
-    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root.to_str().unwrap(), "lib"]);
-    project.commit("Library");
-    drop(library);
-    project.run(&["run", "--jobs", "2"]).exits(0);
-    assert!(project.exists("lib/new") && project.status().is_empty() && project.subjects().len() == 4);
-    assert_tidy(&project);
-}
-
-#[test]
 fn four_clones_split_one_backlog_and_land_on_one_remote() {
     let backlog = format!("{}- [ ] Last\n  Depends on: Task 1, Task 2, Task 3, Task 4\n", tasks(16));
     let gate = "git add -A -- . ':!BACKLOG.md'; ls *.txt 2>/dev/null | sort | md5sum >>$OUT/gated";
