@@ -6,7 +6,11 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use super::options::Common;
-use super::{completions, control, doctor, init, logs, man, run, trust};
+use super::which::Which;
+use super::{
+    completions, control, doctor, goal, guard_hook, init, logs, man, powershell, report, run, status, trust, walk,
+    watch,
+};
 use crate::kernel::tenancy;
 use crate::model::halt::Halt;
 
@@ -34,27 +38,27 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
-    Walk(super::walk::Args),
-    Goal(super::goal::Args),
-    Watch(super::watch::Args),
+    Walk(walk::Args),
+    Goal(goal::Args),
+    Watch(watch::Args),
     /// Show the runs of this repository, newest first
-    Status(control::Which),
+    Status(Which),
     /// Let calls in flight finish, and start no more until `resume`
-    Pause(control::Which),
+    Pause(Which),
     /// Carry on after `pause`, or start an interrupted `watch` again
-    Resume(control::Which),
+    Resume(Which),
     /// End a run now; the command that started it carries on from there
-    Stop(control::Which),
+    Stop(Which),
     Tell(control::TellArgs),
     Logs(logs::Args),
-    Report(super::report::Args),
+    Report(report::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Trust(trust::Args),
     Completions(completions::Args),
     Man(man::Args),
     #[command(name = crate::kernel::guard::HOOK_COMMAND, hide = true)]
-    Guard(super::guard_hook::Args),
+    Guard(guard_hook::Args),
     #[command(name = tenancy::REAPER_COMMAND, hide = true)]
     Reap {
         marker: String,
@@ -64,28 +68,28 @@ enum Command {
 async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
     match command {
         Command::Run(args) => run::run(&common, args).await,
-        Command::Watch(args) => super::watch::run(&common, args).await,
-        Command::Walk(args) => super::walk::run(&common, args).await,
-        Command::Goal(args) => super::goal::run(&common, args).await,
-        Command::Status(which) => control::status(&common, &which).await,
+        Command::Watch(args) => watch::run(&common, args).await,
+        Command::Walk(args) => walk::run(&common, args).await,
+        Command::Goal(args) => goal::run(&common, args).await,
+        Command::Status(which) => status::run(&common, &which).await,
         Command::Pause(which) => control::pause(&common, &which).await,
         Command::Resume(which) => control::resume(&common, &which).await,
         Command::Stop(which) => control::stop(&common, &which).await,
         Command::Tell(args) => control::tell(&common, &args).await,
         Command::Logs(args) => logs::run(&common, &args).await,
-        Command::Report(args) => super::report::run(&common, &args).await,
+        Command::Report(args) => report::run(&common, &args).await,
         Command::Init(args) => init::run(&common, &args).await,
         Command::Doctor(_) => doctor::run(&common).await,
         Command::Trust(args) => trust::run(&common, &args).await,
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(&args),
-        Command::Guard(args) => Ok(super::guard_hook::run(args)),
+        Command::Guard(args) => Ok(guard_hook::run(args)),
         Command::Reap { marker } => tenancy::reap(&marker).await.map(|()| 0),
     }
 }
 
 pub async fn main(arguments: Vec<OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(run::respell_powershell_flags(arguments)) {
+    let cli = match Cli::try_parse_from(powershell::respell_flags(arguments)) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

@@ -1,12 +1,11 @@
 //! `agentic-loop completions`.
 
-use std::io::{self, Write};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::cli::Cli;
+use crate::views;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,13 +33,6 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public, "agentic-loop", &mut script);
     // clap_complete spells a hyphenated program in two ways in its Bash script, and no subcommand's flags match.
-    print_verbatim(String::from_utf8(script)?.replace("agentic__subcmd__loop", "agentic__loop").as_bytes())
-}
-
-/// `views::say` would alter the lines that look like commands to a CI runner.
-pub(super) fn print_verbatim(bytes: &[u8]) -> Result<u8> {
-    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
-        _ => Ok(0),
-    }
+    let script = String::from_utf8(script)?.replace("agentic__subcmd__loop", "agentic__loop");
+    views::print_verbatim(script.as_bytes()).map(|()| 0)
 }

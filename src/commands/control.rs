@@ -1,25 +1,18 @@
-//! `status`, `pause`, `resume`, `stop` and `tell`: a run from another terminal.
+//! `pause`, `resume`, `stop` and `tell`: a run from another terminal.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::options::Common;
-use crate::formats::plain_text::{clip, counted};
+use super::which::Which;
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
-use crate::store::Store;
 use crate::store::lock::Lock;
 use crate::store::runs::RunSummary;
 use crate::views;
 use crate::workflows::watch::Order;
-
-#[derive(clap::Args)]
-pub struct Which {
-    /// A run's id, or enough of its start or end
-    pub id: Option<String>,
-}
 
 /// Put an instruction into the next prompt
 #[derive(clap::Args)]
@@ -27,96 +20,6 @@ pub struct Which {
 pub struct TellArgs {
     #[arg(required = true, allow_hyphen_values = true)]
     text: String,
-}
-
-impl Which {
-    /// Newest first. An id that matches none is an error.
-    pub fn runs(&self, store: &Store) -> Result<Vec<RunSummary>> {
-        let mut runs = store.runs()?;
-        if let Some(id) = &self.id {
-            runs.retain(|run| run.folder.id.starts_with(id) || run.folder.id.ends_with(id));
-            if runs.is_empty() {
-                return Err(Halt::bad_input(format!("there is no run {id}"))
-                    .hint("list them with `agentic-loop status`")
-                    .into());
-            }
-        }
-        Ok(runs)
-    }
-
-    pub fn newest(&self, store: &Store) -> Result<RunSummary> {
-        let none = || Halt::bad_input("this repository has no run yet").hint("start one with `agentic-loop run`");
-        Ok(self.runs(store)?.into_iter().next().ok_or_else(none)?)
-    }
-
-    /// The one run that the command can mean, among those of the first kind that there are any of.
-    fn candidate(&self, store: &Store, verb: &str, kinds: &[fn(&RunSummary) -> bool]) -> Result<RunSummary> {
-        let mut runs = self.runs(store)?;
-        let kind = kinds.iter().find(|is_of_kind| runs.iter().any(is_of_kind));
-        runs.retain(|run| kind.is_some_and(|is_of_kind| is_of_kind(run)));
-        match <[RunSummary; 1]>::try_from(runs) {
-            Ok([run]) => Ok(run),
-            Err(runs) if runs.is_empty() => {
-                let hint = "see `agentic-loop status`; an interrupted run carries on when you run its command again";
-                Err(Halt::failed(format!("there is no run to {verb}")).hint(hint).into())
-            }
-            Err(runs) => {
-                let choices: Vec<String> = runs.iter().map(row).collect();
-                let halt = Halt::bad_input(format!("there are several runs to {verb}:\n{}", choices.join("\n")));
-                Err(halt.hint(format!("name one: agentic-loop {verb} ID")).into())
-            }
-        }
-    }
-}
-
-fn waiting_until(run: &RunSummary) -> Option<jiff::Timestamp> {
-    run.checkpoint.ledger.waiting_until.filter(|_| run.is_alive)
-}
-
-fn row(run: &RunSummary) -> String {
-    let ledger = &run.checkpoint.ledger;
-    let cost = ledger.usage.cost_usd.map_or("cost not reported".into(), |cost| format!("${cost:.2}"));
-    let local = |until: jiff::Timestamp| {
-        until.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(", until %a %H:%M:%S").to_string()
-    };
-    let blocked =
-        Some(ledger.tasks_blocked + ledger.tasks_given_up).filter(|it| *it > 0).map(|it| format!(", {it} blocked"));
-    format!(
-        "{}  {:<5}  {:<11}  {} done{}, {cost}{}{}",
-        run.folder.id,
-        run.checkpoint.workflow,
-        run.state(),
-        counted(ledger.tasks_done, "task"),
-        blocked.unwrap_or_default(),
-        waiting_until(run).map(local).unwrap_or_default(),
-        Order::of(run).map(|order| format!("  {}", clip(&order.title(), 60))).unwrap_or_default()
-    )
-}
-
-pub async fn status(common: &Common, which: &Which) -> Result<u8> {
-    let runs = which.runs(&common.repository().await?.store)?;
-    let describe = |run: &RunSummary| {
-        let ledger = &run.checkpoint.ledger;
-        json!({
-            "id": run.folder.id,
-            "workflow": run.checkpoint.workflow,
-            "state": run.state(),
-            "task": Order::of(run).map(|order| order.task),
-            "started": run.checkpoint.started,
-            "waitingUntil": waiting_until(run),
-            "tasksDone": ledger.tasks_done,
-            "tasksBlocked": ledger.tasks_blocked,
-            "tasksGivenUp": ledger.tasks_given_up,
-            "costUsd": ledger.usage.cost_usd,
-            "tokens": ledger.usage.tokens,
-        })
-    };
-    match &runs[..] {
-        _ if common.json => views::say(&json!({"runs": runs.iter().map(describe).collect::<Value>()}).to_string()),
-        [] => views::say("No runs yet. Start one with `agentic-loop run`."),
-        runs => runs.iter().for_each(|run| views::say(&row(run))),
-    }
-    Ok(0)
 }
 
 fn confirm(common: &Common, run: Option<&RunSummary>, words: &str) -> Result<u8> {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
+use super::consent;
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Overrides, Settings};
@@ -82,7 +83,8 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         }
         _ => {}
     }
-    super::run::consent(common, &mut settings).await?;
+    let chosen = consent::obtain(common, &settings).await?;
+    settings.warnings.extend(chosen);
     let resume = if request.goal.is_some() { Resume::Never } else { Resume::Latest };
     let launch = Launch {
         common,
@@ -110,7 +112,7 @@ async fn request(common: &Common, repository: &Repository, settings: &mut Settin
     if active.file.goal == *new {
         return Ok(Request { goal: None, ..asked });
     }
-    if common.yes || (!args.limits.dry_run && sheet::confirm_replacement(&active.title(), new).await) {
+    if common.yes || (!args.limits.dry_run && goal::confirm_replacement(&active.title(), new).await) {
         return Ok(asked);
     }
     settings.warnings.push(format!("continuing the existing goal \"{}\"; --yes replaces it", active.title()));
@@ -128,7 +130,7 @@ fn preview(common: &Common, settings: &Settings, sheet: &Sheet) {
     let (file, budget) = (&sheet.file, settings.budget);
     let iterations = settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
     let (cost, time) = (budget.cost_usd.unwrap_or_default(), duration::words(budget.duration.unwrap_or_default()));
-    settings.warnings.iter().for_each(|warning| views::warn(&format!("warning: {warning}")));
+    views::report_warnings(&settings.warnings);
     if common.json {
         let criteria = file.criteria.iter().map(|criterion| {
             let stage = criterion.stage.map(|stage| stage + 1);

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::control::Which;
 use super::options::Common;
+use super::which::Which;
 use crate::formats::plain_text::printable;
 use crate::model::event::Event;
 use crate::store::journal::read_records;
 use crate::store::lock::Lock;
-use crate::views::{defused, json_line, wording};
+use crate::views::{defused, earlier_log, json_line, wording};
 
 /// Print a run's log [default: the newest]; with --json, its events
 #[derive(clap::Args)]
@@ -38,6 +38,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
             if let (Event::RunStarted { log: path, .. }, false) = (&record.event, common.json) {
                 log.take().into_iter().for_each(|(path, at)| drop(copy_lines(&path, at, &mut out)));
                 log = path.as_ref().map(|path| (PathBuf::from(path), 0)).filter(|(path, _)| path.is_file());
+                log.iter().for_each(|(path, _)| drop(copy_lines(&earlier_log(path), 0, &mut out)));
             }
             let line = if common.json { json_line(&record) } else { wording::line(&record) };
             if let (Some(line), None) = (line, &log) {
@@ -55,10 +56,13 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     }
 }
 
-/// Returns where the next read should start. A file that has shrunk was cut to its cap, and is read anew.
-fn copy_lines(path: &Path, offset: u64, out: &mut impl Write) -> std::io::Result<u64> {
+/// Returns where the next read should start. A file that has shrunk was cut to its cap: the rest of the
+/// older half comes first.
+fn copy_lines(path: &Path, mut offset: u64, out: &mut impl Write) -> std::io::Result<u64> {
     let Ok(mut file) = File::open(path) else { return Ok(0) };
-    let mut offset = if file.metadata()?.len() < offset { 0 } else { offset };
+    if file.metadata()?.len() < offset {
+        copy_lines(&earlier_log(path), std::mem::take(&mut offset), out)?;
+    }
     file.seek(SeekFrom::Start(offset))?;
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {

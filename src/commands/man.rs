@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::cli::Cli;
-use super::completions::print_verbatim;
 use crate::model::halt::Halt;
 use crate::views;
 
@@ -24,7 +23,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let Some(folder) = &args.folder else {
         let mut page = Vec::new();
         clap_mangen::Man::new(command).render(&mut page)?;
-        return print_verbatim(&page);
+        return views::print_verbatim(&page).map(|()| 0);
     };
     fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder)).map_err(|error| {
         Halt::bad_input(format!("cannot write into {}: {error}", folder.display()))

@@ -1,7 +1,8 @@
-//! One file for each subcommand: arguments in, wiring, exit code out.
+//! The subcommands: arguments in, wiring, exit code out.
 
 pub mod cli;
 mod completions;
+mod consent;
 mod control;
 mod doctor;
 mod goal;
@@ -11,9 +12,12 @@ mod launch;
 mod logs;
 mod man;
 mod options;
+mod powershell;
 mod report;
 mod run;
 mod run_preview;
+mod status;
 mod trust;
 mod walk;
 mod watch;
+mod which;

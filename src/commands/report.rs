@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::control::Which;
 use super::options::Common;
+use super::which::Which;
 use crate::formats::secrets::Secrets;
 use crate::model::halt::Halt;
 use crate::store::files;

@@ -1,22 +1,16 @@
 //! `agentic-loop run`.
 
-use std::ffi::OsString;
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits, variable};
-use super::run_preview;
+use super::{consent, run_preview};
 use crate::config::{Overrides, Settings, Shard};
 use crate::formats::backlog::Backlog;
-use crate::formats::plain_text::listed;
-use crate::host::terminal;
-use crate::kernel::gates::Gate;
 use crate::model::halt::Halt;
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
-use crate::store::{files, trust};
+use crate::store::files;
 use crate::workflows::run::{self, Mode, schedule};
 
 const EXAMPLES: &str = "\
@@ -77,38 +71,6 @@ fn shard(text: &str) -> Result<Shard, String> {
         .ok_or_else(|| "write K/N with K from 1 to N, such as 2/4".into())
 }
 
-/// Turns `-DryRun`, `-MaxIterations:3` and `-SkipBuild:$false` into the flags that clap knows.
-pub fn respell_powershell_flags(arguments: Vec<OsString>) -> Vec<OsString> {
-    const FLAGS: [&str; 10] = [
-        "engine",
-        "config",
-        "max-iterations",
-        "build-config",
-        "dry-run",
-        "skip-build",
-        "skip-tests",
-        "skip-quality",
-        "planner-only",
-        "executor-only",
-    ];
-    let respell = |argument: OsString| {
-        let written = argument.to_str().and_then(|text| text.strip_prefix('-')).unwrap_or_default();
-        let (name, value) = written.split_once(':').map_or((written, None), |(name, value)| (name, Some(value)));
-        let name = name.to_ascii_lowercase().replace("buildconfigs", "buildconfig");
-        let Some(flag) = FLAGS.iter().find(|flag| flag.replace('-', "") == name) else { return Some(argument) };
-        match value.map(|value| (value, value.trim_start_matches('$').to_ascii_lowercase())) {
-            Some((_, switch)) if switch == "false" => None,
-            Some((value, switch)) if switch != "true" => Some(format!("--{flag}={value}").into()),
-            _ => Some(format!("--{flag}").into()),
-        }
-    };
-    if arguments.iter().any(|argument| argument == "run") {
-        arguments.into_iter().filter_map(respell).collect()
-    } else {
-        arguments
-    }
-}
-
 fn is_set(flag: bool, name: &str) -> bool {
     flag || variable(name).is_some_and(|value| value == "true")
 }
@@ -151,14 +113,10 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let (mode, path) = (args.mode(), settings.backlog.path.clone());
     let text = files::read_document(&repository.git.file(&path), files::TASK_FILE_LIMIT)?.unwrap_or_default().text;
     let backlog = Backlog::parse(&text);
-    if let Some(members) = schedule::cycle(&backlog).filter(|_| mode != Mode::PlannerOnly) {
-        let halt = Halt::bad_input(format!("{path} has {}", schedule::describe_cycle(&members)));
-        return Err(halt.hint("remove one of those `Depends on:` names").into());
+    if mode != Mode::PlannerOnly {
+        schedule::refuse_cycle(&path, &backlog)?;
     }
-    if !backlog.stray_boxes.is_empty() {
-        let lines = listed(backlog.stray_boxes.iter().map(usize::to_string));
-        settings.warnings.push(format!("{path}: boxes that are indented under no task are not tasks (line {lines}); unindent them to have them done"));
-    }
+    settings.warnings.extend(backlog.stray_advice().map(|advice| format!("{path}: {advice}")));
     if settings.checks.is_empty() && mode != Mode::PlannerOnly {
         settings.warnings.push(
             "nothing is being checked: no build, test or quality command is set or left to run (see `gates`)".into(),
@@ -168,10 +126,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         return run_preview::show(common, &repository, &settings, &backlog, mode).await.map(|()| 0);
     }
     drop(text);
-    let chosen = settings.file.is_none().then(|| choices(&settings));
-    if let Some(chosen) = &chosen {
-        ask_for_consent(common, &settings, chosen).await?;
-    }
+    let chosen = consent::obtain(common, &settings).await?;
     let roles = roles(&settings, mode);
     let launch = Launch {
         common,
@@ -195,41 +150,4 @@ pub(super) fn roles(settings: &Settings, mode: Mode) -> Vec<Role> {
     let planner = (mode != Mode::ExecutorOnly).then_some(Role::Planner);
     let workers = [Some(Role::Executor), Some(Role::Fixer), reviewer].into_iter().filter(|_| mode != Mode::PlannerOnly);
     planner.into_iter().chain(workers.flatten()).collect()
-}
-
-/// For the other workflows that commit: says what was detected, and asks before an agent runs without a config.
-pub(super) async fn consent(common: &Common, settings: &mut Settings) -> Result<()> {
-    if settings.file.is_none() {
-        let chosen = choices(settings);
-        ask_for_consent(common, settings, &chosen).await?;
-        settings.warnings.push(chosen);
-    }
-    Ok(())
-}
-
-fn choices(settings: &Settings) -> String {
-    let gates = Gate::of_entries(&settings.checks, &[0]).into_iter().chain(Gate::quality(&settings.checks, false));
-    let gates: String = gates.map(|gate| format!(", {} `{}`", gate.name, gate.display(Path::new(".")))).collect();
-    format!("no config found; using {} with its own default model{gates}", settings.agents.engine)
-}
-
-/// A config is consent to run an agent with full permissions. Without one, the user gives it here.
-async fn ask_for_consent(common: &Common, settings: &Settings, chosen: &str) -> Result<()> {
-    if common.yes || trust::is_trusted(&settings.root) {
-        return Ok(());
-    }
-    let question = format!(
-        "{chosen}.\nThe agent will edit files and run commands in {} without asking. Trust this project?",
-        settings.root.display()
-    );
-    if terminal::confirm(&question, None).await {
-        return trust::set_trusted(&settings.root, true);
-    }
-    let halt = Halt::bad_input(format!("{chosen}. That runs an agent with full permissions, which needs your consent"));
-    Err(halt
-        .hint(format!(
-            "pass --yes, run `agentic-loop trust`, or write {} with `agentic-loop init`",
-            crate::config::FILE_NAME
-        ))
-        .into())
 }

@@ -29,8 +29,7 @@ pub async fn show(
     mode: Mode,
 ) -> Result<()> {
     let (agents, cadence, checks) = (&settings.agents, &settings.cadence, &settings.checks);
-    let entries: Vec<usize> = (0..checks.entries.len()).collect();
-    let gates = Gate::of_entries(checks, &entries).into_iter().chain(Gate::quality(checks, false));
+    let gates = Gate::configured(checks).into_iter();
     let seconds = |limit: Option<Duration>| limit.map_or(0, |limit| limit.as_secs());
     let mut preview = json!({
         "config": settings.file.as_ref().map(|file| file.display().to_string()),
@@ -61,7 +60,7 @@ pub async fn show(
         "gates": gates.map(|gate| json!({"gate": gate.name, "entry": gate.entry, "command": gate.display(&settings.root)})).collect::<Value>(),
     });
     Secrets::from_environment().mask_json(&mut preview);
-    settings.warnings.iter().for_each(|warning| views::warn(&format!("warning: {warning}")));
+    views::report_warnings(&settings.warnings);
     if common.json {
         views::say(&preview.to_string());
     } else {

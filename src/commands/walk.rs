@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::consent;
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Overrides, Settings};
@@ -90,7 +91,8 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         return Err(halt.hint("copy it into the repository").into());
     }
     confirm_length(common, route.ahead().count()).await?;
-    super::run::consent(common, &mut settings).await?;
+    let chosen = consent::obtain(common, &settings).await?;
+    settings.warnings.extend(chosen);
     settings.commits.push_to = None;
     settings.worktrees.jobs = match settings.worktrees.jobs {
         _ if !args.parallel_implementers => 1,
@@ -122,7 +124,7 @@ async fn confirm_length(common: &Common, open: usize) -> Result<(), Halt> {
 
 fn preview(common: &Common, options: &Options, route: &Route) {
     let (entries, next) = (&route.plan.entries, route.ahead().next().map(|task| &task.id));
-    route.warnings.iter().for_each(|warning| views::warn(&format!("warning: {warning}")));
+    views::report_warnings(&route.warnings);
     if common.json {
         let tasks = entries.iter().map(|entry| {
             let task = &entry.task;

@@ -168,7 +168,7 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
     let (choice, most) = (settings.agents.choice(Role::Watcher), order.max_duration.min(watch::WATCHDOG));
     let (task, is_guarded) =
         (Secrets::from_environment().mask(&order.task).into_owned(), guard::is_on(settings, Workflow::Watch));
-    settings.warnings.iter().for_each(|warning| views::warn(warning));
+    views::report_warnings(&settings.warnings);
     if common.json {
         let preview = json!({
             "task": task,

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 
+use super::Overrides;
 use super::file::{self, ConfigFile, RoleChoice};
-use super::settings::{Overrides, Source, filled, limit, project_path};
+use super::source::{Source, filled, limit, project_path};
 use crate::formats::document::readable_lines;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::Overrides;
 use super::file::{self, ConfigFile};
-use super::settings::{Overrides, Source, filled, limit, project_path};
+use super::source::{Source, filled, limit, project_path};
 use crate::model::halt::Halt;
 
 const ASAN: (&str, &str) =
@@ -103,6 +104,16 @@ impl Checks {
             quality_is_detected: !source.has_file(),
             timeout: limit(file.gates.timeout_seconds),
         })
+    }
+
+    /// The position of every entry.
+    pub fn whole_matrix(&self) -> Vec<usize> {
+        (0..self.entries.len()).collect()
+    }
+
+    /// The entries that judge this turn: each in rotation, or all of them in a sweep.
+    pub fn in_turn(&self, turn: usize, is_sweep: bool) -> Vec<usize> {
+        if is_sweep { self.whole_matrix() } else { vec![turn % self.entries.len()] }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,10 +4,13 @@ mod agents;
 mod checks;
 pub mod detect;
 pub mod file;
+mod overrides;
 mod reader;
 mod settings;
+mod source;
 
 pub use self::agents::{Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand, MatrixEntry};
+pub use self::overrides::{Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
-pub use self::settings::{Budget, Logging, Overrides, Settings, Shard};
+pub use self::settings::{Budget, Logging, Settings};

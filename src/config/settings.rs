@@ -1,4 +1,4 @@
-//! The settings of one run. A flag beats the environment, which beats the file.
+//! The settings of one run, with every default.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,37 +8,12 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::agents::{Agents, read_prompt};
 use super::checks::Checks;
 use super::file::{self, ConfigFile};
-use super::{detect, reader};
+use super::source::{Source, filled, limit, project_path};
+use super::{Overrides, Shard, detect, reader};
 use crate::formats::duration;
-use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
-use crate::model::role::Tiered;
 
 const MOST_JOBS: u32 = 256;
-
-/// What flags and variables say.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    pub config: Option<PathBuf>,
-    pub engine: Option<EngineKind>,
-    pub models: Tiered<Option<String>>,
-    pub budget: Budget,
-    pub max_iterations: Option<u32>,
-    pub verify: Option<bool>,
-    pub jobs: Option<u32>,
-    pub shard: Option<Shard>,
-    pub build_configs: Vec<String>,
-    pub skip_build: bool,
-    pub skip_tests: bool,
-    pub skip_quality: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
-    /// From 1 to `count`.
-    pub number: u32,
-    pub count: u32,
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
@@ -132,31 +107,6 @@ pub struct Settings {
     pub warnings: Vec<String>,
 }
 
-/// Where the values came from, for wording errors and warnings.
-pub(super) struct Source<'a> {
-    pub root: &'a Path,
-    file: Option<&'a Path>,
-    warnings: Vec<String>,
-}
-
-impl Source<'_> {
-    pub fn has_file(&self) -> bool {
-        self.file.is_some()
-    }
-
-    pub fn name(&self) -> String {
-        self.file.map_or(reader::FILE_NAME.into(), |path| path.display().to_string())
-    }
-
-    pub fn wrong(&self, key: &str, problem: &str, fix: &str) -> Halt {
-        Halt::bad_input(format!("{}: `{key}` {problem}", self.name())).hint(fix)
-    }
-
-    pub fn warn(&mut self, warning: String) {
-        self.warnings.push(warning);
-    }
-}
-
 impl Settings {
     pub fn resolve(root: &Path, overrides: &Overrides) -> Result<Self, Halt> {
         let path = overrides.config.clone().or_else(|| reader::find(root));
@@ -192,23 +142,7 @@ impl Settings {
                 prunes: file.backlog.delete_completed_tasks.unwrap_or(true),
             },
             messages: messages(&file.prompts, &source)?,
-            logging: Logging {
-                directory: root
-                    .join(project_path(&filled(&file.logging.log_dir).unwrap_or("logs/agentic-loop".into()))),
-                to_console: file.logging.log_to_console.unwrap_or(true),
-                max_bytes: file
-                    .logging
-                    .max_megabytes
-                    .or(Some(50))
-                    .filter(|it| *it > 0)
-                    .map_or(u64::MAX, |it| u64::from(it) << 20),
-                keep_runs: file
-                    .logging
-                    .keep_runs
-                    .or(Some(50))
-                    .filter(|it| *it > 0)
-                    .map_or(usize::MAX, |it| it as usize),
-            },
+            logging: logging(&file.logging, root),
             notify: notify(&file.notify, &source)?,
             worktrees,
             commits,
@@ -239,22 +173,6 @@ fn inside(root: &Path, path: &Path) -> Option<String> {
     let (root, path) = (real(root)?, real(path)?);
     let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
     (!parts.contains(&"..".into())).then(|| parts.join("/"))
-}
-
-/// An empty string counts as absent.
-pub(super) fn filled(text: &Option<String>) -> Option<String> {
-    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
-}
-
-pub(super) fn limit(seconds: Option<u32>) -> Option<Duration> {
-    seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into()))
-}
-
-/// With forward slashes. JSON reads the lone backslash of `ci\build.sh` as an escape, and no path holds one.
-pub(super) fn project_path(written: &str) -> String {
-    let escapes = [('\\', "/"), ('\x08', "/b"), ('\x0c', "/f"), ('\n', "/n"), ('\r', "/r"), ('\t', "/t")];
-    let path = escapes.iter().fold(written.to_owned(), |path, (escape, meant)| path.replace(*escape, meant));
-    path.trim_start_matches("./").to_owned()
 }
 
 fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'_>) -> Cadence {
@@ -366,6 +284,16 @@ fn messages(prompts: &file::Prompts, source: &Source<'_>) -> Result<Messages, Ha
         refactor_planner: read("prompts.refactorPlannerFile", &prompts.refactor_planner_file)?,
         executor: read("prompts.executorFile", &prompts.executor_file)?,
     })
+}
+
+fn logging(logging: &file::Logging, root: &Path) -> Logging {
+    let cap = |stated: Option<u32>| Some(stated.unwrap_or(50)).filter(|cap| *cap > 0);
+    Logging {
+        directory: root.join(project_path(&filled(&logging.log_dir).unwrap_or("logs/agentic-loop".into()))),
+        to_console: logging.log_to_console.unwrap_or(true),
+        max_bytes: cap(logging.max_megabytes).map_or(u64::MAX, |megabytes| u64::from(megabytes) << 20),
+        keep_runs: cap(logging.keep_runs).map_or(usize::MAX, |runs| runs as usize),
+    }
 }
 
 fn notify(notify: &file::Notify, source: &Source<'_>) -> Result<file::Notify, Halt> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::document::{readable, readable_lines};
+use super::plain_text::listed;
 use super::{markdown, task_fields};
 use crate::model::task::{Task, TaskState};
 
@@ -24,7 +25,7 @@ pub struct Backlog<'a> {
     pub text: &'a str,
     pub entries: Vec<Entry<'a>>,
     /// Lines with an open box that is indented under no task.
-    pub stray_boxes: Vec<usize>,
+    stray_boxes: Vec<usize>,
 }
 
 impl<'a> Backlog<'a> {
@@ -66,6 +67,12 @@ impl<'a> Backlog<'a> {
             }
         }
         backlog
+    }
+
+    pub fn stray_advice(&self) -> Option<String> {
+        let lines = listed(self.stray_boxes.iter().map(usize::to_string));
+        (!lines.is_empty())
+            .then(|| format!("boxes that are indented under no task are not tasks; unindent line {lines}"))
     }
 
     pub fn in_state(&self, state: TaskState) -> impl Iterator<Item = &Entry<'a>> {
@@ -135,6 +142,14 @@ mod tests {
         let text = "````md\n- [ ] a\n```\n- [ ] b\n````\n<!--\n- [ ] c\n-->\n> - [ ] d\n- [x](http://e)\n\
                     - [2026-01-29] f\n- `- [ ]` g\n~~~\n- [ ] h\n~~~\n- [ ] real `<!--`\n- [ ] last";
         assert_eq!(titles(text), ["real `<!--`", "last"]);
+    }
+
+    #[test]
+    fn what_nobody_can_see_hides_no_task() {
+        assert_eq!(
+            titles("- [ ] a\n\u{feff}- [ ] b\n\u{200b}- [ ] c\n\x1b[1;32m- [ ] d\n-\u{3000}[\u{3000}] e"),
+            ["a", "b", "c", "d", "e"]
+        );
     }
 
     #[test]

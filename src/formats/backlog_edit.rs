@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::backlog::{Backlog, Entry};
 use super::document::readable_lines;
 use super::markdown::{self, line_ending, splice};
+use super::plain_text::one_line;
 use crate::model::task::{Task, TaskState};
 
 type Edit = (Range<usize>, String);
@@ -216,7 +217,7 @@ pub fn block(text: &str, task: &Task, reason: &str) -> String {
     let Some(entry) = backlog.find(task).map(|index| &backlog.entries[index]) else { return text.to_owned() };
     let end = entry.span.start + entry.body.len();
     let indent = " ".repeat(entry.mark.start - entry.span.start - 1);
-    let note = format!("{}{indent}Blocked: {}", line_ending(text), super::plain_text::one_line(reason));
+    let note = format!("{}{indent}Blocked: {}", line_ending(text), one_line(reason));
     splice(text, vec![(entry.mark.clone(), "b".to_owned()), (end..end, note)])
 }
 

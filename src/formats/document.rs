@@ -22,8 +22,9 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let (encoding, bom_length) = match bytes {
+    /// Plain UTF-8, the usual case, is not copied here or in `encode`.
+    pub fn decode(bytes: Vec<u8>) -> Result<Self, String> {
+        let (encoding, bom_length) = match bytes[..] {
             [0xef, 0xbb, 0xbf, ..] => (Encoding::Utf8, 3),
             [0xff, 0xfe, ..] => (Encoding::Utf16Le, 2),
             [0xfe, 0xff, ..] => (Encoding::Utf16Be, 2),
@@ -33,6 +34,9 @@ impl Document {
         };
         let body = &bytes[bom_length..];
         let text = match encoding {
+            Encoding::Utf8 if bom_length == 0 && !may_hold_escapes(body) => {
+                String::from_utf8(bytes).unwrap_or_else(|invalid| decode_lossless(invalid.as_bytes()).into_owned())
+            }
             Encoding::Utf8 => decode_lossless(body).into_owned(),
             Encoding::Utf16Le => decode_utf16(body, u16::from_le_bytes)?,
             Encoding::Utf16Be => decode_utf16(body, u16::from_be_bytes)?,
@@ -43,42 +47,34 @@ impl Document {
         Ok(Self { text, encoding, bom: bom_length > 0 })
     }
 
-    pub fn encode(&self) -> Vec<u8> {
+    /// For an earlier version of a file, where one that was missing or not text counts as empty.
+    pub fn or_empty(bytes: Option<Vec<u8>>) -> Self {
+        bytes.and_then(|bytes| Self::decode(bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn encode(&self) -> Cow<'_, [u8]> {
         let bom = if self.bom { "\u{feff}" } else { "" };
         let units = || bom.encode_utf16().chain(self.text.encode_utf16());
         match self.encoding {
-            Encoding::Utf8 => [bom.as_bytes(), &encode_lossless(&self.text)].concat(),
+            Encoding::Utf8 if !self.bom => encode_lossless(&self.text),
+            Encoding::Utf8 => [bom.as_bytes(), &encode_lossless(&self.text)].concat().into(),
             Encoding::Utf16Le => units().flat_map(u16::to_le_bytes).collect(),
             Encoding::Utf16Be => units().flat_map(u16::to_be_bytes).collect(),
         }
     }
 
-    /// `encode`, with no copy in the usual case.
-    pub fn into_bytes(self) -> Vec<u8> {
-        if self.is_plain() { self.text.into_bytes() } else { self.encode() }
-    }
-
-    pub fn bytes(&self) -> Cow<'_, [u8]> {
-        if self.is_plain() { self.text.as_bytes().into() } else { self.encode().into() }
-    }
-
-    fn is_plain(&self) -> bool {
-        self.encoding == Encoding::Utf8 && !self.bom && !may_hold_escapes(self.text.as_bytes())
-    }
-
-    /// `decode`, with no copy in the usual case.
-    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, String> {
-        if bytes.starts_with("\u{feff}".as_bytes()) || memchr::memchr2(0, 0xf4, &bytes).is_some() {
-            return Self::decode(&bytes);
-        }
-        String::from_utf8(bytes)
-            .map(|text| Self { text, ..Self::default() })
-            .or_else(|not| Self::decode(not.as_bytes()))
-    }
-
     /// Other text in the same encoding.
     pub fn with_text(&self, text: String) -> Self {
         Self { text, encoding: self.encoding, bom: self.bom }
+    }
+}
+
+impl From<Document> for Vec<u8> {
+    fn from(document: Document) -> Self {
+        match document.encode() {
+            Cow::Borrowed(_) => document.text.into_bytes(),
+            Cow::Owned(bytes) => bytes,
+        }
     }
 }
 
@@ -152,14 +148,14 @@ mod tests {
     #[test]
     fn windows_1252_reads_well_and_keeps_its_bytes() {
         let bytes = b"caf\xe9 \x96 \x80";
-        let document = Document::decode(bytes).unwrap();
+        let document = Document::decode(bytes.to_vec()).unwrap();
         assert_eq!(readable(&document.text), "café – €");
-        assert_eq!(document.encode(), bytes);
+        assert_eq!(*document.encode(), *bytes);
     }
 
     #[test]
     fn a_real_private_use_character_survives() {
         let bytes = "a\u{10ff80}b".as_bytes();
-        assert_eq!(Document::decode(bytes).unwrap().encode(), bytes);
+        assert_eq!(Document::decode(bytes.to_vec()).unwrap().encode(), bytes);
     }
 }

@@ -14,7 +14,7 @@ use crate::model::task::TaskState;
 
 pub fn document(bytes: &[u8]) {
     assert_eq!(document::encode_lossless(&document::decode_lossless(bytes)), bytes);
-    if let Ok(decoded) = Document::decode(bytes) {
+    if let Ok(decoded) = Document::decode(bytes.to_vec()) {
         assert_eq!(decoded.encode(), bytes);
         assert!(!document::readable_lines(&decoded.text).contains('\r'));
     }
@@ -54,12 +54,8 @@ fn is_regular(backlog: &Backlog<'_>) -> bool {
     let mut entries = backlog.entries.iter();
     entries.len() < 50
         && entries.all(|entry| {
-            !entry.body.starts_with(char::is_whitespace) && ends_in_prose(&backlog.text[..entry.span.start])
+            !entry.body.starts_with(char::is_whitespace) && markdown::ends_in_prose(&backlog.text[..entry.span.start])
         })
-}
-
-fn ends_in_prose(text: &str) -> bool {
-    markdown::lines(&format!("{text}\n.")).last().is_some_and(|line| line.is_prose())
 }
 
 fn open_titles(text: &str) -> Vec<&str> {
@@ -92,8 +88,6 @@ pub fn plan(text: &str) {
     assert_eq!(others(&after), others(&plan), "marking one task changed the others");
     match plan.style {
         Style::Template => assert_eq!(marked, text),
-        // A mark that is added to a fence left open is only an example.
-        Style::Headings if !ends_in_prose(text) => {}
         _ => assert_eq!(after.entries[0].state, TaskState::Done),
     }
     if plan.style == Style::CheckList {

@@ -36,7 +36,7 @@ pub struct Checkbox<'a> {
     pub label: &'a str,
 }
 
-const SPACES: [char; 3] = [' ', '\t', '\u{a0}'];
+const SPACES: [char; 4] = [' ', '\t', '\u{a0}', '\u{3000}'];
 
 impl<'a> Line<'a> {
     pub fn is_prose(&self) -> bool {
@@ -93,6 +93,8 @@ impl<'a> Line<'a> {
 }
 
 /// The width of the leading spaces, and the text after them. By bytes, as this runs for every line of every read.
+///
+/// What nobody can see must not hide a task: the byte-order mark of an appended file, a zero-width space, a colour code.
 fn split_indent(text: &str) -> (usize, &str) {
     let (mut width, mut at) = (0, 0);
     loop {
@@ -100,6 +102,11 @@ fn split_indent(text: &str) -> (usize, &str) {
             [b' ', ..] => (width + 1, at + 1),
             [b'\t', ..] => (width + 4, at + 1),
             [0xc2, 0xa0, ..] => (width + 1, at + 2),
+            [0xe3, 0x80, 0x80, ..] => (width + 2, at + 3),
+            [0xef, 0xbb, 0xbf, ..] | [0xe2, 0x80, 0x8b, ..] => (width, at + 3),
+            [0x1b, b'[', ..] if let Some(code) = super::pattern!(r"^\x1b\[[0-9;]{0,24}m").find(&text[at..]) => {
+                (width, at + code.end())
+            }
             _ => return (width, &text[at..]),
         };
     }
@@ -162,6 +169,11 @@ fn advance(open: &mut Open, line: &Line<'_>) -> Context {
         *open = Open::Comment;
     }
     Context::Prose
+}
+
+/// Whether a line added to `text` would count, and not fall into a fence or a comment that was left open.
+pub fn ends_in_prose(text: &str) -> bool {
+    lines(&format!("{text}\n.")).last().is_some_and(|line| line.is_prose())
 }
 
 /// The line ending that `text` uses first.

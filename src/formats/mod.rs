@@ -19,7 +19,7 @@ pub mod properties;
 pub mod reply;
 pub mod reset_time;
 #[cfg(test)]
-mod scaling;
+pub mod scaling;
 pub mod secrets;
 pub mod shell_guard;
 pub mod task_fields;

@@ -15,7 +15,7 @@ pub fn seeded() -> Config {
 }
 
 /// Pieces have `¦` between them.
-pub(super) const MARKDOWN: &str = "\n¦\n¦\r\n¦\r¦\n\n¦\n- [ ] ¦\n- [ ] ¦\n- [x] ¦\n- [b] ¦\n  - [ ] ¦\n1. [ ] ¦\n * [X]¦\n- ¦\n  ¦\t¦ ¦\u{a0}¦\
+pub(super) const MARKDOWN: &str = "\n¦\n¦\r\n¦\r¦\n\n¦\n- [ ] ¦\n- [ ] ¦\n- [x] ¦\n- [b] ¦\n  - [ ] ¦\n1. [ ] ¦\n * [X]¦\n- ¦\n  ¦\t¦ ¦\u{a0}¦\u{feff}¦\x1b[1m¦\
     \n# ¦\n```¦\n  ```¦~~~¦\n<!--¦-->¦`¦**¦a¦b¦é¦T1¦, ¦ (x)¦\n  Depends on: ¦\n  - **Scope:** ¦\n  id:";
 pub(super) const PLAN: &str = "\n¦\r\n¦\n### TASK-001: a\n¦\n### TASK-002: b\n¦\n## Task 1: a\n¦\n### Task 2: b\n¦\n## Phase 1 ¦\n- [ ] ¦\n- [x] ¦\
     \n  - [ ] ¦\n- **Depends on:** ¦\n- **Acceptance criteria:**¦\n- **Verification:** ¦\n**Status:** ¦TASK-001¦..¦T1 ¦a¦é¦ ¦`¦(¦\n```\n¦✅";

@@ -1,4 +1,4 @@
-//! A benchmark that looks for more than linear time: `cargo test --release scaling -- --ignored --nocapture`.
+//! A benchmark that looks for more than linear time: `cargo test --release linear_time -- --ignored --nocapture`.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ fn time(check: fn(&str), text: &str, times: usize) -> Duration {
 }
 
 /// Repeats each piece, and each with its neighbour in the list, since it is repetition that parsers go back over.
-fn assert_linear(check: fn(&str), opening: &str, pieces: &str) {
+pub fn assert_linear(check: fn(&str), opening: &str, pieces: &str) {
     let pieces: Vec<&str> = pieces.split('¦').collect();
     let units = pieces.iter().map(|piece| (*piece).to_owned()).chain(pieces.windows(2).map(<[&str]>::concat));
     let mut slow = Vec::new();

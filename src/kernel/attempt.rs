@@ -6,15 +6,14 @@ use anyhow::Result;
 
 use super::agent::{Answer, Call};
 use super::guard::Guard;
+use super::program::{cannot_start, major_version};
 use super::session::Session;
-use crate::config::{Choice, Settings};
+use crate::config::Choice;
 use crate::engines::{self, Activity, Conversation, Invocation, Request, Transcript};
 use crate::formats::plain_text::{clip, clip_start, one_line};
-use crate::host::Host;
-use crate::host::process::{End, Spec};
+use crate::host::process::End;
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, OutputKind};
-use crate::model::halt::Halt;
 use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
 use crate::store::control::Instruction;
 use crate::store::files;
@@ -141,38 +140,6 @@ async fn prepare(
     spec.env.extend(optional.map(|(name, value)| (name.to_owned(), value.map(Into::into))));
     spec.env.extend(call.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
     Ok(invocation)
-}
-
-/// Asked again when the program changes, since it may update itself overnight.
-async fn major_version(session: &Session, engine: EngineKind) -> Result<Option<u32>> {
-    if !engines::engine(engine).needs_version() {
-        return Ok(None);
-    }
-    let program = program_spec(&session.settings, engine).locate().and_then(std::fs::canonicalize);
-    let stamp = program.ok().and_then(|program| files::stamp(&program));
-    if let Some((_, major)) = session.memory.borrow().versions.get(&engine).filter(|(known, _)| *known == stamp) {
-        return Ok(*major);
-    }
-    let major = ask_major_version(session.host(), &session.settings, engine).await?;
-    session.memory.borrow_mut().versions.insert(engine, (stamp, major));
-    Ok(major)
-}
-
-pub async fn ask_major_version(host: &Host, settings: &Settings, engine: EngineKind) -> Result<Option<u32>> {
-    let mut spec = Spec { timeout: Some(Duration::from_secs(60)), ..program_spec(settings, engine) };
-    spec.args(["--version"]);
-    let output = host.capture(&spec, |_| {}).await?.output;
-    Ok(engines::version_in(&output).and_then(|version| version.trim_start_matches('.').split('.').next()?.parse().ok()))
-}
-
-pub fn program_spec(settings: &Settings, engine: EngineKind) -> Spec {
-    Spec::new(engines::program(engine, settings.agents.options(engine)), &settings.root)
-}
-
-pub fn cannot_start(settings: &Settings, engine: EngineKind, error: &std::io::Error) -> Halt {
-    let program = engines::program(engine, settings.agents.options(engine));
-    let halt = Halt::failed(format!("cannot start `{program}`: {error}"));
-    halt.hint(format!("put it on PATH ({}), or pass --engine", engines::engine(engine).install_advice()))
 }
 
 fn take_instructions(session: &Session, call: &Call<'_>) -> Result<Vec<Instruction>> {

@@ -1,42 +1,19 @@
 //! Moves the user's branch and files to a commit that was made elsewhere: in a worktree, or on another machine.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::bookkeeping::Edit;
 use super::repository::Repository;
 use super::site::Site;
-use super::workspace::Workspace;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::digest::hex_digest;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
-use crate::formats::plain_text::listed;
-use crate::git::{Difference, Push, Status};
-use crate::model::event::Place;
+use crate::git::{Difference, Status};
 use crate::model::halt::Halt;
 use crate::store::files;
-
-/// A remote that stays out of reach through all of these (about an hour) ends the run.
-const NETWORK_RETRIES: u32 = 12;
-/// A push that is refused while nobody else has pushed will not get better.
-const PUSH_RETRIES: u32 = 3;
-
-/// A bookkeeping file of the user's tree; `None` is a missing file.
-#[derive(Clone)]
-pub(super) struct Edit {
-    pub path: String,
-    pub before: Option<Vec<u8>>,
-    pub after: Option<Vec<u8>>,
-}
-
-pub(super) enum Published {
-    Landed,
-    /// Someone else was first.
-    Overtaken,
-    UserFiles(Vec<String>),
-}
 
 /// Written before the branch moves, so that a crash cannot leave the files behind it.
 #[derive(Serialize, Deserialize)]
@@ -56,52 +33,7 @@ pub(super) fn switched(branch: Option<&str>) -> Halt {
     .hint("switch back and run the same command to carry on")
 }
 
-pub(super) fn edits(site: &Site, edit: &dyn Fn(&str, &str) -> String) -> Result<Vec<Edit>> {
-    let edit_one = |path: &String| {
-        let before = site.read(path)?;
-        let missing = Document::default();
-        let document = before.as_ref().unwrap_or(&missing);
-        let after = Some(document.with_text(edit(path, &document.text)))
-            .filter(|after| before.is_some() || !after.text.is_empty());
-        Ok(Edit {
-            path: path.clone(),
-            before: before.map(Document::into_bytes),
-            after: after.map(Document::into_bytes),
-        })
-    };
-    site.custody.borrow().bookkeeping.iter().map(edit_one).collect()
-}
-
-pub(super) async fn publish(
-    workspace: &Workspace,
-    commit: &str,
-    made: &[Edit],
-    edit: &dyn Fn(&str, &str) -> String,
-) -> Result<Published> {
-    let (site, base) = (&workspace.site, &workspace.assignment.base);
-    let repository = &site.session.repository;
-    let _moving = site.moving.lock().await;
-    let status = status_of_branch(site).await?;
-    if status.head != *base {
-        return Ok(Published::Overtaken);
-    }
-    let differences = repository.git.differences(base, commit).await?;
-    let in_the_way = in_the_way(site, &status, &differences);
-    if !in_the_way.is_empty() {
-        return Ok(Published::UserFiles(in_the_way));
-    }
-    if !push(site, base, commit).await? {
-        return Ok(Published::Overtaken);
-    }
-    // The user may have edited the file while the commit was being made.
-    let is_current =
-        |edit: &Edit| files::read_optional(&repository.git.file(&edit.path)).is_ok_and(|now| now == edit.before);
-    let fresh = if made.iter().all(is_current) { made.to_vec() } else { edits(site, edit)? };
-    let moved = advance(site, base, commit, &differences, &fresh).await?;
-    Ok(if moved { Published::Landed } else { Published::Overtaken })
-}
-
-async fn status_of_branch(site: &Site) -> Result<Status> {
+pub(super) async fn status_of_branch(site: &Site) -> Result<Status> {
     let repository = &site.session.repository;
     let status = repository.git.status().await?;
     let branch = site.custody.borrow().branch.clone();
@@ -114,7 +46,7 @@ async fn status_of_branch(site: &Site) -> Result<Status> {
 }
 
 /// The user's uncommitted files that taking `differences` would overwrite.
-fn in_the_way(site: &Site, status: &Status, differences: &[Difference]) -> Vec<String> {
+pub(super) fn in_the_way(site: &Site, status: &Status, differences: &[Difference]) -> Vec<String> {
     let (custody, git) = (site.custody.borrow(), &site.session.repository.git);
     let contains = |outer: &str, inner: &str| {
         inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -138,7 +70,13 @@ fn move_file(repository: &Repository) -> PathBuf {
 }
 
 /// False when the branch was no longer at `from`.
-async fn advance(site: &Site, from: &str, to: &str, differences: &[Difference], edits: &[Edit]) -> Result<bool> {
+pub(super) async fn advance(
+    site: &Site,
+    from: &str,
+    to: &str,
+    differences: &[Difference],
+    edits: &[Edit],
+) -> Result<bool> {
     let repository = &site.session.repository;
     let text = |edit: &Edit| {
         let after = decode_lossless(edit.after.as_ref().filter(|_| edit.before != edit.after)?).into_owned();
@@ -166,12 +104,8 @@ async fn follow(repository: &Repository, planned: &Move, differences: &[Differen
             files::replace(&git.file(path), &after)?;
         } else if now != *after {
             // Edited in the last instant, or since a power cut: keep the tasks that were added.
-            let (Ok(now), Ok(after)) = (Document::decode(&now), Document::decode(&after)) else { continue };
-            let old = git
-                .file_at(&planned.from, path)
-                .await?
-                .and_then(|bytes| Document::decode(&bytes).ok())
-                .unwrap_or_default();
+            let (Ok(now), Ok(after)) = (Document::decode(now), Document::decode(after.into_owned())) else { continue };
+            let old = Document::or_empty(git.file_at(&planned.from, path).await?);
             files::copy(&git.file(path), &repository.kept().join(crate::host::os::path(path)))?;
             files::replace(
                 &git.file(path),
@@ -205,112 +139,4 @@ pub(super) async fn finish_move(repository: &Repository, is_late: bool) -> Resul
     }
     files::remove(&move_file(repository))?;
     Ok(note)
-}
-
-fn remote_branch(site: &Site) -> Option<(&str, String)> {
-    Some((site.session.settings.commits.push_to.as_deref()?, site.custody.borrow().branch.clone()?))
-}
-
-/// A fast-forward push is the compare-and-swap between machines. False when another was first.
-async fn push(site: &Site, base: &str, commit: &str) -> Result<bool> {
-    let Some((remote, branch)) = remote_branch(site) else { return Ok(true) };
-    let (session, git) = (&site.session, &site.session.repository.git);
-    let mut refusals = 0;
-    loop {
-        let Push::Refused(message) = git.push(remote, commit, &branch).await? else { return Ok(true) };
-        match fetch(site, remote, &branch).await? {
-            // Only the answer was lost.
-            Some(tip) if git.is_ancestor(commit, &tip).await? => return Ok(true),
-            Some(tip) if !git.is_ancestor(&tip, base).await? => return take(site, &tip).await.map(|()| false),
-            _ if refusals == PUSH_RETRIES => {
-                let halt = Halt::needs_person(format!(
-                    "{remote} refuses the push to {branch}:\n{}",
-                    session.secrets.mask(&message)
-                ));
-                return Err(halt.hint("the work is kept; allow the push and run the same command to carry on").into());
-            }
-            _ => refusals += 1,
-        }
-        session.host().sleep_until(session.host().after(Duration::from_millis(100 << refusals))).await?;
-    }
-}
-
-async fn fetch(site: &Site, remote: &str, branch: &str) -> Result<Option<String>> {
-    let session = &site.session;
-    let mut failures = 0;
-    loop {
-        match session.repository.git.fetch(remote, branch).await {
-            // A remote that has never answered is more likely misnamed than down.
-            Err(error) if failures < NETWORK_RETRIES && session.ledger().calls > 0 && !error.is::<Halt>() => {
-                let delay = Duration::from_secs((5 << failures).min(600));
-                session.wait(&Place::default(), session.host().after(delay), &format!("{error:#}"), false).await?;
-                failures += 1;
-            }
-            fetched => return fetched,
-        }
-    }
-}
-
-/// Takes what other machines have pushed. Says whether there was any.
-pub async fn catch_up(site: &Site) -> Result<bool> {
-    let Some((remote, branch)) = remote_branch(site) else { return Ok(false) };
-    let _moving = site.moving.lock().await;
-    match fetch(site, remote, &branch).await? {
-        Some(tip) if !site.session.repository.git.is_ancestor(&tip, "HEAD").await? => {
-            take(site, &tip).await.map(|()| true)
-        }
-        _ => Ok(false),
-    }
-}
-
-async fn take(site: &Site, tip: &str) -> Result<()> {
-    let git = &site.session.repository.git;
-    let status = status_of_branch(site).await?;
-    if !git.is_ancestor(&status.head, tip).await? {
-        let halt = Halt::needs_person("this branch and the remote's have both gained commits");
-        return Err(halt.hint("run `git pull --rebase`, then the same command; the loop never forces a push").into());
-    }
-    let differences = git.differences(&status.head, tip).await?;
-    let in_the_way = in_the_way(site, &status, &differences);
-    if !in_the_way.is_empty() {
-        let halt = Halt::needs_person(format!(
-            "the remote has changed {}, in which you have uncommitted changes",
-            listed(in_the_way)
-        ));
-        return Err(halt.hint("commit or stash them, and run the same command").into());
-    }
-    let mut edits = Vec::new();
-    for Difference { path, .. } in differences.iter().filter(|it| site.committed_bookkeeping.contains(&it.path)) {
-        let decode = |bytes: Option<Vec<u8>>| bytes.and_then(|bytes| Document::decode(&bytes).ok()).unwrap_or_default();
-        let (old, new) = (decode(git.file_at(&status.head, path).await?), decode(git.file_at(tip, path).await?));
-        let local = site.read(path)?;
-        let merged = Comparison::new(&old.text, &local.as_ref().unwrap_or(&old).text).replay(&new.text, true);
-        edits.push(Edit {
-            path: path.clone(),
-            before: local.map(|it| it.encode()),
-            after: Some(new.with_text(merged).encode()),
-        });
-    }
-    advance(site, &status.head, tip, &differences, &edits).await.map(drop)
-}
-
-/// Refuses a run that could not push, and takes what the remote already has.
-pub(super) async fn check_remote(site: &Site) -> Result<()> {
-    let is_detached = site.custody.borrow().branch.is_none();
-    let Some(remote) = &site.session.settings.commits.push_to else {
-        if is_detached {
-            site.session.warn("HEAD is detached, so the commits will be on no branch");
-        }
-        return Ok(());
-    };
-    if is_detached {
-        return Err(Halt::bad_input("HEAD is detached, so there is no branch to push")
-            .hint("check out a branch")
-            .into());
-    }
-    if !site.session.repository.git.has_remote(remote).await? {
-        let halt = Halt::bad_input(format!("there is no git remote named {remote} to push to"));
-        return Err(halt.hint("add it with `git remote add`, or correct `git.remote`").into());
-    }
-    catch_up(site).await.map(drop)
 }

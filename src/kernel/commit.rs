@@ -4,7 +4,7 @@ use std::io::Read;
 
 use anyhow::Result;
 
-use super::branch::{self, Edit};
+use super::bookkeeping::{self, Edit};
 use super::landing::Landing;
 use super::survey::Survey;
 use super::workspace::Workspace;
@@ -25,18 +25,11 @@ pub(super) struct Commit {
     pub edits: Vec<Edit>,
 }
 
-pub(super) enum Attempt {
-    Made(Commit),
-    NothingToCommit,
+/// Why `git commit` has to be run again.
+pub(super) enum Rebuff {
     /// A hook changed the files, so they must be judged again.
     Reformatted,
     Refused(String),
-}
-
-impl Attempt {
-    fn with_edits(self, edits: Vec<Edit>) -> Self {
-        if let Self::Made(commit) = self { Self::Made(Commit { edits, ..commit }) } else { self }
-    }
 }
 
 /// What hooks have changed during one landing.
@@ -58,38 +51,46 @@ impl Reformats {
 }
 
 impl Workspace {
+    /// `None` when there is nothing to commit.
     pub(super) async fn commit(
         &mut self,
         landing: &Landing<'_>,
         key: String,
         reformats: &mut Reformats,
-    ) -> Result<Attempt> {
+    ) -> Result<Result<Option<Commit>, Rebuff>> {
         let mut survey = self.survey().await?.clone();
-        let mut edits = branch::edits(&self.site, landing.edit)?;
+        let mut edits = bookkeeping::edits(&self.site, landing.edit)?;
         edits.iter_mut().for_each(|edit| reformats.apply(edit));
         (self.surveyed, self.assignment.judged) = (None, Some(key));
         self.save()?;
         self.write_bookkeeping(&edits, |edit| &edit.after)?;
         if !self.session().settings.commits.enabled {
             self.has_leftovers = true;
-            return Ok(Attempt::NothingToCommit);
+            return Ok(Ok(None));
         }
         if !self.assignment.is_verified {
             self.leave_out_odd_files(&mut survey.work);
         }
         if survey.work.is_empty() && !self.has_bookkeeping_to_commit(&edits).await? {
-            return Ok(Attempt::NothingToCommit);
+            return Ok(Ok(None));
         }
         let message = self.full_message(&(landing.message)());
-        let attempt = match self.run_git_commit(&survey, &edits, &message).await {
-            Ok(captured) => self.inspect_commit(captured, &message, &edits, &survey.work).await,
+        let attempt = async {
+            let captured = self.run_git_commit(&survey, &edits, &message).await?;
+            self.inspect_commit(captured, &edits, &survey.work).await
+        };
+        let rebuff = match attempt.await {
+            Ok(Ok(id)) => {
+                let subject = message.lines().next().unwrap_or_default().to_owned();
+                return Ok(Ok(Some(Commit { id, subject, edits })));
+            }
+            Ok(Err(Rebuff::Reformatted)) if reformats.count >= MOST_REFORMATS => {
+                Ok(Rebuff::Refused("The hook changes the files every time that it runs.".into()))
+            }
+            Ok(Err(rebuff)) => Ok(rebuff),
             Err(error) => Err(error),
         };
-        if matches!(attempt, Ok(Attempt::Made(_))) {
-            return attempt.map(|made| made.with_edits(edits));
-        }
-        let hooked = self.changed_since_written(&edits)?;
-        let is_again = matches!(attempt, Ok(Attempt::Reformatted)) && reformats.count < MOST_REFORMATS;
+        let (hooked, is_again) = (self.changed_since_written(&edits)?, matches!(rebuff, Ok(Rebuff::Reformatted)));
         if !self.is_private() && self.session().repository.head().await? == self.assignment.base {
             // A change that no further attempt takes along may be a task that the user added while the hook ran.
             edits.retain(|edit| is_again || hooked.iter().all(|it| it.path != edit.path));
@@ -97,50 +98,7 @@ impl Workspace {
         }
         reformats.count += 1;
         reformats.bookkeeping.extend(hooked);
-        match attempt {
-            Ok(Attempt::Reformatted) if !is_again => {
-                Ok(Attempt::Refused("The hook changes the files every time that it runs.".into()))
-            }
-            attempt => attempt,
-        }
-    }
-
-    async fn has_bookkeeping_to_commit(&self, edits: &[Edit]) -> Result<bool> {
-        for edit in edits.iter().filter(|edit| self.site.committed_bookkeeping.contains(&edit.path)) {
-            let is_dirty = match self.is_private() {
-                _ if edit.before != edit.after => true,
-                true => self.git.file_at(&self.assignment.base, &edit.path).await? != edit.after,
-                false => self.git.status().await?.changes.iter().any(|change| change.path == edit.path),
-            };
-            if is_dirty {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn changed_since_written(&self, edits: &[Edit]) -> Result<Vec<Edit>> {
-        let now = |edit: &Edit| {
-            Ok(Edit {
-                path: edit.path.clone(),
-                before: edit.after.clone(),
-                after: files::read_optional(&self.git.file(&edit.path))?,
-            })
-        };
-        let all: Vec<Edit> = edits.iter().map(now).collect::<Result<_>>()?;
-        Ok(all.into_iter().filter(|edit| edit.before != edit.after).collect())
-    }
-
-    fn write_bookkeeping(&self, edits: &[Edit], version: fn(&Edit) -> &Option<Vec<u8>>) -> Result<()> {
-        for edit in edits.iter().filter(|edit| self.is_private() || edit.before != edit.after) {
-            let file = self.git.file(&edit.path);
-            match version(edit) {
-                Some(bytes) if self.is_private() => files::create(&file, |file| std::fs::write(file, bytes))?,
-                Some(bytes) => files::replace(&file, bytes)?,
-                None => files::remove(&file)?,
-            }
-        }
-        Ok(())
+        rebuff.map(Err)
     }
 
     /// Without verification, new links, large files and binary files stay out, as they did in the original module.
@@ -226,13 +184,13 @@ impl Workspace {
         Ok(captured)
     }
 
+    /// Returns the commit, if it stands.
     async fn inspect_commit(
         &self,
         captured: Captured,
-        message: &str,
         edits: &[Edit],
         work: &[Change],
-    ) -> Result<Attempt> {
+    ) -> Result<Result<String, Rebuff>> {
         let (repository, base) = (&self.session().repository, &self.assignment.base);
         let has_hooks = COMMIT_HOOKS.iter().any(|hook| repository.layout.hooks.join(hook).exists());
         let output = printable(&self.session().secrets.mask(captured.output.trim())).into_owned();
@@ -248,21 +206,20 @@ impl Workspace {
         let is_touched =
             has_hooks && (!self.changed_since_written(edits)?.is_empty() || self.has_unstaged(work).await?);
         if !is_made {
-            return Ok(if is_touched { Attempt::Reformatted } else { Attempt::Refused(output) });
+            return Ok(Err(if is_touched { Rebuff::Reformatted } else { Rebuff::Refused(output) }));
         }
         let id = if self.is_private() { self.git.head().await? } else { repository.head().await? };
         let is_unjudged = self.assignment.is_verified && Some(self.site.key_of(&id).await?) != self.assignment.judged;
         let has_swept = has_hooks && self.has_swept_user_files(&id).await?;
         if is_touched || is_unjudged || has_swept {
             self.git.move_head(&id, base, "a hook changed the commit").await?;
-            return Ok(if has_swept {
-                Attempt::Refused("The hook stages the user's uncommitted files.".into())
+            return Ok(Err(if has_swept {
+                Rebuff::Refused("The hook stages the user's uncommitted files.".into())
             } else {
-                Attempt::Reformatted
-            });
+                Rebuff::Reformatted
+            }));
         }
-        let subject = message.lines().next().unwrap_or_default().to_owned();
-        Ok(Attempt::Made(Commit { id, subject, edits: Vec::new() }))
+        Ok(Ok(id))
     }
 
     async fn has_unstaged(&self, work: &[Change]) -> Result<bool> {

@@ -14,7 +14,7 @@ use super::session::Session;
 use super::site::Site;
 use super::takeover::{self, Takeover};
 use super::workspace::Workspace;
-use super::{branch, leaving};
+use super::{remote, shelf};
 use crate::model::halt::Halt;
 use crate::model::task::Task;
 
@@ -60,7 +60,7 @@ impl Crew {
         let is_shared = layout.jobs > 1 || settings.commits.push_to.is_some();
         let isolation = if is_shared { Isolation::Private } else { layout.isolation };
         let Takeover { here, pending } = takeover::take_over(&site, isolation).await?;
-        branch::check_remote(&site).await?;
+        remote::check(&site).await?;
         Ok(Self {
             site,
             jobs: layout.jobs,
@@ -104,7 +104,7 @@ impl Crew {
                 let parked =
                     Parked::new(git, tree, &assignment.base, &format!("Parked: {title} (not resumed)")).await?;
                 assignment.remove(&session.repository.store)?;
-                git.delete_reference(&leaving::shelf_reference(&assignment)).await?;
+                git.delete_reference(&shelf::reference(&assignment)).await?;
                 parked
             } else {
                 let mut here = self.hire().await?;

@@ -98,7 +98,12 @@ impl Gate {
 
     /// The same for the whole matrix.
     pub fn all(session: &Session) -> Vec<Self> {
-        Self::of_project(session, &(0..session.settings.checks.entries.len()).collect::<Vec<_>>())
+        Self::of_project(session, &session.settings.checks.whole_matrix())
+    }
+
+    /// Every gate that the settings name, before any run has demoted one.
+    pub fn configured(checks: &Checks) -> Vec<Self> {
+        Self::of_entries(checks, &checks.whole_matrix()).into_iter().chain(Self::quality(checks, false)).collect()
     }
 
     pub fn spec(&self, directory: &Path) -> Spec {

@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 
-use super::branch::{self, Published};
-use super::commit::{Attempt, Commit, Reformats};
-use super::gates::{Gate, Recall};
+use super::bookkeeping::Edit;
+use super::branch::{advance, in_the_way, status_of_branch};
+use super::commit::{Commit, Rebuff, Reformats};
+use super::gates::Gate;
 pub use super::setback::Setback;
 use super::workspace::Workspace;
-use crate::formats::plain_text::listed;
-use crate::git::Change;
+use super::{bookkeeping, remote};
 use crate::model::event::Event;
+use crate::store::files;
 
 pub struct Landing<'a> {
     pub gates: &'a [Gate],
@@ -28,74 +29,14 @@ impl Landing<'_> {
     }
 }
 
+enum Published {
+    Landed,
+    /// Someone else was first.
+    Overtaken,
+    UserFiles(Vec<String>),
+}
+
 impl Workspace {
-    /// Judges the work where it is, without landing it. Returns the key of the tree that passed.
-    pub async fn check(&mut self, gates: &[Gate]) -> Result<Result<String, Setback>> {
-        let mut adopted = false;
-        loop {
-            if let Some(setback) = self.objection().await? {
-                return Ok(Err(setback));
-            }
-            let (tree, base) = (self.stage_tree().await?, self.assignment.base.clone());
-            let key = self.site.key_of(&tree).await?;
-            if let Err(failure) = self.run_gates(gates, Recall::Any(&key)).await? {
-                return Ok(Err(Setback::Red(failure)));
-            }
-            let is_changed = self.survey().await?.work.iter().any(|change| change.is_unstaged);
-            if self.assignment.base != base {
-                continue;
-            }
-            if is_changed && !std::mem::replace(&mut adopted, true) {
-                self.emit(Event::Info { text: "a gate changed files; taking its changes and gating again".into() });
-                continue;
-            }
-            if is_changed {
-                // It changes them every time. What passed is the tree that it was given.
-                self.revert_to(&tree, "changed again by a gate").await?;
-                self.stage_tree().await?;
-            }
-            return Ok(Ok(key));
-        }
-    }
-
-    async fn objection(&mut self) -> Result<Option<Setback>> {
-        let site = self.site.clone();
-        let settings = &site.session.settings;
-        let config = settings.config_in_tree();
-        let work = &self.survey().await?.work;
-        let is_protected =
-            |change: &&Change| settings.verify.protect.is_match(&change.path) || Some(&change.path) == config.as_ref();
-        let protected: Vec<&str> = work.iter().filter(is_protected).map(|change| change.path.as_str()).collect();
-        let setback = match work.iter().find(|change| change.is_dirty_submodule) {
-            _ if !protected.is_empty() => Some(format!("it changes {}, which no task may change", listed(protected))),
-            Some(change) => Some(format!("it leaves uncommitted changes inside the submodule {}", change.path)),
-            None => None,
-        };
-        Ok(self.needed_user_files().or(setback.map(Setback::Forbidden)))
-    }
-
-    pub fn needed_user_files(&self) -> Option<Setback> {
-        let paths: Vec<String> = self.assignment.user_files.iter().map(|(path, _)| path.clone()).collect();
-        (!paths.is_empty()).then_some(Setback::UserFiles(paths))
-    }
-
-    /// Stages the work and nothing else of ours, and returns the tree.
-    async fn stage_tree(&mut self) -> Result<String> {
-        let (git, site, is_private) = (self.git.clone(), self.site.clone(), self.is_private());
-        let survey = self.survey().await?;
-        git.stage(&survey.work).await?;
-        let is_the_users = |change: &Change| !is_private && site.custody.borrow().user.contains_key(&change.path);
-        let (theirs, strays): (Vec<&Change>, Vec<&Change>) =
-            survey.rest.iter().filter(|it| it.is_staged()).partition(|it| is_the_users(it));
-        git.set_entries(strays.iter().map(|change| (change.path.as_str(), change.in_head.as_ref()))).await?;
-        let unstaged: Vec<_> = theirs.iter().map(|change| (change.path.clone(), change.in_head.clone())).collect();
-        let tree = git.write_tree().await?;
-        if let Some(survey) = &mut self.surveyed {
-            survey.work.iter_mut().for_each(|change| change.is_unstaged = false);
-        }
-        if unstaged.is_empty() { Ok(tree) } else { git.tree_with_entries(&tree, &unstaged).await }
-    }
-
     /// Gates the work, commits it and moves the branch. Returns the commit, if there was anything to commit.
     ///
     /// Safe to repeat: the step's trailer shows when an earlier process got that far.
@@ -127,13 +68,12 @@ impl Workspace {
                 Err(setback) => return Ok(Err(setback)),
             };
             let commit = match self.commit(landing, key, &mut reformats).await? {
-                Attempt::Made(commit) => Some(commit),
-                Attempt::NothingToCommit => None,
-                Attempt::Reformatted => continue,
-                Attempt::Refused(output) => return Ok(Err(Setback::Refused(output))),
+                Ok(commit) => commit,
+                Err(Rebuff::Reformatted) => continue,
+                Err(Rebuff::Refused(output)) => return Ok(Err(Setback::Refused(output))),
             };
             if let Some(commit) = commit.as_ref().filter(|_| self.is_private()) {
-                let published = branch::publish(self, &commit.id, &commit.edits, landing.edit).await?;
+                let published = self.publish(commit, landing).await?;
                 if !matches!(published, Published::Landed) {
                     self.git.move_head(&commit.id, &self.assignment.base, "not published").await?;
                     match published {
@@ -146,6 +86,30 @@ impl Workspace {
             ticket.into_iter().for_each(|ticket| ticket.landed());
             return landed.map(Ok);
         }
+    }
+
+    /// Moves the user's branch, and the remote's, to a commit that was made in a worktree.
+    async fn publish(&self, commit: &Commit, landing: &Landing<'_>) -> Result<Published> {
+        let (site, base, git) = (&self.site, &self.assignment.base, &self.session().repository.git);
+        let _moving = site.moving.lock().await;
+        let status = status_of_branch(site).await?;
+        if status.head != *base {
+            return Ok(Published::Overtaken);
+        }
+        let differences = git.differences(base, &commit.id).await?;
+        let in_the_way = in_the_way(site, &status, &differences);
+        if !in_the_way.is_empty() {
+            return Ok(Published::UserFiles(in_the_way));
+        }
+        if !remote::push(site, base, &commit.id).await? {
+            return Ok(Published::Overtaken);
+        }
+        // The user may have edited the file while the commit was being made.
+        let is_current = |edit: &Edit| files::read_optional(&git.file(&edit.path)).is_ok_and(|now| now == edit.before);
+        let edits =
+            if commit.edits.iter().all(is_current) { &commit.edits } else { &bookkeeping::edits(site, landing.edit)? };
+        let moved = advance(site, base, &commit.id, &differences, edits).await?;
+        Ok(if moved { Published::Landed } else { Published::Overtaken })
     }
 
     fn announce(&mut self, landing: &Landing<'_>, commit: Option<Commit>, is_repeat: bool) -> Result<Option<String>> {

@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::assignment::{Assignment, Location};
 use super::attempt::REFLOG_ACTION;
-use super::custody::{self, Custody, Products};
+use super::custody::{self, Custody};
 use super::repository::Repository;
 use super::rollback::Parked;
 use super::survey::Survey;
-use super::{branch, site, worktree};
+use super::{branch, shelf, site, worktree};
 use crate::formats::plain_text::listed;
 use crate::git::Git;
 use crate::store::files;
@@ -25,11 +25,6 @@ pub(super) enum Moment {
     Late,
 }
 
-/// Keeps shelved work from git's garbage collection.
-pub(super) fn shelf_reference(assignment: &Assignment) -> String {
-    format!("refs/agentic-loop/shelf/{}", assignment.step)
-}
-
 /// Returns what the user should be told. Safe to repeat.
 pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec<String>> {
     let mut notes: Vec<String> = branch::finish_move(repository, moment == Moment::Late).await?.into_iter().collect();
@@ -39,7 +34,7 @@ pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec
         files::remove(&repository.git.file(&format!("{path}{}", files::TEMPORARY_SUFFIX)))?;
     }
     for assignment in &mut assignments {
-        notes.extend(shelve(repository, &custody, assignment).await?);
+        notes.extend(shelf::rescue(repository, &custody, assignment).await?);
     }
     for directory in files::load::<Vec<PathBuf>>(&worktree::registry(repository))?.unwrap_or_default() {
         Git::remove_worktree(&repository.layout.common_directory, &directory)?;
@@ -48,43 +43,6 @@ pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec
     files::remove(&worktree::registry(repository))?;
     if custody.is_held {
         notes.extend(hand_back(repository, &mut custody, &mut assignments, moment).await?);
-    }
-    Ok(notes)
-}
-
-/// Saves the work in a worktree, which is about to be removed.
-async fn shelve(repository: &Repository, custody: &Custody, assignment: &mut Assignment) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
-    if let Location::Worktree(directory) = assignment.location.clone() {
-        let git = repository.git.in_directory(&directory);
-        let products: Products =
-            files::load(&custody::products_file(&repository.store, Some(&directory)))?.unwrap_or_default();
-        let snapshot = async {
-            let survey = Survey::of(git.status().await?, &git, custody, &products, true);
-            survey.keep_submodule_commits(&repository.git, &git).await?;
-            notes = survey.park_inside_submodules(&repository.git, &git).await?;
-            survey.tree_with_bookkeeping(&git, custody).await
-        };
-        let tree = snapshot.await;
-        if tree.is_err() {
-            assignment.stage = serde_json::Value::Null;
-            if directory.exists() {
-                let kept = directory.with_extension(format!("kept-{}", crate::host::random_tag()));
-                std::fs::rename(&directory, &kept)?;
-                notes.push(format!(
-                    "git cannot read the worktree for \"{}\"; its files are in {}",
-                    assignment.task.title,
-                    kept.display()
-                ));
-            }
-        }
-        assignment.location = Location::Shelf(tree.unwrap_or(assignment.base.clone()));
-        assignment.save(&repository.store)?;
-    }
-    if let Location::Shelf(tree) = &assignment.location {
-        let message = format!("Unfinished: {}", crate::formats::plain_text::one_line(&assignment.task.title));
-        let commit = repository.git.commit_aside(tree, &assignment.base, &message).await?;
-        repository.git.set_reference(&shelf_reference(assignment), &commit).await?;
     }
     Ok(notes)
 }

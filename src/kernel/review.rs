@@ -36,8 +36,13 @@ impl Review {
         self.verdict.starts_with("approved")
     }
 
-    pub fn has_serious_finding(&self) -> bool {
-        self.findings.iter().any(|finding| matches!(finding.severity.as_str(), "blocking" | "major"))
+    /// Approved, and with no finding that contradicts that.
+    pub fn is_clean(&self) -> bool {
+        self.is_approved() && self.findings.iter().all(|it| !matches!(it.severity.as_str(), "blocking" | "major"))
+    }
+
+    pub fn summary(&self) -> String {
+        format!("the reviewer's verdict is \"{}\"", self.verdict)
     }
 
     pub fn lines(&self) -> Vec<String> {

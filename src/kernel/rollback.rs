@@ -1,11 +1,10 @@
-//! Putting work aside and taking it up again. Nothing is discarded, only parked.
+//! Taking work out of a tree. Nothing is discarded, only parked.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::assignment::{Assignment, Location};
 use super::workspace::Workspace;
-use crate::formats::plain_text::{clip_start, one_line};
+use crate::formats::plain_text::one_line;
 use crate::git::{Difference, Git};
 use crate::model::event::Event;
 
@@ -94,7 +93,7 @@ impl Workspace {
         Ok(paths)
     }
 
-    async fn undo(&mut self, mut differences: Vec<Difference>) -> Result<()> {
+    pub(super) async fn undo(&mut self, mut differences: Vec<Difference>) -> Result<()> {
         let (main, git) = (self.session().repository.git.clone(), self.git.clone());
         for note in self.survey().await?.park_inside_submodules(&main, &git).await? {
             self.warn(note);
@@ -110,6 +109,16 @@ impl Workspace {
         Ok(())
     }
 
+    /// After a conflict: parks the work and moves to the tip of the branch. `restart` makes the stage to go on
+    /// with from words on where the work went, and is recorded first, so that a crash cannot land an empty tree.
+    pub async fn begin_again<S: Serialize>(&mut self, alone: bool, restart: impl FnOnce(&str) -> S) -> Result<S> {
+        let parked = self.park("conflict").await?;
+        let stage =
+            restart(&parked.map_or(String::new(), |it| format!("You can read it with `git show {}`.", it.reference)));
+        self.keep_stage(&stage)?;
+        self.start_over(alone).await.map(|()| stage)
+    }
+
     /// Drops the work in hand, which the caller has parked, and moves to the tip of the branch.
     /// With `alone`, nobody else lands anything until this workspace has.
     pub async fn start_over(&mut self, alone: bool) -> Result<()> {
@@ -122,74 +131,6 @@ impl Workspace {
             self.shelve(&tip, &tip)?;
             self.check_out(&tip, &tip).await?;
             self.unshelve()?;
-        }
-        Ok(())
-    }
-
-    /// Records that the work is `tree` on top of `base`, so that the files can be disturbed.
-    pub(super) fn shelve(&mut self, base: &str, tree: &str) -> Result<()> {
-        (self.assignment.base, self.assignment.location) = (base.to_owned(), Location::Shelf(tree.to_owned()));
-        self.save()
-    }
-
-    pub(super) fn unshelve(&mut self) -> Result<()> {
-        self.assignment.location = self.own_location();
-        self.save()
-    }
-
-    /// Clears the workspace for other work. `adopt` brings the assignment back.
-    pub(super) async fn suspend(&mut self) -> Result<Assignment> {
-        let (git, site, base) = (self.git.clone(), self.site.clone(), self.assignment.base.clone());
-        let custody = site.custody.borrow().clone();
-        let tree = self.survey().await?.tree_with_bookkeeping(&git, &custody).await?;
-        self.shelve(&base, &tree)?;
-        self.undo(self.git.differences(&tree, &base).await?).await?;
-        Ok(self.assignment.clone())
-    }
-
-    /// Takes up an assignment that was begun earlier, wherever its work is.
-    pub(super) async fn adopt(&mut self, assignment: Assignment) -> Result<()> {
-        let main = &self.session().repository.git;
-        let landed =
-            if assignment.judged.is_some() { main.find_step(&assignment.base, &assignment.step).await? } else { None };
-        (self.assignment, self.landed, self.is_adopted, self.surveyed) = (assignment, landed, true, None);
-        let base = self.assignment.base.clone();
-        match self.assignment.location.clone() {
-            _ if self.landed.is_some() && self.is_private() => {}
-            Location::Shelf(tree) if self.is_private() => self.check_out(&base, &tree).await?,
-            Location::Shelf(tree) if self.landed.is_none() => self.carry_over(&base, &tree).await?,
-            // Commits made since are the user's, and must be accepted before an agent's are folded.
-            Location::Here if self.landed.is_none() => drop(self.survey().await?),
-            _ => {}
-        }
-        self.unshelve()
-    }
-
-    /// Merges shelved work into the user's tree, whose branch may have moved since.
-    async fn carry_over(&mut self, old_base: &str, tree: &str) -> Result<()> {
-        let head = self.git.head().await?;
-        self.assignment.base.clone_from(&head);
-        self.revert_to(&head, "left by an interrupted step").await?;
-        let mut differences = self.git.differences(old_base, tree).await?;
-        differences.retain(|it| !self.site.custody.borrow().is_bookkeeping(&it.path));
-        let work = self
-            .git
-            .tree_with_entries(old_base, &differences.into_iter().map(|it| (it.path, it.to)).collect::<Vec<_>>())
-            .await?;
-        let (git, _scratch) = self.git.on_scratch_index(&head).await?;
-        git.refresh_index().await?;
-        let merged = git.merge_trees(old_base, &head, &work).await?;
-        self.surveyed = None;
-        if let Err(conflict) = merged {
-            self.restore().await?;
-            let parked =
-                Parked::new(&self.git, &work, old_base, &format!("Parked: {} (conflict)", self.task().title)).await?;
-            let recover = parked.map_or(String::new(), |parked| format!("; recover it with `{}`", parked.recover()));
-            self.warn(format!(
-                "earlier work on this task no longer applies and is begun again ({}){recover}",
-                clip_start(&one_line(&conflict), 200)
-            ));
-            self.assignment.stage = serde_json::Value::Null;
         }
         Ok(())
     }

@@ -38,11 +38,6 @@ impl Survey {
         Self { head: status.head, work, rest }
     }
 
-    /// A tree only names a submodule's commit. Other workers, a parked ref and the next run all need the commit itself.
-    pub(super) async fn keep_submodule_commits(&self, main: &Git, worktree: &Git) -> Result<()> {
-        if self.work.iter().any(Change::is_submodule) { main.keep_submodule_commits(worktree).await } else { Ok(()) }
-    }
-
     /// No tree can hold what is uncommitted inside a submodule. Returns what the user should be told.
     pub(super) async fn park_inside_submodules(&self, main: &Git, git: &Git) -> Result<Vec<String>> {
         let mut notes = Vec::new();
@@ -107,8 +102,9 @@ impl Workspace {
         }
         let mut survey = Survey::of(status, &self.git, &self.site.custody.borrow(), &self.products, self.is_private());
         self.set_nested_repositories_apart(&mut survey).await?;
-        if self.is_private() {
-            survey.keep_submodule_commits(&self.session().repository.git, &self.git).await?;
+        // A tree only names a submodule's commit. Other workers, a parked ref and the branch need the commit itself.
+        if self.is_private() && survey.work.iter().any(Change::is_submodule) {
+            self.session().repository.git.keep_submodule_commits(&self.git).await?;
         }
         Ok(survey)
     }

@@ -157,6 +157,11 @@ impl Workspace {
         self.with_agents(async |session| agent::call(session, call).await).await
     }
 
+    /// A call by a role that must change nothing; see `with_readers`.
+    pub async fn consult(&mut self, call: &Call<'_>) -> Result<(Answer, Vec<String>)> {
+        self.with_readers(async |session| agent::call(session, call).await).await
+    }
+
     /// Lets agents into the workspace, and surveys what they did however they end.
     pub async fn with_agents<T>(&mut self, calls: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
         if self.visitor == Visitor::Command {
@@ -225,7 +230,7 @@ impl Workspace {
         self.right_of_way = None;
         self.assignment.remove(self.store())?;
         if self.is_adopted {
-            self.git.delete_reference(&super::leaving::shelf_reference(&self.assignment)).await?;
+            self.git.delete_reference(&super::shelf::reference(&self.assignment)).await?;
         }
         Ok(())
     }

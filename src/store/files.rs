@@ -46,7 +46,7 @@ pub fn read_document(path: &Path, limit: u64) -> Result<Option<Document>, Halt> 
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(unreadable)?;
-    Document::from_bytes(bytes).map(Some).map_err(|problem| refuse(problem, "save it as UTF-8"))
+    Document::decode(bytes).map(Some).map_err(|problem| refuse(problem, "save it as UTF-8"))
 }
 
 /// Replaces a file by rename, keeping its permissions and any link to it.

@@ -27,6 +27,23 @@ fn read(path: &std::path::Path) -> (Vec<String>, serde_json::Value) {
     (texts, journal::last_checkpoint(path).unwrap().unwrap().stage)
 }
 
+#[test]
+#[ignore = "a benchmark"]
+fn a_journal_is_read_in_linear_time() {
+    let check = |tail: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal.jsonl");
+        append(&path, "first");
+        files::open_for_append(&path).unwrap().write_all(tail.repeat(32).as_bytes()).unwrap();
+        assert_eq!(read(&path).1, "first");
+    };
+    crate::formats::scaling::assert_linear(
+        check,
+        "",
+        "\n¦{\"format\":¦{\"format\":1,\n¦[¦\"¦{\"event\":\"paused\"}\n¦\0",
+    );
+}
+
 proptest! {
     #![proptest_config(crate::formats::properties::seeded())]
 

@@ -3,26 +3,24 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::ZonedDateTime;
-use regex::Regex;
 
 use super::outlet::{Outlet, Sink};
 use super::summary;
 use super::wording::{self, Tone};
 use crate::config::Logging;
+use crate::formats::pattern;
 use crate::model::event::{Event, Record};
 use crate::model::halt::Halt;
 use crate::store::files;
 
-/// The extension of the older half of a log that outgrew its cap.
-const EARLIER: &str = "earlier.log";
-
-static OUR_NAME: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"^agentic-loop_[0-9]{4}(-[0-9]{2}){2}_[0-9]{2}(-[0-9]{2}){2}(_[0-9]+)?\.log$").ok());
+/// Where the older half of a log goes when it outgrows its cap.
+pub fn earlier_log(log: &Path) -> PathBuf {
+    log.with_extension("earlier.log")
+}
 
 pub struct LogFile {
     path: PathBuf,
@@ -90,11 +88,12 @@ fn forget_old_logs(logging: &Logging, current: &Path) {
     if logs.len() <= logging.keep_runs {
         return;
     }
-    let is_ours = |name: &str| OUR_NAME.as_ref().is_some_and(|pattern| pattern.is_match(name));
+    let our_name = pattern!(r"^agentic-loop_[0-9]{4}(-[0-9]{2}){2}_[0-9]{2}(-[0-9]{2}){2}(_[0-9]+)?\.log$");
+    let is_ours = |name: &str| our_name.is_match(name);
     logs.retain(|path| path != current && path.file_name().and_then(|name| name.to_str()).is_some_and(is_ours));
     for old in logs.iter().rev().skip(logging.keep_runs.saturating_sub(1)) {
         let _ = fs::remove_file(old);
-        let _ = fs::remove_file(old.with_extension(EARLIER));
+        let _ = fs::remove_file(earlier_log(old));
     }
 }
 
@@ -112,7 +111,7 @@ impl Writer {
         let (mut file, mut size) = self.file.take().map_or_else(|| self.reopen(), Ok)?;
         if size + lines.len() as u64 > self.half {
             drop(file);
-            let earlier = self.path.with_extension(EARLIER);
+            let earlier = earlier_log(&self.path);
             // Renaming over a file would make some file systems flush it first.
             let _ = fs::remove_file(&earlier);
             fs::rename(&self.path, earlier).or_else(|_| fs::write(&self.path, ""))?;

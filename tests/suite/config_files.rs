@@ -176,7 +176,7 @@ fn boxes_under_no_task_are_pointed_out_and_ticks_can_be_kept() {
         json!({"backlog": {"file": "plan\\BACKLOG.md", "deleteCompletedTasks": false}}),
     );
     project.write("plan/BACKLOG.md", "1. Phase\n   - [ ] Hidden\n- [ ] Real\n");
-    project.run(&["run", "--verify"]).exits(0).says("under no task are not tasks (line 2)");
+    project.run(&["run", "--verify"]).exits(0).says("under no task are not tasks; unindent line 2");
     assert_eq!(project.git(&["show", "HEAD:plan/BACKLOG.md"]), "1. Phase\n   - [ ] Hidden\n- [x] Real");
 }
 

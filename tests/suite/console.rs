@@ -107,6 +107,7 @@ fn a_log_keeps_to_its_cap_and_keeps_the_end() {
     let text = log_text(&project);
     assert!((400 << 10..=1 << 20).contains(&text.len()), "{}", text.len());
     assert!(text.contains("\n400000\n") && text.contains("[INFO] Finished") && !text.contains("\n1000\n"));
+    assert_eq!(project.run(&["logs"]).exits(0).stdout.len(), text.len());
 }
 
 #[test]

@@ -28,9 +28,8 @@ const OPAQUE: [&str; 14] = [
 ];
 
 pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Check>> {
-    let entries: Vec<usize> = (0..settings.checks.entries.len()).collect();
     let mut checks: Vec<Check> = Vec::new();
-    for gate in Gate::of_entries(&settings.checks, &entries).into_iter().chain(Gate::quality(&settings.checks, false)) {
+    for gate in Gate::configured(&settings.checks) {
         let name = format!("{} gate", gate.name);
         let (detail, lack) = match &gate.command {
             GateCommand::Shell(text) => (text, shell_lack(host, settings, text, checks.is_empty()).await?),

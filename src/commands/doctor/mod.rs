@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::options::{Common, Limits};
 use crate::config::Settings;
 use crate::formats::backlog::Backlog;
-use crate::formats::plain_text::{counted, listed};
+use crate::formats::plain_text::counted;
 use crate::git::Git;
 use crate::host::Host;
 use crate::host::process::{Captured, Spec};
@@ -135,23 +135,11 @@ fn backlog(settings: &Settings) -> Result<Check> {
         return Ok(Check::passed("backlog", format!("{path} does not exist yet; the planner will write it")));
     };
     let backlog = Backlog::parse(&document.text);
-    if let Some(members) = schedule::cycle(&backlog) {
-        let detail = format!("{path} has {}", schedule::describe_cycle(&members));
-        return Ok(Check::failed("backlog", detail, "remove one of those `Depends on:` names"));
-    }
+    schedule::refuse_cycle(path, &backlog)?;
     let [open, blocked, done] =
-        [TaskState::Open, TaskState::Blocked, TaskState::Done].map(|state| backlog.in_state(state).count());
+        [TaskState::Open, TaskState::Blocked, TaskState::Done].map(|state| backlog.count(state));
     let detail = format!("{path}: {open} open, {blocked} blocked, {done} done");
-    Ok(match &backlog.stray_boxes[..] {
-        [] => Check::passed("backlog", detail),
-        lines => {
-            let advice = format!(
-                "a box that is indented under no task is not a task; unindent line {}",
-                listed(lines.iter().map(usize::to_string))
-            );
-            Check::noted("backlog", detail, advice)
-        }
-    })
+    Ok(Check { fix: backlog.stray_advice(), ..Check::passed("backlog", detail) })
 }
 
 /// Runs a command that only answers a question, and keeps all of the answer.

@@ -118,7 +118,9 @@ impl Section<'_> {
             ticks.push(tick);
             state
         } else if boxes.is_empty() {
-            ticks.push((self.end()..self.end(), format!("{0}{0}- [x] Done", markdown::line_ending(text))));
+            let is_closed = markdown::ends_in_prose(self.body_text(text));
+            let at = if is_closed { self.end() } else { self.heading.start + self.heading.text.len() };
+            ticks.push((at..at, format!("{0}{0}- [x] Done", markdown::line_ending(text))));
             TaskState::Open
         } else if unticked().any(|found| found.state == TaskState::Blocked) {
             TaskState::Blocked

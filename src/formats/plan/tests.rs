@@ -57,6 +57,7 @@ fn each_style_is_marked_done_in_its_own_way() {
             "### Task 1: A\r\n- [x] a\r\n### Task 2: B\r\n- [ ] b",
         ),
         ("## Task 1 — A\nProse.\n\n---\n", "## Task 1 — A\nProse.\n\n- [x] Done\n\n---\n"),
+        ("## Task 1: A\n```\nopen\n", "## Task 1: A\n\n- [x] Done\n```\nopen\n"),
         ("### TASK-1: A\nP0 | ⬜ TODO | 2h\n- [ ] a\n", "### TASK-1: A\nP0 | ✅ DONE | 2h\n- [x] a\n"),
         ("- [ ] 1. A\n  - [ ] 1.1 a\n- [ ] 2. B\n", "- [x] 1. A\n  - [x] 1.1 a\n- [ ] 2. B\n"),
         ("- [ ] Same\n- [ ] Same\n", "- [x] Same\n- [ ] Same\n"),

@@ -52,6 +52,10 @@ pub(super) struct Due {
     pub command: Option<String>,
 }
 
+pub(super) fn checks(due: &[Due]) -> Vec<Gate> {
+    due.iter().filter_map(|due| Some(Gate::shell("check", due.command.as_ref()?))).collect()
+}
+
 pub fn command_in(criterion: &str) -> Option<&str> {
     let is_program = |word: &str| matches!(word, "[" | "[[" | "!" | "cd" | "test") || which::which(word).is_ok();
     command_of(criterion, is_program)
@@ -85,9 +89,7 @@ impl Goal {
         }
         workspace.rebase().await?;
         let criteria: Vec<String> = due.iter().map(|due| due.text.clone()).collect();
-        let checks: Vec<Gate> =
-            due.iter().filter_map(|due| Some(Gate::shell("check", due.command.as_ref()?))).collect();
-        let evidence = workspace.gather_evidence(&checks).await?;
+        let evidence = workspace.gather_evidence(&checks(&due)).await?;
         let call =
             self.call(workspace, Role::Verifier, Access::Inspect, prompts::verifier(&self.sheet.borrow(), &evidence));
         let (mut verification, changed) =
@@ -139,13 +141,12 @@ impl Goal {
         let (review, changed) = workspace.with_judges(async |session| review(session, &call).await).await?;
         let gap = match changed.is_empty() {
             false => format!("the reviewer changed {}, which voids its verdict", listed(changed)),
-            true if review.is_approved() && !review.has_serious_finding() => return Ok(Stage::Ship(passed)),
+            true if review.is_clean() => return Ok(Stage::Ship(passed)),
             true if review.verdict == Review::UNABLE => {
                 format!("the reviewer was unable to review: {}", listed(review.lines()))
             }
             true => {
-                let findings =
-                    [format!("the reviewer's verdict is \"{}\"", review.verdict)].into_iter().chain(review.lines());
+                let findings = [review.summary()].into_iter().chain(review.lines());
                 return self.after_failure(workspace, job, findings.collect(), passed.criteria.len()).await;
             }
         };

@@ -3,6 +3,7 @@
 mod checking;
 mod planning;
 mod prompts;
+mod replacing;
 pub mod sheet;
 mod working;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::checking::command_in;
 use self::checking::{Passed, Stagnation};
+pub use self::replacing::confirm_replacement;
 use self::sheet::{FOLDER, Request, Sheet};
 use crate::formats::goal_plan::GoalPlan;
 use crate::kernel::agent::{Backoff, Call};

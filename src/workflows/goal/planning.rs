@@ -11,7 +11,6 @@ use crate::formats::goal_plan::{GoalPlan, ProposedStage};
 use crate::formats::plain_text::{clip, clip_start};
 use crate::formats::shell_guard::{self, Effect};
 use crate::host::process::{self, Spec};
-use crate::kernel::agent;
 use crate::kernel::ask::ask;
 use crate::kernel::driver::Next;
 use crate::kernel::landing::Setback;
@@ -36,7 +35,7 @@ impl Goal {
         let gates = failure.map_or("None fails.".into(), |failure| Setback::Red(failure).account());
         let prompt = prompts::discoverer(&self.sheet.borrow(), &gates, &self.earlier_attempts()?);
         let call = self.call(workspace, Role::Discoverer, Access::ReadOnly, prompt);
-        let (answer, _undone) = workspace.with_readers(async |session| agent::call(session, &call).await).await?;
+        let (answer, _undone) = workspace.consult(&call).await?;
         let reply = answer.outcome.map_err(|failure| failure.halt(Role::Discoverer))?;
         job.discovery = clip(reply.text.trim(), 20_000).into_owned();
         Ok(Stage::Plan)

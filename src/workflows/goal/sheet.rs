@@ -2,15 +2,11 @@
 
 use anyhow::Result;
 
-use super::Goal;
 use crate::formats::document::Document;
 use crate::formats::goal_file::{self, GoalFile};
-use crate::formats::goal_trigger::stated_goal;
 use crate::formats::plain_text::{clip, one_line};
-use crate::host::terminal;
 use crate::kernel::repository::Repository;
 use crate::kernel::session::Session;
-use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
 use crate::store::files;
@@ -101,7 +97,7 @@ impl Sheet {
     pub(super) fn write(&mut self, session: &Session) -> Result<()> {
         *self = Self::parse(self.document.with_text(self.file.render()))?;
         let (path, bytes) = (session.repository.git.file(PATH), self.document.encode());
-        if files::read_optional(&path)?.as_ref() == Some(&bytes) { Ok(()) } else { files::replace(&path, &bytes) }
+        if files::read_optional(&path)?.as_deref() == Some(&bytes) { Ok(()) } else { files::replace(&path, &bytes) }
     }
 
     /// Takes in what was added to the file meanwhile, undoes what was taken from it, and records `change`.
@@ -135,32 +131,5 @@ impl Sheet {
 
     pub(super) fn task(&self) -> Task {
         Task { text: self.file.goal.clone(), ..Task::chore(self.title()) }
-    }
-}
-
-/// The safe answer, after ten seconds or with nobody there, is to go on with the active goal.
-pub async fn confirm_replacement(active: &str, new: &str) -> bool {
-    let question = format!("The goal \"{active}\" is active. Replace it with \"{}\"?", clip(&one_line(new), 200));
-    terminal::confirm(&question, Some(terminal::BRIEFLY)).await
-}
-
-impl Goal {
-    /// Acts on each `tell` that states a goal. Other instructions wait for the next prompt that takes them.
-    pub(super) async fn is_replaced_by_instruction(&self, workspace: &mut Workspace) -> Result<bool> {
-        for instruction in workspace.store().instructions()? {
-            let Some(goal) = stated_goal(&instruction.text) else { continue };
-            let (active, is_same) = (self.sheet.borrow().title(), self.sheet.borrow().file.goal == goal);
-            if !is_same && (self.replaces_unasked || confirm_replacement(&active, goal).await) {
-                workspace.park("the goal was replaced").await?;
-                let sheet = Sheet::open(&self.session, &Request { goal: Some(goal.to_owned()), ..Request::default() })?;
-                sheet.into_iter().for_each(|sheet| drop(self.sheet.replace(sheet)));
-                self.session.keep_stage(&0)?;
-                return files::remove(&instruction.path).map(|()| true);
-            }
-            workspace
-                .warn(format!("continuing the existing goal, and not starting \"{}\"", clip(&one_line(goal), 200)));
-            files::remove(&instruction.path)?;
-        }
-        Ok(false)
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::checking::Passed;
+use super::checking::{Passed, checks};
 use super::sheet::PATH;
 use super::{DEFAULT_ITERATIONS, End, Goal, Job, Stage, prompts};
 use crate::formats::plain_text::{clip, counted, one_line};
@@ -88,7 +88,7 @@ impl Goal {
         }
         let mut gates = Gate::all(&self.session);
         if self.session.repository.head().await? != workspace.assignment().base {
-            gates.extend(self.due().iter().filter_map(|due| Some(Gate::shell("check", due.command.as_ref()?))));
+            gates.extend(checks(&self.due()));
         }
         let message = || self.message(passed);
         match workspace.land(&Landing { gates: &gates, tasks: 1, ..Landing::of_bookkeeping(&message) }).await? {
@@ -108,13 +108,11 @@ impl Goal {
                     .map(Next::Go)
             }
             Err(setback @ Setback::Conflict(_)) => {
-                let parked = workspace
-                    .park("conflict")
-                    .await?
-                    .map(|parked| format!("It is at `git show {}`.", parked.reference));
-                job.failed.push([setback.account()].into_iter().chain(parked).collect());
-                workspace.keep_stage(&Job { stage: Stage::Execute, ..job.clone() })?;
-                workspace.start_over(false).await.map(|()| Next::Go(Stage::Execute))
+                let restart = |whereabouts: &str| {
+                    job.failed.push(vec![setback.account(), whereabouts.to_owned()]);
+                    Job { stage: Stage::Execute, ..job.clone() }
+                };
+                workspace.begin_again(false, restart).await.map(|job| Next::Go(job.stage))
             }
             Err(setback) => {
                 self.after_failure(workspace, job, vec![setback.account()], passed.criteria.len()).await.map(Next::Go)

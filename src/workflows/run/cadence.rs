@@ -9,7 +9,7 @@ use super::{Run, Stage, State, falls_on};
 use crate::formats::plain_text::{counted, listed};
 use crate::git::short;
 use crate::kernel::gates::{Gate, Recall};
-use crate::kernel::landing::{Landing, Setback};
+use crate::kernel::landing::Setback;
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
@@ -86,9 +86,8 @@ impl Run {
     /// Builds the entry whose turn it is, or all of them in a sweep.
     async fn build_step(&self, state: &mut State, stops_at_threshold: bool) -> Result<()> {
         let settings = &self.session.settings;
-        let (count, is_sweep) =
-            (settings.checks.entries.len(), falls_on(state.iteration, settings.cadence.sweep_every));
-        for entry in if is_sweep { (0..count).collect() } else { vec![state.builds.cursor % count] } {
+        let is_sweep = falls_on(state.iteration, settings.cadence.sweep_every);
+        for entry in settings.checks.in_turn(state.builds.cursor, is_sweep) {
             self.build(&mut state.builds, entry).await?;
         }
         state.builds.cursor += usize::from(!is_sweep);
@@ -154,8 +153,7 @@ impl Run {
         if workspace.survey().await?.work.is_empty() {
             return Ok(());
         }
-        let landed = workspace.land(&Landing::of_bookkeeping(&|| self.subject(what))).await?;
-        landed.map(drop).map_err(|setback| setback.halt().into())
+        self.commit_ungated(workspace, what).await
     }
 
     /// Builds what no build has covered, gives red entries another chance, and fails if one stays red.

@@ -47,7 +47,7 @@ impl Run {
         workspace.copy_bookkeeping(self.backlog_path())?;
         let before =
             files::read_document(&workspace.git.file(self.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
-        files::replace(&workspace.assignment().attachment(workspace.store()), &before.bytes())?;
+        files::replace(&workspace.assignment().attachment(workspace.store()), &before.encode())?;
         Ok(before)
     }
 

@@ -8,7 +8,7 @@ use super::task::Job;
 use super::{Run, Stage, State, falls_on, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
-use crate::kernel::branch;
+use crate::kernel::remote;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, Place};
 use crate::model::outcome::Failure;
@@ -61,8 +61,7 @@ impl Run {
 
     /// The matrix entries that judge the next task.
     pub(super) fn entries_in_turn(&self, is_sweep: bool) -> Vec<usize> {
-        let count = self.session.settings.checks.entries.len();
-        if is_sweep { (0..count).collect() } else { vec![self.turn.get() as usize % count] }
+        self.session.settings.checks.in_turn(self.turn.get() as usize, is_sweep)
     }
 
     fn take_turn(&self, is_sweep: bool) -> Vec<usize> {
@@ -115,7 +114,7 @@ impl Run {
         let (session, began) = (&self.session, self.session.host().now());
         let Some(shard) = session.settings.shard else { return Ok(false) };
         let patience = session.settings.agents.idle_timeout.unwrap_or(Duration::MAX);
-        while !branch::catch_up(&self.crew.site).await? {
+        while !remote::catch_up(&self.crew.site).await? {
             let waited = session.host().since(began);
             if waited >= patience
                 || !schedule::awaits_other_shards(&Backlog::parse(&self.backlog_text()?), shard, &self.skipped())

@@ -1,8 +1,10 @@
 //! `run`: a planner fills the backlog, an executor drains it, gates judge the work and git records it.
 
+mod blocking;
 mod cadence;
 mod claim;
 mod drain;
+mod executing;
 mod planning;
 pub mod prompts;
 mod repair;
@@ -20,10 +22,10 @@ use self::prompts::RolePrompts;
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
 use crate::kernel::assignment::Location;
-use crate::kernel::branch;
 use crate::kernel::crew::{Crew, Isolation, Layout};
 use crate::kernel::driver::{Next, drive};
 use crate::kernel::landing::Landing;
+use crate::kernel::remote;
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, Place};
@@ -172,7 +174,7 @@ impl Run {
         self.session
             .wait(&Place::default(), self.session.host().after(cadence.delay), "pause between iterations", false)
             .await?;
-        branch::catch_up(&self.crew.site).await?;
+        remote::catch_up(&self.crew.site).await?;
         Ok(Stage::Begin)
     }
 
@@ -183,7 +185,7 @@ impl Run {
         if self.has_pruned.get() && has_room {
             self.crew
                 .work(Task::chore("Prune"), self.is_verified(), async |workspace| {
-                    self.commit_backlog(workspace, "prune finished tasks").await
+                    self.commit_ungated(workspace, "prune finished tasks").await
                 })
                 .await?;
         }
@@ -223,7 +225,7 @@ impl Run {
         format!("{}: {text}", self.session.settings.commits.prefix)
     }
 
-    async fn commit_backlog(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
+    async fn commit_ungated(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
         let landed = workspace.land(&Landing::of_bookkeeping(&|| self.subject(what))).await?;
         landed.map(drop).map_err(|setback| setback.halt().into())
     }

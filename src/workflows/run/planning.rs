@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Mode, Run, Stage, State, falls_on, prompts};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::plain_text::{counted, listed};
-use crate::kernel::agent::{self, Call};
+use crate::kernel::agent::Call;
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
@@ -35,7 +35,7 @@ impl Run {
                 let added = if is_needed { self.call_planner(workspace, is_refactoring).await? } else { None };
                 let subject = added.map_or("plan".into(), |added| format!("plan: {} added", counted(added, "task")));
                 if !is_only && (added.is_some() || was_interrupted) {
-                    self.commit_backlog(workspace, &subject).await?;
+                    self.commit_ungated(workspace, &subject).await?;
                 }
                 Ok(added.unwrap_or(0))
             };
@@ -64,7 +64,7 @@ impl Run {
             is_settled: Some(&has_added),
             ..workspace.call_for(Role::Planner, Access::Backlog, prompt)
         };
-        let (answer, strayed) = workspace.with_readers(async |session| agent::call(session, &call).await).await?;
+        let (answer, strayed) = workspace.consult(&call).await?;
         if !strayed.is_empty() {
             workspace.warn(format!("the planner changed {}; that was parked and undone", listed(strayed)));
         }

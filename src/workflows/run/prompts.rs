@@ -69,14 +69,13 @@ impl RolePrompts {
 /// The message, then what holds for the whole run.
 fn opening(session: &Session, custom: Option<&str>, built_in: &str) -> Result<Prompt> {
     let settings = &session.settings;
-    let entries: Vec<usize> = (0..settings.checks.entries.len()).collect();
     let check = |gate: &Gate| {
         let preset = gate.entry.as_ref().map_or(String::new(), |entry| format!(" (preset {entry})"));
         format!("{}{preset}: `{}`", gate.name, gate.display(Path::new(".")))
     };
     Ok(Prompt::new(custom.unwrap_or(built_in))
         .section("Backlog file", &format!("`{}`", settings.backlog.path))
-        .list("Checks that the loop runs", Gate::of_project(session, &entries).iter().map(check))
+        .list("Checks that the loop runs", Gate::all(session).iter().map(check))
         .list("Notes from earlier agents", session.repository.store.notes()?))
 }
 

@@ -58,8 +58,7 @@ impl Run {
         workspace.warn(format!("{} fails before any task; that is the first thing to fix", failure.name()));
         if workspace.is_private() {
             // Once more, so that a flaky gate is not taken for a worktree that lacks something.
-            let tree = workspace.snapshot().await?;
-            let key = workspace.site.key_of(&tree).await?;
+            let key = workspace.key().await?;
             if workspace.run_gates(gates, Recall::Fresh(&key)).await?.is_err() {
                 self.crew.blame_worktree(gates, &failure).await?;
             } else if self.land_mending(workspace, gates).await?.is_ok() {
@@ -94,8 +93,7 @@ impl Run {
         let settings = &self.session.settings;
         let most =
             if self.is_verified() { settings.verify.max_repairs } else { settings.cadence.fixes_failures.into() };
-        let tree = workspace.snapshot().await?;
-        let failure = Some(format!("{summary} on {}", workspace.site.key_of(&tree).await?));
+        let failure = Some(format!("{summary} on {}", workspace.key().await?));
         let may_repair = job.repairs < most && job.last_failure != failure;
         if may_repair {
             (job.repairs, job.last_failure) = (job.repairs + 1, failure);
@@ -195,8 +193,8 @@ impl Run {
         }
         let (review, strayed) = reviewed?;
         let summary = match strayed.is_empty() {
-            true if review.is_approved() && !review.has_serious_finding() => return Ok(task::Stage::Land),
-            true => format!("the reviewer's verdict is \"{}\"", review.verdict),
+            true if review.is_clean() => return Ok(task::Stage::Land),
+            true => review.summary(),
             false => format!("the reviewer changed {}, which voids its verdict", listed(strayed)),
         };
         self.repair_or_park(workspace, job, summary, review.lines().join("\n")).await

@@ -5,6 +5,7 @@ use crate::formats::backlog::{Backlog, Entry};
 use crate::formats::digest::shard_of;
 use crate::formats::document::readable;
 use crate::formats::task_graph::{Names, find_cycle};
+use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
 
 /// The unfinished entries, and which of them each one waits for. A name that matches none has been done and pruned.
@@ -65,13 +66,19 @@ pub fn next(backlog: &Backlog<'_>, shard: Option<Shard>, busy: &[Task], skipped:
 }
 
 /// The tasks of one dependency cycle, each with its line.
-pub fn cycle(backlog: &Backlog<'_>) -> Option<Vec<(Task, usize)>> {
+pub(super) fn cycle(backlog: &Backlog<'_>) -> Option<Vec<(Task, usize)>> {
     let graph = mentions_dependencies(backlog).then(|| Graph::of(backlog))?;
     let members = find_cycle(&graph.needs)?.into_iter().map(|index| graph.entries[index]);
     Some(members.map(|entry| (backlog.task(entry), entry.line)).collect())
 }
 
-pub fn describe_cycle(members: &[(Task, usize)]) -> String {
+pub fn refuse_cycle(path: &str, backlog: &Backlog<'_>) -> Result<(), Halt> {
+    let Some(members) = cycle(backlog) else { return Ok(()) };
+    Err(Halt::bad_input(format!("{path} has {}", describe_cycle(&members)))
+        .hint("remove one of those `Depends on:` names"))
+}
+
+pub(super) fn describe_cycle(members: &[(Task, usize)]) -> String {
     let names = members.iter().chain(members.first()).map(|(task, line)| format!("\"{}\" (line {line})", task.title));
     format!("a dependency cycle: {}", names.collect::<Vec<_>>().join(" -> "))
 }

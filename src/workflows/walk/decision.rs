@@ -40,7 +40,7 @@ pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
     let mut items = verification.lines(&[Mark::Fail, Mark::Inconclusive]);
     items.extend(setback.iter().map(Setback::account));
     if !review.is_approved() {
-        items.push(format!("the reviewer's verdict is \"{}\"", review.verdict));
+        items.push(review.summary());
         items.extend(review.lines());
     }
     if items.is_empty() { Decision::Commit } else { Decision::Retry(items) }

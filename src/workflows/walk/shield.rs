@@ -51,7 +51,7 @@ pub(super) fn after_crash(session: &Session, plan: &str) -> Result<()> {
 }
 
 fn entries(content: Option<&str>) -> Vec<Entry> {
-    let document = Document::decode(&encode_lossless(content.unwrap_or_default())).unwrap_or_default();
+    let document = Document::or_empty(content.map(|text| encode_lossless(text).into_owned()));
     Plan::parse(&document.text).map(|plan| plan.entries).unwrap_or_default()
 }
 

@@ -238,13 +238,15 @@ impl Walk {
         match workspace.land(&Landing { gates: &gates, message: &message, edit: &edit, tasks: 1 }).await? {
             Ok(_) => Ok(None),
             Err(setback @ Setback::UserFiles(_)) => Err(Halt { kind: HaltKind::NeedsPerson, ..setback.halt() }.into()),
+            Err(setback @ Setback::Conflict(_)) => {
+                let restart = |whereabouts: &str| {
+                    job.failed.push(vec![setback.account(), whereabouts.to_owned()]);
+                    Job { stage: Stage::Retry, ..job.clone() }
+                };
+                workspace.begin_again(true, restart).await.map(|job| Some(job.stage))
+            }
             Err(setback) => {
                 job.failed.push(vec![setback.account()]);
-                if matches!(setback, Setback::Conflict(_)) {
-                    workspace.park("conflict").await?;
-                    workspace.keep_stage(&Job { stage: Stage::Retry, ..job.clone() })?;
-                    workspace.start_over(true).await?;
-                }
                 Ok(Some(Stage::Retry))
             }
         }

@@ -1,0 +1,40 @@
+//! A config is consent to run an agent with full permissions. Without one, the user gives it here.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::options::Common;
+use crate::config::{FILE_NAME, Settings};
+use crate::host::terminal;
+use crate::kernel::gates::Gate;
+use crate::model::halt::Halt;
+use crate::store::trust;
+
+/// Returns what was chosen in place of a config, for the run to say.
+pub async fn obtain(common: &Common, settings: &Settings) -> Result<Option<String>> {
+    if settings.file.is_some() {
+        return Ok(None);
+    }
+    let describe = |gate: &Gate| format!(", {} `{}`", gate.name, gate.display(Path::new(".")));
+    let gates: String = Gate::configured(&settings.checks).iter().map(describe).collect();
+    let chosen = format!("no config found; using {} with its own default model{gates}", settings.agents.engine);
+    if !common.yes && !trust::is_trusted(&settings.root) {
+        ask(settings, &chosen).await?;
+    }
+    Ok(Some(chosen))
+}
+
+async fn ask(settings: &Settings, chosen: &str) -> Result<()> {
+    let question = format!(
+        "{chosen}.\nThe agent will edit files and run commands in {} without asking. Trust this project?",
+        settings.root.display()
+    );
+    if terminal::confirm(&question, None).await {
+        return trust::set_trusted(&settings.root, true);
+    }
+    let halt = Halt::bad_input(format!("{chosen}. That runs an agent with full permissions, which needs your consent"));
+    Err(halt
+        .hint(format!("pass --yes, run `agentic-loop trust`, or write {FILE_NAME} with `agentic-loop init`"))
+        .into())
+}

@@ -1,0 +1,29 @@
+//! What flags and variables say. A flag beats the environment, which beats the file.
+
+use super::Budget;
+use crate::model::engine::EngineKind;
+use crate::model::role::Tiered;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub engine: Option<EngineKind>,
+    pub models: Tiered<Option<String>>,
+    pub budget: Budget,
+    pub max_iterations: Option<u32>,
+    pub verify: Option<bool>,
+    pub jobs: Option<u32>,
+    pub shard: Option<Shard>,
+    pub build_configs: Vec<String>,
+    pub skip_build: bool,
+    pub skip_tests: bool,
+    pub skip_quality: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub number: u32,
+    pub count: u32,
+}

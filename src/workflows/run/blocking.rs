@@ -1,0 +1,75 @@
+//! Marks a task `[b]`, with the reason and the way back to its work.
+
+use super::Run;
+use super::claim::Claim;
+use super::task::Job;
+use crate::formats::backlog::Backlog;
+use crate::formats::backlog_edit;
+use crate::formats::document;
+use crate::formats::plain_text::{clip, one_line};
+use crate::kernel::landing::Landing;
+use crate::kernel::rollback::Parked;
+use crate::kernel::workspace::Workspace;
+use crate::model::event::Event;
+use crate::model::task::TaskState;
+use anyhow::Result;
+
+impl Run {
+    /// Safe to repeat: the work is parked already.
+    pub(super) async fn block(
+        &self,
+        workspace: &mut Workspace,
+        job: &Job,
+        reason: Option<String>,
+        parked: Option<Parked>,
+    ) -> Result<()> {
+        workspace.start_over(false).await?;
+        let (task, recover) = (workspace.task().clone(), parked.map(|parked| parked.recover()));
+        let agents_entry = if let Claim::Blocked(entry) = &job.report.claim { entry.as_str() } else { "" };
+        let reason = reason.map(|reason| clip(&self.session.secrets.mask(&one_line(&reason)), 400).into_owned());
+        let note = |reason: &str| match &recover {
+            Some(recover) => format!("{reason}. Recover the work with `{recover}`."),
+            None => format!("{reason}."),
+        };
+        let edit = |_: &str, text: &str| {
+            let backlog = Backlog::parse(text);
+            let is_listed = backlog.find(&task).is_some()
+                || backlog.in_state(TaskState::Blocked).any(|entry| document::readable(entry.title) == task.title);
+            self.pruned(match &reason {
+                Some(reason) if is_listed => backlog_edit::block(text, &task, &note(reason)),
+                // Its entry went while the work was in flight, and the way to the parked work must not go with it.
+                Some(reason) => backlog_edit::block(
+                    &backlog_edit::Comparison::new("", &task.text).replay(text, false),
+                    &task,
+                    &note(reason),
+                ),
+                None if self.is_verified() => backlog_edit::settle(text, &task, Some(agents_entry)),
+                None => text.to_owned(),
+            })
+        };
+        let message = || self.subject(&format!("blocked: {}", one_line(&task.title)));
+        let landed = workspace.land(&Landing { gates: &[], message: &message, edit: &edit, tasks: 0 }).await?;
+        let given_up = reason.is_some();
+        if workspace
+            .count(|ledger| *(if given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked }) += 1)?
+        {
+            let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));
+            workspace.emit(Event::TaskBlocked { reason, given_up, recover: recover.clone() });
+        }
+        if let Err(setback) = landed {
+            self.crew.site.edit(self.backlog_path(), |text| edit("", text)).await?;
+            return Err(setback.halt().into());
+        }
+        Ok(())
+    }
+}
+
+/// What the agent added to the entry when it marked it blocked.
+fn agents_reason(before: &str, after: &str) -> String {
+    let after = document::readable_lines(after);
+    let is_new = |line: &&str| {
+        before.lines().all(|old| old != *line && old.replacen("[ ]", "[b]", 1).to_lowercase() != line.to_lowercase())
+    };
+    let added = one_line(&after.lines().filter(is_new).collect::<Vec<_>>().join(" "));
+    if added.is_empty() { "the agent gave no reason".into() } else { clip(&added, 400).into_owned() }
+}
