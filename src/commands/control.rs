@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::options::Common;
 use super::which::Which;
+use crate::kernel::assignment::Assignment;
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
 use crate::store::lock::Lock;
@@ -35,10 +36,12 @@ fn is_stored_loop(run: &RunSummary) -> bool {
 
 pub async fn pause(common: &Common, which: &Which) -> Result<u8> {
     let is_going = |run: &RunSummary| run.is_alive && !run.folder.is_paused();
-    let run =
-        which.candidate(&common.repository().await?.store, "pause", &[is_going, |run| run.is_alive, is_stored_loop])?;
+    let store = common.repository().await?.store;
+    let run = which.candidate(&store, "pause", &[is_going, |run| run.is_alive, is_stored_loop])?;
     run.folder.set_paused(true)?;
-    confirm(common, Some(&run), &format!("Run {} is paused. Calls in flight finish first.", run.folder.id))
+    let calls = if run.is_alive { " Calls in flight finish first." } else { "" };
+    let caution = Assignment::caution(&store, run.checkpoint.workflow)?.map(|caution| format!("\nNote: {caution}."));
+    confirm(common, Some(&run), &format!("Run {} is paused.{calls}{}", run.folder.id, caution.unwrap_or_default()))
 }
 
 pub async fn resume(common: &Common, which: &Which) -> Result<u8> {

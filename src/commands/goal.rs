@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::consent;
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
-use crate::config::{Overrides, Settings};
+use crate::config::{Budget, Overrides, Settings};
 use crate::formats::document::readable_lines;
 use crate::formats::duration;
 use crate::formats::goal_file::check_criterion;
@@ -64,10 +64,10 @@ fn command(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
-    let overrides = Overrides { verify: Some(true), ..common.overrides(&args.limits)? };
+    let default_budget =
+        Budget { cost_usd: Some(DEFAULT_COST_USD), duration: Some(DEFAULT_DURATION), ..Budget::default() };
+    let overrides = Overrides { verify: Some(true), default_budget, ..common.overrides(&args.limits)? };
     let (repository, mut settings) = common.project(&overrides).await?;
-    settings.budget.cost_usd.get_or_insert(DEFAULT_COST_USD);
-    settings.budget.duration.get_or_insert(DEFAULT_DURATION);
     settings.goal.max_iterations = args.max_iterations.or(settings.goal.max_iterations);
     settings.worktrees.jobs = 1;
     let request = request(common, &repository, &mut settings, &args).await?;
@@ -150,5 +150,6 @@ fn preview(common: &Common, settings: &Settings, sheet: &Sheet) {
     if file.criteria.iter().all(|criterion| criterion.is_bare_command()) {
         views::say("The planner will propose criteria.");
     }
-    views::say(&format!("Limits: {iterations} iterations, ${cost}, {time}"));
+    let cost = budget.cost_usd.map_or("no cost cap".into(), |cost| format!("${cost}"));
+    views::say(&format!("Limits: {iterations} iterations, {cost}, {time}"));
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::options::{Common, variable};
 use crate::config::Settings;
-use crate::engines;
 use crate::host::os;
 use crate::kernel::guard;
 use crate::kernel::program::{cannot_start, program_spec};
@@ -144,11 +143,8 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         if reports_no_cost && settings.budget.cost_usd.is_some() {
             session.warn(format!("the {engine} engine reports no cost, so the cost cap cannot count its calls"));
         }
-        if guard::is_on(settings, session.workflow)
-            && let Some(obstacle) =
-                engines::engine(engine).guard_obstacle(settings.agents.options(engine), &settings.root)
-        {
-            session.warn(format!("the {engine} engine {obstacle}, so nothing stops its destructive actions"));
+        if let Some(obstacle) = guard::obstacle(settings, session.workflow, engine) {
+            session.warn(format!("{obstacle}, so nothing stops its destructive actions"));
         }
         if let Err(error) = program_spec(settings, engine).locate() {
             session.warn(format!("{engine} cannot take over: {}", cannot_start(settings, engine, &error)));

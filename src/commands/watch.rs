@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
+use super::consent;
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::Settings;
@@ -27,7 +28,7 @@ Examples:
   agentic-loop watch \"Tell me when the import has finished\" 10m     a pass every ten minutes
   agentic-loop watch --auto \"Bring the linter's warnings to zero\"   the agent chooses its own steps
 
-A loop ends after 6 hours by the wall clock unless --max-duration says otherwise, and always after 25.";
+A loop ends after 6 hours by the wall clock unless --max-duration says otherwise, and always after 25 hours.";
 
 /// Repeat a task until the agent says that it is done
 #[derive(clap::Args)]
@@ -87,6 +88,9 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     // A stored loop that has lost its trust is started only to be retired.
     if order.is_autonomous && (stored.is_none() || trust::is_trusted(&settings.root)) {
         ask_for_consent(common, &settings, &order).await?;
+    } else if stored.is_none() {
+        let chosen = consent::obtain(common, &settings).await?;
+        settings.warnings.extend(chosen);
     }
     launch(common, repository, settings, order, stored).await
 }
@@ -168,6 +172,7 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
     let (choice, most) = (settings.agents.choice(Role::Watcher), order.max_duration.min(watch::WATCHDOG));
     let (task, is_guarded) =
         (Secrets::from_environment().mask(&order.task).into_owned(), guard::is_on(settings, Workflow::Watch));
+    let obstacle = guard::obstacle(settings, Workflow::Watch, choice.engine);
     views::report_warnings(&settings.warnings);
     if common.json {
         let preview = json!({
@@ -179,7 +184,7 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
             "ultracode": order.ultracode,
             "maxIterations": order.max_iterations,
             "maxDurationSeconds": most.as_secs(),
-            "guard": is_guarded,
+            "guard": is_guarded && obstacle.is_none(),
         });
         return views::say(&preview.to_string());
     }
@@ -189,7 +194,7 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
         ("Agent", format!("{}, {}", choice.engine, choice.model.as_deref().unwrap_or("its default model"))),
         ("Cadence", order.interval.map_or("the agent chooses".into(), |it| format!("every {}", duration::words(it)))),
         ("Caps", format!("{iterations} iterations, {}, 90% of the context window", duration::words(most))),
-        ("Guard", if is_guarded { "on" } else { "off" }.into()),
+        ("Guard", obstacle.map_or(if is_guarded { "on" } else { "off" }.into(), |it| format!("none: {it}"))),
     ];
     rows.iter().for_each(|(label, text)| views::say(&format!("{label:<10} {text}")));
 }

@@ -149,7 +149,7 @@ fn select(entries: Vec<MatrixEntry>, wanted: &[String], source: &Source<'_>) -> 
             } else {
                 format!("use one of {}", names.join(", "))
             };
-            source.wrong("buildMatrix", &format!("has no entry `{name}`"), &fix)
+            source.wrong("buildMatrix", &format!("has no entry `{name}`, which --build-config names"), &fix)
         })
     };
     if wanted.is_empty() { Ok(entries) } else { wanted.iter().map(find).collect() }

@@ -11,6 +11,8 @@ pub struct Overrides {
     pub engine: Option<EngineKind>,
     pub models: Tiered<Option<String>>,
     pub budget: Budget,
+    /// A workflow's own caps, where neither a flag nor the file states one.
+    pub default_budget: Budget,
     pub max_iterations: Option<u32>,
     pub verify: Option<bool>,
     pub jobs: Option<u32>,

@@ -135,7 +135,7 @@ impl Settings {
             cadence: cadence(&file.intervals, overrides, &source),
             verify: verification(&file, overrides, &worktrees, &commits, &source)?,
             shard: overrides.shard,
-            budget: budget(&file.budget, overrides.budget, &source)?,
+            budget: budget(&file.budget, overrides, &source)?,
             backlog: BacklogSettings {
                 path: backlog,
                 skips_planner: file.backlog.skip_planner_when_tasks_pending.unwrap_or(true),
@@ -193,11 +193,11 @@ fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'
 fn worktrees(parallel: &file::Parallel, overrides: &Overrides, source: &Source<'_>) -> Result<Worktrees, Halt> {
     let jobs = overrides.jobs.or(parallel.jobs).unwrap_or(1);
     if !(1..=MOST_JOBS).contains(&jobs) {
-        return Err(source.wrong(
-            "parallel.jobs",
-            &format!("(--jobs) cannot be {jobs}"),
-            &format!("use 1 to {MOST_JOBS}"),
-        ));
+        let (problem, fix) = (format!("cannot be {jobs}"), format!("use 1 to {MOST_JOBS}"));
+        return Err(match overrides.jobs {
+            Some(_) => Halt::bad_input(format!("--jobs {problem}")).hint(fix),
+            None => source.wrong("parallel.jobs", &problem, &fix),
+        });
     }
     let copy: Vec<String> = parallel.copy.iter().map(|path| project_path(path)).collect();
     let escapes = |path: &&String| {
@@ -256,14 +256,15 @@ fn verification(
     })
 }
 
-fn budget(file: &file::Budget, flags: Budget, source: &Source<'_>) -> Result<Budget, Halt> {
+fn budget(file: &file::Budget, overrides: &Overrides, source: &Source<'_>) -> Result<Budget, Halt> {
+    let (flags, default) = (overrides.budget, overrides.default_budget);
     let duration = filled(&file.max_duration).map(|text| duration::parse(&text)).transpose();
     let duration = duration.map_err(|problem| source.wrong("budget.maxDuration", "is wrong", &problem))?;
     Ok(Budget {
-        cost_usd: flags.cost_usd.or(file.max_cost_usd).filter(|cost| *cost > 0.0),
-        tokens: flags.tokens.or(file.max_tokens).filter(|tokens| *tokens > 0),
-        duration: flags.duration.or(duration),
-        tasks: flags.tasks.or(file.max_tasks).filter(|tasks| *tasks > 0),
+        cost_usd: flags.cost_usd.or(file.max_cost_usd).or(default.cost_usd).filter(|cost| *cost > 0.0),
+        tokens: flags.tokens.or(file.max_tokens).or(default.tokens).filter(|tokens| *tokens > 0),
+        duration: flags.duration.or(duration).or(default.duration),
+        tasks: flags.tasks.or(file.max_tasks).or(default.tasks).filter(|tasks| *tasks > 0),
     })
 }
 

@@ -12,7 +12,7 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     let duration = signed.and_then(|signed| Duration::try_from(signed).ok());
     duration
         .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
-        .ok_or_else(|| format!("`{text}` is not a duration; write it like 90s, 45m, 8h, 1h30m or 1d"))
+        .ok_or_else(|| format!("`{text}` is not a duration above zero; write it like 90s, 45m, 8h, 1h30m or 1d"))
 }
 
 /// The two largest units, as in `1h 05m`.

@@ -1,6 +1,7 @@
 //! Typed operations over the user's own `git` program, so that hooks, signing, LFS and submodules work.
 
 mod commits;
+mod hidden;
 mod index;
 mod layout;
 mod patches;

@@ -1,5 +1,7 @@
 //! One reading of what differs between HEAD, the index and the files.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::{Git, Version};
@@ -24,6 +26,8 @@ pub struct Change {
     pub is_repository: bool,
     /// A submodule with uncommitted changes inside.
     pub is_dirty_submodule: bool,
+    /// A regular file whose content differs, with the same mode and nothing staged.
+    pub is_only_edited: bool,
 }
 
 impl Change {
@@ -55,6 +59,7 @@ impl Change {
         };
         Some(Self {
             path: (*fields.last()?).to_owned(),
+            is_only_edited: fields[0] == ".M" && file_mode.starts_with("100") && fields[2] == *file_mode,
             in_head,
             in_index,
             is_unstaged: !fields[0].ends_with('.'),
@@ -85,6 +90,31 @@ impl Git {
                 status.changes.extend(Change::parse(record));
             }
         }
+        self.drop_unnormalised(&mut status).await?;
         Ok(status)
+    }
+
+    /// A file that was committed before its `text` or `filter` attribute shows as modified in every checkout.
+    async fn drop_unnormalised(&self, status: &mut Status) -> Result<()> {
+        let has_attributes = |path: &str| {
+            let folders = path.match_indices('/').map(|(at, _)| &path[..=at]).chain([""]);
+            folders.map(|folder| self.file(&format!("{folder}.gitattributes"))).any(|file| file.exists())
+        };
+        // `hash-object` reads a path a line, and unquotes it.
+        let is_suspect =
+            |it: &&Change| it.is_only_edited && !it.path.contains(['\n', '\r', '"']) && has_attributes(&it.path);
+        let suspects: Vec<&Change> = status.changes.iter().filter(is_suspect).collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let paths: String = suspects.iter().flat_map(|change| [change.path.as_str(), "\n"]).collect();
+        // A file that has gone since is a change like any other.
+        let ids = self.feed(&["hash-object", "--no-filters", "--stdin-paths"], Some(&paths)).await.unwrap_or_default();
+        let is_same =
+            |(change, id): &(&&Change, &str)| change.in_head.as_ref().is_some_and(|version| version.id == *id);
+        let same: HashSet<String> =
+            suspects.iter().zip(ids.lines()).filter(is_same).map(|(it, _)| it.path.clone()).collect();
+        status.changes.retain(|change| !same.contains(&change.path));
+        Ok(())
     }
 }

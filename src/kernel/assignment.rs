@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::formats::plain_text::{clip, one_line};
 use crate::git::Version;
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
@@ -65,6 +66,17 @@ impl Assignment {
 
     pub fn is_open(store: &Store, step: &str) -> bool {
         store.tree.join("assignments").join(format!("{step}.jsonl")).exists()
+    }
+
+    /// For a user who pauses a run in order to edit.
+    pub fn caution(store: &Store, workflow: Workflow) -> Result<Option<String>> {
+        let here = Self::all(store)?.into_iter().find(|it| it.location == Location::Here && it.workflow == workflow);
+        Ok(here.map(|it| {
+            let title = clip(&one_line(&it.task.title), 80).into_owned();
+            format!(
+                "until \"{title}\" has landed, edits in the working tree count as its work; `stop` hands the tree back"
+            )
+        }))
     }
 
     /// Those with work in the user's tree come first.

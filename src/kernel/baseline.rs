@@ -10,6 +10,8 @@ use crate::model::halt::Halt;
 use crate::model::task::Task;
 
 pub const MENDING: &str = "Make the gates pass";
+pub const SETUP_ADVICE: &str = "a worktree has no ignored or uncommitted files: prepare it with `parallel.setup` and \
+                                `parallel.copy`, or commit what is missing";
 
 impl Workspace {
     /// Whether these gates pass without the work in hand, and if not, runs `mend` on the bare branch.
@@ -87,7 +89,6 @@ impl Crew {
             failure.name(),
             clip_start(&failure.output, 1500)
         );
-        let hint = "a worktree has no ignored or uncommitted files: prepare it with `parallel.setup` and `parallel.copy`, or commit what the gate needs";
-        Err(Halt::needs_person(message).hint(hint).into())
+        Err(Halt::needs_person(message).hint(SETUP_ADVICE).into())
     }
 }

@@ -25,6 +25,15 @@ pub(super) fn edits(site: &Site, edit: &dyn Fn(&str, &str) -> String) -> Result<
     site.custody.borrow().bookkeeping.iter().map(edit_one).collect()
 }
 
+/// For a landing from a worktree that makes no commit, as when git ignores the backlog.
+pub(super) async fn apply(site: &Site, edit: &dyn Fn(&str, &str) -> String) -> Result<()> {
+    let paths = site.custody.borrow().bookkeeping.clone();
+    for path in &paths {
+        site.edit(path, |text| edit(path, text)).await?;
+    }
+    Ok(())
+}
+
 impl Workspace {
     pub(super) async fn has_bookkeeping_to_commit(&self, edits: &[Edit]) -> Result<bool> {
         for edit in edits.iter().filter(|edit| self.site.committed_bookkeeping.contains(&edit.path)) {

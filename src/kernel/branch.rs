@@ -45,24 +45,18 @@ pub(super) async fn status_of_branch(site: &Site) -> Result<Status> {
     if status.branch == branch { Ok(status) } else { Err(switched(branch.as_deref()).into()) }
 }
 
-/// The user's uncommitted files that taking `differences` would overwrite.
-pub(super) fn in_the_way(site: &Site, status: &Status, differences: &[Difference]) -> Vec<String> {
-    let (custody, git) = (site.custody.borrow(), &site.session.repository.git);
+/// The files of the user's that taking `differences` would overwrite.
+pub(super) async fn in_the_way(site: &Site, status: &Status, differences: &[Difference]) -> Result<Vec<String>> {
+    let is_work = |difference: &&Difference| !site.custody.borrow().is_bookkeeping(&difference.path);
+    let work: Vec<Difference> = differences.iter().filter(is_work).cloned().collect();
+    let hidden = site.session.repository.git.hidden_in_the_way(&work).await?;
     let contains = |outer: &str, inner: &str| {
         inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
-    let collides = |difference: &&Difference| {
-        let path = difference.path.as_str();
-        let is_ignored_there = difference.from.is_none() && git.file(path).is_file();
-        is_ignored_there
-            || status.changes.iter().any(|change| contains(&change.path, path) || contains(path, &change.path))
+    let collides = |path: &String| {
+        hidden.contains(path) || status.changes.iter().any(|it| contains(&it.path, path) || contains(path, &it.path))
     };
-    differences
-        .iter()
-        .filter(|it| !custody.is_bookkeeping(&it.path))
-        .filter(collides)
-        .map(|it| it.path.clone())
-        .collect()
+    Ok(work.into_iter().map(|difference| difference.path).filter(collides).collect())
 }
 
 fn move_file(repository: &Repository) -> PathBuf {

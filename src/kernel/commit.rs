@@ -71,6 +71,9 @@ impl Workspace {
         if !self.assignment.is_verified {
             self.leave_out_odd_files(&mut survey.work);
         }
+        if survey.work.iter().any(|change| change.path.ends_with(".gitignore")) {
+            self.warn_of_revealed_files(&survey);
+        }
         if survey.work.is_empty() && !self.has_bookkeeping_to_commit(&edits).await? {
             return Ok(Ok(None));
         }
@@ -101,6 +104,14 @@ impl Workspace {
         rebuff.map(Err)
     }
 
+    fn warn_of_revealed_files(&self, survey: &Survey) {
+        let paths = survey.rest.iter().map(|change| &change.path);
+        let revealed = listed(paths.filter(|path| self.site.custody.borrow().was_ignored(&self.git, path)));
+        if !revealed.is_empty() {
+            self.warn(format!("git no longer ignores your {revealed}; the loop still keeps that out of its commits"));
+        }
+    }
+
     /// Without verification, new links, large files and binary files stay out, as they did in the original module.
     fn leave_out_odd_files(&mut self, work: &mut Vec<Change>) {
         let is_odd = |change: &mut Change| {
@@ -116,10 +127,10 @@ impl Workspace {
         };
         let odd: Vec<String> = work.extract_if(.., is_odd).map(|change| change.path).collect();
         self.has_leftovers = !odd.is_empty();
-        if self.has_leftovers {
+        let unmentioned = listed(odd.into_iter().filter(|path| self.left_out.insert(path.clone())));
+        if !unmentioned.is_empty() {
             self.warn(format!(
-                "not committed, as new links, binary files and files over 500 KiB are not: {}",
-                listed(odd)
+                "left {unmentioned} uncommitted: without verification, new links, binary files and files over 500 KiB stay out"
             ));
         }
     }

@@ -15,6 +15,7 @@ use super::site::Site;
 use super::takeover::{self, Takeover};
 use super::workspace::Workspace;
 use super::{remote, shelf};
+use crate::formats::plain_text::listed;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
 
@@ -121,6 +122,28 @@ impl Crew {
             }
         }
         Ok(())
+    }
+
+    /// Shelves the pending work in the user's tree, so that other steps can have it. False when earlier
+    /// work lies uncommitted beneath it, which would go too.
+    pub async fn make_room(&self) -> Result<bool> {
+        let here = self.pending.borrow().iter().position(|assignment| assignment.location == Location::Here);
+        let Some((index, assignment)) = here.map(|index| (index, self.pending.borrow()[index].clone())) else {
+            return Ok(true);
+        };
+        if assignment.start.is_some() {
+            return Ok(false);
+        }
+        let mut workspace = self.hire().await?;
+        workspace.adopt(assignment).await?;
+        let work = listed(workspace.survey().await?.work.iter().map(|change| &change.path));
+        let shelved = workspace.suspend().await?;
+        if !work.is_empty() {
+            workspace.warn(format!("unfinished work in {work} is shelved; the next run takes it up"));
+        }
+        self.pending.borrow_mut()[index] = shelved;
+        self.idle.borrow_mut().push(workspace);
+        Ok(true)
     }
 
     async fn hire(&self) -> Result<Workspace> {

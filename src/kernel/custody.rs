@@ -1,14 +1,15 @@
 //! Whose each uncommitted file is: the user's, a gate's, or the work in hand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
 use crate::formats::digest::hex_digest;
-use crate::git::{Change, Git, Status, Version};
+use crate::git::{Change, Difference, Git, Status, Version};
 use crate::host::os;
 use crate::store::{Store, files};
 
@@ -28,6 +29,9 @@ pub(super) struct Custody {
     /// Prefixes of the logs and generated files, which are never committed.
     pub generated: Vec<String>,
     pub user: BTreeMap<String, UserFile>,
+    /// What git ignored when the tree was taken over. It stays the user's if an agent rewrites the rules.
+    pub ignored: BTreeSet<String>,
+    pub held_since: Option<SystemTime>,
     /// What the last run left unfinished, by content. Any other change is the user's.
     pub left: BTreeMap<String, Option<String>>,
 }
@@ -84,6 +88,19 @@ impl Custody {
         self.bookkeeping.iter().any(|own| own == path)
     }
 
+    /// In a folder that was ignored, only the files that were there already count.
+    pub fn was_ignored(&self, git: &Git, path: &str) -> bool {
+        let is_old = || std::fs::symlink_metadata(git.file(path)).is_ok_and(|it| it.modified().ok() < self.held_since);
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
+        self.ignored.contains(path) || (folders.any(|folder| self.ignored.contains(folder)) && is_old())
+    }
+
+    /// Whether a commit that holds this path holds something of the user's.
+    pub fn is_the_users(&self, git: &Git, difference: &Difference) -> bool {
+        self.user.contains_key(&difference.path)
+            || (difference.from.is_none() && self.was_ignored(git, &difference.path))
+    }
+
     /// Sorts what is uncommitted into the last run's leftovers and the user's files.
     pub fn sort(&mut self, git: &Git, status: &Status, products: &Products, also_the_users: Option<String>) {
         self.left.retain(|path, content| *content == fingerprint(&git.file(path)));
@@ -118,12 +135,13 @@ impl Custody {
                 files::copy(&file, &copies.join(os::path(path)))?;
             }
         }
-        self.is_held = true;
+        (self.is_held, self.held_since) = (true, Some(SystemTime::now()));
         self.save(&repository.store)
     }
 
     pub fn release(&mut self, store: &Store, left: BTreeMap<String, Option<String>>) -> Result<()> {
         (self.is_held, self.user, self.left) = (false, BTreeMap::new(), left);
+        self.ignored.clear();
         self.save(store)?;
         files::remove(&Self::copies(store))
     }
@@ -155,12 +173,19 @@ impl Custody {
     }
 
     /// The index entries that put the user's files back as the user had staged them.
-    pub fn user_index_repairs(&self, status: &Status) -> Vec<(String, Option<Version>)> {
+    pub fn user_index_repairs(&self, git: &Git, status: &Status) -> Vec<(String, Option<Version>)> {
         let now: BTreeMap<&str, &Change> =
             status.changes.iter().rev().map(|change| (change.path.as_str(), change)).collect();
         let differs = |(path, was): &(&String, &UserFile)| {
             !was.is_unmerged && now.get(path.as_str()).is_some_and(|it| it.in_index != was.in_index)
         };
-        self.user.iter().filter(differs).map(|(path, was)| (path.clone(), was.in_index.clone())).collect()
+        let is_swept_in = |it: &&Change| it.in_head.is_none() && it.is_staged() && self.was_ignored(git, &it.path);
+        let swept_in = status.changes.iter().filter(is_swept_in).map(|change| (change.path.clone(), None));
+        self.user
+            .iter()
+            .filter(differs)
+            .map(|(path, was)| (path.clone(), was.in_index.clone()))
+            .chain(swept_in)
+            .collect()
     }
 }

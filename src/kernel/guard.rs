@@ -9,9 +9,11 @@ use anyhow::Result;
 use super::agent::Call;
 use super::session::Session;
 use crate::config::Settings;
+use crate::engines;
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::one_line;
 use crate::host::{os, terminal};
+use crate::model::engine::EngineKind;
 use crate::model::event::Event;
 use crate::model::workflow::Workflow;
 use crate::store::files;
@@ -23,6 +25,12 @@ pub(super) const SLACK: Duration = Duration::from_secs(2);
 
 pub fn is_on(settings: &Settings, workflow: Workflow) -> bool {
     settings.guard.enabled.unwrap_or(matches!(workflow, Workflow::Goal | Workflow::Watch))
+}
+
+/// Why a guard that is on would not run with this engine.
+pub fn obstacle(settings: &Settings, workflow: Workflow, kind: EngineKind) -> Option<String> {
+    let obstacle = engines::engine(kind).guard_obstacle(settings.agents.options(kind), &settings.root);
+    obstacle.filter(|_| is_on(settings, workflow)).map(|obstacle| format!("the {kind} engine {obstacle}"))
 }
 
 /// For one agent call.

@@ -82,6 +82,9 @@ impl Workspace {
                     }
                 }
             }
+            if commit.is_none() && self.is_private() {
+                bookkeeping::apply(&site, landing.edit).await?;
+            }
             let landed = self.announce(landing, commit, false);
             ticket.into_iter().for_each(|ticket| ticket.landed());
             return landed.map(Ok);
@@ -97,7 +100,7 @@ impl Workspace {
             return Ok(Published::Overtaken);
         }
         let differences = git.differences(base, &commit.id).await?;
-        let in_the_way = in_the_way(site, &status, &differences);
+        let in_the_way = in_the_way(site, &status, &differences).await?;
         if !in_the_way.is_empty() {
             return Ok(Published::UserFiles(in_the_way));
         }

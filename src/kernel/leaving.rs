@@ -21,6 +21,8 @@ pub(super) enum Moment {
     /// The run finished: what it left uncommitted on purpose is the user's from now on.
     Finished,
     Interrupted,
+    /// The loop was killed a moment ago. Nobody hears of it until the next run.
+    Killed,
     /// Some time after the loop died, so the user may have changed things too.
     Late,
 }
@@ -54,7 +56,8 @@ async fn hand_back(
     moment: Moment,
 ) -> Result<Vec<String>> {
     let (git, store) = (&repository.git, &repository.store);
-    let may_have_work = moment == Moment::Interrupted && (custody.leaves_work || !assignments.is_empty());
+    let may_have_work =
+        matches!(moment, Moment::Interrupted | Moment::Killed) && (custody.leaves_work || !assignments.is_empty());
     let mut in_hand = assignments.iter_mut().find(|assignment| assignment.location == Location::Here);
     let mut notes = Vec::new();
     if let Some(assignment) = &in_hand {
@@ -87,7 +90,7 @@ async fn hand_back(
     }
     let status = git.status().await?;
     if moment != Moment::Late {
-        let repairs = custody.user_index_repairs(&status);
+        let repairs = custody.user_index_repairs(git, &status);
         git.set_entries(repairs.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
     }
     let products = files::load(&custody::products_file(store, None))?.unwrap_or_default();
@@ -104,7 +107,7 @@ async fn hand_back(
             notes.push(format!(
                 "the loop died without a snapshot, so the changes in {names} are taken as its own{copy}"
             ));
-        } else {
+        } else if moment != Moment::Killed {
             notes.push(format!("unfinished work is in {names}; the next run takes it up"));
         }
     }
@@ -113,7 +116,7 @@ async fn hand_back(
     Ok(notes)
 }
 
-/// No commit that the gates have not judged, or that holds a file of the user's, stays on the branch.
+/// No commit that the gates have not judged, that holds a file of the user's or that drops history, stays on the branch.
 async fn take_back_commits(
     repository: &Repository,
     custody: &Custody,
@@ -140,7 +143,8 @@ async fn take_back_commits(
         }
         None => {
             assignment.is_verified
-                || git.differences(base, &head).await?.iter().any(|it| custody.user.contains_key(&it.path))
+                || !git.is_ancestor(base, &head).await?
+                || git.differences(base, &head).await?.iter().any(|it| custody.is_the_users(git, it))
         }
     };
     if must_go {

@@ -134,6 +134,13 @@ impl Drop for Ticket<'_> {
 }
 
 impl Workspace {
+    /// Whether the work may land on another tree than the one that it was judged on.
+    pub async fn may_be_merged(&self) -> Result<bool> {
+        let session = self.session();
+        let has_company = session.settings.worktrees.jobs > 1 || session.settings.commits.push_to.is_some();
+        Ok(has_company || session.repository.head().await? != self.assignment.base)
+    }
+
     /// Moves private work onto the tip of the branch, unless that conflicts; landing will then say so.
     pub async fn rebase(&mut self) -> Result<()> {
         let (base, tip) = (self.assignment.base.clone(), self.session().repository.head().await?);

@@ -103,7 +103,7 @@ async fn take(site: &Site, tip: &str) -> Result<()> {
         return Err(halt.hint("run `git pull --rebase`, then the same command; the loop never forces a push").into());
     }
     let differences = git.differences(&status.head, tip).await?;
-    let in_the_way = in_the_way(site, &status, &differences);
+    let in_the_way = in_the_way(site, &status, &differences).await?;
     if !in_the_way.is_empty() {
         let halt = Halt::needs_person(format!(
             "the remote has changed {}, in which you have uncommitted changes",

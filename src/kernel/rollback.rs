@@ -76,7 +76,7 @@ impl Workspace {
     pub async fn restore(&mut self) -> Result<()> {
         let target = self.assignment.start.clone().unwrap_or(self.assignment.base.clone());
         let tree = self.snapshot().await?;
-        self.undo(self.git.differences(&tree, &target).await?).await?;
+        self.undo(self.git.differences(&tree, &target).await?, &target).await?;
         self.assignment.user_files.clear();
         self.save()
     }
@@ -88,12 +88,13 @@ impl Workspace {
         let paths: Vec<String> = differences.iter().map(|difference| difference.path.clone()).collect();
         if !paths.is_empty() {
             self.park_tree(&now, why).await?;
-            self.undo(differences).await?;
+            self.undo(differences, tree).await?;
         }
         Ok(paths)
     }
 
-    pub(super) async fn undo(&mut self, mut differences: Vec<Difference>) -> Result<()> {
+    /// `differences` lead to `target`.
+    pub(super) async fn undo(&mut self, mut differences: Vec<Difference>, target: &str) -> Result<()> {
         let (main, git) = (self.session().repository.git.clone(), self.git.clone());
         for note in self.survey().await?.park_inside_submodules(&main, &git).await? {
             self.warn(note);
@@ -102,6 +103,9 @@ impl Workspace {
         self.git.apply(&differences).await?;
         self.git.follow_gitlinks(&differences).await?;
         self.surveyed = None;
+        if differences.iter().any(|difference| difference.path.ends_with(".gitignore")) {
+            Box::pin(self.revert_to(target, "hidden by the attempt's own ignore rules")).await?;
+        }
         // What is left differs from HEAD only as earlier work did, and that was not staged.
         let staged = self.survey().await?.work.iter().filter(|change| change.is_staged());
         git.set_entries(staged.map(|change| (change.path.as_str(), change.in_head.as_ref()))).await?;

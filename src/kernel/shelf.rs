@@ -8,7 +8,7 @@ use super::repository::Repository;
 use super::rollback::Parked;
 use super::survey::Survey;
 use super::workspace::Workspace;
-use crate::formats::plain_text::{clip_start, one_line};
+use crate::formats::plain_text::{clip_start, listed, one_line};
 use crate::store::files;
 
 /// Keeps shelved work from git's garbage collection.
@@ -75,7 +75,7 @@ impl Workspace {
         let custody = site.custody.borrow().clone();
         let tree = self.survey().await?.tree_with_bookkeeping(&git, &custody).await?;
         self.shelve(&base, &tree)?;
-        self.undo(self.git.differences(&tree, &base).await?).await?;
+        self.undo(self.git.differences(&tree, &base).await?, &base).await?;
         Ok(self.assignment.clone())
     }
 
@@ -104,13 +104,17 @@ impl Workspace {
         self.revert_to(&head, "left by an interrupted step").await?;
         let mut differences = self.git.differences(old_base, tree).await?;
         differences.retain(|it| !self.site.custody.borrow().is_bookkeeping(&it.path));
+        let hidden = self.git.hidden_in_the_way(&differences).await?;
         let work = self
             .git
             .tree_with_entries(old_base, &differences.into_iter().map(|it| (it.path, it.to)).collect::<Vec<_>>())
             .await?;
         let (git, _scratch) = self.git.on_scratch_index(&head).await?;
         git.refresh_index().await?;
-        let merged = git.merge_trees(old_base, &head, &work).await?;
+        let merged = match hidden.is_empty() {
+            true => git.merge_trees(old_base, &head, &work).await?,
+            false => Err(format!("it would overwrite {}", listed(hidden))),
+        };
         self.surveyed = None;
         if let Err(conflict) = merged {
             self.restore().await?;

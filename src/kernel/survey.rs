@@ -30,7 +30,8 @@ impl Survey {
     pub(super) fn of(status: Status, git: &Git, custody: &Custody, products: &Products, is_private: bool) -> Self {
         let is_work = |change: &Change| {
             let path = &change.path;
-            let is_the_users = !is_private && custody.user.contains_key(path);
+            let was_ignored = change.in_head.is_none() && custody.was_ignored(git, path);
+            let is_the_users = !is_private && (was_ignored || custody.user.contains_key(path));
             let is_product = change.in_head.is_none() && custody::is_product(products, git, path);
             !(is_the_users || is_product || custody.is_generated(path) || custody.is_bookkeeping(path))
         };
@@ -125,6 +126,10 @@ impl Workspace {
         if status.head == base {
             return Ok(false);
         }
+        if visitor == Visitor::Agent && !self.git.is_ancestor(&base, &status.head).await? {
+            self.warn("the agent rewrote history; the commits are put back, and its files are taken as they are");
+            return self.git.move_head(&status.head, &base, "take back").await;
+        }
         if visitor == Visitor::Agent && (self.assignment.is_verified || self.has_swept_user_files(&status.head).await?)
         {
             return self.git.move_head(&status.head, &base, "fold the agent's commits").await;
@@ -136,16 +141,16 @@ impl Workspace {
     }
 
     pub(super) async fn has_swept_user_files(&self, head: &str) -> Result<bool> {
-        if self.is_private() || self.site.custody.borrow().user.is_empty() {
+        if self.is_private() {
             return Ok(false);
         }
         let committed = self.git.differences(&self.assignment.base, head).await?;
-        Ok(committed.iter().any(|difference| self.site.custody.borrow().user.contains_key(&difference.path)))
+        Ok(committed.iter().any(|difference| self.site.custody.borrow().is_the_users(&self.git, difference)))
     }
 
     /// Puts the user's files back, noting those that an agent changed. Says whether it changed anything.
     async fn protect_user_files(&mut self, status: &Status, visitor: Visitor, is_stale: bool) -> Result<bool> {
-        if self.is_private() || self.site.custody.borrow().user.is_empty() {
+        if self.is_private() {
             return Ok(false);
         }
         let site = self.site.clone();
@@ -171,7 +176,7 @@ impl Workspace {
             }
         }
         let fresh = if is_stale || !changed.is_empty() { Some(self.git.status().await?) } else { None };
-        let repairs = site.custody.borrow().user_index_repairs(fresh.as_ref().unwrap_or(status));
+        let repairs = site.custody.borrow().user_index_repairs(&self.git, fresh.as_ref().unwrap_or(status));
         self.git.set_entries(repairs.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
         Ok(!changed.is_empty() || !repairs.is_empty())
     }
@@ -180,7 +185,8 @@ impl Workspace {
         let custody = self.site.custody.borrow();
         let is_new = |change: &&Change| {
             let path = &change.path;
-            let is_the_users = !self.is_private() && custody.user.contains_key(path);
+            let is_the_users =
+                !self.is_private() && (custody.user.contains_key(path) || custody.was_ignored(&self.git, path));
             change.is_untracked()
                 && !self.untracked_work.contains(path)
                 && !is_the_users

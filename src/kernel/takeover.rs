@@ -11,6 +11,7 @@ use super::custody;
 use super::site::Site;
 use super::workspace::Workspace;
 use crate::formats::plain_text::listed;
+use crate::git::Git;
 use crate::store::files;
 
 pub(super) struct Takeover {
@@ -37,6 +38,13 @@ pub(super) async fn take_over(site: &Rc<Site>, isolation: Isolation) -> Result<T
     let has_left = !site.custody.borrow().left.is_empty();
     match pending.iter_mut().find(|assignment| assignment.location == Location::Here) {
         Some(assignment) => {
+            if !has_left && is_discarded(&repository.git, assignment, &was_left, &dirty).await? {
+                session.info(format!(
+                    "the unfinished work on \"{}\" is gone, so that begins again",
+                    assignment.task.title
+                ));
+                assignment.stage = serde_json::Value::Null;
+            }
             // A file that holds both the agent's edits and the user's later ones can be neither committed nor left out.
             let shared: Vec<String> = dirty.into_iter().filter(|path| was_left.contains_key(path)).collect();
             assignment.user_files.extend(repository.git.versions_on_disk("HEAD", &shared).await?);
@@ -59,6 +67,18 @@ pub(super) async fn take_over(site: &Rc<Site>, isolation: Isolation) -> Result<T
     Ok(Takeover { here: (!is_private).then_some(here), pending })
 }
 
+/// Whether the user put back all that the last run left, and neither edited nor committed any of it.
+async fn is_discarded(
+    git: &Git,
+    assignment: &Assignment,
+    left: &BTreeMap<String, Option<String>>,
+    dirty: &[String],
+) -> Result<bool> {
+    let committed = git.differences(&assignment.base, "HEAD").await?;
+    let mut kept = dirty.iter().chain(committed.iter().map(|difference| &difference.path));
+    Ok(!left.is_empty() && !kept.any(|path| left.contains_key(path)))
+}
+
 /// Lets commands run in the user's tree while work is private, and undoes what they change there.
 pub(super) async fn borrow_users_tree<T>(
     site: &Rc<Site>,
@@ -78,6 +98,8 @@ async fn sort_users_tree(site: &Rc<Site>) -> Result<Workspace> {
     let (repository, settings) = (&site.session.repository, &site.session.settings);
     let products = files::load(&custody::products_file(&repository.store, None))?.unwrap_or_default();
     let status = repository.git.status().await?;
+    let ignored = repository.git.ignored().await?;
+    site.custody.borrow_mut().ignored = ignored.into_iter().collect();
     // An ignored config never shows as a change, and still must not be rewritten.
     let ignored_config = match settings.config_in_tree() {
         Some(path) if repository.git.is_ignored(&path).await? => Some(path),

@@ -24,6 +24,9 @@ const REAPER_PATIENCE: Duration = Duration::from_secs(120);
 struct Tenant {
     process: u32,
     marker: String,
+    /// What the reaper has to tell the user.
+    #[serde(default)]
+    notes: Vec<String>,
 }
 
 pub struct Tenancy {
@@ -70,13 +73,13 @@ impl Tenancy {
         // The last loop's reaper holds this until its agents are gone.
         let waited = repository.host.interrupt.guard(reaper_lock(repository)).await??;
         let notes = match files::load::<Tenant>(&tenant_file(repository))? {
-            Some(tenant) => tidy_after(repository, &tenant.marker, Moment::Late).await?,
+            Some(tenant) => [tenant.notes, tidy_after(repository, &tenant.marker, Moment::Late).await?].concat(),
             None => Vec::new(),
         };
         drop(waited);
         files::save(
             &tenant_file(repository),
-            &Tenant { process: std::process::id(), marker: repository.host.marker.clone() },
+            &Tenant { process: std::process::id(), marker: repository.host.marker.clone(), notes: Vec::new() },
         )?;
         let reaper = start_reaper(repository).await.context("cannot start the process that cleans up after a crash")?;
         Ok(Self { repository: repository.clone(), reaper, notes, _lock: lock })
@@ -133,13 +136,14 @@ pub async fn reap(marker: &str) -> Result<()> {
     let _ = std::io::stdout().write_all(b"\n").and_then(|()| std::io::stdout().flush());
     let mut farewell = Vec::new();
     let _ = std::io::stdin().read_to_end(&mut farewell);
-    // A loop that died before this process had the lock may have a successor by now.
-    let is_still_its_tree =
-        files::load::<Tenant>(&tenant_file(&repository))?.is_some_and(|tenant| tenant.marker == marker);
-    if farewell.is_empty() && is_still_its_tree {
-        tidy_after(&repository, marker, Moment::Interrupted).await?;
-    } else if farewell.is_empty() {
-        family::end_with_errands(marker).await;
+    if !farewell.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    // A loop that died before this process had the lock may have a successor by now.
+    let Some(tenant) = files::load::<Tenant>(&tenant_file(&repository))?.filter(|it| it.marker == marker) else {
+        family::end_with_errands(marker).await;
+        return Ok(());
+    };
+    let notes = tidy_after(&repository, marker, Moment::Killed).await?;
+    if notes.is_empty() { Ok(()) } else { files::save(&tenant_file(&repository), &Tenant { notes, ..tenant }) }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::assignment::Assignment;
 use super::session::Session;
 use crate::model::event::{Event, Place};
 use crate::model::halt::Halt;
@@ -60,6 +61,9 @@ impl Session {
             if self.state() != RunState::Paused {
                 self.show_state(true)?;
                 self.emit(&Place::default(), Event::Paused);
+                if let Some(caution) = Assignment::caution(&self.repository.store, self.workflow)? {
+                    self.warn(caution);
+                }
             }
             self.host().interrupt.guard(tokio::time::sleep(PAUSE_POLL)).await?;
         }

@@ -41,6 +41,8 @@ pub struct Workspace {
     pub(super) untracked_work: HashSet<String>,
     /// Whether finished work is lying uncommitted in the user's tree.
     pub(super) has_leftovers: bool,
+    /// The new files that commits have passed over, so that each is named once.
+    pub(super) left_out: HashSet<String>,
     /// What each gate printed, while someone collects that.
     pub(super) gate_outputs: Option<Vec<(String, super::gates::GateRun)>>,
     /// Keeps others out of the merge queue, so that the next landing cannot conflict.
@@ -64,6 +66,7 @@ impl Workspace {
             accepted_commits: false,
             untracked_work: HashSet::new(),
             has_leftovers: false,
+            left_out: HashSet::new(),
             gate_outputs: None,
             right_of_way: None,
         }

@@ -134,7 +134,7 @@ fn details(event: &Event) -> Vec<String> {
             last.iter().map(|line| clip(line, LONGEST_MESSAGE).into_owned()).collect()
         }
         Event::Verdict { details, .. } => details.iter().map(|detail| brief(detail)).collect(),
-        Event::TaskBlocked { recover: Some(recover), .. } | Event::Parked { recover, .. } => {
+        Event::Parked { recover, .. } => {
             vec![format!("to get the work back: {recover}")]
         }
         _ => Vec::new(),

@@ -92,3 +92,23 @@ fn old_runs_are_forgotten() {
     (0..4).for_each(|_| drop(project.run(&["run", "--max-tasks", "1"]).exits(0)));
     assert_eq!(project.run(&["status", "--json"]).json()["runs"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn a_cap_in_mid_task_does_not_spare_the_closing_build() {
+    let agent = "on 'Task 2' && once limit && { echo half >half; echo 'Usage limit reached, resets in 9h'; exit 1; }; is fixer || finish";
+    for (gate, code) in
+        [("! test -e Task_1.txt || test -e $OUT/mended", 1), ("! test -e half || test -e Task_2.txt", 0)]
+    {
+        let config = json!({"gates": {"test": gate}, "intervals": {"fixBuildFailures": false}});
+        let mut project = Project::new(&tasks(2), agent, config);
+        project.run(&["run", "--max-duration", "1h"]).exits(code).says("unfinished work in half is shelved");
+        assert_eq!((project.subjects().len(), project.status()), (1, String::new()));
+        project.touch_out("mended");
+        project.env = vec![(CLOCK.into(), "2100-01-01T00:00:00Z".into())];
+        project.run(&["run"]).exits(0);
+        assert_eq!(
+            (project.files_of("HEAD"), project.parked()),
+            (["BACKLOG.md", "Task_2.txt", "half"].map(String::from).into(), Vec::new())
+        );
+    }
+}

@@ -95,3 +95,29 @@ fn logs_follow_a_run_to_its_end() {
     project.run(&["logs"]).exits(0).says("task #2: Task 2");
     project.run(&["logs", "nonsense"]).exits(2);
 }
+
+#[test]
+fn a_pause_in_mid_task_says_whose_the_tree_is() {
+    let project = Project::new(&tasks(1), HELD, json!({"gates": {"test": "! test -e Task_1.txt"}}));
+    let run = project.start(&["run", "--verify"]);
+    until("the first task", || project.has_out("started"));
+    project.run(&["pause"]).exits(0).says("until \"Task 1\" has landed, edits in the working tree count as its work");
+    project.touch_out("go");
+    until("it has paused", || project.run(&["logs"]).stdout.contains("count as its work"));
+    project.run(&["stop"]).exits(0);
+    run.finish().exits(130);
+}
+
+#[test]
+fn a_task_that_the_user_blocks_while_it_is_in_a_worktree_does_not_land() {
+    let project = Project::new(&tasks(1), HELD, json!({}));
+    let run = project.start(&["run", "--jobs=2"]);
+    until("the first task", || project.has_out("started"));
+    project.write("BACKLOG.md", "- [b] Task 1\n");
+    project.touch_out("go");
+    run.finish().exits(0).says("no longer open");
+    assert_eq!(
+        (project.exists("Task_1.txt"), project.files_of(&project.parked()[0])),
+        (false, vec!["Task_1.txt".into()])
+    );
+}

@@ -265,3 +265,19 @@ fn a_broken_goal_file_is_named_with_its_line() {
     );
     assert!(project.calls().is_empty() && project.read(GOAL).contains("paused"));
 }
+
+#[test]
+fn an_instruction_that_comes_during_the_last_call_is_heard_before_the_commit() {
+    let script = format!(r#"is executor && once first && '{BINARY}' --repo-root "$REPO" tell 'Use tabs'"#);
+    let project = with_roles(&script, json!({}));
+    project.run(&["goal", "Export"]).exits(0);
+    assert!(count(&project, "executor") == 2 && project.out("prompt-executor").contains("- Use tabs"));
+    assert_eq!(project.subjects().len(), 1);
+}
+
+#[test]
+fn zero_lifts_the_default_cost_cap() {
+    let project = with_roles("", json!({}));
+    project.run(&["goal", "Export", "--dry-run"]).exits(0).says("$25");
+    project.run(&["goal", "Export", "--dry-run", "--max-cost", "0"]).exits(0).says("no cost cap");
+}

@@ -10,6 +10,7 @@ mod control;
 mod goal;
 mod guard;
 mod guard_real;
+mod hidden_files;
 mod layers;
 mod notify;
 mod parallel;

@@ -205,3 +205,34 @@ fn state_from_a_later_release_is_refused() {
     project.write(".git/agentic-loop/runs/x/journal.jsonl", "{\"format\":99,\"value\":{}}\n");
     project.run(&["run"]).exits(2).says("has format 99").says("upgrade");
 }
+
+#[test]
+fn finished_work_that_the_user_discards_is_done_again_and_work_that_they_commit_is_not() {
+    let gate = "test ! -e Task_1.txt || ! mkdir $OUT/hanging || sleep 600";
+    for (by_hand, calls) in [
+        ("git stash -qu", 2),
+        ("git reset -q --hard", 2),
+        ("git commit -qam Mine", 1),
+        ("echo more >>Task_1.txt; git commit -qam Mine", 1),
+    ] {
+        let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+        kill_and_settle(&project, &["run", "--verify"]);
+        assert!(project.command("sh").args(["-c", by_hand]).status().unwrap().success());
+        project.run(&["run", "--verify"]).exits(0);
+        assert_eq!((project.calls().len(), project.read("BACKLOG.md")), (calls, String::new()), "{by_hand}");
+        assert!(project.git(&["show", "HEAD:Task_1.txt"]).starts_with("Task 1"), "{by_hand}");
+    }
+}
+
+#[test]
+fn shelved_work_does_not_land_on_a_branch_that_lacks_its_task() {
+    let gate = "test ! -e Task_1.txt || ! mkdir $OUT/hanging || sleep 600";
+    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+    kill_and_settle(&project, &["run", "--jobs=2"]);
+    project.git(&["switch", "-qc", "other"]);
+    project.write("BACKLOG.md", "- [ ] Other\n");
+    project.commit("Other work");
+    project.run(&["run", "--jobs=2"]).exits(0).says("no longer open");
+    assert_eq!(project.subjects(), ["Other work", "agentic-loop: task #1: Other"]);
+    assert_eq!(project.files_of(&project.parked()[0]), ["Task_1.txt"]);
+}

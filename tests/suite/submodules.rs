@@ -32,7 +32,7 @@ fn work_inside_a_submodule_survives_a_kill() {
     let run = project.start(&["run", "--jobs", "2"]);
     until("it hangs", || project.has_out("hanging"));
     run.kill();
-    project.run(&["run", "--jobs", "2"]).exits(0);
+    project.run(&["run", "--jobs", "2"]).exits(0).says("changes inside the submodule lib are parked");
     assert_eq!([project.read("lib/new"), project.status()], ["new\n", ""]);
     let parked = project.git(&["-C", "lib", "for-each-ref", "--format=%(refname)", "refs/agentic-loop/parked/"]);
     project.git(&["-C", "lib", "stash", "apply", &parked]);

@@ -65,7 +65,8 @@ fn odd_new_files_and_nested_repositories_are_not_committed() {
     let agent = r#"if on 'Task 1'; then ln -s x link; printf 'a\0' >binary; head -c 600000 /dev/zero | tr '\0' x >large
                    git init -q nested; git -C nested commit -q --allow-empty -m x; touch "$(printf 'odd \377\n*')"; fi; finish"#;
     let project = Project::new(&tasks(2), agent, json!({}));
-    project.run(&["run"]).exits(0).says("binary, large, link").says("nested is a git repository");
+    let run = project.run(&["run"]).exits(0).says("nested is a git repository");
+    assert_eq!(run.stdout.matches("left binary, large, link uncommitted").count(), 1, "{}", run.stdout);
     assert_eq!(project.status(), "?? binary\n?? large\n?? link\n?? nested/");
     let project = Project::new(&tasks(2), &format!("{agent}; git add -A 2>/dev/null"), json!({}));
     project.run(&["run", "--verify"]).exits(0).says("it was moved to");
@@ -153,5 +154,18 @@ fn files_that_change_kind_are_committed_and_rolled_back() {
             (project.git(&["ls-files", "a", "b", "c", "d"]).replace('\n', " "), project.status()),
             (expected.into(), String::new())
         );
+    }
+}
+
+#[test]
+fn an_agent_cannot_drop_or_amend_a_commit() {
+    for harm in ["git reset -q --hard HEAD~", "git commit -q --amend -m Theirs"] {
+        for end in ["", "once first && { kill -9 $PPID; sleep 600; };"] {
+            let project = Project::new(&tasks(1), &format!("once harm && {harm}; {end} finish"), json!({}));
+            project.commit("Mine");
+            project.run(&["run"]);
+            project.run(&["run", "--executor-only"]).exits(0);
+            assert_eq!(project.subjects(), ["Mine", "agentic-loop: task #1: Task 1"], "{harm} {end}");
+        }
     }
 }

@@ -334,3 +334,12 @@ fn an_engine_that_cannot_start_is_unable_to_dispatch() {
     project.run(&["walk"]).exits(3).says("unable to dispatch");
     assert_eq!((project.subjects().len(), project.exists("Thing_1.txt")), (0, true));
 }
+
+#[test]
+fn verification_commands_must_pass_on_the_merged_tree_too() {
+    let fields = |scope| format!("- **Scope:** `{scope}`\n- **Verification:**\n  - `test $(ls Thing_* | wc -l) = 1`");
+    let script = "is reviewer && touch $OUT/$file && await Thing_1.txt && await Thing_2.txt";
+    let project = with_plan(&(task(1, &fields("a/")) + &task(2, &fields("b/"))), script, json!({}));
+    project.run(&["walk", "--parallel-implementers"]).exits(3).says("the verification gate fails");
+    assert_eq!(project.subjects().len(), 1);
+}

@@ -285,3 +285,12 @@ fn kill_9_at_any_moment_costs_at_most_the_pass_in_flight() {
         assert_eq!((loops, project.subjects().len(), project.read("mine.txt")), (1, 0, "the user's".into()));
     }
 }
+
+#[test]
+fn without_a_config_it_needs_consent_and_a_preview_admits_a_missing_guard() {
+    watching("", json!({})).run(&["watch", "Look", "--dry-run"]).exits(0).says("none: the command engine has no hook");
+    let project = Project::empty();
+    project.agent("claude", "exit 9");
+    project.run(&["watch", "Look"]).exits(2).says("needs your consent");
+    assert!(project.calls().is_empty());
+}

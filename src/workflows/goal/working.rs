@@ -86,8 +86,12 @@ impl Goal {
         if !workspace.has_landed() && !self.still_holds(workspace, passed).await? {
             return Ok(Next::Go(Stage::Verify));
         }
+        // An instruction that came too late for the last call is still about this goal.
+        if !workspace.has_landed() && !workspace.store().instructions()?.is_empty() {
+            return Ok(Next::Go(Stage::Execute));
+        }
         let mut gates = Gate::all(&self.session);
-        if self.session.repository.head().await? != workspace.assignment().base {
+        if workspace.may_be_merged().await? {
             gates.extend(checks(&self.due()));
         }
         let message = || self.message(passed);

@@ -6,11 +6,14 @@ use super::task::Job;
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::document;
+use crate::formats::plain_text::clip_start;
 use crate::formats::plain_text::{clip, one_line};
-use crate::kernel::landing::Landing;
+use crate::kernel::baseline::SETUP_ADVICE;
+use crate::kernel::landing::{Landing, Setback};
 use crate::kernel::rollback::Parked;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::Event;
+use crate::model::halt::Halt;
 use crate::model::task::TaskState;
 use anyhow::Result;
 
@@ -49,6 +52,14 @@ impl Run {
         };
         let message = || self.subject(&format!("blocked: {}", one_line(&task.title)));
         let landed = workspace.land(&Landing { gates: &[], message: &message, edit: &edit, tasks: 0 }).await?;
+        if let Err(Setback::Refused(output)) = &landed
+            && workspace.is_private()
+        {
+            // It refuses the backlog alone, so no task is to blame.
+            workspace.keep_stage(&Job::new(job.entries.clone()))?;
+            let message = format!("a git hook refuses every commit in a fresh worktree:\n{}", clip_start(output, 1500));
+            return Err(Halt::needs_person(message).hint(SETUP_ADVICE).into());
+        }
         let given_up = reason.is_some();
         if workspace
             .count(|ledger| *(if given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked }) += 1)?

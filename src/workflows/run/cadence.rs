@@ -156,12 +156,16 @@ impl Run {
         self.commit_ungated(workspace, what).await
     }
 
+    async fn has_room(&self) -> Result<bool> {
+        Ok(self.pending_tasks().is_empty() || self.crew.make_room().await?)
+    }
+
     /// Builds what no build has covered, gives red entries another chance, and fails if one stays red.
-    pub(super) async fn closing_build(&self, state: &mut State, has_room: bool) -> Result<()> {
+    pub(super) async fn closing_build(&self, state: &mut State) -> Result<()> {
         let settings = &self.session.settings;
         let unbuilt = self.session.ledger().tasks_done - state.builds.built_at.min(self.session.ledger().tasks_done);
         if unbuilt > 0 && settings.cadence.build_every > 0 && !settings.checks.is_empty() {
-            match has_room {
+            match self.has_room().await? {
                 true => self.build_step(state, false).await?,
                 false => self.session.warn(format!(
                     "the last {} not built, since unfinished work is in the tree",
@@ -169,9 +173,11 @@ impl Run {
                 )),
             }
         }
-        for (index, entry) in settings.checks.entries.iter().enumerate().filter(|_| has_room) {
+        for (index, entry) in settings.checks.entries.iter().enumerate() {
             let head = self.session.repository.head().await?;
-            if state.builds.red.get(entry.name.as_deref().unwrap_or_default()).is_some_and(|red| red.commit != head) {
+            if state.builds.red.get(entry.name.as_deref().unwrap_or_default()).is_some_and(|red| red.commit != head)
+                && self.has_room().await?
+            {
                 self.build(&mut state.builds, index).await?;
             }
         }

@@ -19,9 +19,7 @@ impl Run {
         let before = self.remember_backlog(workspace)?;
         let backlog = Backlog::parse(&before.text);
         let Some(task) = backlog.find(workspace.task()).map(|index| backlog.task(&backlog.entries[index])) else {
-            workspace.warn("the task is no longer open in the backlog");
-            workspace.park("the task was withdrawn").await?;
-            return workspace.restore().await.map(Next::Done);
+            return self.withdraw(workspace).await;
         };
         workspace.reword(task.clone());
         workspace.keep_stage(&Job { stage: Stage::Executing, ..job.clone() })?;

@@ -180,9 +180,8 @@ impl Run {
 
     async fn close(&self, state: &mut State, reason: String) -> Result<String> {
         self.crew.abandon(|it| it.task.is_chore() && it.location != Location::Here).await?;
-        // Work that a cap cut short stays in the tree for the next run, and no other step may disturb it.
-        let has_room = self.pending_tasks().is_empty();
-        if self.has_pruned.get() && has_room {
+        // Work that a cap cut short stays in the tree for the next run, which commits the pruning with it.
+        if self.has_pruned.get() && self.pending_tasks().is_empty() {
             self.crew
                 .work(Task::chore("Prune"), self.is_verified(), async |workspace| {
                     self.commit_ungated(workspace, "prune finished tasks").await
@@ -190,7 +189,7 @@ impl Run {
                 .await?;
         }
         if !self.is_verified() && state.mode != Mode::PlannerOnly {
-            self.closing_build(state, has_room).await?;
+            self.closing_build(state).await?;
         }
         let given_up = self.session.ledger().tasks_given_up;
         if given_up > 0 {

@@ -116,6 +116,11 @@ impl Run {
 
     async fn land(&self, workspace: &mut Workspace, job: &mut Job) -> Step {
         let task = workspace.task().clone();
+        // Under verification the entry stays open until the commit, so one that is not was the user's doing.
+        let may_be_ticked = !self.is_verified() || workspace.assignment().judged.is_some();
+        if !may_be_ticked && Backlog::parse(&self.backlog_text()?).find(&task).is_none() {
+            return self.withdraw(workspace).await;
+        }
         let own = if let Claim::Done(entry) = &job.report.claim { Some(entry.as_deref()) } else { None };
         let titles: Vec<&String> = own.map(|_| &task.title).into_iter().chain(&job.report.others_done).collect();
         let message = || {
@@ -147,6 +152,12 @@ impl Run {
             }
             Err(setback) => self.after_setback(workspace, job, setback).await.map(Next::Go),
         }
+    }
+
+    pub(super) async fn withdraw(&self, workspace: &mut Workspace) -> Step {
+        workspace.warn("the task is no longer open in the backlog");
+        workspace.park("the task was withdrawn").await?;
+        workspace.restore().await.map(Next::Done)
     }
 
     async fn redo(&self, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {

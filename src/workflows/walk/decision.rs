@@ -14,6 +14,9 @@ pub struct Verdicts {
     pub verification: Verification,
     pub review: Review,
     pub setback: Option<Setback>,
+    /// The binding Verification commands that passed.
+    #[serde(default)]
+    pub checks: Vec<String>,
 }
 
 pub enum Decision {

@@ -17,12 +17,15 @@ pub struct Record {
     /// Of the tree that was judged.
     pub key: String,
     pub message: String,
+    /// Commands that must pass again if the work lands on another tree.
+    #[serde(default)]
+    pub checks: Vec<String>,
     log_line: String,
 }
 
 impl Record {
     pub fn new(session: &Session, task: &PlanTask, verdicts: &Verdicts) -> Self {
-        let Verdicts { key, verification, review, .. } = verdicts;
+        let Verdicts { key, verification, review, checks, .. } = verdicts;
         let (passes, criteria) = (verification.count(Mark::Pass), verification.judged.len());
         let engine = session.settings.agents.choice(Role::Executor).engine;
         let co_author = session.settings.walk.co_author.as_deref().map(one_line).filter(|name| !name.is_empty());
@@ -38,7 +41,7 @@ impl Record {
         let notes: Vec<&str> = review.findings.iter().map(|finding| finding.text.as_str()).collect();
         let note = if notes.is_empty() { String::new() } else { format!(" · {}", clip(&notes.join("; "), 400)) };
         let log_line = one_line(&format!("{:.0} {}: {}{note}", session.host().now(), task.id, review.verdict));
-        Self { key: key.clone(), message, log_line }
+        Self { key: key.clone(), message, checks: checks.clone(), log_line }
     }
 
     /// A landing that is repeated after a crash finds its line there already.

@@ -165,7 +165,10 @@ impl Walk {
         if review.verdict == Review::UNABLE {
             workspace.warn(format!("{}: the reviewer was unable to review: {}", task.id, listed(review.lines())));
         }
-        let verdicts = Verdicts { key: evidence.key, verification, review, setback: evidence.setback };
+        let passed = task.commands.iter().zip(&evidence.runs).filter(|(_, run)| run.passed);
+        let checks =
+            passed.map(|(command, _)| command.clone()).filter(|it| task.binding_commands.contains(it)).collect();
+        let verdicts = Verdicts { key: evidence.key, verification, review, setback: evidence.setback, checks };
         self.act_on(workspace, job, verdicts, false).await
     }
 
@@ -234,7 +237,10 @@ impl Walk {
             WORK_LOG => record.appended_to(text),
             _ => plan::mark_done(text, &job.task),
         };
-        let (gates, message) = (Gate::all(&self.session), || record.message.clone());
+        let (mut gates, message) = (Gate::all(&self.session), || record.message.clone());
+        if workspace.may_be_merged().await? {
+            gates.extend(record.checks.iter().map(|command| Gate::shell("verification", command)));
+        }
         match workspace.land(&Landing { gates: &gates, message: &message, edit: &edit, tasks: 1 }).await? {
             Ok(_) => Ok(None),
             Err(setback @ Setback::UserFiles(_)) => Err(Halt { kind: HaltKind::NeedsPerson, ..setback.halt() }.into()),
