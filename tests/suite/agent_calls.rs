@@ -1,10 +1,10 @@
-//! Retries, limits, failover and the ways in which an agent call goes wrong.
+//! Limits, and the other ways in which an agent call goes wrong.
 
-use crate::support::{CLOCK, Finished, Project, Value, json, tasks};
+use crate::support::{BINARY, CLOCK, Finished, Project, Value, json, tasks};
 
-const EVENING: &str = "2026-06-10T20:00:00Z";
+pub const EVENING: &str = "2026-06-10T20:00:00Z";
 
-fn claude(backlog: &str, script: &str, mut config: Value) -> Project {
+pub fn claude(backlog: &str, script: &str, mut config: Value) -> Project {
     config["engine"] = "claude".into();
     let project = Project::new(backlog, "finish", config).with_env(CLOCK, EVENING);
     let transcripts = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/transcripts/claude");
@@ -15,13 +15,17 @@ fn claude(backlog: &str, script: &str, mut config: Value) -> Project {
     project
 }
 
-/// The end of each wait, to the minute.
-fn waits(run: &Finished) -> Vec<String> {
-    run.events("waiting").iter().map(|event| event["until"].as_str().unwrap()[..16].to_owned()).collect()
+pub fn wait_minutes(run: &Finished) -> Vec<i64> {
+    let minutes = |event: &Value| {
+        let [from, to] = ["time", "until"].map(|key| event[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
+        (to.duration_since(from).as_secs_f64() / 60.0).round() as i64
+    };
+    run.events("waiting").iter().map(minutes).collect()
 }
 
-fn engines(run: &Finished) -> Vec<Value> {
-    run.events("agent-started").iter().map(|event| event["engine"].clone()).collect()
+/// The end of each wait, to the minute.
+pub fn waits(run: &Finished) -> Vec<String> {
+    run.events("waiting").iter().map(|event| event["until"].as_str().unwrap()[..16].to_owned()).collect()
 }
 
 #[test]
@@ -145,7 +149,12 @@ fn the_final_event_outranks_the_exit_code() {
 #[test]
 fn a_denied_tool_is_named_and_stops_the_loop_only_when_nothing_gets_done() {
     let project = claude(&tasks(3), "on 'Task 1' && finish; replay permission-denied", json!({}));
-    project.run(&["run"]).exits(1).says("was denied Write and changed nothing");
+    project
+        .run(&["run"])
+        .exits(1)
+        .says("was denied Write and changed nothing")
+        .says("warning: the executor was denied Write\n")
+        .says("never widens permissions");
     assert_eq!((project.calls().len(), project.read("BACKLOG.md")), (4, "- [ ] Task 2\n- [ ] Task 3\n".into()));
 }
 
@@ -162,52 +171,6 @@ fn a_large_prompt_arrives_whole_whenever_the_agent_reads_it() {
 }
 
 #[test]
-fn failover_moves_on_at_once_and_returns_after_the_reset() {
-    let script = "once limit && echo 'Usage limit reached, resets in 1h' && exit 1; finish; claude_result";
-    let config = json!({"failover": ["command"], "intervals": {"maxIterations": 2, "loopDelaySeconds": 7200}});
-    let project = claude(
-        &tasks(2),
-        &format!("is planner && echo '- [ ] Later' >BACKLOG.md && claude_result && exit; {script}"),
-        config,
-    );
-    let run = project.run(&["run", "--json"]).exits(0);
-    assert_eq!(engines(&run), ["claude", "command", "command", "claude", "claude"]);
-    assert_eq!(waits(&run).len(), 1);
-}
-
-#[test]
-fn failover_covers_credit_and_outages_and_sleeps_until_the_earliest_reset() {
-    for case in ["credit-exhausted", "overloaded-529", "unreachable"] {
-        let run = claude(&tasks(2), &format!("replay {case}"), json!({"failover": ["command"]}))
-            .run(&["run", "--json"])
-            .exits(0);
-        assert_eq!(engines(&run), ["claude", "command", "command"], "{case}");
-    }
-    let project =
-        claude(&tasks(1), "echo 'Usage limit reached, resets in 5h'; exit 1", json!({"failover": ["command"]}));
-    project.agent("agent", "once limit && echo 'Usage limit reached, resets in 2h' && exit 1; finish");
-    let run = project.run(&["run", "--json"]).exits(0);
-    assert_eq!(
-        (engines(&run), waits(&run)),
-        (vec![json!("claude"), json!("command"), json!("command")], vec!["2026-06-10T22:02".into()])
-    );
-}
-
-#[test]
-fn failover_with_every_engine_down_gives_up() {
-    for case in ["credit-exhausted", "overloaded-529"] {
-        let project = claude(
-            &tasks(1),
-            &format!("replay {case}"),
-            json!({"failover": ["command"], "intervals": {"maxExecutorRetries": 1}}),
-        );
-        project.agent("agent", "echo '503 Service Unavailable' >&2; exit 1");
-        project.run(&["run"]).exits(1).says("overloaded");
-        assert_eq!(project.read("BACKLOG.md"), tasks(1));
-    }
-}
-
-#[test]
 fn each_role_can_have_its_own_engine_and_model() {
     let config = json!({"roles": {"executor": {"engine": "command", "model": "tiny"}, "planner": {"model": "huge"}}});
     let project = claude("", "echo '- [ ] T7 One' >BACKLOG.md; claude_result", config)
@@ -216,4 +179,53 @@ fn each_role_can_have_its_own_engine_and_model() {
     project.run(&["run"]).exits(0).says("ANTHROPIC_API_KEY is set").never_says("sk-do-not-print");
     assert!(project.out("args-planner").starts_with("-p\n--model\nhuge\n"));
     assert_eq!(project.out("seen"), format!("tiny T7 {}\n", project.newest_run()["id"].as_str().unwrap()));
+}
+
+#[test]
+fn a_reset_that_is_past_is_asked_about_ever_less_often() {
+    let script = "echo 'Claude AI usage limit reached|1000000000'; exit 1";
+    let project = claude(&tasks(1), script, json!({"intervals": {"agentRetries": 0, "maxExecutorRetries": 1}}));
+    let minutes = wait_minutes(&project.run(&["run", "--json"]).exits(1));
+    assert_eq!((project.calls().len(), &minutes[minutes.len() - 4..]), (11, &[2, 4, 9, 17][..]));
+}
+
+#[test]
+fn a_rate_limit_waits_as_long_as_it_says_unless_that_is_absurd() {
+    for (stated, minutes) in [("45m", 45), ("1m", 10), ("40 days", 10)] {
+        let script =
+            format!("once limit && echo 'Rate limit, try again in {stated}' >&2 && exit 1; finish; claude_result");
+        let project = claude(&tasks(1), &script, json!({"intervals": {"agentRetryDelaySeconds": 600}}));
+        let run = project.run(&["run", "--json"]).exits(0).never_says("denied");
+        assert_eq!(
+            (wait_minutes(&run), run.events("wait-ended").len(), run.events("resumed").len()),
+            (vec![minutes], 1, 0)
+        );
+    }
+}
+
+#[test]
+fn a_run_is_no_longer_waiting_once_its_wait_is_over() {
+    let status = format!("'{BINARY}' status --json >$OUT/status");
+    let script = format!("once limit && echo 'Usage limit reached' && exit 1; {status}; finish; claude_result");
+    let project = claude(&tasks(1), &script, json!({}));
+    project.run(&["run"]).exits(0);
+    let run = &serde_json::from_str::<Value>(&project.out("status")).unwrap()["runs"][0];
+    assert_eq!([&run["state"], &run["waitingUntil"]], [&json!("running"), &Value::Null]);
+}
+
+#[test]
+fn the_engines_own_cap_is_not_retried_and_ends_the_run_when_it_was_ours() {
+    let script = r#"echo '{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":1}'"#;
+    let project = claude(&tasks(1), script, json!({"intervals": {"maxExecutorRetries": 1}}));
+    project.run(&["run", "--max-cost", "1"]).exits(0).says("reached the cost cap");
+    assert_eq!((project.calls().len(), project.read("BACKLOG.md")), (1, tasks(1)));
+    project.run(&["run"]).exits(1);
+    assert!(project.calls().len() == 2 && project.read("BACKLOG.md").starts_with("- [b]"));
+}
+
+#[test]
+fn a_refusal_to_run_as_root_gets_its_own_advice() {
+    let script = "echo '--dangerously-skip-permissions cannot be used with root/sudo privileges' >&2; exit 1";
+    claude(&tasks(1), script, json!({})).run(&["run"]).exits(1).says("IS_SANDBOX=1");
+    claude(&tasks(1), "replay unknown-model", json!({})).run(&["run"]).exits(1).says("agentic-loop doctor");
 }

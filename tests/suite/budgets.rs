@@ -112,3 +112,10 @@ fn a_cap_in_mid_task_does_not_spare_the_closing_build() {
         );
     }
 }
+
+#[test]
+fn no_call_starts_once_the_time_is_up() {
+    let project = Project::new(&tasks(3), "sleep 1; finish", json!({}));
+    project.run(&["run", "--max-duration", "1s"]).exits(0).says("reached the time cap");
+    assert!(project.calls().len() <= 1);
+}

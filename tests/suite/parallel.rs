@@ -1,6 +1,6 @@
-//! Many agents through the merge queue, and many clones through one remote.
+//! Many agents through the merge queue.
 
-use crate::support::{BINARY, Project, Running, json, tasks, until};
+use crate::support::{Project, json, tasks, until};
 
 /// Holds each of the first calls until `count` of them are in flight.
 fn together(count: usize) -> String {
@@ -127,54 +127,4 @@ fn work_in_flight_survives_a_stop() {
     project.run(&["run", "--verify"]).exits(0);
     assert!((1..=3).all(|number| project.read(&format!("Task_{number}.txt")) == format!("half\nTask {number}\n")));
     assert_eq!((project.status(), project.parked()), (String::new(), Vec::new()));
-}
-
-#[test]
-fn four_clones_split_one_backlog_and_land_on_one_remote() {
-    let backlog = format!("{}- [ ] Last\n  Depends on: Task 1, Task 2, Task 3, Task 4\n", tasks(16));
-    let gate = "git add -A -- . ':!BACKLOG.md'; ls *.txt 2>/dev/null | sort | md5sum >>$OUT/gated";
-    let project = Project::new(
-        &backlog,
-        "is planner && exit; on Last && ls >$OUT/last; finish",
-        json!({"gates": {"test": gate}}),
-    );
-    project.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
-    project.git(&["-C", "../remote.git", "config", "receive.denyNonFastForwards", "true"]);
-    let start = |shard: usize| {
-        project.git(&["clone", "-q", "../remote.git", &format!("../clone{shard}")]);
-        Running::start(project.command(BINARY).args([
-            "run",
-            "--repo-root",
-            &format!("../clone{shard}"),
-            "--shard",
-            &format!("{shard}/4"),
-            "--jobs",
-            "2",
-        ]))
-    };
-    (1..=4).map(start).collect::<Vec<_>>().into_iter().for_each(|shard| drop(shard.finish().exits(0)));
-    project.git(&["pull", "-q", "--ff-only", "../remote.git", "main"]);
-    assert_eq!((project.calls().len(), project.subjects().len(), project.read("BACKLOG.md")), (17, 17, String::new()));
-    assert!((1..=4).all(|number| project.out("last").contains(&format!("Task_{number}.txt"))));
-    for commit in project.git(&["rev-list", "HEAD"]).lines() {
-        let digest = project
-            .command("sh")
-            .args(["-c", "git ls-tree --name-only $0 | grep txt | sort | md5sum", commit])
-            .output()
-            .unwrap();
-        assert!(project.out("gated").contains(&*String::from_utf8_lossy(&digest.stdout)), "{commit} was not gated");
-    }
-}
-
-#[test]
-fn only_the_first_shard_plans_and_a_refused_push_needs_a_person() {
-    let project = Project::new("", "echo '- [ ] New' >BACKLOG.md", json!({}));
-    project.run(&["run", "--shard", "2/2"]).exits(2).says("no git remote named origin");
-    project.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
-    project.git(&["remote", "add", "origin", "../remote.git"]);
-    project.run(&["run", "--shard", "2/2"]).exits(0);
-    assert!(project.calls().is_empty());
-    project.hook("pre-push", "echo 'not tonight'; exit 1");
-    project.run(&["run", "--shard", "1/2"]).exits(3).says("not tonight");
-    assert!(project.subjects().is_empty());
 }
