@@ -6,10 +6,12 @@ use crate::engines::{self};
 use crate::host::Host;
 use crate::host::process::Spec;
 use crate::model::engine::EngineKind;
-use crate::model::halt::Halt;
+use crate::model::halt::{Halt, HaltKind};
 use crate::store::files;
 use anyhow::Result;
 use std::time::Duration;
+
+const CANNOT_START: &str = "cannot start `";
 
 pub fn program_spec(settings: &Settings, engine: EngineKind) -> Spec {
     Spec::new(engines::program(engine, settings.agents.options(engine)), &settings.root)
@@ -17,8 +19,13 @@ pub fn program_spec(settings: &Settings, engine: EngineKind) -> Spec {
 
 pub fn cannot_start(settings: &Settings, engine: EngineKind, error: &std::io::Error) -> Halt {
     let program = engines::program(engine, settings.agents.options(engine));
-    let halt = Halt::failed(format!("cannot start `{program}`: {error}"));
+    let halt = Halt::failed(format!("{CANNOT_START}{program}`: {error}"));
     halt.hint(format!("put it on PATH ({}), or pass --engine", engines::engine(engine).install_advice()))
+}
+
+/// Whether `cannot_start` is the cause. An outage stores only its message, so the words have to tell.
+pub fn is_missing_program(halt: &Halt) -> bool {
+    halt.kind == HaltKind::Failed && halt.message.lines().next().is_some_and(|line| line.contains(CANNOT_START))
 }
 
 /// Asked again when the program changes, since it may update itself overnight.

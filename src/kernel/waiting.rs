@@ -25,9 +25,10 @@ impl Session {
         self.check_deadline(until).map_err(|halt| Halt::cap(format!("{halt} ({reason})")))?;
         // Workers that wait for the same reset make one wait.
         let is_shared = || self.memory.borrow().waits.contains(&until);
-        if !is_shared() {
-            self.emit(place, Event::Waiting { until, reason: reason.to_owned(), limit });
-        }
+        let reason = reason.to_owned();
+        let event =
+            if is_shared() { Event::WaitJoined { until, reason } } else { Event::Waiting { until, reason, limit } };
+        self.emit(place, event);
         self.change_waits(|waits| waits.push(until))?;
         let slept = self.host().sleep_until(until).await;
         self.change_waits(|waits| _ = waits.extract_if(.., |it| *it == until).next())?;

@@ -119,6 +119,11 @@ pub enum Event {
         /// False for back-off and for the pauses that a workflow plans.
         limit: bool,
     },
+    /// A worker takes part in a wait that another has announced.
+    WaitJoined {
+        until: Timestamp,
+        reason: String,
+    },
     WaitEnded,
     Failover {
         from: EngineKind,

@@ -75,7 +75,7 @@ impl Board {
             Event::GateStarted { gate, entry } => {
                 self.workers.insert((worker, None), activity(wording::gate_name(gate, entry)));
             }
-            Event::Waiting { until, reason, .. } => {
+            Event::Waiting { until, reason, .. } | Event::WaitJoined { until, reason } => {
                 let wait = Activity { until: Some(*until), last_action: reason.clone(), ..activity("waiting".into()) };
                 self.workers.insert((worker, None), wait);
             }

@@ -152,6 +152,15 @@ mod tests {
     }
 
     #[test]
+    fn a_worker_that_joins_a_wait_gets_its_countdown() {
+        let mut board = busy_board();
+        let record = json!({"time": "2030-01-01T00:00:00Z", "run": "r", "event": "wait-joined", "worker": 10,
+            "until": "2030-01-01T02:00:00Z", "reason": "limit"});
+        board.note(&serde_json::from_value(record).unwrap());
+        assert_eq!(board.workers[&(10, None)].until, board.workers[&(1, None)].until);
+    }
+
+    #[test]
     fn fits_any_window() {
         for (width, most_rows) in (0..70).flat_map(|width| [0, 1, 2, 10].map(|rows| (width, rows))) {
             let rows = drawn(width, most_rows);

@@ -112,6 +112,9 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             let text = format!("Waiting until {} ({length}): {}", moment(*until, record.time), brief(reason));
             (if *limit { Tone::Warning } else { Tone::Plain }, text)
         }
+        Event::WaitJoined { until, .. } => {
+            (Tone::Detail, format!("Waiting too, until {}", moment(*until, record.time)))
+        }
         Event::WaitEnded => (Tone::Detail, "The wait is over".into()),
         Event::Failover { from, to, reason } => {
             (Tone::Warning, format!("Switching from {from} to {to}: {}", brief(reason)))

@@ -102,8 +102,13 @@ fn one_limit_holds_every_worker_and_caps_hold_with_workers_in_flight() {
     until("it waits", || project.newest_run()["state"] == "waiting");
     project.touch_out("go");
     until("the others have landed", || project.subjects().len() == 2);
+    let waits_in_report = || {
+        project.run(&["report", "--output", project.outside("out/report.html").to_str().unwrap()]).exits(0);
+        project.out("report.html").matches(" waiting: usage limit").count()
+    };
+    until("each worker's lane shows the wait", || waits_in_report() == 3);
     project.run(&["stop"]).exits(0);
-    run.finish().exits(130);
+    assert_eq!(run.finish().exits(130).text().matches("Waiting").count(), 1);
     assert_eq!(project.calls().len(), 3);
     assert_tidy(&project);
     let project = project.with_env(crate::support::CLOCK, "2100-01-01T00:00:00Z");

@@ -105,7 +105,9 @@ impl Timeline {
             Event::GateStarted { gate, entry } => {
                 self.begin(span(Kind::Gate, wording::gate_name(gate, entry), Timestamp::MAX));
             }
-            Event::Waiting { until, reason, .. } => self.begin(span(Kind::Wait, format!("waiting: {reason}"), *until)),
+            Event::Waiting { until, reason, .. } | Event::WaitJoined { until, reason } => {
+                self.begin(span(Kind::Wait, format!("waiting: {reason}"), *until));
+            }
             Event::Paused => self.begin(span(Kind::Pause, "paused".into(), Timestamp::MAX)),
             Event::AgentFinished { role, failure, .. } => self.finish(worker, role.name(), time, failure.is_none()),
             Event::GateFinished { gate, entry, passed, .. } => {

@@ -10,6 +10,7 @@ use crate::formats::markdown;
 use crate::formats::plain_text::listed;
 use crate::formats::plan::{PlanTask, Style};
 use crate::host::process::quote;
+use crate::kernel::program::is_missing_program;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::task::TaskState;
 use crate::store::files;
@@ -92,7 +93,7 @@ pub(super) fn clear_advice(task: &PlanTask) -> String {
 
 /// Words an engine that cannot be started as the stop that it is. Other reasons pass through.
 pub fn unable_to_dispatch(halt: Halt) -> Halt {
-    if halt.kind != HaltKind::Failed || !halt.message.lines().next().is_some_and(|it| it.contains("cannot start `")) {
+    if !is_missing_program(&halt) {
         return halt;
     }
     Halt { kind: HaltKind::NeedsPerson, message: format!("unable to dispatch: {}", halt.message), ..halt }
