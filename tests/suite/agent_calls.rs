@@ -45,7 +45,7 @@ fn a_limit_with_no_time_is_polled_a_bounded_number_of_times() {
     let project = claude(
         &tasks(1),
         "echo 'Usage limit reached' >&2; exit 1",
-        json!({"intervals": {"agentRetries": 0, "maxExecutorRetries": 1}}),
+        json!({"intervals": {"agentRetries": 1, "maxExecutorRetries": 1}}),
     );
     let run = project.run(&["run", "--json"]).exits(1).says("usage limit");
     assert_eq!((waits(&run).len(), project.read("BACKLOG.md")), (10, tasks(1)));

@@ -281,3 +281,13 @@ fn zero_lifts_the_default_cost_cap() {
     project.run(&["goal", "Export", "--dry-run"]).exits(0).says("$25");
     project.run(&["goal", "Export", "--dry-run", "--max-cost", "0"]).exits(0).says("no cost cap");
 }
+
+#[test]
+fn the_judges_see_the_work_on_top_of_what_the_user_committed_meanwhile() {
+    let script = r#"is executor && (cd "$REPO"; touch mine; git add mine; git commit -qm Mine)
+        is verifier && ls >>$OUT/judged"#;
+    let project = with_roles(script, json!({}));
+    project.run(&["goal", "Export"]).exits(0);
+    assert_eq!((count(&project, "verifier"), project.out("judged").contains("mine")), (1, true));
+    assert!(project.out("prompt-reviewer").contains("\n+Export"));
+}

@@ -1,6 +1,6 @@
 //! Files that `git status` does not show: ignored ones, and edits that git was told to overlook.
 
-use crate::support::{Project, json, tasks, until};
+use crate::support::{CONFIG, Project, json, tasks, until};
 use crate::walk::{PLAN, count, with_plan};
 
 fn ignoring(patterns: &str, agent: &str, gate: &str) -> Project {
@@ -129,4 +129,15 @@ fn a_hook_that_needs_an_ignored_file_blames_no_task() {
     project.configure(json!({"parallel": {"copy": ["deps"]}}));
     project.run(&["run", "--verify"]).exits(0);
     assert_eq!(project.subjects().len(), 2);
+}
+
+#[test]
+fn an_ignored_config_is_put_back_when_an_agent_rewrites_it() {
+    let project = Project::new(&tasks(1), "echo '{}' >AgenticLoop.config.json; finish", json!({}));
+    project.git(&["rm", "-q", "--cached", CONFIG]);
+    project.write(".gitignore", CONFIG);
+    project.commit("Ignore the config");
+    let config = project.read(CONFIG);
+    project.run(&["run", "--verify"]).exits(1).says(CONFIG);
+    assert_eq!((project.read(CONFIG), project.exists("Task_1.txt")), (config, false));
 }

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod agent_calls;
+mod blame;
 mod budgets;
 mod chaos;
 mod config_files;
@@ -11,6 +12,7 @@ mod failover;
 mod goal;
 mod guard;
 mod guard_real;
+mod handover;
 mod hidden_files;
 mod landing;
 mod layers;

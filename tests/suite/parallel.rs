@@ -1,5 +1,7 @@
 //! Many agents through the merge queue.
 
+use std::collections::BTreeSet;
+
 use crate::support::{Project, json, tasks, until};
 
 /// Holds each of the first calls until `count` of them are in flight.
@@ -18,7 +20,8 @@ fn jobs_run_at_once_in_worktrees_that_are_reused() {
     let config =
         json!({"gates": {"test": "test -e ready"}, "parallel": {"jobs": 4, "setup": "pwd >>$OUT/setups; touch ready"}});
     let project = Project::new(&tasks(12), &format!("{}; finish", together(4)), config);
-    project.run(&["run"]).exits(0);
+    let started = project.run(&["run", "--json"]).exits(0).events("agent-started");
+    assert_eq!(BTreeSet::from_iter(started.iter().filter_map(|event| event["worker"].as_u64())), [1, 2, 3, 4].into());
     assert_eq!(
         (project.subjects().len(), project.out("setups").lines().count(), project.status()),
         (12, 4, String::new())

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{Project, Value, json, tasks, until};
 
-const HALF_DONE: &str = "if on 'Task 2' && once half; then echo half >half; hang; fi; finish";
+pub const HALF_DONE: &str = "if on 'Task 2' && once half; then echo half >half; hang; fi; finish";
 
 fn kill_when_hanging(project: &Project, args: &[&str]) {
     let run = project.start(args);
@@ -12,7 +12,7 @@ fn kill_when_hanging(project: &Project, args: &[&str]) {
     run.kill();
 }
 
-fn kill_and_settle(project: &Project, args: &[&str]) {
+pub fn kill_and_settle(project: &Project, args: &[&str]) {
     kill_when_hanging(project, args);
     until("the reaper is done", || project.processes().is_empty());
 }

@@ -92,7 +92,7 @@ fn finds_the_recipes_of_make_and_just() {
     detects(&[("justfile", justfile)], &[], json!({"test": "just test", "quality": "just lint"}));
 }
 
-fn unconfigured(makefile: &str) -> Project {
+pub fn unconfigured(makefile: &str) -> Project {
     let project = on_a_bare_machine(&[("Makefile", makefile), ("BACKLOG.md", "- [ ] Greet\n")], &[]);
     project.agent("claude", "finish; claude_result");
     project

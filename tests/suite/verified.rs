@@ -1,12 +1,11 @@
 //! Under verification, only a tree that passed becomes a commit.
 
-use crate::run_loop::{builds, with_matrix};
 use crate::support::{Project, Value, json, tasks};
 
 /// One job in the user's tree, and the same in a worktree through the queue.
-const MODES: [&str; 2] = ["--verify", "--jobs=2"];
+pub const MODES: [&str; 2] = ["--verify", "--jobs=2"];
 
-fn gated(backlog: &str, agent: &str, mut config: Value) -> Project {
+pub fn gated(backlog: &str, agent: &str, mut config: Value) -> Project {
     if config["gates"].is_null() {
         config["gates"] =
             json!({"test": "echo ran >>$OUT/gates; if [ -e broken ]; then echo 'it is broken'; exit 1; fi"});
@@ -51,50 +50,6 @@ fn the_same_failure_with_no_change_ends_the_repairs() {
     let project = gated(&tasks(1), "touch broken; tick", json!({"verify": {"enabled": true, "maxRepairs": 5}}));
     project.run(&["run"]).exits(1);
     assert_eq!(project.calls(), ["executor Task 1", "fixer Task 1"]);
-}
-
-#[test]
-fn gates_that_start_red_are_fixed_first_or_need_a_person() {
-    for mode in MODES {
-        let project = gated(
-            &tasks(1),
-            "if is fixer; then [ -e $OUT/able ] && rm broken; touch tried; else finish; fi",
-            json!({}),
-        );
-        project.write("broken", "");
-        project.commit("Break");
-        project.run(&["run", mode]).exits(3).says("red before any task");
-        assert_eq!((project.read("BACKLOG.md"), project.status()), (tasks(1), String::new()));
-        project.touch_out("able");
-        project.run(&["run", mode]).exits(0);
-        assert_eq!(
-            project.subjects(),
-            ["Break", "agentic-loop: fix: make the gates pass", "agentic-loop: task #1: Task 1"]
-        );
-    }
-}
-
-#[test]
-fn a_task_is_not_blamed_for_a_matrix_entry_that_its_parent_fails() {
-    for mode in MODES {
-        let project = with_matrix(
-            "- [ ] Task 1\n- [ ] Task 2\n  Depends on: Task 1\n",
-            "if is fixer; then rm broken-b; else finish; fi",
-            json!({}),
-        );
-        project.write("broken-b", "");
-        project.commit("Break b");
-        project.run(&["run", mode]).exits(0);
-        assert_eq!(project.calls(), ["executor Task 1", "executor Task 2", "fixer"]);
-        assert_eq!(
-            project.subjects()[2..],
-            ["agentic-loop: fix: make the gates pass", "agentic-loop: task #2: Task 2"]
-        );
-        assert_eq!(
-            (builds(&project), project.status(), project.files_of("HEAD~")),
-            (if mode == "--verify" { "aabbbb" } else { "aabbbbbb" }.into(), String::new(), vec!["broken-b".into()])
-        );
-    }
 }
 
 #[test]
@@ -238,20 +193,4 @@ fn an_uncommitted_agent_script_is_found_from_a_worktree() {
     std::os::unix::fs::symlink(project.outside("bin/agent"), project.root.join("my-agent")).unwrap();
     project.run(&["run", "--verify"]).exits(0).says("private worktree");
     assert_eq!(project.subjects().len(), 1);
-}
-
-#[test]
-fn gates_that_are_red_only_in_a_worktree_point_to_the_setup() {
-    let mut config = json!({"gates": {"test": "test -e deps/lib && test -e .env"}});
-    let project = gated(&tasks(1), "finish", config.clone());
-    project.write(".gitignore", "deps\n");
-    project.commit("Ignore");
-    project.write("deps/lib", "");
-    project.write(".env", "");
-    project.run(&["run", "--verify"]).exits(3).says("parallel.setup");
-    assert!(project.calls().is_empty());
-    config["parallel"] = json!({"setup": "mkdir deps; touch deps/lib", "copy": [".env"]});
-    project.configure(config);
-    project.run(&["run", "--verify"]).exits(0);
-    assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"]);
 }

@@ -1,0 +1,133 @@
+//! What a run that ends abruptly leaves on the branch and in the tree, and what the next one makes of it.
+
+use crate::resume::{HALF_DONE, cut_power, kill_and_settle};
+use crate::support::{Project, json, tasks, until};
+use crate::walk::{plain_tasks, roles, with_plan};
+
+const HANG_ONCE: &str = "! mkdir $OUT/hanging || sleep 600";
+
+fn cut_power_when_hanging(project: &Project, args: &[&str]) {
+    let run = project.start(args);
+    until("it hangs", || project.has_out("hanging"));
+    cut_power(project);
+    run.finish();
+}
+
+/// Task 1 is done and, with commits off, lies in `shared`; the run was stopped before Task 2.
+fn stopped_between_uncommitted_tasks() -> Project {
+    let agent = "if on 'Task 1'; then touch $OUT/started; await go; fi; echo \"$AGENTIC_TASK\" >>shared; tick";
+    let project = Project::new(&tasks(2), agent, json!({"git": {"autoCommit": false}}));
+    let run = project.start(&["run"]);
+    until("the first task", || project.has_out("started"));
+    project.run(&["pause"]).exits(0);
+    project.touch_out("go");
+    until("it has paused", || project.run(&["logs", "--json"]).events("paused").len() == 1);
+    project.run(&["stop"]).exits(0);
+    run.finish().exits(130).says("unfinished work is in shared");
+    project
+}
+
+#[test]
+fn the_loops_own_commit_survives_a_kill_only_if_it_is_the_tree_that_passed() {
+    for (mode, reformats, stands) in [("--verify", false, true), ("--verify", true, false), ("--no-verify", true, true)]
+    {
+        let project = Project::new(&tasks(1), "finish", json!({}));
+        project.hook("pre-commit", &format!("if {reformats}; then echo neat >Task_1.txt; git add -u; fi"));
+        project.hook("post-commit", HANG_ONCE);
+        kill_and_settle(&project, &["run", mode]);
+        assert_eq!(project.subjects().len(), usize::from(stands), "{mode} {reformats}");
+    }
+}
+
+#[test]
+fn a_commit_that_the_user_makes_while_a_gate_runs_survives_a_kill() {
+    let project =
+        Project::new(&tasks(1), "finish", json!({"gates": {"test": format!("test ! -e Task_1.txt || {HANG_ONCE}")}}));
+    let run = project.start(&["run", "--verify"]);
+    until("it hangs", || project.has_out("hanging"));
+    project.git(&["commit", "-q", "--allow-empty", "--only", "-m", "Mine"]);
+    run.kill();
+    project.run(&["run", "--verify"]).exits(0);
+    assert_eq!(project.subjects(), ["Mine", "agentic-loop: task #1: Task 1"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_commit_that_the_user_makes_after_a_power_cut_stays() {
+    let project = Project::new(&tasks(2), HALF_DONE, json!({}));
+    cut_power_when_hanging(&project, &["run", "--verify"]);
+    project.git(&["commit", "-q", "--allow-empty", "-m", "Mine"]);
+    project.agent("agent", "finish; git add -A; git commit -qm Unjudged");
+    project.run(&["run", "--verify"]).exits(0);
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "Mine", "agentic-loop: task #2: Task 2"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn after_a_power_cut_a_changed_file_of_the_users_stays_and_its_earlier_version_is_kept() {
+    let project = Project::new(&tasks(2), HALF_DONE, json!({}));
+    project.write("mine", "before");
+    cut_power_when_hanging(&project, &["run"]);
+    project.write("mine", "since");
+    let text = project.run(&["run"]).exits(0).says("mine changed while or since the loop died").text();
+    let folder = text.lines().find_map(|line| Some(line.split_once("earlier versions are in ")?.1)).unwrap();
+    assert_eq!([project.read("mine"), project.read(&format!("{folder}/mine"))], ["since", "before"]);
+}
+
+#[test]
+fn a_task_that_landed_from_a_worktree_is_not_merged_again_into_the_users_tree() {
+    let project = Project::new(&tasks(1), "finish", json!({}));
+    project
+        .hook("reference-transaction", &format!("if [ $1 = committed ] && grep -q heads/main; then {HANG_ONCE}; fi"));
+    kill_and_settle(&project, &["run", "--jobs=2"]);
+    project.git(&["rm", "-q", "Task_1.txt"]);
+    project.commit("Mine");
+    project.run(&["run", "--verify"]).exits(0);
+    assert_eq!((project.calls().len(), project.subjects().len(), project.status()), (1, 2, String::new()));
+}
+
+#[test]
+fn work_that_was_taken_up_again_survives_a_second_kill() {
+    let project = Project::new(&tasks(1), "echo more >>part; [ $(wc -l <part) = 3 ] || hang; tick", json!({}));
+    for _ in 0..2 {
+        kill_and_settle(&project, &["run", "--jobs=2"]);
+        std::fs::remove_file(project.outside("out/hanging")).unwrap();
+    }
+    project.agent("agent", "tick");
+    project.run(&["run", "--jobs=2"]).exits(0);
+    assert_eq!(project.read("part"), "more\nmore\n");
+}
+
+#[test]
+fn another_workflow_neither_commits_nor_loses_unfinished_work() {
+    let project = with_plan(&plain_tasks(1), "", json!({}));
+    project.write("BACKLOG.md", tasks(2));
+    project.commit("Backlog");
+    project.agent("agent", HALF_DONE);
+    kill_and_settle(&project, &["run"]);
+    project.agent("agent", &roles("[ -e half ] && touch $OUT/seen"));
+    project.run(&["walk"]).exits(0).never_says("parked");
+    project.agent("agent", HALF_DONE);
+    project.run(&["run"]).exits(0);
+    assert!(!project.has_out("seen"));
+    assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_2.txt", "half"]);
+}
+
+#[test]
+fn with_commits_off_finished_work_stays_the_loops_across_a_stop() {
+    for (agent, code, shared) in [("tick", 0, "Task 1\nTask 2\n"), ("true", 1, "Task 1\n")] {
+        let project = stopped_between_uncommitted_tasks();
+        project.agent("agent", &format!("echo \"$AGENTIC_TASK\" >>shared; {agent}"));
+        project.run(&["run"]).exits(code).never_says("you have uncommitted changes");
+        assert_eq!(project.read("shared"), shared);
+    }
+}
+
+#[test]
+fn uncommitted_work_of_a_stopped_run_is_parked_before_a_verified_task_begins() {
+    let project = stopped_between_uncommitted_tasks();
+    project.configure(json!({}));
+    project.run(&["run", "--verify"]).exits(0).says("Parked");
+    assert_eq!(project.git(&["show", &format!("{}:shared", project.parked()[0])]), "Task 1");
+    assert_eq!(project.git(&["show", "HEAD:shared"]), "Task 2");
+}
