@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::{clip, one_line};
-use crate::git::Version;
+use crate::git::{Git, Version};
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
 use crate::store::{Store, files};
@@ -55,12 +56,32 @@ impl Assignment {
         self.file(store, "before")
     }
 
+    /// A bookkeeping file as it was when a run ended in mid-task. Any later change to it is the user's.
+    pub fn as_left(&self, store: &Store, path: &str) -> PathBuf {
+        self.file(store, "left").join(hex_digest(path.as_bytes()))
+    }
+
+    /// The first copy stands until the work is taken up again.
+    pub(super) fn keep_as_left(&self, store: &Store, git: &Git, bookkeeping: &[String]) -> Result<()> {
+        for path in bookkeeping.iter().filter(|path| !self.as_left(store, path).exists()) {
+            if let Ok(bytes) = std::fs::read(git.file(path)) {
+                files::replace(&self.as_left(store, path), &bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn forget_as_left(&self, store: &Store) -> Result<()> {
+        files::remove(&self.file(store, "left"))
+    }
+
     pub fn save(&self, store: &Store) -> Result<()> {
         files::save_latest(&self.file(store, "jsonl"), self)
     }
 
     pub fn remove(&self, store: &Store) -> Result<()> {
         files::remove(&self.file(store, "jsonl"))?;
+        self.forget_as_left(store)?;
         files::remove(&self.attachment(store))
     }
 

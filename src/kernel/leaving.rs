@@ -36,6 +36,9 @@ pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec
         files::remove(&repository.git.file(&format!("{path}{}", files::TEMPORARY_SUFFIX)))?;
     }
     for assignment in &mut assignments {
+        if moment != Moment::Late {
+            assignment.keep_as_left(&repository.store, &repository.git, &custody.bookkeeping)?;
+        }
         notes.extend(shelf::rescue(repository, &custody, assignment).await?);
     }
     for directory in files::load::<Vec<PathBuf>>(&worktree::registry(repository))?.unwrap_or_default() {

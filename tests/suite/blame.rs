@@ -132,7 +132,7 @@ fn a_gate_that_gives_no_reason_of_its_own_gets_one() {
     for (gate, output) in [
         ("exit 7", "The command exited with status 7."),
         ("echo mine; exit 7", "mine"),
-        ("echo mine; kill -9 $$", "mine\n\nThe command was killed by signal 9."),
+        ("echo mine; kill -9 $$", "mine\nThe command was killed by a signal."),
     ] {
         let project = gated(&tasks(1), "true", json!({"gates": {"test": gate}}));
         assert_eq!(project.run(&["run", "--verify", "--json"]).exits(3).events("gate-finished")[0]["output"], output);

@@ -291,3 +291,23 @@ fn the_judges_see_the_work_on_top_of_what_the_user_committed_meanwhile() {
     assert_eq!((count(&project, "verifier"), project.out("judged").contains("mine")), (1, true));
     assert!(project.out("prompt-reviewer").contains("\n+Export"));
 }
+
+#[test]
+fn a_check_must_still_pass_after_a_commit_that_the_user_makes_during_the_review() {
+    let script = r#"is reviewer && once commit && (cd "$REPO"; touch mine; git add mine; git commit -qm Mine)
+        is repairer && touch adapted"#;
+    let project = with_roles(script, json!({}));
+    project
+        .run(&["goal", "Export", "--check", "test -e Export.txt && { test ! -e mine || test -e adapted; }"])
+        .exits(0);
+    assert_eq!(project.files_of("HEAD"), ["Export.txt", "adapted"]);
+}
+
+#[test]
+fn the_unfinished_work_of_a_goal_that_is_replaced_is_parked() {
+    let project = with_roles("is executor && once first && touch half && hang", json!({}));
+    crate::resume::kill_and_settle(&project, &["goal", "Export"]);
+    project.run(&["goal", "Import", "--yes"]).exits(0).says("git cherry-pick");
+    let parked = project.parked();
+    assert_eq!((project.files_of(&parked[0]), parked.len(), project.exists("half")), (vec!["half".into()], 1, false));
+}

@@ -2,6 +2,7 @@
 
 use crate::resume::{HALF_DONE, cut_power, kill_and_settle};
 use crate::support::{Project, json, tasks, until};
+use crate::user_files::with_user_changes;
 use crate::walk::{plain_tasks, roles, with_plan};
 
 const HANG_ONCE: &str = "! mkdir $OUT/hanging || sleep 600";
@@ -130,4 +131,67 @@ fn uncommitted_work_of_a_stopped_run_is_parked_before_a_verified_task_begins() {
     project.run(&["run", "--verify"]).exits(0).says("Parked");
     assert_eq!(project.git(&["show", &format!("{}:shared", project.parked()[0])]), "Task 1");
     assert_eq!(project.git(&["show", "HEAD:shared"]), "Task 2");
+}
+
+#[test]
+fn a_kill_gives_the_user_their_files_back_and_keeps_the_agents_versions() {
+    let project =
+        Project::new(&tasks(1), "once first && { echo agent >>edited; git add -A; hang; }; finish", json!({}));
+    let state = with_user_changes(&project);
+    let before = state();
+    kill_and_settle(&project, &["run"]);
+    assert_eq!(state(), before);
+    project.run(&["run"]).exits(1).says("it needs edited").never_says("since the loop died");
+    assert!(project.git(&["show", &format!("{}:edited", project.parked()[0])]).ends_with("agent"));
+}
+
+#[test]
+fn a_kill_takes_no_commit_off_another_branch() {
+    let project = Project::new(&tasks(1), "git switch -q side; hang", json!({}));
+    project.git(&["switch", "-qc", "side"]);
+    project.commit("Mine");
+    project.git(&["switch", "-q", "main"]);
+    kill_and_settle(&project, &["run", "--verify"]);
+    assert_eq!(project.git(&["log", "-1", "--format=%s", "side"]), "Mine");
+}
+
+#[test]
+fn work_on_a_task_that_the_user_has_withdrawn_is_parked() {
+    let modes = ["--no-verify", "--verify", "--jobs=2"];
+    for (first, second) in modes.iter().flat_map(|first| modes.map(|second| (first, second))) {
+        for backlog in ["- [ ] Other\n", "- [b] Task 2\n- [ ] Other\n"] {
+            let project = Project::new("- [ ] Task 2\n", HALF_DONE, json!({}));
+            kill_and_settle(&project, &["run", first]);
+            project.write("BACKLOG.md", backlog);
+            project.run(&["run", second]).exits(0);
+            assert!(!project.exists("half") && project.exists("Other.txt"), "{first} {second} {backlog}");
+            assert_eq!(project.files_of(&project.parked()[0]), ["half"]);
+        }
+    }
+}
+
+#[test]
+fn an_entry_that_the_agent_deleted_before_the_kill_is_done() {
+    for mode in ["--no-verify", "--verify", "--jobs=2"] {
+        let agent = "once first && hang; touch $file; echo '# Backlog' >BACKLOG.md; hang";
+        let project = Project::new("# Backlog\n- [ ] Task 1\n", agent, json!({}));
+        for _ in 0..2 {
+            kill_and_settle(&project, &["run", mode]);
+            std::fs::remove_file(project.outside("out/hanging")).unwrap();
+        }
+        project.run(&["run", mode]).exits(0);
+        assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"], "{mode}");
+    }
+}
+
+#[test]
+fn an_entry_that_the_loop_removed_for_a_commit_that_it_never_made_is_not_withdrawn() {
+    let gate = "test ! -e Task_1.txt || ! mkdir $OUT/gated || { touch $OUT/hanging; sleep 600; }";
+    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+    project.hook("pre-commit", HANG_ONCE);
+    kill_and_settle(&project, &["run", "--verify"]);
+    std::fs::remove_file(project.outside("out/hanging")).unwrap();
+    kill_and_settle(&project, &["run", "--verify"]);
+    project.run(&["run", "--verify"]).exits(0);
+    assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"]);
 }

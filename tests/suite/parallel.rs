@@ -136,3 +136,16 @@ fn work_in_flight_survives_a_stop() {
     assert!((1..=3).all(|number| project.read(&format!("Task_{number}.txt")) == format!("half\nTask {number}\n")));
     assert_eq!((project.status(), project.parked()), (String::new(), Vec::new()));
 }
+
+#[test]
+fn queued_work_is_gated_at_the_same_time_and_only_once() {
+    // The last in the queue passes first, and the second only once the first has landed.
+    let gate = r#"depth=$(ls | grep -c Task_); echo $depth >>$OUT/gated
+        case $depth in
+        1) until grep -q 2 $OUT/gated && grep -q 3 $OUT/gated; do sleep 0.02; done ;;
+        2) until ls "$REPO" | grep -q Task_; do sleep 0.02; done; sleep 0.2 ;;
+        esac"#;
+    let project = Project::new(&tasks(3), &format!("{}; finish", together(3)), json!({"gates": {"test": gate}}));
+    project.run(&["run", "--jobs=3"]).exits(0).never_says("a gate changed files");
+    assert_eq!((project.out("gated").lines().count(), project.subjects().len()), (4, 3));
+}

@@ -236,3 +236,12 @@ fn shelved_work_does_not_land_on_a_branch_that_lacks_its_task() {
     assert_eq!(project.subjects(), ["Other work", "agentic-loop: task #1: Other"]);
     assert_eq!(project.files_of(&project.parked()[0]), ["Task_1.txt"]);
 }
+
+#[test]
+fn iterations_that_were_done_before_a_kill_still_count() {
+    let agent = r#"if is planner; then echo "- [ ] Task $(grep -c planner $OUT/calls)" >BACKLOG.md; exit; fi"#;
+    let project = Project::new("", &format!("{agent}; {HALF_DONE}"), json!({"intervals": {"maxIterations": 2}}));
+    kill_and_settle(&project, &["run"]);
+    project.run(&["run"]).exits(0);
+    assert_eq!(project.calls(), ["planner", "executor Task 1", "planner", "executor Task 2", "executor Task 2"]);
+}

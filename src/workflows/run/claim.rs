@@ -78,6 +78,13 @@ impl Run {
         Ok(())
     }
 
+    /// Whether the entry was open when the last run ended and no longer is. A power cut leaves no way to tell.
+    pub(super) fn was_closed_by_the_user(&self, workspace: &Workspace) -> bool {
+        let is_open = |file: &Path| read(file).map(|it| Backlog::parse(&it.text).find(workspace.task()).is_some());
+        is_open(&workspace.assignment().as_left(workspace.store(), self.backlog_path())) == Some(true)
+            && is_open(&self.session.repository.git.file(self.backlog_path())) == Some(false)
+    }
+
     /// Reads the claim, and restores a damaged backlog. After an interruption the user may have edited the
     /// file too, so then only the task's own entry is read.
     pub(super) async fn read_report(

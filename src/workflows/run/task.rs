@@ -71,6 +71,13 @@ pub(super) type Step = Result<Next<Stage, ()>>;
 
 impl Run {
     pub(super) async fn work(&self, workspace: &mut Workspace, job: Job) -> Result<()> {
+        if workspace.is_adopted && !workspace.has_landed() {
+            if self.was_closed_by_the_user(workspace) {
+                return self.withdraw(workspace).await.map(drop);
+            }
+            // From here on it may be the agent or the loop that closes the entry.
+            workspace.assignment().forget_as_left(workspace.store())?;
+        }
         // Until an agent has run again, differences in the backlog may be the user's.
         let mut was_interrupted = workspace.is_adopted;
         drive(workspace, job, async |workspace, mut job| {
