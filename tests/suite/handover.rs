@@ -195,3 +195,11 @@ fn an_entry_that_the_loop_removed_for_a_commit_that_it_never_made_is_not_withdra
     project.run(&["run", "--verify"]).exits(0);
     assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"]);
 }
+
+#[test]
+fn a_task_that_was_begun_without_verification_is_verified_when_the_next_run_asks_for_it() {
+    let project = Project::new(&tasks(1), "once first && hang; finish; git add -A; git commit -qm Unjudged", json!({}));
+    kill_and_settle(&project, &["run", "--no-verify"]);
+    project.run(&["run", "--verify"]).exits(0);
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1"]);
+}
