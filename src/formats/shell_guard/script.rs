@@ -9,6 +9,8 @@ use crate::formats::pattern;
 
 /// Stands for text that only running the script would tell.
 pub const UNKNOWN: char = '…';
+/// A line that opens with an escaped quote, or that ends a quotation with a backslash.
+const AMBIGUOUS_OPENING: &str = "\n\\'";
 
 pub enum Step {
     Run(Command),
@@ -89,7 +91,8 @@ pub fn steps(text: &str, variables: &mut Variables) -> Option<Vec<Step>> {
         variables.allowance = None;
         return None;
     };
-    let mut reader = Reader { text, variables, steps: Vec::new(), latest: None, outer: Vec::new(), piped: None };
+    let mut reader =
+        Reader { text, variables, steps: Vec::new(), latest: None, outer: Vec::new(), piped: None, quoted_openings: 0 };
     // A chain of `&&` nests as deep as it is long, which rules out recursion.
     let mut cursor = tree.walk();
     loop {
@@ -115,7 +118,7 @@ fn stand_in(text: &str) -> Vec<u8> {
     for (at, _) in text.match_indices("\n\\") {
         match ascii.get(at + 2) {
             Some(b'\n') | None => ascii[at + 1] = b' ',
-            // This may be the end of a quotation, so such text is also read line by line.
+            // Unless this proves to be the end of a quotation, the text is also read line by line.
             Some(b'\'') => {}
             Some(_) => ascii[at + 1..at + 3].fill(b'.'),
         }
@@ -131,6 +134,8 @@ struct Reader<'a> {
     latest: Option<usize>,
     outer: Vec<Option<usize>>,
     piped: Option<String>,
+    /// How many ambiguous openings turned out to end a quotation.
+    quoted_openings: usize,
 }
 
 fn is_subshell(node: Node<'_>) -> bool {
@@ -147,14 +152,11 @@ fn fields<'tree>(node: Node<'tree>, name: &str) -> Vec<Node<'tree>> {
 
 impl<'a> Reader<'a> {
     fn enter(&mut self, node: Node<'_>) {
-        // What the grammar could not place may still be commands to the shell, which runs line by line.
-        let is_garbled = node.is_error() || (node.kind() == "program" && self.text.contains("\n\\'"));
-        if is_garbled && self.source(node).contains('\n') {
-            for line in self.source(node).lines() {
-                self.steps.extend(steps(line, self.variables).unwrap_or_default());
-            }
+        if node.is_error() {
+            self.read_by_line(node);
         }
         match node.kind() {
+            "raw_string" => self.quoted_openings += usize::from(self.source(node).ends_with(AMBIGUOUS_OPENING)),
             "command" => {
                 let name = node.child_by_field_name("name").and_then(|name| name.named_child(0));
                 self.run(&name.into_iter().chain(fields(node, "argument")).collect::<Vec<_>>());
@@ -189,7 +191,19 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// What the grammar could not place may still be commands to the shell, which runs line by line.
+    fn read_by_line(&mut self, node: Node<'_>) {
+        if self.source(node).contains('\n') {
+            for line in self.source(node).lines() {
+                self.steps.extend(steps(line, self.variables).unwrap_or_default());
+            }
+        }
+    }
+
     fn leave(&mut self, node: Node<'_>) {
+        if node.kind() == "program" && self.text.matches(AMBIGUOUS_OPENING).count() > self.quoted_openings {
+            self.read_by_line(node);
+        }
         if is_subshell(node) {
             let outer = self.outer.pop().flatten();
             self.latest = if node.kind() == "subshell" { self.latest } else { outer };

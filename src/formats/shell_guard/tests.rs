@@ -121,6 +121,7 @@ fn mentions_and_harmless_relatives_pass() {
     let commands = [
         "echo \"rm -rf\"",
         "echo rm -rf /",
+        "echo '\nrm -rf a\n\\'",
         "ls # rm -rf a",
         "git commit -m 'Stop using rm -rf; git push --force && DROP TABLE a'",
         "git commit -m \"$(cat <<'END'\nDon't run\nrm -rf a\nEND\n)\"",
