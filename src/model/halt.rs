@@ -63,13 +63,36 @@ impl Halt {
             return halt.clone();
         }
         let halt = Self::failed(format!("{error:#}"));
-        if halt.message.contains("No space left") || halt.message.contains("not enough space") {
+        let says = |wordings: &[&str]| wordings.iter().any(|words| halt.message.contains(words));
+        if says(&["No space left", "not enough space", "Out of diskspace"]) {
             return halt.hint("the disk is full; free some space and run the same command to carry on");
+        }
+        // git gives no reason when it cannot write a ref or the index.
+        if says(&["couldn't write", "unable to write new", "Unable to write new"]) {
+            return halt.hint("if the disk is full, free some space and run the same command to carry on");
         }
         halt
     }
 
     pub fn is_cap(error: &anyhow::Error) -> bool {
         Self::of(error).kind == HaltKind::Cap
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Halt;
+
+    #[test]
+    fn a_full_disk_is_named_also_where_git_does_not() {
+        for (message, is_named) in [
+            ("cannot write BACKLOG.md: No space left on device (os error 28)", true),
+            ("cannot update ref 'refs/heads/main': couldn't write '.git/refs/heads/main.lock'", true),
+            ("fatal: Unable to write new index file", true),
+            ("fatal: bad object HEAD", false),
+        ] {
+            let hint = Halt::of(&anyhow::anyhow!(message)).hint.unwrap_or_default();
+            assert_eq!(hint.contains("the disk is full"), is_named, "{message}");
+        }
     }
 }
