@@ -7,7 +7,7 @@ use super::plain_text::listed;
 use super::{markdown, task_fields};
 use crate::model::task::{Task, TaskState};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry<'a> {
     pub state: TaskState,
     pub title: &'a str,
@@ -20,7 +20,7 @@ pub struct Entry<'a> {
     pub has_open_child: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Backlog<'a> {
     pub text: &'a str,
     pub entries: Vec<Entry<'a>>,
@@ -30,6 +30,37 @@ pub struct Backlog<'a> {
 
 impl<'a> Backlog<'a> {
     pub fn parse(text: &'a str) -> Self {
+        Self::parse_until(text, |_| None::<()>).0
+    }
+
+    /// The entries that start before `end`.
+    pub fn parse_start(text: &'a str, end: usize) -> Self {
+        Self::parse_until(text, |line| (line.start >= end).then_some(())).0
+    }
+
+    /// The same as `parse`, but quick when `text` ends as this version does: from an entry that both have,
+    /// the rest reads the same.
+    pub fn parse_next_version(&self, text: &'a str) -> Self {
+        let shared = shared_ending(self.text.as_bytes(), text.as_bytes());
+        let (mut next, rejoined) = Self::parse_until(text, |line| {
+            let old_start = self.text.len() - Some(text.len() - line.start).filter(|rest| *rest <= shared)?;
+            let index = self.entries.binary_search_by_key(&old_start, |entry| entry.span.start).ok()?;
+            Some((index, line.number))
+        });
+        let Some((index, new_line)) = rejoined else { return next };
+        let old_line = self.entries[index].line;
+        let line = |old: usize| old - old_line + new_line;
+        let at = |old: usize| text.len() - (self.text.len() - old);
+        let range = |old: &Range<usize>| at(old.start)..at(old.end);
+        let moved =
+            |old: &Entry<'a>| Entry { line: line(old.line), span: range(&old.span), mark: range(&old.mark), ..*old };
+        next.entries.extend(self.entries[index..].iter().map(moved));
+        next.stray_boxes.extend(self.stray_boxes.iter().copied().filter(|old| *old > old_line).map(line));
+        next
+    }
+
+    /// Stops before the first entry for whose line `stop` has an answer.
+    fn parse_until<T>(text: &'a str, stop: impl Fn(&markdown::Line<'_>) -> Option<T>) -> (Self, Option<T>) {
         // Sized beforehand, since growing it would copy a large backlog's entries again and again.
         let entries = Vec::with_capacity(memchr::memchr_iter(b'[', text.as_bytes()).count().min(1 << 14));
         let mut backlog = Self { text, entries, stray_boxes: Vec::new() };
@@ -52,6 +83,11 @@ impl<'a> Backlog<'a> {
                     }
                 }
                 _ if inside.is_some() || indent > 3 => backlog.stray_boxes.extend(is_open.then_some(line.number)),
+                _ if checkbox.is_some()
+                    && let Some(answer) = stop(&line) =>
+                {
+                    return (backlog, Some(answer));
+                }
                 _ => {
                     item = line.item().map(|_| (indent, checkbox.is_some()));
                     backlog.entries.extend(checkbox.map(|found| Entry {
@@ -66,7 +102,7 @@ impl<'a> Backlog<'a> {
                 }
             }
         }
-        backlog
+        (backlog, None)
     }
 
     pub fn stray_advice(&self) -> Option<String> {
@@ -100,6 +136,12 @@ impl<'a> Backlog<'a> {
         let is_namesake = move |entry: &Entry<'_>| entry.state == TaskState::Open && readable(entry.title) == title;
         self.entries.iter().enumerate().filter(move |(_, entry)| is_namesake(entry)).map(|(index, _)| index)
     }
+}
+
+/// How many bytes at the end are the same, rounded down to whole blocks.
+fn shared_ending(left: &[u8], right: &[u8]) -> usize {
+    let blocks = left.rchunks(16).zip(right.rchunks(16));
+    blocks.take_while(|(left, right)| left == right).map(|(block, _)| block.len()).sum()
 }
 
 impl Entry<'_> {

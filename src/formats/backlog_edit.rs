@@ -26,7 +26,7 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn since(before: Backlog<'a>, after: &'a str) -> Self {
-        let after = Backlog::parse(after);
+        let after = before.parse_next_version(after);
         let (successors, is_added) = (vec![None; before.entries.len()], vec![true; after.entries.len()]);
         let mut comparison = Self { before, after, successors, is_added };
         comparison.pair_by_position();
@@ -196,7 +196,11 @@ fn tidy_insertions(text: &str, mut edits: Vec<Edit>) -> Vec<Edit> {
 
 /// Removes done entries, except those that still hold an open box.
 pub fn prune(text: &str) -> String {
-    let backlog = Backlog::parse(text);
+    let may_be_ticked = |at: &usize| {
+        text[*at..].bytes().take(6).take_while(|byte| *byte != b']').any(|byte| matches!(byte, b'x' | b'X'))
+    };
+    let last_tick = memchr::memrchr_iter(b'[', text.as_bytes()).find(may_be_ticked);
+    let backlog = Backlog::parse_start(text, last_tick.unwrap_or(0));
     let done = backlog.in_state(TaskState::Done).filter(|entry| !entry.has_open_child);
     splice(text, done.map(|entry| (entry.span.clone(), String::new())).collect())
 }

@@ -141,7 +141,7 @@ impl Run {
         };
         let edit = |_: &str, text: &str| match own.filter(|_| self.is_verified()) {
             Some(entry) => self.pruned(backlog_edit::settle(text, &task, entry)),
-            None => self.pruned(text.to_owned()),
+            None => self.pruned(text),
         };
         let gates = if self.is_verified() { Gate::of_project(&self.session, &job.entries) } else { Vec::new() };
         match workspace
@@ -182,7 +182,7 @@ impl Run {
         Ok(Stage::Execute)
     }
 
-    pub(super) fn pruned(&self, text: String) -> String {
-        if self.session.settings.backlog.prunes { backlog_edit::prune(&text) } else { text }
+    pub(super) fn pruned(&self, text: impl AsRef<str> + Into<String>) -> String {
+        if self.session.settings.backlog.prunes { backlog_edit::prune(text.as_ref()) } else { text.into() }
     }
 }
