@@ -1,16 +1,17 @@
 //! What a run that ends abruptly leaves on the branch and in the tree, and what the next one makes of it.
 
-use crate::resume::{HALF_DONE, cut_power, kill_and_settle};
+use crate::resume::{HALF_DONE, kill_and_settle};
 use crate::support::{Project, json, tasks, until};
 use crate::user_files::with_user_changes;
 use crate::walk::{plain_tasks, roles, with_plan};
 
 const HANG_ONCE: &str = "! mkdir $OUT/hanging || sleep 600";
 
+#[cfg(target_os = "linux")]
 fn cut_power_when_hanging(project: &Project, args: &[&str]) {
     let run = project.start(args);
     until("it hangs", || project.has_out("hanging"));
-    cut_power(project);
+    crate::resume::cut_power(project);
     run.finish();
 }
 

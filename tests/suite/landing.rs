@@ -1,7 +1,6 @@
 //! The last steps to a commit: hooks, a user who acts at the same moment, and a crash in between.
 
-use crate::resume::cut_power;
-use crate::support::{Project, json, tasks, until};
+use crate::support::{Project, json, tasks};
 
 const MODES: [&str; 3] = ["--no-verify", "--verify", "--jobs=2"];
 
@@ -93,9 +92,9 @@ fn a_crash_between_the_branch_and_the_files_is_finished_by_whoever_comes_next() 
         let project = Project::new(&tasks(1), "finish", json!({}));
         when_the_branch_moves(&project, "touch $OUT/hanging; sleep 600");
         let run = project.start(&["run", "--jobs=2"]);
-        until("it hangs", || project.has_out("hanging"));
+        crate::support::until("it hangs", || project.has_out("hanging"));
         if is_power_cut {
-            cut_power(&project);
+            crate::resume::cut_power(&project);
             project.write("Task_1.txt", "written since");
         }
         run.kill();

@@ -18,6 +18,7 @@ pub fn kill_and_settle(project: &Project, args: &[&str]) {
 }
 
 /// Kills the loop, its reaper and its agents at one instant.
+#[cfg(target_os = "linux")]
 pub fn cut_power(project: &Project) {
     for signal in ["STOP", "KILL"] {
         while let ids = project.processes()
