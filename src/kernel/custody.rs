@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
 use crate::formats::digest::hex_digest;
-use crate::git::{Change, Difference, Git, Status, Version};
+use crate::git::{Change, Git, Status, Version};
 use crate::host::os;
 use crate::store::{Store, files};
 
@@ -95,10 +95,9 @@ impl Custody {
         self.ignored.contains(path) || (folders.any(|folder| self.ignored.contains(folder)) && is_old())
     }
 
-    /// Whether a commit that holds this path holds something of the user's.
-    pub fn is_the_users(&self, git: &Git, difference: &Difference) -> bool {
-        self.user.contains_key(&difference.path)
-            || (difference.from.is_none() && self.was_ignored(git, &difference.path))
+    /// Whether this path in the user's tree is theirs. One that has a `committed` version was not ignored.
+    pub fn is_the_users(&self, git: &Git, path: &str, committed: Option<&Version>) -> bool {
+        self.user.contains_key(path) || (committed.is_none() && self.was_ignored(git, path))
     }
 
     /// Sorts what is uncommitted into the last run's leftovers and the user's files.

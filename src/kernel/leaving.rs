@@ -13,7 +13,7 @@ use super::rollback::Parked;
 use super::survey::Survey;
 use super::{branch, shelf, site, worktree};
 use crate::formats::plain_text::listed;
-use crate::git::Git;
+use crate::git::{Difference, Git};
 use crate::store::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,9 +145,10 @@ async fn take_back_commits(
             false
         }
         None => {
+            let is_the_users = |it: &Difference| custody.is_the_users(git, &it.path, it.from.as_ref());
             assignment.is_verified
                 || !git.is_ancestor(base, &head).await?
-                || git.differences(base, &head).await?.iter().any(|it| custody.is_the_users(git, it))
+                || git.differences(base, &head).await?.iter().any(is_the_users)
         }
     };
     if must_go {

@@ -30,8 +30,7 @@ impl Survey {
     pub(super) fn of(status: Status, git: &Git, custody: &Custody, products: &Products, is_private: bool) -> Self {
         let is_work = |change: &Change| {
             let path = &change.path;
-            let was_ignored = change.in_head.is_none() && custody.was_ignored(git, path);
-            let is_the_users = !is_private && (was_ignored || custody.user.contains_key(path));
+            let is_the_users = !is_private && custody.is_the_users(git, path, change.in_head.as_ref());
             let is_product = change.in_head.is_none() && custody::is_product(products, git, path);
             !(is_the_users || is_product || custody.is_generated(path) || custody.is_bookkeeping(path))
         };
@@ -145,7 +144,7 @@ impl Workspace {
             return Ok(false);
         }
         let committed = self.git.differences(&self.assignment.base, head).await?;
-        Ok(committed.iter().any(|difference| self.site.custody.borrow().is_the_users(&self.git, difference)))
+        Ok(committed.iter().any(|it| self.site.custody.borrow().is_the_users(&self.git, &it.path, it.from.as_ref())))
     }
 
     /// Puts the user's files back, noting those that an agent changed. Says whether it changed anything.
@@ -185,8 +184,7 @@ impl Workspace {
         let custody = self.site.custody.borrow();
         let is_new = |change: &&Change| {
             let path = &change.path;
-            let is_the_users =
-                !self.is_private() && (custody.user.contains_key(path) || custody.was_ignored(&self.git, path));
+            let is_the_users = !self.is_private() && custody.is_the_users(&self.git, path, None);
             change.is_untracked()
                 && !self.untracked_work.contains(path)
                 && !is_the_users

@@ -74,9 +74,12 @@ async fn is_discarded(
     left: &BTreeMap<String, Option<String>>,
     dirty: &[String],
 ) -> Result<bool> {
+    if left.is_empty() {
+        return Ok(false);
+    }
     let committed = git.differences(&assignment.base, "HEAD").await?;
     let mut kept = dirty.iter().chain(committed.iter().map(|difference| &difference.path));
-    Ok(!left.is_empty() && !kept.any(|path| left.contains_key(path)))
+    Ok(!kept.any(|path| left.contains_key(path)))
 }
 
 /// Lets commands run in the user's tree while work is private, and undoes what they change there.
