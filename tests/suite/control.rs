@@ -43,8 +43,7 @@ fn what_the_user_changes_during_a_pause_between_tasks_is_theirs() {
 fn stop_ends_a_call_a_wait_or_a_pause_and_the_run_resumes() {
     for first in ["hang", "echo 'Usage limit reached, resets in 3h'; touch $OUT/hanging; exit 1"] {
         let project = Project::new(&tasks(1), &format!("if once first; then {first}; fi; finish"), json!({}));
-        let run = project.start(&["run"]);
-        until("it hangs", || project.has_out("hanging"));
+        let run = project.start_until_hanging(&["run"]);
         project.run(&["pause"]).exits(0);
         project.run(&["stop"]).exits(0);
         run.finish().exits(130).says("stopped on request");

@@ -1,19 +1,12 @@
 //! What a run that ends abruptly leaves on the branch and in the tree, and what the next one makes of it.
 
+use crate::landing::when_the_branch_moves;
 use crate::resume::{HALF_DONE, kill_and_settle};
 use crate::support::{Project, json, tasks, until};
 use crate::user_files::with_user_changes;
 use crate::walk::{plain_tasks, roles, with_plan};
 
 const HANG_ONCE: &str = "! mkdir $OUT/hanging || sleep 600";
-
-#[cfg(target_os = "linux")]
-fn cut_power_when_hanging(project: &Project, args: &[&str]) {
-    let run = project.start(args);
-    until("it hangs", || project.has_out("hanging"));
-    crate::resume::cut_power(project);
-    run.finish();
-}
 
 /// Task 1 is done and, with commits off, lies in `shared`; the run was stopped before Task 2.
 fn stopped_between_uncommitted_tasks() -> Project {
@@ -45,8 +38,7 @@ fn the_loops_own_commit_survives_a_kill_only_if_it_is_the_tree_that_passed() {
 fn a_commit_that_the_user_makes_while_a_gate_runs_survives_a_kill() {
     let project =
         Project::new(&tasks(1), "finish", json!({"gates": {"test": format!("test ! -e Task_1.txt || {HANG_ONCE}")}}));
-    let run = project.start(&["run", "--verify"]);
-    until("it hangs", || project.has_out("hanging"));
+    let run = project.start_until_hanging(&["run", "--verify"]);
     project.git(&["commit", "-q", "--allow-empty", "--only", "-m", "Mine"]);
     run.kill();
     project.run(&["run", "--verify"]).exits(0);
@@ -57,7 +49,7 @@ fn a_commit_that_the_user_makes_while_a_gate_runs_survives_a_kill() {
 #[cfg(target_os = "linux")]
 fn a_commit_that_the_user_makes_after_a_power_cut_stays() {
     let project = Project::new(&tasks(2), HALF_DONE, json!({}));
-    cut_power_when_hanging(&project, &["run", "--verify"]);
+    crate::resume::cut_power_when_hanging(&project, &["run", "--verify"]);
     project.git(&["commit", "-q", "--allow-empty", "-m", "Mine"]);
     project.agent("agent", "finish; git add -A; git commit -qm Unjudged");
     project.run(&["run", "--verify"]).exits(0);
@@ -69,7 +61,7 @@ fn a_commit_that_the_user_makes_after_a_power_cut_stays() {
 fn after_a_power_cut_a_changed_file_of_the_users_stays_and_its_earlier_version_is_kept() {
     let project = Project::new(&tasks(2), HALF_DONE, json!({}));
     project.write("mine", "before");
-    cut_power_when_hanging(&project, &["run"]);
+    crate::resume::cut_power_when_hanging(&project, &["run"]);
     project.write("mine", "since");
     let text = project.run(&["run"]).exits(0).says("mine changed while or since the loop died").text();
     let folder = text.lines().find_map(|line| Some(line.split_once("earlier versions are in ")?.1)).unwrap();
@@ -79,8 +71,7 @@ fn after_a_power_cut_a_changed_file_of_the_users_stays_and_its_earlier_version_i
 #[test]
 fn a_task_that_landed_from_a_worktree_is_not_merged_again_into_the_users_tree() {
     let project = Project::new(&tasks(1), "finish", json!({}));
-    project
-        .hook("reference-transaction", &format!("if [ $1 = committed ] && grep -q heads/main; then {HANG_ONCE}; fi"));
+    when_the_branch_moves(&project, "touch $OUT/hanging; sleep 600");
     kill_and_settle(&project, &["run", "--jobs=2"]);
     project.git(&["rm", "-q", "Task_1.txt"]);
     project.commit("Mine");

@@ -1,6 +1,6 @@
 //! Files that `git status` does not show: ignored ones, and edits that git was told to overlook.
 
-use crate::support::{CONFIG, Project, json, tasks, until};
+use crate::support::{CONFIG, Project, json, tasks};
 use crate::walk::{PLAN, count, with_plan};
 
 fn ignoring(patterns: &str, agent: &str, gate: &str) -> Project {
@@ -51,9 +51,7 @@ fn a_landing_overwrites_no_ignored_file_or_folder() {
 fn shelved_work_overwrites_no_ignored_folder_either() {
     let project = ignoring("data/", "on 'Task 1' && once link && { ln -s elsewhere data; hang; }", "true");
     project.write("data/mine", "mine");
-    let run = project.start(&["run", "--jobs", "2", "--max-tasks", "1"]);
-    until("it hangs", || project.has_out("hanging"));
-    run.kill();
+    project.start_until_hanging(&["run", "--jobs", "2", "--max-tasks", "1"]).kill();
     project.run(&["run", "--verify"]).exits(0).says("it would overwrite data");
     assert_eq!((project.read("data/mine"), project.subjects().len()), ("mine".into(), 2));
 }

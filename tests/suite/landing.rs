@@ -5,7 +5,7 @@ use crate::support::{Project, json, tasks};
 const MODES: [&str; 3] = ["--no-verify", "--verify", "--jobs=2"];
 
 /// Runs `script` once, just after a worktree's commit has reached the branch and before the files follow.
-fn when_the_branch_moves(project: &Project, script: &str) {
+pub fn when_the_branch_moves(project: &Project, script: &str) {
     project.hook(
         "reference-transaction",
         &format!("[ $1 = committed ] && grep -q refs/heads/main && mkdir $OUT/moved && {{ {script}; }}; true"),
@@ -91,8 +91,7 @@ fn a_crash_between_the_branch_and_the_files_is_finished_by_whoever_comes_next() 
     for is_power_cut in [false, true] {
         let project = Project::new(&tasks(1), "finish", json!({}));
         when_the_branch_moves(&project, "touch $OUT/hanging; sleep 600");
-        let run = project.start(&["run", "--jobs=2"]);
-        crate::support::until("it hangs", || project.has_out("hanging"));
+        let run = project.start_until_hanging(&["run", "--jobs=2"]);
         if is_power_cut {
             crate::resume::cut_power(&project);
             project.write("Task_1.txt", "written since");

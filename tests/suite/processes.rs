@@ -21,8 +21,7 @@ fn no_process_survives_a_signal_during_a_call_a_gate_or_a_wait() {
     for (agent, config) in places {
         for (signal, code) in [("INT", Some(130)), ("TERM", Some(143)), ("HUP", Some(129)), ("KILL", None)] {
             let project = Project::new(&tasks(1), &agent, config.clone());
-            let run = project.start(&["run"]);
-            until("it hangs", || project.has_out("hanging"));
+            let run = project.start_until_hanging(&["run"]);
             run.signal(signal);
             assert_eq!(run.finish().code, code, "{signal} in {agent}");
             if signal == "KILL" {
@@ -41,8 +40,7 @@ fn a_second_ctrl_c_exits_at_once_and_the_reaper_does_the_rest() {
         "trap 'touch $OUT/asked' TERM; touch $OUT/hanging; while :; do sleep 0.01; done",
         json!({}),
     );
-    let run = project.start(&["run"]);
-    until("it hangs", || project.has_out("hanging"));
+    let run = project.start_until_hanging(&["run"]);
     run.signal("INT");
     until("the agent is asked to end", || project.has_out("asked"));
     run.signal("INT");
@@ -95,9 +93,7 @@ fn silence_ends_a_call_unless_a_tool_or_a_descendant_is_at_work() {
 fn a_hung_notification_dies_with_a_killed_loop() {
     let config = json!({"notify": {"command": "touch $OUT/hanging; sleep 6000"}});
     let project = Project::new(&tasks(1), "echo 'Usage limit reached, resets in 3h'; exit 1", config);
-    let run = project.start(&["run"]);
-    until("it hangs", || project.has_out("hanging"));
-    run.kill();
+    project.start_until_hanging(&["run"]).kill();
     until("the reaper is done", || project.processes().is_empty());
 }
 

@@ -6,14 +6,8 @@ use crate::support::{Project, Value, json, tasks, until};
 
 pub const HALF_DONE: &str = "if on 'Task 2' && once half; then echo half >half; hang; fi; finish";
 
-fn kill_when_hanging(project: &Project, args: &[&str]) {
-    let run = project.start(args);
-    until("it hangs", || project.has_out("hanging"));
-    run.kill();
-}
-
 pub fn kill_and_settle(project: &Project, args: &[&str]) {
-    kill_when_hanging(project, args);
+    project.start_until_hanging(args).kill();
     until("the reaper is done", || project.processes().is_empty());
 }
 
@@ -34,6 +28,13 @@ pub fn cut_power(project: &Project) {
             }
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+pub fn cut_power_when_hanging(project: &Project, args: &[&str]) {
+    let run = project.start_until_hanging(args);
+    cut_power(project);
+    run.finish();
 }
 
 #[test]
@@ -61,7 +62,7 @@ fn half_finished_edits_go_to_the_next_attempt_and_the_users_do_not() {
 fn a_restart_never_runs_beside_the_old_agent() {
     let agent = "if once first; then trap '' TERM; echo $$ >$OUT/old; hang; fi; grep -qs 'State:.[^Z]' /proc/$(cat $OUT/old)/status && touch $OUT/beside; finish";
     let project = Project::new(&tasks(1), agent, json!({}));
-    kill_when_hanging(&project, &["run"]);
+    project.start_until_hanging(&["run"]).kill();
     project.run(&["run"]).exits(0);
     assert!(!project.has_out("beside"));
 }
@@ -79,7 +80,7 @@ fn a_task_that_was_finished_when_the_loop_died_is_not_done_again() {
     ] {
         let project = Project::new(&tasks(1), &agent, json!({"gates": {"test": gate}}));
         project.hook("post-commit", hook);
-        kill_when_hanging(&project, &["run", mode]);
+        project.start_until_hanging(&["run", mode]).kill();
         project.run(&["run", mode]).exits(0);
         assert_eq!(
             (project.calls().len(), project.subjects()),
@@ -120,10 +121,7 @@ fn a_torn_journal_a_deleted_state_folder_and_our_own_stale_lock_do_not_stop_it()
 fn after_a_power_cut_a_copy_is_parked_and_the_files_are_named() {
     let project =
         Project::new(&tasks(2), &HALF_DONE.replace("hang;", "git add half; git commit -qm Unjudged; hang;"), json!({}));
-    let run = project.start(&["run", "--verify"]);
-    until("it hangs", || project.has_out("hanging"));
-    cut_power(&project);
-    run.finish();
+    cut_power_when_hanging(&project, &["run", "--verify"]);
     project.run(&["run", "--verify"]).exits(0).says("without a snapshot, so the changes in half");
     assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "agentic-loop: task #2: Task 2"]);
     assert_eq!(project.files_of(&project.parked()[0]), ["half"]);
@@ -134,8 +132,7 @@ fn a_commit_that_the_user_made_since_stays() {
     for agent in [HALF_DONE.to_owned(), HALF_DONE.replace("hang;", "touch $OUT/hanging; kill -TERM $PPID; sleep 600;")]
     {
         let project = Project::new(&tasks(2), &agent, json!({}));
-        let run = project.start(&["run", "--verify"]);
-        until("it hangs", || project.has_out("hanging"));
+        let run = project.start_until_hanging(&["run", "--verify"]);
         drop(if agent == HALF_DONE { run.kill() } else { run.finish() });
         until("the reaper is done", || project.processes().is_empty());
         project.git(&["commit", "-q", "--allow-empty", "-m", "Mine"]);

@@ -1,7 +1,7 @@
 //! What an agent does inside a submodule of a worktree must outlive that worktree.
 
 use crate::parallel::assert_tidy;
-use crate::support::{Project, Value, json, tasks, until};
+use crate::support::{Project, Value, json, tasks};
 
 const COMMIT_INSIDE: &str = "echo new >lib/new; git -C lib add new; git -C lib commit -qm New";
 
@@ -29,9 +29,7 @@ fn a_worker_builds_on_a_submodule_commit_that_has_not_landed_yet() {
 fn work_inside_a_submodule_survives_a_kill() {
     let agent = format!("once first && {{ {COMMIT_INSIDE}; echo half >lib/half; hang; }}; finish");
     let project = with_submodule(1, &agent, json!({}));
-    let run = project.start(&["run", "--jobs", "2"]);
-    until("it hangs", || project.has_out("hanging"));
-    run.kill();
+    project.start_until_hanging(&["run", "--jobs", "2"]).kill();
     project.run(&["run", "--jobs", "2"]).exits(0).says("changes inside the submodule lib are parked");
     assert_eq!([project.read("lib/new"), project.status()], ["new\n", ""]);
     let parked = project.git(&["-C", "lib", "for-each-ref", "--format=%(refname)", "refs/agentic-loop/parked/"]);

@@ -178,6 +178,14 @@ impl Project {
         Running::start(self.command(BINARY).args(args))
     }
 
+    /// Returns once an agent, a gate or a hook has said that it hangs.
+    #[track_caller]
+    pub fn start_until_hanging(&self, args: &[&str]) -> Running {
+        let run = self.start(args);
+        until("it hangs", || self.has_out("hanging"));
+        run
+    }
+
     /// The newest run, as `status --json` gives it.
     pub fn newest_run(&self) -> Value {
         self.run(&["status", "--json"]).exits(0).json()["runs"][0].clone()
