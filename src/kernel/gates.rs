@@ -167,10 +167,13 @@ impl Workspace {
 
     /// Runs the gates on the files as they are, up to the first that fails.
     pub async fn run_gates(&mut self, gates: &[Gate], recall: Recall<'_>) -> Result<Result<(), GateFailure>> {
-        for gate in gates {
-            if self.has_passed(gate, recall) {
-                continue;
-            }
+        // A test reads what its build left, so an entry's gates are spared together or not at all.
+        let is_due = |gate: &Gate| {
+            gates.iter().any(|it| it.entry == gate.entry && !it.is_advisory && !self.has_passed(it, recall))
+                || !self.has_passed(gate, recall)
+        };
+        let due: Vec<&Gate> = gates.iter().filter(|gate| is_due(gate)).collect();
+        for gate in due {
             let GateRun { passed, output, .. } = self.run_gate(gate).await?;
             if let Recall::Any(tree) | Recall::Fresh(tree) = recall {
                 self.remember(gate, tree, passed);

@@ -138,3 +138,20 @@ fn a_gate_that_gives_no_reason_of_its_own_gets_one() {
         assert_eq!(project.run(&["run", "--verify", "--json"]).exits(3).events("gate-finished")[0]["output"], output);
     }
 }
+
+#[test]
+fn a_test_never_runs_on_the_binary_of_another_tree() {
+    for mode in MODES {
+        let gates = json!({"build": "mkdir -p build; cp src.txt build/app", "test": "grep -q good build/app"});
+        let project = gated(&tasks(1), "tick", json!({"gates": gates}));
+        project.write(".gitignore", "build/\n");
+        project.write("src.txt", "good\n");
+        project.commit("Source");
+        project.run(&["run", mode]).exits(0);
+        // This process knows the parent's pass only from the last one, so it builds the parent for blame.
+        project.write("BACKLOG.md", tasks(1));
+        project.agent("agent", "is fixer && exit; echo bad >src.txt; tick");
+        project.run(&["run", mode]).exits(1).never_says("flaky");
+        assert_eq!(project.git(&["show", "HEAD:src.txt"]), "good", "{mode}");
+    }
+}
