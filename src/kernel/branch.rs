@@ -80,9 +80,13 @@ pub(super) async fn advance(
     let planned =
         Move { from: from.into(), to: to.into(), bookkeeping, texts: edits.iter().filter_map(text).collect() };
     files::save(&move_file(repository), &planned)?;
+    // With the ref first, a commit of the user's in between would be made from the old index and undo the task.
+    follow(repository, &planned, differences).await?;
     let moved = repository.git.move_head(from, to, "land").await?;
-    if moved {
-        follow(repository, &planned, differences).await?;
+    if !moved {
+        let mut back = repository.git.differences(to, "HEAD").await?;
+        back.retain(|it| !planned.bookkeeping.contains(&it.path) && differences.iter().any(|own| own.path == it.path));
+        repository.git.apply(&back).await?;
     }
     files::remove(&move_file(repository))?;
     Ok(moved)
@@ -118,7 +122,8 @@ async fn follow(repository: &Repository, planned: &Move, differences: &[Differen
 pub(super) async fn finish_move(repository: &Repository, is_late: bool) -> Result<Option<String>> {
     let Some(planned) = files::load::<Move>(&move_file(repository))? else { return Ok(None) };
     let mut note = None;
-    if repository.git.head().await? == planned.to {
+    let is_due = repository.git.move_head(&planned.from, &planned.to, "land").await?;
+    if is_due || repository.git.head().await? == planned.to {
         let differences = repository.git.differences(&planned.from, &planned.to).await?;
         let kept = repository.kept();
         for file in differences.iter().filter(|it| is_late && repository.git.file(&it.path).is_file()) {

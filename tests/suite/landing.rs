@@ -4,7 +4,7 @@ use crate::support::{Project, json, tasks};
 
 const MODES: [&str; 3] = ["--no-verify", "--verify", "--jobs=2"];
 
-/// Runs `script` once, just after a worktree's commit has reached the branch and before the files follow.
+/// Runs `script` once, just after a worker's commit has reached the branch.
 pub fn when_the_branch_moves(project: &Project, script: &str) {
     project.hook(
         "reference-transaction",
@@ -130,4 +130,14 @@ fn a_file_of_the_users_is_in_the_way_of_its_own_path_and_of_no_other() {
         project.run(&["run", "--verify"]).exits(code);
         assert_eq!(project.read(mine), "mine");
     }
+}
+
+#[test]
+fn a_commit_that_the_user_makes_as_the_branch_moves_undoes_no_task() {
+    let project = Project::new(&tasks(1), "finish", json!({}));
+    when_the_branch_moves(&project, "cd \"$REPO\"; touch mine; git add mine; git commit -qm Mine");
+    project.run(&["run", "--jobs=2"]).exits(0);
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "Mine"]);
+    assert_eq!(project.files_of("HEAD"), ["mine"]);
+    assert_eq!(project.status(), "");
 }
