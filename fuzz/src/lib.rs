@@ -13,11 +13,13 @@ mod model;
 #[path = "../../src/store/mod.rs"]
 mod store;
 
-/// Reading may refuse a later format, but must not panic or stop short of the last whole line.
+/// Reading may refuse a later format or a damaged record, but must not panic or stop short of the last whole line.
 pub fn journal(bytes: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let _ = store::journal::last_checkpoint(file.path());
     let whole = bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-    assert_eq!(store::journal::read_records(file.path(), 0, drop).unwrap(), whole as u64);
+    if let Ok(offset) = store::journal::read_records(file.path(), 0, drop) {
+        assert_eq!(offset, whole as u64);
+    }
 }

@@ -19,7 +19,7 @@ pub async fn obtain(common: &Common, settings: &Settings) -> Result<Option<Strin
     let describe = |gate: &Gate| format!(", {} `{}`", gate.name, gate.display(Path::new(".")));
     let gates: String = Gate::configured(&settings.checks).iter().map(describe).collect();
     let chosen = format!("no config found; using {} with its own default model{gates}", settings.agents.engine);
-    if !common.yes && !trust::is_trusted(&settings.root) {
+    if !common.yes && !trust::is_trusted(&settings.root)? {
         ask(settings, &chosen).await?;
     }
     Ok(Some(chosen))

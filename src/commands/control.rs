@@ -31,7 +31,7 @@ fn confirm(common: &Common, run: Option<&RunSummary>, words: &str) -> Result<u8>
 
 /// A `watch` whose process is gone, and which `resume` can start again.
 fn is_stored_loop(run: &RunSummary) -> bool {
-    run.is_resumable() && Order::of(run).is_some()
+    run.is_resumable() && !matches!(Order::stored_in(run), Ok(None))
 }
 
 pub async fn pause(common: &Common, which: &Which) -> Result<u8> {
@@ -51,7 +51,7 @@ pub async fn resume(common: &Common, which: &Which) -> Result<u8> {
         "resume",
         &[is_paused, is_stored_loop, |run| run.is_alive],
     )?;
-    if let Some(order) = Order::of(&run).filter(|_| !run.is_alive) {
+    if let Some(order) = Order::stored_in(&run)?.filter(|_| !run.is_alive) {
         return super::watch::restart(common, run, order).await;
     }
     run.folder.set_paused(false)?;

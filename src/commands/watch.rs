@@ -86,7 +86,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     }
     let stored = repository.store.runs()?.into_iter().find(|run| is_same_loop(run, &order, &repository));
     // A stored loop that has lost its trust is started only to be retired.
-    if order.is_autonomous && (stored.is_none() || trust::is_trusted(&settings.root)) {
+    if order.is_autonomous && (stored.is_none() || trust::is_trusted(&settings.root)?) {
         ask_for_consent(common, &settings, &order).await?;
     } else if stored.is_none() {
         let chosen = consent::obtain(common, &settings).await?;
@@ -147,15 +147,17 @@ fn surprises(order: &Order) -> impl Iterator<Item = String> {
     never_again.into_iter().chain(too_long)
 }
 
-async fn ask_for_consent(common: &Common, settings: &Settings, order: &Order) -> Result<(), Halt> {
+async fn ask_for_consent(common: &Common, settings: &Settings, order: &Order) -> Result<()> {
     let root = settings.root.display();
-    if !trust::is_trusted(&settings.root) {
+    if !trust::is_trusted(&settings.root)? {
         return Err(Halt::bad_input(format!("--auto needs a trusted project, and {root} is not one"))
-            .hint("run `agentic-loop trust` there"));
+            .hint("run `agentic-loop trust` there")
+            .into());
     }
     if !terminal::is_attended() {
         return Err(Halt::bad_input("--auto needs a confirmation at a terminal, and there is none")
-            .hint("start it from a terminal, or leave out --auto"));
+            .hint("start it from a terminal, or leave out --auto")
+            .into());
     }
     let question = format!(
         "The agent will choose its own steps toward \"{}\", editing files and running commands in {root} for up to {}. Start?",
@@ -165,7 +167,7 @@ async fn ask_for_consent(common: &Common, settings: &Settings, order: &Order) ->
     if common.yes || terminal::confirm(&question, None).await {
         return Ok(());
     }
-    Err(Halt::bad_input("--auto was not confirmed, so nothing was started"))
+    Err(Halt::bad_input("--auto was not confirmed, so nothing was started").into())
 }
 
 fn preview(common: &Common, settings: &Settings, order: &Order) {

@@ -10,6 +10,7 @@ use crate::formats::plain_text::{clip, one_line};
 use crate::git::{Git, Version};
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
+use crate::store::values;
 use crate::store::{Store, files};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +52,11 @@ impl Assignment {
         store.tree.join("assignments").join(format!("{}.{extension}", self.step))
     }
 
+    /// The workflow's stage for this task, unless none has been recorded.
+    pub fn stage<S: serde::de::DeserializeOwned>(&self, store: &Store) -> Result<Option<S>> {
+        Ok(values::decode_stage(&self.stage, &self.file(store, "jsonl"))?)
+    }
+
     /// A place for the workflow to keep a file as it was before a call.
     pub fn attachment(&self, store: &Store) -> PathBuf {
         self.file(store, "before")
@@ -76,7 +82,7 @@ impl Assignment {
     }
 
     pub fn save(&self, store: &Store) -> Result<()> {
-        files::save_latest(&self.file(store, "jsonl"), self)
+        values::save_latest(&self.file(store, "jsonl"), self)
     }
 
     pub fn remove(&self, store: &Store) -> Result<()> {
@@ -104,7 +110,7 @@ impl Assignment {
     pub fn all(store: &Store) -> Result<Vec<Self>> {
         let records = files::children(&store.tree.join("assignments")).into_iter();
         let records = records.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
-        let mut all: Vec<Self> = records.filter_map(|path| files::load(&path).transpose()).collect::<Result<_>>()?;
+        let mut all: Vec<Self> = records.filter_map(|path| values::load(&path).transpose()).collect::<Result<_>>()?;
         all.sort_by_key(|assignment| assignment.location != Location::Here);
         Ok(all)
     }

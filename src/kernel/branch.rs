@@ -14,6 +14,7 @@ use crate::formats::document::{Document, decode_lossless, encode_lossless};
 use crate::git::{Difference, Status};
 use crate::model::halt::Halt;
 use crate::store::files;
+use crate::store::values;
 
 /// Written before the branch moves, so that a crash cannot leave the files behind it.
 #[derive(Serialize, Deserialize)]
@@ -79,7 +80,7 @@ pub(super) async fn advance(
     let bookkeeping = site.custody.borrow().bookkeeping.clone();
     let planned =
         Move { from: from.into(), to: to.into(), bookkeeping, texts: edits.iter().filter_map(text).collect() };
-    files::save(&move_file(repository), &planned)?;
+    values::save(&move_file(repository), &planned)?;
     // With the ref first, a commit of the user's in between would be made from the old index and undo the task.
     follow(repository, &planned, differences).await?;
     let moved = repository.git.move_head(from, to, "land").await?;
@@ -120,7 +121,7 @@ async fn follow(repository: &Repository, planned: &Move, differences: &[Differen
 
 /// Completes a move that a crash cut short. `is_late` when the user may have edited files since.
 pub(super) async fn finish_move(repository: &Repository, is_late: bool) -> Result<Option<String>> {
-    let Some(planned) = files::load::<Move>(&move_file(repository))? else { return Ok(None) };
+    let Some(planned) = values::load::<Move>(&move_file(repository))? else { return Ok(None) };
     let mut note = None;
     let is_due = repository.git.move_head(&planned.from, &planned.to, "land").await?;
     if is_due || repository.git.head().await? == planned.to {

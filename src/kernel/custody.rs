@@ -11,6 +11,7 @@ use super::repository::Repository;
 use crate::formats::digest::hex_digest;
 use crate::git::{Change, Git, Status, Version};
 use crate::host::os;
+use crate::store::values;
 use crate::store::{Store, files};
 
 /// A larger file of the user's is kept out of commits, but no copy of it is made.
@@ -69,11 +70,11 @@ pub(super) fn fingerprint(path: &Path) -> Option<String> {
 
 impl Custody {
     pub fn load(store: &Store) -> Result<Self> {
-        Ok(files::load(&store.tree.join("custody.json"))?.unwrap_or_default())
+        Ok(values::load(&store.tree.join("custody.json"))?.unwrap_or_default())
     }
 
     pub fn save(&self, store: &Store) -> Result<()> {
-        files::save(&store.tree.join("custody.json"), self)
+        values::save(&store.tree.join("custody.json"), self)
     }
 
     pub fn copies(store: &Store) -> PathBuf {

@@ -17,6 +17,7 @@ use crate::model::engine::EngineKind;
 use crate::model::event::Event;
 use crate::model::workflow::Workflow;
 use crate::store::files;
+use crate::store::values;
 
 pub const HOOK_COMMAND: &str = "__guard";
 pub(super) const POLL: Duration = Duration::from_millis(100);
@@ -73,14 +74,14 @@ impl<'a> Guard<'a> {
         for path in files::children(&self.mailbox).iter().filter(|path| path.extension().is_some_and(|it| it == "json"))
         {
             let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
-            let Ok(Some(objection)) = files::load::<String>(path) else { continue };
+            let Ok(Some(objection)) = values::load::<String>(path) else { continue };
             let _ = files::remove(path);
             let objection = one_line(&self.session.secrets.mask(&objection));
             let left = patience.saturating_sub(age.unwrap_or_default());
             let question = format!("The guard is holding {objection}\nLet the {} do it?", self.call.role);
             let is_allowed = left > SLACK && terminal::confirm(&question, Some(left)).await;
             if terminal::is_attended() {
-                let _ = files::save(&path.with_extension("answer"), &is_allowed);
+                let _ = values::save(&path.with_extension("answer"), &is_allowed);
             }
             let text = format!("{} {objection}", if is_allowed { "you allowed" } else { "the guard blocked" });
             self.session.emit(&self.call.place, Event::Warning { text });

@@ -6,7 +6,7 @@ use super::guard::{POLL, SLACK};
 use crate::formats::plain_text::{clip, listed};
 use crate::formats::shell_guard::{self, Effect, Finding};
 use crate::host::terminal;
-use crate::store::files;
+use crate::store::values;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -73,9 +73,9 @@ impl Hook {
     fn is_approved(&self, objection: &str) -> bool {
         let name = format!("{}-{}.json", jiff::Timestamp::now().as_microsecond(), crate::host::random_tag());
         let (path, began) = (self.mailbox.join(name), Instant::now());
-        let is_asked = files::save(&path, &objection).is_ok() && self.is_attended;
+        let is_asked = values::save(&path, &objection).is_ok() && self.is_attended;
         while is_asked && began.elapsed() < terminal::BRIEFLY + SLACK {
-            if let Ok(Some(is_allowed)) = files::load(&path.with_extension("answer")) {
+            if let Ok(Some(is_allowed)) = values::load(&path.with_extension("answer")) {
                 return is_allowed;
             }
             std::thread::sleep(POLL);

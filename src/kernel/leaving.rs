@@ -15,6 +15,7 @@ use super::{branch, shelf, site, worktree};
 use crate::formats::plain_text::listed;
 use crate::git::{Difference, Git};
 use crate::store::files;
+use crate::store::values;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
@@ -41,7 +42,7 @@ pub(super) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec
         }
         notes.extend(shelf::rescue(repository, &custody, assignment).await?);
     }
-    for directory in files::load::<Vec<PathBuf>>(&worktree::registry(repository))?.unwrap_or_default() {
+    for directory in values::load::<Vec<PathBuf>>(&worktree::registry(repository))?.unwrap_or_default() {
         Git::remove_worktree(&repository.layout.common_directory, &directory)?;
         files::remove(&custody::products_file(&repository.store, Some(&directory)))?;
     }
@@ -96,7 +97,7 @@ async fn hand_back(
         let repairs = custody.user_index_repairs(git, &status);
         git.set_entries(repairs.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
     }
-    let products = files::load(&custody::products_file(store, None))?.unwrap_or_default();
+    let products = values::load(&custody::products_file(store, None))?.unwrap_or_default();
     let mut survey = Survey::of(status, git, custody, &products, false);
     if in_hand.is_none() && !may_have_work {
         survey.work.clear();

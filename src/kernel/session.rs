@@ -24,6 +24,7 @@ use crate::store::journal::{Checkpoint, Journal};
 use crate::store::lock::{self, Lock};
 use crate::store::passes::Passes;
 use crate::store::runs::{RunFolder, RunSummary};
+use crate::store::values;
 
 pub type Sink = Box<dyn FnMut(&Record)>;
 
@@ -194,8 +195,8 @@ impl Session {
     }
 
     /// Where an earlier process of this run left the workflow.
-    pub fn stage<S: DeserializeOwned>(&self) -> Option<S> {
-        S::deserialize(&self.checkpoint.borrow().stage).ok()
+    pub fn stage<S: DeserializeOwned>(&self) -> Result<Option<S>, Halt> {
+        values::decode_stage(&self.checkpoint.borrow().stage, &self.run.journal())
     }
 
     pub fn keep_stage(&self, stage: &impl Serialize) -> Result<()> {

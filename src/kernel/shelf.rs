@@ -9,7 +9,7 @@ use super::rollback::Parked;
 use super::survey::Survey;
 use super::workspace::Workspace;
 use crate::formats::plain_text::{clip_start, listed, one_line};
-use crate::store::files;
+use crate::store::values;
 
 /// Keeps shelved work from git's garbage collection.
 pub(super) fn reference(assignment: &Assignment) -> String {
@@ -26,7 +26,7 @@ pub(super) async fn rescue(
     if let Location::Worktree(directory) = assignment.location.clone() {
         let git = repository.git.in_directory(&directory);
         let products: Products =
-            files::load(&custody::products_file(&repository.store, Some(&directory)))?.unwrap_or_default();
+            values::load(&custody::products_file(&repository.store, Some(&directory)))?.unwrap_or_default();
         let snapshot = async {
             let survey = Survey::of(git.status().await?, &git, custody, &products, true);
             repository.git.keep_submodule_commits(&git).await?;

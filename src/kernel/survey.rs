@@ -7,6 +7,7 @@ use super::workspace::Workspace;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git, Status};
 use crate::store::files;
+use crate::store::values;
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
@@ -205,7 +206,7 @@ impl Workspace {
                     listed(unseen)
                 ));
             }
-            files::save(
+            values::save(
                 &custody::products_file(self.store(), self.is_private().then_some(&self.git.directory)),
                 &products,
             )?;

@@ -12,7 +12,7 @@ use super::site::Site;
 use super::workspace::Workspace;
 use crate::formats::plain_text::listed;
 use crate::git::Git;
-use crate::store::files;
+use crate::store::values;
 
 pub(super) struct Takeover {
     /// `None` when work is to happen in private worktrees, and the tree stays the user's.
@@ -99,7 +99,7 @@ pub(super) async fn borrow_users_tree<T>(
 
 async fn sort_users_tree(site: &Rc<Site>) -> Result<Workspace> {
     let (repository, settings) = (&site.session.repository, &site.session.settings);
-    let products = files::load(&custody::products_file(&repository.store, None))?.unwrap_or_default();
+    let products = values::load(&custody::products_file(&repository.store, None))?.unwrap_or_default();
     let status = repository.git.status().await?;
     let ignored = repository.git.ignored().await?;
     site.custody.borrow_mut().ignored = ignored.into_iter().collect();

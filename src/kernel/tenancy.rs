@@ -15,6 +15,7 @@ use crate::host::{family, os};
 use crate::model::halt::{Halt, HaltKind};
 use crate::store::files;
 use crate::store::lock::{self, Lock};
+use crate::store::values;
 
 pub const REAPER_COMMAND: &str = "__reap";
 const REAPER_PATIENCE: Duration = Duration::from_secs(120);
@@ -60,7 +61,7 @@ impl Tenancy {
     /// Fails with exit code 5 while another loop has the tree.
     pub async fn acquire(repository: &Repository) -> Result<Self> {
         let Some(lock) = Lock::acquire(&tree_lock(repository), lock::A_MOMENT).await? else {
-            let process = files::load::<Tenant>(&tenant_file(repository))
+            let process = values::load::<Tenant>(&tenant_file(repository))
                 .ok()
                 .flatten()
                 .map(|it| format!(" (process {})", it.process));
@@ -72,12 +73,12 @@ impl Tenancy {
         };
         // The last loop's reaper holds this until its agents are gone.
         let waited = repository.host.interrupt.guard(reaper_lock(repository)).await??;
-        let notes = match files::load::<Tenant>(&tenant_file(repository))? {
+        let notes = match values::load::<Tenant>(&tenant_file(repository))? {
             Some(tenant) => [tenant.notes, tidy_after(repository, &tenant.marker, Moment::Late).await?].concat(),
             None => Vec::new(),
         };
         drop(waited);
-        files::save(
+        values::save(
             &tenant_file(repository),
             &Tenant { process: std::process::id(), marker: repository.host.marker.clone(), notes: Vec::new() },
         )?;
@@ -140,10 +141,10 @@ pub async fn reap(marker: &str) -> Result<()> {
         return Ok(());
     }
     // A loop that died before this process had the lock may have a successor by now.
-    let Some(tenant) = files::load::<Tenant>(&tenant_file(&repository))?.filter(|it| it.marker == marker) else {
+    let Some(tenant) = values::load::<Tenant>(&tenant_file(&repository))?.filter(|it| it.marker == marker) else {
         family::end_with_errands(marker).await;
         return Ok(());
     };
     let notes = tidy_after(&repository, marker, Moment::Killed).await?;
-    if notes.is_empty() { Ok(()) } else { files::save(&tenant_file(&repository), &Tenant { notes, ..tenant }) }
+    if notes.is_empty() { Ok(()) } else { values::save(&tenant_file(&repository), &Tenant { notes, ..tenant }) }
 }

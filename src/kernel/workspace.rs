@@ -122,8 +122,8 @@ impl Workspace {
         self.assignment.save(self.store())
     }
 
-    pub fn stage<S: DeserializeOwned>(&self) -> Option<S> {
-        S::deserialize(&self.assignment.stage).ok()
+    pub fn stage<S: DeserializeOwned>(&self) -> Result<Option<S>> {
+        self.assignment.stage(self.store())
     }
 
     pub fn keep_stage(&mut self, stage: &impl Serialize) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::clip_start;
 use crate::git::Git;
 use crate::model::halt::Halt;
+use crate::store::values;
 use crate::store::{self, files};
 
 /// The worktrees that exist or were about to, so that any later process can remove them.
@@ -39,9 +40,9 @@ impl Workspace {
     pub(super) async fn in_new_worktree(site: Rc<Site>, worker: usize) -> Result<Self> {
         let repository = &site.session.repository;
         let directory = directory_for(repository, worker)?;
-        let mut known: Vec<PathBuf> = files::load(&registry(repository))?.unwrap_or_default();
+        let mut known: Vec<PathBuf> = values::load(&registry(repository))?.unwrap_or_default();
         known.push(directory.clone());
-        files::save(&registry(repository), &known)?;
+        values::save(&registry(repository), &known)?;
         let tip = repository.head().await?;
         {
             // git reads every worktree's files while it adds one, and trips over another that is half made.

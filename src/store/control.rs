@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::runs::RunFolder;
+use super::values;
 use super::{Store, files};
 
 impl RunFolder {
@@ -40,7 +41,7 @@ pub struct Instruction {
 impl Store {
     pub fn tell(&self, text: &str, now: Timestamp) -> Result<()> {
         let name = format!("{:020}-{}.json", now.as_microsecond(), crate::host::random_tag());
-        files::save(&self.state.join("inbox").join(name), &text)
+        values::save(&self.state.join("inbox").join(name), &text)
     }
 
     /// Oldest first.
@@ -49,7 +50,7 @@ impl Store {
             .into_iter()
             .filter(|path| path.extension().is_some_and(|it| it == "json"));
         whole
-            .filter_map(|path| files::load(&path).map(|text| text.map(|text| Instruction { text, path })).transpose())
+            .filter_map(|path| values::load(&path).map(|text| text.map(|text| Instruction { text, path })).transpose())
             .collect()
     }
 }

@@ -5,10 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::FORMAT;
 use crate::formats::document::Document;
 use crate::host::os;
 use crate::model::halt::Halt;
@@ -128,48 +125,4 @@ pub fn children(directory: &Path) -> Vec<PathBuf> {
 /// Differs once the file has changed; `None` when it is missing.
 pub fn stamp(path: &Path) -> Option<String> {
     fs::symlink_metadata(path).ok().map(|it| if it.is_dir() { "folder".into() } else { os::change_stamp(&it) })
-}
-
-/// A value as one line of JSON that says which format it is in.
-pub fn versioned(value: &impl Serialize) -> Result<String> {
-    Ok(format!("{{\"format\":{FORMAT},\"value\":{}}}\n", serde_json::to_string(value)?))
-}
-
-/// `None` for a line that a crash cut short.
-pub fn unversioned<T: DeserializeOwned>(line: &[u8], path: &Path) -> Result<Option<T>> {
-    let Ok(mut record) = serde_json::from_slice::<serde_json::Value>(line) else { return Ok(None) };
-    check_format(record["format"].as_u64(), path)?;
-    Ok(record.get_mut("value").and_then(|value| T::deserialize(value.take()).ok()))
-}
-
-pub fn check_format(format: Option<u64>, path: &Path) -> Result<(), Halt> {
-    match format {
-        Some(format) if format > u64::from(FORMAT) => {
-            let message = format!("{} has format {format}, and this release reads up to {FORMAT}", path.display());
-            Err(Halt::bad_input(message).hint("upgrade agentic-loop"))
-        }
-        _ => Ok(()),
-    }
-}
-
-pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    replace(path, versioned(value)?.as_bytes())
-}
-
-/// Like `save`, for a value that changes several times a task: appending costs far less than replacing.
-pub fn save_latest(path: &Path, value: &impl Serialize) -> Result<()> {
-    const COMPACT_AT: u64 = 256 << 10;
-    // The leading newline closes a line that a crash cut short.
-    let line = format!("\n{}", versioned(value)?);
-    if fs::metadata(path).is_ok_and(|metadata| metadata.len() > COMPACT_AT) {
-        return replace(path, line.as_bytes());
-    }
-    let appended = open_for_append(path).and_then(|mut file| file.write_all(line.as_bytes()));
-    appended.with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// The last whole value that `save` or `save_latest` wrote.
-pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = read_optional(path)?.unwrap_or_default();
-    bytes.rsplit(|byte| *byte == b'\n').find_map(|line| unversioned(line, path).transpose()).transpose()
 }

@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::files;
+use super::{files, values};
 use crate::model::event::Record;
 use crate::model::ledger::Ledger;
 use crate::model::workflow::{RunState, Workflow};
 
-/// Checkpoints open with their format; events open with their time.
+const EVENT_OPENING: &[u8] = b"{\"time\":";
 const CHECKPOINT_OPENING: &[u8] = b"{\"format\":";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ impl Journal {
         if !self.path.exists() {
             *self = Self::open(&self.path)?;
         }
-        self.append(&files::versioned(checkpoint)?)
+        self.append(&values::to_line(checkpoint)?)
     }
 
     fn append(&mut self, line: &str) -> Result<()> {
@@ -82,7 +82,7 @@ pub fn last_checkpoint(path: &Path) -> Result<Option<Checkpoint>> {
         file.seek(SeekFrom::Start(length.saturating_sub(window)))?;
         (&file).take(window).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
         let mut lines = bytes.rsplit(|byte| *byte == b'\n').filter(|line| line.starts_with(CHECKPOINT_OPENING));
-        let found = lines.find_map(|line| files::unversioned(line, path).transpose()).transpose()?;
+        let found = lines.find_map(|line| values::from_line(line, path).transpose()).transpose()?;
         if found.is_some() || window >= length {
             return Ok(found);
         }
@@ -97,10 +97,13 @@ pub fn read_records(path: &Path, mut offset: u64, mut on_record: impl FnMut(Reco
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         offset += line.len() as u64;
-        if !line.starts_with(CHECKPOINT_OPENING)
-            && let Ok(record) = serde_json::from_slice(&line)
-        {
-            on_record(record);
+        if line.starts_with(EVENT_OPENING) {
+            match serde_json::from_slice(&line) {
+                Ok(record) => on_record(record),
+                Err(error) if error.is_data() => return Err(values::undecodable(path, &error).into()),
+                // A crash cut this line short.
+                Err(_) => {}
+            }
         }
         line.clear();
     }

@@ -10,6 +10,7 @@ pub mod notes;
 pub mod passes;
 pub mod runs;
 pub mod trust;
+pub mod values;
 
 use std::path::{Path, PathBuf};
 

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Store, files};
+use super::Store;
+use super::values;
 use crate::formats::plain_text::{clip, one_line};
 
 const LONGEST_NOTE: usize = 240;
@@ -10,7 +11,7 @@ const MOST_BYTES: usize = 2000;
 
 impl Store {
     pub fn notes(&self) -> Result<Vec<String>> {
-        Ok(files::load(&self.state.join("notes.json"))?.unwrap_or_default())
+        Ok(values::load(&self.state.join("notes.json"))?.unwrap_or_default())
     }
 
     /// The oldest notes make room.
@@ -25,6 +26,6 @@ impl Store {
         while notes.iter().map(String::len).sum::<usize>() > MOST_BYTES {
             notes.remove(0);
         }
-        files::save(&self.state.join("notes.json"), &notes)
+        values::save(&self.state.join("notes.json"), &notes)
     }
 }

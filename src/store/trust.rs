@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::files;
+use super::values;
 use crate::formats::digest::hex_digest;
 
 fn record(root: &Path) -> Option<PathBuf> {
@@ -12,12 +13,13 @@ fn record(root: &Path) -> Option<PathBuf> {
     Some(super::user_directory()?.join("trusted").join(format!("{name}.json")))
 }
 
-pub fn is_trusted(root: &Path) -> bool {
-    let stored: Option<String> = record(root).and_then(|path| files::load(&path).ok().flatten());
-    stored.is_some_and(|stored| stored == root.to_string_lossy())
+pub fn is_trusted(root: &Path) -> Result<bool> {
+    let Some(path) = record(root) else { return Ok(false) };
+    let stored: Option<String> = values::load(&path)?;
+    Ok(stored.is_some_and(|stored| stored == root.to_string_lossy()))
 }
 
 pub fn set_trusted(root: &Path, trusted: bool) -> Result<()> {
     let path = record(root).context("there is no home folder in which to record trust; set HOME")?;
-    if trusted { files::save(&path, &root.to_string_lossy()) } else { files::remove(&path) }
+    if trusted { values::save(&path, &root.to_string_lossy()) } else { files::remove(&path) }
 }

@@ -25,7 +25,7 @@ use crate::model::role::{Access, Role};
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
 use crate::store::runs::RunSummary;
-use crate::store::trust;
+use crate::store::{trust, values};
 
 pub const DEFAULT_ITERATIONS: u64 = 25;
 pub const DEFAULT_DURATION: Duration = Duration::from_hours(6);
@@ -58,8 +58,16 @@ pub struct Order {
 }
 
 impl Order {
+    /// The order of a stored `watch`, for listing it. `resume` reports one that cannot be read.
     pub fn of(run: &RunSummary) -> Option<Self> {
-        Self::deserialize(&run.checkpoint.stage["order"]).ok().filter(|_| run.checkpoint.workflow == Workflow::Watch)
+        Self::stored_in(run).ok().flatten()
+    }
+
+    pub fn stored_in(run: &RunSummary) -> Result<Option<Self>, Halt> {
+        if run.checkpoint.workflow != Workflow::Watch {
+            return Ok(None);
+        }
+        values::decode_stage(&run.checkpoint.stage["order"], &run.folder.journal())
     }
 
     pub fn title(&self) -> String {
@@ -111,7 +119,7 @@ struct Report {
 }
 
 pub async fn run(session: &Session, order: Order) -> Result<String> {
-    let past = session.stage::<Watch>().map(|watch| watch.past).unwrap_or_default();
+    let past = session.stage::<Watch>()?.map(|watch| watch.past).unwrap_or_default();
     // However many wake-ups a restart has missed, one pass makes up for them.
     let watch = Watch { order, stage: Stage::Pass, past };
     session.keep_stage(&watch)?;
@@ -130,10 +138,10 @@ pub async fn run(session: &Session, order: Order) -> Result<String> {
     .await
 }
 
-fn check_trust(session: &Session, order: &Order) -> Result<(), Halt> {
-    if order.is_autonomous && !trust::is_trusted(&session.settings.root) {
+fn check_trust(session: &Session, order: &Order) -> Result<()> {
+    if order.is_autonomous && !trust::is_trusted(&session.settings.root)? {
         let halt = Halt::needs_person("this autonomous loop is retired, because the project is no longer trusted");
-        return Err(halt.hint("run `agentic-loop trust`, then start a new loop"));
+        return Err(halt.hint("run `agentic-loop trust`, then start a new loop").into());
     }
     Ok(())
 }

@@ -101,3 +101,26 @@ fn trust_stored_in_format_1_still_holds() {
     project.write(&record, json!({"format": 1, "value": project.root}).to_string());
     project.run(&["run"]).exits(0);
 }
+
+#[test]
+fn a_stored_record_that_does_not_decode_is_named_and_nothing_is_lost() {
+    for (workflow, command, folder, from, to) in [
+        ("run", "run", "agentic-loop-tree/assignments", r#""isVerified":true"#, r#""isVerified":"yes""#),
+        ("run", "run", "agentic-loop-tree/assignments", r#""stage":"land""#, r#""stage":"lend""#),
+        ("run", "run", "agentic-loop-tree/custody.json", r#""isHeld":false"#, r#""isHeld":7"#),
+        ("run", "run", "agentic-loop/runs", r#""stage":"drain""#, r#""stage":"drown""#),
+        ("run", "status", "agentic-loop/runs", r#""state":"running""#, r#""state":"jogging""#),
+        ("run", "report", "agentic-loop/runs", r#""subject":"#, r#""topic":"#),
+        ("walk", "walk", "agentic-loop-tree/assignments", r#""shown":"#, r#""seen":"#),
+        ("goal", "goal", "agentic-loop-tree/assignments", r#""review":"#, r#""revue":"#),
+        ("watch", "resume", "agentic-loop/runs", r#""isAutonomous":false"#, r#""isAutonomous":0"#),
+    ] {
+        let project = restored(workflow, "finish");
+        let damage = format!("grep -rlF '{from}' .git/{folder} | xargs sed -i 's/{from}/{to}/g'");
+        assert!(project.command("sh").args(["-c", &damage]).status().unwrap().success(), "{from}");
+        let before = project.status();
+        project.run(&[command]).exits(2).says(folder).says("holds a record that cannot be read");
+        assert_eq!(project.status(), before, "{from}");
+        assert!(project.calls().is_empty(), "{from}");
+    }
+}

@@ -118,7 +118,7 @@ pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
 impl Goal {
     /// These are the only transitions: each step returns the one that follows it.
     async fn work(&self, workspace: &mut Workspace) -> Result<End> {
-        let job = workspace.stage().unwrap_or(Job { section: self.sheet.borrow().file.shipped, ..Job::default() });
+        let job = workspace.stage()?.unwrap_or(Job { section: self.sheet.borrow().file.shipped, ..Job::default() });
         workspace.emit(Event::TaskStarted { open: 0 });
         drive(workspace, job, async |workspace, mut job| {
             let is_shipping = matches!(job.stage, Stage::Ship(_));

@@ -44,7 +44,7 @@ impl Goal {
 
     /// The run's own record is its count of iterations. One that is interrupted does not count.
     async fn iterate(&self, workspace: &mut Workspace, role: Role, prompt: Prompt) -> Result<Stage> {
-        let done: u32 = self.session.stage().unwrap_or(0);
+        let done: u32 = self.session.stage()?.unwrap_or(0);
         let most = self.session.settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
         if most > 0 && done >= most {
             return Err(Halt::cap(format!(

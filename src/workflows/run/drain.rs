@@ -48,7 +48,7 @@ impl Run {
         };
         let work = async |workspace: &mut Workspace| {
             workspace.emit(Event::TaskStarted { open: open.get() });
-            let job = workspace.stage().unwrap_or_else(|| Job::new(self.take_turn(is_sweep)));
+            let job = workspace.stage()?.unwrap_or_else(|| Job::new(self.take_turn(is_sweep)));
             self.work(workspace, job).await
         };
         self.crew.drain(self.is_verified(), next, work).await?;

@@ -104,7 +104,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     };
     run.recover_backlog()?;
 
-    let mut state: State = session.stage().unwrap_or_default();
+    let mut state: State = session.stage()?.unwrap_or_default();
     if state.mode != mode
         || matches!(state.stage, Stage::Close(_)) && mode != Mode::PlannerOnly && !run.pending_tasks().is_empty()
     {

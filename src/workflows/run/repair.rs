@@ -114,7 +114,7 @@ impl Run {
                 .mend_parent(&gates, async |workspace, failure| self.mend(workspace, &gates, failure).await)
                 .await?
             {
-                let is_lost = workspace.stage::<Job>().is_none();
+                let is_lost = workspace.stage::<Job>()?.is_none();
                 return Ok(if is_lost { task::Stage::Execute } else { self.first_check() });
             }
         }

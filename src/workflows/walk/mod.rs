@@ -93,7 +93,7 @@ impl Walk {
         let route = self.route.borrow();
         let is_busy = |id: &str| busy.iter().any(|task| task.id.as_deref() == Some(id));
         let Some(task) = route.ahead().find(|task| !is_busy(&task.id)) else { return Ok(None) };
-        let (outline, begun) = (task.outline(), self.begun(task));
+        let (outline, begun) = (task.outline(), self.begun(task)?);
         let is_apart = |other: &Task| !other.scope.is_empty() && !outline.scope.is_empty() && !other.overlaps(&outline);
         let cleared = self.stop.borrow().clone().map_or(self.session.check_task_cap(busy.len()), Err);
         let cleared = cleared.and_then(|()| self.preflight(&route, task, begun.as_ref()));
@@ -106,8 +106,9 @@ impl Walk {
     }
 
     /// How far an earlier process got with this task.
-    fn begun(&self, task: &PlanTask) -> Option<Job> {
-        self.crew.pending().iter().filter_map(Job::of).find(|job| job.task.id == task.id)
+    fn begun(&self, task: &PlanTask) -> Result<Option<Job>> {
+        let unfinished = Job::unfinished(&self.crew.pending(), &self.session.repository.store)?;
+        Ok(unfinished.into_iter().find(|job| job.task.id == task.id))
     }
 
     fn enter_phase(&self, task: &PlanTask) {

@@ -12,7 +12,6 @@ use crate::kernel::assignment::Assignment;
 use crate::kernel::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::task::TaskState;
-use crate::model::workflow::Workflow;
 use crate::store::files;
 
 pub struct Route {
@@ -42,8 +41,7 @@ impl Route {
             route.position(id, "--clear-gate")?;
         }
         let from = options.from.as_ref().map(|id| route.position(id, "--from")).transpose()?;
-        let pending = Assignment::all(&repository.store)?;
-        let begun: Vec<Job> = pending.iter().filter(|it| it.workflow == Workflow::Walk).filter_map(Job::of).collect();
+        let begun = Job::unfinished(&Assignment::all(&repository.store)?, &repository.store)?;
         route.ahead = route.tasks_from(after_latest, &begun);
         if let Some(from) = from {
             route.start_at(from, may_repeat, &begun);

@@ -10,6 +10,7 @@ use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::workflow::Workflow;
 use crate::store::files;
+use crate::store::values;
 
 /// Each file's path, and its content unless it is missing.
 type Copies = Vec<(String, Option<String>)>;
@@ -28,7 +29,7 @@ impl Walk {
         let copies: Copies =
             paths.into_iter().map(|path| Ok((path.to_owned(), read(&self.session, path)?))).collect::<Result<_>>()?;
         let attachment = workspace.assignment().attachment(workspace.store());
-        files::save(&attachment, &copies)?;
+        values::save(&attachment, &copies)?;
         let result = step(workspace).await;
         let changed = put_back(&self.session, &copies)?;
         files::remove(&attachment)?;
@@ -40,7 +41,7 @@ impl Walk {
 pub(super) fn after_crash(session: &Session, plan: &str) -> Result<()> {
     let store = &session.repository.store;
     for assignment in Assignment::all(store)?.iter().filter(|it| it.workflow == Workflow::Walk) {
-        let mut copies: Copies = files::load(&assignment.attachment(store))?.unwrap_or_default();
+        let mut copies: Copies = values::load(&assignment.attachment(store))?.unwrap_or_default();
         let now = entries(read(session, plan)?.as_deref());
         let is_kept = |old: &Entry| now.iter().any(|new| new.task.text == old.task.text && new.state == old.state);
         copies.retain(|(path, before)| path == plan && !entries(before.as_deref()).iter().all(is_kept));

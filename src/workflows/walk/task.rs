@@ -22,6 +22,8 @@ use crate::model::event::Event;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::outcome::FailureKind;
 use crate::model::role::{Access, Role};
+use crate::model::workflow::Workflow;
+use crate::store::Store;
 
 const MOST_ATTEMPTS: usize = 4;
 
@@ -49,8 +51,10 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn of(assignment: &Assignment) -> Option<Self> {
-        Self::deserialize(&assignment.stage).ok()
+    /// The jobs that earlier processes of `walk` left unfinished.
+    pub fn unfinished(assignments: &[Assignment], store: &Store) -> Result<Vec<Self>> {
+        let of_walk = assignments.iter().filter(|assignment| assignment.workflow == Workflow::Walk);
+        of_walk.filter_map(|assignment| assignment.stage(store).transpose()).collect()
     }
 
     /// The plan and git may call such a task done before the loop has finished with it.
@@ -88,7 +92,7 @@ impl Walk {
         let task = task.context("the task has left the plan")?;
         self.enter_phase(&task);
         workspace.emit(Event::TaskStarted { open: self.route.borrow().ahead().count() });
-        let begun = workspace.stage::<Job>().filter(|job| job.is_landing() || job.task.text == task.text);
+        let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
 
         if !workspace.has_landed() && workspace.survey().await?.work.is_empty() {
             workspace.rebase().await?;
