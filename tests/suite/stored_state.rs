@@ -2,6 +2,7 @@
 //!
 //! It holds one unfinished run of each workflow: `agentic-loop` is its state folder, `agentic-loop-tree` its record of
 //! the working tree, `files` what was uncommitted, and `history.txt` the repository as `git fast-export` wrote it.
+//! `jobs` is a `run --jobs 3` that lost power. It also has its linked worktrees, and the objects that no ref held.
 
 use std::fs;
 
@@ -17,6 +18,42 @@ fn restored(workflow: &str, agent: &str) -> Project {
     assert!(project.command("sh").args(["-c", script, &format!("{FIXTURES}/{workflow}")]).status().unwrap().success());
     project.agent("agent", agent);
     project
+}
+
+fn restored_with_worktrees(agent: &str) -> Project {
+    let project = Project::empty();
+    let script = r#"umask 022; git fast-import --quiet <"$0/history.txt" && git reset -q --hard &&
+        git unpack-objects -q <"$0/unreferenced.pack" && state=$HOME/.local/state/agentic-loop && mkdir -p "$state" &&
+        cp -r "$0"/agentic-loop "$0"/agentic-loop-tree .git/ && cp -r "$0"/git-worktrees .git/worktrees &&
+        cp -r "$0"/worktrees "$state" && for tree in "$state"/worktrees/*; do mv "$tree/dot-git" "$tree/.git"; done &&
+        grep -rlZ -e @REPO@ -e @HOME@ .git "$state" | xargs -0 sed -i "s#@REPO@#$REPO#g; s#@HOME@#$HOME#g""#;
+    assert!(project.command("sh").args(["-c", script, &format!("{FIXTURES}/jobs")]).status().unwrap().success());
+    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 4);
+    project.agent("agent", agent);
+    project.touch_out("go");
+    project
+}
+
+/// Task 1 had landed, 2 was half done, 3 was being gated, and the agent of 4 had ticked and committed.
+#[test]
+fn a_parallel_run_stored_in_format_1_is_taken_up_with_its_linked_worktrees() {
+    for mode in ["--jobs=3", "--verify"] {
+        let project = restored_with_worktrees("finish");
+        let id = project.newest_run()["id"].clone();
+        project.run(&["run", mode]).exits(0);
+        let mut calls = project.calls();
+        calls.sort();
+        assert_eq!(calls, ["executor Task 2", "executor Task 5"], "{mode}");
+        assert_eq!(project.subjects().len(), 5);
+        assert!((1..=5).all(|number| project.read(&format!("Task_{number}.txt")) == format!("Task {number}\n")));
+        assert_eq!(project.read("half"), "half\n");
+        assert_eq!(project.read("notes.txt"), "notes\nbegun\n");
+        assert_eq!(project.newest_run()["id"], id);
+        assert_eq!(project.status(), "");
+        assert_eq!(project.parked(), Vec::<String>::new());
+        crate::parallel::assert_tidy(&project);
+        assert_eq!(fs::read_dir(project.outside("home/.local/state/agentic-loop/worktrees")).unwrap().count(), 0);
+    }
 }
 
 #[test]
