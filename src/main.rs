@@ -15,7 +15,6 @@ mod workflows;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    host::os::keep_freed_memory();
     // One thread: workers take turns only where they wait, so shared state needs no locks.
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {

@@ -130,13 +130,6 @@ impl Fixture {
         time / self.tasks as f64
     }
 
-    /// For each task: the loop's time and git's, without what the agent takes to rewrite the backlog.
-    pub fn time_outside_agent(&self) -> f64 {
-        let began = Instant::now();
-        let calls = self.run_for("agent-finished", "seconds");
-        (began.elapsed().as_secs_f64() - calls.iter().sum::<f64>()) * 1000.0 / self.tasks as f64
-    }
-
     pub fn prompt_bytes(&self) -> Vec<f64> {
         self.run_for("agent-started", "promptBytes")
     }

@@ -91,9 +91,11 @@ fn large_repository() -> Vec<Row> {
 }
 
 fn large_backlog() -> Vec<Row> {
-    let times = |filler| Fixture::new(100).filler(filler).commit().time_outside_agent();
-    let added = median((0..5).map(|_| times(1 << 20) - times(0)).collect());
-    vec![Row("a 1 MB backlog adds, outside the agent (ms a task)".into(), added, Target::AtMost(20.0))]
+    let (floor, [plain]) = side_by_side(5, || Fixture::new(100).filler(1 << 20).commit(), [&[]]);
+    vec![
+        Row("floor, a 1 MB backlog (ms a task)".into(), floor, Target::None),
+        Row("run, a 1 MB backlog (x the floor)".into(), plain / floor, Target::AtMost(2.0)),
+    ]
 }
 
 fn long_run() -> Vec<Row> {

@@ -73,13 +73,7 @@ impl Change {
 
 impl Git {
     pub async fn status(&self) -> Result<Status> {
-        self.status_except(&[]).await
-    }
-
-    pub async fn status_except(&self, paths: &[String]) -> Result<Status> {
-        let excluded: Vec<String> = paths.iter().map(|path| format!(":(exclude,literal){path}")).collect();
-        let args = ["status", "--porcelain=v2", "-z", "--branch", "-uall", "--no-renames", "--no-ahead-behind", "--"];
-        let args: Vec<&str> = args.into_iter().chain(excluded.iter().map(String::as_str)).collect();
+        let args = ["status", "--porcelain=v2", "-z", "--branch", "-uall", "--no-renames", "--no-ahead-behind"];
         let mut status = Status::default();
         for record in self.feed(&args, None).await?.split('\0') {
             if let Some(head) = record.strip_prefix("# branch.oid ") {

@@ -138,16 +138,6 @@ pub fn user_state_directory() -> Option<PathBuf> {
     stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))
 }
 
-/// glibc hands large buffers back to the system at once, and each read of a large backlog would fault them in anew.
-pub fn keep_freed_memory() {
-    // SAFETY: takes plain integers.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 3 << 19);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 6 << 20);
-    }
-}
-
 pub fn enable_ansi() -> bool {
     true
 }

@@ -130,8 +130,6 @@ pub fn user_state_directory() -> Option<PathBuf> {
 }
 
 /// The Windows heap needs no tuning.
-pub fn keep_freed_memory() {}
-
 pub fn enable_ansi() -> bool {
     // SAFETY: the handles are the process's own, and `mode` outlives the calls.
     let enable = |stream| unsafe {

@@ -12,7 +12,6 @@ use crate::formats::plain_text::{clip, listed, one_line, printable};
 use crate::git::{self, Change, STEP_TRAILER};
 use crate::host::process::{Captured, End};
 use crate::model::halt::Halt;
-use crate::store::files;
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 const LARGEST_NEW_FILE: u64 = 500 << 10;
@@ -79,7 +78,7 @@ impl Workspace {
         }
         let message = self.full_message(&(landing.message)());
         let attempt = async {
-            let captured = self.run_git_commit(&survey, &edits, &message).await?;
+            let captured = self.run_git_commit(&survey, &message).await?;
             self.inspect_commit(captured, &edits, &survey.work).await
         };
         let rebuff = match attempt.await {
@@ -151,24 +150,8 @@ impl Workspace {
         format!("{subject}\n\n{body}{gap}{STEP_TRAILER}: {}\n", self.assignment.step)
     }
 
-    /// Compressing and hashing a large backlog would be most of the loop's own time. git's next repack does the
-    /// first, and git repeats the second, several times, only for a file that is as new as the index.
-    fn git_for(&self, edits: &[Edit]) -> git::Git {
-        let mut git = self.git.clone();
-        for edit in edits.iter().filter(|edit| edit.after.as_ref().is_some_and(|bytes| bytes.len() > files::LARGE_FILE))
-        {
-            let a_moment_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(2);
-            let _ = std::fs::File::options()
-                .write(true)
-                .open(git.file(&edit.path))
-                .and_then(|file| file.set_modified(a_moment_ago));
-            git = git.with_setting("core.looseCompression=0");
-        }
-        git
-    }
-
-    async fn run_git_commit(&self, survey: &Survey, edits: &[Edit], message: &str) -> Result<Captured> {
-        let git = self.git_for(edits);
+    async fn run_git_commit(&self, survey: &Survey, message: &str) -> Result<Captured> {
+        let git = &self.git;
         let bookkeeping = self.site.committed_bookkeeping.iter().map(|path| Change {
             path: path.clone(),
             is_unstaged: true,

@@ -87,13 +87,7 @@ impl Workspace {
             self.warn(format!("the agent left a git {operation} unfinished; its files are taken as they are"));
             self.git.quit_operation(operation).await?;
         }
-        // git would hash a large backlog only to find the tick. A verdict or a shelf needs to know; a plain commit does not.
-        let is_plain = visitor == Visitor::Agent && !self.assignment.is_verified && !self.is_private();
-        let is_large =
-            |path: &&String| self.git.file(path).metadata().is_ok_and(|it| it.len() > files::LARGE_FILE as u64);
-        let unasked: Vec<String> =
-            self.site.committed_bookkeeping.iter().filter(|_| is_plain).filter(is_large).cloned().collect();
-        let mut status = self.git.status_except(&unasked).await?;
+        let mut status = self.git.status().await?;
         let moved_head = self.settle_head(&status, visitor).await?;
         if moved_head | self.protect_user_files(&status, visitor, moved_head).await? {
             status = self.git.status().await?;

@@ -13,8 +13,6 @@ use crate::model::halt::Halt;
 pub const CONFIG_LIMIT: u64 = 1 << 20;
 /// For backlogs, plans and goal files.
 pub const TASK_FILE_LIMIT: u64 = 16 << 20;
-/// From this size on, handling a backlog is most of the loop's own time.
-pub const LARGE_FILE: usize = 256 << 10;
 pub const TEMPORARY_SUFFIX: &str = ".agentic-loop-tmp";
 
 pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
@@ -58,21 +56,12 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         file.write_all(bytes)?;
         if let Ok(metadata) = fs::metadata(&target) {
             file.set_permissions(metadata.permissions())?;
-            flush(file, bytes.len())?;
+            // Without this, a power cut can leave the name on an empty file.
+            file.sync_data()?;
         }
         fs::rename(&temporary, &target)
     };
     write().inspect_err(|_| _ = fs::remove_file(&temporary)).with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Without this, a power cut can leave the new name on an empty file. A large file takes milliseconds, so its
-/// flush runs beside the rename and the staging that follows.
-fn flush(file: File, length: usize) -> io::Result<()> {
-    if length > LARGE_FILE {
-        std::thread::Builder::new().spawn(move || file.sync_data()).map(drop)
-    } else {
-        file.sync_data()
-    }
 }
 
 /// Runs `open`, and again after making the folder if that is missing.

@@ -91,12 +91,11 @@ impl Run {
         &self,
         workspace: &mut Workspace,
         before: &Document,
-        parsed: Backlog<'_>,
         was_interrupted: bool,
     ) -> Result<Report> {
         let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
         let after = read(&workspace.git.file(self.backlog_path()));
-        let comparison = Comparison::since(parsed, after.as_ref().map_or("", |after| &after.text));
+        let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
         let own = comparison.before.find(workspace.task());
         let entries = &comparison.before.entries;
         let others: Vec<usize> =

@@ -42,7 +42,7 @@ impl Run {
         }
         let outcome = called?.outcome;
         self.keep_notes(&outcome)?;
-        job.report = self.read_report(workspace, &before, backlog, false).await?;
+        job.report = self.read_report(workspace, &before, false).await?;
         self.weigh(workspace, job, Some(outcome)).await
     }
 

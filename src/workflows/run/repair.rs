@@ -170,7 +170,7 @@ impl Run {
         if self.is_verified() {
             self.undo_marks(workspace, false).await?
         } else {
-            drop(self.read_report(workspace, &before, Backlog::parse(&before.text), false).await?)
+            drop(self.read_report(workspace, &before, false).await?)
         }
         let outcome = called?.outcome;
         self.keep_notes(&outcome)?;

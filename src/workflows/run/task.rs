@@ -88,7 +88,7 @@ impl Run {
                 }
                 Stage::Executing => match claim::read(&workspace.assignment().attachment(workspace.store())) {
                     Some(before) => {
-                        job.report = self.read_report(workspace, &before, Backlog::parse(&before.text), true).await?;
+                        job.report = self.read_report(workspace, &before, true).await?;
                         self.weigh(workspace, &mut job, None).await?
                     }
                     None => Next::Go(Stage::Execute),
