@@ -11,7 +11,7 @@ use super::{
     completions, control, doctor, goal, guard_hook, init, logs, man, powershell, report, run, status, trust, walk,
     watch,
 };
-use crate::kernel::tenancy;
+use crate::kernel::lock::tree_lock;
 use crate::model::halt::Halt;
 
 const EXAMPLES: &str = "\
@@ -57,9 +57,9 @@ enum Command {
     Trust(trust::Args),
     Completions(completions::Args),
     Man(man::Args),
-    #[command(name = crate::kernel::guard::HOOK_COMMAND, hide = true)]
+    #[command(name = crate::kernel::agent::guard::HOOK_COMMAND, hide = true)]
     Guard(guard_hook::Args),
-    #[command(name = tenancy::REAPER_COMMAND, hide = true)]
+    #[command(name = tree_lock::REAPER_COMMAND, hide = true)]
     Reap {
         marker: String,
     },
@@ -84,7 +84,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(&args),
         Command::Guard(args) => Ok(guard_hook::run(args)),
-        Command::Reap { marker } => tenancy::reap(&marker).await.map(|()| 0),
+        Command::Reap { marker } => tree_lock::reap(&marker).await.map(|()| 0),
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::options::Common;
 use crate::config::{FILE_NAME, Settings};
 use crate::host::terminal;
-use crate::kernel::gates::Gate;
+use crate::kernel::gate::Gate;
 use crate::model::halt::Halt;
 use crate::store::trust;
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::options::Common;
 use super::which::Which;
-use crate::kernel::assignment::Assignment;
+use crate::kernel::workspace::assignment::Assignment;
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
 use crate::store::lock::Lock;

@@ -14,7 +14,7 @@ use crate::formats::document::readable_lines;
 use crate::formats::duration;
 use crate::formats::goal_file::check_criterion;
 use crate::formats::goal_plan::AUTHORITIES;
-use crate::kernel::repository::Repository;
+use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
@@ -69,7 +69,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let overrides = Overrides { verify: Some(true), default_budget, ..common.overrides(&args.limits)? };
     let (repository, mut settings) = common.project(&overrides).await?;
     settings.goal.max_iterations = args.max_iterations.or(settings.goal.max_iterations);
-    settings.worktrees.jobs = 1;
+    settings.parallel.jobs = 1;
     let request = request(common, &repository, &mut settings, &args).await?;
     match Sheet::draft(&repository, &request)? {
         Some(sheet) if args.limits.dry_run => {

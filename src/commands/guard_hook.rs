@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use crate::kernel::guard_hook::Hook;
+use crate::kernel::agent::guard_hook::Hook;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,13 +8,13 @@ use anyhow::Result;
 use super::options::{Common, variable};
 use crate::config::Settings;
 use crate::host::os;
-use crate::kernel::guard;
-use crate::kernel::program::{cannot_start, program_spec};
-use crate::kernel::repository::Repository;
+use crate::kernel::agent::guard;
+use crate::kernel::agent::program::{cannot_start, program_spec};
+use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::Session;
-use crate::kernel::tenancy::Tenancy;
+use crate::kernel::session::repository::Repository;
 use crate::model::engine::EngineKind;
-use crate::model::event::{Event, Place};
+use crate::model::event::{Event, EventScope};
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
 use crate::store::Store;
@@ -51,7 +51,7 @@ impl Launch<'_> {
     }
 
     async fn run_with_tree(self, body: impl AsyncFnOnce(Rc<Session>) -> Result<String>) -> Result<u8> {
-        let tenancy = if self.holds_tree { Some(Tenancy::acquire(&self.repository).await?) } else { None };
+        let tenancy = if self.holds_tree { Some(TreeLock::acquire(&self.repository).await?) } else { None };
         let views = Rc::new(RefCell::new(None));
         let session = match self.open_session(&views).await {
             Ok(session) => Rc::new(session),
@@ -126,11 +126,11 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         engine: settings.agents.engine,
         resumed: session.is_resumed,
         verify: settings.verify.enabled,
-        jobs: settings.worktrees.jobs,
+        jobs: settings.parallel.jobs,
         max_cost_usd: settings.budget.cost_usd,
         log,
     };
-    session.emit(&Place::default(), started);
+    session.emit(&EventScope::default(), started);
     settings.warnings.iter().for_each(|warning| session.warn(warning));
     for engine in settings.agents.engines_for(roles) {
         if engine == EngineKind::Claude && variable("ANTHROPIC_API_KEY").is_some() {

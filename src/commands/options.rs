@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::{Budget, Overrides, Settings};
 use crate::formats::duration;
-use crate::kernel::repository::Repository;
+use crate::kernel::session::repository::Repository;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::model::role::Tiered;

@@ -13,8 +13,8 @@ use crate::formats::backlog::Backlog;
 use crate::formats::duration;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::secrets::Secrets;
-use crate::kernel::gates::Gate;
-use crate::kernel::repository::Repository;
+use crate::kernel::gate::Gate;
+use crate::kernel::session::repository::Repository;
 use crate::model::role::{Access, Role};
 use crate::model::task::TaskState;
 use crate::views;
@@ -41,7 +41,7 @@ pub async fn show(
         "failover": agents.failover,
         "mode": mode,
         "verify": settings.verify.enabled,
-        "jobs": settings.worktrees.jobs,
+        "jobs": settings.parallel.jobs,
         "maxIterations": cadence.max_iterations,
         "budget": {
             "maxCostUsd": settings.budget.cost_usd,
@@ -109,7 +109,7 @@ fn lines(preview: &Value, settings: &Settings) -> Vec<(String, String)> {
     let limit = |limit: Option<Duration>| limit.map_or("none".into(), duration::words);
     let (tasks, cadence, agents) = (&preview["tasks"], &settings.cadence, &settings.agents);
     let checking = match settings.verify.enabled {
-        true => format!("each task is gated before its commit; {} at a time", settings.worktrees.jobs),
+        true => format!("each task is gated before its commit; {} at a time", settings.parallel.jobs),
         false => format!(
             "not verified; build {}, quality {}",
             every(cadence.build_every, "task"),

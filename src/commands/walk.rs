@@ -94,7 +94,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let chosen = consent::obtain(common, &settings).await?;
     settings.warnings.extend(chosen);
     settings.commits.push_to = None;
-    settings.worktrees.jobs = match settings.worktrees.jobs {
+    settings.parallel.jobs = match settings.parallel.jobs {
         _ if !args.parallel_implementers => 1,
         1 => DEFAULT_IMPLEMENTERS,
         jobs => jobs,

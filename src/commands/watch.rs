@@ -12,8 +12,8 @@ use crate::config::Settings;
 use crate::formats::duration;
 use crate::formats::secrets::Secrets;
 use crate::host::terminal;
-use crate::kernel::guard;
-use crate::kernel::repository::Repository;
+use crate::kernel::agent::guard;
+use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
@@ -118,7 +118,7 @@ async fn launch(
     // The order's deadline takes the place of the cap on time spent running.
     settings.budget.duration = None;
     settings.verify.enabled = false;
-    settings.worktrees.jobs = 1;
+    settings.parallel.jobs = 1;
     let resume = stored.map_or(Resume::Never, |run| Resume::This(Box::new(run)));
     let (workflow, roles) = (Workflow::Watch, vec![Role::Watcher]);
     let launch = Launch { common, repository, settings, workflow, roles, resume, holds_tree: false };

@@ -79,7 +79,7 @@ fn is_installed(program: &str) -> bool {
 }
 
 fn gates(build: Option<String>, test: Option<String>, quality: Option<String>) -> Detected {
-    Detected { gates: Gates { build, test, quality, timeout_seconds: None }, ..Detected::default() }
+    Detected { gates: Gates { build, test, quality, ..Gates::default() }, ..Detected::default() }
 }
 
 fn cargo(project: &Project<'_>) -> Option<Detected> {

@@ -205,6 +205,8 @@ section! {
         quality: Option<String>,
         /// The limit of each build, test and quality command. Default: none.
         timeout_seconds: Option<u32>,
+        /// How many trees are gated at once, each in a checkout of its own. Default: the number of jobs.
+        slots: Option<u32>,
     }
 }
 
@@ -265,17 +267,28 @@ section! {
         review: Option<bool>,
         /// Globs of paths that no task may change.
         protect: Vec<String>,
+        /// Where the gates run. Default: clean, and in-place for a build matrix at one job.
+        checkout: Option<Checkout>,
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Checkout {
+    /// In a checkout that no agent enters.
+    Clean,
+    /// Where the agent worked, among the files that git ignores there.
+    InPlace,
+}
+
 section! {
-    /// Private worktrees, and how many work at once.
+    /// How many agents work at once, and what a new checkout needs.
     Parallel {
         /// Default: 1.
         jobs: Option<u32>,
-        /// A shell command, run once in each new worktree.
+        /// A shell command, run in each new checkout, and again when a lock file or a manifest changes.
         setup: Option<String>,
-        /// Untracked files and folders to copy into each new worktree.
+        /// Untracked files and folders to copy into each new checkout.
         copy: Vec<String>,
     }
 }

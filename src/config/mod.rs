@@ -13,4 +13,4 @@ pub use self::agents::{Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand, MatrixEntry};
 pub use self::overrides::{Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
-pub use self::settings::{Budget, Logging, Settings};
+pub use self::settings::{Budget, GatePlacement, Logging, Settings};

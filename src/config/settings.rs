@@ -43,11 +43,24 @@ pub struct Verification {
     pub max_repairs: u32,
     pub review: bool,
     pub protect: GlobSet,
+    pub checkout: GatePlacement,
+}
+
+/// Where a verified run's gates run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GatePlacement {
+    /// In a gate checkout, as the config demands.
+    Clean,
+    /// In a gate checkout, unless the project turns out to be green only in the user's tree.
+    CleanIfPossible,
+    InWorkspace,
 }
 
 #[derive(Clone, Debug)]
-pub struct Worktrees {
+pub struct Parallel {
     pub jobs: usize,
+    /// How many trees are gated at once.
+    pub slots: usize,
     pub setup: Option<String>,
     pub copy: Vec<String>,
 }
@@ -93,7 +106,7 @@ pub struct Settings {
     pub checks: Checks,
     pub cadence: Cadence,
     pub verify: Verification,
-    pub worktrees: Worktrees,
+    pub parallel: Parallel,
     pub shard: Option<Shard>,
     pub budget: Budget,
     pub commits: Commits,
@@ -115,7 +128,7 @@ impl Settings {
             Some(path) => reader::read(path, &mut source.warnings)?,
             None => detect::detect(root).into_config(overrides.engine)?,
         };
-        let worktrees = worktrees(&file.parallel, overrides, &source)?;
+        let parallel = parallel(&file, overrides, &source)?;
         let commits = Commits {
             enabled: file.git.auto_commit.unwrap_or(true),
             prefix: filled(&file.git.commit_prefix).unwrap_or("agentic-loop".into()),
@@ -128,12 +141,14 @@ impl Settings {
         let backlog = project_path(&filled(&file.backlog.file).unwrap_or("BACKLOG.md".into()));
         let backlog = inside(root, &root.join(backlog))
             .ok_or_else(|| source.wrong("backlog.file", "is outside the repository", "name a path below its root"))?;
+        let agents = Agents::resolve(&file, overrides, &mut source)?;
+        let checks = Checks::resolve(&file, overrides, &mut source)?;
         Ok(Self {
             root: root.to_owned(),
-            agents: Agents::resolve(&file, overrides, &mut source)?,
-            checks: Checks::resolve(&file, overrides, &mut source)?,
+            agents,
             cadence: cadence(&file.intervals, overrides, &source),
-            verify: verification(&file, overrides, &worktrees, &commits, &source)?,
+            verify: verification(&file, overrides, &parallel, &commits, &checks, &source)?,
+            checks,
             shard: overrides.shard,
             budget: budget(&file.budget, overrides, &source)?,
             backlog: BacklogSettings {
@@ -144,7 +159,7 @@ impl Settings {
             messages: messages(&file.prompts, &source)?,
             logging: logging(&file.logging, root),
             notify: notify(&file.notify, &source)?,
-            worktrees,
+            parallel,
             commits,
             walk: file.walk,
             goal: file.goal,
@@ -190,7 +205,8 @@ fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'
     }
 }
 
-fn worktrees(parallel: &file::Parallel, overrides: &Overrides, source: &Source<'_>) -> Result<Worktrees, Halt> {
+fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Result<Parallel, Halt> {
+    let parallel = &file.parallel;
     let jobs = overrides.jobs.or(parallel.jobs).unwrap_or(1);
     if !(1..=MOST_JOBS).contains(&jobs) {
         let (problem, fix) = (format!("cannot be {jobs}"), format!("use 1 to {MOST_JOBS}"));
@@ -198,6 +214,10 @@ fn worktrees(parallel: &file::Parallel, overrides: &Overrides, source: &Source<'
             Some(_) => Halt::bad_input(format!("--jobs {problem}")).hint(fix),
             None => source.wrong("parallel.jobs", &problem, &fix),
         });
+    }
+    let slots = file.gates.slots.unwrap_or(jobs);
+    if !(1..=MOST_JOBS).contains(&slots) {
+        return Err(source.wrong("gates.slots", &format!("cannot be {slots}"), &format!("use 1 to {MOST_JOBS}")));
     }
     let copy: Vec<String> = parallel.copy.iter().map(|path| project_path(path)).collect();
     let escapes = |path: &&String| {
@@ -210,17 +230,18 @@ fn worktrees(parallel: &file::Parallel, overrides: &Overrides, source: &Source<'
             "name files below the repository's root",
         ));
     }
-    Ok(Worktrees { jobs: jobs as usize, setup: filled(&parallel.setup), copy })
+    Ok(Parallel { jobs: jobs as usize, slots: slots as usize, setup: filled(&parallel.setup), copy })
 }
 
 fn verification(
     file: &ConfigFile,
     overrides: &Overrides,
-    worktrees: &Worktrees,
+    parallel: &Parallel,
     commits: &Commits,
+    checks: &Checks,
     source: &Source<'_>,
 ) -> Result<Verification, Halt> {
-    let is_implied = worktrees.jobs > 1 || overrides.shard.is_some() || commits.push_to.is_some();
+    let is_implied = parallel.jobs > 1 || overrides.shard.is_some() || commits.push_to.is_some();
     if is_implied && overrides.verify == Some(false) {
         let halt = Halt::bad_input("--no-verify cannot be combined with several jobs, --shard or `git.push`");
         return Err(halt.hint("they land only verified commits; leave out one or the other"));
@@ -244,7 +265,16 @@ fn verification(
             protect.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(wrong)?);
         }
     }
+    let has_matrix = checks.entries.iter().any(|entry| entry.name.is_some());
+    let checkout = match file.verify.checkout {
+        Some(file::Checkout::Clean) => GatePlacement::Clean,
+        Some(file::Checkout::InPlace) => GatePlacement::InWorkspace,
+        // A cold build of a whole matrix can take hours.
+        None if has_matrix && parallel.jobs == 1 => GatePlacement::InWorkspace,
+        None => GatePlacement::CleanIfPossible,
+    };
     Ok(Verification {
+        checkout,
         enabled,
         max_repairs: if file.intervals.fix_build_failures == Some(false) {
             0

@@ -1,7 +1,6 @@
 //! The outside world: time, signals, supervised processes and the terminal.
 
 mod clock;
-pub mod family;
 mod interrupt;
 mod lines;
 #[cfg(unix)]
@@ -12,6 +11,7 @@ pub mod os;
 pub mod os;
 pub mod process;
 mod process_table;
+pub mod process_tree;
 mod spec;
 pub mod terminal;
 mod watchdog;
@@ -26,7 +26,7 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use self::interrupt::{Interrupt, SIGINT};
 use crate::model::halt::Halt;
 
-static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", family::MARKER_PREFIX, random_tag()));
+static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", process_tree::MARKER_PREFIX, random_tag()));
 
 pub struct Host {
     clock: clock::Clock,
@@ -51,7 +51,7 @@ impl Host {
     }
 
     /// For commands that go on after an interrupt and after the work has ended. Only the reaper sweeps them.
-    pub fn for_errand() -> Self {
+    pub fn detached() -> Self {
         Self { marker: format!("{}_{}", *MARKER, random_tag()), ..Self::new() }
     }
 
@@ -73,6 +73,16 @@ impl Host {
 
     pub async fn sleep_until(&self, until: Timestamp) -> Result<(), Halt> {
         self.interrupt.guard(self.clock.sleep_until(until)).await
+    }
+}
+
+/// Runs slow file work or a process sweep on another thread, so that `stop` and the other workers do not stall.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // Only a runtime that is shutting down cancels such work, and then nobody waits for it.
+        Err(_) => std::future::pending().await,
     }
 }
 

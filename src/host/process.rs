@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::sleep_until;
 
-use super::family::Family;
 use super::lines::LineSplitter;
+use super::process_tree::ProcessTree;
 pub use super::spec::{Spec, quote};
 use super::watchdog::Watchdog;
 use super::{Host, os};
@@ -101,7 +101,7 @@ impl Host {
         let number = self.children.get() + 1;
         self.children.set(number);
         let mut child = os::Child::spawn(self.command(&spec.locate()?, spec, number))?;
-        let mut family = KillOnDrop(Some(Family::of_child(&self.marker, number, child.id(), &self.strangers)));
+        let mut family = KillOnDrop(Some(ProcessTree::of_child(&self.marker, number, child.id(), &self.strangers)));
         let (stdin, stdout, stderr) = child.take_pipes();
         let mut output =
             Output { stdout: Pipe::new(stdout), stderr: Pipe::new(stderr), on_line, progress: Progress::Working };
@@ -168,7 +168,7 @@ impl Host {
     }
 }
 
-struct KillOnDrop<'a>(Option<Family<'a>>);
+struct KillOnDrop<'a>(Option<ProcessTree<'a>>);
 
 impl Drop for KillOnDrop<'_> {
     fn drop(&mut self) {

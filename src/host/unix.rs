@@ -117,6 +117,12 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
+/// Lets the owner read, change and enter a file or a folder.
+pub fn open_to_owner(path: &Path) -> io::Result<()> {
+    let mode = std::fs::metadata(path)?.mode();
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode | 0o700))
+}
+
 pub fn mode(metadata: &std::fs::Metadata) -> u32 {
     metadata.mode()
 }

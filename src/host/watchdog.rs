@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::family::Family;
 use super::process::{End, Progress, Spec};
+use super::process_tree::ProcessTree;
 
 /// How long a child may stay after its final event.
 const AFTER_RESULT: Duration = Duration::from_secs(10);
@@ -52,9 +52,9 @@ impl<'a> Watchdog<'a> {
         self.limits().into_iter().map(|(at, _)| at).fold(self.sample.1 + period, Instant::min)
     }
 
-    pub fn look(&mut self, family: Option<&mut Family<'_>>) -> Option<End> {
+    pub fn look(&mut self, family: Option<&mut ProcessTree<'_>>) -> Option<End> {
         const BUSY_SHARE: u32 = 20;
-        let (cpu, now) = (family.map(Family::descendants_cpu).unwrap_or_default(), Instant::now());
+        let (cpu, now) = (family.map(ProcessTree::descendants_cpu).unwrap_or_default(), Instant::now());
         let window = (now - self.sample.1).max(Duration::from_millis(250));
         if cpu.abs_diff(self.sample.0) > window / BUSY_SHARE {
             self.active = now;

@@ -111,6 +111,14 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::windows::fs::symlink_file(target, link)
 }
 
+/// Lets the owner change a file or a folder.
+#[expect(clippy::permissions_set_readonly_false, reason = "on Windows this clears one attribute and widens no access")]
+pub fn open_to_owner(path: &Path) -> io::Result<()> {
+    let mut permissions = std::fs::metadata(path)?.permissions();
+    permissions.set_readonly(false);
+    std::fs::set_permissions(path, permissions)
+}
+
 pub fn mode(metadata: &std::fs::Metadata) -> u32 {
     metadata.permissions().readonly().into()
 }

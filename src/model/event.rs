@@ -15,13 +15,13 @@ pub struct Record {
     #[serde(flatten)]
     pub event: Event,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: EventScope,
 }
 
 /// Which worker and task an event concerns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Place {
+pub struct EventScope {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +85,10 @@ pub enum Event {
         seconds: f64,
         /// The end of the output of a gate that failed.
         output: Option<String>,
+        #[serde(default)]
+        subject: GateSubject,
+        #[serde(default)]
+        command: String,
     },
     GateFlaky {
         gate: String,
@@ -151,6 +155,19 @@ pub enum Event {
     /// Written by a later release.
     #[serde(other)]
     Unknown,
+}
+
+/// Which tree a gate ran on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateSubject {
+    /// The work in hand.
+    #[default]
+    Task,
+    /// The branch without that work.
+    Parent,
+    /// A commit of this run, in the closing check.
+    Final,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

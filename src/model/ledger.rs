@@ -29,6 +29,8 @@ pub struct Ledger {
     pub quality_is_advisory: bool,
     /// The commit on which the run began.
     pub base: Option<String>,
+    /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.
+    pub gates_fell_back_in_place: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ use self::notify::Notifier;
 pub use self::speech::{defused, print_verbatim, report_error, report_warnings, say, warn};
 use crate::config::Settings;
 use crate::formats::plain_text::printable;
-use crate::model::event::{Event, Place, Record};
+use crate::model::event::{Event, EventScope, Record};
 use crate::model::ledger::Ledger;
 use crate::model::workflow::Workflow;
 
@@ -104,7 +104,7 @@ impl Views {
 fn show_failures(failures: Vec<String>, console: &mut Console, log: &mut LogFile) {
     for text in failures {
         let event = Event::Warning { text };
-        let record = Record { time: Timestamp::now(), run: String::new(), event, place: Place::default() };
+        let record = Record { time: Timestamp::now(), run: String::new(), event, place: EventScope::default() };
         log.show(&record);
         console.show(&record);
     }

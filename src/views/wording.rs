@@ -11,7 +11,7 @@ use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{clip, counted, one_line, printable};
 use crate::git;
 use crate::model::engine::EngineKind;
-use crate::model::event::{Event, Place, Record};
+use crate::model::event::{Event, EventScope, Record};
 
 const LONGEST_MESSAGE: usize = 400;
 const GATE_LINES_SHOWN: usize = 20;
@@ -166,7 +166,7 @@ pub(super) fn shows_a_crew(record: &Record) -> bool {
     matches!(record.event, Event::RunStarted { jobs: 2.., .. }) || record.place.worker > Some(1)
 }
 
-pub(super) fn worker_tag(place: &Place, has_crew: bool) -> String {
+pub(super) fn worker_tag(place: &EventScope, has_crew: bool) -> String {
     place.worker.filter(|_| has_crew).map(|worker| format!("[w{worker}] ")).unwrap_or_default()
 }
 

@@ -11,14 +11,14 @@ use crate::engines::Conversation;
 use crate::formats::duration;
 use crate::formats::plain_text::{clip, counted, one_line};
 use crate::kernel::agent::Call;
-use crate::kernel::ask::{Asked, ask};
-use crate::kernel::budget::Deadline;
-use crate::kernel::driver::{Next, drive};
-use crate::kernel::prompt::Prompt;
+use crate::kernel::agent::ask::{Asked, ask};
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::lock::fair_queue;
 use crate::kernel::session::Session;
-use crate::kernel::turn;
+use crate::kernel::session::budget::Deadline;
+use crate::kernel::session::driver::{Next, drive};
 use crate::model::engine::EngineKind;
-use crate::model::event::{Event, Place};
+use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
 use crate::model::outcome::FailureKind;
 use crate::model::role::{Access, Role};
@@ -130,7 +130,7 @@ pub async fn run(session: &Session, order: Order) -> Result<String> {
         match watch.stage {
             Stage::Pass => pass(session, watch).await,
             Stage::Sleep { until } => {
-                session.wait(&Place::default(), until, "the next pass", false).await?;
+                session.wait(&EventScope::default(), until, "the next pass", false).await?;
                 Ok(Next::Go(Watch { stage: Stage::Pass, ..watch }))
             }
         }
@@ -160,7 +160,7 @@ fn check_caps(session: &Session, Watch { order, past, .. }: &Watch) -> Result<()
 
 /// A crash repeats the pass in flight, and no other.
 async fn pass(session: &Session, mut watch: Watch) -> Result<Next<Watch, String>> {
-    let Asked { data, answer } = turn::take(session, within_watchdog(session, consult(session, &watch))).await?;
+    let Asked { data, answer } = fair_queue::take(session, within_watchdog(session, consult(session, &watch))).await?;
     let past = &mut watch.past;
     past.passes += 1;
     match &answer.outcome {
@@ -180,7 +180,7 @@ async fn pass(session: &Session, mut watch: Watch) -> Result<Next<Watch, String>
     });
     let summary = clip(&one_line(report.summary.as_deref().unwrap_or("no summary")), LONGEST_SUMMARY).into_owned();
     let line = format!("Pass {}: {summary}", past.passes);
-    session.emit(&Place::default(), Event::Milestone { text: line.clone() });
+    session.emit(&EventScope::default(), Event::Milestone { text: line.clone() });
     if report.done {
         session.update(|checkpoint| checkpoint.ledger.tasks_done = 1)?;
         return Ok(Next::Done(format!("done after {}: {summary}", counted(past.passes, "iteration"))));
@@ -203,7 +203,7 @@ async fn pass(session: &Session, mut watch: Watch) -> Result<Next<Watch, String>
 async fn consult(session: &Session, Watch { order, past, .. }: &Watch) -> Result<Asked<Report>> {
     check_trust(session, order)?;
     let iteration = past.passes + 1;
-    session.emit(&Place::default(), Event::IterationStarted { iteration });
+    session.emit(&EventScope::default(), Event::IterationStarted { iteration });
     let call = Call {
         task: Some(Task::chore(order.title())),
         conversation: past.conversation.clone(),

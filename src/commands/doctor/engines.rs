@@ -10,7 +10,7 @@ use crate::engines;
 use crate::formats::plain_text::{clip, listed, one_line};
 use crate::host::process::End;
 use crate::host::{Host, os};
-use crate::kernel::program::{ask_major_version, program_spec};
+use crate::kernel::agent::program::{ask_major_version, program_spec};
 use crate::model::engine::EngineKind;
 use crate::model::role::Role;
 

@@ -7,7 +7,7 @@ use crate::config::{GateCommand, Settings, detect};
 use crate::formats::pattern;
 use crate::host::Host;
 use crate::host::process::Spec;
-use crate::kernel::gates::Gate;
+use crate::kernel::gate::Gate;
 
 /// After these, a name may mean something else than it does here.
 const OPAQUE: [&str; 14] = [

@@ -60,7 +60,7 @@ fn run(command: &str, notice: &Notice, text: &str, mut lifeline: watch::Receiver
     spec.env("AGENTIC_RUN_ID", &notice.record.run).env("AGENTIC_NOTIFY_TEXT", text);
     spec.env("AGENTIC_NOTIFY_OCCASION", body["occasion"].as_str().unwrap_or_default());
     (spec.stdin, spec.timeout) = (Some(format!("{body}\n").into_bytes()), Some(LONGEST_DELIVERY));
-    let host = Host::for_errand();
+    let host = Host::detached();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         tokio::select! {
             captured = host.capture(&spec, |_| {}) => {

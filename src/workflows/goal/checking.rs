@@ -10,10 +10,10 @@ use crate::formats::goal_file::{Criterion, command_of};
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::formats::verification::Mark;
-use crate::kernel::gates::Gate;
-use crate::kernel::landing::Setback;
-use crate::kernel::review::{Review, review};
-use crate::kernel::verify::verify;
+use crate::kernel::gate::Gate;
+use crate::kernel::judge::review::{Review, review};
+use crate::kernel::judge::verify::verify;
+use crate::kernel::landing::Rejection;
 use crate::kernel::workspace::Workspace;
 use crate::model::role::{Access, Role};
 
@@ -117,7 +117,7 @@ impl Goal {
         })?;
 
         let mut failures = verification.lines(&[Mark::Fail]);
-        failures.extend(evidence.setback.iter().map(Setback::account));
+        failures.extend(evidence.setback.iter().map(Rejection::account));
         if !failures.is_empty() {
             return self.after_failure(workspace, job, failures, verification.count(Mark::Pass)).await;
         }

@@ -19,12 +19,12 @@ use self::checking::{Passed, Stagnation};
 pub use self::replacing::confirm_replacement;
 use self::sheet::{FOLDER, Request, Sheet};
 use crate::formats::goal_plan::GoalPlan;
+use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::agent::{Backoff, Call};
-use crate::kernel::crew::{Crew, Isolation, Layout};
-use crate::kernel::driver::{Next, drive};
-use crate::kernel::prompt::Prompt;
+use crate::kernel::judge::verify::Attempts;
+use crate::kernel::pool::{Isolation, Layout, WorkerPool};
 use crate::kernel::session::Session;
-use crate::kernel::verify::Attempts;
+use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::Workspace;
 use crate::model::event::Event;
 use crate::model::halt::Halt;
@@ -72,7 +72,7 @@ enum End {
 
 struct Goal {
     session: Rc<Session>,
-    crew: Crew,
+    crew: WorkerPool,
     sheet: RefCell<Sheet>,
     replaces_unasked: bool,
     /// Retries after transient errors in this iteration.
@@ -82,7 +82,7 @@ struct Goal {
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
     let layout =
         Layout { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
-    let crew = Crew::open(session.clone(), layout).await?;
+    let crew = WorkerPool::open(session.clone(), layout).await?;
     let Some(sheet) = Sheet::open(&session, &request)? else {
         // The last process got as far as deleting the file, or else the user deleted it.
         let close = async |workspace: &mut Workspace| match workspace.has_landed() {

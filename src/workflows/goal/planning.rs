@@ -11,10 +11,10 @@ use crate::formats::goal_plan::{GoalPlan, ProposedStage};
 use crate::formats::plain_text::{clip, clip_start};
 use crate::formats::shell_guard::{self, Effect};
 use crate::host::process::{self, Spec};
-use crate::kernel::ask::ask;
-use crate::kernel::driver::Next;
-use crate::kernel::landing::Setback;
-use crate::kernel::recap::recap;
+use crate::kernel::agent::ask::ask;
+use crate::kernel::landing::Rejection;
+use crate::kernel::session::driver::Next;
+use crate::kernel::session::recap::recap;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, OutputKind};
 use crate::model::halt::Halt;
@@ -32,7 +32,7 @@ const NOT_FOUND: i32 = 127;
 impl Goal {
     pub(super) async fn discover(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
         let failure = self.crew.first_failure(workspace).await?;
-        let gates = failure.map_or("None fails.".into(), |failure| Setback::Red(failure).account());
+        let gates = failure.map_or("None fails.".into(), |failure| Rejection::Red(failure).account());
         let prompt = prompts::discoverer(&self.sheet.borrow(), &gates, &self.earlier_attempts()?);
         let call = self.call(workspace, Role::Discoverer, Access::ReadOnly, prompt);
         let (answer, _undone) = workspace.consult(&call).await?;

@@ -3,8 +3,8 @@
 use super::Job;
 use super::sheet::Sheet;
 use crate::formats::document::readable_lines;
-use crate::kernel::prompt::Prompt;
-use crate::kernel::verify::{Evidence, VERIFIER};
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::judge::verify::{Evidence, VERIFIER};
 
 const PROPOSE_CRITERIA: &str = "The user gave no criteria in words. Propose them in `criteria`: few, observable, and \
     together enough to show that the goal is met. Where a command can check one, end it with a colon and that command in \

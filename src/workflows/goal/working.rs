@@ -7,10 +7,10 @@ use super::sheet::PATH;
 use super::{DEFAULT_ITERATIONS, End, Goal, Job, Stage, prompts};
 use crate::formats::plain_text::{clip, counted, one_line};
 use crate::kernel::agent::Call;
-use crate::kernel::driver::Next;
-use crate::kernel::gates::Gate;
-use crate::kernel::landing::{Landing, Setback};
-use crate::kernel::prompt::Prompt;
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::gate::Gate;
+use crate::kernel::landing::{Landing, Rejection};
+use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::Event;
 use crate::model::halt::Halt;
@@ -104,14 +104,14 @@ impl Goal {
                 self.sheet.borrow_mut().update(&self.session, |file| file.shipped = job.section + 1)?;
                 Ok(Next::Done(End::Shipped))
             }
-            Err(setback @ Setback::UserFiles(_)) => {
+            Err(setback @ Rejection::UserFiles(_)) => {
                 let why = format!("every criterion passes, but {}", setback.summary());
                 job.failed = Default::default();
                 self.hand_off(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes")
                     .await
                     .map(Next::Go)
             }
-            Err(setback @ Setback::Conflict(_)) => {
+            Err(setback @ Rejection::Conflict(_)) => {
                 let restart = |whereabouts: &str| {
                     job.failed.push(vec![setback.account(), whereabouts.to_owned()]);
                     Job { stage: Stage::Execute, ..job.clone() }

@@ -8,10 +8,10 @@ use crate::formats::backlog_edit;
 use crate::formats::document;
 use crate::formats::plain_text::clip_start;
 use crate::formats::plain_text::{clip, one_line};
-use crate::kernel::baseline::SETUP_ADVICE;
-use crate::kernel::landing::{Landing, Setback};
-use crate::kernel::rollback::Parked;
+use crate::kernel::gate::baseline::SETUP_ADVICE;
+use crate::kernel::landing::{Landing, Rejection};
 use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::rollback::Parked;
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::task::TaskState;
@@ -52,7 +52,7 @@ impl Run {
         };
         let message = || self.subject(&format!("blocked: {}", one_line(&task.title)));
         let landed = workspace.land(&Landing { gates: &[], message: &message, edit: &edit, tasks: 0 }).await?;
-        if let Err(Setback::Refused(output)) = &landed
+        if let Err(Rejection::Refused(output)) = &landed
             && workspace.is_private()
         {
             // It refuses the backlog alone, so no task is to blame.

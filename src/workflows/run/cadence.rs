@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Run, Stage, State, falls_on};
 use crate::formats::plain_text::{counted, listed};
 use crate::git::short;
-use crate::kernel::gates::{Gate, Recall};
-use crate::kernel::landing::Setback;
+use crate::kernel::gate::{CachePolicy, Gate};
+use crate::kernel::landing::Rejection;
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
@@ -111,14 +111,14 @@ impl Run {
         }
         let name = settings.checks.entries[entry].name.clone().unwrap_or_default();
         let building = async |workspace: &mut Workspace| {
-            let mut verdict = workspace.run_gates(&gates, Recall::Nothing).await?;
+            let mut verdict = workspace.run_gates(&gates, CachePolicy::Nothing).await?;
             let mut what = "changes by the build".to_owned();
             if let Err(failure) = verdict.clone()
                 && settings.cadence.fixes_failures
                 && self.session.check_budget().is_ok()
             {
                 what = format!("fix {}", failure.name());
-                let setback = Setback::Red(failure);
+                let setback = Rejection::Red(failure);
                 match self.call_fixer(workspace, &setback.summary(), &setback.output(), 1).await {
                     Err(cap) if Halt::is_cap(&cap) => {}
                     called => called?,
@@ -128,7 +128,7 @@ impl Run {
                     workspace.park(&setback.summary()).await?;
                     workspace.restore().await?;
                 }
-                verdict = workspace.run_gates(&gates, Recall::Nothing).await?;
+                verdict = workspace.run_gates(&gates, CachePolicy::Nothing).await?;
             }
             self.commit_fix(workspace, if workspace.is_adopted { "fix the build" } else { &what })
                 .await
@@ -150,7 +150,7 @@ impl Run {
     }
 
     async fn commit_fix(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
-        if workspace.survey().await?.work.is_empty() {
+        if workspace.reconcile().await?.work.is_empty() {
             return Ok(());
         }
         self.commit_ungated(workspace, what).await

@@ -10,8 +10,8 @@ use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
 use crate::formats::plain_text::listed;
-use crate::kernel::assignment::Location;
 use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::assignment::Location;
 use crate::model::task::TaskState;
 use crate::store::files;
 
@@ -93,7 +93,7 @@ impl Run {
         before: &Document,
         was_interrupted: bool,
     ) -> Result<Report> {
-        let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
+        let has_work = !workspace.reconcile().await?.work.is_empty() || workspace.has_accepted_commits();
         let after = read(&workspace.git.file(self.backlog_path()));
         let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
         let own = comparison.before.find(workspace.task());

@@ -8,9 +8,9 @@ use super::task::Job;
 use super::{Run, Stage, State, falls_on, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
-use crate::kernel::remote;
+use crate::kernel::checkout::remote;
 use crate::kernel::workspace::Workspace;
-use crate::model::event::{Event, Place};
+use crate::model::event::{Event, EventScope};
 use crate::model::outcome::Failure;
 use crate::model::role::Role;
 use crate::model::task::{Task, TaskState};
@@ -122,7 +122,7 @@ impl Run {
                 return Ok(false);
             }
             let until = session.host().after(waited.clamp(Duration::from_secs(1), Duration::from_secs(60)));
-            session.wait(&Place::default(), until, "a task depends on another shard", false).await?;
+            session.wait(&EventScope::default(), until, "a task depends on another shard", false).await?;
         }
         Ok(true)
     }

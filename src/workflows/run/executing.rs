@@ -8,7 +8,7 @@ use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::formats::reply;
 use crate::kernel::agent::Call;
-use crate::kernel::driver::Next;
+use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply};
 use crate::model::role::{Access, Role};
@@ -52,7 +52,7 @@ impl Run {
 
     /// Decides what the executor's call came to. With no outcome, it was interrupted.
     pub(super) async fn weigh(&self, workspace: &mut Workspace, job: &mut Job, outcome: Option<Outcome>) -> Step {
-        let has_work = !workspace.survey().await?.work.is_empty() || workspace.has_accepted_commits();
+        let has_work = !workspace.reconcile().await?.work.is_empty() || workspace.has_accepted_commits();
         if outcome.is_none() && !has_work && job.report.claim == Claim::Done(None) {
             // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
             return Ok(Next::Go(Stage::Execute));
@@ -84,7 +84,7 @@ impl Run {
     }
 
     async fn after_interruption(&self, workspace: &mut Workspace) -> Result<String> {
-        let has_work = !workspace.survey().await?.work.is_empty();
+        let has_work = !workspace.reconcile().await?.work.is_empty();
         Ok(if has_work {
             format!("An earlier attempt was interrupted. {}", self.leftovers(workspace).await?)
         } else {
@@ -93,7 +93,7 @@ impl Run {
     }
 
     async fn leftovers(&self, workspace: &mut Workspace) -> Result<String> {
-        let work = &workspace.survey().await?.work;
+        let work = &workspace.reconcile().await?.work;
         Ok(match work.is_empty() {
             true => "It left no changes.".into(),
             false => format!(
@@ -106,7 +106,7 @@ impl Run {
     /// The executor left the task open.
     async fn strike(&self, workspace: &mut Workspace, job: &mut Job, outcome: Outcome) -> Step {
         let most = self.session.settings.cadence.max_strikes;
-        let has_work = !workspace.survey().await?.work.is_empty();
+        let has_work = !workspace.reconcile().await?.work.is_empty();
         let outcome = match outcome {
             Ok(Reply { denied_tools, .. }) if !denied_tools.is_empty() && !has_work => Err(Failure::new(
                 FailureKind::Denied,

@@ -21,14 +21,14 @@ use self::cadence::Builds;
 use self::prompts::RolePrompts;
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
-use crate::kernel::assignment::Location;
-use crate::kernel::crew::{Crew, Isolation, Layout};
-use crate::kernel::driver::{Next, drive};
+use crate::kernel::checkout::remote;
 use crate::kernel::landing::Landing;
-use crate::kernel::remote;
+use crate::kernel::pool::{Isolation, Layout, WorkerPool};
 use crate::kernel::session::Session;
+use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::Workspace;
-use crate::model::event::{Event, Place};
+use crate::kernel::workspace::assignment::Location;
+use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
 
@@ -73,7 +73,7 @@ struct State {
 
 struct Run {
     session: Rc<Session>,
-    crew: Crew,
+    crew: WorkerPool,
     role_prompts: RolePrompts,
     /// Under verification, how many tasks have had their turn in the build matrix.
     turn: Cell<u64>,
@@ -88,11 +88,11 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     let role_prompts = RolePrompts::new(settings);
     let layout = Layout {
         isolation: if is_verified { Isolation::AsNeeded } else { Isolation::InPlace },
-        jobs: if is_verified { settings.worktrees.jobs } else { 1 },
+        jobs: if is_verified { settings.parallel.jobs } else { 1 },
         bookkeeping: vec![settings.backlog.path.clone()],
         generated: role_prompts.write_opencode_agents(&session).await?,
     };
-    let crew = Crew::open(session.clone(), layout).await?;
+    let crew = WorkerPool::open(session.clone(), layout).await?;
     let turn = Cell::new(session.ledger().tasks_done + session.ledger().tasks_given_up);
     let run = Run {
         session: session.clone(),
@@ -139,7 +139,7 @@ impl Run {
         (state.done_before_iteration, state.has_planned) = (self.session.ledger().tasks_done, false);
         if state.mode != Mode::ExecutorOnly {
             state.iteration += 1;
-            self.session.emit(&Place::default(), Event::IterationStarted { iteration: state.iteration });
+            self.session.emit(&EventScope::default(), Event::IterationStarted { iteration: state.iteration });
         }
         match state.mode {
             Mode::PlannerOnly => Stage::Plan,
@@ -172,7 +172,7 @@ impl Run {
         self.session.check_budget()?;
         state.is_planning_forced = !has_progressed;
         self.session
-            .wait(&Place::default(), self.session.host().after(cadence.delay), "pause between iterations", false)
+            .wait(&EventScope::default(), self.session.host().after(cadence.delay), "pause between iterations", false)
             .await?;
         remote::catch_up(&self.crew.site).await?;
         Ok(Stage::Begin)

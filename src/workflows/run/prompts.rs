@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::config::{RolePromptSource, Settings};
 use crate::engines::opencode;
-use crate::kernel::gates::Gate;
-use crate::kernel::prompt::Prompt;
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::gate::Gate;
 use crate::kernel::session::Session;
 use crate::model::engine::EngineKind;
 use crate::model::role::{Role, Tiered};

@@ -7,10 +7,10 @@ use super::{Run, Stage, State, prompts, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::kernel::agent::Call;
-use crate::kernel::baseline::MENDING;
-use crate::kernel::gates::{Gate, GateFailure, Recall};
-use crate::kernel::landing::{Landing, Setback};
-use crate::kernel::review::review;
+use crate::kernel::gate::baseline::MENDING;
+use crate::kernel::gate::{CachePolicy, Gate, GateFailure};
+use crate::kernel::judge::review::review;
+use crate::kernel::landing::{Landing, Rejection};
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
@@ -33,7 +33,7 @@ impl Run {
             let gates = Gate::of_project(&self.session, &self.entries_in_turn(false));
             match self.land_mending(workspace, &gates).await? {
                 Ok(()) => Ok(()),
-                Err(Setback::Red(failure)) => self.mend(workspace, &gates, failure).await,
+                Err(Rejection::Red(failure)) => self.mend(workspace, &gates, failure).await,
                 Err(setback) => self.abandon_mending(workspace, &setback).await,
             }
         };
@@ -42,11 +42,11 @@ impl Run {
         Ok(Stage::Drain)
     }
 
-    async fn land_mending(&self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Result<(), Setback>> {
+    async fn land_mending(&self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Result<(), Rejection>> {
         if let Err(setback) = workspace.check(gates).await? {
             return Ok(Err(setback));
         }
-        if workspace.survey().await?.work.is_empty() {
+        if workspace.reconcile().await?.work.is_empty() {
             return Ok(Ok(()));
         }
         let message = || self.subject("fix: make the gates pass");
@@ -59,13 +59,13 @@ impl Run {
         if workspace.is_private() {
             // Once more, so that a flaky gate is not taken for a worktree that lacks something.
             let key = workspace.key().await?;
-            if workspace.run_gates(gates, Recall::Fresh(&key)).await?.is_err() {
+            if workspace.run_gates(gates, CachePolicy::Fresh(&key)).await?.is_err() {
                 self.crew.blame_worktree(gates, &failure).await?;
             } else if self.land_mending(workspace, gates).await?.is_ok() {
                 return Ok(());
             }
         }
-        let (mut setback, mut job) = (Setback::Red(failure), Job::default());
+        let (mut setback, mut job) = (Rejection::Red(failure), Job::default());
         while self.may_repair(workspace, &mut job, &setback.summary()).await? {
             self.call_fixer(workspace, &setback.summary(), &setback.output(), job.repairs).await?;
             match self.land_mending(workspace, gates).await? {
@@ -76,7 +76,7 @@ impl Run {
         self.abandon_mending(workspace, &setback).await
     }
 
-    async fn abandon_mending(&self, workspace: &mut Workspace, setback: &Setback) -> Result<()> {
+    async fn abandon_mending(&self, workspace: &mut Workspace, setback: &Rejection) -> Result<()> {
         let parked = workspace.park("the gates stayed red").await?;
         workspace.restore().await?;
         let attempt = parked.map_or(String::new(), |parked| format!("; the fixer's attempt: `{}`", parked.recover()));
@@ -105,9 +105,9 @@ impl Run {
         &self,
         workspace: &mut Workspace,
         job: &mut Job,
-        setback: Setback,
+        setback: Rejection,
     ) -> Result<task::Stage> {
-        if let Setback::Red(failure) = &setback {
+        if let Rejection::Red(failure) = &setback {
             let mut gates = Gate::of_project(&self.session, &job.entries);
             gates.retain(|gate| gate.entry == failure.entry || gate.entry.is_none());
             if workspace
@@ -119,7 +119,7 @@ impl Run {
             }
         }
         match setback {
-            Setback::UserFiles(_) | Setback::Conflict(_) => Ok(task::Stage::Park(Some(setback.summary()))),
+            Rejection::UserFiles(_) | Rejection::Conflict(_) => Ok(task::Stage::Park(Some(setback.summary()))),
             _ => match self.repair_or_park(workspace, job, setback.summary(), setback.output()).await? {
                 task::Stage::Park(_) if !self.is_verified() => {
                     // The next run gets a repair of its own.

@@ -8,11 +8,11 @@ use super::claim::{self, Claim, Report};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, one_line};
-use crate::kernel::driver::{Next, drive};
-use crate::kernel::gates::Gate;
-use crate::kernel::landing::{Landing, Setback};
-use crate::kernel::rollback::Parked;
+use crate::kernel::gate::Gate;
+use crate::kernel::landing::{Landing, Rejection};
+use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::rollback::Parked;
 
 /// From the second conflict on, a task is redone with the queue to itself, so only other machines can cause more.
 const MOST_CONFLICTS: u32 = 8;
@@ -154,7 +154,7 @@ impl Run {
                     .update(|checkpoint| checkpoint.ledger.tasks_blocked += job.report.others_blocked)
                     .map(Next::Done)
             }
-            Err(Setback::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
+            Err(Rejection::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
                 self.redo(workspace, job, &account).await.map(Next::Go)
             }
             Err(setback) => self.after_setback(workspace, job, setback).await.map(Next::Go),

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::formats::verification::Mark;
-use crate::kernel::landing::Setback;
-use crate::kernel::review::Review;
-use crate::kernel::verify::Verification;
+use crate::kernel::judge::review::Review;
+use crate::kernel::judge::verify::Verification;
+use crate::kernel::landing::Rejection;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdicts {
@@ -13,7 +13,7 @@ pub struct Verdicts {
     pub key: String,
     pub verification: Verification,
     pub review: Review,
-    pub setback: Option<Setback>,
+    pub setback: Option<Rejection>,
     /// The binding Verification commands that passed.
     #[serde(default)]
     pub checks: Vec<String>,
@@ -41,7 +41,7 @@ pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
         return Decision::AskPerson(verification.lines(&[Mark::Human]));
     }
     let mut items = verification.lines(&[Mark::Fail, Mark::Inconclusive]);
-    items.extend(setback.iter().map(Setback::account));
+    items.extend(setback.iter().map(Rejection::account));
     if !review.is_approved() {
         items.push(review.summary());
         items.extend(review.lines());

@@ -19,9 +19,9 @@ use self::route::Route;
 use self::task::Job;
 use crate::formats::plain_text::{clip, counted, listed, one_line};
 use crate::formats::plan::{Phase, PlanTask};
-use crate::kernel::crew::{Crew, Isolation, Layout};
+use crate::kernel::pool::{Isolation, Layout, WorkerPool};
 use crate::kernel::session::Session;
-use crate::model::event::{Event, Place};
+use crate::model::event::{Event, EventScope};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::task::Task;
 
@@ -41,7 +41,7 @@ pub struct Options {
 
 struct Walk {
     session: Rc<Session>,
-    crew: Crew,
+    crew: WorkerPool,
     options: Options,
     route: RefCell<Route>,
     /// Of the task that was handed out last.
@@ -56,10 +56,10 @@ struct Walk {
 pub async fn run(session: Rc<Session>, options: Options) -> Result<String> {
     let bookkeeping =
         options.is_plan_in_tree.then(|| options.plan.clone()).into_iter().chain([WORK_LOG.into()]).collect();
-    let jobs = session.settings.worktrees.jobs;
+    let jobs = session.settings.parallel.jobs;
     shield::after_crash(&session, &options.plan)?;
     let layout = Layout { isolation: Isolation::AsNeeded, jobs, bookkeeping, generated: Vec::new() };
-    let crew = Crew::open(session.clone(), layout).await?;
+    let crew = WorkerPool::open(session.clone(), layout).await?;
     // A resumed run has been past its `--from` already.
     let may_repeat = session.ledger().tasks_done == 0;
     let route = Route::find(&session.repository, &options, may_repeat).await?;
@@ -74,7 +74,7 @@ pub async fn run(session: Rc<Session>, options: Options) -> Result<String> {
 
 impl Walk {
     fn say(&self, text: String) {
-        self.session.emit(&Place::default(), Event::Milestone { text });
+        self.session.emit(&EventScope::default(), Event::Milestone { text });
     }
 
     fn announce(&self) {

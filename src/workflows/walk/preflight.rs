@@ -10,7 +10,7 @@ use crate::formats::markdown;
 use crate::formats::plain_text::listed;
 use crate::formats::plan::{PlanTask, Style};
 use crate::host::process::quote;
-use crate::kernel::program::is_missing_program;
+use crate::kernel::agent::program::is_missing_program;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::task::TaskState;
 use crate::store::files;

@@ -1,8 +1,8 @@
 //! What each role of `walk` is told.
 
 use crate::formats::plan::PlanTask;
-use crate::kernel::prompt::Prompt;
-use crate::kernel::verify::{Evidence, VERIFIER};
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::judge::verify::{Evidence, VERIFIER};
 
 const OWN_FILES: &str =
     "Other implementers are at work at the same time. Keep to your own files: those in this task's scope.";

@@ -10,14 +10,14 @@ use super::record::Record;
 use super::{WORK_LOG, Walk, prompts};
 use crate::formats::plain_text::{clip_start, counted, listed, one_line};
 use crate::formats::plan::{self, PlanTask};
-use crate::kernel::assignment::Assignment;
-use crate::kernel::driver::{Next, drive};
-use crate::kernel::gates::{Gate, GateFailure};
-use crate::kernel::landing::{Landing, Setback};
-use crate::kernel::review::{Review, review};
+use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::judge::review::{Review, review};
+use crate::kernel::judge::verify::{Attempts, verify};
+use crate::kernel::landing::{Landing, Rejection};
 use crate::kernel::session::Session;
-use crate::kernel::verify::{Attempts, verify};
+use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::assignment::Assignment;
 use crate::model::event::Event;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::outcome::FailureKind;
@@ -94,7 +94,7 @@ impl Walk {
         workspace.emit(Event::TaskStarted { open: self.route.borrow().ahead().count() });
         let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
 
-        if !workspace.has_landed() && workspace.survey().await?.work.is_empty() {
+        if !workspace.has_landed() && workspace.reconcile().await?.work.is_empty() {
             workspace.rebase().await?;
             match self.has_baseline.replace(true) {
                 true => {}
@@ -106,11 +106,11 @@ impl Walk {
     }
 
     async fn implement(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-        let earlier = match listed(workspace.survey().await?.work.iter().map(|change| &change.path)).as_str() {
+        let earlier = match listed(workspace.reconcile().await?.work.iter().map(|change| &change.path)).as_str() {
             "" => String::new(),
             paths => format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there."),
         };
-        let is_parallel = self.session.settings.worktrees.jobs > 1;
+        let is_parallel = self.session.settings.parallel.jobs > 1;
         let prompt = prompts::implementer(&self.options.plan, &job.task, is_parallel, job.failed.last(), &earlier);
         let call = workspace.call_for(Role::Executor, Access::Full, prompt);
         let (answer, _put_back) = self.shielded(workspace, async |workspace| workspace.call(&call).await).await?;
@@ -139,7 +139,7 @@ impl Walk {
             workspace.warn(format!("{}: the verification command `{command}` failed", task.id));
             if run.has_run && task.binding_commands.contains(command) {
                 let (command, output) = (command.clone(), run.output.clone());
-                evidence.setback.get_or_insert(Setback::Red(GateFailure {
+                evidence.setback.get_or_insert(Rejection::Red(GateFailure {
                     gate: "verification".into(),
                     entry: None,
                     command,
@@ -183,7 +183,7 @@ impl Walk {
         verdicts: Verdicts,
         is_cleared: bool,
     ) -> Result<Stage> {
-        if let Some(setback @ Setback::UserFiles(_)) = &verdicts.setback {
+        if let Some(setback @ Rejection::UserFiles(_)) = &verdicts.setback {
             return self.escalate(workspace, job, format!("cannot land: {}", setback.summary())).await;
         }
         match decide(&verdicts, is_cleared) {
@@ -247,8 +247,10 @@ impl Walk {
         }
         match workspace.land(&Landing { gates: &gates, message: &message, edit: &edit, tasks: 1 }).await? {
             Ok(_) => Ok(None),
-            Err(setback @ Setback::UserFiles(_)) => Err(Halt { kind: HaltKind::NeedsPerson, ..setback.halt() }.into()),
-            Err(setback @ Setback::Conflict(_)) => {
+            Err(setback @ Rejection::UserFiles(_)) => {
+                Err(Halt { kind: HaltKind::NeedsPerson, ..setback.halt() }.into())
+            }
+            Err(setback @ Rejection::Conflict(_)) => {
                 let restart = |whereabouts: &str| {
                     job.failed.push(vec![setback.account(), whereabouts.to_owned()]);
                     Job { stage: Stage::Retry, ..job.clone() }

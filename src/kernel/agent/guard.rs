@@ -1,0 +1,90 @@
+//! The loop's end of the destructive-action guard: it installs the hook, and answers and reports its objections.
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::config::Settings;
+use crate::engines;
+use crate::formats::digest::hex_digest;
+use crate::formats::plain_text::one_line;
+use crate::host::{os, terminal};
+use crate::kernel::agent::Call;
+use crate::kernel::session::Session;
+use crate::model::engine::EngineKind;
+use crate::model::event::Event;
+use crate::model::workflow::Workflow;
+use crate::store::files;
+use crate::store::values;
+
+pub const HOOK_COMMAND: &str = "__guard";
+pub(crate) const POLL: Duration = Duration::from_millis(100);
+/// How much longer than the question the hook waits, so that an answer in time is never too late.
+pub(crate) const SLACK: Duration = Duration::from_secs(2);
+
+pub fn is_on(settings: &Settings, workflow: Workflow) -> bool {
+    settings.guard.enabled.unwrap_or(matches!(workflow, Workflow::Goal | Workflow::Watch))
+}
+
+/// Why a guard that is on would not run with this engine.
+pub fn obstacle(settings: &Settings, workflow: Workflow, kind: EngineKind) -> Option<String> {
+    let obstacle = engines::engine(kind).guard_obstacle(settings.agents.options(kind), &settings.root);
+    obstacle.filter(|_| is_on(settings, workflow)).map(|obstacle| format!("the {kind} engine {obstacle}"))
+}
+
+/// For one agent call.
+pub(crate) struct Guard<'a> {
+    session: &'a Session,
+    call: &'a Call<'a>,
+    mailbox: PathBuf,
+}
+
+impl<'a> Guard<'a> {
+    pub fn new(session: &'a Session, call: &'a Call<'a>) -> Self {
+        let name = hex_digest(call.directory.as_os_str().as_encoded_bytes());
+        Self { session, call, mailbox: session.run.scratch().join(format!("guard-{}", &name[..12])) }
+    }
+
+    /// The rules travel as arguments, out of reach of an agent that edits files.
+    pub fn hook_command(&self) -> Result<Option<Vec<String>>> {
+        if !is_on(&self.session.settings, self.session.workflow) {
+            return Ok(None);
+        }
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let mut words =
+            vec![text(&os::own_program()?), HOOK_COMMAND.into(), text(&self.call.directory), text(&self.mailbox)];
+        words.extend(terminal::is_attended().then(|| "--attended".into()));
+        words.extend(self.session.settings.guard.allow.iter().map(|entry| format!("--allow={entry}")));
+        Ok(Some(words))
+    }
+
+    /// Runs beside the agent.
+    pub async fn attend(&self) -> Infallible {
+        while is_on(&self.session.settings, self.session.workflow) {
+            tokio::time::sleep(POLL).await;
+            self.settle(terminal::BRIEFLY).await;
+        }
+        std::future::pending().await
+    }
+
+    /// Reports each objection, after asking about it for at most `patience` from when it was raised.
+    pub async fn settle(&self, patience: Duration) {
+        for path in files::children(&self.mailbox).iter().filter(|path| path.extension().is_some_and(|it| it == "json"))
+        {
+            let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
+            let Ok(Some(objection)) = values::load::<String>(path) else { continue };
+            let _ = files::remove(path);
+            let objection = one_line(&self.session.secrets.mask(&objection));
+            let left = patience.saturating_sub(age.unwrap_or_default());
+            let question = format!("The guard is holding {objection}\nLet the {} do it?", self.call.role);
+            let is_allowed = left > SLACK && terminal::confirm(&question, Some(left)).await;
+            if terminal::is_attended() {
+                let _ = values::save(&path.with_extension("answer"), &is_allowed);
+            }
+            let text = format!("{} {objection}", if is_allowed { "you allowed" } else { "the guard blocked" });
+            self.session.emit(&self.call.place, Event::Warning { text });
+        }
+    }
+}

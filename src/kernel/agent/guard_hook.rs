@@ -1,0 +1,104 @@
+//! The guard's hook, which an engine runs before each tool call.
+//!
+//! It has no terminal and no journal, so it leaves each objection in a mailbox folder for the loop.
+
+use crate::formats::plain_text::{clip, listed};
+use crate::formats::shell_guard::{self, Effect, Finding};
+use crate::host::terminal;
+use crate::kernel::agent::guard::{POLL, SLACK};
+use crate::store::values;
+use anyhow::{Context, Result};
+use serde_json::Value;
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::time::Instant;
+
+pub struct Hook {
+    pub project: PathBuf,
+    pub mailbox: PathBuf,
+    pub is_attended: bool,
+    pub allow: Vec<String>,
+}
+
+impl Hook {
+    /// What to tell the agent, if the call must not run.
+    pub fn judge(&self, call: &[u8]) -> Result<Option<String>> {
+        let call: Value = serde_json::from_slice(call).context("the engine did not describe the call in JSON")?;
+        let tool = call["tool_name"].as_str().context("the engine did not name the tool")?;
+        let directory = self.project.join(call["cwd"].as_str().unwrap_or_default());
+        let environment: HashMap<String, String> = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let findings = shell_guard::inspect(tool, &call["tool_input"], environment);
+        let mut objections: Vec<(&str, String)> =
+            findings.iter().filter_map(|it| Some((it.command.as_str(), self.objection(it, &directory)?))).collect();
+        objections.dedup_by_key(|(command, _)| *command);
+        let objection = listed(objections.iter().map(|(command, what)| format!("{what} (`{}`)", clip(command, 400))));
+        Ok((!objections.is_empty() && !self.is_approved(&objection)).then(|| {
+            format!(
+                "agentic-loop's guard blocked {objection}. Nothing in this call was run. Do not look for another way \
+                 to do the same; carry on without it, or say in your reply that a person must do it or add it to `guard.allow`."
+            )
+        }))
+    }
+
+    fn objection(&self, finding: &Finding, directory: &Path) -> Option<String> {
+        if self.allow.iter().any(|entry| shell_guard::matches(entry.trim(), &finding.command)) {
+            return None;
+        }
+        let path = match &finding.effect {
+            Effect::Destroys(what) => return Some((*what).to_owned()),
+            Effect::Writes(path) => real_path(&directory.join(path)),
+            Effect::Unlinks(path) => {
+                let path = directory.join(path);
+                path.parent().zip(path.file_name()).map_or(real_path(&path), |(it, name)| real_path(it).join(name))
+            }
+        };
+        (!self.may_write(&path)).then(|| format!("a write outside the project, to {}", path.display()))
+    }
+
+    fn may_write(&self, path: &Path) -> bool {
+        let temporary = real_path(&std::env::temp_dir());
+        // Agents write to /tmp whatever TMPDIR says. One that was set inside it is meant to narrow it.
+        let usual = Some(real_path("/tmp".as_ref())).filter(|usual| !temporary.starts_with(usual));
+        let is_allowed = |entry: &String| {
+            let in_home = entry.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+            let pattern = real_path(&in_home.unwrap_or_else(|| self.project.join(entry)));
+            path.ancestors().any(|it| shell_guard::matches(&pattern.to_string_lossy(), &it.to_string_lossy()))
+        };
+        [real_path(&self.project), temporary].iter().chain(&usual).any(|folder| path.starts_with(folder))
+            || self.allow.iter().any(is_allowed)
+    }
+
+    fn is_approved(&self, objection: &str) -> bool {
+        let name = format!("{}-{}.json", jiff::Timestamp::now().as_microsecond(), crate::host::random_tag());
+        let (path, began) = (self.mailbox.join(name), Instant::now());
+        let is_asked = values::save(&path, &objection).is_ok() && self.is_attended;
+        while is_asked && began.elapsed() < terminal::BRIEFLY + SLACK {
+            if let Ok(Some(is_allowed)) = values::load(&path.with_extension("answer")) {
+                return is_allowed;
+            }
+            std::thread::sleep(POLL);
+        }
+        false
+    }
+}
+
+/// Where a write would land: links are followed, also one whose target does not exist yet.
+fn real_path(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            part => real.push(part),
+        }
+        for _ in 0..MOST_LINKS {
+            let Ok(target) = real.read_link() else { break };
+            real.set_file_name(target);
+        }
+        let by_parent = || Some(dunce::canonicalize(real.parent()?).ok()?.join(real.file_name()?));
+        real = dunce::canonicalize(&real).ok().or_else(by_parent).unwrap_or(real);
+    }
+    real
+}

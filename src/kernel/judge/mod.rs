@@ -1,0 +1,4 @@
+//! Verdicts on the work in hand.
+
+pub mod review;
+pub mod verify;

@@ -1,0 +1,150 @@
+//! The right to work in a tree: one loop at a time, with a reaper that tidies up if it is killed.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::host::{os, process_tree};
+use crate::kernel::lock::handback::{self, Moment};
+use crate::kernel::session::repository::Repository;
+use crate::model::halt::{Halt, HaltKind};
+use crate::store::files;
+use crate::store::lock::{self, Lock};
+use crate::store::values;
+
+pub const REAPER_COMMAND: &str = "__reap";
+const REAPER_PATIENCE: Duration = Duration::from_secs(120);
+
+/// Present from when a loop takes the tree until the tree has been handed back.
+#[derive(Serialize, Deserialize)]
+struct Tenant {
+    process: u32,
+    marker: String,
+    /// What the reaper has to tell the user.
+    #[serde(default)]
+    notes: Vec<String>,
+}
+
+pub struct TreeLock {
+    repository: Repository,
+    reaper: tokio::process::Child,
+    /// What the user should be told about a crash before this run.
+    pub notes: Vec<String>,
+    _lock: Lock,
+}
+
+fn tenant_file(repository: &Repository) -> PathBuf {
+    repository.store.tree.join("tenant.json")
+}
+
+async fn reaper_lock(repository: &Repository) -> Result<Lock> {
+    let lock = Lock::acquire(&repository.store.tree.join("reaper.lock"), REAPER_PATIENCE).await?;
+    Ok(lock.ok_or_else(|| {
+        Halt::new(HaltKind::Busy, "the clean-up after the last run is still going").hint("try again in a minute")
+    })?)
+}
+
+fn tree_lock(repository: &Repository) -> PathBuf {
+    repository.store.tree.join("lock")
+}
+
+impl TreeLock {
+    pub(crate) fn is_taken(repository: &Repository) -> bool {
+        Lock::is_held(&tree_lock(repository))
+    }
+
+    /// Fails with exit code 5 while another loop has the tree.
+    pub async fn acquire(repository: &Repository) -> Result<Self> {
+        let Some(lock) = Lock::acquire(&tree_lock(repository), lock::A_MOMENT).await? else {
+            let process = values::load::<Tenant>(&tenant_file(repository))
+                .ok()
+                .flatten()
+                .map(|it| format!(" (process {})", it.process));
+            let halt = Halt::new(
+                HaltKind::Busy,
+                format!("another run is using this working tree{}", process.unwrap_or_default()),
+            );
+            return Err(halt.hint("see it with `agentic-loop status`, and end it with `agentic-loop stop`").into());
+        };
+        // The last loop's reaper holds this until its agents are gone.
+        let waited = repository.host.interrupt.guard(reaper_lock(repository)).await??;
+        let notes = match values::load::<Tenant>(&tenant_file(repository))? {
+            Some(tenant) => [tenant.notes, tidy_after(repository, &tenant.marker, Moment::Late).await?].concat(),
+            None => Vec::new(),
+        };
+        drop(waited);
+        values::save(
+            &tenant_file(repository),
+            &Tenant { process: std::process::id(), marker: repository.host.marker.clone(), notes: Vec::new() },
+        )?;
+        let reaper = start_reaper(repository).await.context("cannot start the process that cleans up after a crash")?;
+        Ok(Self { repository: repository.clone(), reaper, notes, _lock: lock })
+    }
+
+    /// Hands the tree back, and returns what the user should be told. If this fails, the reaper tries again.
+    pub async fn release(mut self, is_finished: bool) -> Result<Vec<String>> {
+        process_tree::end_marked(&self.repository.host.marker).await;
+        let notes =
+            handback::leave(&self.repository, if is_finished { Moment::Finished } else { Moment::Interrupted }).await?;
+        files::remove(&tenant_file(&self.repository))?;
+        if let Some(mut pipe) = self.reaper.stdin.take() {
+            let _ = pipe.write_all(b"done").await;
+        }
+        let _ = self.reaper.wait().await;
+        Ok(notes)
+    }
+}
+
+async fn start_reaper(repository: &Repository) -> Result<tokio::process::Child> {
+    let mut command = tokio::process::Command::new(os::own_program()?);
+    command.args([REAPER_COMMAND, &repository.host.marker]).current_dir(&repository.layout.root);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    os::detach(&mut command);
+    let mut reaper = command.spawn()?;
+    reaper.stdout.take().context("no pipe")?.read_u8().await?;
+    Ok(reaper)
+}
+
+async fn tidy_after(repository: &Repository, marker: &str, moment: Moment) -> Result<Vec<String>> {
+    process_tree::end_with_detached(marker).await;
+    // With the loop's own git commands gone and no other in the tree, a lock can only be theirs.
+    let mut notes = Vec::new();
+    if !process_tree::is_running_in("git", &repository.layout.root) {
+        let began = std::fs::metadata(tenant_file(repository)).and_then(|it| it.modified()).ok();
+        let is_from_that_run = |lock: &PathBuf| std::fs::metadata(lock).and_then(|it| it.modified()).ok() >= began;
+        for stale in repository.layout.lock_files().iter().filter(|lock| is_from_that_run(lock)) {
+            files::remove(stale)?;
+            notes.push(format!("removed {}, which the interrupted run left", stale.display()));
+        }
+    }
+
+    notes.extend(handback::leave(repository, moment).await?);
+    Ok(notes)
+}
+
+/// The reaper's whole life: wait for the loop's end of a pipe to close, and tidy up unless it said goodbye.
+pub async fn reap(marker: &str) -> Result<()> {
+    let repository = Repository::open(&std::env::current_dir()?, None).await?;
+    // A signal to the whole service or terminal must not take the reaper with the loop.
+    let _signals = os::Signals::new()?;
+    let _lock = reaper_lock(&repository).await?;
+    // The loop may be gone already, and there is still tidying to do.
+    let _ = std::io::stdout().write_all(b"\n").and_then(|()| std::io::stdout().flush());
+    let mut farewell = Vec::new();
+    let _ = std::io::stdin().read_to_end(&mut farewell);
+    if !farewell.is_empty() {
+        return Ok(());
+    }
+    // A loop that died before this process had the lock may have a successor by now.
+    let Some(tenant) = values::load::<Tenant>(&tenant_file(&repository))?.filter(|it| it.marker == marker) else {
+        process_tree::end_with_detached(marker).await;
+        return Ok(());
+    };
+    let notes = tidy_after(&repository, marker, Moment::Killed).await?;
+    if notes.is_empty() { Ok(()) } else { values::save(&tenant_file(&repository), &Tenant { notes, ..tenant }) }
+}

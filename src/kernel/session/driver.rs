@@ -1,0 +1,48 @@
+//! Takes a stage to the next and records each, so that a restart carries on from there.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::kernel::session::Session;
+use crate::kernel::workspace::Workspace;
+
+pub enum Next<S, T> {
+    Go(S),
+    Done(T),
+}
+
+/// Where stages are recorded: the journal for a workflow, the assignment for one task.
+pub trait StageStore {
+    /// Records the stage, and returns once it may run.
+    async fn enter(&mut self, stage: &impl Serialize) -> Result<()>;
+}
+
+impl StageStore for &Session {
+    async fn enter(&mut self, stage: &impl Serialize) -> Result<()> {
+        self.keep_stage(stage)?;
+        self.proceed().await
+    }
+}
+
+/// A pause lets a task go on until it needs an agent, so finished work still lands.
+impl StageStore for Workspace {
+    async fn enter(&mut self, stage: &impl Serialize) -> Result<()> {
+        self.keep_stage(stage)?;
+        Ok(self.session().host().interrupt.check()?)
+    }
+}
+
+/// Every step must be safe to repeat: a crash can come between its effect and the next record.
+pub async fn drive<K: StageStore, S: Serialize, T>(
+    keeper: &mut K,
+    mut stage: S,
+    mut step: impl AsyncFnMut(&mut K, S) -> Result<Next<S, T>>,
+) -> Result<T> {
+    loop {
+        keeper.enter(&stage).await?;
+        match step(keeper, stage).await? {
+            Next::Go(next) => stage = next,
+            Next::Done(result) => return Ok(result),
+        }
+    }
+}
