@@ -1,21 +1,27 @@
-//! The backlog's grammar. One parser serves counting, selection and pruning.
+//! Reads a backlog: a Markdown file in which each top-level list item with a box, `- [ ] Title`, is a task.
+//!
+//! Counting, selection and pruning all use this one parser, so they agree on what a task is.
 
 use std::ops::Range;
 
 use super::document::{readable, readable_lines};
+use super::markdown::{self, Checkbox, Context, Line};
 use super::plain_text::listed;
-use super::{markdown, task_fields};
+use super::task_fields;
 use crate::model::task::{Task, TaskState};
 
+/// One task as the file spells it. Ranges are byte offsets into the backlog's text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry<'a> {
     pub state: TaskState,
     pub title: &'a str,
+    /// The number of the entry's first line, counted from 1.
     pub line: usize,
-    /// The item, its indented body and the blank lines after it.
+    /// The span covers the item, the lines indented under it and the blank lines after it.
     pub span: Range<usize>,
-    /// The same without those blank lines and the last line ending.
+    /// The text of the span, without those blank lines and the last line ending.
     pub body: &'a str,
+    /// The mark is what stands between the brackets of the box.
     pub mark: Range<usize>,
     pub has_open_child: bool,
 }
@@ -24,91 +30,72 @@ pub struct Entry<'a> {
 pub struct Backlog<'a> {
     pub text: &'a str,
     pub entries: Vec<Entry<'a>>,
-    /// Lines with an open box that is indented under no task.
+    /// The numbers of the lines whose open box is indented under no task.
     stray_boxes: Vec<usize>,
+}
+
+/// A line that is indented further than this cannot start a top-level item.
+const DEEPEST_TOP_LEVEL_INDENT: usize = 3;
+
+/// A top-level list item, which later lines may continue.
+#[derive(Clone, Copy)]
+struct ListItem {
+    indent: usize,
+    is_task: bool,
+}
+
+impl ListItem {
+    fn contains(self, line: &Line<'_>) -> bool {
+        if line.is_blank() || line.context == Context::Example {
+            return true;
+        }
+        // An item that is only one space deeper is a sibling in an untidy list.
+        let least_depth = if line.item().is_some() { 2 } else { 1 };
+        line.indent() >= self.indent + least_depth
+    }
 }
 
 impl<'a> Backlog<'a> {
     pub fn parse(text: &'a str) -> Self {
-        Self::parse_until(text, |_| None::<()>).0
-    }
-
-    /// The entries that start before `end`.
-    pub fn parse_start(text: &'a str, end: usize) -> Self {
-        Self::parse_until(text, |line| (line.start >= end).then_some(())).0
-    }
-
-    /// The same as `parse`, but quick when `text` ends as this version does: from an entry that both have,
-    /// the rest reads the same.
-    pub fn parse_next_version(&self, text: &'a str) -> Self {
-        let shared = shared_ending(self.text.as_bytes(), text.as_bytes());
-        let (mut next, rejoined) = Self::parse_until(text, |line| {
-            let old_start = self.text.len() - Some(text.len() - line.start).filter(|rest| *rest <= shared)?;
-            let index = self.entries.binary_search_by_key(&old_start, |entry| entry.span.start).ok()?;
-            Some((index, line.number))
-        });
-        let Some((index, new_line)) = rejoined else { return next };
-        let old_line = self.entries[index].line;
-        let line = |old: usize| old - old_line + new_line;
-        let at = |old: usize| text.len() - (self.text.len() - old);
-        let range = |old: &Range<usize>| at(old.start)..at(old.end);
-        let moved =
-            |old: &Entry<'a>| Entry { line: line(old.line), span: range(&old.span), mark: range(&old.mark), ..*old };
-        next.entries.extend(self.entries[index..].iter().map(moved));
-        next.stray_boxes.extend(self.stray_boxes.iter().copied().filter(|old| *old > old_line).map(line));
-        next
-    }
-
-    /// Stops before the first entry for whose line `stop` has an answer.
-    fn parse_until<T>(text: &'a str, stop: impl Fn(&markdown::Line<'_>) -> Option<T>) -> (Self, Option<T>) {
-        // Sized beforehand, since growing it would copy a large backlog's entries again and again.
-        let entries = Vec::with_capacity(memchr::memchr_iter(b'[', text.as_bytes()).count().min(1 << 14));
-        let mut backlog = Self { text, entries, stray_boxes: Vec::new() };
-        // The indentation of the top-level list item that the line is in, and whether that is a task.
-        let mut item: Option<(usize, bool)> = None;
+        let mut backlog = Self { text, entries: Vec::new(), stray_boxes: Vec::new() };
+        let mut current_item: Option<ListItem> = None;
         for line in markdown::lines(text) {
-            let indent = line.indent();
-            let inside = item.filter(|(outer, _)| {
-                let deep_enough = if line.item().is_some() { outer + 2 } else { outer + 1 };
-                line.is_blank() || indent >= deep_enough || line.context == markdown::Context::Example
-            });
             let checkbox = line.checkbox();
-            let is_open = checkbox.as_ref().is_some_and(|found| found.state != TaskState::Done);
-            match (inside, backlog.entries.last_mut()) {
-                (Some((_, true)), Some(entry)) => {
-                    entry.span.end = line.end;
-                    entry.has_open_child |= is_open;
-                    if !line.is_blank() {
-                        entry.body = &text[entry.span.start..line.start + line.text.len()];
-                    }
+            let has_open_box = checkbox.as_ref().is_some_and(|checkbox| checkbox.state != TaskState::Done);
+            let parent = current_item.filter(|item| item.contains(&line));
+
+            if parent.is_some_and(|item| item.is_task) {
+                backlog.extend_last_entry(&line, has_open_box);
+            } else if parent.is_some() || line.indent() > DEEPEST_TOP_LEVEL_INDENT {
+                if has_open_box {
+                    backlog.stray_boxes.push(line.number);
                 }
-                _ if inside.is_some() || indent > 3 => backlog.stray_boxes.extend(is_open.then_some(line.number)),
-                _ if checkbox.is_some()
-                    && let Some(answer) = stop(&line) =>
-                {
-                    return (backlog, Some(answer));
-                }
-                _ => {
-                    item = line.item().map(|_| (indent, checkbox.is_some()));
-                    backlog.entries.extend(checkbox.map(|found| Entry {
-                        state: found.state,
-                        title: found.label,
-                        line: line.number,
-                        span: line.start..line.end,
-                        body: line.text,
-                        mark: found.mark,
-                        has_open_child: false,
-                    }));
+            } else {
+                current_item = line.item().map(|_| ListItem { indent: line.indent(), is_task: checkbox.is_some() });
+                if let Some(checkbox) = checkbox {
+                    backlog.entries.push(Entry::starting_at(&line, checkbox));
                 }
             }
         }
-        (backlog, None)
+        backlog
     }
 
+    fn extend_last_entry(&mut self, line: &Line<'a>, has_open_box: bool) {
+        let Some(entry) = self.entries.last_mut() else { return };
+        entry.span.end = line.end;
+        entry.has_open_child |= has_open_box;
+        if !line.is_blank() {
+            entry.body = &self.text[entry.span.start..line.text_end()];
+        }
+    }
+
+    /// Words a warning about boxes that look like tasks and are not, if there are any.
     pub fn stray_advice(&self) -> Option<String> {
+        if self.stray_boxes.is_empty() {
+            return None;
+        }
         let lines = listed(self.stray_boxes.iter().map(usize::to_string));
-        (!lines.is_empty())
-            .then(|| format!("boxes that are indented under no task are not tasks; unindent line {lines}"))
+        Some(format!("boxes that are indented under no task are not tasks; unindent line {lines}"))
     }
 
     pub fn in_state(&self, state: TaskState) -> impl Iterator<Item = &Entry<'a>> {
@@ -119,11 +106,17 @@ impl<'a> Backlog<'a> {
         self.in_state(state).count()
     }
 
-    /// The position of the open entry for `task`, unless one with its title has been settled since.
+    /// Finds the position of the open entry for `task`.
+    ///
+    /// Several entries can share a title. If fewer of them are open than when `task` was read, it counts as settled
+    /// already, so that repeating an edit after a crash does not settle a second task.
     pub fn find(&self, task: &Task) -> Option<usize> {
         let namesakes: Vec<usize> = self.open_namesakes(&task.title).collect();
+        if namesakes.len() < task.namesakes {
+            return None;
+        }
         let same_text = namesakes.iter().find(|index| readable_lines(self.entries[**index].body) == task.text);
-        same_text.or(namesakes.first()).copied().filter(|_| namesakes.len() >= task.namesakes)
+        same_text.or(namesakes.first()).copied()
     }
 
     pub fn task(&self, entry: &Entry<'_>) -> Task {
@@ -132,22 +125,37 @@ impl<'a> Backlog<'a> {
         task
     }
 
+    /// Yields the position of each open entry that has this title.
     fn open_namesakes(&self, title: &str) -> impl Iterator<Item = usize> {
-        let is_namesake = move |entry: &Entry<'_>| entry.state == TaskState::Open && readable(entry.title) == title;
-        self.entries.iter().enumerate().filter(move |(_, entry)| is_namesake(entry)).map(|(index, _)| index)
+        (0..self.entries.len()).filter(move |index| {
+            let entry = &self.entries[*index];
+            entry.state == TaskState::Open && readable(entry.title) == title
+        })
     }
 }
 
-/// How many bytes at the end are the same, rounded down to whole blocks.
-fn shared_ending(left: &[u8], right: &[u8]) -> usize {
-    let blocks = left.rchunks(16).zip(right.rchunks(16));
-    blocks.take_while(|(left, right)| left == right).map(|(block, _)| block.len()).sum()
-}
+impl<'a> Entry<'a> {
+    fn starting_at(line: &Line<'a>, checkbox: Checkbox<'a>) -> Self {
+        Self {
+            state: checkbox.state,
+            title: checkbox.label,
+            line: line.number,
+            span: line.start..line.end,
+            body: line.text,
+            mark: checkbox.mark,
+            has_open_child: false,
+        }
+    }
 
-impl Entry<'_> {
-    /// The task as far as this entry alone describes it.
+    /// Returns where `body` stands in the backlog's text.
+    pub fn body_range(&self) -> Range<usize> {
+        self.span.start..self.span.start + self.body.len()
+    }
+
+    /// Describes the task from this entry alone. `Backlog::task` also counts the entries that share its title.
     pub fn outline(&self) -> Task {
-        let (title, text) = (readable(self.title).into_owned(), readable_lines(self.body));
+        let title = readable(self.title).into_owned();
+        let text = readable_lines(self.body);
         let fields = text.split_once('\n').map_or("", |(_, fields)| fields);
         let stated_id = task_fields::values(fields, "id").and_then(|values| values.first().copied());
         let id = stated_id.or(task_fields::leading_id(&title).map(|(id, _)| id));

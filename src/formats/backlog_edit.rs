@@ -1,35 +1,34 @@
-//! Comparing two versions of a backlog, and editing one by byte range.
+//! Compares two versions of a backlog, and edits one by byte range so that the rest of the file stays as it was.
 
-use std::collections::{HashMap, VecDeque};
-use std::ops::Range;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::backlog::{Backlog, Entry};
 use super::document::readable_lines;
-use super::markdown::{self, line_ending, splice};
+use super::markdown::{self, Edit, line_ending, splice};
 use super::plain_text::one_line;
 use crate::model::task::{Task, TaskState};
 
-type Edit = (Range<usize>, String);
-
-/// Which entries of two versions are the same task.
+/// A comparison says which entries of two versions are the same task.
+///
+/// Throughout, `old` is a position in `before.entries` and `new` is a position in `after.entries`.
 pub struct Comparison<'a> {
     pub before: Backlog<'a>,
     pub after: Backlog<'a>,
-    /// For each entry of `before`, its position in `after`.
+    /// Each entry of `before` has its position in `after` here, or `None` if it was removed.
     successors: Vec<Option<usize>>,
+    /// Each entry of `after` has `true` here if nothing in `before` pairs with it.
     is_added: Vec<bool>,
 }
 
 impl<'a> Comparison<'a> {
     pub fn new(before: &'a str, after: &'a str) -> Self {
-        Self::since(Backlog::parse(before), after)
-    }
-
-    pub fn since(before: Backlog<'a>, after: &'a str) -> Self {
-        let after = before.parse_next_version(after);
-        let (successors, is_added) = (vec![None; before.entries.len()], vec![true; after.entries.len()]);
+        let before = Backlog::parse(before);
+        let after = Backlog::parse(after);
+        let successors = vec![None; before.entries.len()];
+        let is_added = vec![true; after.entries.len()];
         let mut comparison = Self { before, after, successors, is_added };
-        comparison.pair_by_position();
+        // The surest rule goes first. Each later one sees only the entries that are still unpaired.
+        comparison.pair_common_ending();
         comparison.pair_by(|entry| entry.body);
         comparison.pair_by(|entry| entry.title);
         comparison.pair_annotated();
@@ -41,11 +40,14 @@ impl<'a> Comparison<'a> {
         self.is_added[new] = false;
     }
 
-    /// The end goes first, so that of two identical entries it is the first that counts as removed.
-    fn pair_by_position(&mut self) {
-        let (mut old, mut new) = (self.successors.len(), self.is_added.len());
-        while old > 0 && new > 0 && self.before.entries[old - 1].body == self.after.entries[new - 1].body {
-            (old, new) = (old - 1, new - 1);
+    /// Pairing starts at the end, so that of two identical entries it is the first that counts as removed.
+    fn pair_common_ending(&mut self) {
+        let old_positions = (0..self.before.entries.len()).rev();
+        let new_positions = (0..self.after.entries.len()).rev();
+        for (old, new) in old_positions.zip(new_positions) {
+            if self.before.entries[old].body != self.after.entries[new].body {
+                break;
+            }
             self.pair(old, new);
         }
     }
@@ -56,7 +58,8 @@ impl<'a> Comparison<'a> {
             unpaired.entry(key(&self.after.entries[new])).or_default().push_back(new);
         }
         for old in self.removed_positions().into_iter().rev() {
-            if let Some(new) = unpaired.get_mut(key(&self.before.entries[old])).and_then(VecDeque::pop_back) {
+            let candidates = unpaired.get_mut(key(&self.before.entries[old]));
+            if let Some(new) = candidates.and_then(VecDeque::pop_back) {
                 self.pair(old, new);
             }
         }
@@ -64,18 +67,15 @@ impl<'a> Comparison<'a> {
 
     /// Agents add remarks to a title, as in `[b] Title (needs a GPU)`; that is still the same task.
     fn pair_annotated(&mut self) {
+        // Every removed entry is compared with every added one, so both counts need a bound.
         const MOST_COMPARED: usize = 64;
-        let added = self.added_positions();
+        let mut added = self.added_positions();
+        added.truncate(MOST_COMPARED);
         for old in self.removed_positions().into_iter().take(MOST_COMPARED) {
             let title = self.before.entries[old].title;
-            let annotates = |new: &&usize| {
-                let entry = &self.after.entries[**new];
-                let Some((lead, remark)) = entry.title.split_once(title) else { return false };
-                let is_remark = [" (", " [", " - ", " — "].iter().any(|opening| remark.starts_with(opening));
-                let is_settled = entry.state != TaskState::Open && !remark.starts_with(char::is_alphanumeric);
-                self.is_added[**new] && !title.is_empty() && (is_settled || (lead.is_empty() && is_remark))
-            };
-            if let Some(new) = added.iter().take(MOST_COMPARED).find(annotates) {
+            let annotated =
+                added.iter().find(|new| self.is_added[**new] && annotates(&self.after.entries[**new], title));
+            if let Some(new) = annotated {
                 self.pair(old, *new);
             }
         }
@@ -102,7 +102,7 @@ impl<'a> Comparison<'a> {
         self.added_positions().into_iter().map(|new| &self.after.entries[new])
     }
 
-    /// Positions in `before` of the entries that were edited or removed.
+    /// Yields the positions in `before` of the entries that were edited or removed.
     pub fn changed(&self) -> impl Iterator<Item = usize> {
         (0..self.successors.len()).filter(|old| {
             let before = &self.before.entries[*old];
@@ -110,49 +110,72 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// `after` with the chosen entries of `before` as they were. Added entries and prose stay.
+    /// Returns `after` with the chosen entries of `before` put back as they were. Added entries and prose stay.
     pub fn restored(&self, is_chosen: impl Fn(usize) -> bool) -> String {
-        let (before, after) = (&self.before, &self.after);
+        let text = self.after.text;
+        let prose = ProseLines::of(&self.after);
         let mut edits = Vec::new();
-        let (prose, mut place) = (prose_lines(after), 0);
-        for (old, entry) in before.entries.iter().enumerate() {
+        // This is where in `after` the next removed entry belongs.
+        let mut place = 0;
+        for (old, entry) in self.before.entries.iter().enumerate() {
             if let Some(kept) = self.successor(old) {
                 if is_chosen(old) && !same_words(kept.body, entry.body) {
-                    edits.push((kept.span.start..kept.span.start + kept.body.len(), entry.body.to_owned()));
+                    edits.push((kept.body_range(), entry.body.to_owned()));
                 }
                 place = kept.span.end;
                 continue;
             }
             // A removed entry goes back under the heading or prose that stood above it.
-            let above = &before.text[old.checked_sub(1).map_or(0, |it| before.entries[it].span.end)..entry.span.start];
-            let shared = markdown::lines(above).filter(|line| !line.is_blank()).try_fold(place, |from, line| {
-                let starts = prose.get(line.text)?;
-                Some(starts.get(starts.partition_point(|start| *start < from))? + line.text.len())
-            });
-            let blank = above[above.trim_end().len()..].trim_start_matches(|it| !matches!(it, '\n' | '\r'));
-            place = shared.map_or(place, |at| past_blank_lines(after.text, at, blank));
-            edits.extend(is_chosen(old).then(|| insertion(after.text, place, &before.text[entry.span.clone()])));
+            let above = self.text_above(old);
+            if let Some(end) = prose.end_of(above, place) {
+                place = past_blank_lines(text, end, trailing_blank_lines(above));
+            }
+            if is_chosen(old) {
+                edits.push(insertion(text, place, &self.before.text[entry.span.clone()]));
+            }
         }
-        splice(after.text, tidy_insertions(after.text, edits))
+        apply(text, edits)
+    }
+
+    /// Returns the text of `before` between an entry and the previous one.
+    fn text_above(&self, old: usize) -> &'a str {
+        let entries = &self.before.entries;
+        let start = if old == 0 { 0 } else { entries[old - 1].span.end };
+        &self.before.text[start..entries[old].span.start]
     }
 
     /// Applies the added entries to a third version, and with `everything` also edits and removals.
     pub fn replay(&self, onto: &str, everything: bool) -> String {
         let target = Comparison::new(self.before.text, onto);
         let mut edits: Vec<Edit> = Vec::new();
-        for old in self.changed().filter(|_| everything) {
-            edits.extend(target.successor(old).map(|entry| match self.successor(old) {
-                Some(edited) => (entry.span.start..entry.span.start + entry.body.len(), edited.body.to_owned()),
-                None => (entry.span.clone(), String::new()),
-            }));
+        if everything {
+            for old in self.changed() {
+                if let Some(entry) = target.successor(old) {
+                    let new_body = self.successor(old).map(|edited| edited.body);
+                    edits.push(replace_or_remove(entry, new_body));
+                }
+            }
         }
-        let present: std::collections::HashSet<&str> = target.added().map(|entry| entry.title).collect();
+        let present: HashSet<&str> = target.added().map(|entry| entry.title).collect();
         let end = target.after.entries.last().map_or(onto.len(), |entry| entry.span.end);
         for entry in self.added().filter(|entry| !present.contains(entry.title)) {
             edits.push(insertion(onto, end, entry.body));
         }
-        splice(onto, tidy_insertions(onto, edits))
+        apply(onto, edits)
     }
+}
+
+/// Tells whether the title of `entry` is `title` with a remark added.
+fn annotates(entry: &Entry<'_>, title: &str) -> bool {
+    if title.is_empty() {
+        return false;
+    }
+    let Some((prefix, suffix)) = entry.title.split_once(title) else { return false };
+    // A task that was ticked or blocked may have gained any words, as long as its last word is whole.
+    if entry.state != TaskState::Open && !suffix.starts_with(char::is_alphanumeric) {
+        return true;
+    }
+    prefix.is_empty() && [" (", " [", " - ", " — "].iter().any(|opening| suffix.starts_with(opening))
 }
 
 /// An editor or an agent may have changed the line endings of the whole file.
@@ -160,22 +183,55 @@ fn same_words(left: &str, right: &str) -> bool {
     left == right || readable_lines(left) == readable_lines(right)
 }
 
-/// Where each line that belongs to no entry starts.
-fn prose_lines<'a>(backlog: &Backlog<'a>) -> HashMap<&'a str, Vec<usize>> {
-    let mut starts: HashMap<&str, Vec<usize>> = HashMap::new();
-    for line in markdown::lines(backlog.text) {
-        let next = backlog.entries.get(backlog.entries.partition_point(|entry| entry.span.end <= line.start));
-        if next.is_none_or(|entry| line.start < entry.span.start) {
-            starts.entry(line.text).or_default().push(line.start);
-        }
-    }
-    starts
+/// An index of the lines of a backlog that belong to no entry.
+struct ProseLines<'a> {
+    /// The text of a line maps to the offsets at which it starts, in ascending order.
+    starts: HashMap<&'a str, Vec<usize>>,
 }
 
-/// Moves past as many blank lines as `blank` has, where `text` still has them.
+impl<'a> ProseLines<'a> {
+    fn of(backlog: &Backlog<'a>) -> Self {
+        let mut starts: HashMap<&str, Vec<usize>> = HashMap::new();
+        for line in markdown::lines(backlog.text) {
+            let entries_above = backlog.entries.partition_point(|entry| entry.span.end <= line.start);
+            let is_in_entry = backlog.entries.get(entries_above).is_some_and(|entry| entry.span.start <= line.start);
+            if !is_in_entry {
+                starts.entry(line.text).or_default().push(line.start);
+            }
+        }
+        Self { starts }
+    }
+
+    /// Looks for the lines of `prose`, in order, from the offset `from`. Returns where the last of them ends.
+    fn end_of(&self, prose: &str, from: usize) -> Option<usize> {
+        let mut end = from;
+        for line in markdown::lines(prose).filter(|line| !line.is_blank()) {
+            let starts = self.starts.get(line.text)?;
+            let next = starts.partition_point(|start| *start < end);
+            end = starts.get(next)? + line.text.len();
+        }
+        Some(end)
+    }
+}
+
+/// Returns the end of `text`, from the line ending of its last line that is not blank.
+fn trailing_blank_lines(text: &str) -> &str {
+    let whitespace = &text[text.trim_end().len()..];
+    whitespace.trim_start_matches(|character| !matches!(character, '\n' | '\r'))
+}
+
+/// Moves `at` past as many blank lines as `blank` has, where `text` still has them.
 fn past_blank_lines(text: &str, at: usize, blank: &str) -> usize {
-    let shared = markdown::lines(blank).zip(markdown::lines(&text[at..])).take_while(|(_, line)| line.is_blank());
-    at + shared.last().map_or(0, |(_, line)| line.end)
+    let wanted = markdown::lines(blank).count();
+    let passed = markdown::lines(&text[at..]).take(wanted).take_while(|line| line.is_blank());
+    at + passed.last().map_or(0, |line| line.end)
+}
+
+fn replace_or_remove(entry: &Entry<'_>, new_body: Option<&str>) -> Edit {
+    match new_body {
+        Some(body) => (entry.body_range(), body.to_owned()),
+        None => (entry.span.clone(), String::new()),
+    }
 }
 
 fn insertion(text: &str, at: usize, entry: &str) -> Edit {
@@ -183,24 +239,24 @@ fn insertion(text: &str, at: usize, entry: &str) -> Edit {
     (at..at, format!("{entry}{ending}"))
 }
 
-/// Starts a new line before the first insertion after a last line that has no ending.
-fn tidy_insertions(text: &str, mut edits: Vec<Edit>) -> Vec<Edit> {
-    let mut mended = None;
-    for (range, entry) in edits.iter_mut().filter(|(range, _)| range.start == range.end && range.start > 0) {
-        if !text[..range.start].ends_with(['\n', '\r']) && mended.replace(range.start) != Some(range.start) {
-            entry.insert_str(0, line_ending(text));
+/// Applies the edits. Entries that are inserted after a line without an ending start on a new line.
+fn apply(text: &str, mut edits: Vec<Edit>) -> String {
+    let mut ending_added_at = None;
+    for (range, replacement) in &mut edits {
+        let at = range.start;
+        let is_insertion = at == range.end;
+        let is_line_start = at == 0 || text[..at].ends_with(['\n', '\r']);
+        if is_insertion && !is_line_start && ending_added_at != Some(at) {
+            replacement.insert_str(0, line_ending(text));
+            ending_added_at = Some(at);
         }
     }
-    edits
+    splice(text, edits)
 }
 
 /// Removes done entries, except those that still hold an open box.
 pub fn prune(text: &str) -> String {
-    let may_be_ticked = |at: &usize| {
-        text[*at..].bytes().take(6).take_while(|byte| *byte != b']').any(|byte| matches!(byte, b'x' | b'X'))
-    };
-    let last_tick = memchr::memrchr_iter(b'[', text.as_bytes()).find(may_be_ticked);
-    let backlog = Backlog::parse_start(text, last_tick.unwrap_or(0));
+    let backlog = Backlog::parse(text);
     let done = backlog.in_state(TaskState::Done).filter(|entry| !entry.has_open_child);
     splice(text, done.map(|entry| (entry.span.clone(), String::new())).collect())
 }
@@ -208,18 +264,17 @@ pub fn prune(text: &str) -> String {
 /// Replaces the open entry for `task` with `body`, or removes it.
 pub fn settle(text: &str, task: &Task, body: Option<&str>) -> String {
     let backlog = Backlog::parse(text);
-    let edit = backlog.find(task).map(|index| &backlog.entries[index]).map(|entry| match body {
-        Some(body) => (entry.span.start..entry.span.start + entry.body.len(), body.to_owned()),
-        None => (entry.span.clone(), String::new()),
-    });
-    splice(text, edit.into_iter().collect())
+    let Some(index) = backlog.find(task) else { return text.to_owned() };
+    splice(text, vec![replace_or_remove(&backlog.entries[index], body)])
 }
 
 /// Marks the entry for `task` as `[b]` and adds one line that says why.
 pub fn block(text: &str, task: &Task, reason: &str) -> String {
     let backlog = Backlog::parse(text);
-    let Some(entry) = backlog.find(task).map(|index| &backlog.entries[index]) else { return text.to_owned() };
-    let end = entry.span.start + entry.body.len();
+    let Some(index) = backlog.find(task) else { return text.to_owned() };
+    let entry = &backlog.entries[index];
+    let end = entry.body_range().end;
+    // The note lines up with the box, which makes it part of the entry.
     let indent = " ".repeat(entry.mark.start - entry.span.start - 1);
     let note = format!("{}{indent}Blocked: {}", line_ending(text), one_line(reason));
     splice(text, vec![(entry.mark.clone(), "b".to_owned()), (end..end, note)])

@@ -68,7 +68,6 @@ pub fn backlog_versions(text: &str) {
     let unchanged = Comparison::new(before, before);
     assert_eq!((unchanged.restored(|_| true).as_str(), unchanged.replay(after, true).as_str()), (before, after));
     let comparison = Comparison::new(before, after);
-    assert_eq!(comparison.after, Backlog::parse(after), "the shortcut read another backlog");
     let restored = comparison.restored(|_| true);
     assert!(comparison.before.entries.iter().all(|entry| restored.contains(entry.title)), "an entry was not restored");
     assert!(comparison.added().all(|entry| restored.contains(entry.body)), "an added entry was lost");

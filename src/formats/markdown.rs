@@ -1,19 +1,24 @@
-//! Markdown line by line, with byte offsets and knowing which lines are only examples.
+//! Reads Markdown line by line. Each line knows its byte offsets and whether it is only an example.
 //!
 //! Task lists are read by their indentation, as people and agents read them. A CommonMark parser would
-//! fold an unindented line into the task above it, and takes longer than a task's whole time budget.
+//! fold an unindented line into the task above it.
 
 use std::ops::Range;
 
+use super::pattern;
 use crate::model::task::TaskState;
+
+/// An edit replaces a range of bytes with new text. An empty range makes it an insertion.
+pub type Edit = (Range<usize>, String);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Line<'a> {
-    /// Without its line ending.
+    /// The whole line, without its line ending.
     pub text: &'a str,
+    /// The line's number, counted from 1.
     pub number: usize,
     pub start: usize,
-    /// Past the line ending.
+    /// The offset just past the line ending.
     pub end: usize,
     pub context: Context,
     content: &'a str,
@@ -24,14 +29,14 @@ pub struct Line<'a> {
 pub enum Context {
     Prose,
     OpensFence,
-    /// Inside a code fence or an HTML comment that an earlier line opened.
+    /// The line is inside a code fence or an HTML comment that an earlier line opened.
     Example,
 }
 
 #[derive(Clone, Debug)]
 pub struct Checkbox<'a> {
     pub state: TaskState,
-    /// What stands between the brackets.
+    /// The mark is what stands between the brackets.
     pub mark: Range<usize>,
     pub label: &'a str,
 }
@@ -43,27 +48,42 @@ impl<'a> Line<'a> {
         self.context == Context::Prose
     }
 
+    /// Returns the offset at which the line ending starts.
+    pub fn text_end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// Returns the line without its indentation.
     pub fn content(&self) -> &'a str {
         self.content
     }
 
     pub fn is_blank(&self) -> bool {
-        !self.content.as_bytes().first().is_some_and(u8::is_ascii_graphic) && self.content.trim_start().is_empty()
+        self.content.trim_start().is_empty()
     }
 
     pub fn indent(&self) -> usize {
         self.indent
     }
 
-    /// The text after the bullet or number of a list item.
+    /// Returns the text after the bullet or number of a list item.
     pub fn item(&self) -> Option<&'a str> {
         let digits = self.content.bytes().take_while(u8::is_ascii_digit).count();
-        let rest = match (digits, self.content.as_bytes().get(digits)?) {
-            (0, b'-' | b'*' | b'+') | (1..=9, b'.' | b')') if self.is_prose() => &self.content[digits + 1..],
-            _ => return None,
+        let has_marker = match self.content.as_bytes().get(digits)? {
+            b'-' | b'*' | b'+' => digits == 0,
+            b'.' | b')' => (1..=9).contains(&digits),
+            _ => false,
         };
-        let (gap, item) = split_indent(rest);
+        if !has_marker || !self.is_prose() {
+            return None;
+        }
+        let (gap, item) = split_indent(&self.content[digits + 1..]);
         (gap > 0).then_some(item)
+    }
+
+    /// Returns the text of a list item, without its box if it has one.
+    pub fn item_label(&self) -> Option<&'a str> {
+        self.checkbox().map(|checkbox| checkbox.label).or(self.item())
     }
 
     pub fn checkbox(&self) -> Option<Checkbox<'a>> {
@@ -76,64 +96,91 @@ impl<'a> Line<'a> {
             _ => return None,
         };
         let label = &inside[length + 1..];
-        // The same in every state, or ticking `[ ](optional) step` would make it vanish.
-        let is_link = label.starts_with(['(', ':'])
-            && super::pattern!(r"^(?:\(|:[ \t]*)(?:[a-z]+://|[#/]|\.\.?/)|^\([^ )]+\.[a-z]+\)[ \t]*$").is_match(label);
-        let start = self.start + self.text.len() - inside.len();
-        (!is_link).then(|| Checkbox { state, mark: start..start + length, label: label.trim() })
+        if continues_a_link(label) {
+            return None;
+        }
+        let start = self.text_end() - inside.len();
+        Some(Checkbox { state, mark: start..start + length, label: label.trim() })
     }
 
-    /// The level and text of a `#` heading.
+    /// Returns the level and the text of a `#` heading.
     pub fn heading(&self) -> Option<(usize, &'a str)> {
-        let content = (self.is_prose() && self.indent() < 4).then(|| self.content())?;
-        let rest = content.trim_start_matches('#');
-        let level = content.len() - rest.len();
+        if !self.is_prose() || self.indent >= 4 {
+            return None;
+        }
+        let rest = self.content.trim_start_matches('#');
+        let level = self.content.len() - rest.len();
         ((1..=6).contains(&level) && rest.starts_with(SPACES)).then(|| (level, rest.trim()))
     }
 }
 
-/// The width of the leading spaces, and the text after them. By bytes, as this runs for every line of every read.
+/// Tells whether the text after `[x]` makes it a link, as in `[x](notes.md)`.
 ///
-/// What nobody can see must not hide a task: the byte-order mark of an appended file, a zero-width space, a colour code.
-fn split_indent(text: &str) -> (usize, &str) {
-    let (mut width, mut at) = (0, 0);
-    loop {
-        (width, at) = match text.as_bytes()[at..] {
-            [b' ', ..] => (width + 1, at + 1),
-            [b'\t', ..] => (width + 4, at + 1),
-            [0xc2, 0xa0, ..] => (width + 1, at + 2),
-            [0xe3, 0x80, 0x80, ..] => (width + 2, at + 3),
-            [0xef, 0xbb, 0xbf, ..] | [0xe2, 0x80, 0x8b, ..] => (width, at + 3),
-            [0x1b, b'[', ..] if let Some(code) = super::pattern!(r"^\x1b\[[0-9;]{0,24}m").find(&text[at..]) => {
-                (width, at + code.end())
-            }
-            _ => return (width, &text[at..]),
-        };
-    }
+/// The answer must not depend on the mark, or ticking `[ ](optional) step` would make that task vanish.
+fn continues_a_link(text: &str) -> bool {
+    let target = pattern!(r"^(?:\(|:[ \t]*)(?:[a-z]+://|[#/]|\.\.?/)|^\([^ )]+\.[a-z]+\)[ \t]*$");
+    text.starts_with(['(', ':']) && target.is_match(text)
 }
 
+/// Returns the width of the leading spaces, and the text after them.
+///
+/// Invisible text is skipped too, because it must not hide a task.
+fn split_indent(text: &str) -> (usize, &str) {
+    let mut width = 0;
+    let mut rest = text;
+    while let Some(character) = rest.chars().next() {
+        let mut length = character.len_utf8();
+        match character {
+            ' ' | '\u{a0}' => width += 1,
+            '\u{3000}' => width += 2,
+            '\t' => width += 4,
+            // These are the byte-order mark of an appended file and the zero-width space.
+            '\u{feff}' | '\u{200b}' => {}
+            '\x1b' if let Some(colour_code) = pattern!(r"^\x1b\[[0-9;]{0,24}m").find(rest) => {
+                length = colour_code.len()
+            }
+            _ => break,
+        }
+        rest = &rest[length..];
+    }
+    (width, rest)
+}
+
+/// What an earlier line has opened and no line has closed yet.
 enum Open {
     Nothing,
     Fence { marker: u8, length: usize, indent: usize },
     Comment,
 }
 
+/// Splits `text` at `\n`, `\r\n` or a lone `\r`.
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let (mut start, mut number, mut open) = (0, 0, Open::Nothing);
+    let mut start = 0;
+    let mut number = 0;
+    let mut open = Open::Nothing;
     std::iter::from_fn(move || {
-        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+        let rest = &text[start..];
+        if rest.is_empty() {
+            return None;
+        }
         let length = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
-        let ending = if rest[length..].starts_with("\r\n") { 2 } else { usize::from(length < rest.len()) };
+        let ending_length = match rest.as_bytes()[length..] {
+            [] => 0,
+            [b'\r', b'\n', ..] => 2,
+            _ => 1,
+        };
         number += 1;
-        let (text, end) = (&rest[..length], start + length + ending);
+        let text = &rest[..length];
+        let end = start + length + ending_length;
         let (indent, content) = split_indent(text);
         let mut line = Line { text, number, start, end, context: Context::Prose, content, indent };
         line.context = advance(&mut open, &line);
-        start = line.end;
+        start = end;
         Some(line)
     })
 }
 
+/// Returns the context of `line`, and updates `open` for the line after it.
 fn advance(open: &mut Open, line: &Line<'_>) -> Context {
     let content = line.content();
     let run_of = |marker: u8| content.bytes().take_while(|byte| *byte == marker).count();
@@ -171,12 +218,12 @@ fn advance(open: &mut Open, line: &Line<'_>) -> Context {
     Context::Prose
 }
 
-/// Whether a line added to `text` would count, and not fall into a fence or a comment that was left open.
+/// Tells whether a line added to `text` would count, and not fall into a fence or a comment that was left open.
 pub fn ends_in_prose(text: &str) -> bool {
     lines(&format!("{text}\n.")).last().is_some_and(|line| line.is_prose())
 }
 
-/// The line ending that `text` uses first.
+/// Returns the line ending that `text` uses first.
 pub fn line_ending(text: &str) -> &'static str {
     match memchr::memchr2(b'\n', b'\r', text.as_bytes()).map(|at| &text[at..]) {
         Some(rest) if rest.starts_with("\r\n") => "\r\n",
@@ -186,7 +233,7 @@ pub fn line_ending(text: &str) -> &'static str {
 }
 
 /// Applies replacements that do not overlap; every other byte stays as it was.
-pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+pub fn splice(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| (range.start, range.end));
     let mut result = String::with_capacity(text.len());
     let mut copied = 0;
@@ -198,7 +245,7 @@ pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
     result + &text[copied..]
 }
 
-/// The contents of each `` `code span` `` of a line.
+/// Returns the contents of each `` `code span` `` of a line.
 pub fn code_spans(text: &str) -> Vec<&str> {
     each_code_span(text).collect()
 }
@@ -207,7 +254,8 @@ pub fn each_code_span(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let start = rest.find('`')?;
         let inside = rest[start..].trim_start_matches('`');
-        let (span, after) = inside.split_once(&rest[start..rest.len() - inside.len()])?;
+        let backticks = &rest[start..rest.len() - inside.len()];
+        let (span, after) = inside.split_once(backticks)?;
         rest = after;
         Some(span.trim())
     })
