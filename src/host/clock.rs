@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-/// An RFC 3339 instant. The clock starts there and leaps over every wait.
+/// This variable holds an RFC 3339 instant. The clock starts there and leaps over every wait.
 const TEST_CLOCK: &str = "AGENTIC_LOOP_TEST_CLOCK";
 /// Timers stand still while a laptop sleeps, so the wall clock is read again this often.
 const SLICE: Duration = Duration::from_secs(15);
 
 pub struct Clock {
+    /// How far a test's clock is ahead of the real one.
     test_offset: Option<Cell<SignedDuration>>,
 }
 

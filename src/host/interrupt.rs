@@ -9,23 +9,34 @@ use crate::model::halt::{Halt, HaltKind};
 
 pub const SIGINT: u8 = 2;
 
+#[derive(Clone, Copy)]
+struct Cause {
+    signal: u8,
+    words: &'static str,
+}
+
 #[derive(Default)]
 pub struct Interrupt {
-    cause: Cell<Option<(u8, &'static str)>>,
+    cause: Cell<Option<Cause>>,
     raised: Notify,
 }
 
 impl Interrupt {
+    /// Asks the run to stop. The first request decides the message and the exit code.
     pub fn raise(&self, signal: u8, words: &'static str) {
-        self.cause.set(self.cause.get().or(Some((signal, words))));
+        if self.cause.get().is_none() {
+            self.cause.set(Some(Cause { signal, words }));
+        }
         self.raised.notify_waiters();
     }
 
+    /// Fails if the run has been asked to stop.
     pub fn check(&self) -> Result<(), Halt> {
-        let Some((signal, words)) = self.cause.get() else { return Ok(()) };
+        let Some(Cause { signal, words }) = self.cause.get() else { return Ok(()) };
         Err(Halt::new(HaltKind::Interrupted(signal), words).hint("run the same command to carry on"))
     }
 
+    /// Returns once the run has been asked to stop.
     pub async fn wait(&self) -> Halt {
         loop {
             let raised = self.raised.notified();
@@ -52,7 +63,8 @@ impl Interrupt {
             if signal == SIGINT && self.check().is_err() {
                 std::process::exit(HaltKind::Interrupted(signal).exit_code().into());
             }
-            self.raise(signal, if signal == SIGINT { "Ctrl-C" } else { "terminated by a signal" });
+            let words = if signal == SIGINT { "Ctrl-C" } else { "terminated by a signal" };
+            self.raise(signal, words);
         }
     }
 }

@@ -18,7 +18,7 @@ mod watchdog;
 
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
@@ -28,15 +28,17 @@ use crate::model::halt::Halt;
 
 static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", process_tree::MARKER_PREFIX, random_tag()));
 
+/// Tells the time, starts children, and knows whether the run has been asked to stop.
 pub struct Host {
     clock: clock::Clock,
     pub interrupt: Interrupt,
     /// The name of the variable that every process we start inherits. It is unique to this process,
     /// so a loop that an agent starts carries both its own marker and ours.
     pub marker: String,
-    children: Cell<u64>,
-    /// Processes older than the run, which a search for our descendants need not open.
-    strangers: HashSet<process_table::Identity>,
+    /// Each child's number is the value of its marker, which tells its descendants from those of other children.
+    children_started: Cell<u64>,
+    /// These processes were running before this host existed, so a search for its descendants skips them.
+    older_processes: Arc<HashSet<process_table::Identity>>,
 }
 
 impl Host {
@@ -45,12 +47,13 @@ impl Host {
             clock: clock::Clock::from_environment(),
             interrupt: Interrupt::default(),
             marker: MARKER.clone(),
-            children: Cell::new(0),
-            strangers: process_table::identities(),
+            children_started: Cell::new(0),
+            older_processes: Arc::new(process_table::identities()),
         }
     }
 
-    /// For commands that go on after an interrupt and after the work has ended. Only the reaper sweeps them.
+    /// A host for commands, such as notifications, that go on after an interrupt and after the work has ended.
+    /// Its marker differs, so `process_tree::end_marked` spares them. They are still ended when the loop dies.
     pub fn detached() -> Self {
         Self { marker: format!("{}_{}", *MARKER, random_tag()), ..Self::new() }
     }
@@ -71,6 +74,7 @@ impl Host {
         self.now().duration_since(earlier).try_into().unwrap_or_default()
     }
 
+    /// Fails as soon as the run is interrupted.
     pub async fn sleep_until(&self, until: Timestamp) -> Result<(), Halt> {
         self.interrupt.guard(self.clock.sleep_until(until)).await
     }
@@ -86,6 +90,7 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
     }
 }
 
+/// Returns twelve random hexadecimal digits.
 pub fn random_tag() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
 }

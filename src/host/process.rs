@@ -2,22 +2,30 @@
 
 use std::io;
 use std::path::Path;
+use std::pin::pin;
 use std::process::Stdio;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::sleep_until;
 
 use super::lines::LineSplitter;
-use super::process_tree::ProcessTree;
+use super::process_tree::{KillOnDrop, ProcessTree};
 pub use super::spec::{Spec, quote};
 use super::watchdog::Watchdog;
 use super::{Host, os};
 use crate::formats::plain_text::Tail;
 use crate::model::halt::Halt;
 
-/// How long to read on when something out of reach still holds a pipe.
+/// How long to read on when a process that could not be found or killed still holds a pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
+const READ_BUFFER_BYTES: usize = 64 << 10;
+const CAPTURED_LINES: usize = 150;
+const CAPTURED_BYTES: usize = 24 << 10;
+/// A shell exits with this code when it cannot find a command.
+const NOT_FOUND_CODE: i32 = 127;
 /// These would point a child's git at another repository than the one it runs in.
 const GIT_LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
@@ -33,19 +41,24 @@ pub enum Stream {
 pub enum Progress {
     #[default]
     Working,
-    /// Silence is expected.
+    /// The child is running a tool, so silence is expected.
     InTool,
-    /// It may be waiting out an error in silence.
+    /// The child has reported an error, and may be waiting it out in silence.
     InTrouble,
+    /// The child has given its result, and should exit soon.
     Finished,
+    /// The child cannot succeed any more, so it is ended at once.
     Hopeless,
 }
 
+/// How a child came to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     Exited(i32),
     Signalled,
+    /// It ran for longer than this limit.
     TimedOut(Duration),
+    /// It printed nothing, and its descendants did no work, for longer than this limit.
     Silent(Duration),
     /// We ended it because of what it had printed.
     Dismissed,
@@ -77,6 +90,7 @@ pub struct Captured {
 }
 
 impl Host {
+    /// Builds the command for `spec`, with this host's marker set to `number`.
     pub fn command(&self, program: &Path, spec: &Spec, number: u64) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(program);
         // Some agents believe `PWD` over the real directory.
@@ -96,62 +110,56 @@ impl Host {
         command
     }
 
-    /// Dropping the future kills the child and all that it started.
+    /// Runs a child, and passes each line that it prints to `on_line`.
+    ///
+    /// Everything that the child started has ended when this returns. The same holds once the future has been
+    /// dropped, so in both cases the caller may reuse the child's folder at once.
     pub async fn run(&self, spec: &Spec, on_line: &mut dyn FnMut(Stream, &str) -> Progress) -> io::Result<End> {
-        let number = self.children.get() + 1;
-        self.children.set(number);
-        let mut child = os::Child::spawn(self.command(&spec.locate()?, spec, number))?;
-        let mut family = KillOnDrop(Some(ProcessTree::of_child(&self.marker, number, child.id(), &self.strangers)));
+        let number = self.children_started.get() + 1;
+        self.children_started.set(number);
+        let program = spec.locate()?;
+        let mut child = os::Child::spawn(self.command(&program, spec, number))?;
+        let pid = child.id();
+        let tree = ProcessTree::of_child(&self.marker, number, pid, Arc::clone(&self.older_processes));
+        let kill_on_drop = KillOnDrop::new(&tree);
+        let started = Instant::now();
+        // Arguments, input and variables can hold secrets, so diagnostics never show them.
+        tracing::debug!(pid, ?program, directory = ?spec.directory, "process started");
+
         let (stdin, stdout, stderr) = child.take_pipes();
         let mut output =
             Output { stdout: Pipe::new(stdout), stderr: Pipe::new(stderr), on_line, progress: Progress::Working };
-        let mut feed = std::pin::pin!(async {
-            // A child that exits without reading has its own error to tell.
-            if let (Some(mut stdin), Some(bytes)) = (stdin, &spec.stdin) {
-                let _ = stdin.write_all(bytes).await;
-            }
-        });
-        let mut watch = Watchdog::new(spec);
-        let mut is_fed = false;
+        let mut writing_input = pin!(write_input(stdin, spec));
+        let mut is_input_written = false;
+        let mut watchdog = Watchdog::new(spec);
         let end = loop {
             tokio::select! {
+                // Output comes last, so that a flood of it cannot hold off an interrupt or a time limit.
                 biased;
                 _ = self.interrupt.wait() => break End::Interrupted,
-                () = sleep_until(watch.next_look()) => if let Some(end) = watch.look(family.0.as_mut()) { break end },
+                () = sleep_until(watchdog.next_check()) => {
+                    if let Some(end) = watchdog.check(tree.descendants_cpu().await) {
+                        break end;
+                    }
+                }
                 status = child.wait() => break status?.code().map_or(End::Signalled, End::Exited),
-                () = &mut feed, if !is_fed => is_fed = true,
-                () = output.read(), if output.is_open() => watch.saw(output.progress),
+                () = &mut writing_input, if !is_input_written => is_input_written = true,
+                () = output.read(), if output.is_open() => watchdog.note_output(output.progress),
             }
         };
-        let ending = async {
-            if let Some(family) = &mut family.0 {
-                family.end().await;
-            }
-            child.finish().await;
-            family.0 = None;
-            tokio::time::sleep(LAST_OUTPUT).await;
-        };
-        // Reading goes on meanwhile, so that nothing blocks on a full pipe as it exits.
-        let mut ending = Box::pin(ending);
-        while output.is_open() {
-            tokio::select! {
-                biased;
-                () = &mut ending => break,
-                () = output.read() => {}
-            }
-        }
-        drop(ending);
-        if let Some(mut family) = family.0.take() {
-            family.end().await;
-            child.finish().await;
-        }
-        output.flush();
+
+        // Reading goes on meanwhile, so that no process blocks on a full pipe as it exits.
+        output.read_during(tree.end()).await;
+        kill_on_drop.disarm();
+        output.read_during(child.finish()).await;
+        output.read_rest().await;
+        tracing::debug!(pid, ?end, elapsed = ?started.elapsed(), "process ended");
         Ok(end)
     }
 
-    /// Runs a command for the end of its output. One that cannot be started fails like any other.
+    /// Runs a command and keeps the end of its output. One that cannot be started fails like any other.
     pub async fn capture(&self, spec: &Spec, mut on_line: impl FnMut(&str)) -> Result<Captured, Halt> {
-        let mut tail = Tail::new(150, 24 << 10);
+        let mut tail = Tail::new(CAPTURED_LINES, CAPTURED_BYTES);
         let mut keep = |_, line: &str| {
             on_line(line);
             tail.push(line);
@@ -162,23 +170,25 @@ impl Host {
             Ok(end) => Ok(Captured { end, output: tail.text() }),
             Err(error) => {
                 let output = format!("cannot start `{}`: {error}", spec.program.to_string_lossy());
-                Ok(Captured { end: End::Exited(127), output })
+                Ok(Captured { end: End::Exited(NOT_FOUND_CODE), output })
             }
         }
     }
 }
 
-struct KillOnDrop<'a>(Option<ProcessTree<'a>>);
-
-impl Drop for KillOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(family) = &mut self.0 {
-            family.kill();
-        }
+/// Writes the child's input, and closes the pipe.
+async fn write_input(stdin: Option<ChildStdin>, spec: &Spec) {
+    if let Some(mut stdin) = stdin
+        && let Some(bytes) = &spec.stdin
+    {
+        // A child that exits without reading has its own error to tell.
+        let _ = stdin.write_all(bytes).await;
     }
 }
 
+/// One of a child's two output streams.
 struct Pipe<R> {
+    /// This is `None` once the stream has closed.
     reader: Option<R>,
     buffer: Vec<u8>,
     lines: LineSplitter,
@@ -186,9 +196,10 @@ struct Pipe<R> {
 
 impl<R: AsyncRead + Unpin> Pipe<R> {
     fn new(reader: Option<R>) -> Self {
-        Self { reader, buffer: Vec::with_capacity(64 << 10), lines: LineSplitter::default() }
+        Self { reader, buffer: Vec::with_capacity(READ_BUFFER_BYTES), lines: LineSplitter::default() }
     }
 
+    /// Reads once into the buffer. On a closed pipe it never returns, so that `select!` waits for the other one.
     async fn fill(&mut self) {
         let Some(reader) = &mut self.reader else { return std::future::pending().await };
         self.buffer.clear();
@@ -207,9 +218,10 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
 }
 
 struct Output<'a> {
-    stdout: Pipe<tokio::process::ChildStdout>,
-    stderr: Pipe<tokio::process::ChildStderr>,
+    stdout: Pipe<ChildStdout>,
+    stderr: Pipe<ChildStderr>,
     on_line: &'a mut dyn FnMut(Stream, &str) -> Progress,
+    /// What `on_line` made of the latest line.
     progress: Progress,
 }
 
@@ -231,8 +243,73 @@ impl Output<'_> {
         self.stderr.deliver(|line| self.progress = (self.on_line)(Stream::Stderr, line));
     }
 
-    fn flush(&mut self) {
-        (self.stdout.reader, self.stderr.reader) = (None, None);
+    /// Reads for as long as `work` takes.
+    async fn read_during(&mut self, work: impl Future<Output = ()>) {
+        let mut work = pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut work => return,
+                () = self.read(), if self.is_open() => {}
+            }
+        }
+    }
+
+    /// Reads until both pipes close or `LAST_OUTPUT` is over, and delivers a last line that has no line break.
+    async fn read_rest(&mut self) {
+        let mut timeout = pin!(tokio::time::sleep(LAST_OUTPUT));
+        while self.is_open() {
+            tokio::select! {
+                biased;
+                () = &mut timeout => break,
+                () = self.read() => {}
+            }
+        }
+        self.stdout.reader = None;
+        self.stderr.reader = None;
         self.deliver();
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use tokio::sync::Notify;
+
+    use super::{Host, Progress, Spec};
+    use crate::host::process_tree::is_running_in;
+
+    /// Starts a process that leaves the session and ignores SIGTERM, and waits until that is so.
+    const START_STUBBORN: &str = r#"setsid bash -c 'trap "" TERM; touch ready; exec sleep 60' &
+                                    until [ -e ready ]; do sleep 0.01; done"#;
+
+    /// Runs `script`, drops the future when it prints a line, and returns whether any of its processes is left.
+    async fn survives_a_drop(script: &str) -> bool {
+        let folder = tempfile::tempdir().unwrap();
+        let directory = folder.path().canonicalize().unwrap();
+        let spec = Spec::shell(script, &directory);
+        let printed = Notify::new();
+        let mut on_line = |_, _: &str| {
+            printed.notify_one();
+            Progress::Working
+        };
+        let host = Host::detached();
+        tokio::select! {
+            biased;
+            () = printed.notified() => {}
+            end = host.run(&spec, &mut on_line) => panic!("the command ended first: {end:?}"),
+        }
+        is_running_in("sleep", &directory) || is_running_in("bash", &directory)
+    }
+
+    #[tokio::test]
+    async fn a_dropped_run_has_killed_its_whole_tree() {
+        assert!(!survives_a_drop(&format!("{START_STUBBORN}; echo ready; sleep 60")).await);
+    }
+
+    #[tokio::test]
+    async fn so_has_one_that_is_dropped_during_the_grace_period() {
+        let script = r#"setsid bash -c 'trap "echo asked" TERM; touch ready; while :; do sleep 0.01; done' &
+                        until [ -e ready ]; do sleep 0.01; done"#;
+        assert!(!survives_a_drop(script).await);
     }
 }

@@ -1,4 +1,4 @@
-//! The running processes: straight from `/proc` on Linux, where this runs after every command.
+//! Lists the running processes. This happens after every command, so on Linux it reads only what it needs from `/proc`.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,8 +11,9 @@ pub struct Process {
     pub id: u32,
     pub parent: u32,
     pub session: Option<u32>,
+    /// The processor time that it has used.
     pub cpu: Duration,
-    /// `NAME=value` pairs, each ended by a NUL.
+    /// The environment is a row of `NAME=value` pairs, each ended by a NUL.
     pub environment: Vec<u8>,
 }
 
@@ -25,33 +26,54 @@ mod platform {
 
     use super::{Duration, HashSet, Identity, PathBuf, Process};
 
-    fn listing() -> impl Iterator<Item = Identity> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
+    // These are positions in `/proc/ID/stat`, counted from the field after the program's name. See proc_pid_stat(5).
+    const STATE: usize = 0;
+    const PARENT: usize = 1;
+    const SESSION: usize = 3;
+    const FLAGS: usize = 6;
+    /// The user and system time of the process, and of the children that it has waited for.
+    const CPU_TICKS: std::ops::Range<usize> = 11..15;
+
+    const KERNEL_THREAD_FLAG: u32 = 0x0020_0000;
+    const MILLISECONDS_PER_TICK: u64 = 10;
+
+    /// A later process with the same id gets a folder with another inode, which the listing gives at no cost.
+    fn listing() -> Vec<Identity> {
+        let Ok(entries) = fs::read_dir("/proc") else { return Vec::new() };
+        entries.flatten().filter_map(|entry| identity(&entry)).collect()
+    }
+
+    fn identity(entry: &fs::DirEntry) -> Option<Identity> {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        Some((id, entry.ino()))
     }
 
     pub fn identities() -> HashSet<Identity> {
-        listing().collect()
+        HashSet::from_iter(listing())
     }
 
     pub fn running(except: &HashSet<Identity>) -> Vec<Process> {
-        listing().filter(|identity| !except.contains(identity)).filter_map(|(id, _)| read(id)).collect()
+        let mut identities = listing();
+        identities.retain(|identity| !except.contains(identity));
+        identities.iter().filter_map(|(id, _)| read(*id)).collect()
     }
 
+    /// Returns `None` for a kernel thread, and for a process that has ended.
     fn read(id: u32) -> Option<Process> {
-        const MILLISECONDS_PER_TICK: u64 = 10;
         let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-        let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
-        let fields: Vec<&str> = after_name.split_whitespace().collect();
-        const KERNEL_THREAD: u32 = 0x0020_0000;
-        if matches!(*fields.first()?, "Z" | "X") || fields.get(6)?.parse::<u32>().ok()? & KERNEL_THREAD != 0 {
+        // The name is in parentheses, and can itself hold spaces, parentheses and bytes that are not UTF-8.
+        let name_end = memchr::memrchr(b')', &stat)?;
+        let fields: Vec<&str> = str::from_utf8(&stat[name_end + 1..]).ok()?.split_whitespace().collect();
+        let is_dead = matches!(*fields.get(STATE)?, "Z" | "X");
+        let flags: u32 = fields.get(FLAGS)?.parse().ok()?;
+        if is_dead || flags & KERNEL_THREAD_FLAG != 0 {
             return None;
         }
-        let ticks: u64 = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();
+        let ticks: u64 = fields.get(CPU_TICKS)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();
         Some(Process {
             id,
-            parent: fields[1].parse().ok()?,
-            session: fields[3].parse().ok(),
+            parent: fields[PARENT].parse().ok()?,
+            session: fields[SESSION].parse().ok(),
             cpu: Duration::from_millis(ticks * MILLISECONDS_PER_TICK),
             environment: fs::read(format!("/proc/{id}/environ")).unwrap_or_default(),
         })
@@ -59,13 +81,14 @@ mod platform {
 
     /// The working directories of the processes that run `program`.
     pub fn directories_of(program: &str) -> Vec<PathBuf> {
-        let runs_it =
-            |id: &u32| fs::read_to_string(format!("/proc/{id}/comm")).is_ok_and(|name| name.trim() == program);
-        listing()
-            .map(|(id, _)| id)
-            .filter(runs_it)
-            .filter_map(|id| fs::read_link(format!("/proc/{id}/cwd")).ok())
-            .collect()
+        let mut directories = Vec::new();
+        for (id, _) in listing() {
+            let runs_it = fs::read_to_string(format!("/proc/{id}/comm")).is_ok_and(|name| name.trim() == program);
+            if runs_it && let Ok(directory) = fs::read_link(format!("/proc/{id}/cwd")) {
+                directories.push(directory);
+            }
+        }
+        directories
     }
 }
 
@@ -75,6 +98,7 @@ mod platform {
 
     use super::{Duration, HashSet, Identity, PathBuf, Process};
 
+    /// Loads `details` of every live process, and collects what `read` makes of each.
     fn each<T>(details: ProcessRefreshKind, read: impl Fn(&sysinfo::Process) -> Option<T>) -> Vec<T> {
         let Ok(mut system) = System::new() else { return Vec::new() };
         let _ = system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);

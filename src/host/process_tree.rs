@@ -1,100 +1,176 @@
-//! Finds and ends everything that a child started, also what left its session.
+//! Finds and ends everything that a child started, including the processes that left its session.
+//!
+//! A process belongs to a child's tree when it has inherited the child's marker variable, when it shares a session
+//! with a member, or when its parent is a member. Finding the members takes a sweep of the whole process table, so
+//! the async functions here do that on another thread. Only `KillOnDrop` and `is_running_in` block their caller.
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::os;
 use super::process_table::{self, Identity, Process};
+use super::{off_thread, os};
 
 pub const MARKER_PREFIX: &str = "AGENTIC_MARK_";
-/// Short enough that the loop is gone within five seconds of a signal.
+/// How long a process has to end by itself. It is short, so that the loop is gone within five seconds of a signal.
 const GRACE: Duration = Duration::from_secs(2);
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(10);
+const GRACE_POLL: Duration = Duration::from_millis(10);
+/// How long to wait for killed processes. One that is stuck in the kernel may never go.
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
+const KILL_POLL: Duration = Duration::from_millis(1);
 
-pub struct ProcessTree<'a> {
-    needle: String,
+/// A clone stands for the same tree, and shares what the sweeps have learned about it.
+#[derive(Clone)]
+pub(super) struct ProcessTree {
+    /// The text that the environment of a marked process contains.
+    marker: String,
+    /// The id of the child itself, if the tree has a single root.
     leader: Option<u32>,
-    /// Remembered, because a process that dropped the marker is found only while its parent lives.
-    sessions: HashSet<u32>,
-    strangers: &'a HashSet<Identity>,
+    /// The sessions in which a member has been seen. They are remembered, because a process that dropped the marker
+    /// could otherwise be found only while its parent lives.
+    sessions: Arc<Mutex<HashSet<u32>>>,
+    older_processes: Arc<HashSet<Identity>>,
 }
 
-impl<'a> ProcessTree<'a> {
-    pub(super) fn of_child(marker: &str, number: u64, leader: Option<u32>, strangers: &'a HashSet<Identity>) -> Self {
-        Self { needle: format!("{marker}={number}\0"), leader, sessions: leader.into_iter().collect(), strangers }
+impl ProcessTree {
+    /// The tree of the child that was started with the variable `marker` set to `number`.
+    pub(super) fn of_child(
+        marker: &str,
+        number: u64,
+        leader: Option<u32>,
+        older_processes: Arc<HashSet<Identity>>,
+    ) -> Self {
+        // The child leads a session of its own, and that session has the child's id.
+        let sessions = Arc::new(Mutex::new(HashSet::from_iter(leader)));
+        Self { marker: format!("{marker}={number}\0"), leader, sessions, older_processes }
     }
 
-    fn members(&mut self) -> Vec<Process> {
-        let mut others = process_table::running(self.strangers);
+    /// The processor time of the descendants. The child's own says little, because an idle runtime uses some too.
+    pub(super) async fn descendants_cpu(&self) -> Duration {
+        let tree = self.clone();
+        let members = off_thread(move || tree.members()).await;
+        members.iter().filter(|member| Some(member.id) != self.leader).map(|member| member.cpu).sum()
+    }
+
+    /// Asks the members to end, and then kills them. Returns when nothing is left, or nothing more can be done.
+    pub(super) async fn end(&self) {
+        let tree = self.clone();
+        off_thread(move || tree.end_blocking()).await;
+    }
+
+    fn end_blocking(&self) {
+        // Most commands leave nothing behind, and then this is the only sweep.
+        let count = self.signal_members(os::terminate);
+        if count == 0 {
+            return;
+        }
+        tracing::debug!(pid = self.leader, count, "asked processes to end");
+        let asked = Instant::now();
+        while asked.elapsed() < GRACE && !self.members().is_empty() {
+            std::thread::sleep(GRACE_POLL);
+        }
+        self.kill_blocking();
+    }
+
+    /// Sweeps until no member is left, because a member can start a process between a sweep and its own death.
+    fn kill_blocking(&self) {
+        let began = Instant::now();
+        while self.signal_members(os::kill) > 0 && began.elapsed() < KILL_TIMEOUT {
+            std::thread::sleep(KILL_POLL);
+        }
+    }
+
+    /// Returns how many members were alive.
+    fn signal_members(&self, send: fn(u32)) -> usize {
+        let members = self.members();
+        for member in &members {
+            send(member.id);
+        }
+        members.len()
+    }
+
+    fn members(&self) -> Vec<Process> {
+        let mut candidates = process_table::running(&self.older_processes);
+        // This program and whatever shares its session, such as the user's shell, are never members.
+        let own_id = std::process::id();
         let own_session = os::own_session();
-        others.retain(|process| {
-            process.id != std::process::id() && (own_session.is_none() || process.session != own_session)
-        });
+        candidates.retain(|process| process.id != own_id && (own_session.is_none() || process.session != own_session));
+
+        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
         let mut members: Vec<Process> = Vec::new();
+        // Each new member can bring in its session and its children, so the search repeats until it finds no more.
         loop {
-            let belongs = |process: &mut Process| {
-                memchr::memmem::find(&process.environment, self.needle.as_bytes()).is_some()
-                    || process.session.is_some_and(|session| self.sessions.contains(&session))
-                    // Windows keeps the ids of dead parents and reuses them; there the job object does this.
-                    || (cfg!(unix) && members.iter().any(|member| member.id == process.parent))
-            };
-            let found: Vec<Process> = others.extract_if(.., belongs).collect();
+            let found: Vec<Process> =
+                candidates.extract_if(.., |process| self.is_member(process, &sessions, &members)).collect();
             if found.is_empty() {
                 return members;
             }
-            self.sessions.extend(found.iter().filter_map(|process| process.session));
+            sessions.extend(found.iter().filter_map(|process| process.session));
             members.extend(found);
         }
     }
 
-    /// The processor time of the descendants. The child's own says little: idle runtimes tick too.
-    pub(super) fn descendants_cpu(&mut self) -> Duration {
-        let leader = self.leader;
-        self.members().iter().filter(|member| Some(member.id) != leader).map(|member| member.cpu).sum()
+    fn is_member(&self, process: &Process, sessions: &HashSet<u32>, members: &[Process]) -> bool {
+        let has_marker = memchr::memmem::find(&process.environment, self.marker.as_bytes()).is_some();
+        let shares_session = process.session.is_some_and(|session| sessions.contains(&session));
+        // Windows keeps the ids of dead parents and reuses them, so there the job object finds the children.
+        let is_child_of_member = cfg!(unix) && members.iter().any(|member| member.id == process.parent);
+        has_marker || shares_session || is_child_of_member
+    }
+}
+
+/// Kills a tree when the future that supervises it is dropped.
+///
+/// This is the one sweep that stays on the async thread. A destructor cannot await, and the caller may reuse the
+/// child's folder as soon as the drop returns, so a kill in the background could let a survivor write into the next
+/// piece of work. The drop therefore blocks, and skips the grace period to keep that short: it takes two sweeps as a
+/// rule, and `KILL_TIMEOUT` when a process cannot die. A command that ends, times out or is interrupted never pays
+/// for this, because its supervisor ends the tree and then disarms the guard.
+pub(super) struct KillOnDrop(Option<ProcessTree>);
+
+impl KillOnDrop {
+    pub(super) fn new(tree: &ProcessTree) -> Self {
+        Self(Some(tree.clone()))
     }
 
-    /// Says whether any member was alive.
-    fn signal(&mut self, send: fn(u32)) -> bool {
-        self.members().iter().map(|member| send(member.id)).count() > 0
+    pub(super) fn disarm(mut self) {
+        self.0 = None;
     }
+}
 
-    /// Asks first, then kills. Returns when nothing is left, or nothing more can be done.
-    pub(super) async fn end(&mut self) {
-        if !self.signal(os::terminate) {
-            return;
-        }
-        let asked = Instant::now();
-        while asked.elapsed() < GRACE && !self.members().is_empty() {
-            tokio::time::sleep(POLL).await;
-        }
-        self.kill();
-    }
-
-    pub(super) fn kill(&mut self) {
-        let began = Instant::now();
-        while self.signal(os::kill) && began.elapsed() < KILL_PATIENCE {
-            std::thread::sleep(Duration::from_millis(1));
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if let Some(tree) = &self.0 {
+            tree.kill_blocking();
+            tracing::debug!(pid = tree.leader, "process killed, because its result is no longer wanted");
         }
     }
 }
 
-/// Ends every process that carries `marker`, which belongs to a loop whose work has ended.
+/// Ends the processes of a loop whose work has ended, but not those that it started with `Host::detached`.
 pub async fn end_marked(marker: &str) {
+    // A detached host's marker has a suffix, so the `=` leaves it out.
     end_with_detached(&format!("{marker}=")).await;
 }
 
-/// The same with its errands, for a loop that is dead.
+/// Ends all the processes of a loop that is dead, including those that it started with `Host::detached`.
 pub async fn end_with_detached(marker: &str) {
-    if marker.len() > MARKER_PREFIX.len() && marker.starts_with(MARKER_PREFIX) {
-        let strangers = HashSet::new();
-        ProcessTree { needle: marker.to_owned(), leader: None, sessions: HashSet::new(), strangers: &strangers }
-            .end()
-            .await;
+    // The marker may come from a damaged file, and the bare prefix would match the processes of every loop.
+    let is_valid = marker.len() > MARKER_PREFIX.len() && marker.starts_with(MARKER_PREFIX);
+    if !is_valid {
+        return;
     }
+    let tree = ProcessTree {
+        marker: marker.to_owned(),
+        leader: None,
+        sessions: Arc::default(),
+        older_processes: Arc::default(),
+    };
+    tree.end().await;
 }
 
+/// Whether `program` is running in `directory` or below it. This blocks for a sweep of the process table.
 pub fn is_running_in(program: &str, directory: &Path) -> bool {
     process_table::directories_of(program).iter().any(|found| found.starts_with(directory))
 }

@@ -12,10 +12,11 @@ pub struct Spec {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub directory: PathBuf,
-    /// `None` removes the variable.
+    /// A value of `None` removes the variable.
     pub env: Vec<(String, Option<OsString>)>,
     pub stdin: Option<Vec<u8>>,
     pub timeout: Option<Duration>,
+    /// How long the child may be silent while its descendants do no work.
     pub idle_timeout: Option<Duration>,
 }
 
@@ -24,7 +25,7 @@ impl Spec {
         Self { program: program.into(), directory: directory.to_owned(), ..Self::default() }
     }
 
-    /// Shell text, run by Bash or by PowerShell on Windows.
+    /// Has Bash run `text`, or PowerShell on Windows.
     pub fn shell(text: &str, directory: &Path) -> Self {
         let (program, args) = os::shell(text);
         let mut spec = Self::new(program, directory);
@@ -37,8 +38,13 @@ impl Spec {
         self
     }
 
+    /// Adds `name` and `value` as two arguments, if there is a value.
     pub fn option(&mut self, name: &str, value: Option<impl Into<OsString>>) -> &mut Self {
-        self.args(value.into_iter().flat_map(|value| [name.into(), value.into()]))
+        if let Some(value) = value {
+            self.args.push(name.into());
+            self.args.push(value.into());
+        }
+        self
     }
 
     pub fn env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
@@ -46,19 +52,26 @@ impl Spec {
         self
     }
 
-    /// As a person would type it.
+    /// Returns the command line as a person would type it.
     pub fn display(&self) -> String {
-        let words = std::iter::once(&self.program).chain(&self.args).map(|word| word.to_string_lossy());
-        words.map(|word| quote(&word)).collect::<Vec<_>>().join(" ")
+        let mut words = vec![quote(&self.program.to_string_lossy())];
+        for argument in &self.args {
+            words.push(quote(&argument.to_string_lossy()));
+        }
+        words.join(" ")
     }
 
-    /// Resolved here, because Windows does not find npm's `.cmd` shims by itself.
+    /// Finds the program on PATH. We do that ourselves, because Windows does not find npm's `.cmd` shims by itself.
     pub fn locate(&self) -> io::Result<PathBuf> {
         which::which_in(&self.program, std::env::var_os("PATH"), &self.directory)
             .map_err(|_| io::Error::new(io::ErrorKind::NotFound, "no such executable"))
     }
 }
 
+/// Quotes a word for a POSIX shell, where it needs that.
 pub fn quote(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| word.to_owned(), |quoted| quoted.into_owned())
+    match shlex::try_quote(word) {
+        Ok(quoted) => quoted.into_owned(),
+        Err(_) => word.to_owned(),
+    }
 }

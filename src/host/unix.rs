@@ -1,4 +1,4 @@
-//! What is particular to Unix.
+//! What is particular to Unix. `windows.rs` offers the same names.
 
 use std::ffi::OsStr;
 use std::io;
@@ -33,12 +33,13 @@ impl Child {
         self.0.wait().await
     }
 
+    /// Kills the child if it still runs, and collects its status so that it leaves no zombie.
     pub async fn finish(&mut self) {
         let _ = tokio::time::timeout(Duration::from_secs(1), self.0.kill()).await;
     }
 }
 
-/// A session of its own, since the terminal can stop a mere process group that reads `/dev/tty`.
+/// Gives the child a session of its own, since the terminal can stop a mere process group that reads `/dev/tty`.
 pub fn detach(command: &mut Command) {
     // SAFETY: `setsid` is async-signal-safe and touches no memory.
     unsafe {
@@ -74,7 +75,7 @@ pub fn kill(id: u32) {
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
-    /// `None` under `nohup`.
+    /// This is `None` under `nohup`, which asks us to outlive the terminal.
     hang_up: Option<Signal>,
 }
 
@@ -86,14 +87,16 @@ impl Signals {
             libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
         };
         // With a handler, passing a file size limit is an error to report and not sudden death.
-        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+        // The handler stays installed when its listener is dropped.
+        let _listener = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hang_up: (!ignores_hang_up).then(|| signal(SignalKind::hangup())).transpose()?,
+            hang_up: if ignores_hang_up { None } else { Some(signal(SignalKind::hangup())?) },
         })
     }
 
+    /// Waits for a signal that asks us to stop, and returns its number.
     pub async fn next(&mut self) -> u8 {
         tokio::select! {
             _ = self.interrupt.recv() => libc::SIGINT as u8,
@@ -103,12 +106,14 @@ impl Signals {
     }
 }
 
+/// Returns the program and the arguments that run `text` in a shell.
 pub fn shell(text: &str) -> (&'static str, Vec<String>) {
     static HAS_BASH: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| which::which("bash").is_ok());
-    (if *HAS_BASH { "bash" } else { "sh" }, vec!["-c".into(), text.into()])
+    let program = if *HAS_BASH { "bash" } else { "sh" };
+    (program, vec!["-c".into(), text.into()])
 }
 
-/// A path as git printed it.
+/// Turns a path that git printed back into its exact bytes, which need not be UTF-8.
 pub fn path(text: &str) -> PathBuf {
     OsStr::from_bytes(&encode_lossless(text)).into()
 }
@@ -127,13 +132,16 @@ pub fn mode(metadata: &std::fs::Metadata) -> u32 {
     metadata.mode()
 }
 
-/// This program, even after an upgrade has replaced its file.
+/// Returns a path that starts this program, even after an upgrade has replaced its file.
 pub fn own_program() -> io::Result<PathBuf> {
-    std::env::current_exe()
-        .map(|path| if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
+    let path = std::env::current_exe()?;
+    if path.exists() {
+        return Ok(path);
+    }
+    Ok(format!("/proc/{}/exe", std::process::id()).into())
 }
 
-/// Differs once the file has been written to or replaced.
+/// Returns a text that differs once the file has been written to or replaced.
 pub fn change_stamp(metadata: &std::fs::Metadata) -> String {
     format!("{}:{}:{}.{}", metadata.len(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
@@ -144,6 +152,7 @@ pub fn user_state_directory() -> Option<PathBuf> {
     stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))
 }
 
+/// A Unix terminal understands escape sequences without being asked.
 pub fn enable_ansi() -> bool {
     true
 }
@@ -167,8 +176,10 @@ impl StayAwake {
 
 impl Drop for StayAwake {
     fn drop(&mut self) {
-        if let Some(mut holder) = self.0.take() {
-            let _ = holder.kill().and_then(|()| holder.wait());
+        if let Some(holder) = &mut self.0
+            && holder.kill().is_ok()
+        {
+            let _ = holder.wait();
         }
     }
 }

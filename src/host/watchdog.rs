@@ -1,65 +1,102 @@
-//! Decides when a child has had its time.
+//! Decides when a child has run too long, or has been silent and idle too long.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::process::{End, Progress, Spec};
-use super::process_tree::ProcessTree;
 
 /// How long a child may stay after its final event.
 const AFTER_RESULT: Duration = Duration::from_secs(10);
 /// How long a child may stay silent after it reported an error that it means to retry.
 const AFTER_TROUBLE: Duration = Duration::from_secs(90);
+/// This stands for "no limit". `Duration::MAX` would overflow when it is added to an instant.
 const NEVER: Duration = Duration::from_secs(10 * 365 * 86_400);
+const LONGEST_SAMPLE: Duration = Duration::from_secs(30);
+/// A shorter sample counts as this long, so that a single clock tick does not look like work.
+const SHORTEST_SAMPLE: Duration = Duration::from_millis(250);
+/// Descendants are at work when they use more than one part in this many of a processor.
+const BUSY_SHARE: u32 = 20;
 
 pub struct Watchdog<'a> {
     spec: &'a Spec,
     started: Instant,
-    active: Instant,
-    /// When the child reached its present state.
-    progress: (Progress, Instant),
-    sample: (Duration, Instant),
+    /// When the child last printed something, or its descendants were last seen at work.
+    last_active: Instant,
+    progress: Progress,
+    progress_since: Instant,
+    /// The processor time that the descendants had used at `last_check`.
+    last_cpu: Duration,
+    last_check: Instant,
+}
+
+/// A moment at which the child is ended, and the reason that is then given.
+struct Deadline {
+    at: Instant,
+    end: End,
 }
 
 impl<'a> Watchdog<'a> {
     pub fn new(spec: &'a Spec) -> Self {
         let now = Instant::now();
-        Self { spec, started: now, active: now, progress: (Progress::Working, now), sample: (Duration::ZERO, now) }
-    }
-
-    pub fn saw(&mut self, progress: Progress) {
-        self.active = Instant::now();
-        if progress != self.progress.0 {
-            self.progress = (progress, self.active);
+        Self {
+            spec,
+            started: now,
+            last_active: now,
+            progress: Progress::Working,
+            progress_since: now,
+            last_cpu: Duration::ZERO,
+            last_check: now,
         }
     }
 
-    fn limits(&self) -> [(Instant, End); 2] {
-        let (total, idle) = (self.spec.timeout.unwrap_or(NEVER), self.spec.idle_timeout.unwrap_or(NEVER));
-        let quiet = match self.progress {
-            (Progress::Working, _) => (self.active + idle.min(NEVER), End::Silent(idle)),
-            (Progress::InTool, _) => (self.active + NEVER, End::Silent(NEVER)),
-            (Progress::InTrouble, _) => (self.active + idle.min(AFTER_TROUBLE), End::Silent(idle.min(AFTER_TROUBLE))),
-            (Progress::Finished, since) => (since + AFTER_RESULT, End::Dismissed),
-            (Progress::Hopeless, since) => (since, End::Dismissed),
-        };
-        [quiet, (self.started + total.min(NEVER), End::TimedOut(total))]
-    }
-
-    pub fn next_look(&self) -> Instant {
-        let period = self.spec.idle_timeout.map_or(NEVER, |idle| (idle / 4).min(Duration::from_secs(30)));
-        self.limits().into_iter().map(|(at, _)| at).fold(self.sample.1 + period, Instant::min)
-    }
-
-    pub fn look(&mut self, family: Option<&mut ProcessTree<'_>>) -> Option<End> {
-        const BUSY_SHARE: u32 = 20;
-        let (cpu, now) = (family.map(ProcessTree::descendants_cpu).unwrap_or_default(), Instant::now());
-        let window = (now - self.sample.1).max(Duration::from_millis(250));
-        if cpu.abs_diff(self.sample.0) > window / BUSY_SHARE {
-            self.active = now;
+    pub fn note_output(&mut self, progress: Progress) {
+        self.last_active = Instant::now();
+        if progress != self.progress {
+            self.progress = progress;
+            self.progress_since = self.last_active;
         }
-        self.sample = (cpu, now);
-        self.limits().into_iter().find(|(at, _)| *at <= now).map(|(_, end)| end)
+    }
+
+    /// When to call `check`: at the first deadline, or sooner to sample the processor time.
+    pub fn next_check(&self) -> Instant {
+        let period = self.spec.idle_timeout.map_or(NEVER, |idle| (idle / 4).min(LONGEST_SAMPLE));
+        let next_sample = self.last_check + period;
+        next_sample.min(self.progress_deadline().at).min(self.total_deadline().at)
+    }
+
+    /// Returns why the child must end now, if it must.
+    pub fn check(&mut self, descendants_cpu: Duration) -> Option<End> {
+        let now = Instant::now();
+        let sample = (now - self.last_check).max(SHORTEST_SAMPLE);
+        // The total can also fall, when a busy descendant has ended.
+        if descendants_cpu.abs_diff(self.last_cpu) > sample / BUSY_SHARE {
+            self.last_active = now;
+        }
+        self.last_cpu = descendants_cpu;
+        self.last_check = now;
+        let deadlines = [self.progress_deadline(), self.total_deadline()];
+        deadlines.iter().find(|deadline| deadline.at <= now).map(|deadline| deadline.end)
+    }
+
+    /// The deadline that follows from what the child has printed.
+    fn progress_deadline(&self) -> Deadline {
+        let idle = self.spec.idle_timeout.unwrap_or(NEVER);
+        match self.progress {
+            Progress::Working => self.after_silence(idle),
+            Progress::InTool => self.after_silence(NEVER),
+            Progress::InTrouble => self.after_silence(idle.min(AFTER_TROUBLE)),
+            Progress::Finished => Deadline { at: self.progress_since + AFTER_RESULT, end: End::Dismissed },
+            Progress::Hopeless => Deadline { at: self.progress_since, end: End::Dismissed },
+        }
+    }
+
+    fn after_silence(&self, limit: Duration) -> Deadline {
+        Deadline { at: self.last_active + limit.min(NEVER), end: End::Silent(limit) }
+    }
+
+    fn total_deadline(&self) -> Deadline {
+        let limit = self.spec.timeout.unwrap_or(NEVER);
+        Deadline { at: self.started + limit.min(NEVER), end: End::TimedOut(limit) }
     }
 }

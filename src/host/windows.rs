@@ -1,4 +1,4 @@
-//! What is particular to Windows.
+//! What is particular to Windows. `unix.rs` offers the same names.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub struct Child(Box<dyn ChildWrapper>);
 
 impl Child {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        // Its own group, so that Ctrl-C reaches only us.
+        // The child gets a group of its own, so that Ctrl-C reaches only us.
         let mut flags = CreationFlags(Default::default());
         flags.0.0 = CREATE_NEW_PROCESS_GROUP;
         CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn().map(Self)
@@ -48,7 +48,7 @@ impl Child {
     }
 }
 
-/// A console of its own, so that neither Ctrl-C nor closing the window reaches it.
+/// Gives the child a console of its own, so that neither Ctrl-C nor closing the window reaches it.
 pub fn detach(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
 }
@@ -91,6 +91,7 @@ impl Signals {
     }
 }
 
+/// Returns the program and the arguments that run `text` in a shell.
 pub fn shell(text: &str) -> (&'static str, Vec<String>) {
     match ["pwsh", "powershell"].into_iter().find(|program| which::which(program).is_ok()) {
         // The default policy of Windows PowerShell refuses `npm`, which it finds as npm.ps1.
@@ -102,7 +103,7 @@ pub fn shell(text: &str) -> (&'static str, Vec<String>) {
     }
 }
 
-/// A path as git printed it.
+/// Takes a path as git printed it. On Windows, git always prints UTF-8.
 pub fn path(text: &str) -> PathBuf {
     text.into()
 }
@@ -127,7 +128,7 @@ pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-/// Differs once the file has been written to or replaced.
+/// Returns a text that differs once the file has been written to or replaced.
 pub fn change_stamp(metadata: &std::fs::Metadata) -> String {
     format!("{}:{:?}", metadata.len(), metadata.modified().ok())
 }
@@ -137,11 +138,12 @@ pub fn user_state_directory() -> Option<PathBuf> {
     std::env::var_os("LOCALAPPDATA").map(PathBuf::from)
 }
 
-/// The Windows heap needs no tuning.
+/// Asks the console to obey escape sequences, and returns whether it does on stdout or stderr.
 pub fn enable_ansi() -> bool {
     // SAFETY: the handles are the process's own, and `mode` outlives the calls.
     let enable = |stream| unsafe {
-        let (handle, mut mode) = (GetStdHandle(stream), 0);
+        let handle = GetStdHandle(stream);
+        let mut mode = 0;
         GetConsoleMode(handle, &mut mode) != 0 && SetConsoleMode(handle, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0
     };
     enable(STD_OUTPUT_HANDLE) | enable(STD_ERROR_HANDLE)
