@@ -13,18 +13,21 @@ mod views;
 mod workflows;
 
 use std::process::ExitCode;
+use std::time::Duration;
+
+/// How long the exit waits for work that is still running on other threads.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
 
 fn main() -> ExitCode {
-    // One thread: workers take turns only where they wait, so shared state needs no locks.
-    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => {
-            let code = runtime.block_on(commands::cli::main(std::env::args_os().collect()));
-            runtime.shutdown_timeout(std::time::Duration::from_millis(200));
-            code.into()
-        }
+    // The runtime has one thread. Workers take turns only where they wait, so shared state needs no locks.
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
         Err(error) => {
             views::warn(&format!("cannot start: {error}"));
-            ExitCode::FAILURE
+            return ExitCode::FAILURE;
         }
-    }
+    };
+    let code = runtime.block_on(commands::cli::main(std::env::args_os().collect()));
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
+    code.into()
 }

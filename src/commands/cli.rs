@@ -8,8 +8,8 @@ use clap::{Parser, Subcommand};
 use super::options::Common;
 use super::which::Which;
 use super::{
-    completions, control, doctor, goal, guard_hook, init, logs, man, powershell, report, run, status, trust, walk,
-    watch,
+    completions, control, diagnostics, doctor, goal, guard_hook, init, logs, man, powershell, report, run, status,
+    trust, walk, watch,
 };
 use crate::kernel::lock::tree_lock;
 use crate::model::halt::Halt;
@@ -65,6 +65,14 @@ enum Command {
     },
 }
 
+impl Command {
+    /// Whether this program starts the command itself. An engine shows the hook's stderr to its model, and the
+    /// reaper outlives the run, so neither may print diagnostics.
+    fn is_internal(&self) -> bool {
+        matches!(self, Self::Guard(_) | Self::Reap { .. })
+    }
+}
+
 async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
     match command {
         Command::Run(args) => run::run(&common, args).await,
@@ -84,21 +92,33 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(&args),
         Command::Guard(args) => Ok(guard_hook::run(args)),
-        Command::Reap { marker } => tree_lock::reap(&marker).await.map(|()| 0),
+        Command::Reap { marker } => {
+            tree_lock::reap(&marker).await?;
+            Ok(0)
+        }
     }
 }
 
+/// Runs the command that `arguments` name, prints its error if it has one, and returns the exit code.
 pub async fn main(arguments: Vec<OsString>) -> u8 {
     let cli = match Cli::try_parse_from(powershell::respell_flags(arguments)) {
         Ok(cli) => cli,
         Err(error) => {
+            // clap returns `--help` and `--version` as errors too, and prints those on stdout.
             let _ = error.print();
             return if error.use_stderr() { 2 } else { 0 };
         }
     };
-    Box::pin(dispatch(cli)).await.unwrap_or_else(|error| {
-        let halt = Halt::of(&error);
-        crate::views::report_error(&halt);
-        halt.kind.exit_code()
-    })
+    if !cli.command.is_internal() {
+        diagnostics::install();
+    }
+    // The future holds the state of a whole workflow, so it is kept off the stack.
+    match Box::pin(dispatch(cli)).await {
+        Ok(code) => code,
+        Err(error) => {
+            let halt = Halt::of(&error);
+            crate::views::report_error(&halt);
+            halt.kind.exit_code()
+        }
+    }
 }

@@ -4,6 +4,7 @@ pub mod cli;
 mod completions;
 mod consent;
 mod control;
+mod diagnostics;
 mod doctor;
 mod goal;
 mod guard_hook;
