@@ -1,6 +1,6 @@
 //! Log groups and annotations for GitHub Actions.
 
-use super::speech::defused;
+use super::print::defused;
 use super::summary;
 use super::wording::{self, Sentence, Tone};
 use crate::model::event::Event;
@@ -12,31 +12,45 @@ pub struct Actions {
 }
 
 impl Actions {
+    /// Returns `None` unless this program runs in GitHub Actions.
     pub fn detect() -> Option<Self> {
-        let is_there = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
-        is_there.then(|| Self { title: "output".into(), is_in_group: false })
+        let is_in_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+        is_in_actions.then(|| Self { title: "output".into(), is_in_group: false })
     }
 
-    pub fn note(&mut self, event: &Event, has_crew: bool) {
+    /// Names the next group after the agent or the gate that is starting.
+    pub fn note(&mut self, event: &Event, has_several_workers: bool) {
         self.title = match event {
-            Event::AgentStarted { .. } | Event::GateStarted { .. } if has_crew => "output of the workers".into(),
+            Event::AgentStarted { .. } | Event::GateStarted { .. } if has_several_workers => {
+                "output of the workers".into()
+            }
             Event::AgentStarted { role, .. } => format!("output of the {role}"),
             Event::GateStarted { gate, entry } => format!("output of the {}", wording::gate_name(gate, entry)),
             _ => return,
         };
     }
 
-    /// Only live output is folded away, so that the course of the run stays in sight.
+    /// Returns the line that opens a group, unless one is open. Only live output goes into groups, which are folded
+    /// away, so that the course of the run stays in sight.
     pub fn open_group(&mut self) -> Option<String> {
-        (!std::mem::replace(&mut self.is_in_group, true)).then(|| command("group", &self.title))
+        if self.is_in_group {
+            return None;
+        }
+        self.is_in_group = true;
+        Some(command("group", &self.title))
     }
 
+    /// Returns the line that closes the group, if one is open.
     pub fn close_group(&mut self) -> Option<String> {
-        std::mem::take(&mut self.is_in_group).then(|| command("endgroup", ""))
+        if !self.is_in_group {
+            return None;
+        }
+        self.is_in_group = false;
+        Some(command("endgroup", ""))
     }
 }
 
-/// For what a person should see on the job's page without opening the log.
+/// Returns an annotation for an event that a person should see on the job's page without opening the log.
 pub fn annotation(event: &Event, sentence: &Sentence) -> Option<String> {
     let message = match event {
         Event::Warning { text } => wording::brief(text),
@@ -53,5 +67,6 @@ pub fn annotation(event: &Event, sentence: &Sentence) -> Option<String> {
 }
 
 fn command(name: &str, message: &str) -> String {
-    format!("::{name}::{}\n", defused(message).replace('%', "%25").replace('\n', "%0A"))
+    let escaped = defused(message).replace('%', "%25").replace('\n', "%0A");
+    format!("::{name}::{escaped}\n")
 }

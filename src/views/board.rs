@@ -1,4 +1,4 @@
-//! What is going on right now, as far as the events tell.
+//! What is going on right now, as far as the events tell. The footer is drawn from this.
 
 use std::collections::BTreeMap;
 
@@ -13,13 +13,16 @@ use crate::model::role::Role;
 
 const LONGEST_ACTION: usize = 300;
 
+/// A worker's number, and the role while an agent is at work. One worker's verifier and reviewer run side by side,
+/// so each needs a row. The number is 0 for work that belongs to no worker.
+type RowKey = (usize, Option<Role>);
+
 #[derive(Default)]
 pub struct Board {
-    /// `None` before the run starts and after it ends.
+    /// When the run started. This is `None` before that, and again after the run has ended.
     pub started: Option<Timestamp>,
-    /// By worker, and for a call also by role: one worker's judges run side by side.
-    pub workers: BTreeMap<(usize, Option<Role>), Activity>,
-    pub has_crew: bool,
+    pub workers: BTreeMap<RowKey, Activity>,
+    pub has_several_workers: bool,
     pub is_paused: bool,
     pub tasks_done: u64,
     pub tasks_left: Option<usize>,
@@ -29,62 +32,66 @@ pub struct Board {
 }
 
 pub struct Activity {
-    /// A role or a gate.
+    /// The name of the role or the gate, or "waiting" or "pending".
     pub name: String,
     pub task: Option<String>,
     pub since: Timestamp,
-    /// The end of a wait.
+    /// When the wait ends, if this is one.
     pub until: Option<Timestamp>,
     pub last_action: String,
 }
 
+impl Activity {
+    fn starting_at(record: &Record, name: String) -> Self {
+        Self { name, task: record.place.task.clone(), since: record.time, until: None, last_action: String::new() }
+    }
+}
+
 impl Board {
+    /// Takes over the totals of a run that is being resumed.
     pub fn recall(&mut self, ledger: &Ledger) {
-        (self.tasks_done, self.usage) = (ledger.tasks_done, ledger.usage);
+        self.tasks_done = ledger.tasks_done;
+        self.usage = ledger.usage;
         self.calls_without_cost = ledger.calls_without_cost;
     }
 
     pub fn note(&mut self, record: &Record) {
         let worker = record.place.worker.unwrap_or(0);
-        self.has_crew |= wording::shows_a_crew(record);
-        let activity = |name: String| Activity {
-            name,
-            task: record.place.task.clone(),
-            since: record.time,
-            until: None,
-            last_action: String::new(),
-        };
+        self.has_several_workers |= wording::shows_several_workers(record);
         match &record.event {
             Event::Output { kind, text } if *kind != OutputKind::Diagnostic && !text.trim().is_empty() => {
-                for (_, activity) in self.workers.iter_mut().filter(|((whose, _), _)| *whose == worker) {
-                    activity.last_action.clear();
-                    activity.last_action.push_str(&clip(text, LONGEST_ACTION));
-                }
+                self.set_last_action(worker, text);
             }
             Event::RunStarted { max_cost_usd, .. } => {
-                (self.started, self.max_cost_usd) = (Some(record.time), *max_cost_usd);
+                self.started = Some(record.time);
+                self.max_cost_usd = *max_cost_usd;
             }
             Event::TaskStarted { open } => {
-                self.tasks_left = Some(*open).filter(|open| *open > 0).or(self.tasks_left);
-                self.rest((worker, None), activity("pending".into()));
+                // A count of 0 means that this work is not one of the counted tasks.
+                if *open > 0 {
+                    self.tasks_left = Some(*open);
+                }
+                self.end_activity(worker, None, record);
             }
             Event::AgentStarted { role, .. } => {
                 self.workers.remove(&(worker, None));
-                self.workers.insert((worker, Some(*role)), activity(role.to_string()));
+                self.workers.insert((worker, Some(*role)), Activity::starting_at(record, role.to_string()));
             }
             Event::GateStarted { gate, entry } => {
-                self.workers.insert((worker, None), activity(wording::gate_name(gate, entry)));
+                self.workers.insert((worker, None), Activity::starting_at(record, wording::gate_name(gate, entry)));
             }
             Event::Waiting { until, reason, .. } | Event::WaitJoined { until, reason } => {
-                let wait = Activity { until: Some(*until), last_action: reason.clone(), ..activity("waiting".into()) };
+                let mut wait = Activity::starting_at(record, "waiting".into());
+                wait.until = Some(*until);
+                wait.last_action.clone_from(reason);
                 self.workers.insert((worker, None), wait);
             }
             Event::AgentFinished { role, tokens, cost_usd, .. } => {
                 self.usage += Usage { tokens: *tokens, cost_usd: *cost_usd };
                 self.calls_without_cost += u64::from(wording::is_unpriced(&record.event));
-                self.rest((worker, Some(*role)), activity("pending".into()));
+                self.end_activity(worker, Some(*role), record);
             }
-            Event::GateFinished { .. } => self.rest((worker, None), activity("pending".into())),
+            Event::GateFinished { .. } => self.end_activity(worker, None, record),
             // Of workers that share a wait, one announces it and another may end it.
             Event::WaitEnded => self.workers.retain(|_, activity| activity.until.is_none_or(|end| end > record.time)),
             Event::TaskDone { tasks_done } => {
@@ -99,11 +106,22 @@ impl Board {
         }
     }
 
-    /// A worker that holds a task keeps its line between calls, as when it queues to land.
-    fn rest(&mut self, ended: (usize, Option<Role>), pending: Activity) {
-        self.workers.remove(&ended);
-        if pending.task.is_some() && self.workers.keys().all(|(worker, _)| *worker != ended.0) {
-            self.workers.insert((ended.0, None), pending);
+    fn set_last_action(&mut self, worker: usize, text: &str) {
+        for ((owner, _), activity) in &mut self.workers {
+            if *owner == worker {
+                // This runs for every line of output, so the string's memory is reused.
+                activity.last_action.clear();
+                activity.last_action.push_str(&clip(text, LONGEST_ACTION));
+            }
+        }
+    }
+
+    /// A worker that holds a task keeps a row between calls, as when it queues to land.
+    fn end_activity(&mut self, worker: usize, role: Option<Role>, record: &Record) {
+        self.workers.remove(&(worker, role));
+        let has_another_row = self.workers.keys().any(|(owner, _)| *owner == worker);
+        if record.place.task.is_some() && !has_another_row {
+            self.workers.insert((worker, None), Activity::starting_at(record, "pending".into()));
         }
     }
 

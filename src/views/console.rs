@@ -4,18 +4,18 @@ use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::actions::{self, Actions};
+use super::background_writer::{BackgroundWriter, Stream};
 use super::board::Board;
-use super::outlet::{Outlet, Stream};
+use super::print::defused;
 use super::screen::{self, Palette, Screen};
-use super::speech::defused;
 use super::summary::{self, Pointers};
-use super::wording::{self, Sentence, Tone};
+use super::wording::{self, Sentence, TIME_MARGIN, Tone};
 use super::{Options, Verbosity};
 use crate::config::Settings;
-use crate::model::event::{Event, Record};
+use crate::model::event::{Ending, Event, Record};
 use crate::model::workflow::Workflow;
 
-/// Sets other programs' words apart from ours.
+/// This goes before the output of agents and gates, to set it apart from our own lines.
 const GUTTER: &str = "         | ";
 
 /// Each level shows all that those before it show.
@@ -30,13 +30,14 @@ enum Level {
 }
 
 pub struct Console {
-    outlet: Outlet,
+    writer: BackgroundWriter,
     level: Level,
     palette: Palette,
-    /// Present when there is a footer to draw from it.
+    /// There is a board only when there is a footer to draw from it.
     board: Option<Arc<Mutex<Board>>>,
     actions: Option<Actions>,
-    has_crew: bool,
+    has_several_workers: bool,
+    /// The path of the log, which the closing lines name.
     log: Option<String>,
 }
 
@@ -54,11 +55,11 @@ impl Console {
         };
         let palette = Palette::of(stream);
         let board = (is_live && level >= Level::Milestones).then(Arc::default);
-        let outlet = match &board {
-            Some(board) => Outlet::open(Screen::new(Arc::clone(board), palette))?,
-            None => Outlet::open(stream)?,
+        let writer = match &board {
+            Some(board) => BackgroundWriter::open(Screen::new(Arc::clone(board), palette))?,
+            None => BackgroundWriter::open(stream)?,
         };
-        Ok(Self { outlet, level, palette, board, actions: Actions::detect(), has_crew: false, log: None })
+        Ok(Self { writer, level, palette, board, actions: Actions::detect(), has_several_workers: false, log: None })
     }
 
     pub fn update_board(&self, update: impl FnOnce(&mut Board)) {
@@ -72,22 +73,31 @@ impl Console {
         if let Event::RunStarted { log, .. } = &record.event {
             self.log.clone_from(log);
         }
-        self.has_crew |= wording::shows_a_crew(record);
+        self.has_several_workers |= wording::shows_several_workers(record);
         let Some(sentence) = wording::sentence(record) else { return };
         let is_shown = self.level >= level_of(&record.event, &sentence);
         let mut text = String::new();
         if let Some(actions) = &mut self.actions {
-            actions.note(&record.event, self.has_crew);
-            if is_shown || matches!(record.event, Event::GateStarted { .. }) {
-                text.extend(actions.close_group());
+            actions.note(&record.event, self.has_several_workers);
+            // Our own lines stay outside the groups, and each gate gets a group of its own.
+            let ends_group = is_shown || matches!(record.event, Event::GateStarted { .. });
+            if ends_group && let Some(closing) = actions.close_group() {
+                text += &closing;
             }
         }
         if is_shown {
-            text += &self.lines(record, &sentence);
+            for line in self.lines(record, &sentence) {
+                text += &line;
+                text.push('\n');
+            }
         }
-        text.extend(self.actions.as_ref().and_then(|_| actions::annotation(&record.event, &sentence)));
+        if self.actions.is_some()
+            && let Some(annotation) = actions::annotation(&record.event, &sentence)
+        {
+            text += &annotation;
+        }
         if !text.is_empty() {
-            self.outlet.send(&text);
+            self.writer.send(&text);
         }
     }
 
@@ -97,50 +107,75 @@ impl Console {
             return;
         }
         if let Some(opening) = self.actions.as_mut().and_then(Actions::open_group) {
-            self.outlet.send(&opening);
+            self.writer.send(&opening);
         }
-        self.outlet.send_output(|lines| {
-            let worker = wording::worker_tag(&record.place, self.has_crew);
-            printable.split('\n').for_each(|line| lines.extend([GUTTER, &worker, &defused(line), "\n"]));
+        self.writer.send_output(|lines| {
+            let worker = wording::worker_tag(&record.place, self.has_several_workers);
+            for line in printable.split('\n') {
+                lines.extend([GUTTER, &worker, &defused(line), "\n"]);
+            }
         });
     }
 
-    fn lines(&self, record: &Record, sentence: &Sentence) -> String {
-        let paint = |tone, line: &str| self.palette.paint(tone, &defused(line));
-        let mut lines: Vec<String> = Vec::new();
+    fn lines(&self, record: &Record, sentence: &Sentence) -> Vec<String> {
         match &record.event {
-            Event::RunFinished(ending) => {
-                let summary = summary::lines(ending, Some(Pointers { run: &record.run, log: self.log.as_deref() }));
-                let tones = std::iter::once(sentence.tone).chain(std::iter::repeat(Tone::Plain));
-                lines.extend((self.level >= Level::Progress).then(String::new));
-                lines.extend(tones.zip(&summary).map(|(tone, line)| paint(tone, line)));
-            }
+            Event::RunFinished(ending) => self.closing_lines(&record.run, ending, sentence.tone),
+            // When milestones are all that is shown, they read as plain text and need no times.
             Event::Milestone { .. } if self.level == Level::Milestones => {
-                lines.extend(sentence.text.lines().map(|line| paint(Tone::Plain, line)));
+                sentence.text.lines().map(|line| self.paint(Tone::Plain, line)).collect()
             }
-            event => {
-                let time = paint(Tone::Detail, &wording::clock(record.time));
-                let mut margin = format!("{time} {}", wording::worker_tag(&record.place, self.has_crew));
-                for line in sentence.text.lines() {
-                    lines.push(std::mem::replace(&mut margin, " ".repeat(9)) + &paint(sentence.tone, line));
-                }
-                // A failed gate's output has just scrolled by.
-                if self.level < Level::Output || !matches!(event, Event::GateFinished { .. }) {
-                    lines.extend(sentence.details.iter().map(|line| format!("{:11}{}", "", defused(line))));
-                }
+            _ => self.timed_lines(record, sentence),
+        }
+    }
+
+    fn closing_lines(&self, run: &str, ending: &Ending, headline_tone: Tone) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.level >= Level::Progress {
+            lines.push(String::new());
+        }
+        let pointers = Pointers { run, log: self.log.as_deref() };
+        for (index, line) in summary::lines(ending, Some(pointers)).iter().enumerate() {
+            let tone = if index == 0 { headline_tone } else { Tone::Plain };
+            lines.push(self.paint(tone, line));
+        }
+        lines
+    }
+
+    fn timed_lines(&self, record: &Record, sentence: &Sentence) -> Vec<String> {
+        let time = self.paint(Tone::Detail, &wording::clock(record.time));
+        let opening = format!("{time} {}", wording::worker_tag(&record.place, self.has_several_workers));
+        let mut lines = Vec::new();
+        for (index, line) in sentence.text.lines().enumerate() {
+            let margin = if index == 0 { &opening } else { TIME_MARGIN };
+            lines.push(format!("{margin}{}", self.paint(sentence.tone, line)));
+        }
+        // The details of a failed gate are its output, which may have just scrolled by.
+        let has_shown_details = self.level >= Level::Output && matches!(record.event, Event::GateFinished { .. });
+        if !has_shown_details {
+            for detail in &sentence.details {
+                lines.push(format!("{TIME_MARGIN}  {}", defused(detail)));
             }
         }
-        lines.into_iter().map(|line| line + "\n").collect()
+        lines
+    }
+
+    fn paint(&self, tone: Tone, line: &str) -> String {
+        self.palette.paint(tone, &defused(line))
     }
 }
 
+/// Returns the lowest level that shows this event.
 fn level_of(event: &Event, sentence: &Sentence) -> Level {
-    match (event, sentence.tone) {
-        (Event::RunFinished(_), _) => Level::Summary,
-        (Event::Warning { .. } | Event::TaskBlocked { .. } | Event::Parked { .. } | Event::Paused, _) => Level::Trouble,
-        (Event::Waiting { limit: true, .. } | Event::Failover { .. }, _) => Level::Trouble,
-        (Event::Milestone { .. }, _) => Level::Milestones,
-        (_, Tone::Detail) => Level::Everything,
+    match event {
+        Event::RunFinished(_) => Level::Summary,
+        Event::Warning { .. }
+        | Event::TaskBlocked { .. }
+        | Event::Parked { .. }
+        | Event::Paused
+        | Event::Waiting { limit: true, .. }
+        | Event::Failover { .. } => Level::Trouble,
+        Event::Milestone { .. } => Level::Milestones,
+        _ if sentence.tone == Tone::Detail => Level::Everything,
         _ => Level::Progress,
     }
 }

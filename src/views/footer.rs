@@ -7,20 +7,23 @@ use super::board::{Activity, Board};
 use super::wording::{self, Tone};
 use crate::formats::plain_text::one_line;
 
-/// Narrower than this, a task's title leaves no room for the last action.
+/// A window narrower than this has no room to share, so the task's title is not shortened for the last action.
 const NARROW: usize = 60;
 
+/// A row is made of pieces of text, each in its own tone.
 pub type Row = Vec<(Tone, String)>;
 
 /// No row is wider than `width`, and there are at most `most_rows` of them.
 pub fn rows(board: &Board, now: Timestamp, width: usize, most_rows: usize) -> Vec<Row> {
-    let Some(started) = board.started.filter(|_| most_rows > 0) else { return Vec::new() };
-    let room = most_rows - 1;
+    let Some(started) = board.started else { return Vec::new() };
+    // The run's own row comes off first. If the workers do not fit in the rest, one more goes to counting them.
+    let Some(room) = most_rows.checked_sub(1) else { return Vec::new() };
     let shown = if board.workers.len() > room { room.saturating_sub(1) } else { room };
-    let workers = board.workers.iter().take(shown).map(|((worker, _), activity)| {
-        (if board.has_crew && *worker > 0 { format!("w{worker} ") } else { String::new() }, activity)
-    });
-    let mut rows: Vec<Row> = workers.map(|(tag, activity)| worker_row(&tag, activity, now, width)).collect();
+    let mut rows = Vec::new();
+    for ((worker, _), activity) in board.workers.iter().take(shown) {
+        let tag = if board.has_several_workers && *worker > 0 { format!("w{worker} ") } else { String::new() };
+        rows.push(worker_row(&tag, activity, now, width));
+    }
     if board.workers.len() > shown && room > 0 {
         rows.push(vec![(Tone::Detail, format!("and {} more", board.workers.len() - shown))]);
     }
@@ -43,56 +46,82 @@ fn worker_row(tag: &str, activity: &Activity, now: Timestamp, width: usize) -> R
         (Tone::Plain, format!("{:>8} {tag}", stopwatch(activity.since, now))),
         (Tone::Heading, format!("{:<10}", activity.name)),
     ];
-    row.extend((!task.is_empty()).then(|| (Tone::Plain, format!(" {task}"))));
-    row.extend((!action.is_empty()).then(|| (Tone::Detail, format!("  {action}"))));
+    if !task.is_empty() {
+        row.push((Tone::Plain, format!(" {task}")));
+    }
+    if !action.is_empty() {
+        row.push((Tone::Detail, format!("  {action}")));
+    }
     row
 }
 
 fn run_row(board: &Board, started: Timestamp, now: Timestamp) -> Row {
     let mut facts = vec![format!("{} done", board.tasks_done)];
-    facts.extend(board.tasks_left.map(|left| format!("{left} left")));
-    let budget = board.max_cost_usd.map(|most| format!(" of {}", wording::dollars(most))).unwrap_or_default();
-    facts.extend(match (board.usage.cost_usd, board.calls_without_cost) {
-        (Some(cost), 0) => Some(format!("{}{budget}", wording::dollars(cost))),
-        (Some(cost), _) => Some(format!("over {}{budget}", wording::dollars(cost))),
-        (None, 0) => board.max_cost_usd.map(|most| format!("budget {}", wording::dollars(most))),
-        (None, _) => Some("cost not reported".into()),
-    });
-    facts.extend((board.usage.tokens > 0).then(|| wording::tokens(board.usage.tokens)));
-    let (tone, state) = if board.is_paused { (Tone::Warning, "Paused") } else { (Tone::Good, "Running") };
+    if let Some(left) = board.tasks_left {
+        facts.push(format!("{left} left"));
+    }
+    if let Some(spend) = spend(board) {
+        facts.push(spend);
+    }
+    if board.usage.tokens > 0 {
+        facts.push(wording::tokens(board.usage.tokens));
+    }
+    let state = if board.is_paused { (Tone::Warning, "Paused".into()) } else { (Tone::Good, "Running".into()) };
     vec![
         (Tone::Plain, format!("{:>8} ", stopwatch(started, now))),
-        (tone, state.into()),
+        state,
         (Tone::Plain, format!(" {}", facts.join(", "))),
     ]
 }
 
-fn stopwatch(from: Timestamp, to: Timestamp) -> String {
-    match to.duration_since(from).as_secs().max(0) {
-        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+fn spend(board: &Board) -> Option<String> {
+    let budget = board.max_cost_usd.map(wording::dollars);
+    let of_budget = budget.as_ref().map(|budget| format!(" of {budget}")).unwrap_or_default();
+    match (board.usage.cost_usd, board.calls_without_cost) {
+        (Some(cost), 0) => Some(format!("{}{of_budget}", wording::dollars(cost))),
+        (Some(cost), _) => Some(format!("over {}{of_budget}", wording::dollars(cost))),
+        (None, 0) => budget.map(|budget| format!("budget {budget}")),
+        (None, _) => Some("cost not reported".into()),
     }
 }
 
-fn fit_row(row: Row, mut room: usize) -> Row {
-    let fit_part = |(tone, text): (Tone, String)| {
-        let fitted = fit(&text, room);
-        room = room.saturating_sub(text.width());
-        (tone, fitted)
-    };
-    row.into_iter().map(fit_part).collect()
+fn stopwatch(from: Timestamp, to: Timestamp) -> String {
+    let total = to.duration_since(from).as_secs().max(0);
+    let hours = total / 3600;
+    let minutes = total / 60 % 60;
+    let seconds = total % 60;
+    if hours == 0 { format!("{minutes}:{seconds:02}") } else { format!("{hours}:{minutes:02}:{seconds:02}") }
 }
 
+fn fit_row(row: Row, width: usize) -> Row {
+    let mut room = width;
+    let mut fitted = Row::new();
+    for (tone, text) in row {
+        fitted.push((tone, fit(&text, room)));
+        room = room.saturating_sub(text.width());
+    }
+    fitted
+}
+
+/// Shortens text to this many columns of a terminal, where some characters take two.
 fn fit(text: &str, columns: usize) -> String {
     if text.width() <= columns {
         return text.to_owned();
     }
+    let mut fitted = String::new();
     let mut used = 0;
-    let kept = text.chars().take_while(|character| {
+    for character in text.chars() {
         used += character.width().unwrap_or(0);
-        used < columns
-    });
-    kept.chain((columns > 0).then_some('…')).collect()
+        // The last column is for the ellipsis.
+        if used >= columns {
+            break;
+        }
+        fitted.push(character);
+    }
+    if columns > 0 {
+        fitted.push('…');
+    }
+    fitted
 }
 
 #[cfg(test)]
@@ -105,7 +134,8 @@ mod tests {
     fn busy_board() -> Board {
         let mut board = Board::default();
         let mut note = |mut event: Value| {
-            (event["time"], event["run"]) = (json!("2030-01-01T00:00:00Z"), json!("r"));
+            event["time"] = json!("2030-01-01T00:00:00Z");
+            event["run"] = json!("r");
             board.note(&serde_json::from_value(event).unwrap());
         };
         note(json!({"event": "run-started", "workflow": "run", "name": "", "engine": "pi", "resumed": false,
@@ -162,9 +192,12 @@ mod tests {
 
     #[test]
     fn fits_any_window() {
-        for (width, most_rows) in (0..70).flat_map(|width| [0, 1, 2, 10].map(|rows| (width, rows))) {
-            let rows = drawn(width, most_rows);
-            assert!(rows.len() <= most_rows && rows.iter().all(|row| row.width() <= width), "{width}: {rows:?}");
+        for width in 0..70 {
+            for most_rows in [0, 1, 2, 10] {
+                let rows = drawn(width, most_rows);
+                assert!(rows.len() <= most_rows, "{most_rows}: {rows:?}");
+                assert!(rows.iter().all(|row| row.width() <= width), "{width}: {rows:?}");
+            }
         }
     }
 }

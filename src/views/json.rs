@@ -2,14 +2,14 @@
 
 use std::io;
 
-use super::outlet::{Outlet, Stream};
+use super::background_writer::{BackgroundWriter, Stream};
 use crate::model::event::Record;
 
-pub struct JsonLines(Outlet);
+pub struct JsonLines(BackgroundWriter);
 
 impl JsonLines {
     pub fn open() -> io::Result<Self> {
-        Outlet::open(Stream::Stdout).map(Self)
+        BackgroundWriter::open(Stream::Stdout).map(Self)
     }
 
     pub fn show(&self, record: &Record) {
@@ -20,14 +20,16 @@ impl JsonLines {
 }
 
 pub fn json_line(record: &Record) -> Option<String> {
-    serde_json::to_string(record).ok().map(|json| inert(&json))
+    let json = serde_json::to_string(record).ok()?;
+    Some(inert(&json))
 }
 
-/// The same JSON, with escapes for what a terminal or a CI runner would act on.
+/// Returns the same JSON, with escapes for what a terminal or a CI runner would act on.
 fn inert(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
         match character {
+            // JSON allows these control codes, line separators and changes of text direction to stay unescaped.
             '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
                 escaped += &format!("\\u{:04x}", u32::from(character));
             }

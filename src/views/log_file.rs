@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::ZonedDateTime;
 
-use super::outlet::{Outlet, Sink};
+use super::background_writer::{BackgroundWriter, Sink};
 use super::summary;
 use super::wording::{self, Tone};
 use crate::config::Logging;
@@ -24,8 +24,8 @@ pub fn earlier_log(log: &Path) -> PathBuf {
 
 pub struct LogFile {
     path: PathBuf,
-    outlet: Outlet,
-    has_crew: bool,
+    writer: BackgroundWriter,
+    has_several_workers: bool,
 }
 
 impl LogFile {
@@ -35,8 +35,8 @@ impl LogFile {
                 .hint("set `logging.logDir` to a folder that you can write to")
         })?;
         forget_old_logs(logging, &path);
-        let writer = Writer { path: path.clone(), half: logging.max_bytes / 2, file: None };
-        Ok(Self { path, outlet: Outlet::open(writer)?, has_crew: false })
+        let file = CappedFile { path: path.clone(), max_bytes: logging.max_bytes / 2, open: None };
+        Ok(Self { path, writer: BackgroundWriter::open(file)?, has_several_workers: false })
     }
 
     pub fn path(&self) -> &Path {
@@ -44,27 +44,32 @@ impl LogFile {
     }
 
     pub fn show_output(&self, printable: &str) {
-        self.outlet.send_output(|lines| lines.extend([printable, "\n"]));
+        self.writer.send_output(|lines| lines.extend([printable, "\n"]));
     }
 
     pub fn show(&mut self, record: &Record) {
-        self.has_crew |= wording::shows_a_crew(record);
+        self.has_several_workers |= wording::shows_several_workers(record);
         let Some(sentence) = wording::sentence(record) else { return };
-        let level = match (&record.event, sentence.tone) {
-            (Event::RunFinished(_), Tone::Bad) => "FATAL",
-            (_, Tone::Bad) => "ERROR",
-            (_, Tone::Warning) => "WARN",
-            _ => "INFO",
-        };
+        let level = level_name(&record.event, sentence.tone);
         let text = match &record.event {
             Event::RunFinished(ending) => summary::lines(ending, None).join("\n"),
             // The output of a failed gate is in the log already.
             Event::GateFinished { .. } => sentence.text,
-            _ => [vec![sentence.text], sentence.details].concat().join("\n  "),
+            _ => sentence.with_details(),
         };
-        let worker = wording::worker_tag(&record.place, self.has_crew);
+        let worker = wording::worker_tag(&record.place, self.has_several_workers);
         let opening = format!("[{}] [{level}] {worker}", wording::clock(record.time));
-        self.outlet.send(&text.lines().map(|line| format!("{opening}{line}\n")).collect::<String>());
+        let lines: String = text.lines().map(|line| format!("{opening}{line}\n")).collect();
+        self.writer.send(&lines);
+    }
+}
+
+fn level_name(event: &Event, tone: Tone) -> &'static str {
+    match tone {
+        Tone::Bad if matches!(event, Event::RunFinished(_)) => "FATAL",
+        Tone::Bad => "ERROR",
+        Tone::Warning => "WARN",
+        _ => "INFO",
     }
 }
 
@@ -72,70 +77,94 @@ impl LogFile {
 fn claim_name(directory: &Path, now: &ZonedDateTime) -> io::Result<PathBuf> {
     let stem = format!("agentic-loop_{}", now.strftime("%Y-%m-%d_%H-%M-%S"));
     let mut path = directory.join(format!("{stem}.log"));
-    for number in 2.. {
+    let mut number = 1;
+    loop {
         match files::create(&path, |path| File::create_new(path)) {
+            Ok(_) => return Ok(path),
+            // The same error comes when a file is in the way of the folder, and then another name would not help.
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.symlink_metadata().is_ok() => {
+                number += 1;
                 path.set_file_name(format!("{stem}_{number:02}.log"));
             }
-            created => return created.map(|_| path),
+            Err(error) => return Err(error),
         }
     }
-    Ok(path)
 }
 
+/// Deletes the oldest logs, until `logging.keep_runs` are left with the current one.
 fn forget_old_logs(logging: &Logging, current: &Path) {
     let mut logs = files::children(&logging.directory);
     if logs.len() <= logging.keep_runs {
         return;
     }
-    let our_name = pattern!(r"^agentic-loop_[0-9]{4}(-[0-9]{2}){2}_[0-9]{2}(-[0-9]{2}){2}(_[0-9]+)?\.log$");
-    let is_ours = |name: &str| our_name.is_match(name);
-    logs.retain(|path| path != current && path.file_name().and_then(|name| name.to_str()).is_some_and(is_ours));
+    logs.retain(|path| path != current && is_our_log(path));
     for old in logs.iter().rev().skip(logging.keep_runs.saturating_sub(1)) {
         let _ = fs::remove_file(old);
         let _ = fs::remove_file(earlier_log(old));
     }
 }
 
-struct Writer {
-    path: PathBuf,
-    /// The most that either of the two files holds.
-    half: u64,
-    /// Open only during a burst: an agent's `git clean` may delete the log at any time.
-    file: Option<(File, u64)>,
+/// The log folder may be the user's own, so only a file with a name that `claim_name` gives may be deleted.
+fn is_our_log(path: &Path) -> bool {
+    let our_name = pattern!(r"^agentic-loop_[0-9]{4}(-[0-9]{2}){2}_[0-9]{2}(-[0-9]{2}){2}(_[0-9]+)?\.log$");
+    path.file_name().and_then(|name| name.to_str()).is_some_and(|name| our_name.is_match(name))
 }
 
-impl Writer {
+/// A log that moves to `earlier_log` when it is full, and then starts again.
+struct CappedFile {
+    path: PathBuf,
+    /// The most that either of the two files holds.
+    max_bytes: u64,
+    /// The file stays open only during a burst of lines, because an agent's `git clean` may delete it at any time.
+    open: Option<OpenFile>,
+}
+
+struct OpenFile {
+    file: File,
+    size: u64,
+}
+
+impl CappedFile {
     fn append(&mut self, lines: &[u8]) -> io::Result<()> {
-        let lines = &lines[lines.len().saturating_sub(usize::try_from(self.half).unwrap_or(usize::MAX))..];
-        let (mut file, mut size) = self.file.take().map_or_else(|| self.reopen(), Ok)?;
-        if size + lines.len() as u64 > self.half {
-            drop(file);
-            let earlier = earlier_log(&self.path);
-            // Renaming over a file would make some file systems flush it first.
-            let _ = fs::remove_file(&earlier);
-            fs::rename(&self.path, earlier).or_else(|_| fs::write(&self.path, ""))?;
-            (file, size) = self.reopen()?;
+        let excess = lines.len().saturating_sub(usize::try_from(self.max_bytes).unwrap_or(usize::MAX));
+        let lines = &lines[excess..];
+        let mut open = match self.open.take() {
+            Some(open) => open,
+            None => self.reopen()?,
+        };
+        if open.size + lines.len() as u64 > self.max_bytes {
+            drop(open);
+            self.rotate()?;
+            open = self.reopen()?;
         }
-        file.write_all(lines)?;
-        self.file = Some((file, size + lines.len() as u64));
+        open.file.write_all(lines)?;
+        open.size += lines.len() as u64;
+        self.open = Some(open);
         Ok(())
     }
 
-    fn reopen(&self) -> io::Result<(File, u64)> {
+    fn rotate(&self) -> io::Result<()> {
+        let earlier = earlier_log(&self.path);
+        // Renaming over a file would make some file systems flush it first.
+        let _ = fs::remove_file(&earlier);
+        // If the log cannot be moved, emptying it still keeps it below the cap.
+        fs::rename(&self.path, earlier).or_else(|_| fs::write(&self.path, ""))
+    }
+
+    fn reopen(&self) -> io::Result<OpenFile> {
         let file = files::open_for_append(&self.path)?;
         let size = file.metadata()?.len();
-        Ok((file, size))
+        Ok(OpenFile { file, size })
     }
 }
 
-impl Sink for Writer {
+impl Sink for CappedFile {
     fn write(&mut self, lines: &[u8]) {
         let _ = self.append(lines);
     }
 
-    fn rest(&mut self) -> Option<Duration> {
-        self.file = None;
+    fn on_idle(&mut self) -> Option<Duration> {
+        self.open = None;
         None
     }
 }

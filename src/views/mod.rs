@@ -1,19 +1,20 @@
-//! Turns events into console lines, a log file, JSON, notifications and the report. Decides nothing.
+//! Turns events into console lines, a log file, JSON, notifications and the report. Views decide nothing.
 
 mod actions;
+mod background_writer;
 mod board;
 mod console;
 mod footer;
 mod json;
 mod log_file;
 mod notify;
-mod outlet;
+mod print;
 pub mod report;
 mod screen;
-mod speech;
 mod summary;
 pub mod wording;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::Result;
@@ -25,7 +26,7 @@ pub use self::json::json_line;
 use self::log_file::LogFile;
 pub use self::log_file::earlier_log;
 use self::notify::Notifier;
-pub use self::speech::{defused, print_verbatim, report_error, report_warnings, say, warn};
+pub use self::print::{defused, print_verbatim, report_error, report_warnings, say, warn};
 use crate::config::Settings;
 use crate::formats::plain_text::printable;
 use crate::model::event::{Event, EventScope, Record};
@@ -60,7 +61,7 @@ impl Views {
         Ok(Self {
             log: LogFile::open(&settings.logging, now)?,
             console: Console::open(settings, options)?,
-            json: options.json.then(JsonLines::open).transpose()?,
+            json: if options.json { Some(JsonLines::open()?) } else { None },
             notifier: Notifier::new(settings),
         })
     }
@@ -76,15 +77,16 @@ impl Views {
 
     pub fn show(&mut self, record: &Record) {
         if let Event::Output { text, .. } = &record.event {
-            // A flood is mostly plain ASCII, and this test has no branch for each byte.
-            let is_plain = text.bytes().fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte));
-            let text = if is_plain { text.into() } else { printable(text) };
+            let text = if is_printable_ascii(text) { Cow::Borrowed(text.as_str()) } else { printable(text) };
             self.log.show_output(&text);
-            return self.console.show_output(record, &text);
+            self.console.show_output(record, &text);
+            return;
         }
         show_failures(self.notifier.failures(), &mut self.console, &mut self.log);
         self.notifier.show(record);
-        self.json.iter().for_each(|json| json.show(record));
+        if let Some(json) = &self.json {
+            json.show(record);
+        }
         self.log.show(record);
         self.console.show(record);
     }
@@ -94,10 +96,18 @@ impl Views {
         let Self { mut console, json, mut log, notifier } = self;
         let closing = tokio::task::spawn_blocking(move || {
             show_failures(notifier.close(), &mut console, &mut log);
-            drop((log, json, console));
+            // Dropping a view waits until its text has been written.
+            drop(log);
+            drop(json);
+            drop(console);
         });
         let _ = closing.await;
     }
+}
+
+/// A flood of output is mostly plain ASCII. Unlike `all`, this fold has no branch for each byte, so it is faster.
+fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte))
 }
 
 /// A notification that failed is no event of the run, so it stays out of `--json`.

@@ -11,19 +11,21 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 
+use super::background_writer::{Sink, Stream};
 use super::board::Board;
 use super::footer;
-use super::outlet::{Sink, Stream};
 use super::wording::Tone;
 use crate::host::{os, terminal};
 
-/// Shorter than the time that `terminal::confirm` allows for taking the footer down.
+/// The footer is redrawn this often. It must be less than the time that `terminal::confirm` allows for taking the footer down.
 const FRAME: Duration = Duration::from_millis(200);
-/// From the second column: tmux takes a clear from the top left corner as a page to keep in its history.
+/// This clears from the second column, because tmux takes a clear from the top left corner as a page to keep in its history.
 const CLEAR_BELOW: &str = "\r\x1b[K\x1b[C\x1b[J\r";
 const CLEAR_RIGHT: &str = "\x1b[K";
-/// Off while drawing, in case the terminal thinks a character wider than we do.
-const WRAP: [&str; 2] = ["\x1b[?7l", "\x1b[?7h"];
+const CLEAR_TO_END: &str = "\x1b[J";
+/// Wrapping is off while the footer is drawn, in case the terminal thinks a character wider than we do.
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
 
 static IS_FOOTER_UP: AtomicBool = AtomicBool::new(false);
 
@@ -53,8 +55,10 @@ impl Palette {
     }
 
     pub fn paint(self, tone: Tone, text: &str) -> String {
+        if !self.has_colour {
+            return text.to_owned();
+        }
         let style = match tone {
-            _ if !self.has_colour => Style::new(),
             Tone::Plain => Style::new(),
             Tone::Heading => Style::new().bold(),
             Tone::Detail => Style::new().dimmed(),
@@ -66,10 +70,11 @@ impl Palette {
     }
 }
 
-/// Stdout, when it is a terminal.
+/// Writes to stdout when that is a terminal, and draws the footer whenever there is nothing else to write.
 pub struct Screen {
     board: Arc<Mutex<Board>>,
     palette: Palette,
+    /// The footer as it was last drawn.
     frame: String,
 }
 
@@ -78,14 +83,27 @@ impl Screen {
         Self { board, palette, frame: String::new() }
     }
 
+    /// Returns the text that draws the footer and moves the cursor back above it, or `None` for no footer.
     fn compose(&self) -> Option<String> {
-        let size = terminal_size::terminal_size_of(io::stdout());
-        let (width, height) = size.map_or((80, 24), |(width, height)| (usize::from(width.0), usize::from(height.0)));
+        let (width, height) = match terminal_size::terminal_size_of(io::stdout()) {
+            Some((width, height)) => (usize::from(width.0), usize::from(height.0)),
+            None => (80, 24),
+        };
         let board = self.board.lock().unwrap_or_else(PoisonError::into_inner);
         let rows = footer::rows(&board, Timestamp::now(), width.saturating_sub(1), height / 2);
-        let paint = |row: &footer::Row| row.iter().map(|(tone, text)| self.palette.paint(*tone, text)).collect();
-        let lines = rows.iter().map(paint).map(|line: String| format!("{CLEAR_RIGHT}\r\n{line}")).collect::<String>();
-        (!rows.is_empty()).then(|| format!("\r{}{lines}\x1b[J{}\r\x1b[{}A", WRAP[0], WRAP[1], rows.len()))
+        if rows.is_empty() {
+            return None;
+        }
+        let mut lines = String::new();
+        for row in &rows {
+            lines += CLEAR_RIGHT;
+            lines += "\r\n";
+            for (tone, text) in row {
+                lines += &self.palette.paint(*tone, text);
+            }
+        }
+        let cursor_up = format!("\x1b[{}A", rows.len());
+        Some(format!("\r{WRAP_OFF}{lines}{CLEAR_TO_END}{WRAP_ON}\r{cursor_up}"))
     }
 }
 
@@ -95,7 +113,7 @@ impl Sink for Screen {
         Stream::Stdout.write(lines);
     }
 
-    fn rest(&mut self) -> Option<Duration> {
+    fn on_idle(&mut self) -> Option<Duration> {
         let is_up = IS_FOOTER_UP.load(Ordering::Relaxed);
         match self.compose().filter(|_| !terminal::is_asking()) {
             None => take_footer_down(),

@@ -5,7 +5,7 @@ use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, printable};
 use crate::model::event::Ending;
 
-/// One word for how a run ended.
+/// Returns a word or two for how a run ended, and their tone.
 pub fn verdict(exit_code: u8) -> (&'static str, Tone) {
     match exit_code {
         0 => ("Finished", Tone::Good),
@@ -17,7 +17,8 @@ pub fn verdict(exit_code: u8) -> (&'static str, Tone) {
 }
 
 pub fn headline(ending: &Ending) -> String {
-    format!("{}: {}", verdict(ending.exit_code).0, printable(&ending.reason))
+    let (word, _) = verdict(ending.exit_code);
+    format!("{word}: {}", printable(&ending.reason))
 }
 
 pub fn review_command(range: &str) -> String {
@@ -26,34 +27,55 @@ pub fn review_command(range: &str) -> String {
 
 fn tally(ending: &Ending) -> String {
     let mut parts = vec![format!("{} done", counted(ending.tasks_done, "task"))];
-    parts.extend((ending.tasks_blocked > 0).then(|| format!("{} blocked", ending.tasks_blocked)));
-    parts.extend((ending.tasks_given_up > 0).then(|| format!("{} given up", ending.tasks_given_up)));
+    if ending.tasks_blocked > 0 {
+        parts.push(format!("{} blocked", ending.tasks_blocked));
+    }
+    if ending.tasks_given_up > 0 {
+        parts.push(format!("{} given up", ending.tasks_given_up));
+    }
     parts.join(", ")
 }
 
-/// Where the rest of the story is.
+/// The id of the run and the path of its log, which tell the reader where to find more.
 pub struct Pointers<'a> {
     pub run: &'a str,
     pub log: Option<&'a str>,
 }
 
+/// A workflow that words its own closing lines replaces the usual ones.
 pub fn lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     let lines = if ending.closing.is_empty() { usual_lines(ending, pointers) } else { ending.closing.clone() };
     printable(&lines.join("\n")).lines().map(str::to_owned).collect()
 }
 
+fn spent(ending: &Ending) -> String {
+    let mut parts = vec![seconds_in_words(ending.seconds)];
+    if let Some(cost) = wording::spend(ending.cost_usd, ending.calls_without_cost) {
+        parts.push(cost);
+    }
+    if ending.tokens > 0 {
+        parts.push(wording::tokens(ending.tokens));
+    }
+    parts.join(", ")
+}
+
 fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
-    let mut spent = vec![seconds_in_words(ending.seconds)];
-    spent.extend(wording::spend(ending.cost_usd, ending.calls_without_cost));
-    spent.extend((ending.tokens > 0).then(|| wording::tokens(ending.tokens)));
-    let rows = [
-        ("Tasks", Some(tally(ending))),
-        ("Spent", Some(spent.join(", "))),
-        ("Review", ending.range.as_ref().map(|range| review_command(range))),
-        ("Report", pointers.as_ref().map(|pointers| format!("agentic-loop report {}", pointers.run))),
-        ("Log", pointers.and_then(|pointers| pointers.log).map(str::to_owned)),
-        ("Next", ending.hint.clone()),
-    ];
-    let rows = rows.into_iter().filter_map(|(label, value)| Some(format!("  {label:<7} {}", value?)));
-    std::iter::once(headline(ending)).chain(rows).collect()
+    let mut lines = vec![headline(ending), row("Tasks", &tally(ending)), row("Spent", &spent(ending))];
+    if let Some(range) = &ending.range {
+        lines.push(row("Review", &review_command(range)));
+    }
+    if let Some(Pointers { run, log }) = pointers {
+        lines.push(row("Report", &format!("agentic-loop report {run}")));
+        if let Some(log) = log {
+            lines.push(row("Log", log));
+        }
+    }
+    if let Some(hint) = &ending.hint {
+        lines.push(row("Next", hint));
+    }
+    lines
+}
+
+fn row(label: &str, value: &str) -> String {
+    format!("  {label:<7} {value}")
 }

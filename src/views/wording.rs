@@ -11,10 +11,12 @@ use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{clip, counted, one_line, printable};
 use crate::git;
 use crate::model::engine::EngineKind;
-use crate::model::event::{Event, EventScope, Record};
+use crate::model::event::{Event, EventScope, GateSubject, Record};
 
 const LONGEST_MESSAGE: usize = 400;
 const GATE_LINES_SHOWN: usize = 20;
+/// This is as wide as the time at the start of a line, so that further lines of an event stand under the first.
+pub(super) const TIME_MARGIN: &str = "         ";
 
 static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
@@ -23,29 +25,42 @@ static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 pub enum Tone {
     Heading,
     Plain,
-    /// Of interest in the log and with `--verbose`.
+    /// The line is shown only in the log and with `--verbose`.
     Detail,
     Good,
     Warning,
     Bad,
 }
 
-/// Printable text. `text` may have several lines; each of `details` is one.
+/// What an event says, safe to print. `text` may have several lines, and each of `details` is one line.
 pub struct Sentence {
     pub tone: Tone,
     pub text: String,
     pub details: Vec<String>,
 }
 
-/// An event as plain text with its time, or `None` when it has nothing to say.
+impl Sentence {
+    /// Returns the text with each detail indented below it.
+    pub(super) fn with_details(&self) -> String {
+        let mut text = self.text.clone();
+        for detail in &self.details {
+            text += "\n  ";
+            text += detail;
+        }
+        text
+    }
+}
+
+/// Returns an event as plain text with its time, or `None` when it has nothing to say.
 pub fn line(record: &Record) -> Option<String> {
-    let Sentence { text, details, .. } = sentence(record)?;
+    let sentence = sentence(record)?;
     let text = match &record.event {
         Event::RunFinished(ending) => summary::lines(ending, None).join("\n"),
-        _ => [vec![text], details].concat().join("\n  "),
+        _ => sentence.with_details(),
     };
-    let worker = worker_tag(&record.place, shows_a_crew(record));
-    Some(format!("{} {worker}{}", clock(record.time), text.replace('\n', "\n         ")))
+    let text = text.replace('\n', &format!("\n{TIME_MARGIN}"));
+    let worker = worker_tag(&record.place, shows_several_workers(record));
+    Some(format!("{} {worker}{text}", clock(record.time)))
 }
 
 pub(super) fn sentence(record: &Record) -> Option<Sentence> {
@@ -59,10 +74,16 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
     Some(match &record.event {
         Event::RunStarted { workflow, name, engine, resumed, verify, jobs, max_cost_usd, .. } => {
             let mut facts = vec![format!("engine {engine}")];
-            facts.extend(verify.then(|| "verified commits".into()));
-            facts.extend((*jobs > 1).then(|| format!("{jobs} jobs")));
-            facts.extend(max_cost_usd.map(|cost| format!("budget {}", dollars(cost))));
-            let name = if name.is_empty() { name.clone() } else { format!(": {}", brief(name)) };
+            if *verify {
+                facts.push("verified commits".into());
+            }
+            if *jobs > 1 {
+                facts.push(format!("{jobs} jobs"));
+            }
+            if let Some(cost) = max_cost_usd {
+                facts.push(format!("budget {}", dollars(*cost)));
+            }
+            let name = if name.is_empty() { String::new() } else { format!(": {}", brief(name)) };
             let verb = if *resumed { "Resuming" } else { "Starting" };
             (Tone::Heading, format!("{verb} {workflow} {}{name} ({})", record.run, facts.join(", ")))
         }
@@ -78,25 +99,34 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
         }
         Event::AgentFinished { role, seconds, tokens: used, cost_usd, .. } => {
             let mut facts = vec![seconds_in_words(*seconds)];
-            facts.extend(cost_usd.map(dollars));
-            facts.extend((*used > 0).then(|| tokens(*used)));
+            if let Some(cost) = cost_usd {
+                facts.push(dollars(*cost));
+            }
+            if *used > 0 {
+                facts.push(tokens(*used));
+            }
             (Tone::Plain, format!("{role} finished in {}", facts.join(", ")))
         }
         Event::CommandRun { tool, detail } => (Tone::Detail, format!("ran {tool}: {detail}")),
         Event::GateStarted { gate, entry } => (Tone::Detail, format!("{} started", gate_name(gate, entry))),
-        Event::GateFinished { gate, entry, passed, advisory, seconds, .. } => {
-            let (tone, result, note) = match (passed, advisory) {
-                (true, _) => (Tone::Good, "passed", ""),
-                (false, true) => (Tone::Warning, "failed", " (advisory)"),
-                (false, false) => (Tone::Bad, "failed", ""),
-            };
-            (tone, format!("{} {result} in {}{note}", gate_name(gate, entry), seconds_in_words(*seconds)))
+        Event::GateFinished { gate, entry, passed, advisory, seconds, subject, .. } => {
+            let name = gate_name(gate, entry);
+            let subject = gate_subject(*subject);
+            let took = seconds_in_words(*seconds);
+            if *passed {
+                (Tone::Good, format!("{name} passed{subject} in {took}"))
+            } else if *advisory {
+                (Tone::Warning, format!("{name} failed{subject} in {took} (advisory)"))
+            } else {
+                (Tone::Bad, format!("{name} failed{subject} in {took}"))
+            }
         }
         Event::GateFlaky { gate, entry } => {
             (Tone::Warning, format!("{} is flaky: it failed, then passed on the same files", gate_name(gate, entry)))
         }
         Event::Verdict { role, passed, summary, .. } => {
-            (if *passed { Tone::Good } else { Tone::Warning }, format!("{role}: {}", brief(summary)))
+            let tone = if *passed { Tone::Good } else { Tone::Warning };
+            (tone, format!("{role}: {}", brief(summary)))
         }
         Event::Committed { commit, subject } => {
             (Tone::Good, format!("Committed {} {}", git::short(commit), brief(subject)))
@@ -110,7 +140,8 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
         Event::Waiting { until, reason, limit } => {
             let length = seconds_in_words(until.duration_since(record.time).as_secs_f64().round());
             let text = format!("Waiting until {} ({length}): {}", moment(*until, record.time), brief(reason));
-            (if *limit { Tone::Warning } else { Tone::Plain }, text)
+            let tone = if *limit { Tone::Warning } else { Tone::Plain };
+            (tone, text)
         }
         Event::WaitJoined { until, .. } => {
             (Tone::Detail, format!("Waiting too, until {}", moment(*until, record.time)))
@@ -124,7 +155,10 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
         Event::Milestone { text } => (Tone::Heading, text.clone()),
         Event::Info { text } => (Tone::Plain, text.clone()),
         Event::Warning { text } => (Tone::Warning, format!("warning: {text}")),
-        Event::RunFinished(ending) => (summary::verdict(ending.exit_code).1, summary::headline(ending)),
+        Event::RunFinished(ending) => {
+            let (_, tone) = summary::verdict(ending.exit_code);
+            (tone, summary::headline(ending))
+        }
         Event::Output { .. } | Event::Unknown => return None,
     })
 }
@@ -144,32 +178,55 @@ fn details(event: &Event) -> Vec<String> {
     }
 }
 
+/// Makes one line of bounded length out of text that may come from an agent.
 pub(super) fn brief(text: &str) -> String {
     clip(&one_line(text), LONGEST_MESSAGE).into_owned()
 }
 
-/// Without the label that a note in the backlog tends to start with.
+/// Returns why a task is blocked, without the label that a note in the backlog tends to start with.
 pub(super) fn blocker(reason: &str) -> String {
     brief(reason.strip_prefix("Blocked:").unwrap_or(reason))
 }
 
 pub(super) fn agent(engine: EngineKind, model: Option<&str>) -> String {
-    model.map_or(engine.to_string(), |model| format!("{engine}, {}", one_line(model)))
+    match model {
+        Some(model) => format!("{engine}, {}", one_line(model)),
+        None => engine.to_string(),
+    }
 }
 
+/// `entry` is the entry of the build matrix, if there is one.
 pub(super) fn gate_name(gate: &str, entry: &Option<String>) -> String {
-    one_line(&entry.as_ref().map_or(format!("{gate} gate"), |entry| format!("{gate} gate [{entry}]")))
+    let name = match entry {
+        Some(entry) => format!("{gate} gate [{entry}]"),
+        None => format!("{gate} gate"),
+    };
+    one_line(&name)
+}
+
+/// Returns the words that follow "passed" or "failed" when a gate ran on something other than the work in hand.
+pub(super) fn gate_subject(subject: GateSubject) -> &'static str {
+    match subject {
+        GateSubject::Task => "",
+        GateSubject::Parent => " on the parent",
+        GateSubject::Final => " in the closing check",
+    }
 }
 
 /// Whether workers need telling apart from here on.
-pub(super) fn shows_a_crew(record: &Record) -> bool {
-    matches!(record.event, Event::RunStarted { jobs: 2.., .. }) || record.place.worker > Some(1)
+pub(super) fn shows_several_workers(record: &Record) -> bool {
+    let starts_several = matches!(record.event, Event::RunStarted { jobs: 2.., .. });
+    starts_several || record.place.worker.is_some_and(|worker| worker > 1)
 }
 
-pub(super) fn worker_tag(place: &EventScope, has_crew: bool) -> String {
-    place.worker.filter(|_| has_crew).map(|worker| format!("[w{worker}] ")).unwrap_or_default()
+pub(super) fn worker_tag(scope: &EventScope, has_several_workers: bool) -> String {
+    match scope.worker {
+        Some(worker) if has_several_workers => format!("[w{worker}] "),
+        _ => String::new(),
+    }
 }
 
+/// Formats a time in the user's zone.
 pub(super) fn local(time: Timestamp, format: &str) -> String {
     time.to_zoned_datetime(ZONE.clone()).strftime(format).to_string()
 }
@@ -178,7 +235,7 @@ pub(super) fn clock(time: Timestamp) -> String {
     local(time, "%H:%M:%S")
 }
 
-/// With the date, unless it is the same day as `now`.
+/// Gives the date too, unless `time` is on the same day as `now`.
 pub fn moment(time: Timestamp, now: Timestamp) -> String {
     if local(time, "%F") == local(now, "%F") { clock(time) } else { local(time, "%F %H:%M") }
 }
@@ -187,7 +244,7 @@ pub fn dollars(cost: f64) -> String {
     if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }
 }
 
-/// A cost that was not reported is not zero. `None` when no agent was called.
+/// Words a cost so that one which was not reported does not read as zero. Returns `None` when no agent was called.
 pub fn spend(cost_usd: Option<f64>, calls_without_cost: u64) -> Option<String> {
     match (cost_usd, calls_without_cost) {
         (None, 0) => None,
@@ -211,5 +268,39 @@ pub(super) fn rounded(count: u64) -> String {
 
 /// Whether an agent did work for which its engine named no price.
 pub(super) fn is_unpriced(event: &Event) -> bool {
-    matches!(event, Event::AgentFinished { cost_usd: None, failure, tokens, .. } if failure.is_none() || *tokens > 0)
+    let Event::AgentFinished { cost_usd, failure, tokens, .. } = event else { return false };
+    let did_work = failure.is_none() || *tokens > 0;
+    did_work && cost_usd.is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::sentence;
+
+    fn gate_result(subject: &str, passed: bool, advisory: bool) -> String {
+        let record = json!({"time": "2030-01-01T00:00:00Z", "run": "r", "event": "gate-finished", "gate": "test",
+            "passed": passed, "advisory": advisory, "seconds": 0.1, "subject": subject});
+        sentence(&serde_json::from_value(record).unwrap()).unwrap().text
+    }
+
+    #[test]
+    fn a_gate_on_the_task_names_no_subject() {
+        assert_eq!(gate_result("task", true, false), "test gate passed in 0.1s");
+        assert_eq!(gate_result("task", false, false), "test gate failed in 0.1s");
+        assert_eq!(gate_result("task", false, true), "test gate failed in 0.1s (advisory)");
+    }
+
+    #[test]
+    fn a_gate_on_the_parent_says_so() {
+        assert_eq!(gate_result("parent", true, false), "test gate passed on the parent in 0.1s");
+        assert_eq!(gate_result("parent", false, true), "test gate failed on the parent in 0.1s (advisory)");
+    }
+
+    #[test]
+    fn a_gate_in_the_closing_check_says_so() {
+        assert_eq!(gate_result("final", true, false), "test gate passed in the closing check in 0.1s");
+        assert_eq!(gate_result("final", false, false), "test gate failed in the closing check in 0.1s");
+    }
 }

@@ -20,6 +20,7 @@ const LONGEST_DELIVERY: Duration = Duration::from_secs(30);
 /// Discord refuses more than 2,000 UTF-16 units, and a character can take two.
 const LONGEST_TEXT: usize = 990;
 
+/// A command reads this as JSON on its stdin, and a webhook gets it as the body of a request.
 #[derive(Clone, Serialize)]
 pub struct Notice {
     pub occasion: Occasion,
@@ -37,6 +38,7 @@ pub enum Target {
 }
 
 impl Target {
+    /// Returns the config key that names this target. Messages use it because the value may be a secret.
     pub fn key(&self) -> &'static str {
         match self {
             Self::Command(_) => "`notify.command`",
@@ -44,24 +46,28 @@ impl Target {
         }
     }
 
-    pub fn deliver(&self, notice: &Notice, lifeline: watch::Receiver<()>) -> Result<()> {
+    /// Blocks until the notice is delivered. A command is ended early when the sender of `cancel` is dropped.
+    pub fn deliver(&self, notice: &Notice, cancel: watch::Receiver<()>) -> Result<()> {
         let text = printable(&notice.text);
         let text = clip(&text, LONGEST_TEXT);
         match self {
-            Self::Command(command) => run(command, notice, &text, lifeline),
+            Self::Command(command) => run(command, notice, &text, cancel),
             Self::Webhook(url) => post(url, notice, &text),
         }
     }
 }
 
-fn run(command: &str, notice: &Notice, text: &str, mut lifeline: watch::Receiver<()>) -> Result<()> {
+fn run(command: &str, notice: &Notice, text: &str, mut cancel: watch::Receiver<()>) -> Result<()> {
     let body = serde_json::to_value(notice)?;
     let mut spec = Spec::shell(command, &notice.root);
     spec.env("AGENTIC_RUN_ID", &notice.record.run).env("AGENTIC_NOTIFY_TEXT", text);
     spec.env("AGENTIC_NOTIFY_OCCASION", body["occasion"].as_str().unwrap_or_default());
-    (spec.stdin, spec.timeout) = (Some(format!("{body}\n").into_bytes()), Some(LONGEST_DELIVERY));
+    spec.stdin = Some(format!("{body}\n").into_bytes());
+    spec.timeout = Some(LONGEST_DELIVERY);
     let host = Host::detached();
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+    // Each delivery has a thread of its own, outside the run's runtime.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
         tokio::select! {
             captured = host.capture(&spec, |_| {}) => {
                 // Its output is not repeated: such commands tend to hold tokens.
@@ -69,7 +75,7 @@ fn run(command: &str, notice: &Notice, text: &str, mut lifeline: watch::Receiver
                 ensure!(end.succeeded(), "it {}", end.words());
                 Ok(())
             }
-            _ = lifeline.changed() => Ok(()),
+            _ = cancel.changed() => Ok(()),
         }
     })
 }
@@ -80,14 +86,23 @@ fn post(url: &str, notice: &Notice, text: &str) -> Result<()> {
     body["text"] = json!(text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
     body["content"] = json!(text);
     body["allowed_mentions"] = json!({ "parse": [] });
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is small and cross-compiles")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(provider));
-    let config = ureq::Agent::config_builder().tls_config(tls.build()).timeout_global(Some(LONGEST_DELIVERY));
-    let agent = config.max_redirects(0).http_status_as_error(false).build().new_agent();
-    let sent = agent.post(url).content_type("application/json").send(body.to_string());
+    let sent = http_client().post(url).content_type("application/json").send(body.to_string());
     // The address of a webhook is its password.
-    let status = sent.map_err(|error| anyhow!(error.to_string().replace(url, "the URL")))?.status();
+    let response = sent.map_err(|error| anyhow!(error.to_string().replace(url, "the URL")))?;
+    let status = response.status();
     ensure!(status.is_success(), "the server answered {status}");
     Ok(())
+}
+
+fn http_client() -> ureq::Agent {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is small and cross-compiles")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(provider)).build();
+    ureq::Agent::config_builder()
+        .tls_config(tls)
+        .timeout_global(Some(LONGEST_DELIVERY))
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .build()
+        .new_agent()
 }

@@ -21,41 +21,87 @@ use crate::model::halt::HaltKind;
 const AT_THE_END: Duration = Duration::from_secs(5);
 const AFTER_A_SIGNAL: Duration = Duration::from_secs(1);
 /// Notices go out in order, unless the one before takes longer than this.
-const TURN: Duration = Duration::from_secs(1);
+const WAIT_FOR_PREVIOUS: Duration = Duration::from_secs(1);
+/// With this many deliveries to one target under way, notices of a wait are left out.
 const MOST_AT_ONCE: usize = 16;
 /// Workers that run into one limit wait until about the same time.
 const SAME_WAIT_SECONDS: i64 = 60;
 
+/// A target, and the deliveries to it that are under way. Each has a thread of its own.
 struct Route {
     target: Target,
-    /// Disconnects when the latest delivery is over.
+    /// This channel disconnects when the latest delivery is over.
     latest: Option<Receiver<()>>,
     deliveries: Vec<JoinHandle<()>>,
 }
 
+impl Route {
+    fn new(target: Target) -> Self {
+        Self { target, latest: None, deliveries: Vec::new() }
+    }
+
+    fn send(&mut self, notice: Notice, failures: Sender<String>, cancel: watch::Receiver<()>) {
+        self.deliveries.retain(|delivery| !delivery.is_finished());
+        if notice.occasion == Occasion::Waiting && self.deliveries.len() >= MOST_AT_ONCE {
+            return;
+        }
+        let (in_progress, until_over) = mpsc::channel::<()>();
+        let previous = self.latest.replace(until_over);
+        let target = self.target.clone();
+        let deliver = move || {
+            if let Some(previous) = previous {
+                let _ = previous.recv_timeout(WAIT_FOR_PREVIOUS);
+            }
+            if let Err(problem) = target.deliver(&notice, cancel) {
+                let _ = failures.send(format!("{} failed: {problem}", target.key()));
+            }
+            drop(in_progress);
+        };
+        if let Ok(delivery) = std::thread::Builder::new().spawn(deliver) {
+            self.deliveries.push(delivery);
+        }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.deliveries.iter().any(|delivery| !delivery.is_finished())
+    }
+}
+
 pub struct Notifier {
     routes: Vec<Route>,
+    /// The occasions that the user wants to hear of. `None` means all of them.
     wanted: Option<Vec<Occasion>>,
     root: PathBuf,
+    /// The end of the latest wait that was announced.
     announced_wait: Option<Timestamp>,
+    /// How long `close` waits for the deliveries.
     patience: Duration,
-    failures: (Sender<String>, Receiver<String>),
-    /// Dropped to call off the commands that are still running.
-    lifeline: watch::Sender<()>,
+    failure_sender: Sender<String>,
+    failure_receiver: Receiver<String>,
+    /// Dropping this calls off the commands that are still running.
+    cancel: watch::Sender<()>,
 }
 
 impl Notifier {
     pub fn new(settings: &Settings) -> Self {
         let notify = settings.notify.clone();
-        let targets = notify.command.map(Target::Command).into_iter().chain(notify.webhook.map(Target::Webhook));
+        let mut routes = Vec::new();
+        if let Some(command) = notify.command {
+            routes.push(Route::new(Target::Command(command)));
+        }
+        if let Some(url) = notify.webhook {
+            routes.push(Route::new(Target::Webhook(url)));
+        }
+        let (failure_sender, failure_receiver) = mpsc::channel();
         Self {
-            routes: targets.map(|target| Route { target, latest: None, deliveries: Vec::new() }).collect(),
+            routes,
             wanted: notify.on,
             root: settings.root.clone(),
             announced_wait: None,
             patience: AT_THE_END,
-            failures: mpsc::channel(),
-            lifeline: watch::Sender::new(()),
+            failure_sender,
+            failure_receiver,
+            cancel: watch::Sender::new(()),
         }
     }
 
@@ -69,24 +115,11 @@ impl Notifier {
         let text = format!("agentic-loop in {project}: {news}");
         let notice = Notice { occasion, text, record: record.clone(), root: self.root.clone() };
         for route in &mut self.routes {
-            route.deliveries.retain(|delivery| !delivery.is_finished());
-            if occasion == Occasion::Waiting && route.deliveries.len() >= MOST_AT_ONCE {
-                continue;
-            }
-            let (over, is_over) = mpsc::channel::<()>();
-            let (target, notice, before) = (route.target.clone(), notice.clone(), route.latest.replace(is_over));
-            let (failures, lifeline) = (self.failures.0.clone(), self.lifeline.subscribe());
-            let deliver = move || {
-                let _ = before.map(|before| before.recv_timeout(TURN));
-                if let Err(problem) = target.deliver(&notice, lifeline) {
-                    let _ = failures.send(format!("{} failed: {problem}", target.key()));
-                }
-                drop(over);
-            };
-            route.deliveries.extend(std::thread::Builder::new().spawn(deliver).ok());
+            route.send(notice.clone(), self.failure_sender.clone(), self.cancel.subscribe());
         }
     }
 
+    /// Returns the most specific occasion that fits the event and that the user wants to hear of.
     fn occasion(&mut self, event: &Event) -> Option<Occasion> {
         let fitting: &[Occasion] = match event {
             Event::RunFinished(ending) if ending.exit_code == HaltKind::NeedsPerson.exit_code() => {
@@ -108,29 +141,34 @@ impl Notifier {
             }
             _ => return None,
         };
-        fitting.iter().copied().find(|occasion| self.wanted.as_ref().is_none_or(|wanted| wanted.contains(occasion)))
+        fitting.iter().copied().find(|occasion| self.is_wanted(*occasion))
     }
 
-    /// What has gone wrong since the last call.
+    fn is_wanted(&self, occasion: Occasion) -> bool {
+        self.wanted.as_ref().is_none_or(|wanted| wanted.contains(&occasion))
+    }
+
+    /// Returns what has gone wrong since the last call.
     pub fn failures(&self) -> Vec<String> {
-        self.failures.1.try_iter().collect()
+        self.failure_receiver.try_iter().collect()
     }
 
     /// Blocks for a bounded time, and returns the last failures.
     pub fn close(self) -> Vec<String> {
-        let is_busy = |route: &Route| route.deliveries.iter().any(|delivery| !delivery.is_finished());
         let began = Instant::now();
-        while self.routes.iter().any(is_busy) && began.elapsed() < self.patience {
+        while self.routes.iter().any(Route::is_busy) && began.elapsed() < self.patience {
             std::thread::sleep(Duration::from_millis(5));
         }
         let mut failures = self.failures();
-        let late: Vec<Route> = self.routes.into_iter().filter(is_busy).collect();
-        drop(self.lifeline);
+        let late: Vec<Route> = self.routes.into_iter().filter(Route::is_busy).collect();
+        drop(self.cancel);
         for route in late {
             failures.push(format!("{} did not finish within {}s", route.target.key(), self.patience.as_secs()));
-            // A request dies with this process; a command has to be ended.
+            // A request dies with this process, but a command's thread needs time to kill the command.
             if matches!(route.target, Target::Command(_)) {
-                route.deliveries.into_iter().for_each(|delivery| _ = delivery.join());
+                for delivery in route.deliveries {
+                    let _ = delivery.join();
+                }
             }
         }
         failures

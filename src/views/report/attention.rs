@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::story::{Chapter, Fate, Story};
-use crate::model::event::Event;
+use crate::model::event::{Ending, Event};
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::summary;
 use crate::views::wording::{self, Tone};
 
+/// An item under "Needs you".
 #[derive(Serialize)]
 pub struct Need {
     tone: Tone,
     title: String,
     advice: Option<String>,
     command: Option<String>,
+    /// The output of the gate that failed.
     output: Option<String>,
+    /// The index of the chapter that the item links to.
     chapter: Option<usize>,
 }
 
@@ -27,6 +30,7 @@ impl Need {
     }
 }
 
+/// An item under "Warnings".
 #[derive(Serialize)]
 pub struct Caution {
     text: String,
@@ -34,75 +38,92 @@ pub struct Caution {
 }
 
 pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
-    let of_chapters = story.chapters.iter().enumerate().flat_map(|(index, chapter)| {
-        of_chapter(chapter).into_iter().map(move |need| Need { chapter: Some(index), ..need })
-    });
-    of_run(run, story).into_iter().chain(of_chapters).collect()
+    let mut needs = Vec::from_iter(of_run(run, story));
+    for (index, chapter) in story.chapters.iter().enumerate() {
+        for need in of_chapter(chapter) {
+            needs.push(Need { chapter: Some(index), ..need });
+        }
+    }
+    needs
 }
 
 fn of_run(run: &RunSummary, story: &Story) -> Option<Need> {
-    let warning = |title: &str, advice: &str, command: String| Need {
-        command: Some(command),
-        ..Need::new(Tone::Warning, title.into(), Some(advice.into()))
-    };
-    let (id, workflow) = (&run.folder.id, run.checkpoint.workflow);
-    let again = format!("agentic-loop {workflow}");
-    match (run.state(), &story.ending) {
-        (RunState::Paused, _) => {
-            Some(warning("The run is paused", "To carry on:", format!("agentic-loop resume {id}")))
-        }
-        (RunState::Interrupted, ending) => {
-            let title = if ending.is_some() { "The run was interrupted" } else { "The run's process died" };
-            let mut need = warning(title, "The command that started it carries on from where it stopped.", again);
-            // A watch is known by its task, which has to be given again.
-            need.command.take_if(|_| workflow == Workflow::Watch);
-            Some(need)
-        }
-        (_, Some(ending)) if ending.exit_code != 0 => {
-            let (hint, tone) = (ending.hint.clone(), summary::verdict(ending.exit_code).1);
-            let command = hint.as_deref().and_then(command_in);
-            Some(Need { command, ..Need::new(tone, ending.reason.clone(), hint) })
-        }
-        _ => None,
+    match run.state() {
+        RunState::Paused => Some(paused(run)),
+        RunState::Interrupted => Some(interrupted(run, story)),
+        _ => story.ending.as_ref().filter(|ending| ending.exit_code != 0).map(ended_early),
     }
 }
 
-/// Hints quote the commands that they name.
+fn paused(run: &RunSummary) -> Need {
+    let mut need = Need::new(Tone::Warning, "The run is paused".into(), Some("To carry on:".into()));
+    need.command = Some(format!("agentic-loop resume {}", run.folder.id));
+    need
+}
+
+fn interrupted(run: &RunSummary, story: &Story) -> Need {
+    let title = if story.ending.is_some() { "The run was interrupted" } else { "The run's process died" };
+    let advice = "The command that started it carries on from where it stopped.";
+    let mut need = Need::new(Tone::Warning, title.into(), Some(advice.into()));
+    // A watch is known by its task, which has to be given again, so the bare command would not carry it on.
+    if run.checkpoint.workflow != Workflow::Watch {
+        need.command = Some(format!("agentic-loop {}", run.checkpoint.workflow));
+    }
+    need
+}
+
+fn ended_early(ending: &Ending) -> Need {
+    let (_, tone) = summary::verdict(ending.exit_code);
+    let mut need = Need::new(tone, ending.reason.clone(), ending.hint.clone());
+    need.command = ending.hint.as_deref().and_then(command_in);
+    need
+}
+
+/// Returns the first command that a hint names between backticks.
 fn command_in(hint: &str) -> Option<String> {
     let mut quoted = hint.split('`').skip(1).step_by(2);
     quoted.find(|words| words.starts_with("agentic-loop ") || words.starts_with("git ")).map(str::to_owned)
 }
 
+/// For a task, only the latest event counts. A chapter without a task can hold several unrelated ones.
 fn of_chapter(chapter: &Chapter) -> Vec<Need> {
-    let blocked = |event: &Event| {
-        let Event::TaskBlocked { reason, given_up, recover } = event else { return None };
-        let (tone, verb) = if *given_up { (Tone::Bad, "Given up") } else { (Tone::Warning, "Blocked") };
-        let need = Need::new(tone, format!("{verb}: {}", chapter.title), Some(wording::blocker(reason)));
-        Some(Need { command: recover.clone(), output: chapter.last_failing_output().map(str::to_owned), ..need })
-    };
-    let parked = |event: &Event| {
-        let Event::Parked { reference, recover } = event else { return None };
-        let need =
-            Need::new(Tone::Warning, format!("Parked work: {}", chapter.title), Some(format!("Kept at {reference}")));
-        Some(Need { command: Some(recover.clone()), ..need })
-    };
+    let blocked = |event| blocked_task(chapter, event);
+    let parked = |event| parked_work(chapter, event);
     match chapter.fate {
         Fate::Done => Vec::new(),
-        Fate::Blocked | Fate::GivenUp => chapter.events().rev().find_map(blocked).into_iter().collect(),
-        Fate::Unfinished => chapter.events().rev().find_map(parked).into_iter().collect(),
+        Fate::Blocked | Fate::GivenUp => Vec::from_iter(chapter.events().rev().find_map(blocked)),
+        Fate::Unfinished => Vec::from_iter(chapter.events().rev().find_map(parked)),
         Fate::NoTask => chapter.events().filter_map(|event| blocked(event).or_else(|| parked(event))).collect(),
     }
 }
 
-/// Things that did not stop the run, most frequent first.
+fn blocked_task(chapter: &Chapter, event: &Event) -> Option<Need> {
+    let Event::TaskBlocked { reason, given_up, recover } = event else { return None };
+    let tone = if *given_up { Tone::Bad } else { Tone::Warning };
+    let label = if *given_up { "Given up" } else { "Blocked" };
+    let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(wording::blocker(reason)));
+    need.command.clone_from(recover);
+    need.output = chapter.last_failing_output().map(str::to_owned);
+    Some(need)
+}
+
+fn parked_work(chapter: &Chapter, event: &Event) -> Option<Need> {
+    let Event::Parked { reference, recover } = event else { return None };
+    let title = format!("Parked work: {}", chapter.title);
+    let mut need = Need::new(Tone::Warning, title, Some(format!("Kept at {reference}")));
+    need.command = Some(recover.clone());
+    Some(need)
+}
+
+/// Returns the troubles that did not stop the run, most frequent first.
 pub fn cautions(story: &Story) -> Vec<Caution> {
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
     for event in story.events() {
         let text = match event {
             Event::Warning { text } => wording::brief(text),
             Event::GateFlaky { gate, entry } => format!("the {} is flaky", wording::gate_name(gate, entry)),
-            Event::GateFinished { gate, entry, passed: false, advisory: true, .. } => {
-                format!("the advisory {} failed", wording::gate_name(gate, entry))
+            Event::GateFinished { gate, entry, passed: false, advisory: true, subject, .. } => {
+                format!("the advisory {} failed{}", wording::gate_name(gate, entry), wording::gate_subject(*subject))
             }
             Event::Failover { from, to, .. } => format!("switched from {from} to {to}"),
             _ => continue,

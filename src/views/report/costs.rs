@@ -14,6 +14,7 @@ const MOST_ROWS: usize = 8;
 
 #[derive(Serialize)]
 pub struct Table {
+    /// The heading of the first column.
     by: &'static str,
     rows: Vec<Row>,
 }
@@ -25,7 +26,7 @@ struct Row {
     time: String,
     tokens: String,
     cost: String,
-    /// Of the table's cost, or of its time when no cost is known.
+    /// The row's share of the table's cost, or of its time when no cost is known.
     percent: u32,
 }
 
@@ -47,33 +48,51 @@ impl Sum {
 }
 
 pub fn tables(story: &Story) -> Vec<Table> {
-    let mut sums: [BTreeMap<String, Sum>; 3] = Default::default();
+    let mut by_role: BTreeMap<String, Sum> = BTreeMap::new();
+    let mut by_model: BTreeMap<String, Sum> = BTreeMap::new();
+    let mut by_task: BTreeMap<String, Sum> = BTreeMap::new();
     for chapter in &story.chapters {
         for event in chapter.events() {
             let Event::AgentFinished { role, engine, model, seconds, tokens, cost_usd, .. } = event else { continue };
             let usage = Usage { tokens: *tokens, cost_usd: *cost_usd };
             let call =
                 Sum { calls: 1, calls_without_cost: wording::is_unpriced(event).into(), seconds: *seconds, usage };
-            let names = [role.to_string(), wording::agent(*engine, model.as_deref()), chapter.title.clone()];
-            sums.iter_mut().zip(names).for_each(|(sums, name)| sums.entry(name).or_default().add(&call));
+            by_role.entry(role.to_string()).or_default().add(&call);
+            by_model.entry(wording::agent(*engine, model.as_deref())).or_default().add(&call);
+            by_task.entry(chapter.title.clone()).or_default().add(&call);
         }
     }
-    let tables = ["Role", "Model", "Task"].into_iter().zip(sums);
-    tables.filter(|(_, sums)| !sums.is_empty()).map(|(by, sums)| Table { by, rows: rows(sums) }).collect()
+    if by_role.is_empty() {
+        return Vec::new();
+    }
+    vec![
+        Table { by: "Role", rows: rows(by_role) },
+        Table { by: "Model", rows: rows(by_model) },
+        Table { by: "Task", rows: rows(by_task) },
+    ]
 }
 
+/// Returns the largest sums first, and the small ones together in a last row.
 fn rows(sums: BTreeMap<String, Sum>) -> Vec<Row> {
     let has_cost = sums.values().any(|sum| sum.usage.cost_usd.is_some_and(|cost| cost > 0.0));
     let weight = |sum: &Sum| if has_cost { sum.usage.cost_usd.unwrap_or(0.0) } else { sum.seconds };
     let whole: f64 = sums.values().map(weight).sum();
-    let mut sums: Vec<(String, Sum)> = sums.into_iter().collect();
-    sums.sort_by(|left, right| weight(&right.1).total_cmp(&weight(&left.1)));
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_by(|(_, left), (_, right)| weight(right).total_cmp(&weight(left)));
+    // A row for "1 others" would save no room.
     if sums.len() > MOST_ROWS + 1 {
-        let (others, mut rest) = (sums.split_off(MOST_ROWS), Sum::default());
-        others.iter().for_each(|(_, sum)| rest.add(sum));
+        let others = sums.split_off(MOST_ROWS);
+        let mut rest = Sum::default();
+        for (_, sum) in &others {
+            rest.add(sum);
+        }
         sums.push((format!("{} others", others.len()), rest));
     }
-    let row = |(name, sum): (String, Sum)| Row {
+    sums.into_iter().map(|(name, sum)| row(name, &sum, 100.0 * weight(&sum) / whole)).collect()
+}
+
+fn row(name: String, sum: &Sum, percent: f64) -> Row {
+    Row {
         name,
         calls: sum.calls,
         time: seconds_in_words(sum.seconds),
@@ -83,7 +102,6 @@ fn rows(sums: BTreeMap<String, Sum>) -> Vec<Row> {
             (Some(cost), _) => format!("over {}", wording::dollars(cost)),
             (None, _) => "not reported".into(),
         },
-        percent: (100.0 * weight(&sum) / whole).round() as u32,
-    };
-    sums.into_iter().map(row).collect()
+        percent: percent.round() as u32,
+    }
 }

@@ -12,7 +12,8 @@ pub fn text(words: &str) -> String {
             '<' => inert += "&lt;",
             '>' => inert += "&gt;",
             '&' => inert += "&amp;",
-            // A word joiner: `@name` would call someone, and `fixes #1` would close an issue.
+            // Without an invisible word joiner, `@name` would call someone, `fixes #1` would close an issue, and
+            // `https://` would start a link.
             '@' | '#' => inert.extend([character, '\u{2060}']),
             '/' if inert.ends_with(':') => inert += "\u{2060}/",
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => inert.extend(['\\', character]),

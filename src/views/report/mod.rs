@@ -1,4 +1,7 @@
 //! The morning report: a run's journal and commits as one HTML page, or as Markdown.
+//!
+//! `Story` sorts the journal's events into one chapter for each piece of work. `Page` puts that into words, and a
+//! template lays the words out.
 
 mod attention;
 mod costs;
@@ -24,7 +27,8 @@ use crate::store::runs::RunSummary;
 
 /// The diffs share this much of the page, so that a thousand tasks still open at once.
 const ALL_DIFFS: usize = 4 << 20;
-const ONE_DIFF: (usize, usize) = (2 << 10, 200 << 10);
+const LEAST_PER_DIFF: usize = 2 << 10;
+const MOST_PER_DIFF: usize = 200 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -45,18 +49,17 @@ impl Format {
 pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timestamp, format: Format) -> Result<String> {
     let mut story = Story::default();
     journal::read_records(&run.folder.journal(), 0, |record| story.note(record))?;
-    story.timeline.cut_off(if run.is_alive { now } else { run.checkpoint.time });
-    let range = match (&story.ending, &run.checkpoint.ledger.base) {
-        (Some(ending), _) => ending.range.clone(),
-        (None, Some(base)) if run.is_alive => Some(format!("{base}..HEAD")),
-        (None, base) => base.as_ref().zip(story.last_commit.as_ref()).map(|(base, last)| format!("{base}..{last}")),
-    };
-    if let Some(range) = &range {
-        story.add_other_commits(git.commits_in(range).await?);
+    let last_known = if run.is_alive { now } else { run.checkpoint.time };
+    story.timeline.cut_off(last_known);
+    if let Some(range) = commit_range(run, &story) {
+        story.add_other_commits(git.commits_in(&range).await?);
     }
     let commits: Vec<String> = story.chapters.iter().flat_map(|chapter| chapter.commits()).collect();
-    let share = (ALL_DIFFS / commits.len().max(1)).clamp(ONE_DIFF.0, ONE_DIFF.1);
-    let patches = git.patches(&commits, if format == Format::Html { share } else { 0 }).await?;
+    let bytes_per_diff = match format {
+        Format::Html => (ALL_DIFFS / commits.len().max(1)).clamp(LEAST_PER_DIFF, MOST_PER_DIFF),
+        Format::Markdown => 0,
+    };
+    let patches = git.patches(&commits, bytes_per_diff).await?;
     let project = git.directory.file_name().unwrap_or_default().to_string_lossy();
     let mut page = serde_json::to_value(Page::new(&project, run, &story, &patches, now))?;
     make_printable(&mut page);
@@ -64,11 +67,30 @@ pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timesta
     fill_template(&page, format)
 }
 
+/// Returns the range of the commits that were made during the run.
+fn commit_range(run: &RunSummary, story: &Story) -> Option<String> {
+    if let Some(ending) = &story.ending {
+        return ending.range.clone();
+    }
+    let base = run.checkpoint.ledger.base.as_ref()?;
+    // After a crash, HEAD may have moved on for reasons that have nothing to do with the run.
+    let last = if run.is_alive { "HEAD" } else { story.last_commit.as_deref()? };
+    Some(format!("{base}..{last}"))
+}
+
 fn make_printable(value: &mut Value) {
     match value {
         Value::String(text) => *text = printable(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(make_printable),
-        Value::Object(map) => map.values_mut().for_each(make_printable),
+        Value::Array(items) => {
+            for item in items {
+                make_printable(item);
+            }
+        }
+        Value::Object(map) => {
+            for item in map.values_mut() {
+                make_printable(item);
+            }
+        }
         _ => {}
     }
 }
@@ -84,10 +106,70 @@ fn fill_template(page: &Value, format: Format) -> Result<String> {
         Format::Markdown => include_str!("../../../templates/report.md"),
     };
     let style = include_str!("../../../templates/report.css");
+    let context = context! { page => minijinja::Value::from(Serde(page)), style };
     // The name's extension is what turns HTML escaping on.
-    Ok(environment.render_named_str(
-        format.file_name(),
-        source,
-        context! { page => minijinja::Value::from(Serde(page)), style },
-    )?)
+    Ok(environment.render_named_str(format.file_name(), source, context)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Format, Page, RunSummary, Story, fill_template};
+    use crate::store::runs::RunFolder;
+
+    const TIME: &str = "2030-01-01T00:00:00Z";
+    const IN_PLACE: &str = "verified, but the gates ran in your working tree and not in a clean checkout; \
+        to cure that, set parallel.setup and parallel.copy in the config";
+
+    /// The report of a verified run that has this ledger, and these events for one task.
+    fn report(ledger: &Value, events: &[Value], format: Format) -> String {
+        let started = json!({"event": "run-started", "workflow": "run", "name": "", "engine": "pi", "resumed": false,
+            "verify": true, "jobs": 1});
+        let mut story = Story::default();
+        for mut event in [&[started], events].concat() {
+            event["time"] = json!(TIME);
+            event["run"] = json!("r");
+            event["task"] = json!("Greet");
+            story.note(serde_json::from_value(event).unwrap());
+        }
+        let checkpoint = json!({"workflow": "run", "state": "running", "started": TIME, "time": TIME, "stage": null,
+            "ledger": ledger});
+        let run = RunSummary {
+            folder: RunFolder { id: "r".into(), path: "r".into() },
+            checkpoint: serde_json::from_value(checkpoint).unwrap(),
+            is_alive: false,
+        };
+        let page = Page::new("project", &run, &story, &[], TIME.parse().unwrap());
+        fill_template(&serde_json::to_value(page).unwrap(), format).unwrap()
+    }
+
+    #[test]
+    fn both_reports_say_when_the_gates_ran_in_the_users_tree() {
+        for format in [Format::Html, Format::Markdown] {
+            let text = report(&json!({"gatesFellBackInPlace": true}), &[], format);
+            assert!(text.contains(IN_PLACE), "{text}");
+        }
+    }
+
+    #[test]
+    fn neither_says_so_otherwise() {
+        for format in [Format::Html, Format::Markdown] {
+            let text = report(&json!({}), &[], format);
+            assert!(!text.contains("working tree"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_pass_on_the_parent_is_named_and_does_not_hide_the_tasks_failure() {
+        let events = [
+            json!({"event": "gate-finished", "gate": "test", "passed": false, "advisory": false, "seconds": 0.1,
+                "output": "expected hello"}),
+            json!({"event": "gate-finished", "gate": "test", "passed": true, "advisory": false, "seconds": 0.1,
+                "subject": "parent"}),
+            json!({"event": "task-blocked", "reason": "the test gate fails", "givenUp": true}),
+        ];
+        assert!(report(&json!({}), &events, Format::Html).contains("test gate passed on the parent in 0.1s"));
+        assert!(report(&json!({}), &events, Format::Markdown).contains("expected hello"));
+    }
 }

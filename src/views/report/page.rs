@@ -13,13 +13,16 @@ use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::counted;
 use crate::git::{self, Patch};
 use crate::model::event::{Event, Record};
+use crate::model::ledger::Ledger;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::summary;
 use crate::views::wording::{self, Tone};
 
-/// Of one chapter. The latest are kept.
+/// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
+const GATES_RAN_IN_PLACE: &str = "verified, but the gates ran in your working tree and not in a clean checkout; \
+    to cure that, set parallel.setup and parallel.copy in the config";
 
 #[derive(Serialize)]
 pub struct Page {
@@ -48,6 +51,7 @@ struct Status {
     reason: String,
 }
 
+/// One of the numbers at the top of the report.
 #[derive(Serialize)]
 struct Figure {
     label: &'static str,
@@ -55,6 +59,13 @@ struct Figure {
     note: String,
 }
 
+impl Figure {
+    fn new(label: &'static str, value: String, notes: &[String]) -> Self {
+        Self { label, value, note: notes.join(", ") }
+    }
+}
+
+/// A chapter of the story, as the list under "Work" shows it.
 #[derive(Serialize)]
 struct Entry {
     id: usize,
@@ -83,7 +94,7 @@ struct Step {
 #[derive(Serialize)]
 struct Commit {
     id: String,
-    /// `None` when the repository no longer has the commit.
+    /// This is `None` when the repository no longer has the commit.
     subject: Option<String>,
     diff: Vec<Stretch>,
     lines_left_out: u64,
@@ -102,10 +113,6 @@ impl Page {
         let chapters = story.chapters.iter().enumerate();
         let mut entries: Vec<Entry> = chapters.map(|(id, chapter)| entry(id, chapter, run, &by_commit)).collect();
         entries.sort_by_key(|entry| entry.title == Story::BETWEEN_TASKS);
-        let range = story.ending.as_ref().and_then(|ending| ending.range.clone()).or_else(|| {
-            let (base, last) = run.checkpoint.ledger.base.as_ref().zip(story.last_commit.as_ref())?;
-            Some(format!("{}..{}", git::short(base), git::short(last)))
-        });
         Self {
             project: project.to_owned(),
             name: if story.name == project { String::new() } else { wording::brief(&story.name) },
@@ -117,7 +124,7 @@ impl Page {
             status: status(run, story, now),
             closing: story.ending.as_ref().map(|ending| ending.closing.clone()).unwrap_or_default(),
             figures: figures(run, story, patches),
-            review: range.map(|range| summary::review_command(&range)),
+            review: range_to_review(run, story).map(|range| summary::review_command(&range)),
             needs: attention::needs(run, story),
             cautions: attention::cautions(story),
             timeline: story.timeline.chart(&story.chapters),
@@ -127,59 +134,99 @@ impl Page {
     }
 }
 
+fn range_to_review(run: &RunSummary, story: &Story) -> Option<String> {
+    if let Some(ending) = &story.ending
+        && ending.range.is_some()
+    {
+        return ending.range.clone();
+    }
+    let base = run.checkpoint.ledger.base.as_ref()?;
+    let last = story.last_commit.as_ref()?;
+    Some(format!("{}..{}", git::short(base), git::short(last)))
+}
+
 fn status(run: &RunSummary, story: &Story, now: Timestamp) -> Status {
-    let ((word, tone), reason) = match (&story.ending, run.state(), run.checkpoint.ledger.waiting_until) {
-        (Some(ending), ..) => (summary::verdict(ending.exit_code), ending.reason.clone()),
-        (None, RunState::Waiting, Some(until)) => {
-            (("Waiting", Tone::Heading), format!("carries on at {}", wording::moment(until, now)))
+    if let Some(ending) = &story.ending {
+        let (word, tone) = summary::verdict(ending.exit_code);
+        return Status { word, tone, reason: ending.reason.clone() };
+    }
+    match (run.state(), run.checkpoint.ledger.waiting_until) {
+        (RunState::Waiting, Some(until)) => {
+            let reason = format!("carries on at {}", wording::moment(until, now));
+            Status { word: "Waiting", tone: Tone::Heading, reason }
         }
-        (None, RunState::Paused, _) => (("Paused", Tone::Warning), "no new work starts".into()),
-        (None, ..) if run.is_alive => (("Running", Tone::Heading), format!("as of {}", wording::clock(now))),
-        (None, ..) => {
-            (("Crashed", Tone::Bad), format!("last heard from at {}", wording::moment(run.checkpoint.time, now)))
+        (RunState::Paused, _) => Status { word: "Paused", tone: Tone::Warning, reason: "no new work starts".into() },
+        _ if run.is_alive => {
+            let reason = format!("as of {}", wording::clock(now));
+            Status { word: "Running", tone: Tone::Heading, reason }
         }
-    };
-    Status { word, tone, reason }
+        _ => {
+            let reason = format!("last heard from at {}", wording::moment(run.checkpoint.time, now));
+            Status { word: "Crashed", tone: Tone::Bad, reason }
+        }
+    }
 }
 
 fn figures(run: &RunSummary, story: &Story, patches: &[Patch]) -> Vec<Figure> {
     let ledger = &run.checkpoint.ledger;
-    let figure = |label, value: String, notes: Vec<Option<String>>| Figure {
-        label,
-        value,
-        note: notes.into_iter().flatten().collect::<Vec<_>>().join(", "),
-    };
-    let some = |count: u64, words: &str| (count > 0).then(|| format!("{count} {words}"));
-    let sum = |of: fn(&Patch) -> u64| patches.iter().map(of).sum::<u64>();
-    let changes = format!("+{} −{} lines", sum(|patch| patch.added), sum(|patch| patch.removed));
-    let is_unverified = !story.is_verified && !patches.is_empty();
-    let unpriced = (ledger.calls_without_cost > 0)
-        .then(|| format!("no cost reported for {}", counted(ledger.calls_without_cost, "call")));
-    let work = match story.iteration {
-        Some(iteration) => figure("Iterations", iteration.to_string(), Vec::new()),
-        None => figure(
-            "Tasks done",
-            ledger.tasks_done.to_string(),
-            vec![some(ledger.tasks_blocked, "blocked"), some(ledger.tasks_given_up, "given up")],
-        ),
-    };
-    let cost = match (ledger.usage.cost_usd, &unpriced) {
-        (Some(cost), _) => wording::dollars(cost),
-        (None, Some(_)) => "Not reported".into(),
-        (None, None) => "–".into(),
-    };
-    let budget = story.max_cost_usd.map(|most| format!("budget {}", wording::dollars(most)));
-    let tokens = (ledger.usage.tokens > 0).then(|| wording::tokens(ledger.usage.tokens));
     vec![
-        work,
-        figure("Commits", patches.len().to_string(), vec![Some(changes), is_unverified.then(|| "not verified".into())]),
-        figure(
-            "Time",
-            seconds_in_words(ledger.active_ms as f64 / 1000.0),
-            vec![Some(counted(ledger.calls, "agent call"))],
-        ),
-        figure("Cost", cost, vec![budget, tokens, unpriced.filter(|_| ledger.usage.cost_usd.is_some())]),
+        work_figure(ledger, story),
+        commits_figure(ledger, story, patches),
+        time_figure(ledger),
+        cost_figure(ledger, story),
     ]
+}
+
+fn work_figure(ledger: &Ledger, story: &Story) -> Figure {
+    if let Some(iteration) = story.iteration {
+        return Figure::new("Iterations", iteration.to_string(), &[]);
+    }
+    let mut notes = Vec::new();
+    if ledger.tasks_blocked > 0 {
+        notes.push(format!("{} blocked", ledger.tasks_blocked));
+    }
+    if ledger.tasks_given_up > 0 {
+        notes.push(format!("{} given up", ledger.tasks_given_up));
+    }
+    Figure::new("Tasks done", ledger.tasks_done.to_string(), &notes)
+}
+
+fn commits_figure(ledger: &Ledger, story: &Story, patches: &[Patch]) -> Figure {
+    let added: u64 = patches.iter().map(|patch| patch.added).sum();
+    let removed: u64 = patches.iter().map(|patch| patch.removed).sum();
+    let mut notes = vec![format!("+{added} −{removed} lines")];
+    if !story.is_verified && !patches.is_empty() {
+        notes.push("not verified".into());
+    }
+    if story.is_verified && ledger.gates_fell_back_in_place {
+        notes.push(GATES_RAN_IN_PLACE.into());
+    }
+    Figure::new("Commits", patches.len().to_string(), &notes)
+}
+
+fn time_figure(ledger: &Ledger) -> Figure {
+    let time = seconds_in_words(ledger.active_ms as f64 / 1000.0);
+    Figure::new("Time", time, &[counted(ledger.calls, "agent call")])
+}
+
+fn cost_figure(ledger: &Ledger, story: &Story) -> Figure {
+    let has_unpriced_calls = ledger.calls_without_cost > 0;
+    let cost = match ledger.usage.cost_usd {
+        Some(cost) => wording::dollars(cost),
+        None if has_unpriced_calls => "Not reported".into(),
+        None => "–".into(),
+    };
+    let mut notes = Vec::new();
+    if let Some(budget) = story.max_cost_usd {
+        notes.push(format!("budget {}", wording::dollars(budget)));
+    }
+    if ledger.usage.tokens > 0 {
+        notes.push(wording::tokens(ledger.usage.tokens));
+    }
+    if has_unpriced_calls && ledger.usage.cost_usd.is_some() {
+        notes.push(format!("no cost reported for {}", counted(ledger.calls_without_cost, "call")));
+    }
+    Figure::new("Cost", cost, &notes)
 }
 
 fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str, &Patch>) -> Entry {
@@ -191,19 +238,20 @@ fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str,
         Fate::Unfinished => ("unfinished", Tone::Warning),
         Fate::NoTask => ("", Tone::Plain),
     };
-    let (seconds, usage) = chapter.effort();
-    let found = || chapter.commits().filter_map(|commit| patches.get(commit.as_str()).copied());
+    let seconds = chapter.seconds_worked();
+    let own_patches: Vec<&Patch> = chapter.commits().filter_map(|id| patches.get(id.as_str()).copied()).collect();
     let mut steps: Vec<Step> = chapter.records.iter().filter_map(step).collect();
-    let steps_left_out = steps.drain(..steps.len().saturating_sub(MOST_STEPS)).count();
+    let steps_left_out = steps.len().saturating_sub(MOST_STEPS);
+    steps.drain(..steps_left_out);
     Entry {
         id,
         title: wording::brief(&chapter.title),
         state,
         tone,
         time: if seconds > 0.0 { seconds_in_words(seconds) } else { String::new() },
-        cost: usage.cost_usd.map(wording::dollars),
-        added: found().map(|patch| patch.added).sum(),
-        removed: found().map(|patch| patch.removed).sum(),
+        cost: chapter.usage().cost_usd.map(wording::dollars),
+        added: own_patches.iter().map(|patch| patch.added).sum(),
+        removed: own_patches.iter().map(|patch| patch.removed).sum(),
         steps,
         steps_left_out,
         commits: chapter.commits().map(|id| commit(&id, patches.get(id.as_str()).copied())).collect(),
@@ -212,44 +260,78 @@ fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str,
 
 fn step(record: &Record) -> Option<Step> {
     let sentence = wording::sentence(record)?;
-    let (mut details, mut reply, mut output) = (sentence.details, None, None);
+    let mut step = Step {
+        time: wording::clock(record.time),
+        tone: sentence.tone,
+        text: sentence.text,
+        details: sentence.details,
+        reply: None,
+        output: None,
+    };
     match &record.event {
+        // The entry's heading and the gate's result say all that these would.
         Event::TaskStarted { .. } | Event::TaskDone { .. } | Event::GateStarted { .. } => return None,
-        Event::AgentFinished { failure: None, message, .. } => reply = Some(message.clone()),
-        Event::GateFinished { output: whole, .. } => (details, output) = (Vec::new(), whole.clone()),
+        Event::AgentFinished { failure: None, message, .. } => step.reply = Some(message.clone()),
+        Event::GateFinished { output, .. } => {
+            // The details are only the last lines of the same output.
+            step.details.clear();
+            step.output.clone_from(output);
+        }
         _ => {}
     }
-    Some(Step { time: wording::clock(record.time), tone: sentence.tone, text: sentence.text, details, reply, output })
+    Some(step)
 }
 
 fn commit(id: &str, patch: Option<&Patch>) -> Commit {
-    let (mut diff, mut is_in_hunk) = (Vec::<Stretch>::new(), false);
-    for line in patch.iter().flat_map(|patch| &patch.lines) {
-        is_in_hunk = line.starts_with("@@") || (is_in_hunk && !line.starts_with("diff "));
-        let kind = match line.chars().next() {
-            _ if !is_in_hunk && ["index ", "--- ", "+++ "].iter().any(|noise| line.starts_with(noise)) => continue,
-            _ if !is_in_hunk => "file",
-            Some('@') => "hunk",
-            Some('+') => "added",
-            Some('-') => "removed",
-            _ => "same",
-        };
-        let line = if kind == "file" { file_name(line) } else { line };
-        match diff.last_mut().filter(|stretch| stretch.kind == kind) {
-            Some(stretch) => stretch.text.extend(["\n", line]),
-            None => diff.push(Stretch { kind, text: line.to_owned() }),
-        }
-    }
     Commit {
         id: git::short(id).to_owned(),
         subject: patch.map(|patch| patch.subject.clone()),
-        diff,
+        diff: patch.map(stretches).unwrap_or_default(),
         lines_left_out: patch.map_or(0, |patch| patch.lines_left_out),
     }
 }
 
-/// `x` for `diff --git x x`; any other header as it is.
+fn stretches(patch: &Patch) -> Vec<Stretch> {
+    let mut stretches: Vec<Stretch> = Vec::new();
+    let mut is_in_hunk = false;
+    for line in &patch.lines {
+        if line.starts_with("@@") {
+            is_in_hunk = true;
+        } else if line.starts_with("diff ") {
+            is_in_hunk = false;
+        }
+        let Some(kind) = kind_of_line(line, is_in_hunk) else { continue };
+        let text = if is_in_hunk { line } else { file_name(line) };
+        match stretches.last_mut() {
+            Some(stretch) if stretch.kind == kind => stretch.text.extend(["\n", text]),
+            _ => stretches.push(Stretch { kind, text: text.to_owned() }),
+        }
+    }
+    stretches
+}
+
+/// Returns the line's class in the style sheet, or `None` for a header that tells the reader nothing new.
+fn kind_of_line(line: &str, is_in_hunk: bool) -> Option<&'static str> {
+    if !is_in_hunk {
+        let is_noise = ["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start));
+        return if is_noise { None } else { Some("file") };
+    }
+    Some(match line.chars().next() {
+        Some('@') => "hunk",
+        Some('+') => "added",
+        Some('-') => "removed",
+        _ => "same",
+    })
+}
+
+/// Returns `x` for `diff --git x x`, and any other header as it is.
 fn file_name(header: &str) -> &str {
-    let names = header.strip_prefix("diff --git ").and_then(|names| names.split_at_checked(names.len() / 2));
-    names.filter(|(old, new)| new.strip_prefix(' ') == Some(old)).map_or(header, |(old, _)| old)
+    // A name can hold spaces, so the two are split in the middle.
+    if let Some(names) = header.strip_prefix("diff --git ")
+        && let Some((old, new)) = names.split_at_checked(names.len() / 2)
+        && new.strip_prefix(' ') == Some(old)
+    {
+        return old;
+    }
+    header
 }

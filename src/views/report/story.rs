@@ -3,20 +3,22 @@
 use std::collections::{HashMap, HashSet};
 
 use super::timeline::Timeline;
-use crate::model::event::{Ending, Event, Record};
+use crate::model::event::{Ending, Event, GateSubject, Record};
 use crate::model::outcome::Usage;
 use crate::model::workflow::Workflow;
 
+/// What became of a chapter's task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Unfinished,
     Done,
     Blocked,
     GivenUp,
-    /// Planning, an iteration, checks between tasks.
+    /// The chapter is about something else, such as planning, an iteration or the checks between tasks.
     NoTask,
 }
 
+/// The events of one task, or of work that belongs to no task.
 pub struct Chapter {
     pub title: String,
     pub fate: Fate,
@@ -42,35 +44,46 @@ impl Chapter {
         announced.chain(self.other_commits.iter().cloned())
     }
 
-    /// The time that agents and gates worked on it, and what the agents used.
-    pub fn effort(&self) -> (f64, Usage) {
-        let (mut total, mut usage) = (0.0, Usage::default());
+    /// The time that agents and gates worked on this chapter.
+    pub fn seconds_worked(&self) -> f64 {
+        let mut total = 0.0;
         for event in self.events() {
             if let Event::AgentFinished { seconds, .. } | Event::GateFinished { seconds, .. } = event {
                 total += seconds;
             }
+        }
+        total
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        for event in self.events() {
             if let Event::AgentFinished { tokens, cost_usd, .. } = event {
                 usage += Usage { tokens: *tokens, cost_usd: *cost_usd };
             }
         }
-        (total, usage)
+        usage
     }
 
+    /// Returns the output of the last gate that judged the task's own work, if that gate failed.
     pub fn last_failing_output(&self) -> Option<&str> {
-        self.events().rev().find_map(|event| match event {
-            Event::GateFinished { advisory: false, output, .. } => Some(output.as_deref()),
-            _ => None,
-        })?
+        for event in self.events().rev() {
+            if let Event::GateFinished { advisory: false, subject: GateSubject::Task, output, .. } = event {
+                return output.as_deref();
+            }
+        }
+        None
     }
 }
 
+/// What the journal tells of a run, across all the processes that worked on it.
 #[derive(Default)]
 pub struct Story {
     pub name: String,
     pub is_verified: bool,
     pub max_cost_usd: Option<f64>,
     pub log: Option<String>,
-    /// `None` when the run's latest process has not said how it ended.
+    /// This is `None` when the run's latest process has not said how it ended.
     pub ending: Option<Ending>,
     /// The latest iteration of `goal` or `watch`.
     pub iteration: Option<u64>,
@@ -78,8 +91,11 @@ pub struct Story {
     pub chapters: Vec<Chapter>,
     pub timeline: Timeline,
     workflow: Option<Workflow>,
+    /// The index of the latest chapter with each title.
     latest_of_task: HashMap<String, usize>,
+    /// The index of the chapter for each title and step id.
     of_step: HashMap<(String, String), usize>,
+    /// The index of the chapter that takes the events which belong to no task.
     between_tasks: Option<usize>,
 }
 
@@ -89,8 +105,13 @@ impl Story {
     pub fn note(&mut self, record: Record) {
         let chapter = match &record.event {
             Event::RunStarted { workflow, name, verify, max_cost_usd, log, .. } => {
-                (self.name, self.log, self.ending) = (name.clone(), log.clone(), None);
-                (self.workflow, self.is_verified, self.max_cost_usd) = (Some(*workflow), *verify, *max_cost_usd);
+                self.workflow = Some(*workflow);
+                self.name.clone_from(name);
+                self.is_verified = *verify;
+                self.max_cost_usd = *max_cost_usd;
+                self.log.clone_from(log);
+                // A resumed run has not ended after all.
+                self.ending = None;
                 None
             }
             Event::RunFinished(ending) => {
@@ -98,11 +119,7 @@ impl Story {
                 None
             }
             Event::IterationStarted { iteration } => {
-                // An iteration of `run` is told by its tasks.
-                if matches!(self.workflow, Some(Workflow::Goal | Workflow::Watch)) && self.iteration != Some(*iteration)
-                {
-                    (self.iteration, self.between_tasks) = (Some(*iteration), None);
-                }
+                self.start_iteration(*iteration);
                 None
             }
             Event::Unknown | Event::Output { .. } | Event::WaitEnded => None,
@@ -122,26 +139,47 @@ impl Story {
         chapter.records.push(record);
     }
 
-    /// Attempts at one task share a chapter; a namesake of a finished task gets its own.
+    /// Each iteration of `goal` and `watch` gets a chapter. An iteration of `run` is told by its tasks.
+    fn start_iteration(&mut self, iteration: u64) {
+        let counts_iterations = matches!(self.workflow, Some(Workflow::Goal | Workflow::Watch));
+        if counts_iterations && self.iteration != Some(iteration) {
+            self.iteration = Some(iteration);
+            self.between_tasks = None;
+        }
+    }
+
+    /// Attempts at one task share a chapter. A task with the same title as a finished one gets its own.
     fn chapter_of(&mut self, record: &Record) -> usize {
-        let Some(title) = &record.place.task else {
-            return *self.between_tasks.get_or_insert_with(|| {
-                let title = self.iteration.map_or(Self::BETWEEN_TASKS.into(), |number| format!("Iteration {number}"));
-                self.chapters.push(Chapter::new(title, Fate::NoTask));
-                self.chapters.len() - 1
-            });
-        };
+        let Some(title) = &record.place.task else { return self.chapter_between_tasks() };
         let step = (title.clone(), record.place.step.clone().unwrap_or_default());
         let same_step = self.of_step.get(&step).copied();
         let same_task =
             self.latest_of_task.get(title).copied().filter(|index| self.chapters[*index].fate != Fate::Done);
-        let index = same_step.or(same_task).unwrap_or_else(|| {
-            self.chapters.push(Chapter::new(title.clone(), Fate::Unfinished));
-            self.chapters.len() - 1
-        });
+        let index = match same_step.or(same_task) {
+            Some(index) => index,
+            None => self.add_chapter(title.clone(), Fate::Unfinished),
+        };
         self.of_step.insert(step, index);
         self.latest_of_task.insert(title.clone(), index);
         index
+    }
+
+    fn chapter_between_tasks(&mut self) -> usize {
+        if let Some(index) = self.between_tasks {
+            return index;
+        }
+        let title = match self.iteration {
+            Some(number) => format!("Iteration {number}"),
+            None => Self::BETWEEN_TASKS.into(),
+        };
+        let index = self.add_chapter(title, Fate::NoTask);
+        self.between_tasks = Some(index);
+        index
+    }
+
+    fn add_chapter(&mut self, title: String, fate: Fate) -> usize {
+        self.chapters.push(Chapter::new(title, fate));
+        self.chapters.len() - 1
     }
 
     /// An agent that commits for itself, or a person, adds commits that the journal does not have.

@@ -11,7 +11,8 @@ use crate::formats::plain_text::clip;
 use crate::model::event::{Event, Record};
 use crate::views::wording;
 
-const TICKS: u32 = 4;
+/// The time axis is labelled at both ends of this many equal parts.
+const AXIS_PARTS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,7 +44,7 @@ struct Span {
     worker: usize,
     chapter: Option<usize>,
     start: Timestamp,
-    /// `Timestamp::MAX` while it goes on.
+    /// This is `Timestamp::MAX` while the end is not known.
     end: Timestamp,
 }
 
@@ -56,9 +57,9 @@ impl Span {
 #[derive(Default)]
 pub struct Timeline {
     spans: Vec<Span>,
-    /// The spans of the present process that may not be over.
+    /// The indexes of the present process's spans that may not be over.
     open: Vec<usize>,
-    /// The first and the latest event.
+    /// The times of the first event and of the latest.
     extent: Option<(Timestamp, Timestamp)>,
 }
 
@@ -78,7 +79,7 @@ struct Lane {
 #[derive(Serialize)]
 struct Bar {
     kind: Kind,
-    /// Percentages of the chart's width.
+    /// `left` and `width` are percentages of the chart's width.
     left: String,
     width: String,
     tip: String,
@@ -94,7 +95,8 @@ struct Total {
 
 impl Timeline {
     pub fn note(&mut self, record: &Record, chapter: Option<usize>) {
-        let (time, worker) = (record.time, record.place.worker.unwrap_or(0));
+        let time = record.time;
+        let worker = record.place.worker.unwrap_or(0);
         let span = |kind, name: String, end| Span { kind, name, worker, chapter, start: time, end };
         let (first, latest) = self.extent.unwrap_or((time, time));
         match &record.event {
@@ -109,34 +111,46 @@ impl Timeline {
                 self.begin(span(Kind::Wait, format!("waiting: {reason}"), *until));
             }
             Event::Paused => self.begin(span(Kind::Pause, "paused".into(), Timestamp::MAX)),
-            Event::AgentFinished { role, failure, .. } => self.finish(worker, role.name(), time, failure.is_none()),
-            Event::GateFinished { gate, entry, passed, .. } => {
-                self.finish(worker, &wording::gate_name(gate, entry), time, *passed);
+            Event::AgentFinished { role, failure, .. } => {
+                self.finish(worker, role.name(), time, failure.is_none());
             }
-            Event::Resumed => self.finish(worker, "paused", time, true),
+            Event::GateFinished { gate, entry, passed, subject, .. } => {
+                if let Some(span) = self.finish(worker, &wording::gate_name(gate, entry), time, *passed) {
+                    span.name += wording::gate_subject(*subject);
+                }
+            }
+            Event::Resumed => {
+                self.finish(worker, "paused", time, true);
+            }
             _ => {}
         }
         self.extent = Some((first.min(time), latest.max(time)));
     }
 
     fn begin(&mut self, span: Span) {
-        // A gate that the merge queue calls off never reports that it finished.
-        self.open.retain(|index| {
+        // A gate that the merge queue calls off never reports that it finished. It ends when its worker moves on.
+        for index in &self.open {
             let earlier = &mut self.spans[*index];
             if earlier.kind == Kind::Gate && earlier.worker == span.worker && span.kind != Kind::Pause {
-                (earlier.end, earlier.kind) = (span.start, Kind::Dropped);
+                earlier.end = span.start;
+                earlier.kind = Kind::Dropped;
             }
-            earlier.end > span.start
-        });
+        }
+        self.open.retain(|index| self.spans[*index].end > span.start);
         self.open.push(self.spans.len());
         self.spans.push(span);
     }
 
-    fn finish(&mut self, worker: usize, name: &str, time: Timestamp, succeeded: bool) {
+    /// Ends the worker's open span of this name, and returns it.
+    fn finish(&mut self, worker: usize, name: &str, time: Timestamp, succeeded: bool) -> Option<&mut Span> {
         let is_it = |index: &usize| self.spans[*index].worker == worker && self.spans[*index].name == name;
-        let Some(position) = self.open.iter().position(is_it) else { return };
+        let position = self.open.iter().position(is_it)?;
         let span = &mut self.spans[self.open.remove(position)];
-        (span.end, span.kind) = (time, if succeeded { span.kind } else { Kind::Failed });
+        span.end = time;
+        if !succeeded {
+            span.kind = Kind::Failed;
+        }
+        Some(span)
     }
 
     fn close_all(&mut self, time: Timestamp) {
@@ -147,45 +161,77 @@ impl Timeline {
 
     /// Ends what is still open at `time`, the last that is known of the run.
     pub fn cut_off(&mut self, time: Timestamp) {
-        if let Some((_, latest)) = self.extent.as_mut().filter(|_| !self.open.is_empty()) {
-            *latest = time.max(*latest);
-            let latest = *latest;
-            self.close_all(latest);
+        let Some((first, latest)) = self.extent else { return };
+        if !self.open.is_empty() {
+            let end = time.max(latest);
+            self.extent = Some((first, end));
+            self.close_all(end);
         }
     }
 
+    /// Returns `None` when there is nothing to draw.
     pub fn chart(&self, chapters: &[Chapter]) -> Option<Chart> {
-        let (first, last) = self.extent.filter(|_| !self.spans.is_empty())?;
-        let length = last.duration_since(first);
-        let percent = |seconds: f64| format!("{:.3}", 100.0 * seconds / length.as_secs_f64().max(1e-3));
-        let mut lanes: BTreeMap<usize, Vec<Bar>> = BTreeMap::new();
-        let mut totals: BTreeMap<Kind, f64> = BTreeMap::new();
-        let has_crew = self.spans.iter().any(|span| span.worker > 1);
+        let (first, last) = self.extent?;
+        if self.spans.is_empty() {
+            return None;
+        }
+        Some(Chart { lanes: self.lanes(chapters, first, last), ticks: ticks(first, last), totals: self.totals() })
+    }
+
+    fn lanes(&self, chapters: &[Chapter], first: Timestamp, last: Timestamp) -> Vec<Lane> {
+        let whole_seconds = last.duration_since(first).as_secs_f64().max(1e-3);
+        let percent = |seconds: f64| format!("{:.3}", 100.0 * seconds / whole_seconds);
+        // A single worker shares the loop's own lane, which has the number 0.
+        let has_several_workers = self.spans.iter().any(|span| span.worker > 1);
+        let mut bars_by_lane: BTreeMap<usize, Vec<Bar>> = BTreeMap::new();
         for span in &self.spans {
-            *totals.entry(span.kind).or_default() += span.seconds();
-            let title = span.chapter.and_then(|index| chapters.get(index)).map_or("", |chapter| &chapter.title);
-            let (start, took) = (wording::clock(span.start), seconds_in_words(span.seconds()));
-            lanes.entry(if has_crew { span.worker } else { 0 }).or_default().push(Bar {
+            let lane = if has_several_workers { span.worker } else { 0 };
+            bars_by_lane.entry(lane).or_default().push(Bar {
                 kind: span.kind,
                 left: percent(span.start.duration_since(first).as_secs_f64()),
                 width: percent(span.seconds()),
-                tip: format!("{start} {} ({took})\n{}", clip(&span.name, 120), clip(title, 80)),
+                tip: tip(span, chapters),
                 chapter: span.chapter,
             });
         }
-        let format = match length.as_secs() {
-            ..600 => "%H:%M:%S",
-            600..86_400 => "%H:%M",
-            _ => "%b %-d %H:%M",
-        };
-        let tick =
-            |number: u32| first.checked_add(length.mul_f64(f64::from(number) / f64::from(TICKS))).unwrap_or(last);
-        let name = |worker| if worker == 0 { "Loop".into() } else { format!("Worker {worker}") };
-        let total = |(kind, seconds): (Kind, f64)| Total { kind, name: kind.words(), time: seconds_in_words(seconds) };
-        Some(Chart {
-            lanes: lanes.into_iter().map(|(worker, bars)| Lane { name: name(worker), bars }).collect(),
-            ticks: (0..=TICKS).map(|number| wording::local(tick(number), format)).collect(),
-            totals: totals.into_iter().map(total).collect(),
-        })
+        let mut lanes = Vec::new();
+        for (lane, bars) in bars_by_lane {
+            let name = if lane == 0 { "Loop".into() } else { format!("Worker {lane}") };
+            lanes.push(Lane { name, bars });
+        }
+        lanes
     }
+
+    fn totals(&self) -> Vec<Total> {
+        let mut seconds_by_kind: BTreeMap<Kind, f64> = BTreeMap::new();
+        for span in &self.spans {
+            *seconds_by_kind.entry(span.kind).or_default() += span.seconds();
+        }
+        let total = |(kind, seconds): (Kind, f64)| Total { kind, name: kind.words(), time: seconds_in_words(seconds) };
+        seconds_by_kind.into_iter().map(total).collect()
+    }
+}
+
+/// Returns the text that appears when the pointer rests on a bar.
+fn tip(span: &Span, chapters: &[Chapter]) -> String {
+    let title = span.chapter.and_then(|index| chapters.get(index)).map_or("", |chapter| &chapter.title);
+    let start = wording::clock(span.start);
+    let took = seconds_in_words(span.seconds());
+    format!("{start} {} ({took})\n{}", clip(&span.name, 120), clip(title, 80))
+}
+
+/// Returns the labels of the time axis.
+fn ticks(first: Timestamp, last: Timestamp) -> Vec<String> {
+    let length = last.duration_since(first);
+    let format = match length.as_secs() {
+        ..600 => "%H:%M:%S",
+        600..86_400 => "%H:%M",
+        _ => "%b %-d %H:%M",
+    };
+    let mut ticks = Vec::new();
+    for number in 0..=AXIS_PARTS {
+        let offset = length.mul_f64(f64::from(number) / f64::from(AXIS_PARTS));
+        ticks.push(wording::local(first.checked_add(offset).unwrap_or(last), format));
+    }
+    ticks
 }

@@ -1,4 +1,7 @@
-//! A bounded queue and a thread in front of a writer, so that a slow reader never holds up the run.
+//! Writes on a thread of its own, so that a slow reader never holds up the run.
+//!
+//! Text waits in a bounded queue. When the queue fills up, the live output of agents and gates is left out first,
+//! and a line says how much. Dropping the writer waits for the queue to be written, unless the reader has stalled.
 
 use std::io::{self, Write};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -10,18 +13,21 @@ use crate::formats::plain_text::counted;
 const OUTPUT_BACKLOG: usize = 4 << 20;
 /// With this much unwritten nobody is reading, and everything is left out.
 const MOST_BACKLOG: usize = 16 << 20;
-/// Lets a flood gather into large writes.
+/// The thread pauses this long after each batch, so that a flood gathers into large writes.
 const GATHERING: Duration = Duration::from_millis(1);
 /// How long closing waits for a writer that makes no progress.
 const STALL: Duration = Duration::from_secs(3);
+/// A batch is written in pieces of about this size, so that closing can tell a slow reader from a stalled one.
 const PIECE: usize = 32 << 10;
+const LONGEST_IDLE: Duration = Duration::from_secs(3600);
 
+/// Where a `BackgroundWriter` puts its text.
 pub trait Sink: Send + 'static {
     /// Takes whole lines. A sink has nobody to report a failure to.
     fn write(&mut self, lines: &[u8]);
 
-    /// Called when the queue has been written. Returns when to call it again if nothing arrives.
-    fn rest(&mut self) -> Option<Duration> {
+    /// The writer calls this when it has written the queue. Returns when to call it again if nothing arrives.
+    fn on_idle(&mut self) -> Option<Duration> {
         None
     }
 }
@@ -51,10 +57,11 @@ struct Queue {
 }
 
 impl Queue {
-    fn admit_gap(&mut self) {
+    fn report_skipped_lines(&mut self) {
         if self.skipped_lines > 0 {
-            let lines = counted(std::mem::take(&mut self.skipped_lines), "line");
+            let lines = counted(self.skipped_lines, "line");
             self.text += &format!("[{lines} of output came too fast and were left out]\n");
+            self.skipped_lines = 0;
         }
     }
 }
@@ -70,45 +77,60 @@ impl Shared {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn wait_while(&self, most: Duration, condition: impl FnMut(&mut Queue) -> bool) -> MutexGuard<'_, Queue> {
-        self.changed.wait_timeout_while(self.lock(), most, condition).unwrap_or_else(PoisonError::into_inner).0
+    fn wait_while(&self, timeout: Duration, condition: impl FnMut(&mut Queue) -> bool) -> MutexGuard<'_, Queue> {
+        let waited = self.changed.wait_timeout_while(self.lock(), timeout, condition);
+        let (queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        queue
     }
 
+    /// This is the body of the writer's thread.
     fn drain_into(&self, mut sink: impl Sink) {
         let mut batch = String::new();
         loop {
-            let patience = sink.rest().unwrap_or(Duration::from_secs(3600));
-            let mut queue = self.wait_while(patience, |queue| queue.text.is_empty() && !queue.is_closing);
+            let timeout = sink.on_idle().unwrap_or(LONGEST_IDLE);
+            let mut queue = self.wait_while(timeout, |queue| queue.text.is_empty() && !queue.is_closing);
             std::mem::swap(&mut queue.text, &mut batch);
             let is_last = queue.is_closing;
             drop(queue);
-            let mut left = batch.as_bytes();
-            while !left.is_empty() {
-                let line_end = left.get(PIECE..).and_then(|beyond| memchr::memchr(b'\n', beyond));
-                let (piece, later) = left.split_at(line_end.map_or(left.len(), |end| PIECE + end + 1));
-                sink.write(piece);
-                self.lock().pieces_written += 1;
-                left = later;
-            }
+            self.write_in_pieces(batch.as_bytes(), &mut sink);
             if is_last {
                 break;
             }
             batch.clear();
             std::thread::sleep(GATHERING);
         }
+        // A sink may write as it is dropped, so that comes before closing is told to go on.
         drop(sink);
         self.lock().is_finished = true;
         self.changed.notify_all();
     }
+
+    fn write_in_pieces(&self, mut lines: &[u8], sink: &mut impl Sink) {
+        while !lines.is_empty() {
+            let (piece, rest) = lines.split_at(first_piece_length(lines));
+            sink.write(piece);
+            self.lock().pieces_written += 1;
+            lines = rest;
+        }
+    }
 }
 
-pub struct Outlet(Arc<Shared>);
+/// A piece ends at the first line break after `PIECE` bytes.
+fn first_piece_length(lines: &[u8]) -> usize {
+    let beyond = lines.get(PIECE..).unwrap_or_default();
+    match memchr::memchr(b'\n', beyond) {
+        Some(line_break) => PIECE + line_break + 1,
+        None => lines.len(),
+    }
+}
 
-impl Outlet {
+pub struct BackgroundWriter(Arc<Shared>);
+
+impl BackgroundWriter {
     pub fn open(sink: impl Sink) -> io::Result<Self> {
         let shared = Arc::new(Shared::default());
-        let theirs = Arc::clone(&shared);
-        std::thread::Builder::new().spawn(move || theirs.drain_into(sink))?;
+        let for_thread = Arc::clone(&shared);
+        std::thread::Builder::new().spawn(move || for_thread.drain_into(sink))?;
         Ok(Self(shared))
     }
 
@@ -116,22 +138,24 @@ impl Outlet {
         self.offer(MOST_BACKLOG, |text| text.push_str(lines));
     }
 
-    /// For live output, which gives way first. `append` adds whole lines.
+    /// Sends live output, which is the first to be left out. `append` must add whole lines.
     pub fn send_output(&self, append: impl FnOnce(&mut String)) {
         if !self.offer(OUTPUT_BACKLOG, append) {
             self.0.lock().skipped_lines += 1;
         }
     }
 
-    fn offer(&self, most: usize, append: impl FnOnce(&mut String)) -> bool {
+    /// Returns false, without calling `append`, when the queue holds `max_backlog` bytes already.
+    fn offer(&self, max_backlog: usize, append: impl FnOnce(&mut String)) -> bool {
         let mut queue = self.0.lock();
         let backlog = queue.text.len();
-        if backlog >= most {
+        if backlog >= max_backlog {
             return false;
         }
-        queue.admit_gap();
+        queue.report_skipped_lines();
         append(&mut queue.text);
         drop(queue);
+        // The thread waits only on an empty queue.
         if backlog == 0 {
             self.0.changed.notify_all();
         }
@@ -139,10 +163,10 @@ impl Outlet {
     }
 }
 
-impl Drop for Outlet {
+impl Drop for BackgroundWriter {
     fn drop(&mut self) {
         let mut queue = self.0.lock();
-        queue.admit_gap();
+        queue.report_skipped_lines();
         queue.is_closing = true;
         let mut written = queue.pieces_written;
         drop(queue);
