@@ -23,16 +23,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    // The generators offer hidden commands too, and panic when a write fails.
+    // The generators offer hidden commands too, so they get a copy without those.
     let cli = Cli::command();
     let visible = cli.get_subcommands().filter(|command| !command.is_hide_set());
     let mut public = clap::Command::new("agentic-loop")
         .version(env!("CARGO_PKG_VERSION"))
         .args(cli.get_arguments())
         .subcommands(visible);
+    // They panic when a write fails, so they write into memory.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public, "agentic-loop", &mut script);
     // clap_complete spells a hyphenated program in two ways in its Bash script, and no subcommand's flags match.
     let script = String::from_utf8(script)?.replace("agentic__subcmd__loop", "agentic__loop");
-    views::print_verbatim(script.as_bytes()).map(|()| 0)
+    views::print_verbatim(script.as_bytes())?;
+    Ok(0)
 }

@@ -11,7 +11,7 @@ use crate::kernel::gate::Gate;
 use crate::model::halt::Halt;
 use crate::store::trust;
 
-/// Returns what was chosen in place of a config, for the run to say.
+/// Fails unless the user consents. Without a config, it returns a line that says which agent and gates were chosen.
 pub async fn obtain(common: &Common, settings: &Settings) -> Result<Option<String>> {
     if settings.file.is_some() {
         return Ok(None);
@@ -33,8 +33,7 @@ async fn ask(settings: &Settings, chosen: &str) -> Result<()> {
     if terminal::confirm(&question, None).await {
         return trust::set_trusted(&settings.root, true);
     }
-    let halt = Halt::bad_input(format!("{chosen}. That runs an agent with full permissions, which needs your consent"));
-    Err(halt
-        .hint(format!("pass --yes, run `agentic-loop trust`, or write {FILE_NAME} with `agentic-loop init`"))
-        .into())
+    let message = format!("{chosen}. That runs an agent with full permissions, which needs your consent");
+    let hint = format!("pass --yes, run `agentic-loop trust`, or write {FILE_NAME} with `agentic-loop init`");
+    Err(Halt::bad_input(message).hint(hint).into())
 }

@@ -12,7 +12,7 @@ use super::options::{Common, Limits};
 use crate::config::{Budget, Overrides, Settings};
 use crate::formats::document::readable_lines;
 use crate::formats::duration;
-use crate::formats::goal_file::check_criterion;
+use crate::formats::goal_file::{Criterion, check_criterion};
 use crate::formats::goal_plan::AUTHORITIES;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
@@ -37,13 +37,13 @@ Examples:
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Args {
     /// The goal; without it, the one in .agents/goal/GOAL.md continues
-    #[arg(value_parser = words)]
+    #[arg(value_parser = parse_text)]
     text: Option<String>,
     /// Something that must hold, judged by the verifier; may be repeated
-    #[arg(long, value_name = "TEXT", value_parser = words)]
+    #[arg(long, value_name = "TEXT", value_parser = parse_text)]
     criterion: Vec<String>,
     /// A command that must succeed, run by the loop itself; may be repeated
-    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    #[arg(long, value_name = "COMMAND", value_parser = parse_command)]
     check: Vec<String>,
     /// Let the plan's steps do this; may be repeated
     #[arg(long, value_name = "AUTHORITY", value_delimiter = ',', value_parser = PossibleValuesParser::new(AUTHORITIES))]
@@ -55,12 +55,20 @@ pub struct Args {
     limits: Limits,
 }
 
-fn words(text: &str) -> Result<String, &'static str> {
-    Some(readable_lines(text.trim())).filter(|text| !text.is_empty()).ok_or("it is empty")
+fn parse_text(text: &str) -> Result<String, &'static str> {
+    let text = readable_lines(text.trim());
+    if text.is_empty() {
+        return Err("it is empty");
+    }
+    Ok(text)
 }
 
-fn command(text: &str) -> Result<String, &'static str> {
-    Some(words(text)?).filter(|text| !text.contains('\n')).ok_or("write it on one line, or put it in a script")
+fn parse_command(text: &str) -> Result<String, &'static str> {
+    let command = parse_text(text)?;
+    if command.contains('\n') {
+        return Err("write it on one line, or put it in a script");
+    }
+    Ok(command)
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
@@ -100,11 +108,12 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
 
 /// Settles whether the goal on the command line starts, or the active one continues.
 async fn request(common: &Common, repository: &Repository, settings: &mut Settings, args: &Args) -> Result<Request> {
-    let criteria = args.criterion.iter().map(|text| text.replace('\n', " "));
-    let criteria = criteria.chain(args.check.iter().map(|command| check_criterion(command))).collect();
+    let mut criteria: Vec<String> = args.criterion.iter().map(|text| text.replace('\n', " ")).collect();
+    criteria.extend(args.check.iter().map(|command| check_criterion(command)));
     let asked = Request { goal: args.text.clone(), criteria, allow: args.allow.clone(), replaces_unasked: common.yes };
     let Some(new) = &args.text else { return Ok(asked) };
     let active = match Sheet::read(repository) {
+        // `--yes` replaces even a goal file that cannot be read.
         Err(_) if common.yes => None,
         read => read?,
     };
@@ -122,34 +131,50 @@ async fn request(common: &Common, repository: &Repository, settings: &mut Settin
 /// Whether a run shipped the goal, deleted its file, and died before it could say so.
 fn was_cut_short_at_the_end(repository: &Repository) -> Result<bool> {
     let latest = repository.store.runs()?.into_iter().find(|run| run.checkpoint.workflow == Workflow::Goal);
-    let has_shipped = |run: &crate::store::runs::RunSummary| run.checkpoint.ledger.tasks_done > 0;
-    Ok(latest.is_some_and(|run| run.is_resumable() && has_shipped(&run)))
+    Ok(latest.is_some_and(|run| run.is_resumable() && run.checkpoint.ledger.tasks_done > 0))
 }
 
 fn preview(common: &Common, settings: &Settings, sheet: &Sheet) {
-    let (file, budget) = (&sheet.file, settings.budget);
     let iterations = settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
-    let (cost, time) = (budget.cost_usd.unwrap_or_default(), duration::words(budget.duration.unwrap_or_default()));
+    let cost = settings.budget.cost_usd;
+    let time = duration::words(settings.budget.duration.unwrap_or_default());
+    let file = &sheet.file;
     views::report_warnings(&settings.warnings);
     if common.json {
-        let criteria = file.criteria.iter().map(|criterion| {
-            let stage = criterion.stage.map(|stage| stage + 1);
-            json!({"text": criterion.text, "command": command_in(&criterion.text), "stage": stage, "passing": criterion.is_ticked})
+        let preview = json!({
+            "goal": file.goal,
+            "criteria": file.criteria.iter().map(criterion_json).collect::<Value>(),
+            "stages": file.stages,
+            "shipped": file.shipped,
+            "maxIterations": iterations,
+            "budget": {"maxCostUsd": cost.unwrap_or_default(), "maxDuration": time},
         });
-        return views::say(&json!({
-            "goal": file.goal, "criteria": criteria.collect::<Value>(), "stages": file.stages, "shipped": file.shipped,
-            "maxIterations": iterations, "budget": {"maxCostUsd": cost, "maxDuration": time},
-        }).to_string());
+        views::say(&preview.to_string());
+        return;
     }
     views::say(&format!("Goal: {}", file.goal));
     for criterion in &file.criteria {
-        let stage = criterion.stage.map_or(String::new(), |stage| format!("stage {}, ", stage + 1));
-        let judge = if command_in(&criterion.text).is_some() { "run by the loop" } else { "judged by the verifier" };
-        views::say(&format!("[{}] {} ({stage}{judge})", if criterion.is_ticked { "x" } else { " " }, criterion.text));
+        views::say(&criterion_line(criterion));
     }
-    if file.criteria.iter().all(|criterion| criterion.is_bare_command()) {
+    if file.criteria.iter().all(Criterion::is_bare_command) {
         views::say("The planner will propose criteria.");
     }
-    let cost = budget.cost_usd.map_or("no cost cap".into(), |cost| format!("${cost}"));
+    let cost = cost.map_or("no cost cap".into(), |cost| format!("${cost}"));
     views::say(&format!("Limits: {iterations} iterations, {cost}, {time}"));
+}
+
+fn criterion_json(criterion: &Criterion) -> Value {
+    json!({
+        "text": criterion.text,
+        "command": command_in(&criterion.text),
+        "stage": criterion.stage.map(|stage| stage + 1),
+        "passing": criterion.is_ticked,
+    })
+}
+
+fn criterion_line(criterion: &Criterion) -> String {
+    let mark = if criterion.is_ticked { "x" } else { " " };
+    let stage = criterion.stage.map(|stage| format!("stage {}, ", stage + 1)).unwrap_or_default();
+    let judge = if command_in(&criterion.text).is_some() { "run by the loop" } else { "judged by the verifier" };
+    format!("[{mark}] {} ({stage}{judge})", criterion.text)
 }

@@ -16,7 +16,7 @@ use crate::model::halt::Halt;
 use crate::store::files;
 use crate::views;
 
-/// Written beside the config, so that `$schema` resolves offline, in every clone, and describes this version.
+/// The schema is written beside the config, so that `$schema` resolves offline, in every clone, and describes this version.
 const SCHEMA_FILE: &str = "AgenticLoop.schema.json";
 
 const BACKLOG: &str = "\
@@ -41,6 +41,7 @@ pub struct Args {
     dry_run: bool,
 }
 
+/// A file that `init` writes unless it exists.
 struct Draft {
     path: PathBuf,
     text: String,
@@ -49,21 +50,31 @@ struct Draft {
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let root = common.repository().await?.layout.root;
     let drafts = drafts(&root, &common.overrides(&Limits::default())?)?;
-    let (mut written, mut kept) = (Vec::new(), Vec::new());
+    let mut written = Vec::new();
+    let mut kept = Vec::new();
     for Draft { path, text } in &drafts {
         let is_new = path.symlink_metadata().is_err() && (args.dry_run || create(path, text)?);
         let name = path.strip_prefix(&root).unwrap_or(path).display().to_string();
-        if is_new { written.push(name) } else { kept.push(name) }
+        if is_new {
+            written.push(name);
+        } else {
+            kept.push(name);
+        }
     }
     if common.json {
         views::say(&json!({"written": written, "kept": kept, "dryRun": args.dry_run}).to_string());
         return Ok(0);
     }
     let verb = if args.dry_run { "Would write" } else { "Wrote" };
-    written.iter().for_each(|name| views::say(&format!("{verb} {name}")));
-    kept.iter().for_each(|name| views::say(&format!("Kept {name}, which exists")));
-    if !drafts[0].text.is_empty() {
-        views::say(&format!("\n{}", drafts[0].text.trim_end()));
+    for name in &written {
+        views::say(&format!("{verb} {name}"));
+    }
+    for name in &kept {
+        views::say(&format!("Kept {name}, which exists"));
+    }
+    let config = &drafts[0].text;
+    if !config.is_empty() {
+        views::say(&format!("\n{}", config.trim_end()));
     }
     if !written.is_empty() && !args.dry_run {
         let names: Vec<String> = written.iter().map(|name| quote(name)).collect();
@@ -82,9 +93,12 @@ fn drafts(root: &Path, overrides: &Overrides) -> Result<Vec<Draft>> {
     let schema = Draft { path: path.with_file_name(SCHEMA_FILE), text: format!("{:#}\n", config::schema()) };
     let backlog = |name: &str| Draft { path: root.join(name), text: BACKLOG.into() };
     if let Some(existing) = files::read_document(&path, files::CONFIG_LIMIT)? {
-        let backlog = backlog(&Settings::resolve(root, overrides)?.backlog.path);
-        let schema = existing.text.contains(SCHEMA_FILE).then_some(schema);
-        return Ok([Some(Draft { path, text: String::new() }), schema, Some(backlog)].into_iter().flatten().collect());
+        let mut drafts = vec![Draft { path, text: String::new() }];
+        if existing.text.contains(SCHEMA_FILE) {
+            drafts.push(schema);
+        }
+        drafts.push(backlog(&Settings::resolve(root, overrides)?.backlog.path));
+        return Ok(drafts);
     }
     let detected = detect::detect(root);
     let engine = overrides.engine.or(detected.engine).ok_or_else(|| {
@@ -97,16 +111,19 @@ fn drafts(root: &Path, overrides: &Overrides) -> Result<Vec<Draft>> {
     if engine == EngineKind::Command {
         views::warn("warning: name your agent's program in `engines.command.argv`");
     }
-    Ok(vec![Draft { path, text: format!("{:#}\n", starter_config(engine, detected)) }, schema, backlog("BACKLOG.md")])
+    let config = Draft { path, text: format!("{:#}\n", starter_config(engine, detected)) };
+    Ok(vec![config, schema, backlog("BACKLOG.md")])
 }
 
 /// Spells out what `run` does without a config, where a config would change the default.
 fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detected) -> Value {
-    let without_nulls = |mut object: Value| {
-        object.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
-        object
-    };
-    let needs_preparing = setup.is_some() || !copy.is_empty();
+    let mut parallel = Value::Null;
+    if let Some(setup) = setup {
+        parallel["setup"] = json!(setup);
+    }
+    if !copy.is_empty() {
+        parallel["copy"] = json!(copy);
+    }
     without_nulls(json!({
         "$schema": format!("./{SCHEMA_FILE}"),
         "engine": engine,
@@ -117,17 +134,29 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
         },
         "gates": without_nulls(json!({"build": gates.build, "test": gates.test, "quality": gates.quality})),
         "verify": {"enabled": true},
-        "parallel": needs_preparing.then(|| without_nulls(json!({"setup": setup, "copy": (!copy.is_empty()).then_some(copy)}))),
+        "parallel": parallel,
         "intervals": {"maxIterations": 1},
     }))
 }
 
-/// False when the file has appeared meanwhile.
-fn create(path: &Path, text: &str) -> Result<bool> {
-    let written = files::create(path, |path| File::create_new(path))
-        .and_then(|mut file| file.write_all(text.as_bytes()).inspect_err(|_| _ = std::fs::remove_file(path)));
-    match written {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        other => other.map(|()| true).with_context(|| format!("cannot write {}", path.display())),
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(entries) = object.as_object_mut() {
+        entries.retain(|_, value| !value.is_null());
     }
+    object
+}
+
+/// Writes a new file. Returns false when the file has appeared meanwhile.
+fn create(path: &Path, text: &str) -> Result<bool> {
+    let cannot_write = || format!("cannot write {}", path.display());
+    let mut file = match files::create(path, |path| File::create_new(path)) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
+        created => created.with_context(cannot_write)?,
+    };
+    if let Err(error) = file.write_all(text.as_bytes()) {
+        // The next `init` would keep a half-written file.
+        let _ = std::fs::remove_file(path);
+        return Err(error).with_context(cannot_write);
+    }
+    Ok(true)
 }

@@ -23,12 +23,15 @@ pub fn run(args: &Args) -> Result<u8> {
     let Some(folder) = &args.folder else {
         let mut page = Vec::new();
         clap_mangen::Man::new(command).render(&mut page)?;
-        return views::print_verbatim(&page).map(|()| 0);
+        views::print_verbatim(&page)?;
+        return Ok(0);
     };
-    fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder)).map_err(|error| {
+    let cannot_write = |error: std::io::Error| {
         Halt::bad_input(format!("cannot write into {}: {error}", folder.display()))
             .hint("name a folder that you can write to")
-    })?;
+    };
+    fs::create_dir_all(folder).map_err(cannot_write)?;
+    clap_mangen::generate_to(command, folder).map_err(cannot_write)?;
     views::warn(&format!("Wrote the man pages into {}.", folder.display()));
     Ok(0)
 }

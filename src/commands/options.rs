@@ -52,7 +52,7 @@ pub struct Limits {
     #[arg(long, value_name = "N")]
     pub max_tasks: Option<u64>,
     /// Stop once this many US dollars are spent
-    #[arg(long, value_name = "USD", value_parser = dollars)]
+    #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     pub max_cost: Option<f64>,
     /// Stop once this many tokens are used
     #[arg(long, value_name = "N")]
@@ -62,32 +62,49 @@ pub struct Limits {
     pub max_duration: Option<Duration>,
 }
 
-fn dollars(text: &str) -> Result<f64, String> {
-    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
-    amount
-        .filter(|amount| amount.is_finite() && *amount >= 0.0)
-        .ok_or_else(|| "write an amount such as 20 or 2.50".into())
+fn parse_dollars(text: &str) -> Result<f64, String> {
+    match text.trim().trim_start_matches('$').parse::<f64>() {
+        Ok(amount) if amount.is_finite() && amount >= 0.0 => Ok(amount),
+        _ => Err("write an amount such as 20 or 2.50".into()),
+    }
 }
 
-/// An empty variable counts as unset.
+/// Reads an environment variable. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    let value = std::env::var(name).ok()?;
+    let value = value.trim();
+    if value.is_empty() { None } else { Some(value.to_owned()) }
 }
 
 impl Common {
-    pub async fn repository(&self) -> Result<Repository> {
-        let directory = std::path::absolute(self.repo_root.as_deref().unwrap_or(".".as_ref()))?;
-        Repository::open(&directory, self.state_dir.as_ref().map(std::path::absolute).transpose()?).await
+    /// The folder from which the repository is looked for.
+    pub fn start_directory(&self) -> std::io::Result<PathBuf> {
+        std::path::absolute(self.repo_root.as_deref().unwrap_or(".".as_ref()))
     }
 
+    pub async fn repository(&self) -> Result<Repository> {
+        let directory = self.start_directory()?;
+        let state_directory = self.state_dir.as_ref().map(std::path::absolute).transpose()?;
+        Repository::open(&directory, state_directory).await
+    }
+
+    /// The flag wins over the variable, and then a bad value in the variable is no error.
+    fn chosen_engine(&self) -> Result<Option<EngineKind>, Halt> {
+        if self.engine.is_some() {
+            return Ok(self.engine);
+        }
+        let Some(name) = variable("AGENTIC_ENGINE") else { return Ok(None) };
+        match EngineKind::parse(&name) {
+            Ok(engine) => Ok(Some(engine)),
+            Err(problem) => Err(Halt::bad_input(format!("AGENTIC_ENGINE: {problem}"))),
+        }
+    }
+
+    /// Collects what the flags and the environment lay over the config file.
     pub fn overrides(&self, limits: &Limits) -> Result<Overrides> {
-        let from_environment =
-            variable("AGENTIC_ENGINE").filter(|_| self.engine.is_none()).map(|name| EngineKind::parse(&name));
-        let from_environment =
-            from_environment.transpose().map_err(|problem| Halt::bad_input(format!("AGENTIC_ENGINE: {problem}")))?;
         Ok(Overrides {
             config: self.config.clone(),
-            engine: self.engine.or(from_environment),
+            engine: self.chosen_engine()?,
             models: Tiered { planner: variable("AGENTIC_PLANNER_MODEL"), executor: variable("AGENTIC_EXECUTOR_MODEL") },
             budget: Budget {
                 cost_usd: limits.max_cost,
@@ -99,7 +116,7 @@ impl Common {
         })
     }
 
-    /// The repository and its settings.
+    /// Opens the repository, and resolves its settings.
     pub async fn project(&self, overrides: &Overrides) -> Result<(Repository, Settings)> {
         let repository = self.repository().await?;
         let settings = Settings::resolve(&repository.layout.root, overrides)?;
@@ -107,10 +124,12 @@ impl Common {
     }
 
     pub fn verbosity(&self) -> Verbosity {
-        match (self.quiet, self.verbose) {
-            (true, _) => Verbosity::Quiet,
-            (_, true) => Verbosity::Verbose,
-            _ => Verbosity::Normal,
+        if self.quiet {
+            Verbosity::Quiet
+        } else if self.verbose {
+            Verbosity::Verbose
+        } else {
+            Verbosity::Normal
         }
     }
 }

@@ -41,12 +41,16 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     // The journal is masked already, but a diff can hold a secret too.
     let secrets = Secrets::from_environment();
     let text = report::render(&run, &repository.git, &secrets, repository.host.now(), format).await?;
-    // Not by rename: the file may be a pipe, or one that a CI runner holds open.
+    // The file is written in place and not by a rename, because it may be a pipe, or one that a CI runner holds open.
     files::create(&path, |path| std::fs::write(path, &text)).map_err(|error| {
         Halt::bad_input(format!("cannot write {}: {error}", path.display())).hint("name another file with --output")
     })?;
     let path = path.display().to_string();
-    views::say(&if common.json { json!({"run": run.folder.id, "path": path}).to_string() } else { path });
+    if common.json {
+        views::say(&json!({"run": run.folder.id, "path": path}).to_string());
+    } else {
+        views::say(&path);
+    }
     Ok(0)
 }
 

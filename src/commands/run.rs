@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(short, long, value_name = "N")]
     jobs: Option<u32>,
     /// Take the Kth of N parts of the backlog and push each commit; implies --verify
-    #[arg(long, value_name = "K/N", value_parser = shard)]
+    #[arg(long, value_name = "K/N", value_parser = parse_shard)]
     shard: Option<Shard>,
     /// Use only this entry of the build matrix; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -62,69 +62,89 @@ pub struct Args {
     limits: Limits,
 }
 
-fn shard(text: &str) -> Result<Shard, String> {
-    let numbers = text
-        .split_once('/')
-        .and_then(|(number, count)| Some(Shard { number: number.parse().ok()?, count: count.parse().ok()? }));
-    numbers
-        .filter(|shard| (1..=shard.count).contains(&shard.number))
-        .ok_or_else(|| "write K/N with K from 1 to N, such as 2/4".into())
+fn parse_shard(text: &str) -> Result<Shard, String> {
+    if let Some((number, count)) = text.split_once('/')
+        && let Ok(number) = number.parse()
+        && let Ok(count) = count.parse()
+        && (1..=count).contains(&number)
+    {
+        return Ok(Shard { number, count });
+    }
+    Err("write K/N with K from 1 to N, such as 2/4".into())
 }
 
-fn is_set(flag: bool, name: &str) -> bool {
-    flag || variable(name).is_some_and(|value| value == "true")
+fn is_variable_true(name: &str) -> bool {
+    variable(name).is_some_and(|value| value == "true")
 }
 
 impl Args {
-    fn overrides(&self, common: &Common) -> Result<Overrides> {
+    /// A negative number, in the flag or in the variable, means that it is not set.
+    fn stated_iterations(&self) -> Result<Option<i32>, Halt> {
         const VARIABLE: &str = "MAX_ITERATIONS_OVERRIDE";
-        let wrong =
-            |text| Halt::bad_input(format!("{VARIABLE} cannot be \"{text}\"")).hint("set a whole number, or unset it");
-        let iterations = match self.max_iterations.filter(|it| *it >= 0) {
-            None => variable(VARIABLE).map(|text| text.parse::<i32>().map_err(|_| wrong(text))).transpose()?,
-            stated => stated,
-        };
+        if self.max_iterations.is_some_and(|count| count >= 0) {
+            return Ok(self.max_iterations);
+        }
+        let Some(text) = variable(VARIABLE) else { return Ok(None) };
+        match text.parse() {
+            Ok(count) => Ok(Some(count)),
+            Err(_) => {
+                Err(Halt::bad_input(format!("{VARIABLE} cannot be \"{text}\"")).hint("set a whole number, or unset it"))
+            }
+        }
+    }
+
+    fn overrides(&self, common: &Common) -> Result<Overrides> {
         Ok(Overrides {
-            max_iterations: iterations.and_then(|it| it.try_into().ok()),
+            max_iterations: self.stated_iterations()?.and_then(|count| count.try_into().ok()),
             verify: (self.verify || self.no_verify).then_some(self.verify),
             jobs: self.jobs,
             shard: self.shard,
             build_configs: self.build_config.clone(),
-            skip_build: is_set(self.skip_build, "SKIP_BUILD"),
-            skip_tests: is_set(self.skip_tests, "SKIP_TESTS"),
-            skip_quality: is_set(self.skip_quality, "SKIP_QUALITY"),
+            skip_build: self.skip_build || is_variable_true("SKIP_BUILD"),
+            skip_tests: self.skip_tests || is_variable_true("SKIP_TESTS"),
+            skip_quality: self.skip_quality || is_variable_true("SKIP_QUALITY"),
             ..common.overrides(&self.limits)?
         })
     }
 
+    /// Either flag wins over both variables.
     fn mode(&self) -> Mode {
-        match (self.planner_only, self.executor_only) {
-            (true, _) => Mode::PlannerOnly,
-            (_, true) => Mode::ExecutorOnly,
-            _ if is_set(false, "PLANNER_ONLY") => Mode::PlannerOnly,
-            _ if is_set(false, "EXECUTOR_ONLY") => Mode::ExecutorOnly,
-            _ => Mode::Loop,
+        if self.planner_only {
+            Mode::PlannerOnly
+        } else if self.executor_only {
+            Mode::ExecutorOnly
+        } else if is_variable_true("PLANNER_ONLY") {
+            Mode::PlannerOnly
+        } else if is_variable_true("EXECUTOR_ONLY") {
+            Mode::ExecutorOnly
+        } else {
+            Mode::Loop
         }
     }
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let (repository, mut settings) = common.project(&args.overrides(common)?).await?;
-    let (mode, path) = (args.mode(), settings.backlog.path.clone());
+    let mode = args.mode();
+    let path = settings.backlog.path.clone();
     let text = files::read_document(&repository.git.file(&path), files::TASK_FILE_LIMIT)?.unwrap_or_default().text;
     let backlog = Backlog::parse(&text);
     if mode != Mode::PlannerOnly {
         schedule::refuse_cycle(&path, &backlog)?;
     }
-    settings.warnings.extend(backlog.stray_advice().map(|advice| format!("{path}: {advice}")));
+    if let Some(advice) = backlog.stray_advice() {
+        settings.warnings.push(format!("{path}: {advice}"));
+    }
     if settings.checks.is_empty() && mode != Mode::PlannerOnly {
         settings.warnings.push(
             "nothing is being checked: no build, test or quality command is set or left to run (see `gates`)".into(),
         );
     }
-    if is_set(args.limits.dry_run, "DRY_RUN") {
-        return run_preview::show(common, &repository, &settings, &backlog, mode).await.map(|()| 0);
+    if args.limits.dry_run || is_variable_true("DRY_RUN") {
+        run_preview::show(common, &repository, &settings, &backlog, mode)?;
+        return Ok(0);
     }
+    // The run reads the backlog afresh, and this copy would otherwise stay in memory all night.
     drop(text);
     let chosen = consent::obtain(common, &settings).await?;
     let roles = roles(&settings, mode);
@@ -139,15 +159,25 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     };
     launch
         .run(async |session| {
-            chosen.into_iter().for_each(|chosen| session.info(chosen));
+            if let Some(chosen) = chosen {
+                session.info(chosen);
+            }
             run::run(session, mode).await
         })
         .await
 }
 
+/// Returns the roles that a run in this mode can call.
 pub(super) fn roles(settings: &Settings, mode: Mode) -> Vec<Role> {
-    let reviewer = (settings.verify.enabled && settings.verify.review).then_some(Role::Reviewer);
-    let planner = (mode != Mode::ExecutorOnly).then_some(Role::Planner);
-    let workers = [Some(Role::Executor), Some(Role::Fixer), reviewer].into_iter().filter(|_| mode != Mode::PlannerOnly);
-    planner.into_iter().chain(workers.flatten()).collect()
+    let mut roles = Vec::new();
+    if mode != Mode::ExecutorOnly {
+        roles.push(Role::Planner);
+    }
+    if mode != Mode::PlannerOnly {
+        roles.extend([Role::Executor, Role::Fixer]);
+        if settings.verify.enabled && settings.verify.review {
+            roles.push(Role::Reviewer);
+        }
+    }
+    roles
 }

@@ -1,60 +1,72 @@
 //! `agentic-loop status`.
 
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
 use super::options::Common;
 use super::which::Which;
 use crate::formats::plain_text::{clip, counted};
 use crate::store::runs::RunSummary;
 use crate::views;
 use crate::workflows::watch::Order;
-use anyhow::Result;
-use serde_json::{Value, json};
 
 pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     let runs = which.runs(&common.repository().await?.store)?;
-    let describe = |run: &RunSummary| {
-        let ledger = &run.checkpoint.ledger;
-        json!({
-            "id": run.folder.id,
-            "workflow": run.checkpoint.workflow,
-            "state": run.state(),
-            "task": Order::of(run).map(|order| order.task),
-            "started": run.checkpoint.started,
-            "waitingUntil": waiting_until(run),
-            "tasksDone": ledger.tasks_done,
-            "tasksBlocked": ledger.tasks_blocked,
-            "tasksGivenUp": ledger.tasks_given_up,
-            "costUsd": ledger.usage.cost_usd,
-            "tokens": ledger.usage.tokens,
-        })
-    };
-    match &runs[..] {
-        _ if common.json => views::say(&json!({"runs": runs.iter().map(describe).collect::<Value>()}).to_string()),
-        [] => views::say("No runs yet. Start one with `agentic-loop run`."),
-        runs => runs.iter().for_each(|run| views::say(&row(run))),
+    if common.json {
+        let runs: Value = runs.iter().map(run_json).collect();
+        views::say(&json!({"runs": runs}).to_string());
+    } else if runs.is_empty() {
+        views::say("No runs yet. Start one with `agentic-loop run`.");
+    } else {
+        for run in &runs {
+            views::say(&row(run));
+        }
     }
     Ok(0)
 }
 
-pub fn row(run: &RunSummary) -> String {
+fn run_json(run: &RunSummary) -> Value {
     let ledger = &run.checkpoint.ledger;
-    let cost = ledger.usage.cost_usd.map_or("cost not reported".into(), |cost| format!("${cost:.2}"));
-    let local = |until: jiff::Timestamp| {
-        until.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(", until %a %H:%M:%S").to_string()
-    };
-    let blocked =
-        Some(ledger.tasks_blocked + ledger.tasks_given_up).filter(|it| *it > 0).map(|it| format!(", {it} blocked"));
-    format!(
-        "{}  {:<5}  {:<11}  {} done{}, {cost}{}{}",
-        run.folder.id,
-        run.checkpoint.workflow,
-        run.state(),
-        counted(ledger.tasks_done, "task"),
-        blocked.unwrap_or_default(),
-        waiting_until(run).map(local).unwrap_or_default(),
-        Order::of(run).map(|order| format!("  {}", clip(&order.title(), 60))).unwrap_or_default()
-    )
+    json!({
+        "id": run.folder.id,
+        "workflow": run.checkpoint.workflow,
+        "state": run.state(),
+        "task": Order::of(run).map(|order| order.task),
+        "started": run.checkpoint.started,
+        "waitingUntil": waiting_until(run),
+        "tasksDone": ledger.tasks_done,
+        "tasksBlocked": ledger.tasks_blocked,
+        "tasksGivenUp": ledger.tasks_given_up,
+        "costUsd": ledger.usage.cost_usd,
+        "tokens": ledger.usage.tokens,
+    })
 }
 
-fn waiting_until(run: &RunSummary) -> Option<jiff::Timestamp> {
-    run.checkpoint.ledger.waiting_until.filter(|_| run.is_alive)
+/// Describes a run on one line.
+pub fn row(run: &RunSummary) -> String {
+    let ledger = &run.checkpoint.ledger;
+    let tasks = counted(ledger.tasks_done, "task");
+    let mut row = format!("{}  {:<5}  {:<11}  {tasks} done", run.folder.id, run.checkpoint.workflow, run.state());
+    let blocked = ledger.tasks_blocked + ledger.tasks_given_up;
+    if blocked > 0 {
+        row += &format!(", {blocked} blocked");
+    }
+    match ledger.usage.cost_usd {
+        Some(cost) => row += &format!(", ${cost:.2}"),
+        None => row += ", cost not reported",
+    }
+    if let Some(until) = waiting_until(run) {
+        row += &format!(", until {}", until.to_zoned_datetime(TimeZone::system()).strftime("%a %H:%M:%S"));
+    }
+    if let Some(order) = Order::of(run) {
+        row += &format!("  {}", clip(&order.title(), 60));
+    }
+    row
+}
+
+/// A run that died during a wait still has the time in its ledger, but it is not waiting.
+fn waiting_until(run: &RunSummary) -> Option<Timestamp> {
+    if run.is_alive { run.checkpoint.ledger.waiting_until } else { None }
 }

@@ -18,14 +18,18 @@ pub struct Args {
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let root = common.repository().await?.layout.root;
-    trust::set_trusted(&root, !args.revoke)?;
-    let place = root.display().to_string();
-    views::say(&match (common.json, args.revoke) {
-        (true, _) => json!({"root": place, "trusted": !args.revoke}).to_string(),
-        (_, true) => format!("{place} is not trusted."),
-        _ => format!(
-            "{place} is trusted: agents may edit files and run commands there without asking.\nUndo this with `agentic-loop trust --revoke`."
-        ),
-    });
+    let is_trusted = !args.revoke;
+    trust::set_trusted(&root, is_trusted)?;
+    let root = root.display().to_string();
+    if common.json {
+        views::say(&json!({"root": root, "trusted": is_trusted}).to_string());
+    } else if is_trusted {
+        views::say(&format!(
+            "{root} is trusted: agents may edit files and run commands there without asking.\n\
+             Undo this with `agentic-loop trust --revoke`."
+        ));
+    } else {
+        views::say(&format!("{root} is not trusted."));
+    }
     Ok(0)
 }

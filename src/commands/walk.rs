@@ -10,7 +10,7 @@ use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Overrides, Settings};
 use crate::formats::plain_text::one_line;
-use crate::formats::plan::Style;
+use crate::formats::plan::{Entry, Style};
 use crate::host::terminal;
 use crate::model::halt::Halt;
 use crate::model::role::Role;
@@ -22,7 +22,7 @@ use crate::workflows::walk::{self, Options};
 
 const DEFAULT_PLAN: &str = "docs/05-IMPLEMENTATION-PLAN.md";
 const DEFAULT_IMPLEMENTERS: usize = 4;
-/// More open tasks than this need the user's word.
+/// The user must confirm a walk of more open tasks than this.
 const MANY_TASKS: usize = 50;
 
 const EXAMPLES: &str = "\
@@ -58,12 +58,20 @@ pub struct Args {
 }
 
 impl Args {
+    /// `--plan` is read from the current folder when it exists there, and otherwise from the repository's root.
+    /// From outside the repository, the root comes first.
+    fn plan_path(&self, settings: &Settings) -> Result<PathBuf> {
+        let Some(path) = &self.plan else { return Ok(settings.root.join(DEFAULT_PLAN)) };
+        let from_root = settings.root.join(path);
+        let is_started_inside = settings.in_tree(Path::new(".")).is_some();
+        if path.exists() && (is_started_inside || !from_root.exists()) {
+            return Ok(std::path::absolute(path)?);
+        }
+        Ok(from_root)
+    }
+
     fn options(&self, settings: &Settings) -> Result<Options> {
-        let path = match &self.plan {
-            Some(path) if path.exists() && settings.in_tree(Path::new(".")).is_some() => std::path::absolute(path)?,
-            Some(path) if path.exists() && !settings.root.join(path).exists() => std::path::absolute(path)?,
-            path => settings.root.join(path.as_deref().unwrap_or(DEFAULT_PLAN.as_ref())),
-        };
+        let path = self.plan_path(settings)?;
         let path = dunce::canonicalize(&path).unwrap_or(path);
         let in_tree = settings.in_tree(&path);
         Ok(Options {
@@ -94,13 +102,15 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let chosen = consent::obtain(common, &settings).await?;
     settings.warnings.extend(chosen);
     settings.commits.push_to = None;
-    settings.parallel.jobs = match settings.parallel.jobs {
-        _ if !args.parallel_implementers => 1,
-        1 => DEFAULT_IMPLEMENTERS,
-        jobs => jobs,
-    };
-    let evaluator = options.until.as_ref().map(|_| Role::Evaluator);
-    let roles = [Role::Executor, Role::Verifier, Role::Reviewer].into_iter().chain(evaluator).collect();
+    if !args.parallel_implementers {
+        settings.parallel.jobs = 1;
+    } else if settings.parallel.jobs == 1 {
+        settings.parallel.jobs = DEFAULT_IMPLEMENTERS;
+    }
+    let mut roles = vec![Role::Executor, Role::Verifier, Role::Reviewer];
+    if options.until.is_some() {
+        roles.push(Role::Evaluator);
+    }
     let launch = Launch {
         common,
         repository,
@@ -123,22 +133,14 @@ async fn confirm_length(common: &Common, open: usize) -> Result<(), Halt> {
 }
 
 fn preview(common: &Common, options: &Options, route: &Route) {
-    let (entries, next) = (&route.plan.entries, route.ahead().next().map(|task| &task.id));
+    let entries = &route.plan.entries;
+    let next = route.ahead().next().map(|task| &task.id);
     views::report_warnings(&route.warnings);
     if common.json {
-        let tasks = entries.iter().map(|entry| {
-            let task = &entry.task;
-            json!({
-                "id": task.id, "title": task.title, "done": route.is_done(&task.id), "dependsOn": task.depends_on,
-                "blocked": entry.state == TaskState::Blocked, "line": entry.line,
-                "phase": task.phase.as_ref().map(ToString::to_string), "humanGate": task.human_gate,
-                "scope": task.scope, "criteria": task.criteria, "commands": task.commands,
-            })
-        });
-        let tasks: Value = tasks.collect();
-        return views::say(
-            &json!({"plan": options.plan, "style": route.plan.style, "tasks": tasks, "next": next}).to_string(),
-        );
+        let tasks: Value = entries.iter().map(|entry| task_json(entry, route)).collect();
+        let preview = json!({"plan": options.plan, "style": route.plan.style, "tasks": tasks, "next": next});
+        views::say(&preview.to_string());
+        return;
     }
     for entry in entries {
         let task = &entry.task;
@@ -154,4 +156,21 @@ fn preview(common: &Common, options: &Options, route: &Route) {
     }
     let (done, all) = route.progress();
     views::say(&format!("{done} of {all} done in {}. Next: {}", options.plan, next.map_or("none", String::as_str)));
+}
+
+fn task_json(entry: &Entry, route: &Route) -> Value {
+    let task = &entry.task;
+    json!({
+        "id": task.id,
+        "title": task.title,
+        "done": route.is_done(&task.id),
+        "dependsOn": task.depends_on,
+        "blocked": entry.state == TaskState::Blocked,
+        "line": entry.line,
+        "phase": task.phase.as_ref().map(ToString::to_string),
+        "humanGate": task.human_gate,
+        "scope": task.scope,
+        "criteria": task.criteria,
+        "commands": task.commands,
+    })
 }

@@ -37,7 +37,7 @@ pub struct Args {
     /// What each pass should do, in quotes
     task: String,
     /// The time between passes, from 1s to 24h [default: the agent chooses]
-    #[arg(value_parser = interval)]
+    #[arg(value_parser = parse_interval)]
     interval: Option<Duration>,
     /// Take TASK as an objective, and let the agent choose its steps; needs `trust` and a terminal
     #[arg(long)]
@@ -52,11 +52,14 @@ pub struct Args {
     limits: Limits,
 }
 
-fn interval(text: &str) -> Result<Duration, String> {
+fn parse_interval(text: &str) -> Result<Duration, String> {
     let interval =
         duration::parse(text).map_err(|problem| format!("{problem}. A task of several words needs quotes"))?;
     let is_in_range = (Duration::from_secs(1)..=Duration::from_hours(24)).contains(&interval);
-    is_in_range.then_some(interval).ok_or_else(|| "an interval must be from 1s to 24h".into())
+    if !is_in_range {
+        return Err("an interval must be from 1s to 24h".into());
+    }
+    Ok(interval)
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
@@ -79,7 +82,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         engine: overrides.engine,
         config: common.config.as_ref().map(std::path::absolute).transpose()?,
     };
-    settings.warnings.extend(surprises(&order));
+    settings.warnings.extend(duration_warnings(&order));
     if args.limits.dry_run {
         preview(common, &settings, &order);
         return Ok(0);
@@ -87,7 +90,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let stored = repository.store.runs()?.into_iter().find(|run| is_same_loop(run, &order, &repository));
     // A stored loop that has lost its trust is started only to be retired.
     if order.is_autonomous && (stored.is_none() || trust::is_trusted(&settings.root)?) {
-        ask_for_consent(common, &settings, &order).await?;
+        confirm_auto(common, &settings, &order).await?;
     } else if stored.is_none() {
         let chosen = consent::obtain(common, &settings).await?;
         settings.warnings.extend(chosen);
@@ -120,34 +123,49 @@ async fn launch(
     settings.verify.enabled = false;
     settings.parallel.jobs = 1;
     let resume = stored.map_or(Resume::Never, |run| Resume::This(Box::new(run)));
-    let (workflow, roles) = (Workflow::Watch, vec![Role::Watcher]);
-    let launch = Launch { common, repository, settings, workflow, roles, resume, holds_tree: false };
+    let launch = Launch {
+        common,
+        repository,
+        settings,
+        workflow: Workflow::Watch,
+        roles: vec![Role::Watcher],
+        resume,
+        holds_tree: false,
+    };
     launch.run(async |session| watch::run(&session, order).await).await
 }
 
 /// The command that started an interrupted loop carries it on, unless its time is up.
 fn is_same_loop(run: &RunSummary, order: &Order, repository: &Repository) -> bool {
-    let task = Secrets::from_environment().mask(&order.task).into_owned();
-    let is_same = |stored: Order| {
-        (stored.task, stored.interval, stored.is_autonomous) == (task, order.interval, order.is_autonomous)
-    };
-    run.is_resumable()
-        && order.deadline(run.checkpoint.started).at > repository.host.now()
-        && Order::of(run).is_some_and(is_same)
+    if !run.is_resumable() || order.deadline(run.checkpoint.started).at <= repository.host.now() {
+        return false;
+    }
+    let Some(stored) = Order::of(run) else { return false };
+    // The stored task has had its secrets masked.
+    stored.task == masked_task(order)
+        && stored.interval == order.interval
+        && stored.is_autonomous == order.is_autonomous
 }
 
-fn surprises(order: &Order) -> impl Iterator<Item = String> {
-    let never_again = order.interval.is_some_and(|interval| interval >= order.max_duration).then(|| {
-        format!(
-            "the loop ends after {}, before its second pass; raise --max-duration",
-            duration::words(order.max_duration)
-        )
-    });
-    let too_long = (order.max_duration > watch::WATCHDOG).then(|| "the watchdog ends every loop after 25 hours".into());
-    never_again.into_iter().chain(too_long)
+fn masked_task(order: &Order) -> String {
+    Secrets::from_environment().mask(&order.task).into_owned()
 }
 
-async fn ask_for_consent(common: &Common, settings: &Settings, order: &Order) -> Result<()> {
+/// Warns of a loop that will end sooner than the user may expect.
+fn duration_warnings(order: &Order) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if order.interval.is_some_and(|interval| interval >= order.max_duration) {
+        let duration = duration::words(order.max_duration);
+        warnings.push(format!("the loop ends after {duration}, before its second pass; raise --max-duration"));
+    }
+    if order.max_duration > watch::WATCHDOG {
+        warnings.push("the watchdog ends every loop after 25 hours".into());
+    }
+    warnings
+}
+
+/// `--auto` needs both a trusted project and a person at the terminal.
+async fn confirm_auto(common: &Common, settings: &Settings, order: &Order) -> Result<()> {
     let root = settings.root.display();
     if !trust::is_trusted(&settings.root)? {
         return Err(Halt::bad_input(format!("--auto needs a trusted project, and {root} is not one"))
@@ -171,9 +189,10 @@ async fn ask_for_consent(common: &Common, settings: &Settings, order: &Order) ->
 }
 
 fn preview(common: &Common, settings: &Settings, order: &Order) {
-    let (choice, most) = (settings.agents.choice(Role::Watcher), order.max_duration.min(watch::WATCHDOG));
-    let (task, is_guarded) =
-        (Secrets::from_environment().mask(&order.task).into_owned(), guard::is_on(settings, Workflow::Watch));
+    let choice = settings.agents.choice(Role::Watcher);
+    let longest = order.max_duration.min(watch::WATCHDOG);
+    let task = masked_task(order);
+    let is_guarded = guard::is_on(settings, Workflow::Watch);
     let obstacle = guard::obstacle(settings, Workflow::Watch, choice.engine);
     views::report_warnings(&settings.warnings);
     if common.json {
@@ -185,18 +204,31 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
             "auto": order.is_autonomous,
             "ultracode": order.ultracode,
             "maxIterations": order.max_iterations,
-            "maxDurationSeconds": most.as_secs(),
+            "maxDurationSeconds": longest.as_secs(),
             "guard": is_guarded && obstacle.is_none(),
         });
-        return views::say(&preview.to_string());
+        views::say(&preview.to_string());
+        return;
     }
     let iterations = if order.max_iterations == 0 { "unlimited".into() } else { order.max_iterations.to_string() };
+    let cadence = match order.interval {
+        Some(interval) => format!("every {}", duration::words(interval)),
+        None => "the agent chooses".into(),
+    };
+    let guard = match obstacle {
+        Some(obstacle) => format!("none: {obstacle}"),
+        None if is_guarded => "on".into(),
+        None => "off".into(),
+    };
+    let task_label = if order.is_autonomous { "Objective" } else { "Task" };
     let rows = [
-        (if order.is_autonomous { "Objective" } else { "Task" }, task),
+        (task_label, task),
         ("Agent", format!("{}, {}", choice.engine, choice.model.as_deref().unwrap_or("its default model"))),
-        ("Cadence", order.interval.map_or("the agent chooses".into(), |it| format!("every {}", duration::words(it)))),
-        ("Caps", format!("{iterations} iterations, {}, 90% of the context window", duration::words(most))),
-        ("Guard", obstacle.map_or(if is_guarded { "on" } else { "off" }.into(), |it| format!("none: {it}"))),
+        ("Cadence", cadence),
+        ("Caps", format!("{iterations} iterations, {}, 90% of the context window", duration::words(longest))),
+        ("Guard", guard),
     ];
-    rows.iter().for_each(|(label, text)| views::say(&format!("{label:<10} {text}")));
+    for (label, text) in rows {
+        views::say(&format!("{label:<10} {text}"));
+    }
 }

@@ -1,10 +1,11 @@
 //! Which run a command is about.
 
+use anyhow::Result;
+
 use super::status::row;
 use crate::model::halt::Halt;
 use crate::store::Store;
 use crate::store::runs::RunSummary;
-use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -13,7 +14,7 @@ pub struct Which {
 }
 
 impl Which {
-    /// Newest first. An id that matches none is an error.
+    /// Returns the runs that match the id, newest first. An id that matches none is an error.
     pub fn runs(&self, store: &Store) -> Result<Vec<RunSummary>> {
         let mut runs = store.runs()?;
         if let Some(id) = &self.id {
@@ -32,22 +33,27 @@ impl Which {
         Ok(self.runs(store)?.into_iter().next().ok_or_else(none)?)
     }
 
-    /// The one run that the command can mean, among those of the first kind that there are any of.
+    /// Returns the one run that the command `verb` can mean.
+    ///
+    /// `kinds` is in order of preference, and only the first kind that has any run counts. If it has several, the
+    /// user must name one.
     pub fn candidate(&self, store: &Store, verb: &str, kinds: &[fn(&RunSummary) -> bool]) -> Result<RunSummary> {
         let mut runs = self.runs(store)?;
-        let kind = kinds.iter().find(|is_of_kind| runs.iter().any(is_of_kind));
-        runs.retain(|run| kind.is_some_and(|is_of_kind| is_of_kind(run)));
-        match <[RunSummary; 1]>::try_from(runs) {
-            Ok([run]) => Ok(run),
-            Err(runs) if runs.is_empty() => {
-                let hint = "see `agentic-loop status`; an interrupted run carries on when you run its command again";
-                Err(Halt::failed(format!("there is no run to {verb}")).hint(hint).into())
-            }
-            Err(runs) => {
-                let choices: Vec<String> = runs.iter().map(row).collect();
-                let halt = Halt::bad_input(format!("there are several runs to {verb}:\n{}", choices.join("\n")));
-                Err(halt.hint(format!("name one: agentic-loop {verb} ID")).into())
-            }
+        let Some(is_of_kind) = kinds.iter().find(|is_of_kind| runs.iter().any(is_of_kind)) else {
+            return Err(no_run_to(verb).into());
+        };
+        runs.retain(is_of_kind);
+        if runs.len() > 1 {
+            let choices: Vec<String> = runs.iter().map(row).collect();
+            let halt = Halt::bad_input(format!("there are several runs to {verb}:\n{}", choices.join("\n")));
+            return Err(halt.hint(format!("name one: agentic-loop {verb} ID")).into());
         }
+        // The list can be empty after all, if another terminal has paused or resumed the run meanwhile.
+        Ok(runs.pop().ok_or_else(|| no_run_to(verb))?)
     }
+}
+
+fn no_run_to(verb: &str) -> Halt {
+    let hint = "see `agentic-loop status`; an interrupted run carries on when you run its command again";
+    Halt::failed(format!("there is no run to {verb}")).hint(hint)
 }

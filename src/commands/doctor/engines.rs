@@ -54,41 +54,53 @@ async fn login(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Opt
     let mut spec = program_spec(settings, kind);
     spec.args(question.args);
     let asked = spec.display();
-    // Without this, version 2 starts or asks a shared service, which has another environment than a run's calls.
+    // Without this flag, version 2 starts or asks a shared service, which has another environment than a run's calls.
     if kind == EngineKind::Opencode && ask_major_version(host, settings, kind).await? >= Some(2) {
         spec.args(["--standalone"]);
     }
     let answer = probe(host, spec).await?;
     if !matches!(answer.end, End::Exited(_)) {
-        return Ok(Some(Check::failed(
-            &name,
-            format!("`{asked}` {}", answer.end.words()),
-            "run it yourself to see why",
-        )));
+        let detail = format!("`{asked}` {}", answer.end.words());
+        return Ok(Some(Check::failed(&name, detail, "run it yourself to see why")));
     }
     if !(question.is_logged_in)(answer.end.succeeded(), &answer.output) {
         return Ok(Some(Check::failed(&name, format!("`{asked}` shows no login"), engine.login_advice())));
     }
     // opencode has free models, so a login shows only in whether it offers the chosen ones.
-    let choices = Role::ALL.into_iter().flat_map(|role| settings.agents.chain(role));
-    let mut missing: BTreeSet<String> =
-        choices.filter(|it| it.engine == kind && kind == EngineKind::Opencode).filter_map(|it| it.model).collect();
-    missing.retain(|model| answer.output.lines().all(|line| Some(line.trim()) != model.split('#').next()));
-    if !missing.is_empty() {
-        let fix = format!("{}, or choose a listed model or \"default\" under `engines.{kind}`", engine.login_advice());
-        return Ok(Some(Check::failed(&name, format!("`{asked}` does not list {}", listed(missing)), fix)));
+    if kind == EngineKind::Opencode {
+        let missing = unlisted_models(settings, kind, &answer.output);
+        if !missing.is_empty() {
+            let advice = engine.login_advice();
+            let fix = format!("{advice}, or choose a listed model or \"default\" under `engines.{kind}`");
+            return Ok(Some(Check::failed(&name, format!("`{asked}` does not list {}", listed(missing)), fix)));
+        }
     }
     Ok(Some(Check::passed(&name, format!("ready, according to `{asked}`"))))
+}
+
+/// Returns the models that the settings choose for this engine, and that are not among the lines of `listing`.
+fn unlisted_models(settings: &Settings, kind: EngineKind, listing: &str) -> BTreeSet<String> {
+    let mut missing = BTreeSet::new();
+    for choice in Role::ALL.into_iter().flat_map(|role| settings.agents.chain(role)) {
+        let Some(model) = choice.model else { continue };
+        // What follows a `#` chooses a variant, and the listing has only the models.
+        let name = model.split('#').next().unwrap_or_default();
+        if choice.engine == kind && !listing.lines().any(|line| line.trim() == name) {
+            missing.insert(model);
+        }
+    }
+    missing
 }
 
 fn refusal_of_root(settings: &Settings, kind: EngineKind) -> Option<Check> {
     let skips_permissions = kind == EngineKind::Claude && settings.agents.options(kind).permission_mode.is_none();
     let is_sandbox = std::env::var("IS_SANDBOX").is_ok_and(|value| value == "1");
-    (skips_permissions && os::is_root() && !is_sandbox).then(|| {
-        Check::failed(
-            "claude user",
-            "claude refuses to work with full permissions as root",
-            "use another user, or set IS_SANDBOX=1 if this is a throw-away container",
-        )
-    })
+    if !skips_permissions || !os::is_root() || is_sandbox {
+        return None;
+    }
+    Some(Check::failed(
+        "claude user",
+        "claude refuses to work with full permissions as root",
+        "use another user, or set IS_SANDBOX=1 if this is a throw-away container",
+    ))
 }

@@ -1,5 +1,7 @@
 //! Whether the programs that the gates call are there. The gates themselves are not run.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::{Check, probe};
@@ -9,7 +11,7 @@ use crate::host::Host;
 use crate::host::process::Spec;
 use crate::kernel::gate::Gate;
 
-/// After these, a name may mean something else than it does here.
+/// A command that starts with one of these can change what later names mean, so the check stops there.
 const OPAQUE: [&str; 14] = [
     "cd",
     "pushd",
@@ -31,15 +33,18 @@ pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Chec
     let mut checks: Vec<Check> = Vec::new();
     for gate in Gate::configured(&settings.checks) {
         let name = format!("{} gate", gate.name);
-        let (detail, lack) = match &gate.command {
-            GateCommand::Shell(text) => (text, shell_lack(host, settings, text, checks.is_empty()).await?),
-            GateCommand::Script { path, .. } => (path, script_lack(settings, &gate, path)),
+        let is_first_gate = checks.is_empty();
+        let (detail, missing) = match &gate.command {
+            GateCommand::Shell(text) => (text, missing_for_shell(host, &settings.root, text, is_first_gate).await?),
+            GateCommand::Script { path, .. } => (path, missing_for_script(&settings.root, &gate, path)),
         };
-        let check = match lack {
-            Some((lack, fix)) => Check::failed(&name, format!("{detail}: {lack}"), fix),
+        let check = match missing {
+            Some(Missing { problem, fix }) => Check::failed(&name, format!("{detail}: {problem}"), fix),
             None => Check::passed(&name, detail),
         };
-        if checks.iter().all(|other| (&other.name, &other.detail) != (&check.name, &check.detail)) {
+        // The entries of a build matrix often share one command.
+        let is_repeat = checks.iter().any(|other| other.name == check.name && other.detail == check.detail);
+        if !is_repeat {
             checks.push(check);
         }
     }
@@ -53,58 +58,60 @@ pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Chec
     Ok(checks)
 }
 
-/// What is missing, and the fix.
-type Lack = Option<(String, String)>;
-
-fn not_installed(program: &str) -> Lack {
-    Some((format!("`{program}` was not found"), format!("install {program} and put it on PATH, or correct the gate")))
+/// Something that a gate needs and does not have.
+struct Missing {
+    problem: String,
+    fix: String,
 }
 
-fn script_lack(settings: &Settings, gate: &Gate, path: &str) -> Lack {
-    if !settings.root.join(path).is_file() {
-        let key = if cfg!(windows) { "build.windowsScript" } else { "build.linuxScript" };
-        return Some(("there is no such script".into(), format!("add it, or correct `{key}`")));
+impl Missing {
+    fn program(program: &str) -> Self {
+        Self {
+            problem: format!("`{program}` was not found"),
+            fix: format!("install {program} and put it on PATH, or correct the gate"),
+        }
     }
-    let spec = gate.spec(&settings.root);
-    spec.locate().err().and_then(|_| not_installed(&spec.program.to_string_lossy()))
 }
 
-async fn shell_lack(host: &Host, settings: &Settings, text: &str, is_first_gate: bool) -> Result<Lack> {
-    let root = &settings.root;
-    let answers = async |question: String| anyhow::Ok(probe(host, Spec::shell(&question, root)).await?.end.succeeded());
+fn missing_for_script(root: &Path, gate: &Gate, path: &str) -> Option<Missing> {
+    if !root.join(path).is_file() {
+        let key = if cfg!(windows) { "build.windowsScript" } else { "build.linuxScript" };
+        return Some(Missing { problem: "there is no such script".into(), fix: format!("add it, or correct `{key}`") });
+    }
+    let spec = gate.spec(root);
+    match spec.locate() {
+        Ok(_) => None,
+        Err(_) => Some(Missing::program(&spec.program.to_string_lossy())),
+    }
+}
+
+async fn missing_for_shell(host: &Host, root: &Path, text: &str, is_first_gate: bool) -> Result<Option<Missing>> {
     let lookup = if cfg!(windows) { "Get-Command" } else { "command -v" };
     for (position, words) in plain_commands(text).iter().enumerate() {
         let program = words[0];
-        if !answers(format!("{lookup} {program}")).await? {
-            let may_be_built = program.contains(['/', '\\']) && !(is_first_gate && position == 0);
-            if may_be_built {
+        if !succeeds(host, root, &format!("{lookup} {program}")).await? {
+            // A program that is named by its path may be built by an earlier command.
+            let is_first_command = is_first_gate && position == 0;
+            if program.contains(['/', '\\']) && !is_first_command {
                 continue;
             }
-            return Ok(not_installed(program));
+            return Ok(Some(Missing::program(program)));
         }
         match words[..] {
-            ["cargo", tool @ ("clippy" | "fmt" | "nextest"), ..]
-                if !answers(format!("cargo {tool} --version")).await? =>
-            {
-                return Ok(not_installed(&format!("cargo-{tool}")));
+            ["cargo", tool @ ("clippy" | "fmt" | "nextest"), ..] => {
+                let is_installed = succeeds(host, root, &format!("cargo {tool} --version")).await?;
+                if !is_installed {
+                    return Ok(Some(Missing::program(&format!("cargo-{tool}"))));
+                }
             }
-            ["npm" | "pnpm" | "yarn", ..]
-                if !["node_modules", ".pnp.cjs"].iter().any(|name| root.join(name).exists()) =>
-            {
-                let install = detect::node_setup(root).filter(|_| !matches!(words.get(1), Some(&("ci" | "install"))));
-                return Ok(install.map(|install| ("the dependencies are not installed".into(), install)));
-            }
-            [_, "-m", module, ..] | [_, _, "-m", module, ..]
-                if program.contains("python")
-                    && !answers(format!(
-                        "{program} -c \"import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))\""
-                    ))
-                    .await? =>
-            {
-                return Ok(Some((
-                    format!("Python has no module {module}"),
-                    format!("{program} -m pip install {module}"),
-                )));
+            // Until the packages are installed, later commands cannot be judged either.
+            ["npm" | "pnpm" | "yarn", ..] if !has_node_packages(root) => return Ok(missing_node_packages(root, words)),
+            [_, "-m", module, ..] | [_, _, "-m", module, ..] if program.contains("python") => {
+                let script = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))");
+                if !succeeds(host, root, &format!("{program} -c \"{script}\"")).await? {
+                    let problem = format!("Python has no module {module}");
+                    return Ok(Some(Missing { problem, fix: format!("{program} -m pip install {module}") }));
+                }
             }
             _ => {}
         }
@@ -112,19 +119,51 @@ async fn shell_lack(host: &Host, settings: &Settings, text: &str, is_first_gate:
     Ok(None)
 }
 
-/// The opening words of each command, as far as they can be known without running anything.
+async fn succeeds(host: &Host, root: &Path, command: &str) -> Result<bool> {
+    Ok(probe(host, Spec::shell(command, root)).await?.end.succeeded())
+}
+
+fn has_node_packages(root: &Path) -> bool {
+    root.join("node_modules").exists() || root.join(".pnp.cjs").exists()
+}
+
+fn missing_node_packages(root: &Path, words: &[&str]) -> Option<Missing> {
+    let installs_them = matches!(words, [_, "ci" | "install", ..]);
+    if installs_them {
+        return None;
+    }
+    let fix = detect::node_setup(root)?;
+    Some(Missing { problem: "the dependencies are not installed".into(), fix })
+}
+
+/// Returns the opening words of each command, as far as they can be known without running anything.
 fn plain_commands(text: &str) -> Vec<Vec<&str>> {
     // What follows `||` is there for a command that fails, perhaps because it is missing.
     if text.contains("||") {
         return Vec::new();
     }
-    let plain = &text[..text.find(['\'', '"', '`', '$', '(', '{', '<', '#']).unwrap_or(text.len())];
-    let plain = if plain.len() < text.len() { plain.trim_end_matches(|it: char| !it.is_whitespace()) } else { plain };
-    let commands = pattern!(r"&&|[;|\n]").split(plain).map(|command| {
-        let words = command.split_whitespace().skip_while(|word| *word == "!" || word.contains('='));
-        words.take_while(|word| pattern!(r"^[\w./\\:+-]+$").is_match(word)).collect::<Vec<_>>()
-    });
+    let mut commands = Vec::new();
+    for command in pattern!(r"&&|[;|\n]").split(before_shell_syntax(text)) {
+        let words = opening_words(command);
+        let is_plain = words.first().is_some_and(|word| !OPAQUE.contains(word) && !word.starts_with('-'));
+        if !is_plain {
+            break;
+        }
+        commands.push(words);
+    }
     commands
-        .take_while(|words| words.first().is_some_and(|word| !OPAQUE.contains(word) && !word.starts_with('-')))
-        .collect()
+}
+
+/// Cuts the text before the first word that has a quote, a substitution, a group, an input or a comment in it.
+fn before_shell_syntax(text: &str) -> &str {
+    match text.find(['\'', '"', '`', '$', '(', '{', '<', '#']) {
+        Some(at) => text[..at].trim_end_matches(|character: char| !character.is_whitespace()),
+        None => text,
+    }
+}
+
+/// Returns the program and its first plain arguments, without a `!` or assignments before them.
+fn opening_words(command: &str) -> Vec<&str> {
+    let words = command.split_whitespace().skip_while(|word| *word == "!" || word.contains('='));
+    words.take_while(|word| pattern!(r"^[\w./\\:+-]+$").is_match(word)).collect()
 }

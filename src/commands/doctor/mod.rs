@@ -23,6 +23,9 @@ use crate::store::files;
 use crate::views;
 use crate::workflows::run::schedule;
 
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+const LONGEST_ANSWER: usize = 1 << 20;
+
 /// Check git, the config, the backlog, the agents and the gates' programs, without calling a model
 #[derive(clap::Args)]
 #[command(
@@ -53,9 +56,24 @@ impl Check {
     }
 
     fn of(name: &str, result: Result<String>) -> Self {
-        match result.map_err(|error| Halt::of(&error)) {
+        match result {
             Ok(detail) => Self::passed(name, detail),
-            Err(halt) => Self::failed(name, halt.message, halt.hint.unwrap_or("correct that, and check again".into())),
+            Err(error) => Self::of_error(name, &error),
+        }
+    }
+
+    fn of_error(name: &str, error: &anyhow::Error) -> Self {
+        let halt = Halt::of(error);
+        Self::failed(name, halt.message, halt.hint.unwrap_or("correct that, and check again".into()))
+    }
+
+    fn mark(&self) -> &'static str {
+        if !self.ok {
+            "FAIL"
+        } else if self.fix.is_some() {
+            "note"
+        } else {
+            "ok"
         }
     }
 }
@@ -65,68 +83,90 @@ pub async fn run(common: &Common) -> Result<u8> {
     let failed = checks.iter().filter(|check| !check.ok).count();
     if common.json {
         views::say(&serde_json::json!({"checks": checks}).to_string());
-        return Ok((failed > 0).into());
-    }
-    let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
-    for Check { name, ok, detail, fix } in &checks {
-        let mark = if !ok {
-            "FAIL"
-        } else if fix.is_some() {
-            "note"
+    } else {
+        print_table(&checks);
+        if failed == 0 {
+            views::say("\nReady for `agentic-loop run`.");
         } else {
-            "ok"
-        };
-        let fix = fix.as_ref().map(|fix| format!("\nfix: {fix}")).unwrap_or_default();
-        let text = format!("{detail}{fix}").replace('\n', &format!("\n{:1$}", "", width + 8));
-        views::say(&format!("{mark:<4}  {name:<width$}  {text}"));
+            views::say(&format!("\n{} failed.", counted(failed, "check")));
+        }
     }
-    views::say(&match failed {
-        0 => "\nReady for `agentic-loop run`.".into(),
-        _ => format!("\n{} failed.", counted(failed, "check")),
-    });
-    Ok((failed > 0).into())
+    Ok(if failed == 0 { 0 } else { 1 })
 }
 
-/// Goes on after a failure wherever the later checks can do without.
+fn print_table(checks: &[Check]) {
+    let name_width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
+    for check in checks {
+        let opening = format!("{:<4}  {:<name_width$}  ", check.mark(), check.name);
+        let mut text = check.detail.clone();
+        if let Some(fix) = &check.fix {
+            text += &format!("\nfix: {fix}");
+        }
+        let indented = text.replace('\n', &format!("\n{}", " ".repeat(opening.len())));
+        views::say(&format!("{opening}{indented}"));
+    }
+}
+
+/// Makes every check. It goes on after a failure wherever the later checks can do without.
 async fn examine(common: &Common) -> Result<Vec<Check>> {
     let host = Rc::new(Host::new());
-    let (mut root, here) = (std::path::absolute(common.repo_root.as_deref().unwrap_or(".".as_ref()))?, Path::new("."));
-    let mut git = Git::new(host.clone(), here);
+    // These two stand in for the repository's own when it cannot be opened.
+    let mut root = common.start_directory()?;
+    let mut git = Git::new(host.clone(), Path::new("."));
     let mut checks = vec![Check::of("git", git.version().await)];
     let has_git = checks[0].ok;
     if has_git {
-        let readiness = async {
-            let repository = common.repository().await?;
-            (git, root) = (repository.git, repository.layout.root.clone());
-            git.check_ready(&repository.layout).await.map(|()| root.display().to_string())
-        };
-        checks.push(Check::of("repository", readiness.await));
+        match common.repository().await {
+            Ok(repository) => {
+                git = repository.git;
+                root = repository.layout.root.clone();
+                let readiness = git.check_ready(&repository.layout).await;
+                checks.push(Check::of("repository", readiness.map(|()| root.display().to_string())));
+            }
+            Err(error) => checks.push(Check::of_error("repository", &error)),
+        }
         checks.push(Check::of("identity", git.identity().await));
     }
-    let settings =
-        match common.overrides(&Limits::default()).and_then(|overrides| Ok(Settings::resolve(&root, &overrides)?)) {
-            Ok(settings) => settings,
-            Err(error) => return Ok(checks.into_iter().chain([Check::of("config", Err(error))]).collect()),
-        };
-    let file = settings.file.as_ref().map(|file| settings.in_tree(file).unwrap_or(file.display().to_string()));
-    checks.push(Check::passed("config", file.unwrap_or("none, so the agent and the gates are detected".into())));
-    checks.extend(
-        settings.warnings.iter().map(|warning| Check::noted("config", warning, "correct or remove that setting")),
-    );
-    checks.push(backlog(&settings).unwrap_or_else(|error| Check::of("backlog", Err(error))));
-    if let Some(remote) = settings.commits.push_to.as_ref().filter(|_| has_git) {
-        checks.push(match git.has_remote(remote).await {
-            Ok(true) => Check::passed("remote", remote),
-            _ => Check::failed(
-                "remote",
-                format!("there is no remote named {remote}"),
-                "add it with `git remote add`, or correct `git.remote`",
-            ),
-        });
+    let settings = match resolve_settings(common, &root) {
+        Ok(settings) => settings,
+        Err(error) => {
+            checks.push(Check::of_error("config", &error));
+            return Ok(checks);
+        }
+    };
+    checks.extend(config(&settings));
+    checks.push(backlog(&settings).unwrap_or_else(|error| Check::of_error("backlog", &error)));
+    if has_git && let Some(name) = &settings.commits.push_to {
+        checks.push(remote(&git, name).await);
     }
     checks.extend(engines::examine(&host, &settings).await?);
     checks.extend(gates::examine(&host, &settings).await?);
     Ok(checks)
+}
+
+fn resolve_settings(common: &Common, root: &Path) -> Result<Settings> {
+    let overrides = common.overrides(&Limits::default())?;
+    Ok(Settings::resolve(root, &overrides)?)
+}
+
+fn config(settings: &Settings) -> Vec<Check> {
+    let detail = match &settings.file {
+        Some(file) => settings.in_tree(file).unwrap_or(file.display().to_string()),
+        None => "none, so the agent and the gates are detected".into(),
+    };
+    let mut checks = vec![Check::passed("config", detail)];
+    for warning in &settings.warnings {
+        checks.push(Check::noted("config", warning, "correct or remove that setting"));
+    }
+    checks
+}
+
+async fn remote(git: &Git, name: &str) -> Check {
+    if git.has_remote(name).await.unwrap_or(false) {
+        return Check::passed("remote", name);
+    }
+    let fix = "add it with `git remote add`, or correct `git.remote`";
+    Check::failed("remote", format!("there is no remote named {name}"), fix)
 }
 
 fn backlog(settings: &Settings) -> Result<Check> {
@@ -136,21 +176,25 @@ fn backlog(settings: &Settings) -> Result<Check> {
     };
     let backlog = Backlog::parse(&document.text);
     schedule::refuse_cycle(path, &backlog)?;
-    let [open, blocked, done] =
-        [TaskState::Open, TaskState::Blocked, TaskState::Done].map(|state| backlog.count(state));
+    let open = backlog.count(TaskState::Open);
+    let blocked = backlog.count(TaskState::Blocked);
+    let done = backlog.count(TaskState::Done);
     let detail = format!("{path}: {open} open, {blocked} blocked, {done} done");
     Ok(Check { fix: backlog.stray_advice(), ..Check::passed("backlog", detail) })
 }
 
 /// Runs a command that only answers a question, and keeps all of the answer.
 async fn probe(host: &Host, spec: Spec) -> Result<Captured> {
-    const MOST_BYTES: usize = 1 << 20;
     let mut output = String::new();
     let keep = |line: &str| {
-        if output.len() < MOST_BYTES {
+        if output.len() < LONGEST_ANSWER {
             output.extend([line, "\n"]);
         }
     };
-    let captured = host.capture(&Spec { timeout: Some(Duration::from_secs(60)), ..spec }, keep).await?;
-    Ok(if output.is_empty() { captured } else { Captured { output, ..captured } })
+    let captured = host.capture(&Spec { timeout: Some(PROBE_TIMEOUT), ..spec }, keep).await?;
+    // When the command could not be started, it printed nothing and `captured` says why.
+    if output.is_empty() {
+        return Ok(captured);
+    }
+    Ok(Captured { output, ..captured })
 }
