@@ -1,4 +1,7 @@
-//! What a tool call would destroy or write, as far as its text tells.
+//! Works out what a tool call would destroy or write, as far as its text tells. Nothing is run.
+//!
+//! `script` turns shell text into simple commands, and `rules` says what each of them does. When a command only runs
+//! another, as `sudo` and `sh -c` do, `wrappers` takes that one out, and it is inspected in the same way.
 
 mod allow;
 mod arguments;
@@ -31,48 +34,70 @@ pub struct Finding {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// With words for what it is, such as "a force push".
+    /// The call does something destructive. The text names it, such as "a force push".
     Destroys(&'static str),
-    /// Relative to where the call starts, unless it is absolute.
+    /// The call writes to this path. A relative path starts in the directory where the call does.
     Writes(String),
-    /// The same for a name that is removed or replaced, so a link there is not followed.
+    /// The call removes or replaces this name itself, so a link there is not followed.
     Unlinks(String),
 }
 
-/// Tools are told apart by name and input, since every engine spells them differently.
+/// Finds the effects of one tool call. Tools are told apart by name and input, since each engine spells them its way.
 pub fn inspect(tool: &str, input: &Value, environment: HashMap<String, String>) -> Vec<Finding> {
-    let field = |names: &[&str]| names.iter().find_map(|name| input[name].as_str());
     let name = tool.to_ascii_lowercase();
     let mut inspection = Inspection { findings: Vec::new(), variables: Variables::new(environment) };
-    let mut place = Place { directory: String::new(), depth: 0, is_remote: false };
-    place.directory = field(&["workdir", "cwd"]).unwrap_or_default().to_owned();
-    let script = match &input["command"] {
-        Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
-        _ => field(&["command", "cmd", "chars"]).map(str::to_owned),
-    };
+    let directory = first_field(input, &["workdir", "cwd"]).unwrap_or_default().to_owned();
+    let mut place = Place { directory, depth: 0, is_remote: false };
+
     if name.ends_with("patch") {
-        let patch = field(&["patchText", "patch", "input", "command"]).or(input.as_str()).unwrap_or_default();
-        patched_paths(patch).for_each(|path| inspection.note(Effect::Writes(path.to_owned()), tool, &place));
-    } else if pattern!("write|edit|create|move|delete").is_match(&name)
-        && let Some(path) = field(&["file_path", "filePath", "notebook_path", "path"])
-        // Other tools take a `path` too, which need not be a file's.
-        && (!name.starts_with("mcp") || name.contains("file"))
-    {
+        let patch = first_field(input, &["patchText", "patch", "input", "command"]).or(input.as_str());
+        for path in patched_paths(patch.unwrap_or_default()) {
+            inspection.note(Effect::Writes(path.to_owned()), tool, &place);
+        }
+    } else if let Some(path) = edited_path(&name, input) {
         let path = inspection.variables.with_home(path.trim_start_matches('@'));
         inspection.note(Effect::Writes(path), tool, &place);
-    } else if let Some(script) = script {
-        inspection.variables.afford(script.len());
+    } else if let Some(script) = shell_text(input) {
+        inspection.variables.raise_allowance(script.len());
         inspection.script(&script, &mut place);
     }
-    let is_database = pattern!("sql|postgres|database|supabase|db(?:_|$)").is_match(&name);
-    if let Some(what) = field(if is_database { &["sql", "query", "statement"] } else { &["sql"] }).and_then(sql::danger)
-    {
+    if let Some(what) = sql_text(&name, input).and_then(sql::danger) {
         inspection.note(Effect::Destroys(what), tool, &place);
     }
     inspection.findings
 }
 
-/// The files that a patch in codex's format names.
+fn first_field<'a>(input: &'a Value, names: &[&str]) -> Option<&'a str> {
+    names.iter().find_map(|name| input[name].as_str())
+}
+
+/// Returns the path that a tool changes, if its name says that it changes files.
+fn edited_path<'a>(tool: &str, input: &'a Value) -> Option<&'a str> {
+    // The tools of an MCP server can take a `path` that is not a file's.
+    let is_about_files = !tool.starts_with("mcp") || tool.contains("file");
+    if !is_about_files || !pattern!("write|edit|create|move|delete").is_match(tool) {
+        return None;
+    }
+    first_field(input, &["file_path", "filePath", "notebook_path", "path"])
+}
+
+fn shell_text(input: &Value) -> Option<String> {
+    match &input["command"] {
+        Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
+        _ => first_field(input, &["command", "cmd", "chars"]).map(str::to_owned),
+    }
+}
+
+/// A `query` is SQL only for a database tool. A web search has one too.
+fn sql_text<'a>(tool: &str, input: &'a Value) -> Option<&'a str> {
+    if pattern!("sql|postgres|database|supabase|db(?:_|$)").is_match(tool) {
+        first_field(input, &["sql", "query", "statement"])
+    } else {
+        input["sql"].as_str()
+    }
+}
+
+/// Yields the files that a patch in codex's format names.
 fn patched_paths(patch: &str) -> impl Iterator<Item = &str> {
     let header = pattern!(r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)");
     header.captures_iter(patch).filter_map(|found| Some(found.get(1)?.as_str().trim()))
@@ -83,18 +108,22 @@ struct Inspection {
     variables: Variables,
 }
 
+/// A place says where a command runs.
 #[derive(Clone)]
 struct Place {
+    /// The working directory. It is empty while it is still the one where the call starts.
     directory: String,
+    /// How many wrappers stand around the command.
     depth: usize,
-    /// On another machine or in a container, where paths mean something else.
+    /// The command runs on another machine or in a container, where paths mean something else.
     is_remote: bool,
 }
 
 impl Place {
     fn join(&self, path: &str) -> String {
         const LONGEST_PATH: usize = 4096;
-        if path.starts_with(['/', '\\', UNKNOWN]) || path.get(1..2) == Some(":") || self.directory.is_empty() {
+        let has_drive_letter = path.get(1..2) == Some(":");
+        if path.starts_with(['/', '\\', UNKNOWN]) || has_drive_letter || self.directory.is_empty() {
             path.to_owned()
         } else if self.directory.len() > LONGEST_PATH {
             UNKNOWN.to_string()
@@ -107,7 +136,8 @@ impl Place {
 impl Inspection {
     fn script(&mut self, text: &str, place: &mut Place) {
         let Some(steps) = script::steps(text, &mut self.variables) else {
-            return self.note(Effect::Destroys(TOO_INTRICATE), text, place);
+            self.note(Effect::Destroys(TOO_INTRICATE), text, place);
+            return;
         };
         let mut outer_directories = Vec::new();
         for step in steps {
@@ -125,12 +155,14 @@ impl Inspection {
         let program = arguments::program_name(program);
         let shown = words.join(" ");
         if place.depth > DEEPEST {
-            return self.note(Effect::Destroys(TOO_INTRICATE), &shown, place);
+            self.note(Effect::Destroys(TOO_INTRICATE), &shown, place);
+            return;
         }
         if matches!(program.as_str(), "cd" | "pushd" | "popd") {
             place.directory = match arguments.iter().find(|word| *word == "-" || !word.starts_with('-')) {
                 None if program == "cd" => self.variables.with_home("~"),
                 Some(directory) if directory != "-" => place.join(directory),
+                // `cd -` and `popd` go back to a directory that is not tracked here.
                 _ => UNKNOWN.to_string(),
             };
         }
@@ -139,7 +171,7 @@ impl Inspection {
         }
         for wrapped in wrappers::unwrap(&program, arguments, input) {
             let mut inside = Place {
-                directory: wrapped.directory.map_or_else(|| place.directory.clone(), |it| place.join(it)),
+                directory: wrapped.directory.map_or_else(|| place.directory.clone(), |path| place.join(path)),
                 depth: place.depth + 1,
                 is_remote: place.is_remote || wrapped.is_remote,
             };
@@ -150,6 +182,7 @@ impl Inspection {
         }
     }
 
+    /// Records a finding, unless it is a write to something that is not a known file on this machine.
     fn note(&mut self, mut effect: Effect, command: &str, place: &Place) {
         if let Effect::Writes(path) | Effect::Unlinks(path) = &mut effect {
             *path = place.join(path);
@@ -157,7 +190,7 @@ impl Inspection {
                 return;
             }
         }
-        // Clipped, or a command with many paths would be copied once for each.
+        // The command is clipped, because one with many paths is copied once for each.
         self.findings.push(Finding { effect, command: super::plain_text::clip(command, 1000).into_owned() });
     }
 }

@@ -1,19 +1,28 @@
-//! What one simple command destroys or writes.
+//! Says what one simple command destroys or writes.
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, program_name};
 use super::{Effect, patched_paths, sql};
+use crate::formats::pattern;
 
 const RECURSIVE_DELETE: &str = "a recursive delete";
 
+/// `words` are the arguments after the program, and `input` is what it gets on stdin.
 pub fn effects(program: &str, words: &[String], input: Option<&str>) -> Vec<Effect> {
     if matches!(words, [only] if only == "--help" || only == "--version") {
         return Vec::new();
     }
-    danger(program, words, input).map(Effect::Destroys).into_iter().chain(writes(program, words, input)).collect()
+    let mut effects = Vec::new();
+    if let Some(what) = danger(program, words, input) {
+        effects.push(Effect::Destroys(what));
+    }
+    effects.extend(writes(program, words, input));
+    effects
 }
 
+/// Names what is destructive about a command, if anything is.
 fn danger(program: &str, words: &[String], input: Option<&str>) -> Option<&'static str> {
     let has_word = |wanted: &str| words.iter().any(|word| word.eq_ignore_ascii_case(wanted));
+    // PowerShell accepts any start of `-Recurse`.
     let has_recurse = || words.iter().any(|word| word.len() > 1 && "-recurse".starts_with(&word.to_lowercase()));
     match program {
         // PowerShell has an `rm` too, and its `-Force` is no bundle of letters.
@@ -24,8 +33,7 @@ fn danger(program: &str, words: &[String], input: Option<&str>) -> Option<&'stat
         }
         "rimraf" => Some(RECURSIVE_DELETE),
         "find" => {
-            let removes =
-                |pair: &[String]| pair[0].starts_with("-exec") && super::arguments::program_name(&pair[1]) == "rm";
+            let removes = |pair: &[String]| pair[0].starts_with("-exec") && program_name(&pair[1]) == "rm";
             (has_word("-delete") || words.windows(2).any(removes)).then_some("a delete by find")
         }
         "dd" => Some("a raw write by dd"),
@@ -54,31 +62,37 @@ fn danger(program: &str, words: &[String], input: Option<&str>) -> Option<&'stat
     }
 }
 
-/// What follows `--command=` or `-c` in the same word.
+/// Returns what follows `--command=` or `-c` in the same word.
 fn option_value(word: &str) -> &str {
-    crate::formats::pattern!("^(?:--[a-z-]+=|-[a-zA-Z])").find(word).map_or(word, |option| &word[option.end()..])
+    pattern!("^(?:--[a-z-]+=|-[a-zA-Z])").find(word).map_or(word, |option| &word[option.end()..])
 }
 
 fn git(words: &[String]) -> Option<&'static str> {
     let global = Arguments::leading(words, "-C -c --git-dir --work-tree --namespace --config-env");
     let (subcommand, words) = global.rest.split_first()?;
     let arguments = Arguments::anywhere(words, "-o --push-option --repo --receive-pack -e --exclude");
-    let names_ref = |sign: char| arguments.operands.iter().any(|it| it.len() > 1 && it.starts_with(sign));
+    let has_refspec = |sign: char| arguments.operands.iter().any(|word| word.len() > 1 && word.starts_with(sign));
+    // `-c clean.requireForce=false` does what `--force` does.
+    let configures_clean = global.value("-c").is_some_and(|setting| setting.starts_with("clean."));
     match subcommand.as_str() {
         "push" | "clean" if arguments.has("-n --dry-run") => None,
-        "push" if arguments.has("-f --force --force-with-lease --mirror") || names_ref('+') => Some("a force push"),
-        "push" if arguments.has("-d --delete --prune") || names_ref(':') => Some("the deletion of a remote ref"),
+        "push" if arguments.has("-f --force --force-with-lease --mirror") || has_refspec('+') => Some("a force push"),
+        "push" if arguments.has("-d --delete --prune") || has_refspec(':') => Some("the deletion of a remote ref"),
         "reset" if arguments.has("--hard") => Some("a git reset --hard"),
-        "clean" if arguments.has("-f --force") || global.value("-c").is_some_and(|it| it.starts_with("clean.")) => {
-            Some("a forced git clean")
-        }
+        "clean" if arguments.has("-f --force") || configures_clean => Some("a forced git clean"),
         _ => None,
     }
 }
 
+fn written(paths: &[&str]) -> Vec<Effect> {
+    paths.iter().map(|path| Effect::Writes((*path).to_owned())).collect()
+}
+
+fn unlinked(paths: &[&str]) -> Vec<Effect> {
+    paths.iter().map(|path| Effect::Unlinks((*path).to_owned())).collect()
+}
+
 fn writes(program: &str, words: &[String], input: Option<&str>) -> Vec<Effect> {
-    let written = |paths: &[&str]| paths.iter().map(|path| Effect::Writes((*path).to_owned())).collect::<Vec<_>>();
-    let unlinked = |paths: &[&str]| paths.iter().map(|path| Effect::Unlinks((*path).to_owned())).collect::<Vec<_>>();
     let read = |valued| Arguments::anywhere(words, valued);
     let value_of = |names| written(read(names).value(names).as_slice());
     match program {
@@ -89,51 +103,76 @@ fn writes(program: &str, words: &[String], input: Option<&str>) -> Vec<Effect> {
         "truncate" => written(&read("-s --size -r --reference").operands),
         "chmod" | "chown" | "chgrp" => {
             let operands = read("--reference").operands;
-            written(&operands[usize::from(operands.len() > 1)..])
-        }
-        "cp" | "mv" | "ln" | "install" | "rsync" => {
-            let mut arguments = read(match program {
-                "rsync" => "-e --rsh --exclude --include -f --filter",
-                _ => "-t --target-directory -S --suffix -m --mode -o --owner -g --group",
-            });
-            let has_target = arguments.operands.len() > 1 || program == "install";
-            let target = arguments.value("-t --target-directory").or_else(|| arguments.operands.pop_if(|_| has_target));
-            match program {
-                "ln" => unlinked(target.as_slice()),
-                "mv" => [unlinked(&arguments.operands), written(target.as_slice())].concat(),
-                _ => written(target.as_slice()),
+            match &operands[..] {
+                [_mode_or_owner, files @ ..] if !files.is_empty() => written(files),
+                files => written(files),
             }
         }
-        "sed" | "perl" => {
-            let scripts = "-e --expression -f --file";
-            let arguments = read("-e --expression -f --file -M -I");
-            let mut files = arguments.operands.clone();
-            // BSD's `sed -i ''` has an empty suffix before the script.
-            files.retain(|file| !file.is_empty());
-            let files = files.get(usize::from(!arguments.has(scripts))..).unwrap_or_default();
-            written(if arguments.has("-i --in-place") { files } else { &[] })
-        }
+        "cp" | "mv" | "ln" | "install" | "rsync" => copy_writes(program, words),
+        "sed" | "perl" => in_place_writes(words),
         "curl" => value_of("-o --output --output-dir"),
         "wget" => value_of("-O --output-document -P --directory-prefix"),
         "unzip" => value_of("-d"),
         "sort" => value_of("-o --output"),
-        "tar" => {
-            let mut words = words.to_vec();
-            words
-                .first_mut()
-                .filter(|first| !first.starts_with('-'))
-                .into_iter()
-                .for_each(|first| first.insert(0, '-'));
-            let arguments = Arguments::anywhere(&words, "-f --file -C --directory");
-            match (arguments.has("-x --extract"), arguments.has("-c --create")) {
-                (true, _) => written(&[arguments.value("-C --directory").unwrap_or(".")]),
-                (_, true) => written(arguments.value("-f --file").as_slice()),
-                _ => Vec::new(),
-            }
-        }
+        "tar" => tar_writes(words),
         "apply_patch" => {
-            written(&words.iter().map(String::as_str).chain(input).flat_map(patched_paths).collect::<Vec<_>>())
+            let patches = words.iter().map(String::as_str).chain(input);
+            let paths: Vec<&str> = patches.flat_map(patched_paths).collect();
+            written(&paths)
         }
         _ => Vec::new(),
+    }
+}
+
+/// These programs write to the directory that `-t` names, or else to their last operand.
+fn copy_writes(program: &str, words: &[String]) -> Vec<Effect> {
+    let valued = match program {
+        "rsync" => "-e --rsh --exclude --include -f --filter",
+        _ => "-t --target-directory -S --suffix -m --mode -o --owner -g --group",
+    };
+    let arguments = Arguments::anywhere(words, valued);
+    let mut target = arguments.value("-t --target-directory");
+    let mut sources = arguments.operands;
+    // A lone operand is a source, except in `install -d directory`.
+    if target.is_none() && (sources.len() > 1 || program == "install") {
+        target = sources.pop();
+    }
+    match program {
+        "ln" => unlinked(target.as_slice()),
+        "mv" => [unlinked(&sources), written(target.as_slice())].concat(),
+        _ => written(target.as_slice()),
+    }
+}
+
+/// `sed` and `perl` write to their files only with `-i`.
+fn in_place_writes(words: &[String]) -> Vec<Effect> {
+    let arguments = Arguments::anywhere(words, "-e --expression -f --file -M -I");
+    if !arguments.has("-i --in-place") {
+        return Vec::new();
+    }
+    // BSD's `sed -i ''` has an empty suffix before the script.
+    let mut files: Vec<&str> = arguments.operands.iter().copied().filter(|word| !word.is_empty()).collect();
+    // Unless an option gives the script, the first operand is the script.
+    if !arguments.has("-e --expression -f --file") && !files.is_empty() {
+        files.remove(0);
+    }
+    written(&files)
+}
+
+fn tar_writes(words: &[String]) -> Vec<Effect> {
+    let mut words = words.to_vec();
+    // The first options may lack their dash, as in `tar xzf`.
+    if let Some(first) = words.first_mut()
+        && !first.starts_with('-')
+    {
+        first.insert(0, '-');
+    }
+    let arguments = Arguments::anywhere(&words, "-f --file -C --directory");
+    if arguments.has("-x --extract") {
+        written(&[arguments.value("-C --directory").unwrap_or(".")])
+    } else if arguments.has("-c --create") {
+        written(arguments.value("-f --file").as_slice())
+    } else {
+        Vec::new()
     }
 }

@@ -1,19 +1,23 @@
-//! Shell text as a flat list of simple commands, with quotes removed and known variables filled in.
+//! Turns shell text into a flat list of simple commands, with quotes removed and known variables filled in.
+//!
+//! tree-sitter's grammar for bash does the parsing. Where it and the shell may disagree, the text is also read line by
+//! line, because seeing a command twice does no harm and missing one does.
 
 use std::collections::HashMap;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use super::arguments::program_name;
 use crate::formats::pattern;
 
-/// Stands for text that only running the script would tell.
+/// This character stands for text that only running the script would tell.
 pub const UNKNOWN: char = '…';
-/// A line that opens with an escaped quote, or that ends a quotation with a backslash.
+/// This text either opens a line with an escaped quote, or ends a quotation with a backslash.
 const AMBIGUOUS_OPENING: &str = "\n\\'";
 
 pub enum Step {
     Run(Command),
+    /// Output is redirected to this path.
     Redirect(String),
     EnterSubshell,
     LeaveSubshell,
@@ -22,18 +26,24 @@ pub enum Step {
 #[derive(Default)]
 pub struct Command {
     pub words: Vec<String>,
-    /// What it gets on stdin, where the script spells that out.
+    /// The text that it gets on stdin, where the script spells that out.
     pub input: Option<String>,
 }
 
 impl Command {
+    /// Returns what the command prints, for the few programs where that is plain from its words.
     fn output(&self) -> Option<String> {
-        let is_timed = self.words.first()? == "time";
-        let (program, arguments) = self.words[usize::from(is_timed)..].split_first()?;
-        let printed =
-            arguments.iter().map(String::as_str).skip_while(|word| matches!(*word, "-e" | "-n" | "%s" | "%s\\n"));
+        let words = match &self.words[..] {
+            [first, rest @ ..] if first == "time" => rest,
+            words => words,
+        };
+        let (program, arguments) = words.split_first()?;
         match program_name(program).as_str() {
-            "echo" | "printf" => Some(printed.collect::<Vec<_>>().join(" ").replace("\\n", "\n")),
+            "echo" | "printf" => {
+                let is_format = |word: &&str| matches!(*word, "-e" | "-n" | "%s" | "%s\\n");
+                let printed: Vec<&str> = arguments.iter().map(String::as_str).skip_while(is_format).collect();
+                Some(printed.join(" ").replace("\\n", "\n"))
+            }
             "cat" | "tee" => self.input.clone(),
             _ => None,
         }
@@ -43,6 +53,7 @@ impl Command {
 pub struct Variables {
     values: HashMap<String, String>,
     /// The bytes that may still be parsed or filled in. `a=$a$a` and `eval` could otherwise grow without end.
+    /// It is `None` once it has run out.
     allowance: Option<usize>,
 }
 
@@ -52,66 +63,79 @@ impl Variables {
         Self { values, allowance: Some(64 << 10) }
     }
 
-    pub fn afford(&mut self, script_bytes: usize) {
+    pub fn raise_allowance(&mut self, script_bytes: usize) {
         self.allowance = self.allowance.map(|left| left + 8 * script_bytes);
     }
 
-    fn spend(&mut self, bytes: usize) -> Option<()> {
-        self.allowance = self.allowance?.checked_sub(bytes);
-        self.allowance.map(drop)
+    /// Takes `bytes` from the allowance, and tells whether it had that many.
+    fn spend(&mut self, bytes: usize) -> bool {
+        self.allowance = self.allowance.and_then(|left| left.checked_sub(bytes));
+        self.allowance.is_some()
     }
 
     fn get(&mut self, name: &str) -> Option<String> {
-        self.spend(self.values.get(name)?.len())?;
-        self.values.get(name).cloned()
+        let length = self.values.get(name)?.len();
+        if self.spend(length) { self.values.get(name).cloned() } else { None }
     }
 
+    /// Expands a `~` at the start of `word`.
     pub fn with_home(&mut self, word: &str) -> String {
         let Some(rest) = word.strip_prefix('~') else { return word.to_owned() };
         let home = self.get("HOME").or_else(|| self.get("USERPROFILE")).unwrap_or(UNKNOWN.into());
-        // `~name` is somebody else's home, which is taken to be beside ours.
-        format!("{home}{}{rest}", if rest.is_empty() || rest.starts_with('/') { "" } else { "/../" })
+        if rest.is_empty() || rest.starts_with('/') {
+            format!("{home}{rest}")
+        } else {
+            // `~name` is somebody else's home, which is taken to be beside ours.
+            format!("{home}/../{rest}")
+        }
     }
 }
 
-/// `None` when the script grows beyond its allowance.
+/// Returns `None` when the script grows beyond its allowance.
 pub fn steps(text: &str, variables: &mut Variables) -> Option<Vec<Step>> {
     // A parser takes a while to set up, whatever the length of the text.
-    variables.spend(text.len() + 64)?;
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let ascii = stand_in(text);
-    // The grammar reads some nonsense again and again, so it is fed in pieces that run out.
-    let mut pieces_left = 1000 + 2 * text.len();
-    let mut read = |at: usize, _| {
-        pieces_left = pieces_left.saturating_sub(1);
-        ascii.get(at..ascii.len().min(at + 64)).filter(|_| pieces_left > 0).unwrap_or_default()
-    };
-    let Some(tree) = parser.parse_with_options(&mut read, None, None).filter(|_| pieces_left > 0) else {
+    const SETUP_COST: usize = 64;
+    if !variables.spend(text.len() + SETUP_COST) {
+        return None;
+    }
+    let Some(tree) = parse(text) else {
         variables.allowance = None;
         return None;
     };
-    let mut reader =
-        Reader { text, variables, steps: Vec::new(), latest: None, outer: Vec::new(), piped: None, quoted_openings: 0 };
-    // A chain of `&&` nests as deep as it is long, which rules out recursion.
-    let mut cursor = tree.walk();
-    loop {
-        reader.enter(cursor.node());
-        if cursor.goto_first_child() {
-            continue;
-        }
-        reader.leave(cursor.node());
-        while !cursor.goto_next_sibling() {
-            if !cursor.goto_parent() {
-                return reader.variables.allowance.map(|_| reader.steps);
-            }
-            reader.leave(cursor.node());
-        }
-    }
+    let mut reader = Reader {
+        text,
+        variables,
+        steps: Vec::new(),
+        latest: None,
+        outer_latest: Vec::new(),
+        piped: None,
+        quoted_openings: 0,
+    };
+    reader.walk(&tree);
+    reader.variables.allowance.is_some().then_some(reader.steps)
 }
 
-/// Text of the same length and structure, without what the grammar trips over.
-fn stand_in(text: &str) -> Vec<u8> {
+/// Returns `None` when parsing takes too long.
+fn parse(text: &str) -> Option<Tree> {
+    const PIECE_LENGTH: usize = 64;
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let ascii = safe_for_grammar(text);
+    // The grammar reads some nonsense again and again, so it gets the text in a limited number of pieces.
+    let mut pieces_left = 1000 + 2 * text.len();
+    let mut read_piece = |at: usize, _| -> &[u8] {
+        pieces_left = pieces_left.saturating_sub(1);
+        if pieces_left == 0 {
+            return &[];
+        }
+        ascii.get(at..ascii.len().min(at + PIECE_LENGTH)).unwrap_or_default()
+    };
+    let tree = parser.parse_with_options(&mut read_piece, None, None)?;
+    (pieces_left > 0).then_some(tree)
+}
+
+/// Replaces what the grammar gets wrong. The length stays the same, so the tree's offsets fit the real text.
+fn safe_for_grammar(text: &str) -> Vec<u8> {
     // Its scanner hands whole code points to C's `isdigit`, which crashes on large ones.
     let mut ascii: Vec<u8> = text.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'.' }).collect();
     // It takes a line that opens with a backslash, as in `\rm`, for more arguments of the line before.
@@ -126,13 +150,17 @@ fn stand_in(text: &str) -> Vec<u8> {
     ascii
 }
 
+/// Walks a syntax tree and collects its steps.
 struct Reader<'a> {
     text: &'a str,
     variables: &'a mut Variables,
     steps: Vec<Step>,
-    /// The command that a redirection or a pipe belongs to. The grammar hangs those on a whole list.
+    /// The position in `steps` of the command that a redirection or a pipe belongs to.
+    /// The tree does not tell, since it attaches those to a whole list of commands.
     latest: Option<usize>,
-    outer: Vec<Option<usize>>,
+    /// The value of `latest` outside each subshell that is open.
+    outer_latest: Vec<Option<usize>>,
+    /// The text that a pipe carries to the next command.
     piped: Option<String>,
     /// How many ambiguous openings turned out to end a quotation.
     quoted_openings: usize,
@@ -140,6 +168,12 @@ struct Reader<'a> {
 
 fn is_subshell(node: Node<'_>) -> bool {
     matches!(node.kind(), "subshell" | "command_substitution" | "process_substitution")
+}
+
+/// Only the output of `$(pwd)` and of `$(which program)` is known without running anything.
+fn known_output(substitution: &str) -> Option<String> {
+    let found = pattern!(r"^(?:\$\(|`)(?:(?:which|command -v) ([a-z]+)|pwd)[)`]$").captures(substitution)?;
+    Some(found.get(1).map_or(".", |program| program.as_str()).to_owned())
 }
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {
@@ -151,26 +185,38 @@ fn fields<'tree>(node: Node<'tree>, name: &str) -> Vec<Node<'tree>> {
 }
 
 impl<'a> Reader<'a> {
+    /// A chain of `&&` nests as deep as it is long, which rules out recursion.
+    fn walk(&mut self, tree: &Tree) {
+        let mut cursor = tree.walk();
+        loop {
+            self.enter(cursor.node());
+            if cursor.goto_first_child() {
+                continue;
+            }
+            self.leave(cursor.node());
+            while !cursor.goto_next_sibling() {
+                if !cursor.goto_parent() {
+                    return;
+                }
+                self.leave(cursor.node());
+            }
+        }
+    }
+
     fn enter(&mut self, node: Node<'_>) {
         if node.is_error() {
             self.read_by_line(node);
         }
         match node.kind() {
-            "raw_string" => self.quoted_openings += usize::from(self.source(node).ends_with(AMBIGUOUS_OPENING)),
+            "raw_string" if self.source(node).ends_with(AMBIGUOUS_OPENING) => self.quoted_openings += 1,
             "command" => {
                 let name = node.child_by_field_name("name").and_then(|name| name.named_child(0));
-                self.run(&name.into_iter().chain(fields(node, "argument")).collect::<Vec<_>>());
+                let mut words = Vec::from_iter(name);
+                words.extend(fields(node, "argument"));
+                self.add_command(&words);
             }
-            "ERROR" => {
-                let is_word = |child: &Node<'_>| {
-                    matches!(child.kind(), "word" | "command_name" | "string" | "raw_string" | "concatenation")
-                };
-                children(node).split(|child| !is_word(child)).filter(|it| !it.is_empty()).for_each(|it| self.run(it));
-            }
-            "|" | "|&" => {
-                self.piped = self.latest().and_then(|command| command.output());
-                self.variables.spend(self.piped.as_ref().map_or(0, String::len)).unwrap_or_else(|| self.piped = None);
-            }
+            "ERROR" => self.add_commands_in_error(node),
+            "|" | "|&" => self.pipe(),
             "file_redirect" => self.redirect(node),
             "heredoc_redirect" => {
                 let body = children(node).into_iter().find(|child| child.kind() == "heredoc_body");
@@ -184,11 +230,29 @@ impl<'a> Reader<'a> {
             "variable_assignment" => self.assign(node, "name"),
             "for_statement" => self.assign(node, "variable"),
             _ if is_subshell(node) => {
-                self.outer.push(self.latest);
+                self.outer_latest.push(self.latest);
                 self.steps.push(Step::EnterSubshell);
             }
             _ => {}
         }
+    }
+
+    /// Takes each unbroken row of words in a syntax error for a command.
+    fn add_commands_in_error(&mut self, node: Node<'_>) {
+        let is_word = |child: &Node<'_>| {
+            matches!(child.kind(), "word" | "command_name" | "string" | "raw_string" | "concatenation")
+        };
+        for words in children(node).split(|child| !is_word(child)) {
+            if !words.is_empty() {
+                self.add_command(words);
+            }
+        }
+    }
+
+    fn pipe(&mut self) {
+        let output = self.latest().and_then(|command| command.output());
+        let is_affordable = self.variables.spend(output.as_ref().map_or(0, String::len));
+        self.piped = if is_affordable { output } else { None };
     }
 
     /// What the grammar could not place may still be commands to the shell, which runs line by line.
@@ -205,13 +269,16 @@ impl<'a> Reader<'a> {
             self.read_by_line(node);
         }
         if is_subshell(node) {
-            let outer = self.outer.pop().flatten();
-            self.latest = if node.kind() == "subshell" { self.latest } else { outer };
+            let outer = self.outer_latest.pop().flatten();
+            // After `$(…)` or `<(…)`, the command that it is an argument of goes on.
+            if node.kind() != "subshell" {
+                self.latest = outer;
+            }
             self.steps.push(Step::LeaveSubshell);
         }
     }
 
-    fn run(&mut self, nodes: &[Node<'_>]) {
+    fn add_command(&mut self, nodes: &[Node<'_>]) {
         let command = Command { words: self.words(nodes), input: self.piped.take() };
         self.latest = Some(self.steps.len());
         self.steps.push(Step::Run(command));
@@ -224,7 +291,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Words after a redirection are still arguments of the command.
+    /// Adds to the latest command. Words after a redirection are still its arguments.
     fn amend(&mut self, arguments: &[Node<'_>], input: Option<String>) {
         let arguments = self.words(arguments);
         if let Some(command) = self.latest() {
@@ -238,15 +305,19 @@ impl<'a> Reader<'a> {
         let Some((target, arguments)) = destinations.split_first() else { return };
         let operator = self.text.get(node.start_byte()..target.start_byte()).unwrap_or_default().trim();
         let path = self.word(*target);
-        let is_descriptor = operator.ends_with('&') && path.chars().all(|it| it.is_ascii_digit() || it == '-');
-        self.steps.extend((operator.contains('>') && !is_descriptor).then_some(Step::Redirect(path)));
+        // `2>&1` and `>&-` name a descriptor and not a file.
+        let is_descriptor =
+            operator.ends_with('&') && path.chars().all(|character| character.is_ascii_digit() || character == '-');
+        if operator.contains('>') && !is_descriptor {
+            self.steps.push(Step::Redirect(path));
+        }
         self.amend(arguments, None);
     }
 
-    /// A loop's variable takes its first value.
-    fn assign(&mut self, node: Node<'_>, name: &str) {
+    /// Records the value of a variable. A loop's variable takes its first value.
+    fn assign(&mut self, node: Node<'_>, name_field: &str) {
         let value = node.child_by_field_name("value").map(|value| self.word(value)).unwrap_or_default();
-        if let Some(name) = node.child_by_field_name(name) {
+        if let Some(name) = node.child_by_field_name(name_field) {
             self.variables.values.insert(self.source(name).to_owned(), value);
         }
     }
@@ -260,6 +331,7 @@ impl<'a> Reader<'a> {
         for node in nodes {
             let word = self.word(*node);
             match node.kind() {
+                // The shell splits an expansion that is not in quotes.
                 "simple_expansion" | "expansion" => words.extend(word.split_whitespace().map(str::to_owned)),
                 _ => words.push(word),
             }
@@ -272,6 +344,7 @@ impl<'a> Reader<'a> {
         if self.source(node).starts_with('~') { self.variables.with_home(&word) } else { word }
     }
 
+    /// Returns the text that a word, or a part of one, stands for.
     fn part(&mut self, node: Node<'_>) -> String {
         let source = self.source(node);
         let inside = |opening: usize| source.get(opening..source.len().saturating_sub(1)).unwrap_or_default();
@@ -279,16 +352,11 @@ impl<'a> Reader<'a> {
             "raw_string" => inside(1).to_owned(),
             "ansi_c_string" => inside(2).replace("\\n", "\n").replace("\\t", "\t").replace("\\'", "'"),
             "concatenation" | "command_name" | "translated_string" => {
-                children(node).into_iter().map(|it| self.part(it)).collect()
+                children(node).into_iter().map(|child| self.part(child)).collect()
             }
             "string" => self.quoted(node),
             "simple_expansion" | "expansion" => self.expansion(source).unwrap_or(UNKNOWN.into()),
-            "command_substitution" => {
-                match pattern!(r"^(?:\$\(|`)(?:(?:which|command -v) ([a-z]+)|pwd)[)`]$").captures(source) {
-                    Some(found) => found.get(1).map_or(".", |program| program.as_str()).to_owned(),
-                    None => UNKNOWN.into(),
-                }
-            }
+            "command_substitution" => known_output(source).unwrap_or(UNKNOWN.into()),
             "word" | "number" | "regex" => {
                 pattern!(r"(?s)\\\n|\\(.)").replace_all(source.trim_start(), "$1").into_owned()
             }
@@ -296,12 +364,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Returns the text of a string in double quotes.
     fn quoted(&mut self, node: Node<'_>) -> String {
         let text = self.text;
         let literal = |from: usize, to: usize| {
             pattern!(r#"\\\n|\\([\\"$`])"#).replace_all(text.get(from..to).unwrap_or_default(), "$1")
         };
-        let (mut word, mut from) = (String::new(), node.start_byte() + 1);
+        let mut word = String::new();
+        let mut from = node.start_byte() + 1;
         for child in children(node).into_iter().filter(|child| child.kind() != "string_content") {
             // The grammar counts the spaces before an expansion as part of it.
             let source = self.source(child);
@@ -312,9 +382,11 @@ impl<'a> Reader<'a> {
         word + &literal(from, node.end_byte().saturating_sub(1))
     }
 
+    /// Returns the value of `$name`, `${name}` or `${name:-default}`, if it is known.
     fn expansion(&mut self, source: &str) -> Option<String> {
         let found =
             pattern!(r"^\s*\$\{?([A-Za-z_][A-Za-z0-9_]*)(?::?(?:[-=]([^$`{}]*)|\?[^$`{}]*))?\}?$").captures(source)?;
-        self.variables.get(&found[1]).or_else(|| Some(found.get(2)?.as_str().to_owned()))
+        let default = found.get(2).map(|default| default.as_str().to_owned());
+        self.variables.get(&found[1]).or(default)
     }
 }

@@ -1,4 +1,4 @@
-//! SQL that drops or empties something.
+//! Recognises SQL that drops or empties something.
 
 use crate::formats::pattern;
 
@@ -10,7 +10,7 @@ pub fn is_client(program: &str) -> bool {
     .is_match(program)
 }
 
-/// Words in a string or a comment do not count, and neither does the function `TRUNCATE(x, d)`.
+/// Names what `sql` destroys. Strings and comments do not count, and neither does the function `TRUNCATE(x, d)`.
 pub fn danger(sql: &str) -> Option<&'static str> {
     let code = pattern!(r"(?s)'[^']*(?:'|$)|--[^\n]*|/\*.*?(?:\*/|$)").replace_all(sql, " ");
     let drop = pattern!(r#"(?i-u)(?:^|[\s;(,])drop\s+(\w+|["`\[])"#);

@@ -79,10 +79,11 @@ fn every_listed_action_is_found_behind_every_wrapper() {
             "ls | xargs -n1 sh -c",
             "ssh box",
         ];
-        let forms = (before.iter().map(|before| format!("{before}{command}")))
-            .chain(around.iter().map(|(before, after)| format!("{before}{command}{after}")))
-            .chain(shells.iter().map(|shell| format!("{shell} {quoted}")));
-        missed.extend(forms.filter(|form| !destroys(form)));
+        let mut forms = Vec::new();
+        forms.extend(before.map(|before| format!("{before}{command}")));
+        forms.extend(around.map(|(before, after)| format!("{before}{command}{after}")));
+        forms.extend(shells.map(|shell| format!("{shell} {quoted}")));
+        missed.extend(forms.into_iter().filter(|form| !destroys(form)));
     }
     assert_eq!(missed, [""; 0]);
 }
@@ -113,7 +114,9 @@ fn wrappers_and_variables_are_seen_through() {
         "rm -rf a\n\\:((x(x",
         "a='eval $a; eval $a'; eval $a",
     ];
-    assert_eq!(commands.into_iter().filter(|command| !destroys(command)).collect::<Vec<_>>(), [""; 0]);
+    for command in commands {
+        assert!(destroys(command), "{command}");
+    }
 }
 
 #[test]
@@ -147,7 +150,9 @@ fn mentions_and_harmless_relatives_pass() {
         "terraform plan -destroy",
         "docker run --rm image ls -r",
     ];
-    assert_eq!(commands.into_iter().filter(|command| destroys(command)).collect::<Vec<_>>(), [""; 0]);
+    for command in commands {
+        assert!(!destroys(command), "{command}");
+    }
 }
 
 #[test]
@@ -168,10 +173,9 @@ fn written_paths_follow_cd_and_variables() {
         ("ssh box 'touch /a'; cat /etc/b; ln -s /etc/c", ""),
         ("apply_patch <<'END'\n*** Begin Patch\n*** Add File: ../a\n+x\n*** End Patch\nEND", "../a"),
     ];
-    assert_eq!(
-        cases.map(|(command, _)| (command, written(command))),
-        cases.map(|(command, paths)| (command, paths.to_owned()))
-    );
+    for (command, paths) in cases {
+        assert_eq!(written(command), paths, "{command}");
+    }
 }
 
 #[test]
