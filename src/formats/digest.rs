@@ -10,11 +10,12 @@ pub fn hex_digest(bytes: &[u8]) -> String {
     format!("{:032x}", digest(bytes))
 }
 
-/// The shard, from 1 to `count`, that owns `name`.
+/// Returns the shard, from 1 to `count`, that owns `name`.
 pub fn shard_of(name: &str, count: u32) -> u32 {
     // FNV's low bits follow the last byte too closely, so the halves are mixed first.
     let hash = digest(name.as_bytes());
-    let mixed = ((hash >> 64) as u64 ^ hash as u64).wrapping_mul(0x9e3779b97f4a7c15) >> 32;
+    let folded = (hash >> 64) as u64 ^ hash as u64;
+    let mixed = folded.wrapping_mul(0x9e3779b97f4a7c15) >> 32;
     (mixed % u64::from(count.max(1))) as u32 + 1
 }
 

@@ -1,4 +1,4 @@
-//! Durations such as `8h`, `1h30m` and `1d`.
+//! Reads and writes durations such as `8h`, `1h30m` and `1d`.
 
 use std::time::Duration;
 
@@ -7,15 +7,19 @@ use jiff::{Span, SpanRelativeTo};
 const LONGEST: Duration = Duration::from_secs(3650 * 86_400);
 
 pub fn parse(text: &str) -> Result<Duration, String> {
-    let span: Option<Span> = text.trim().to_lowercase().parse().ok();
-    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    let duration = signed.and_then(|signed| Duration::try_from(signed).ok());
-    duration
-        .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
-        .ok_or_else(|| format!("`{text}` is not a duration above zero; write it like 90s, 45m, 8h, 1h30m or 1d"))
+    match parse_any_length(text) {
+        Some(duration) if !duration.is_zero() && duration <= LONGEST => Ok(duration),
+        _ => Err(format!("`{text}` is not a duration above zero; write it like 90s, 45m, 8h, 1h30m or 1d")),
+    }
 }
 
-/// The two largest units, as in `1h 05m`.
+fn parse_any_length(text: &str) -> Option<Duration> {
+    let span: Span = text.trim().to_lowercase().parse().ok()?;
+    let signed = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    Duration::try_from(signed).ok()
+}
+
+/// Writes the two largest units, as in `1h 05m`.
 pub fn words(duration: Duration) -> String {
     match duration.as_secs() {
         0..10 => format!("{:.1}s", duration.as_secs_f64()),
@@ -36,8 +40,11 @@ mod tests {
 
     #[test]
     fn reads_the_documented_forms_and_refuses_others() {
-        let seconds = |text| parse(text).map(|duration| duration.as_secs()).ok();
-        assert_eq!(["90s", "1h30m", "1d", "8H", "2 hours"].map(seconds), [90, 5400, 86_400, 28_800, 7200].map(Some));
-        assert_eq!(["", "8", "-1h", "0s", "soon", "1y"].map(seconds), [None; 6]);
+        for (text, seconds) in [("90s", 90), ("1h30m", 5400), ("1d", 86_400), ("8H", 28_800), ("2 hours", 7200)] {
+            assert_eq!(parse(text).unwrap().as_secs(), seconds, "{text}");
+        }
+        for text in ["", "8", "-1h", "0s", "soon", "1y"] {
+            assert!(parse(text).is_err(), "{text}");
+        }
     }
 }

@@ -20,18 +20,19 @@ fn kind_of(wording: &str, names_a_reset: bool) -> FailureKind {
     let status = pattern!(r"(?-u)(?:^|status:? |error:? \(?|http |\()([45][0-9][0-9])\b")
         .captures(wording)
         .and_then(|found| found[1].parse::<u16>().ok());
-    if has_any(&["spend limit", "spend cap", "spending limit", "spending cap", "shared budget"]) {
-        return if names_a_reset { FailureKind::UsageLimit } else { FailureKind::Credit };
-    }
-    if has_any(CONTEXT) {
+    // Money that comes back at a stated time is a limit to wait for.
+    let out_of_money = if names_a_reset { FailureKind::UsageLimit } else { FailureKind::Credit };
+    if has_any(SPEND_LIMIT) {
+        out_of_money
+    } else if has_any(CONTEXT) {
         FailureKind::Context
     } else if is_usage_limit(wording) {
         FailureKind::UsageLimit
     } else if has_any(CREDIT) || status == Some(402) {
-        if names_a_reset { FailureKind::UsageLimit } else { FailureKind::Credit }
+        out_of_money
     } else if has_any(AUTH) || status == Some(401) {
         FailureKind::Auth
-    } else if has_any(&["rate limit", "rate-limit", "too many requests", "limiting requests"]) || status == Some(429) {
+    } else if has_any(RATE_LIMIT) || status == Some(429) {
         FailureKind::RateLimit
     } else if has_any(OVERLOADED) || status.is_some_and(|status| status >= 500) {
         FailureKind::Overloaded
@@ -39,7 +40,7 @@ fn kind_of(wording: &str, names_a_reset: bool) -> FailureKind {
         FailureKind::Unreachable
     } else if has_any(MISCONFIGURED) || (wording.contains("model") && has_any(&["does not exist", "may not exist"])) {
         FailureKind::Misconfigured
-    } else if has_any(&["max output tokens", "output token maximum", "output token limit"]) {
+    } else if has_any(TRUNCATED) {
         FailureKind::Truncated
     } else {
         FailureKind::Unknown
@@ -52,10 +53,12 @@ fn is_usage_limit(wording: &str) -> bool {
         | (?:usage|session|weekly|daily|monthly|hour|opus|sonnet)\ limit\ (?:has\ been\ |was\ |is\ )?(?:reached|exceeded)
         | ^limit\ reached | out\ of\ (?:extra\ )?usage | usage\ exceeded"
     );
-    limit.find(wording).is_some_and(|found| !found.as_str().ends_with("rate limit")) && !wording.contains("now using")
+    let Some(found) = limit.find(wording) else { return false };
+    // "Now using" means that the engine has moved to another model or allowance, and carries on.
+    !found.as_str().ends_with("rate limit") && !wording.contains("now using")
 }
 
-/// Whether an output is nothing but a limit or login banner, which some versions print before exiting 0.
+/// Tells whether an output is nothing but a limit or login banner, which some versions print before exiting 0.
 pub fn is_banner(output: &str) -> bool {
     let wording = one_line(&clip(output, 1000)).to_ascii_lowercase().replace('’', "'");
     let opening = pattern!(
@@ -68,6 +71,9 @@ pub fn is_banner(output: &str) -> bool {
     output.trim().lines().count() <= 3 && wording.len() < 400 && opening.is_match(&wording)
 }
 
+const SPEND_LIMIT: &[&str] = &["spend limit", "spend cap", "spending limit", "spending cap", "shared budget"];
+const RATE_LIMIT: &[&str] = &["rate limit", "rate-limit", "too many requests", "limiting requests"];
+const TRUNCATED: &[&str] = &["max output tokens", "output token maximum", "output token limit"];
 const CONTEXT: &[&str] = &[
     "prompt is too long",
     "conversation too long",

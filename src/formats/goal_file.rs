@@ -1,11 +1,13 @@
-//! `GOAL.md`: a goal, its criteria in one or more stages, and how far the work has come.
+//! Reads and writes `GOAL.md`, which holds a goal, its criteria in one or more stages, and how far the work has come.
+//!
+//! The progress is in the front matter and in the boxes of the criteria. All other text is the user's, and is kept.
 
 use std::ops::Range;
 
 use super::document::{readable, readable_lines};
 use super::goal_plan::AUTHORITIES;
 use super::markdown::{self, Line, line_ending, splice};
-use super::plain_text::one_line;
+use super::plain_text::{longest_backtick_run, one_line};
 use super::{pattern, task_fields};
 use crate::model::task::TaskState;
 
@@ -22,32 +24,27 @@ pub struct GoalFile {
     /// The titles of the `## Stage N` sections, in order.
     pub stages: Vec<String>,
     pub criteria: Vec<Criterion>,
-    /// Front matter that is not ours, which is kept.
+    /// The lines of the front matter that we do not know. They are written back unchanged.
     other_keys: Vec<String>,
+    /// The offset just past the front matter.
     body_start: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Criterion {
     pub text: String,
-    /// `None` for a criterion of the whole goal.
+    /// The position of its stage, or `None` for a criterion of the whole goal.
     pub stage: Option<usize>,
     pub is_ticked: bool,
+    /// The place between the brackets of its box. A plain list item has none.
     mark: Option<Range<usize>>,
 }
 
 impl Criterion {
-    /// A command and no words, as `--check` writes it.
+    /// Tells whether this is a command with no words around it, as `--check` writes it.
     pub fn is_bare_command(&self) -> bool {
         self.text.starts_with('`') && self.text.ends_with('`') && markdown::code_spans(&self.text).len() == 1
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Section {
-    Goal,
-    Criteria,
-    Other,
 }
 
 impl GoalFile {
@@ -55,20 +52,29 @@ impl GoalFile {
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
         let mut file = Self { text: text.to_owned(), ..Self::default() };
         file.read_front_matter(text)?;
-        file.read_body(text);
+        let mut body = BodyReader::default();
+        for line in markdown::lines(text).filter(|line| line.start >= file.body_start) {
+            body.read(&line);
+        }
+        file.goal = body.goal();
+        file.stages = body.stages;
+        file.criteria = body.criteria;
+        file.criteria.retain(|criterion| !criterion.text.is_empty());
         if file.goal.is_empty() {
             return Err((1, "no goal is stated".into()));
         }
         Ok(file)
     }
 
-    /// The text of a new file. A goal that holds Markdown of its own is quoted, so that it stays a goal.
+    /// Writes the text of a new file. A goal that holds Markdown of its own is quoted, so that it stays a goal.
     pub fn compose(goal: &str, criteria: &[String]) -> String {
         let goal = readable_lines(goal.trim());
-        let is_plain =
-            !pattern!(r"(?mi)^\s*(?:[#>`~<*+=_-]|[0-9]+[.)]|goal:|(?:acceptance )?criteria)").is_match(&goal);
-        let goal: String = goal.lines().map(|line| format!("{}{line}\n", if is_plain { "" } else { "> " })).collect();
-        let text = format!("---\nstatus: active\niteration: 0\npassing: []\n---\n# Goal\n{goal}");
+        let markup = pattern!(r"(?mi)^\s*(?:[#>`~<*+=_-]|[0-9]+[.)]|goal:|(?:acceptance )?criteria)");
+        let quote = if markup.is_match(&goal) { "> " } else { "" };
+        let mut text = String::from("---\nstatus: active\niteration: 0\npassing: []\n---\n# Goal\n");
+        for line in goal.lines() {
+            text += &format!("{quote}{line}\n");
+        }
         if criteria.is_empty() { text } else { with_section(&text, "Acceptance criteria", criteria) }
     }
 
@@ -76,178 +82,298 @@ impl GoalFile {
         let mut lines = markdown::lines(text).filter(|line| !line.is_blank());
         let Some(opening) = lines.next().filter(|line| line.text.trim() == "---") else { return Ok(()) };
         for line in lines {
-            let (key, value) = line.text.split_once(':').unwrap_or((line.text, ""));
-            let value = value.split(" #").next().unwrap_or(value).trim().trim_matches(['"', '\'']);
-            let wrong = |expected: &str| (line.number, format!("`{}` must be {expected}, not `{value}`", key.trim()));
-            match (key.trim().to_lowercase().as_str(), value.to_lowercase().replace(['_', ' '], "-").as_str()) {
-                ("---", _) => {
-                    self.body_start = line.end;
-                    return Ok(());
+            let (key, value) = key_and_value(line.text);
+            if key == "---" {
+                self.body_start = line.end;
+                return Ok(());
+            }
+            let wrong = |expected: &str| (line.number, format!("`{key}` must be {expected}, not `{value}`"));
+            let setting = value.to_lowercase().replace(['_', ' '], "-");
+            match key.to_lowercase().as_str() {
+                "status" => match setting.as_str() {
+                    "active" => {}
+                    "needs-upgrade" => self.needs_upgrade = true,
+                    _ => return Err(wrong("`active` or `needs-upgrade`")),
+                },
+                "iteration" => self.iteration = setting.parse().map_err(|_| wrong("a whole number"))?,
+                "shipped" => self.shipped = setting.parse().map_err(|_| wrong("a whole number"))?,
+                "allow" => {
+                    let expected = format!("a list of {}", AUTHORITIES.join(", "));
+                    self.allow = authorities(&setting).ok_or_else(|| wrong(&expected))?;
                 }
-                ("status", "active") | ("passing", _) => {}
-                ("status", "needs-upgrade") => self.needs_upgrade = true,
-                ("status", _) => return Err(wrong("`active` or `needs-upgrade`")),
-                ("iteration", number) => self.iteration = number.parse().map_err(|_| wrong("a whole number"))?,
-                ("shipped", number) => self.shipped = number.parse().map_err(|_| wrong("a whole number"))?,
-                ("allow", list) => {
-                    self.allow =
-                        list.split(|c: char| !c.is_alphabetic()).filter(|it| !it.is_empty()).map(Into::into).collect();
-                    if !self.allow.iter().all(|name| AUTHORITIES.contains(&name.as_str())) {
-                        return Err(wrong(&format!("a list of {}", AUTHORITIES.join(", "))));
-                    }
-                }
-                (item, _) if item.strip_prefix("- ").is_some_and(|index| index.parse::<usize>().is_ok()) => {}
+                // The boxes say what passes, so this list is only written and never read.
+                "passing" => {}
+                _ if is_item_of_passing(key) => {}
                 _ => self.other_keys.push(line.text.to_owned()),
             }
         }
         Err((opening.number, "the front matter is not closed by `---`".into()))
     }
 
-    fn read_body(&mut self, text: &str) {
-        let (mut section, mut goal) = (Section::Goal, Vec::new());
-        // The level of the stage heading, and the indentation of the criterion, that the line is under.
-        let (mut stage_level, mut item_indent) = (None, None);
-        for line in markdown::lines(text).filter(|line| line.start >= self.body_start) {
-            let is_nested = item_indent.is_some_and(|indent| line.is_blank() || line.indent() > indent + 1);
-            let listed = line.item().filter(|_| section == Section::Criteria && !is_nested);
-            if let Some((level, words)) = heading(&line) {
-                (stage_level, item_indent) = (stage_level.filter(|outer| level > *outer), None);
-                section = if let Some(title) = stage_title(&words) {
-                    self.stages.push(title);
-                    stage_level = Some(level);
-                    Section::Criteria
-                } else if pattern!(r"(?i)criteria|done when|验收").is_match(&words) && !goal.is_empty() {
-                    Section::Criteria
-                } else if goal.is_empty() || pattern!(r"(?i)^(?:goal|目标)$").is_match(&words) {
-                    let title = pattern!(r"(?i)^(?:goal|目标)\s*(?:$|[:：—–-]\s*)").replace(&words, "");
-                    goal.extend((!title.is_empty()).then(|| title.into_owned()));
-                    Section::Goal
-                } else {
-                    Section::Other
-                };
-            } else if let Some(label) = line.checkbox().map(|found| found.label).or(listed) {
-                let checkbox = line.checkbox();
-                item_indent = item_indent.filter(|_| is_nested).or(Some(line.indent()));
-                self.criteria.push(Criterion {
-                    text: readable(label.trim()).into_owned(),
-                    stage: stage_level.map(|_| self.stages.len() - 1),
-                    is_ticked: checkbox.as_ref().is_some_and(|found| found.state == TaskState::Done),
-                    mark: checkbox.map(|found| found.mark),
-                });
-            } else if let Some(criterion) = self.criteria.last_mut().filter(|_| is_nested) {
-                if line.is_prose() && line.item().is_none() && !line.is_blank() {
-                    criterion.text = format!("{} {}", criterion.text, readable(line.content().trim()));
-                }
-            } else if section == Section::Goal && !(goal.is_empty() && line.is_blank()) {
-                let labelled = task_fields::field(&line).filter(|(label, _)| label == "goal" && goal.is_empty());
-                goal.push(readable(labelled.map_or(line.text, |(_, value)| value)).into_owned());
+    /// Returns the file with this value's progress written into it. The body changes only between brackets.
+    pub fn render(&self) -> String {
+        let mut edits = vec![(0..self.body_start, self.front_matter())];
+        for criterion in &self.criteria {
+            if let Some(mark) = &criterion.mark {
+                let tick = if criterion.is_ticked { "x" } else { " " };
+                edits.push((mark.clone(), tick.to_owned()));
             }
         }
-        self.criteria.retain(|criterion| !criterion.text.is_empty());
-        if goal.iter().all(|line| line.is_empty() || line.starts_with('>')) {
-            goal.iter_mut().for_each(|line| *line = line.strip_prefix("> ").or(line.get(1..)).unwrap_or("").to_owned());
-        }
-        self.goal = goal.join("\n").trim().to_owned();
+        splice(&self.text, edits)
     }
 
-    /// The file with this value's progress written into it. The body changes only between brackets.
-    pub fn render(&self) -> String {
-        let passing = self.criteria.iter().enumerate().filter(|(_, criterion)| criterion.is_ticked);
-        let passing: Vec<String> = passing.map(|(index, _)| index.to_string()).collect();
-        let mut front = vec![
+    fn front_matter(&self) -> String {
+        let status = if self.needs_upgrade { "needs-upgrade" } else { "active" };
+        let ticked = (0..self.criteria.len()).filter(|index| self.criteria[*index].is_ticked);
+        let passing: Vec<String> = ticked.map(|index| index.to_string()).collect();
+        let mut lines = vec![
             "---".to_owned(),
-            format!("status: {}", if self.needs_upgrade { "needs-upgrade" } else { "active" }),
+            format!("status: {status}"),
             format!("iteration: {}", self.iteration),
             format!("passing: [{}]", passing.join(", ")),
         ];
-        front.extend((self.shipped > 0).then(|| format!("shipped: {}", self.shipped)));
-        front.extend((!self.allow.is_empty()).then(|| format!("allow: [{}]", self.allow.join(", "))));
-        front.extend(self.other_keys.iter().cloned().chain(["---".into(), String::new()]));
-        let tick =
-            |criterion: &Criterion| Some((criterion.mark.clone()?, if criterion.is_ticked { "x" } else { " " }.into()));
-        let front = (0..self.body_start, front.join(line_ending(&self.text)));
-        splice(&self.text, std::iter::once(front).chain(self.criteria.iter().filter_map(tick)).collect())
+        if self.shipped > 0 {
+            lines.push(format!("shipped: {}", self.shipped));
+        }
+        if !self.allow.is_empty() {
+            lines.push(format!("allow: [{}]", self.allow.join(", ")));
+        }
+        lines.extend_from_slice(&self.other_keys);
+        lines.push("---".to_owned());
+        let ending = line_ending(&self.text);
+        lines.join(ending) + ending
     }
 
     pub fn is_last_stage(&self) -> bool {
         self.shipped + 1 >= self.stages.len()
     }
 
-    /// The title of the stage in hand, in a goal that has stages.
+    /// Returns the title of the current stage, in a goal that has stages.
     pub fn stage(&self) -> Option<&str> {
         self.stages.get(self.shipped).map(String::as_str)
     }
 
-    /// The positions of the criteria that the next commit must meet. Those of the whole goal come with the last.
+    /// Returns the positions of the criteria that the next commit must meet.
     pub fn due(&self) -> Vec<usize> {
-        let is_due =
-            |criterion: &Criterion| criterion.stage.map_or(self.is_last_stage(), |stage| stage == self.shipped);
+        let is_due = |criterion: &Criterion| match criterion.stage {
+            Some(stage) => stage == self.shipped,
+            None => self.is_last_stage(),
+        };
         (0..self.criteria.len()).filter(|index| is_due(&self.criteria[*index])).collect()
     }
 
-    /// Whether this version still asks for everything that `earlier` did, and allows no more.
+    /// Tells whether this version still asks for everything that `earlier` did, and allows no more.
     pub fn keeps(&self, earlier: &Self) -> bool {
         let is_kept = |old: &Criterion| self.criteria.iter().any(|new| new.text == old.text);
-        (&self.goal, &self.allow, self.shipped) == (&earlier.goal, &earlier.allow, earlier.shipped)
+        self.goal == earlier.goal
+            && self.allow == earlier.allow
+            && self.shipped == earlier.shipped
             && self.stages.starts_with(&earlier.stages)
             && earlier.criteria.iter().all(is_kept)
     }
 }
 
-/// A `#` heading, or a line that is only a label such as `Acceptance criteria:`.
+/// Splits a line of front matter. The value loses its quotes and any comment after it.
+fn key_and_value(line: &str) -> (&str, &str) {
+    let (key, rest) = line.split_once(':').unwrap_or((line, ""));
+    let (value, _comment) = rest.split_once(" #").unwrap_or((rest, ""));
+    (key.trim(), value.trim().trim_matches(['"', '\'']))
+}
+
+/// YAML can also write the `passing` list with one `- 2` on each line.
+fn is_item_of_passing(line: &str) -> bool {
+    line.strip_prefix("- ").is_some_and(|index| index.parse::<usize>().is_ok())
+}
+
+/// Returns the names in `list`, or `None` if one of them is not an authority.
+fn authorities(list: &str) -> Option<Vec<String>> {
+    let words = list.split(|character: char| !character.is_alphabetic());
+    let names: Vec<String> = words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    names.iter().all(|name| AUTHORITIES.contains(&name.as_str())).then_some(names)
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Section {
+    #[default]
+    Goal,
+    Criteria,
+    Other,
+}
+
+/// Collects the goal, the stages and the criteria from the lines after the front matter.
+#[derive(Default)]
+struct BodyReader {
+    goal_lines: Vec<String>,
+    stages: Vec<String>,
+    criteria: Vec<Criterion>,
+    section: Section,
+    /// The level of the stage heading that the reader is under, if any.
+    stage_level: Option<usize>,
+    /// The indentation of the outermost criterion that the reader is under, if any.
+    criterion_indent: Option<usize>,
+}
+
+impl BodyReader {
+    fn read(&mut self, line: &Line<'_>) {
+        if let Some((level, words)) = heading(line) {
+            self.start_section(level, &words);
+            return;
+        }
+        let is_nested = self.criterion_indent.is_some_and(|indent| line.is_blank() || line.indent() > indent + 1);
+        // A box is a criterion anywhere. A plain list item is one only at the top of a list of criteria.
+        let is_criterion = line.checkbox().is_some() || (self.section == Section::Criteria && !is_nested);
+        if is_criterion && let Some(label) = line.item_label() {
+            if !is_nested {
+                self.criterion_indent = Some(line.indent());
+            }
+            self.add_criterion(line, label);
+        } else if is_nested {
+            self.continue_criterion(line);
+        } else if self.section == Section::Goal {
+            self.add_goal_line(line);
+        }
+    }
+
+    fn start_section(&mut self, level: usize, words: &str) {
+        self.criterion_indent = None;
+        if self.stage_level.is_some_and(|stage_level| level <= stage_level) {
+            self.stage_level = None;
+        }
+        let has_goal = !self.goal_lines.is_empty();
+        if let Some(title) = stage_title(words) {
+            self.section = Section::Criteria;
+            self.stage_level = Some(level);
+            self.stages.push(title);
+        } else if has_goal && pattern!(r"(?i)criteria|done when|验收").is_match(words) {
+            self.section = Section::Criteria;
+        } else if !has_goal || pattern!(r"(?i)^(?:goal|目标)$").is_match(words) {
+            self.section = Section::Goal;
+            // The heading may state the goal itself, as in `# Goal: Export notes`.
+            let stated = pattern!(r"(?i)^(?:goal|目标)\s*(?:$|[:：—–-]\s*)").replace(words, "");
+            if !stated.is_empty() {
+                self.goal_lines.push(stated.into_owned());
+            }
+        } else {
+            self.section = Section::Other;
+        }
+    }
+
+    fn add_criterion(&mut self, line: &Line<'_>, label: &str) {
+        let checkbox = line.checkbox();
+        self.criteria.push(Criterion {
+            text: readable(label.trim()).into_owned(),
+            stage: self.stage_level.map(|_| self.stages.len() - 1),
+            is_ticked: checkbox.as_ref().is_some_and(|checkbox| checkbox.state == TaskState::Done),
+            mark: checkbox.map(|checkbox| checkbox.mark),
+        });
+    }
+
+    /// Joins a wrapped line to the last criterion. Nested list items and examples are left out.
+    fn continue_criterion(&mut self, line: &Line<'_>) {
+        let is_wrapped = line.is_prose() && line.item().is_none() && !line.is_blank();
+        if is_wrapped && let Some(criterion) = self.criteria.last_mut() {
+            criterion.text.push(' ');
+            criterion.text.push_str(&readable(line.content().trim()));
+        }
+    }
+
+    fn add_goal_line(&mut self, line: &Line<'_>) {
+        let is_first = self.goal_lines.is_empty();
+        if is_first && line.is_blank() {
+            return;
+        }
+        let text = match task_fields::field(line) {
+            Some((label, value)) if is_first && label == "goal" => value,
+            _ => line.text,
+        };
+        self.goal_lines.push(readable(text).into_owned());
+    }
+
+    /// Returns the goal, without the quoting that `GoalFile::compose` may have added.
+    fn goal(&self) -> String {
+        let mut lines: Vec<&str> = self.goal_lines.iter().map(String::as_str).collect();
+        let is_quoted = lines.iter().all(|line| line.is_empty() || line.starts_with('>'));
+        if is_quoted {
+            for line in &mut lines {
+                *line = line.strip_prefix("> ").or(line.strip_prefix('>')).unwrap_or("");
+            }
+        }
+        lines.join("\n").trim().to_owned()
+    }
+}
+
+/// Returns the level and the words of a `#` heading, or of a line that only says `Acceptance criteria:`.
 fn heading(line: &Line<'_>) -> Option<(usize, String)> {
-    let is_label = line.is_prose() && pattern!(r"(?i)^\W*(?:acceptance )?criteria\W*$").is_match(line.text);
-    let (level, words) = line.heading().or((is_label && !line.text.starts_with('>')).then_some((7, line.text)))?;
+    // A label ranks below all six levels of heading, so it never ends a stage.
+    const LABEL_LEVEL: usize = 7;
+    let label = pattern!(r"(?i)^\W*(?:acceptance )?criteria\W*$");
+    let (level, words) = match line.heading() {
+        Some(heading) => heading,
+        None if line.is_prose() && !line.text.starts_with('>') && label.is_match(line.text) => (LABEL_LEVEL, line.text),
+        None => return None,
+    };
     Some((level, readable(words.trim_matches(['*', '#', ':', ' '])).into_owned()))
 }
 
-/// `text` with a new section of open criteria at its end.
+/// Returns `text` with a new section of open criteria at its end.
 pub fn with_section(text: &str, heading: &str, criteria: &[String]) -> String {
-    let boxes = criteria.iter().map(|criterion| format!("- [ ] {}", single_line(criterion)));
-    let lines = [text.trim_end().to_owned(), String::new(), format!("## {}", one_line(heading))].into_iter();
-    lines.chain(boxes).chain([String::new()]).collect::<Vec<_>>().join(line_ending(text))
+    let ending = line_ending(text);
+    let boxes = open_boxes(criteria, ending);
+    format!("{}{ending}{ending}## {}{boxes}{ending}", text.trim_end(), one_line(heading))
 }
 
-/// `text` with open criteria straight under the heading of this stage, if it has one.
+/// Returns `text` with open criteria straight under the heading of this stage, if it has one.
 pub fn with_stage_criteria(text: &str, stage: usize, criteria: &[String]) -> Option<String> {
     let is_stage = |line: &Line<'_>| heading(line).is_some_and(|(_, words)| stage_title(&words).is_some());
-    let end = markdown::lines(text).filter(is_stage).nth(stage).map(|line| line.start + line.text.len())?;
-    let boxes = criteria.iter().map(|criterion| format!("{}- [ ] {}", line_ending(text), single_line(criterion)));
-    Some(splice(text, vec![(end..end, boxes.collect())]))
+    let end = markdown::lines(text).filter(is_stage).nth(stage)?.text_end();
+    Some(splice(text, vec![(end..end, open_boxes(criteria, line_ending(text)))]))
 }
 
+/// Writes each criterion as an open box, with the line ending before it.
+fn open_boxes(criteria: &[String], ending: &str) -> String {
+    criteria.iter().map(|criterion| format!("{ending}- [ ] {}", single_line(criterion))).collect()
+}
+
+/// The title of `Stage 1: Export` is `Export`, and that of a bare `Stage 1` is `Stage 1`.
 fn stage_title(heading: &str) -> Option<String> {
     let found = pattern!(r"(?i)^stage\s+[0-9]+[\s:.—–-]*(.*)").captures(heading)?;
-    Some(if found[1].is_empty() { &found[0] } else { &found[1] }.to_owned())
+    let title = if found[1].is_empty() { &found[0] } else { &found[1] };
+    Some(title.to_owned())
 }
 
-/// Keeps the spacing within a line, which matters to a command.
+/// Unlike `one_line`, this keeps the spacing within a line, which matters to a command.
 fn single_line(text: &str) -> String {
-    text.trim().split(['\r', '\n']).collect::<Vec<_>>().join(" ")
+    text.trim().replace(['\r', '\n'], " ")
 }
 
-/// The criterion that runs `command`.
+/// Writes the criterion that runs `command`.
 pub fn check_criterion(command: &str) -> String {
-    let longest = command.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let (fence, padding) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    let longest = longest_backtick_run(command);
+    let fence = "`".repeat(longest + 1);
+    let padding = if longest > 0 { " " } else { "" };
     format!("{fence}{padding}{}{padding}{fence}", command.trim())
 }
 
-/// The command that a criterion ends in.
+/// Returns the command that a criterion ends in.
 ///
 /// After a colon or a dash, backticks always hold one. Straight after a word they may only quote, as in
 /// "documents `export`", and then count only if they call a program that exists.
 pub fn command_of(criterion: &str, is_program: impl Fn(&str) -> bool) -> Option<&str> {
     let criterion = criterion.trim_end_matches(['.', ')', ' ']);
-    let command = markdown::code_spans(criterion).pop().filter(|span| criterion.ends_with('`') && !span.is_empty())?;
+    let command = markdown::each_code_span(criterion).last()?;
+    if command.is_empty() || !criterion.ends_with('`') {
+        return None;
+    }
     let before = criterion[..criterion.rfind(command)?].trim_end().trim_end_matches('`').trim_end();
-    let is_set_apart = before.is_empty() || before.ends_with([':', '：', '—', '–', '-', '→']);
-    let quotes = pattern!(
+    if before.is_empty() || before.ends_with([':', '：', '—', '–', '-', '→']) {
+        return Some(command);
+    }
+    let quoting_word = pattern!(
         r"(?i)\b(?:documents|mentions|describes|explains|contains|prints|shows|says|names|is|of|about|calls?)$"
     );
     let calls_a_program =
         command.starts_with("./") || command.split_once(' ').is_some_and(|(word, _)| is_program(word));
-    (is_set_apart || (calls_a_program && !quotes.is_match(before))).then_some(command)
+    (calls_a_program && !quoting_word.is_match(before)).then_some(command)
 }
 
 #[cfg(test)]
@@ -267,23 +393,29 @@ mod tests {
             "Goal: Export notes.\n\n**Acceptance criteria:**\n- Quoted well\n- Documented\n",
         ] {
             let file = GoalFile::parse(text).unwrap();
-            assert_eq!((file.goal.as_str(), criteria(&file)), ("Export notes.", vec!["Quoted well", "Documented"]));
+            assert_eq!(file.goal, "Export notes.");
+            assert_eq!(criteria(&file), ["Quoted well", "Documented"]);
         }
     }
 
     #[test]
     fn progress_changes_only_front_matter_and_boxes() {
         let mut file = GoalFile::parse("---\r\nowner: me\r\n---\r\nGo.\r\n* [x]  a\r\n* [ ] b").unwrap();
-        (file.iteration, file.criteria[0].is_ticked, file.criteria[1].is_ticked) = (2, false, true);
+        file.iteration = 2;
+        file.criteria[0].is_ticked = false;
+        file.criteria[1].is_ticked = true;
         let front = "---\r\nstatus: active\r\niteration: 2\r\npassing: [1]\r\nowner: me\r\n---\r\n";
         assert_eq!(file.render(), format!("{front}Go.\r\n* [ ]  a\r\n* [x] b"));
     }
 
     #[test]
     fn markdown_in_a_goal_stays_part_of_it() {
-        let (goal, command) = ("Do it\n\n## Stage 1: x\n- [x] y\n```", "test  \"`echo a`\" = a");
+        let goal = "Do it\n\n## Stage 1: x\n- [x] y\n```";
+        let command = "test  \"`echo a`\" = a";
         let file = GoalFile::parse(&GoalFile::compose(goal, &[check_criterion(command)])).unwrap();
-        assert_eq!((file.goal.as_str(), file.stages.len(), file.criteria.len()), (goal, 0, 1));
+        assert_eq!(file.goal, goal);
+        assert!(file.stages.is_empty());
+        assert_eq!(file.criteria.len(), 1);
         assert_eq!(command_of(&file.criteria[0].text, |_| false), Some(command));
     }
 
@@ -291,9 +423,11 @@ mod tests {
     fn the_whole_goals_criteria_are_due_with_the_last_stage() {
         let mut file =
             GoalFile::parse("Go.\n- [ ] all\n## Stage 1: A\n### Criteria\n- [ ] a\n## Stage 2: B\n- [ ] b").unwrap();
-        assert_eq!((file.stage(), file.due()), (Some("A"), vec![1]));
+        assert_eq!(file.stage(), Some("A"));
+        assert_eq!(file.due(), [1]);
         file.shipped = 1;
-        assert_eq!((file.stage(), file.due()), (Some("B"), vec![0, 2]));
+        assert_eq!(file.stage(), Some("B"));
+        assert_eq!(file.due(), [0, 2]);
     }
 
     #[test]

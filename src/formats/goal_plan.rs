@@ -1,4 +1,4 @@
-//! The goal planner's reply.
+//! The plan that the goal planner replies with, and the checks that it must pass.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,12 +11,12 @@ pub struct GoalPlan {
     pub criteria: Vec<String>,
     pub stop: String,
     pub steps: Vec<Step>,
-    /// In place of steps, for a goal that is too large for one commit.
+    /// Stages take the place of steps in a goal that is too large for one commit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<ProposedStage>,
 }
 
-/// No field has a default: a step that lacks one is refused.
+/// Only `authority` has a default, so a step that lacks any other field is refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub action: String,
@@ -28,7 +28,7 @@ pub struct Step {
     pub risk: String,
     pub agent: String,
     pub optional: bool,
-    /// What only the user can permit: `deployment`, `credentials` or `destruction`.
+    /// The step needs this permission from the user. It should be one of `AUTHORITIES`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub authority: Option<String>,
 }
@@ -39,11 +39,14 @@ pub struct ProposedStage {
     pub criteria: Vec<String>,
 }
 
-/// What a step may need that only the user can give.
-pub const AUTHORITIES: [&str; 3] = ["deployment", "credentials", "destruction"];
+const DEPLOYMENT: &str = "deployment";
+const CREDENTIALS: &str = "credentials";
+const DESTRUCTION: &str = "destruction";
+/// An authority is a permission that a step may need and that only the user can give.
+pub const AUTHORITIES: [&str; 3] = [DEPLOYMENT, CREDENTIALS, DESTRUCTION];
 
 impl GoalPlan {
-    /// Why the plan cannot be approved, if it cannot.
+    /// Says why the plan cannot be approved, if it cannot.
     pub fn flaw(&self, needs_criteria: bool) -> Option<String> {
         let is_blank = |text: &String| text.trim().is_empty();
         if self.stages.iter().any(|stage| is_blank(&stage.title) || stage.criteria.iter().all(is_blank)) {
@@ -61,11 +64,15 @@ impl GoalPlan {
         if self.required().next().is_none() {
             return Some("it has no step that is not optional".into());
         }
-        let mut blanks = self.steps.iter().zip(1..).filter_map(|(step, number)| Some((number, step.blank_field()?)));
-        blanks.next().map(|(number, field)| format!("step {number} leaves `{field}` empty"))
+        for (step, number) in self.steps.iter().zip(1..) {
+            if let Some(field) = step.blank_field() {
+                return Some(format!("step {number} leaves `{field}` empty"));
+            }
+        }
+        None
     }
 
-    /// The steps that are approved for execution.
+    /// Yields the steps that are approved for execution.
     pub fn required(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| !step.optional)
     }
@@ -85,25 +92,37 @@ impl Step {
         fields.into_iter().find(|(_, text)| text.trim().is_empty()).map(|(name, _)| name)
     }
 
-    /// The authority that the planner declared, or that the step's own words give away.
+    /// Returns the authority that the planner declared, or else the one that the wording of the action implies.
     pub fn needed_authority(&self) -> Option<&'static str> {
-        let signs = [
-            pattern!(
-                r"(?i)^(?:deploy|roll out)\b|^(?:publish|release|push)\b.*\bto (?:prod|the registry|npm|pypi|crates)"
-            ),
-            pattern!(
-                r"(?i)^(?:rotate|revoke|obtain|use)\b.*\b(?:prod\w*|live|real) (?:\w+ )?(?:credentials?|secrets?|keys?)\b"
-            ),
-            pattern!(
-                r"(?i)^(?:drop|delete|destroy|wipe|truncate)\b.*\b(?:prod|production|live) (?:\w+ )?(?:data|table|bucket|cluster)"
-            ),
-        ];
-        let declared = self.authority.as_deref().filter(|text| !is_none(text)).map(str::to_lowercase);
-        // An authority by another name is taken for the gravest.
-        let named =
-            |text: String| AUTHORITIES.into_iter().find(|name| text.contains(&name[..6])).unwrap_or(AUTHORITIES[2]);
-        declared
-            .map(named)
-            .or(signs.iter().position(|sign| sign.is_match(self.action.trim())).map(|at| AUTHORITIES[at]))
+        match &self.authority {
+            Some(declared) if !is_none(declared) => Some(authority_named(declared)),
+            _ => authority_implied_by(self.action.trim()),
+        }
+    }
+}
+
+/// The first six letters are enough, as in "deploy". An unknown name is taken for the gravest authority.
+fn authority_named(name: &str) -> &'static str {
+    let name = name.to_lowercase();
+    AUTHORITIES.into_iter().find(|authority| name.contains(&authority[..6])).unwrap_or(DESTRUCTION)
+}
+
+fn authority_implied_by(action: &str) -> Option<&'static str> {
+    let deploys =
+        pattern!(r"(?i)^(?:deploy|roll out)\b|^(?:publish|release|push)\b.*\bto (?:prod|the registry|npm|pypi|crates)");
+    let uses_credentials = pattern!(
+        r"(?i)^(?:rotate|revoke|obtain|use)\b.*\b(?:prod\w*|live|real) (?:\w+ )?(?:credentials?|secrets?|keys?)\b"
+    );
+    let destroys = pattern!(
+        r"(?i)^(?:drop|delete|destroy|wipe|truncate)\b.*\b(?:prod|production|live) (?:\w+ )?(?:data|table|bucket|cluster)"
+    );
+    if deploys.is_match(action) {
+        Some(DEPLOYMENT)
+    } else if uses_credentials.is_match(action) {
+        Some(CREDENTIALS)
+    } else if destroys.is_match(action) {
+        Some(DESTRUCTION)
+    } else {
+        None
     }
 }

@@ -1,8 +1,8 @@
-//! Whether an instruction from `tell` states a new goal. Rules decide this, not a model.
+//! Decides whether an instruction from `tell` states a new goal. Fixed rules do this, not a model.
 
 use super::pattern;
 
-/// The goal that `text` opens with.
+/// Returns the goal that `text` opens with.
 ///
 /// The phrase must come first, which rules out code blocks, quotations and most reported speech.
 pub fn stated_goal(text: &str) -> Option<&str> {
@@ -16,11 +16,18 @@ pub fn stated_goal(text: &str) -> Option<&str> {
     );
     let first = text.lines().find(|line| !line.trim().is_empty())?;
     let is_indented_code = first.starts_with("    ") || first.starts_with('\t');
-    let goal = text.trim()[opening.find(text.trim())?.end()..].trim();
-    (!is_indented_code && !goal.is_empty() && !is_talk_about_a_goal(goal) && !is_chore(goal)).then_some(goal)
+    if is_indented_code {
+        return None;
+    }
+    let text = text.trim();
+    let goal = text[opening.find(text)?.end()..].trim();
+    if goal.is_empty() || is_talk_about_a_goal(goal) || is_chore(goal) {
+        return None;
+    }
+    Some(goal)
 }
 
-/// A question, a remark on the present goal, or someone else's words.
+/// Recognises a question, a remark on the present goal, or someone else's words.
 fn is_talk_about_a_goal(goal: &str) -> bool {
     let sentence = goal.lines().next().unwrap_or_default().trim();
     let remark = pattern!(r"(?i)^(?:not|still|unchanged|the same|fine|unclear|done|met)\b|^(?:什么|不是)");
@@ -30,7 +37,7 @@ fn is_talk_about_a_goal(goal: &str) -> bool {
     sentence.ends_with(['?', '？']) || remark.is_match(sentence) || reported.is_match(sentence)
 }
 
-/// One short clause about a typo, a rename or the like.
+/// A chore is one short clause about a typo, a rename or the like. It is too small to replace a goal.
 fn is_chore(goal: &str) -> bool {
     const MOST_WORDS: usize = 14;
     let chore = pattern!(

@@ -1,4 +1,4 @@
-//! Text in, data out. Nothing here touches a file, a process or the clock.
+//! The parsers and writers of every text format. Nothing here touches a file, a process or the clock.
 
 pub mod backlog;
 pub mod backlog_edit;
@@ -26,7 +26,7 @@ pub mod task_fields;
 pub mod task_graph;
 pub mod verification;
 
-/// A regular expression that is compiled on first use.
+/// Gives a regular expression that is compiled on first use.
 macro_rules! pattern {
     ($source:expr) => {{
         static PATTERN: std::sync::LazyLock<regex::Regex> =

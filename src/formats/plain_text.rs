@@ -1,11 +1,13 @@
-//! Keeping other people's text as text: no control sequences, and a bounded length.
+//! Makes text from agents and tools safe to show, by removing control sequences and bounding its length.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::iter::Peekable;
+use std::str::Chars;
 
 fn is_unsafe(character: char) -> bool {
-    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || (character.is_control() && !matches!(character, '\n' | '\t'))
+    let changes_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    changes_direction || (character.is_control() && !matches!(character, '\n' | '\t'))
 }
 
 /// Drops escape sequences and control characters, other than newline and tab.
@@ -17,14 +19,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
-            '\x1b' => match characters.next_if(|next| *next != '\n') {
-                Some('[') => _ = characters.find(|next| !(' '..='?').contains(next)),
-                Some(']' | 'P' | '_' | '^' | 'X') => {
-                    while characters.next_if(|next| !matches!(next, '\x07' | '\x1b' | '\n')).is_some() {}
-                }
-                Some('(' | ')') => _ = characters.next(),
-                _ => {}
-            },
+            '\x1b' => skip_escape_sequence(&mut characters),
+            // A progress bar redraws its line after a lone `\r`. The space keeps the words apart.
             '\r' if characters.peek().is_some_and(|next| *next != '\n') => result.push(' '),
             _ if is_unsafe(character) => {}
             _ => result.push(character),
@@ -33,11 +29,31 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(result)
 }
 
+/// Consumes what follows an ESC character, up to the end of its sequence.
+fn skip_escape_sequence(characters: &mut Peekable<Chars<'_>>) {
+    match characters.next_if(|next| *next != '\n') {
+        // A control sequence, such as a colour, has parameters and then one final character.
+        Some('[') => {
+            while characters.next_if(|next| (' '..='?').contains(next)).is_some() {}
+            characters.next();
+        }
+        // A string, such as a window title or a link, runs up to its terminator.
+        Some(']' | 'P' | '_' | '^' | 'X') => {
+            while characters.next_if(|next| !matches!(next, '\x07' | '\x1b' | '\n')).is_some() {}
+        }
+        // One more character names a character set.
+        Some('(' | ')') => {
+            characters.next();
+        }
+        _ => {}
+    }
+}
+
 pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The first `most` characters, with an ellipsis if there were more.
+/// Keeps the first `most` characters, with an ellipsis if there were more.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most) {
         Some((cut, _)) => Cow::Owned(format!("{}…", &text[..cut])),
@@ -45,7 +61,7 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
-/// The last `most` bytes or a little less, with an ellipsis if there were more.
+/// Keeps the last `most` bytes or a little less, with an ellipsis if there were more.
 pub fn clip_start(text: &str, most: usize) -> Cow<'_, str> {
     match text.len().saturating_sub(most) {
         0 => Cow::Borrowed(text),
@@ -53,8 +69,10 @@ pub fn clip_start(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// Writes `1 task` or `2 tasks`.
 pub fn counted(count: impl TryInto<u64> + std::fmt::Display + Copy, noun: &str) -> String {
-    format!("{count} {noun}{}", if count.try_into().is_ok_and(|count| count == 1) { "" } else { "s" })
+    let is_one = count.try_into().is_ok_and(|count| count == 1);
+    if is_one { format!("{count} {noun}") } else { format!("{count} {noun}s") }
 }
 
 /// Names the first few and counts the rest.
@@ -68,14 +86,17 @@ pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
+pub fn longest_backtick_run(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
 /// Fences `text` with more backticks than it holds in a row.
 pub fn fenced(text: &str) -> String {
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
-/// The last lines of a stream, bounded in count and in bytes.
+/// A tail keeps the last lines of a stream, bounded in count and in bytes.
 #[derive(Debug)]
 pub struct Tail {
     lines: VecDeque<String>,

@@ -1,31 +1,45 @@
-//! What the loop reads from an agent's final reply: a tagged JSON block, and notes.
+//! Reads the two things that the loop takes from an agent's final reply: a tagged JSON block, and notes.
 
-use super::markdown::{self, Context};
+use super::markdown::{self, Line};
 
-/// The contents of the last fenced block whose info string is `json TAG`.
+/// Returns the contents of the last fenced block that opens with `json TAG`.
 pub fn tagged_block<'a>(reply: &'a str, tag: &str) -> Option<&'a str> {
-    let mut found = None;
-    let mut start = None;
+    let mut block = None;
+    let mut open_block_start = None;
     for line in markdown::lines(reply) {
-        let info = line.content().strip_prefix("```").or(line.content().strip_prefix("~~~"));
-        match info.map(|info| info.trim_start_matches(['`', '~']).split_whitespace().collect::<Vec<_>>()).as_deref() {
-            Some([language, word]) if language.eq_ignore_ascii_case("json") && *word == tag => {
+        let Some(words) = words_after_fence(&line) else { continue };
+        match words[..] {
+            [language, word] if language.eq_ignore_ascii_case("json") && word == tag => {
                 // A last block that is never closed must not let an earlier one count.
-                (found, start) = (None, Some(line.end));
+                block = None;
+                open_block_start = Some(line.end);
             }
-            Some([]) => found = start.take().map(|start| &reply[start..line.start]).or(found),
+            [] => {
+                if let Some(start) = open_block_start.take() {
+                    block = Some(&reply[start..line.start]);
+                }
+            }
             _ => {}
         }
     }
-    found
+    block
 }
 
-/// The lines that open with `NOTE:`.
+/// Returns `None` for a line that is not a code fence.
+fn words_after_fence<'a>(line: &Line<'a>) -> Option<Vec<&'a str>> {
+    let rest = line.content().strip_prefix("```").or(line.content().strip_prefix("~~~"))?;
+    Some(rest.trim_start_matches(['`', '~']).split_whitespace().collect())
+}
+
+/// Yields the text of each line that opens with `NOTE:`.
 pub fn notes(reply: &str) -> impl Iterator<Item = &str> {
-    markdown::lines(reply).filter(|line| line.context == Context::Prose).filter_map(|line| {
-        let content = line.item().unwrap_or(line.content()).trim_start_matches('*');
-        Some(content.strip_prefix("NOTE:")?.trim_start_matches('*').trim()).filter(|note| !note.is_empty())
-    })
+    markdown::lines(reply).filter(Line::is_prose).filter_map(|line| note_in(&line))
+}
+
+fn note_in<'a>(line: &Line<'a>) -> Option<&'a str> {
+    let content = line.item().unwrap_or(line.content()).trim_start_matches('*');
+    let note = content.strip_prefix("NOTE:")?.trim_start_matches('*').trim();
+    (!note.is_empty()).then_some(note)
 }
 
 #[cfg(test)]

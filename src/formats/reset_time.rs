@@ -20,21 +20,28 @@ pub fn find(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Some(found) = pattern!(r#""(?:retry-after|resets_in_seconds)": ?"?([0-9.]+)"#).captures(&lower) {
         return after_seconds(now, found[1].parse().ok()?);
     }
-    let mut leads = pattern!(r"(?:resets?|try again|retry|regain access|requested)(?: (?:at|on|in|after))? ")
-        .find_iter(&lower)
-        .map(|lead| &lower[lead.end()..]);
     // Z.ai's error 1308 gives Beijing time without saying so.
-    let beijing = TimeZone::get("Asia/Shanghai").ok().filter(|_| lower.contains("\"1308\""));
-    let zone = beijing.unwrap_or_else(|| now.time_zone().clone());
-    leads.find_map(|rest| calendar_time(rest, now, &zone).or_else(|| after_seconds(now, duration(rest)?)))
+    let zone = if lower.contains("\"1308\"")
+        && let Ok(beijing) = TimeZone::get("Asia/Shanghai")
+    {
+        beijing
+    } else {
+        now.time_zone().clone()
+    };
+    let introduction = pattern!(r"(?:resets?|try again|retry|regain access|requested)(?: (?:at|on|in|after))? ");
+    introduction.find_iter(&lower).find_map(|found| {
+        let rest = &lower[found.end()..];
+        calendar_time(rest, now, &zone).or_else(|| after_seconds(now, duration_in_seconds(rest)?))
+    })
 }
 
-/// Rounded up to a whole second.
+/// Returns the instant that many seconds from now. The seconds are rounded up, so that a retry is never early.
 pub fn after_seconds(now: &ZonedDateTime, seconds: f64) -> Option<Timestamp> {
     now.timestamp().checked_add(SignedDuration::try_from_secs_f64(seconds.ceil()).ok()?).ok()
 }
 
-fn duration(mut text: &str) -> Option<f64> {
+/// Reads a duration such as `1h5m` or `about 2 days and 3 hours` at the start of `text`.
+fn duration_in_seconds(mut text: &str) -> Option<f64> {
     let mut total = None;
     while let Some(found) = pattern!(r"^(?:[~, ]|and |about )*([0-9]+(?:\.[0-9]+)?) ?([a-z]+)").captures(text) {
         let unit = match &found[2] {
@@ -46,12 +53,14 @@ fn duration(mut text: &str) -> Option<f64> {
             "w" | "week" | "weeks" => 604_800.0,
             _ => break,
         };
-        *total.get_or_insert(0.0) += found[1].parse::<f64>().ok()? * unit;
+        let amount: f64 = found[1].parse().ok()?;
+        total = Some(total.unwrap_or(0.0) + amount * unit);
         text = &text[found[0].len()..];
     }
     total
 }
 
+/// Reads a date, a clock time or both at the start of `text`. A time that names no zone is in `local`.
 fn calendar_time(text: &str, now: &ZonedDateTime, local: &TimeZone) -> Option<Timestamp> {
     let found = pattern!(
         r"(?x) ^(?:(?<weekday>mon|tue|wed|thu|fri|sat|sun|tomorrow|today)[a-z]*,?\ )?
@@ -63,32 +72,45 @@ fn calendar_time(text: &str, now: &ZonedDateTime, local: &TimeZone) -> Option<Ti
         (?: \ ?\((?<zone>[a-z][a-z0-9_/+-]*)\) | \ ?(?<utc>utc|gmt|z(?-u:\b))?(?<offset>[+-][0-9]{1,2}(?::?[0-9]{2})?)? )"
     )
     .captures(text)?;
-    let has_date = found.name("iso").or(found.name("month")).is_some();
-    let time = match found.name("minute").or(found.name("half")) {
-        Some(_) => clock_time(&found)?,
-        None if has_date => Time::midnight(),
-        None => return None,
-    };
+    let has_date = found.name("iso").is_some() || found.name("month").is_some();
+    // A bare number is not a clock time, since it may open a duration.
+    let has_time = found.name("minute").is_some() || found.name("half").is_some();
+    if !has_date && !has_time {
+        return None;
+    }
+    let time = if has_time { clock_time(&found)? } else { Time::midnight() };
     let zone = stated_zone(&found, local)?;
     let today = now.with_time_zone(zone.clone()).date();
     // In the hour that a change of clocks repeats, the later instant is the safe one.
     let instant = |date: Date| zone.to_ambiguous_timestamp(DateTime::from_parts(date, time)).later().ok();
+
     if let Some(iso) = found.name("iso") {
         return instant(iso.as_str().parse().ok()?);
     }
     if let Some(month) = found.name("month") {
         let month = MONTHS.iter().position(|name| *name == month.as_str())? as i8 + 1;
-        let years = number(&found, "year").map_or(today.year() - 1..=today.year() + 1, |year| year..=year);
-        let dates = years.filter_map(|year| Date::new(year, month, number(&found, "day")?).ok());
+        let day = number(&found, "day")?;
+        // A date without a year is in whichever year puts it nearest to now.
+        let years = match number(&found, "year") {
+            Some(year) => year..=year,
+            None => today.year() - 1..=today.year() + 1,
+        };
+        let dates = years.filter_map(|year| Date::new(year, month, day).ok());
         return dates.filter_map(instant).min_by_key(|at| at.duration_since(now.timestamp()).abs());
     }
-    let falls_on = |date: &Date| match found.name("weekday").map(|day| day.as_str()) {
-        None | Some("today") => true,
-        Some("tomorrow") => *date > today,
-        Some(day) => WEEKDAYS[date.weekday().to_monday_zero_offset() as usize] == day,
-    };
+    // Without a date, the time means its next occurrence. The search runs from yesterday to a week from today.
+    let weekday = found.name("weekday").map(|day| day.as_str());
     let days = std::iter::successors(today.yesterday().ok(), |date| date.tomorrow().ok()).take(9);
-    days.filter(falls_on).filter_map(instant).find(|at| now.timestamp().duration_since(*at) <= JUST_PASSED)
+    let candidates = days.filter(|date| fits_weekday(*date, weekday, today));
+    candidates.filter_map(instant).find(|at| now.timestamp().duration_since(*at) <= JUST_PASSED)
+}
+
+fn fits_weekday(date: Date, weekday: Option<&str>, today: Date) -> bool {
+    match weekday {
+        None | Some("today") => true,
+        Some("tomorrow") => date > today,
+        Some(name) => WEEKDAYS[date.weekday().to_monday_zero_offset() as usize] == name,
+    }
 }
 
 fn number<T: std::str::FromStr>(found: &Captures<'_>, name: &str) -> Option<T> {
@@ -113,6 +135,7 @@ fn stated_zone(found: &Captures<'_>, local: &TimeZone) -> Option<TimeZone> {
         return Some(if found.name("utc").is_some() { TimeZone::UTC } else { local.clone() });
     };
     let digits: i32 = offset.as_str().replace(':', "").parse().ok()?;
+    // An offset is either hours and minutes, as in `+05:30`, or only hours, as in `+05`.
     let minutes = if offset.len() > 3 { digits / 100 * 60 + digits % 100 } else { digits * 60 };
     Some(TimeZone::fixed(Offset::from_seconds(minutes * 60).ok()?))
 }

@@ -1,38 +1,60 @@
-//! Ids and labelled fields such as `Depends on:`, as backlogs and plans write them.
+//! Reads ids and labelled fields such as `Depends on:`, as backlogs and plans write them.
 
 use super::markdown::{self, Line};
 use super::pattern;
 
-/// Splits `- **Label:** value`, in any of its usual spellings, into label and value.
+const EMPHASIS: [char; 2] = ['*', '_'];
+/// A colon further into the line than this many bytes belongs to a sentence.
+const LONGEST_LABEL: usize = 48;
+
+/// Splits `- **Label:** value`, in any of its usual spellings, into the label in lower case and the value.
 pub fn field<'a>(line: &Line<'a>) -> Option<(String, &'a str)> {
-    let content = line.is_prose().then(|| line.item().unwrap_or(line.content()))?;
-    let colon = content.bytes().take(48).position(|byte| byte == b':')?;
-    let (raw_label, rest) = (&content[..colon], &content[colon + 1..]);
-    let opening = &raw_label[..raw_label.len() - raw_label.trim_start_matches(['*', '_']).len()];
-    let closed = raw_label.ends_with(['*', '_']);
-    let value = if closed { rest } else { rest.strip_prefix(opening).or(rest.strip_suffix(opening)).unwrap_or(rest) };
-    let label = raw_label.trim_matches(['*', '_', ' ']).split_whitespace().collect::<Vec<_>>().join(" ");
-    Some((label.to_lowercase(), value.trim()))
+    if !line.is_prose() {
+        return None;
+    }
+    let content = line.item().unwrap_or(line.content());
+    let colon = content.bytes().take(LONGEST_LABEL).position(|byte| byte == b':')?;
+    let written_label = &content[..colon];
+    let mut value = &content[colon + 1..];
+    if !written_label.ends_with(EMPHASIS) {
+        // Emphasis that is still open closes after the colon, or else at the end of the line.
+        let emphasis = &written_label[..written_label.len() - written_label.trim_start_matches(EMPHASIS).len()];
+        value = value.strip_prefix(emphasis).or(value.strip_suffix(emphasis)).unwrap_or(value);
+    }
+    let words: Vec<&str> = written_label.trim_matches(['*', '_', ' ']).split_whitespace().collect();
+    Some((words.join(" ").to_lowercase(), value.trim()))
 }
 
-/// The value of the first field with this label, followed by the list items nested under it.
+/// Advances `lines` past the first field with this label. Returns the field's line and its value.
+pub fn find_field<'a>(lines: &mut impl Iterator<Item = Line<'a>>, label: &str) -> Option<(Line<'a>, &'a str)> {
+    lines.find_map(|line| {
+        let (found, value) = field(&line)?;
+        (found == label).then_some((line, value))
+    })
+}
+
+/// Returns the value of the first field with this label, followed by the lines nested under it.
 pub fn values<'a>(text: &'a str, label: &str) -> Option<Vec<&'a str>> {
-    let mut lines = markdown::lines(text);
-    let (head, value) =
-        lines.find_map(|line| field(&line).filter(|(found, _)| found == label).map(|(_, value)| (line, value)))?;
-    let belongs = |line: &Line<'_>| {
-        let beside_a_plain_label = head.item().is_none() && value.is_empty() && line.item().is_some();
-        line.indent() > head.indent() || (beside_a_plain_label && line.indent() == head.indent())
-    };
-    let nested = lines
-        .filter(|line| !line.is_blank())
-        .take_while(belongs)
-        .filter(Line::is_prose)
-        .map(|line| line.checkbox().map(|found| found.label).or(line.item()).unwrap_or(line.content()).trim());
-    Some(std::iter::once(value).chain(nested).filter(|value| !value.is_empty()).collect())
+    let mut lines = markdown::lines(text).filter(|line| !line.is_blank());
+    let (head, value) = find_field(&mut lines, label)?;
+    // The list under a bare `Label:` need not be indented.
+    let is_bare_label = head.item().is_none() && value.is_empty();
+    let mut values = vec![value];
+    for line in lines {
+        let is_nested = line.indent() > head.indent();
+        let is_listed_below = is_bare_label && line.item().is_some() && line.indent() == head.indent();
+        if !is_nested && !is_listed_below {
+            break;
+        }
+        if line.is_prose() {
+            values.push(line.item_label().unwrap_or(line.content()).trim());
+        }
+    }
+    values.retain(|value| !value.is_empty());
+    Some(values)
 }
 
-/// Whether a value says "nothing", perhaps with a comment after it.
+/// Tells whether a value says "nothing", perhaps with a comment after it.
 pub fn is_none(value: &str) -> bool {
     let value = value.trim().trim_start_matches(['`', '*', '_', '"']).to_lowercase();
     let says = |word: &str| value.strip_prefix(word).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
@@ -44,20 +66,28 @@ pub fn dependencies(text: &str) -> Vec<String> {
     listed.into_iter().filter(|value| !is_none(value)).map(str::to_owned).collect()
 }
 
-/// The paths of a `Scope:` field. Prose names no path.
+/// Returns the paths that the `Scope:` field names.
 pub fn scope(text: &str) -> Vec<String> {
-    let paths_in = |value: &'_ str| -> Vec<String> {
-        let spans = markdown::code_spans(value);
-        let parts = if spans.is_empty() { value.split([',', ';']).map(str::trim).collect() } else { spans.clone() };
-        let is_prose = spans.is_empty() && parts.iter().any(|part| part.contains(' '));
-        let words =
-            parts.into_iter().flat_map(|part| part.split(' ').filter(|_| is_prose).chain((!is_prose).then_some(part)));
-        words.filter(|word| !word.is_empty() && (!is_prose || word.contains('/'))).map(str::to_owned).collect()
-    };
-    values(text, "scope").unwrap_or_default().into_iter().filter(|value| !is_none(value)).flat_map(paths_in).collect()
+    let listed = values(text, "scope").unwrap_or_default();
+    let paths = listed.into_iter().filter(|value| !is_none(value)).flat_map(paths_in);
+    paths.filter(|path| !path.is_empty()).map(str::to_owned).collect()
 }
 
-/// The id that opens a title, as in `T001 …`, `[API-7] …`, `**TASK-004:** …` or `1.2 …`, and the rest.
+/// A value gives its paths in backticks, as a list, or in a sentence. In a sentence, only words with a `/` count.
+fn paths_in(value: &str) -> Vec<&str> {
+    let spans = markdown::code_spans(value);
+    if !spans.is_empty() {
+        return spans;
+    }
+    let parts: Vec<&str> = value.split([',', ';']).map(str::trim).collect();
+    let is_sentence = parts.iter().any(|part| part.contains(' '));
+    if !is_sentence {
+        return parts;
+    }
+    parts.into_iter().flat_map(|part| part.split(' ')).filter(|word| word.contains('/')).collect()
+}
+
+/// Splits a title such as `T001 …`, `[API-7] …`, `**TASK-004:** …` or `1.2 …` into its id and the rest.
 pub fn leading_id(title: &str) -> Option<(&str, &str)> {
     let id = pattern!(
         r"^[*_`]*\[?([A-Z][A-Za-z]{0,9}-[0-9]+|[A-Z]{1,4}[0-9]+[a-z]?|#[0-9]+|[0-9]+(?:\.[0-9]+)+|[0-9]+\.)\]?[*_`]*[.:)]?[*_`]*(?:[ \t]+|$)"

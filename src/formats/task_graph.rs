@@ -1,8 +1,10 @@
-//! Which tasks a `Depends on:` field names, and whether they form a cycle.
+//! Works out which tasks a `Depends on:` field names, and whether they form a cycle.
 
 use std::collections::HashMap;
 
 use super::{pattern, task_fields};
+
+const SEPARATORS: [char; 2] = [',', ';'];
 
 /// Finds tasks by title or id, whatever the emphasis, quotes, letter case and size tag.
 #[derive(Default)]
@@ -17,30 +19,40 @@ impl Names {
         }
     }
 
-    /// The tasks that `value` lists, and the names in it that match none.
+    /// Returns the tasks that `value` lists, and the names in it that match none.
     pub fn resolve<'a>(&self, value: &'a str) -> (Vec<usize>, Vec<&'a str>) {
-        const MOST_COMMAS_IN_A_TITLE: usize = 8;
-        let ends: Vec<usize> = value.match_indices([',', ';']).map(|(at, _)| at).chain([value.len()]).collect();
-        let (mut found, mut unknown, mut start, mut part) = (Vec::new(), Vec::new(), 0, 0);
-        while part < ends.len() {
-            let longest = (part..ends.len().min(part + MOST_COMMAS_IN_A_TITLE + 1))
-                .rev()
-                .find_map(|last| Some((last, *self.0.get(&normalise(&value[start..ends[last]]))?)));
-            match longest {
-                Some((last, index)) => {
-                    found.push(index);
-                    part = last;
-                }
-                None => {
-                    let name = value[start..ends[part]].trim();
-                    let before = found.len();
-                    found.extend(ids_in(name).filter_map(|id| self.0.get(&normalise(id))));
-                    unknown.extend((found.len() == before && !name.is_empty()).then_some(name));
-                }
+        let mut found = Vec::new();
+        let mut unknown = Vec::new();
+        let mut start = 0;
+        while let Some(rest) = value.get(start..) {
+            if let Some((task, length)) = self.longest_name_at_start(rest) {
+                found.push(task);
+                start += length + 1;
+                continue;
             }
-            (start, part) = (ends[part] + 1, part + 1);
+            // Words that name no task may still hold ids, as in `[T7] (the API)`.
+            let length = rest.find(SEPARATORS).unwrap_or(rest.len());
+            let words = rest[..length].trim();
+            let tasks: Vec<usize> = ids_in(words).filter_map(|id| self.get(id)).collect();
+            if tasks.is_empty() && !words.is_empty() {
+                unknown.push(words);
+            }
+            found.extend(tasks);
+            start += length + 1;
         }
         (found, unknown)
+    }
+
+    /// Returns the task whose name opens `list`, and the length of that name. A title can hold separators itself.
+    fn longest_name_at_start(&self, list: &str) -> Option<(usize, usize)> {
+        const MOST_SEPARATORS_IN_A_TITLE: usize = 8;
+        let separators = list.match_indices(SEPARATORS).map(|(at, _)| at);
+        let ends: Vec<usize> = separators.chain([list.len()]).take(MOST_SEPARATORS_IN_A_TITLE + 1).collect();
+        ends.into_iter().rev().find_map(|end| Some((self.get(&list[..end])?, end)))
+    }
+
+    fn get(&self, name: &str) -> Option<usize> {
+        self.0.get(&normalise(name)).copied()
     }
 }
 
@@ -54,27 +66,26 @@ fn normalise(name: &str) -> String {
     words.collect::<Vec<_>>().join(" ").trim_end_matches(['.', ':']).to_owned()
 }
 
-/// The members of one cycle, in order. `needs[task]` lists what the task depends on.
+/// Returns the members of one cycle, in order. `needs[task]` lists what the task depends on.
+///
+/// The search is depth first. It keeps its own stack, because a long chain of tasks would overflow the real one.
 pub fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     let mut finished = vec![false; needs.len()];
-    let mut depth: Vec<Option<usize>> = vec![None; needs.len()];
+    let mut place_in_path: Vec<Option<usize>> = vec![None; needs.len()];
     for root in 0..needs.len() {
         let mut path = vec![(root, needs[root].iter())];
-        depth[root] = Some(0);
+        place_in_path[root] = Some(0);
         while let Some((task, remaining)) = path.last_mut() {
-            match remaining.find(|next| !finished[**next]) {
-                None => {
-                    finished[*task] = true;
-                    path.pop();
-                }
-                Some(next) => match depth[*next] {
-                    Some(start) => return Some(path[start..].iter().map(|(member, _)| *member).collect()),
-                    None => {
-                        depth[*next] = Some(path.len());
-                        path.push((*next, needs[*next].iter()));
-                    }
-                },
+            let Some(&next) = remaining.find(|next| !finished[**next]) else {
+                finished[*task] = true;
+                path.pop();
+                continue;
+            };
+            if let Some(start) = place_in_path[next] {
+                return Some(path[start..].iter().map(|(member, _)| *member).collect());
             }
+            place_in_path[next] = Some(path.len());
+            path.push((next, needs[next].iter()));
         }
     }
     None
@@ -89,7 +100,9 @@ mod tests {
         let mut names = Names::default();
         names.add(0, "**(S) Parse, then print** — a remark", None);
         names.add(1, "T7 Other", Some("T7"));
-        assert_eq!(names.resolve("parse, then print, [T7] (the API), gone"), (vec![0, 1], vec!["gone"]));
+        let (found, unknown) = names.resolve("parse, then print, [T7] (the API), gone");
+        assert_eq!(found, [0, 1]);
+        assert_eq!(unknown, ["gone"]);
     }
 
     #[test]

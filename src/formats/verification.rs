@@ -9,7 +9,7 @@ use super::plain_text::{clip, one_line};
 
 const LONGEST_EVIDENCE: usize = 2000;
 
-/// From best to worst.
+/// The variants run from best to worst, and `judge` relies on that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Mark {
@@ -66,16 +66,25 @@ pub struct EvaluatorReply {
 impl VerifierReply {
     /// A criterion that is left out, or passed without evidence, is inconclusive. Of two answers the worse counts.
     pub fn judge(&self, criteria: &[String]) -> Vec<Judged> {
-        let judge = |(criterion, id): (&String, usize)| {
-            let answer = self.criteria.iter().filter(|answer| answer.id == id).max_by_key(|answer| answer.result);
-            let (mark, evidence) = match answer.map(|it| (it.result, it.evidence.as_deref().unwrap_or("").trim())) {
-                None => (Mark::Inconclusive, "the verifier gave no verdict on it"),
-                Some((Mark::Pass, "")) => (Mark::Inconclusive, "the verifier passed it without evidence"),
-                Some(answered) => answered,
-            };
-            Judged { criterion: criterion.clone(), mark, evidence: clip(evidence, LONGEST_EVIDENCE).into_owned() }
+        let mut judged = Vec::new();
+        for (criterion, id) in criteria.iter().zip(1..) {
+            let (mark, evidence) = self.verdict_on(id);
+            let evidence = clip(evidence, LONGEST_EVIDENCE).into_owned();
+            judged.push(Judged { criterion: criterion.clone(), mark, evidence });
+        }
+        judged
+    }
+
+    fn verdict_on(&self, id: usize) -> (Mark, &str) {
+        let answers = self.criteria.iter().filter(|answer| answer.id == id);
+        let Some(worst) = answers.max_by_key(|answer| answer.result) else {
+            return (Mark::Inconclusive, "the verifier gave no verdict on it");
         };
-        criteria.iter().zip(1..).map(judge).collect()
+        let evidence = worst.evidence.as_deref().unwrap_or("").trim();
+        if worst.result == Mark::Pass && evidence.is_empty() {
+            return (Mark::Inconclusive, "the verifier passed it without evidence");
+        }
+        (worst.result, evidence)
     }
 }
 
@@ -92,7 +101,8 @@ impl fmt::Display for Eval {
 
 impl fmt::Display for Judged {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {} — {}", format!("{:?}", self.mark).to_uppercase(), self.criterion, self.evidence)
+        let mark = format!("{:?}", self.mark).to_uppercase();
+        write!(formatter, "{mark}: {} — {}", self.criterion, self.evidence)
     }
 }
 

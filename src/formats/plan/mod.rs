@@ -7,11 +7,11 @@ mod prd;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::markdown::{Line, splice};
+use super::document::readable;
+use super::markdown::{Checkbox, Edit, Line, splice};
 use super::task_graph::{Names, find_cycle};
 use super::{pattern, plain_text};
 use crate::model::task::{Task, TaskState};
@@ -19,17 +19,20 @@ use crate::model::task::{Task, TaskState};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Style {
-    /// `TASK-NNN` headings with labelled fields. Git says what is done.
+    /// Tasks are `TASK-NNN` headings with labelled fields. The file is never edited, because git says what is done.
     Template,
+    /// Tasks are headings, and boxes or a status line say what is done.
     Headings,
+    /// Tasks are the items of one check list.
     CheckList,
+    /// Tasks are the user stories of a `prd.json`.
     Prd,
 }
 
 #[derive(Debug)]
 pub struct Plan {
     pub style: Style,
-    /// In the order in which they are walked. Never empty.
+    /// The entries are in the order in which they are walked. There is at least one.
     pub entries: Vec<Entry>,
 }
 
@@ -37,10 +40,10 @@ pub struct Plan {
 pub struct Entry {
     pub task: PlanTask,
     pub line: usize,
-    /// As the file marks it, so always open in the template.
+    /// This is the state that the file shows, so in the template it is always open.
     pub state: TaskState,
     /// The edits that mark it done.
-    ticks: Vec<(Range<usize>, String)>,
+    ticks: Vec<Edit>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,13 +56,13 @@ pub struct PlanTask {
     pub phase: Option<Phase>,
     pub goal: String,
     pub scope: Vec<String>,
-    /// Ids. One that the plan does not hold is kept as it was written.
+    /// The ids of the tasks that must come first. A name that the plan does not hold is kept as it was written.
     pub depends_on: Vec<String>,
     pub human_gate: Option<String>,
     pub criteria: Vec<String>,
     /// The Verification items that the loop can run.
     pub commands: Vec<String>,
-    /// Those that are a whole item. With words beside it, a command may be meant to fail.
+    /// The commands that are a whole item, and so must pass. With words beside it, a command may be meant to fail.
     #[serde(default)]
     pub binding_commands: Vec<String>,
     pub is_ai: bool,
@@ -81,10 +84,9 @@ pub struct Mistake {
 
 impl Plan {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
-        let mut plan = match pattern!(r"^(?:\s*//.*)*\s*\{").is_match(text) {
-            true => prd::parse(text)?,
-            false => headings::parse(text).unwrap_or_else(|| check_list::parse(text)),
-        };
+        let is_json = pattern!(r"^(?:\s*//.*)*\s*\{").is_match(text);
+        let mut plan =
+            if is_json { prd::parse(text)? } else { headings::parse(text).unwrap_or_else(|| check_list::parse(text)) };
         if plan.entries.is_empty() {
             let fix = "write tasks as `### TASK-001: title` or `### Task 1: title` headings, as a `- [ ]` list, \
                        or as the `userStories` of a prd.json";
@@ -110,8 +112,9 @@ impl Plan {
         Ok(())
     }
 
-    /// Turns what each `Depends on:` field says into ids.
+    /// Turns what each `Depends on:` field says into ids, and refuses a cycle.
     fn link_dependencies(&mut self) -> Result<(), Mistake> {
+        // Ids go in first, so that an id wins over a title that reads the same.
         let mut names = Names::default();
         for (index, Entry { task, .. }) in self.entries.iter().enumerate() {
             names.add(index, &task.id, task.id.strip_prefix("Task "));
@@ -122,11 +125,15 @@ impl Plan {
         let ids: Vec<String> = self.entries.iter().map(|entry| entry.task.id.clone()).collect();
         let mut needs = Vec::new();
         for Entry { task, .. } in &mut self.entries {
-            let written = std::mem::take(&mut task.depends_on);
-            let (found, unknown): (Vec<_>, Vec<_>) = written.iter().map(|value| names.resolve(value)).unzip();
-            task.depends_on.extend(found.iter().flatten().map(|index| ids[*index].clone()));
-            task.depends_on.extend(unknown.concat().into_iter().map(str::to_owned));
-            needs.push(found.concat());
+            let mut needed = Vec::new();
+            let mut unknown = Vec::new();
+            for value in &task.depends_on {
+                let (found, missing) = names.resolve(value);
+                needed.extend(found);
+                unknown.extend(missing.into_iter().map(str::to_owned));
+            }
+            task.depends_on = needed.iter().map(|index| ids[*index].clone()).chain(unknown).collect();
+            needs.push(needed);
         }
         let Some(cycle) = find_cycle(&needs) else { return Ok(()) };
         let members: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|index| ids[*index].as_str()).collect();
@@ -138,13 +145,19 @@ impl Plan {
     }
 }
 
-/// `text` with this task marked done in the way of its style. Every other byte stays.
+/// Returns `text` with this task marked done in the way of its style. Every other byte stays.
 pub fn mark_done(text: &str, task: &PlanTask) -> String {
     let entries = Plan::parse(text).map(|plan| plan.entries).unwrap_or_default();
     // The plan may have been edited since the task was read, which renumbers tasks that have no id.
-    let likeness = |entry: &Entry| (entry.task.title == task.title, entry.task.id == task.id);
-    let best = entries.into_iter().rev().max_by_key(likeness).filter(|entry| likeness(entry) != (false, false));
-    splice(text, best.map(|entry| entry.ticks).unwrap_or_default())
+    // So the title counts for more than the id.
+    let has_title = |entry: &&Entry| entry.task.title == task.title;
+    let has_id = |entry: &&Entry| entry.task.id == task.id;
+    let with_both = entries.iter().filter(has_title).find(has_id);
+    let best = with_both.or_else(|| entries.iter().find(has_title)).or_else(|| entries.iter().find(has_id));
+    match best {
+        Some(entry) => splice(text, entry.ticks.clone()),
+        None => text.to_owned(),
+    }
 }
 
 fn same_id(id: &str, typed: &str) -> bool {
@@ -152,6 +165,15 @@ fn same_id(id: &str, typed: &str) -> bool {
 }
 
 impl PlanTask {
+    /// Boxes replace any criteria that a field states. A task with neither is judged by its title.
+    fn take_criteria_from(&mut self, boxes: &[Checkbox<'_>]) {
+        if !boxes.is_empty() {
+            self.criteria = boxes.iter().map(|checkbox| readable(checkbox.label).into_owned()).collect();
+        } else if self.criteria.is_empty() {
+            self.criteria.push(self.title.clone());
+        }
+    }
+
     pub fn is_called(&self, typed: &str) -> bool {
         same_id(&self.id, typed)
     }
@@ -172,7 +194,8 @@ impl Phase {
     fn of_heading(line: &Line<'_>) -> Option<Self> {
         let phase =
             pattern!(r"^[^\p{L}\p{N}]*(?i:phase)\s+([0-9]+[0-9A-Za-z]*(?:\.[0-9]+)*)[\s*_:.)—–-]*(.*?)[\s*#]*$");
-        let text = super::document::readable(line.heading()?.1);
+        let (_, words) = line.heading()?;
+        let text = readable(words);
         let found = phase.captures(&text)?;
         Some(Self { number: found[1].into(), name: found[2].into() })
     }

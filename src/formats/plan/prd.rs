@@ -1,4 +1,4 @@
-//! `prd.json`: user stories in order of priority, done when `passes` is true.
+//! Reads a `prd.json`. Its user stories are walked in order of priority, and one is done when `passes` is true.
 
 use jsonc_parser::ast::{Object, Value};
 use jsonc_parser::common::Ranged;
@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Entry, Mistake, Plan, PlanTask, Style};
 use crate::formats::document::readable_lines;
+use crate::formats::markdown::Edit;
 use crate::formats::plain_text::one_line;
 use crate::model::task::TaskState;
 
@@ -22,48 +23,74 @@ struct Story {
     passes: Option<bool>,
 }
 
+const STORY_FORMAT: &str = "a story has an `id`, a `title`, a list of `acceptanceCriteria`, a numeric `priority`, \
+                            and `passes` as true or false";
+
 pub fn parse(text: &str) -> Result<Plan, Mistake> {
-    let parsed =
-        jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default()).map_err(|error| {
-            Mistake { line: error.line_display(), problem: error.kind().to_string(), fix: "correct the JSON" }
-        })?;
-    let stories = parsed.value.as_ref().and_then(Value::as_object).and_then(|root| root.get_array("userStories"));
-    let (mut entries, mut line, mut counted) = (Vec::new(), 1, 0);
-    for (index, value) in stories.iter().flat_map(|stories| &stories.elements).enumerate() {
-        line += text[std::mem::replace(&mut counted, value.start())..value.start()].matches('\n').count();
-        let wrong = |problem: String| Mistake {
-            line,
-            problem: format!("user story {}: {problem}", index + 1),
-            fix: "a story has an `id`, a `title`, a list of `acceptanceCriteria`, a numeric `priority`, \
-                  and `passes` as true or false",
-        };
+    // The syntax tree has the byte offsets that marking a story done needs.
+    let tree = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
+    let tree = tree.map_err(|error| Mistake {
+        line: error.line_display(),
+        problem: error.kind().to_string(),
+        fix: "correct the JSON",
+    })?;
+    let root = tree.value.as_ref().and_then(Value::as_object);
+    let stories = root.and_then(|root| root.get_array("userStories")).map_or(&[][..], |array| &array.elements);
+
+    let mut ranked = Vec::new();
+    let mut line = 1;
+    let mut counted_up_to = 0;
+    for (value, number) in stories.iter().zip(1..) {
+        line += text[counted_up_to..value.start()].matches('\n').count();
+        counted_up_to = value.start();
+        let wrong =
+            |problem: String| Mistake { line, problem: format!("user story {number}: {problem}"), fix: STORY_FORMAT };
+
         let object = value.as_object().ok_or_else(|| wrong("is not an object".into()))?;
         let written = readable_lines(&text[value.start()..value.end()]);
-        let json: serde_json::Value = jsonc_parser::parse_to_serde_value(&written, &ParseOptions::default())
-            .map_err(|error| wrong(error.kind().to_string()))?;
-        let story: Story = serde_path_to_error::deserialize(json).map_err(|error| wrong(error.to_string()))?;
-        if story.title.trim().is_empty() {
-            return Err(wrong("its `title` is empty".into()));
-        }
-        let id = story.id.map(|id| id.as_str().map_or(id.to_string(), one_line));
-        let criteria = story.acceptance_criteria.filter(|criteria| !criteria.is_empty());
-        let task = PlanTask {
-            id: id.filter(|id| !id.is_empty()).unwrap_or(format!("item-{}", index + 1)),
-            title: one_line(&story.title),
-            text: written,
-            goal: story.description.unwrap_or_default(),
-            depends_on: story.depends_on.unwrap_or_default(),
-            criteria: criteria.unwrap_or(vec![story.title]),
-            ..PlanTask::default()
-        };
+        let story = Story::parse(&written).map_err(wrong)?;
+        let priority = story.priority.unwrap_or(f64::INFINITY);
         let state = if story.passes == Some(true) { TaskState::Done } else { TaskState::Open };
-        entries.push((story.priority.unwrap_or(f64::INFINITY), Entry { task, line, state, ticks: vec![tick(object)] }));
+        let entry = Entry { task: story.into_task(number, written), line, state, ticks: vec![tick(object)] };
+        ranked.push((priority, entry));
     }
-    entries.sort_by(|left, right| left.0.total_cmp(&right.0));
-    Ok(Plan { style: Style::Prd, entries: entries.into_iter().map(|(_, entry)| entry).collect() })
+    ranked.sort_by(|(left, _), (right, _)| left.total_cmp(right));
+    Ok(Plan { style: Style::Prd, entries: ranked.into_iter().map(|(_, entry)| entry).collect() })
 }
 
-fn tick(story: &Object<'_>) -> (std::ops::Range<usize>, String) {
+impl Story {
+    fn parse(text: &str) -> Result<Self, String> {
+        let json: serde_json::Value = jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
+            .map_err(|error| error.kind().to_string())?;
+        let story: Self = serde_path_to_error::deserialize(json).map_err(|error| error.to_string())?;
+        if story.title.trim().is_empty() {
+            return Err("its `title` is empty".into());
+        }
+        Ok(story)
+    }
+
+    /// `number` is the story's place in the file, counted from 1. It names a story that has no id.
+    fn into_task(self, number: usize, text: String) -> PlanTask {
+        let id = match self.id {
+            Some(serde_json::Value::String(id)) => one_line(&id),
+            Some(other) => other.to_string(),
+            None => String::new(),
+        };
+        let criteria = self.acceptance_criteria.unwrap_or_default();
+        PlanTask {
+            id: if id.is_empty() { format!("item-{number}") } else { id },
+            title: one_line(&self.title),
+            text,
+            goal: self.description.unwrap_or_default(),
+            depends_on: self.depends_on.unwrap_or_default(),
+            criteria: if criteria.is_empty() { vec![self.title] } else { criteria },
+            ..PlanTask::default()
+        }
+    }
+}
+
+/// Returns the edit that sets `passes` to true, or adds it after the opening brace.
+fn tick(story: &Object<'_>) -> Edit {
     // Of a key that is written twice, the last counts.
     match story.properties.iter().rfind(|property| property.name.as_str() == "passes") {
         Some(passes) => (passes.value.start()..passes.value.end(), "true".into()),

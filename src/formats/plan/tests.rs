@@ -22,7 +22,9 @@ fn the_template_is_read_field_by_field() {
     assert_eq!(task.goal, "Saving offers three tags.");
     assert_eq!(task.depends_on, ["TASK-001", "TASK-002", "TASK-003"]);
     assert_eq!(task.criteria, ["An empty note gets none", "Three at most"]);
-    assert_eq!((task.human_gate, task.is_ai, task.has_eval_criteria), (None, true, false));
+    assert_eq!(task.human_gate, None);
+    assert!(task.is_ai);
+    assert!(!task.has_eval_criteria);
 }
 
 #[test]
@@ -44,7 +46,8 @@ fn examples_and_other_sections_are_not_tasks() {
     let text =
         "```\n### TASK-000: Sample\n```\n### TASK-001: Real\n- **Goal:** x\n## Risks\n- [ ] y\n### Task 2 notes\n";
     let plan = Plan::parse(text).unwrap();
-    assert_eq!((plan.style, plan.entries.len()), (Style::Template, 1));
+    assert_eq!(plan.style, Style::Template);
+    assert_eq!(plan.entries.len(), 1);
     assert_eq!(plan.entries[0].task.text, "### TASK-001: Real\n- **Goal:** x");
     assert_eq!(mark_done(text, &plan.entries[0].task), text);
 }
@@ -86,6 +89,7 @@ fn mistakes_name_their_line() {
         ("{\"userStories\": [\n{\"title\": \"a\", \"passes\": \"no\"}]}", 2, "user story 1: passes: invalid type"),
     ] {
         let mistake = Plan::parse(text).unwrap_err();
-        assert!(mistake.line == line && mistake.problem.contains(problem), "{mistake:?}");
+        assert_eq!(mistake.line, line, "{mistake:?}");
+        assert!(mistake.problem.contains(problem), "{mistake:?}");
     }
 }
