@@ -1,4 +1,4 @@
-//! Claude Code: `claude -p`.
+//! Drives Claude Code through `claude -p`.
 
 use std::path::{Path, PathBuf};
 
@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, items, sum, text};
 use crate::config::EngineOptions;
+use crate::formats::plain_text::counted;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::{Access, Role};
 
-const READING: [&str; 3] = ["Read", "Glob", "Grep"];
-const TOKENS: [&str; 4] =
+const READING_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
+const TOKEN_COUNTS: [&str; 4] =
     ["/input_tokens", "/output_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"];
 
 pub struct Claude;
@@ -23,9 +24,9 @@ impl Engine for Claude {
         let mut call = Invocation::new("claude", request);
         call.is_structured = !options.plain_output;
         let role_prompt = call.role_prompt_file(request);
-        let hook = |guard| json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": guard_command(guard)}]}]}});
-        let settings = request.guard.map(|guard| call.file(request, "settings.json", &hook(guard).to_string()));
+        let settings = request.guard.map(|guard| call.file(request, "settings.json", &guard_settings(guard)));
         let format: &[&str] = if options.plain_output { &["text"] } else { &["stream-json", "--verbose"] };
+        let fallback_model = options.planner_fallback_model.as_ref().filter(|_| request.role == Role::Planner);
         call.spec
             .args(["-p"])
             .option("--model", request.model)
@@ -33,14 +34,8 @@ impl Engine for Claude {
             .args(format)
             .option("--append-system-prompt-file", role_prompt)
             .args(permissions(request))
-            .option(
-                "--fallback-model",
-                options.planner_fallback_model.as_ref().filter(|_| request.role == Role::Planner),
-            )
-            .option(
-                "--max-budget-usd",
-                request.budget_usd.map(|budget| format!("{}", (budget.max(0.0001) * 1e4).round() / 1e4)),
-            )
+            .option("--fallback-model", fallback_model)
+            .option("--max-budget-usd", request.budget_usd.map(budget_argument))
             .option("--resume", request.conversation.map(|conversation| &conversation.id))
             .option("--settings", settings)
             .args(&options.extra_args);
@@ -52,25 +47,11 @@ impl Engine for Claude {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => transcript.show(Activity::Notice(format!("model {}", text(&event["model"])))),
             ("system", "model_fallback") => transcript.show(Activity::Notice(text(&event["content"]).to_owned())),
-            ("system", "api_retry") => retry(event, transcript),
-            ("assistant", _) => assistant(event, transcript),
-            ("user", _) => {
-                for result in items(&event["message"]["content"]).filter(|block| block["type"] == "tool_result") {
-                    transcript.tools_running = transcript.tools_running.saturating_sub(1);
-                    if result["is_error"] == true {
-                        transcript
-                            .tool_failed(result["content"].as_str().unwrap_or(text(&result["content"][0]["text"])));
-                    }
-                }
-            }
-            ("rate_limit_event", _) => {
-                let info = &event["rate_limit_info"];
-                let is_out = info["status"] == "rejected" && info["isUsingOverage"] != true;
-                transcript.class = is_out.then_some(FailureKind::UsageLimit);
-                transcript.resets_at =
-                    info["resetsAt"].as_i64().filter(|_| is_out).and_then(|at| Timestamp::from_second(at).ok());
-            }
-            ("result", _) => result(event, transcript),
+            ("system", "api_retry") => read_retry(event, transcript),
+            ("assistant", _) => read_assistant_message(event, transcript),
+            ("user", _) => read_tool_results(event, transcript),
+            ("rate_limit_event", _) => read_rate_limit(&event["rate_limit_info"], transcript),
+            ("result", _) => read_result(event, transcript),
             _ => {}
         }
     }
@@ -91,21 +72,9 @@ impl Engine for Claude {
 
     /// `disableAllHooks` is not overruled: that would also bring back the hooks that the user meant to silence.
     fn guard_obstacle(&self, options: &EngineOptions, root: &Path) -> Option<String> {
-        let home = std::env::var_os("CLAUDE_CONFIG_DIR")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".claude")));
-        let in_project = ["settings.local.json", "settings.json"].map(|name| root.join(".claude").join(name));
-        let mut stated = in_project.into_iter().chain(home.map(|home| home.join("settings.json"))).filter_map(|file| {
-            Some((
-                serde_json::from_slice::<Value>(&std::fs::read(&file).ok()?).ok()?["disableAllHooks"].as_bool()?,
-                file,
-            ))
-        });
-        match stated.next() {
-            Some((true, file)) => {
-                Some(format!("has `disableAllHooks` in {}, which turns the guard off", file.display()))
-            }
-            _ => super::flag_against_guard(options, &["--settings", "--bare"]),
+        match file_that_disables_hooks(root) {
+            Some(file) => Some(format!("has `disableAllHooks` in {}, which turns the guard off", file.display())),
+            None => super::flag_against_guard(options, &["--settings", "--bare"]),
         }
     }
 
@@ -114,31 +83,106 @@ impl Engine for Claude {
     }
 }
 
-/// `--allowed-tools` only spares a question. What confines a role is `--tools` with `dontAsk`.
-fn permissions(request: &Request<'_>) -> Vec<String> {
-    let owned = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
-    let allowed = match (request.access, &request.options.permission_mode) {
-        (Access::Full, None) => return owned(&["--dangerously-skip-permissions"]),
-        (Access::Full, Some(mode)) => return owned(&["--permission-mode", mode]),
-        (Access::Backlog, _) if !request.options.planner_allowed_tools.is_empty() => {
-            request.options.planner_allowed_tools.clone()
-        }
-        (Access::Backlog, _) => [owned(&READING), vec![format!("Edit({})", request.backlog)]].concat(),
-        (Access::Inspect, _) => [owned(&READING), owned(&["Bash"])].concat(),
-        (Access::ReadOnly, _) => owned(&READING),
-    };
-    let mut offered: Vec<&str> = Vec::new();
-    // A rule with a space in it was split into words, of which only the first names a tool.
-    let names = allowed.iter().map(|rule| rule.split('(').next().unwrap_or(rule)).filter(|name| !name.contains(')'));
-    // An `Edit` rule covers `Write` too, which makes a backlog that does not exist yet.
-    for name in names.flat_map(|name| [Some(name), (name == "Edit").then_some("Write")]).flatten() {
-        offered.extend((!offered.contains(&name)).then_some(name));
-    }
-    let confinement = owned(&["--permission-mode", "dontAsk", "--tools", &offered.join(",")]);
-    [owned(&["--allowed-tools"]), allowed, confinement].concat()
+fn guard_settings(guard: &[String]) -> String {
+    let hook = json!({"type": "command", "command": guard_command(guard)});
+    json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}}).to_string()
 }
 
-fn retry(event: &Value, transcript: &mut Transcript) {
+/// Rounds to four decimal places, but never down to zero.
+fn budget_argument(budget_usd: f64) -> String {
+    let rounded = (budget_usd.max(0.0001) * 1e4).round() / 1e4;
+    rounded.to_string()
+}
+
+/// The most specific settings file that states `disableAllHooks` decides.
+fn file_that_disables_hooks(root: &Path) -> Option<PathBuf> {
+    let project = root.join(".claude");
+    let mut files = vec![project.join("settings.local.json"), project.join("settings.json")];
+    if let Some(folder) = user_config_folder() {
+        files.push(folder.join("settings.json"));
+    }
+    for file in files {
+        if let Some(is_disabled) = stated_disable_all_hooks(&file) {
+            return is_disabled.then_some(file);
+        }
+    }
+    None
+}
+
+fn user_config_folder() -> Option<PathBuf> {
+    match std::env::var_os("CLAUDE_CONFIG_DIR") {
+        Some(folder) => Some(folder.into()),
+        None => Some(std::env::home_dir()?.join(".claude")),
+    }
+}
+
+fn stated_disable_all_hooks(file: &Path) -> Option<bool> {
+    let settings: Value = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+    settings["disableAllHooks"].as_bool()
+}
+
+/// Returns the arguments that give a role its access.
+///
+/// `--allowed-tools` only spares a question. What confines a role is `--tools` with `dontAsk`.
+fn permissions(request: &Request<'_>) -> Vec<String> {
+    let options = request.options;
+    let mut rules = Vec::from(READING_TOOLS.map(str::to_owned));
+    match request.access {
+        Access::Full => {
+            return match &options.permission_mode {
+                Some(mode) => vec!["--permission-mode".to_owned(), mode.clone()],
+                None => vec!["--dangerously-skip-permissions".to_owned()],
+            };
+        }
+        Access::Backlog if !options.planner_allowed_tools.is_empty() => rules = options.planner_allowed_tools.clone(),
+        Access::Backlog => rules.push(format!("Edit({})", request.backlog)),
+        Access::Inspect => rules.push("Bash".to_owned()),
+        Access::ReadOnly => {}
+    }
+    let tools = tools_named_by(&rules).join(",");
+    let mut arguments = vec!["--allowed-tools".to_owned()];
+    arguments.extend(rules);
+    arguments.extend(["--permission-mode", "dontAsk", "--tools", &tools].map(str::to_owned));
+    arguments
+}
+
+/// Lists, once each, the tools that rules such as `Edit(BACKLOG.md)` are about.
+fn tools_named_by(rules: &[String]) -> Vec<&str> {
+    let mut tools = Vec::new();
+    for rule in rules {
+        let name = rule.split('(').next().unwrap_or(rule);
+        // A rule with a space in it was split into words, of which only the first names a tool.
+        if name.contains(')') || tools.contains(&name) {
+            continue;
+        }
+        tools.push(name);
+        // An `Edit` rule covers `Write` too, which makes a backlog that does not exist yet.
+        if name == "Edit" && !tools.contains(&"Write") {
+            tools.push("Write");
+        }
+    }
+    tools
+}
+
+fn read_tool_results(event: &Value, transcript: &mut Transcript) {
+    for result in items(&event["message"]["content"]).filter(|block| block["type"] == "tool_result") {
+        transcript.tool_ended();
+        if result["is_error"] == true {
+            let content = &result["content"];
+            transcript.tool_failed(content.as_str().unwrap_or(text(&content[0]["text"])));
+        }
+    }
+}
+
+fn read_rate_limit(info: &Value, transcript: &mut Transcript) {
+    transcript.forget_stated_error();
+    if info["status"] == "rejected" && info["isUsingOverage"] != true {
+        transcript.stated_kind = Some(FailureKind::UsageLimit);
+        transcript.resets_at = info["resetsAt"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    }
+}
+
+fn read_retry(event: &Value, transcript: &mut Transcript) {
     transcript.show(Activity::Notice(format!("retry {} after {}", event["attempt"], text(&event["error"]))));
     // claude would go on trying a refused key for minutes.
     if event["error"] == "authentication_failed" && event["attempt"].as_u64() > Some(2) {
@@ -146,30 +190,40 @@ fn retry(event: &Value, transcript: &mut Transcript) {
     }
 }
 
-fn assistant(event: &Value, transcript: &mut Transcript) {
-    let message = &event["message"];
-    if let Some(error) = event["error"].as_str() {
-        transcript.class = transcript.class.filter(|class| *class == FailureKind::UsageLimit).or(match error {
-            "authentication_failed" => Some(FailureKind::Auth),
-            "billing_error" => Some(FailureKind::Credit),
-            "rate_limit" => Some(FailureKind::RateLimit),
-            "server_error" | "overloaded" => Some(FailureKind::Overloaded),
-            "model_not_found" => Some(FailureKind::Misconfigured),
-            "max_output_tokens" => Some(FailureKind::Truncated),
-            _ => None,
-        });
+fn kind_of_error(code: &str) -> Option<FailureKind> {
+    match code {
+        "authentication_failed" => Some(FailureKind::Auth),
+        "billing_error" => Some(FailureKind::Credit),
+        "rate_limit" => Some(FailureKind::RateLimit),
+        "server_error" | "overloaded" => Some(FailureKind::Overloaded),
+        "model_not_found" => Some(FailureKind::Misconfigured),
+        "max_output_tokens" => Some(FailureKind::Truncated),
+        _ => None,
+    }
+}
+
+fn read_assistant_message(event: &Value, transcript: &mut Transcript) {
+    if let Some(code) = event["error"].as_str() {
+        // A usage limit that an earlier event announced is more exact than the `rate_limit` that follows it.
+        if transcript.stated_kind != Some(FailureKind::UsageLimit) {
+            transcript.stated_kind = kind_of_error(code);
+        }
         return;
     }
     transcript.went_on();
-    (transcript.class, transcript.resets_at) = (None, None);
+    transcript.forget_stated_error();
+    let message = &event["message"];
+    let id = text(&message["id"]);
+    let tokens = sum(&message["usage"], &TOKEN_COUNTS);
     // One message comes as several events. Counting as they come covers a call that never reaches its result.
-    if transcript.last_message != text(&message["id"]) {
-        text(&message["id"]).clone_into(&mut transcript.last_message);
+    if transcript.last_message_id != id {
+        transcript.last_message_id = id.to_owned();
         transcript.tools_running = 0;
-        transcript.usage += Usage { tokens: sum(&message["usage"], &TOKENS), cost_usd: None };
+        transcript.usage += Usage { tokens, cost_usd: None };
     }
+    // A subagent has a context of its own.
     if event["parent_tool_use_id"].is_null() {
-        transcript.context_tokens = sum(&message["usage"], &TOKENS);
+        transcript.context_tokens = tokens;
     }
     for block in items(&message["content"]) {
         if block["type"] == "tool_use" {
@@ -181,32 +235,41 @@ fn assistant(event: &Value, transcript: &mut Transcript) {
     }
 }
 
-fn result(event: &Value, transcript: &mut Transcript) {
+/// Returns the size in tokens of the largest context window among the models that the call used.
+fn context_window(result: &Value) -> Option<u64> {
+    let models = result["modelUsage"].as_object()?;
+    models.values().filter_map(|model| model["contextWindow"].as_u64()).max()
+}
+
+fn read_result(event: &Value, transcript: &mut Transcript) {
+    // The cost is that of the whole conversation, while the tokens are those of this call.
+    let conversation = Usage { tokens: 0, cost_usd: event["total_cost_usd"].as_f64() };
     transcript.usage = Usage {
-        tokens: sum(&event["usage"], &TOKENS).max(transcript.usage.tokens),
-        cost_usd: Usage { tokens: 0, cost_usd: event["total_cost_usd"].as_f64() }.since(transcript.earlier).cost_usd,
+        tokens: sum(&event["usage"], &TOKEN_COUNTS).max(transcript.usage.tokens),
+        cost_usd: conversation.since(transcript.earlier_usage).cost_usd,
     };
-    let windows =
-        event["modelUsage"].as_object().into_iter().flatten().filter_map(|(_, it)| it["contextWindow"].as_u64());
-    transcript.reply.context_used = windows.max().map(|window| transcript.context_tokens as f64 / window.max(1) as f64);
+    transcript.reply.context_used =
+        context_window(event).map(|window| transcript.context_tokens as f64 / window.max(1) as f64);
     for denial in items(&event["permission_denials"]) {
         transcript.denied(text(&denial["tool_name"]));
     }
     if let Some(turns) = event["num_turns"].as_u64() {
-        transcript.show(Activity::Notice(crate::formats::plain_text::counted(turns, "turn")));
+        transcript.show(Activity::Notice(counted(turns, "turn")));
     }
     let subtype = text(&event["subtype"]);
     if event["is_error"] != true && !subtype.starts_with("error") {
-        match event["result"].as_str() {
-            Some(reply) if reply.trim() != transcript.reply.text.trim() => transcript.said(reply),
-            _ => {}
+        // The result usually repeats the last message, which has been shown already.
+        let reply = text(&event["result"]);
+        if reply.trim() != transcript.reply.text.trim() {
+            transcript.said(reply);
         }
-        return transcript.completed();
+        transcript.completed();
+        return;
     }
     if subtype.starts_with("error_max_") {
-        transcript.class = Some(FailureKind::EngineCap);
+        transcript.stated_kind = Some(FailureKind::EngineCap);
     } else if event["terminal_reason"] == "prompt_too_long" {
-        transcript.class = Some(FailureKind::Context);
+        transcript.stated_kind = Some(FailureKind::Context);
     }
     let message = event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or(subtype);
     transcript.failed(transcript.explain(message, event["api_error_status"].as_u64()));

@@ -1,4 +1,6 @@
-//! Codex: `codex exec`.
+//! Drives Codex through `codex exec`.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -12,20 +14,13 @@ pub struct Codex;
 impl Engine for Codex {
     fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
         let mut call = Invocation::new("codex", request);
-        // On stdin, since a `.cmd` shim on Windows cannot pass on an argument that long.
+        // The role prompt goes on stdin, since a `.cmd` shim on Windows cannot pass on an argument that long.
         call.preamble = request.role_prompt.map(str::to_owned);
         let permissions: &[&str] = match request.access {
             Access::Full => &["--dangerously-bypass-approvals-and-sandbox"],
             // Its sandbox cannot open a single file for writing, so the check afterwards confines the planner.
             Access::Backlog | Access::Inspect => &["--sandbox", "workspace-write"],
             Access::ReadOnly => &["--sandbox", "read-only"],
-        };
-        // A JSON string is also a TOML string.
-        let hook = |guard| {
-            format!(
-                r#"hooks.PreToolUse=[{{matcher="*",hooks=[{{type="command",command={}}}]}}]"#,
-                json!(guard_command(guard))
-            )
         };
         call.spec
             .args(["exec"])
@@ -36,7 +31,7 @@ impl Engine for Codex {
             .option("--model", request.model)
             // Without this flag the hook is skipped in silence.
             .args(request.guard.map(|_| "--dangerously-bypass-hook-trust"))
-            .option("-c", request.guard.map(hook))
+            .option("-c", request.guard.map(guard_setting))
             .args(&request.options.extra_args)
             .args(request.conversation.map(|conversation| &conversation.id))
             .args(["-"]);
@@ -53,7 +48,7 @@ impl Engine for Codex {
                 transcript.called(tool, if tool == "file_change" { &item["changes"][0] } else { item });
             }
             ("item.completed", tool @ ("command_execution" | "file_change")) => {
-                transcript.tools_running = transcript.tools_running.saturating_sub(1);
+                transcript.tool_ended();
                 if item["status"] == "declined" || (item["status"] == "failed" && tool == "file_change") {
                     transcript.denied(tool);
                 } else if item["status"] == "failed" {
@@ -63,24 +58,15 @@ impl Engine for Codex {
             ("item.completed", "error") => transcript.show(Activity::Diagnostic(text(&item["message"]).to_owned())),
             ("item.completed", kind) => {
                 transcript.went_on();
-                transcript.said(if kind == "agent_message" { text(&item["text"]) } else { "" });
-            }
-            ("error", _) => {
-                let message = text(&event["message"]);
-                transcript.show(Activity::Notice(message.to_owned()));
-                let failure = transcript.explain(message, None);
-                // It would wait for the network for ever.
-                let is_again = transcript.trouble().is_some_and(|trouble| trouble.kind == FailureKind::Unreachable);
-                if is_again && message.contains("waiting for network") {
-                    transcript.gave_up(failure)
-                } else {
-                    transcript.troubled(failure)
+                if kind == "agent_message" {
+                    transcript.said(text(&item["text"]));
                 }
             }
+            ("error", _) => read_error(text(&event["message"]), transcript),
             ("turn.completed", _) => {
                 let total =
                     Usage { tokens: sum(&event["usage"], &["/input_tokens", "/output_tokens"]), cost_usd: None };
-                transcript.usage = total.since(transcript.earlier);
+                transcript.usage = total.since(transcript.earlier_usage);
                 transcript.completed();
             }
             ("turn.failed", _) => transcript.failed(transcript.explain(text(&event["error"]["message"]), None)),
@@ -98,19 +84,44 @@ impl Engine for Codex {
 
     fn login_probe(&self) -> Option<LoginProbe> {
         // A custom provider takes its key from the environment and needs no login.
-        let is_logged_in = |succeeded, _: &str| {
-            let home =
-                std::env::var_os("CODEX_HOME").map(Into::into).or(std::env::home_dir().map(|home| home.join(".codex")));
-            let config =
-                home.and_then(|home| std::fs::read_to_string(home.join("config.toml")).ok()).unwrap_or_default();
-            succeeded
-                || config.lines().any(|line| line.starts_with("model_provider"))
-                || std::env::var_os("CODEX_API_KEY").is_some()
-        };
+        let is_logged_in =
+            |succeeded, _: &str| succeeded || has_custom_provider() || std::env::var_os("CODEX_API_KEY").is_some();
         Some(LoginProbe { args: &["login", "status"], is_logged_in })
     }
 
     fn author(&self) -> &'static str {
         "Codex <noreply@openai.com>"
+    }
+}
+
+/// Writes the TOML setting that makes the guard a hook.
+fn guard_setting(guard: &[String]) -> String {
+    // A JSON string is also a TOML string.
+    let command = json!(guard_command(guard));
+    format!(r#"hooks.PreToolUse=[{{matcher="*",hooks=[{{type="command",command={command}}}]}}]"#)
+}
+
+fn read_error(message: &str, transcript: &mut Transcript) {
+    transcript.show(Activity::Notice(message.to_owned()));
+    let failure = transcript.explain(message, None);
+    let was_unreachable = transcript.trouble().is_some_and(|trouble| trouble.kind == FailureKind::Unreachable);
+    // codex would wait for the network for ever.
+    if was_unreachable && message.contains("waiting for network") {
+        transcript.gave_up(failure);
+    } else {
+        transcript.troubled(failure);
+    }
+}
+
+fn has_custom_provider() -> bool {
+    let Some(folder) = config_folder() else { return false };
+    let config = std::fs::read_to_string(folder.join("config.toml")).unwrap_or_default();
+    config.lines().any(|line| line.starts_with("model_provider"))
+}
+
+fn config_folder() -> Option<PathBuf> {
+    match std::env::var_os("CODEX_HOME") {
+        Some(folder) => Some(folder.into()),
+        None => Some(std::env::home_dir()?.join(".codex")),
     }
 }

@@ -1,4 +1,7 @@
-//! One file for each agent CLI: its command line, its event stream, and the words that mend a login.
+//! Adapters for the agent CLIs, one in each file.
+//!
+//! An adapter implements `Engine`. It turns a `Request` into a command line, and reports each event that the CLI
+//! prints to a `Transcript`, which decides how the call ended. No adapter starts a process.
 
 mod claude;
 mod codex;
@@ -12,15 +15,18 @@ mod transcript;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 
 pub use self::transcript::{Activity, Transcript};
 use crate::config::EngineOptions;
-use crate::host::process::Spec;
+use crate::formats::digest::hex_digest;
+use crate::host::process::{Spec, quote};
 use crate::model::engine::EngineKind;
 use crate::model::outcome::Usage;
 use crate::model::role::{Access, Role};
 
-/// Set for the tools of an agent. Whole prefixes stay, since they also hold credentials and settings.
+/// An agent sets these variables for its tools. They are removed, so that an agent that we start does not take itself
+/// for another's child. They are listed one by one, because others with the same prefixes hold credentials and settings.
 const NESTING_MARKERS: [&str; 22] = [
     "AGENT",
     "AI_AGENT",
@@ -46,6 +52,7 @@ const NESTING_MARKERS: [&str; 22] = [
     "PI_CODING_AGENT",
 ];
 
+/// A request holds all that decides the command line of one call.
 pub struct Request<'a> {
     pub role: Role,
     pub access: Access,
@@ -60,7 +67,7 @@ pub struct Request<'a> {
     pub guard: Option<&'a [String]>,
     /// The major version, for engines whose command line depends on it.
     pub major_version: Option<u32>,
-    /// Where support files are to be written.
+    /// The folder for the files that the command line refers to.
     pub scratch: &'a Path,
 }
 
@@ -77,7 +84,7 @@ pub struct Conversation {
 pub struct Invocation {
     pub spec: Spec,
     pub files: Vec<(PathBuf, String)>,
-    /// Goes before the prompt, for an engine that has no other place for the role.
+    /// This text goes before the prompt, for an engine that has no other place for the role.
     pub preamble: Option<String>,
     /// Whether stdout is JSON events.
     pub is_structured: bool,
@@ -90,9 +97,11 @@ impl Invocation {
         Self { spec, files: Vec::new(), preamble: None, is_structured: true }
     }
 
-    /// Named after its content, so that calls running at once never rewrite each other's files.
+    /// Adds a support file and returns its path.
+    ///
+    /// Its folder is named after its content, so that calls running at once never rewrite each other's files.
     fn file(&mut self, request: &Request<'_>, name: &str, content: &str) -> PathBuf {
-        let folder = &crate::formats::digest::hex_digest(content.as_bytes())[20..];
+        let folder = &hex_digest(content.as_bytes())[20..];
         let path = request.scratch.join(folder).join(name);
         self.files.push((path.clone(), content.to_owned()));
         path
@@ -107,7 +116,7 @@ pub trait Engine {
     fn invocation(&self, request: &Request<'_>) -> Result<Invocation>;
 
     /// Takes in one event from stdout.
-    fn decode(&self, event: &serde_json::Value, transcript: &mut Transcript);
+    fn decode(&self, event: &Value, transcript: &mut Transcript);
 
     /// Takes in one line from stderr.
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
@@ -118,21 +127,22 @@ pub trait Engine {
 
     fn install_advice(&self) -> &'static str;
 
-    /// Arguments that show, with no model call, whether there are credentials, and how to read the answer.
+    /// Returns a way to find out, with no model call, whether there are credentials.
     fn login_probe(&self) -> Option<LoginProbe> {
         None
     }
 
+    /// Tells whether `invocation` needs `Request::major_version`.
     fn needs_version(&self) -> bool {
         false
     }
 
-    /// Why the guard would not run in the project at `root`, as words that follow the engine's name.
+    /// Says why the guard would not run in the project at `root`, as words that follow the engine's name.
     fn guard_obstacle(&self, _options: &EngineOptions, _root: &Path) -> Option<String> {
         None
     }
 
-    /// The name and address for a `Co-Authored-By` trailer.
+    /// Returns the name and address for a `Co-Authored-By` trailer.
     fn author(&self) -> &'static str;
 }
 
@@ -152,45 +162,49 @@ pub fn engine(kind: EngineKind) -> &'static dyn Engine {
 }
 
 pub fn program(kind: EngineKind, options: &EngineOptions) -> &str {
-    options.argv.first().filter(|_| kind == EngineKind::Command).map_or(kind.name(), String::as_str)
+    match options.argv.first() {
+        Some(program) if kind == EngineKind::Command => program,
+        _ => kind.name(),
+    }
 }
 
-/// The first `x.y.z` in what `--version` printed.
+/// Finds the first `x.y.z` in what `--version` printed.
 pub fn version_in(output: &str) -> Option<&str> {
     let mut words = output.split(|character: char| !character.is_ascii_digit() && character != '.');
     words.find(|word| word.split('.').filter(|part| !part.is_empty()).count() >= 3)
 }
 
-/// The guard as shell text, for hooks that take a command line.
+/// Writes the guard as shell text, for hooks that take a command line.
 fn guard_command(guard: &[String]) -> String {
-    let command = guard.iter().map(|word| crate::host::process::quote(word)).collect::<Vec<_>>().join(" ");
+    let command = guard.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
     // Engines take any other failure of a hook for consent. Windows PowerShell has no `||`.
     if cfg!(unix) { command + " || exit 2" } else { command }
 }
 
-/// The first of `flags` among the user's extra arguments, as a `guard_obstacle`.
+/// Words a `guard_obstacle` if one of `flags` is among the user's extra arguments.
 fn flag_against_guard(options: &EngineOptions, flags: &[&str]) -> Option<String> {
-    let flag = flags.iter().find(|flag| options.extra_args.iter().any(|arg| arg.split('=').next() == Some(flag)))?;
+    let is_given = |flag: &str| options.extra_args.iter().any(|argument| argument.split('=').next() == Some(flag));
+    let flag = flags.iter().find(|flag| is_given(flag))?;
     Some(format!("has {flag} in its extra arguments, which turns the guard off"))
 }
 
-/// A JavaScript module that calls the guard. `wiring` connects it to one engine's plug-in interface.
+/// Writes a JavaScript module that calls the guard. `wiring` connects it to one engine's plug-in interface.
 fn guard_module(guard: &[String], wiring: &str) -> String {
-    format!(
-        "const GUARD = {};\n{}\n{wiring}\n",
-        serde_json::Value::from(guard),
-        include_str!("../../templates/guard.js")
-    )
+    let command = Value::from(guard);
+    let shared = include_str!("../../templates/guard.js");
+    format!("const GUARD = {command};\n{shared}\n{wiring}\n")
 }
 
-fn text(value: &serde_json::Value) -> &str {
+/// Events change between versions, so a field that is missing or of another type reads as empty.
+fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn items(value: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-fn sum(value: &serde_json::Value, pointers: &[&str]) -> u64 {
+/// Adds up the numbers at these JSON pointers. A missing one counts as zero.
+fn sum(value: &Value, pointers: &[&str]) -> u64 {
     pointers.iter().filter_map(|pointer| value.pointer(pointer)?.as_u64()).fold(0, u64::saturating_add)
 }

@@ -1,60 +1,71 @@
-//! opencode, versions 1 and 2: `opencode run`.
+//! Drives versions 1 and 2 of opencode through `opencode run`.
 
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, sum, text};
+use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
 use crate::config::EngineOptions;
-use crate::formats::{pattern, reset_time};
+use crate::formats::{error_text, pattern, reset_time};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::{Access, Role};
+use crate::store::files;
 
 pub const AGENTS_FOLDER: &str = ".opencode/agents";
 const GENERATED: &str = "GENERATED FILE - DO NOT EDIT.";
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
-const GUARD_1: &str =
+const GUARD_FOR_VERSION_1: &str =
     r#"export const Guard = async () => ({ "tool.execute.before": (call, out) => refuse(call.tool, out.args) });"#;
-const GUARD_2: &str = r#"export default { id: "agentic-loop-guard", async setup(context) {
+const GUARD_FOR_VERSION_2: &str = r#"export default { id: "agentic-loop-guard", async setup(context) {
   await context.tool.hook("execute.before", (event) => refuse(event.tool, event.input));
 } };"#;
 
+/// The error of a tool holds one of these when its call was denied.
+const DENIALS: [&str; 3] = ["rejected permission", "Permission denied:", "specified a rule which prevents"];
+/// A line on stderr holds one of these when it is about a request to the model's provider.
+const PROVIDER_ERRORS: [&str; 5] = ["stream error", "service=llm", "AI_", "LimitError", "ModelNotFound"];
+
 pub struct Opencode;
 
-/// The content of an agent file that holds `role_prompt`.
+/// Returns the content of an agent file that holds `role_prompt`.
 pub fn agent_file(role_prompt: &str) -> String {
     format!("<!-- {GENERATED} agentic-loop writes it from the role prompt and your overlay. -->\n\n{role_prompt}\n")
 }
 
+/// A file that cannot be read counts as the user's, so that it is never overwritten.
 pub fn is_hand_written(agent_file: &Path) -> bool {
-    let document = crate::store::files::read_document(agent_file, crate::store::files::CONFIG_LIMIT);
-    !document.is_ok_and(|found| found.is_none_or(|found| found.text.contains(GENERATED)))
+    match files::read_document(agent_file, files::CONFIG_LIMIT) {
+        Ok(Some(document)) => !document.text.contains(GENERATED),
+        Ok(None) => false,
+        Err(_) => true,
+    }
 }
 
 impl Engine for Opencode {
     fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
-        let is_2 = request.major_version.is_some_and(|major| major >= 2);
+        let is_version_2 = request.major_version.is_some_and(|major| major >= 2);
         let agent = match (request.role_prompt, request.role) {
             (Some(_), Role::Planner) => "planner".to_owned(),
             (Some(_), _) => "executor".to_owned(),
             (None, role) => format!("agentic-{role}"),
         };
         let mut call = Invocation::new("opencode", request);
-        let config = config(request, &agent, is_2, &mut call);
+        let config = config(request, &agent, is_version_2, &mut call);
         call.spec
             .args(["run", "--agent", &agent])
             .option("--model", request.model)
-            .args(is_2.then_some("--standalone"))
+            .args(is_version_2.then_some("--standalone"))
             // Version 1 stops mid-task at the first question; a confined role is never asked one.
             .args((request.access == Access::Full).then_some("--auto"))
             // A title spares a model request. The log is the only sign of a silent wait.
             .args(["--format", "json", "--title", &format!("agentic-loop {}", request.role)])
-            .args(["--print-logs", "--log-level", if is_2 { "error" } else { "ERROR" }])
+            .args(["--print-logs", "--log-level", if is_version_2 { "error" } else { "ERROR" }])
             .option("--session", request.conversation.map(|conversation| &conversation.id))
             .args(&request.options.extra_args)
             .env(CONFIG_VARIABLE, config.to_string());
-        if is_2 {
+        if is_version_2 {
             // Its private server does not get `--log-level`, and would log every file that it watches.
             call.spec.env("OPENCODE_LOG_LEVEL", "ERROR");
         }
@@ -67,56 +78,27 @@ impl Engine for Opencode {
         match text(&event["type"]) {
             "step_start" => transcript.went_on(),
             "text" if part["synthetic"] != true => transcript.said(text(&part["text"])),
-            "tool_use" => {
-                let (tool, error) = (text(&part["tool"]), text(&part["state"]["error"]));
-                transcript.called(tool, &part["state"]["input"]);
-                if part["state"]["status"] == "error" {
-                    transcript.tool_failed(error);
-                }
-                if ["rejected permission", "Permission denied:", "specified a rule which prevents"]
-                    .iter()
-                    .any(|it| error.contains(it))
-                {
-                    transcript.denied(tool);
-                }
-            }
-            "step_finish" => {
-                let tokens = sum(&part["tokens"], &["/input", "/output", "/reasoning", "/cache/read", "/cache/write"]);
-                transcript.usage += Usage { tokens, cost_usd: part["cost"].as_f64() };
-                match text(&part["reason"]) {
-                    "stop" => transcript.completed(),
-                    "length" => {
-                        transcript.troubled(Failure::new(FailureKind::Truncated, "the reply reached the output limit"))
-                    }
-                    _ => {}
-                }
-            }
-            "error" => error(&event["error"], transcript),
+            "tool_use" => read_tool_use(part, transcript),
+            "step_finish" => read_step_finish(part, transcript),
+            "error" => read_error(&event["error"], transcript),
             _ => {}
         }
     }
 
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
         let is_log = line.starts_with("timestamp=") || pattern!(r"^(?:ERROR|WARN|INFO|DEBUG) ").is_match(line);
-        // A log line can quote the request, so only its error field is read.
-        let field = pattern!(r#"(?: error(?:\.error|\.message)?=|"message":)"((?:[^"\\]|\\.)*)"#)
-            .captures(line)
-            .and_then(|it| it.get(1));
-        let message = field.filter(|_| is_log).map_or(line, |field| field.as_str());
-        if !is_log {
-            transcript.diagnostic(line);
-        } else if line.contains("ERROR") && (field.is_some() || line.len() < 1000) && !line.contains("small=true") {
-            transcript.show(Activity::Diagnostic(message.to_owned()));
+        let message = if is_log {
+            let Some(error) = logged_error(line) else { return };
+            transcript.show(Activity::Diagnostic(error.to_owned()));
+            error
         } else {
-            return;
-        }
-        let is_provider_error =
-            ["stream error", "service=llm", "AI_", "LimitError", "ModelNotFound"].iter().any(|it| line.contains(it));
+            transcript.diagnostic(line);
+            line
+        };
+        let is_provider_error = PROVIDER_ERRORS.iter().any(|sign| line.contains(sign));
         let failure = transcript.explain(message, None);
         match failure.kind {
-            FailureKind::UsageLimit | FailureKind::Credit
-                if is_provider_error || crate::formats::error_text::is_banner(message) =>
-            {
+            FailureKind::UsageLimit | FailureKind::Credit if is_provider_error || error_text::is_banner(message) => {
                 transcript.gave_up(failure);
             }
             FailureKind::Unknown | FailureKind::Context => {}
@@ -151,49 +133,103 @@ impl Engine for Opencode {
     }
 }
 
-/// Defines the agent on every call: a worktree lacks the ignored agent files, and version 1 answers an
+/// Builds the config for one call, on top of any that the environment already holds.
+///
+/// It defines the agent on every call: a worktree lacks the ignored agent files, and version 1 answers an
 /// unknown agent by running its unrestricted default.
-fn config(request: &Request<'_>, agent: &str, is_2: bool, call: &mut Invocation) -> Value {
-    let mut definition = json!({"mode": "primary"});
-    if !is_hand_written(&request.directory.join(AGENTS_FOLDER).join(format!("{agent}.md")))
-        && let Some(file) = call.role_prompt_file(request)
-    {
-        definition["prompt"] = format!("{{file:{}}}", file.to_string_lossy().replace('\\', "/")).into();
-    }
-    // The last matching rule wins, so the order of these keys matters.
-    let mut permission = json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"});
-    match request.access {
-        Access::Backlog => permission["edit"] = json!({"*": "deny", request.backlog: "allow"}),
-        Access::Inspect => permission["bash"] = "allow".into(),
-        Access::Full | Access::ReadOnly => {}
-    }
-    if request.access != Access::Full {
-        definition["permission"] = permission;
-    }
-    let inherited = std::env::var(CONFIG_VARIABLE).ok().and_then(|text| serde_json::from_str::<Value>(&text).ok());
-    let mut config = inherited.filter(Value::is_object).unwrap_or(json!({}));
+fn config(request: &Request<'_>, agent: &str, is_version_2: bool, call: &mut Invocation) -> Value {
+    let mut config = inherited_config().unwrap_or(json!({}));
     if !config["agent"].is_object() {
         config["agent"] = json!({});
     }
-    config["agent"][agent] = definition;
+    config["agent"][agent] = agent_definition(request, agent, call);
+
     if let Some(guard) = request.guard {
-        let file = call.file(request, "index.js", &guard_module(guard, if is_2 { GUARD_2 } else { GUARD_1 }));
-        let (key, plugin) = match file.parent().filter(|_| is_2) {
-            Some(folder) => ("plugins", folder.to_string_lossy().into_owned()),
-            None => {
-                ("plugin", format!("file:///{}", file.to_string_lossy().replace('\\', "/").trim_start_matches('/')))
-            }
-        };
-        config[key] = super::items(&config[key]).cloned().chain([plugin.into()]).collect();
+        let wiring = if is_version_2 { GUARD_FOR_VERSION_2 } else { GUARD_FOR_VERSION_1 };
+        let file = call.file(request, "index.js", &guard_module(guard, wiring));
+        // Version 2 takes a plug-in as a folder, and version 1 as the URL of a file.
+        if is_version_2 && let Some(folder) = file.parent() {
+            append(&mut config["plugins"], folder.to_string_lossy().into_owned());
+        } else {
+            let url = format!("file:///{}", with_forward_slashes(&file).trim_start_matches('/'));
+            append(&mut config["plugin"], url);
+        }
     }
     config
 }
 
-fn error(error: &Value, transcript: &mut Transcript) {
-    let details = if error["data"].is_object() { &error["data"] } else { error };
-    let name = error["name"].as_str().unwrap_or(text(&error["type"]));
-    let message = details["message"].as_str().or(error.as_str()).unwrap_or(name);
-    transcript.class = match name {
+fn inherited_config() -> Option<Value> {
+    let text = std::env::var(CONFIG_VARIABLE).ok()?;
+    serde_json::from_str(&text).ok().filter(Value::is_object)
+}
+
+fn agent_definition(request: &Request<'_>, agent: &str, call: &mut Invocation) -> Value {
+    let mut definition = json!({"mode": "primary"});
+    let agent_file = request.directory.join(AGENTS_FOLDER).join(format!("{agent}.md"));
+    if !is_hand_written(&agent_file)
+        && let Some(file) = call.role_prompt_file(request)
+    {
+        definition["prompt"] = format!("{{file:{}}}", with_forward_slashes(&file)).into();
+    }
+    // The last matching rule wins, so the order of these keys matters.
+    let mut permission = json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"});
+    match request.access {
+        Access::Full => return definition,
+        Access::Backlog => permission["edit"] = json!({"*": "deny", request.backlog: "allow"}),
+        Access::Inspect => permission["bash"] = "allow".into(),
+        Access::ReadOnly => {}
+    }
+    definition["permission"] = permission;
+    definition
+}
+
+fn with_forward_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace('\\', "/")
+}
+
+/// A value that is not a list is replaced by one.
+fn append(list: &mut Value, item: String) {
+    *list = items(list).cloned().chain([item.into()]).collect();
+}
+
+fn read_tool_use(part: &Value, transcript: &mut Transcript) {
+    let tool = text(&part["tool"]);
+    let state = &part["state"];
+    let error = text(&state["error"]);
+    transcript.called(tool, &state["input"]);
+    if state["status"] == "error" {
+        transcript.tool_failed(error);
+    }
+    if DENIALS.iter().any(|denial| error.contains(denial)) {
+        transcript.denied(tool);
+    }
+}
+
+fn read_step_finish(part: &Value, transcript: &mut Transcript) {
+    let tokens = sum(&part["tokens"], &["/input", "/output", "/reasoning", "/cache/read", "/cache/write"]);
+    transcript.usage += Usage { tokens, cost_usd: part["cost"].as_f64() };
+    match text(&part["reason"]) {
+        "stop" => transcript.completed(),
+        "length" => transcript.troubled(Failure::new(FailureKind::Truncated, "the reply reached the output limit")),
+        _ => {}
+    }
+}
+
+/// Returns the error that a line of the log reports, if it is one that matters.
+fn logged_error(line: &str) -> Option<&str> {
+    // The small model only does side jobs, so its errors do not end the call.
+    if !line.contains("ERROR") || line.contains("small=true") {
+        return None;
+    }
+    // A long line can quote the request, so only its error field is read.
+    match pattern!(r#"(?: error(?:\.error|\.message)?=|"message":)"((?:[^"\\]|\\.)*)"#).captures(line) {
+        Some(found) => Some(found.get(1)?.as_str()),
+        None => (line.len() < 1000).then_some(line),
+    }
+}
+
+fn kind_of_error(name: &str) -> Option<FailureKind> {
+    match name {
         "provider.auth" | "ProviderAuthError" => Some(FailureKind::Auth),
         "provider.rate-limit" => Some(FailureKind::RateLimit),
         "provider.internal" => Some(FailureKind::Overloaded),
@@ -202,24 +238,42 @@ fn error(error: &Value, transcript: &mut Transcript) {
         "ContextOverflowError" => Some(FailureKind::Context),
         "output-limit" => Some(FailureKind::Truncated),
         _ => None,
-    };
+    }
+}
+
+/// Takes the time of the next try from the error's fields and headers, or else from the body of the response.
+fn retry_time(error: &Value, details: &Value, now: &ZonedDateTime) -> Option<Timestamp> {
     let header = |name: &str| text(&details["responseHeaders"][name]).parse::<f64>().ok();
-    let milliseconds = error["retryAfterMs"].as_f64().or(header("retry-after-ms"));
-    let seconds = milliseconds.map(|it| it / 1000.0).or(header("retry-after"));
+    let seconds = match error["retryAfterMs"].as_f64().or(header("retry-after-ms")) {
+        Some(milliseconds) => Some(milliseconds / 1000.0),
+        None => header("retry-after"),
+    };
     let body = details["responseBody"].as_str().unwrap_or(text(&error["response"]["body"]));
-    transcript.resets_at = seconds
-        .and_then(|it| reset_time::after_seconds(&transcript.now, it))
-        .or_else(|| reset_time::find(body, &transcript.now));
-    let mut failure = transcript.explain(message, details["statusCode"].as_u64().or(error["status"].as_u64()));
+    seconds.and_then(|seconds| reset_time::after_seconds(now, seconds)).or_else(|| reset_time::find(body, now))
+}
+
+/// The two versions shape an error differently, so each fact is looked for in two places.
+fn read_error(error: &Value, transcript: &mut Transcript) {
+    let details = if error["data"].is_object() { &error["data"] } else { error };
+    let name = error["name"].as_str().unwrap_or(text(&error["type"]));
+    let message = details["message"].as_str().or(error.as_str()).unwrap_or(name);
+    let status = details["statusCode"].as_u64().or(error["status"].as_u64());
+
+    transcript.stated_kind = kind_of_error(name);
+    transcript.resets_at = retry_time(error, details, &transcript.now);
+    let mut failure = transcript.explain(message, status);
+    transcript.forget_stated_error();
     if name == "provider.quota" && failure.kind != FailureKind::Credit {
         failure.kind = FailureKind::UsageLimit;
     }
-    // Version 1 reports an unknown model as "Unexpected server error"; only its log says more.
-    let logged = transcript.trouble().filter(|_| failure.kind == FailureKind::Unknown).cloned();
-    (transcript.class, transcript.resets_at) = (None, None);
     match failure.kind {
         // Version 1 compacts the conversation and carries on, which can take a while.
         FailureKind::Context if name == "ContextOverflowError" => transcript.troubled(failure),
-        _ => transcript.failed(logged.unwrap_or(failure)),
+        // Version 1 reports an unknown model as "Unexpected server error". Only its log says more.
+        FailureKind::Unknown => {
+            let logged = transcript.trouble().cloned();
+            transcript.failed(logged.unwrap_or(failure));
+        }
+        _ => transcript.failed(failure),
     }
 }

@@ -1,18 +1,21 @@
-//! pi: `pi -p --mode json`. It exits 0 on every API error, so only its events count.
+//! Drives pi through `pi -p --mode json`. It exits 0 on every API error, so only its events count.
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
 use crate::formats::reset_time;
+use crate::host::process::Progress;
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::Access;
 
+/// This extension makes a long wait fail at once, and reports its length on stderr for `diagnose`.
 const NO_SILENT_WAIT: &str = include_str!("../../templates/pi-no-silent-wait.js");
 const GUARD: &str = r#"export default (pi) => pi.on("tool_call", async (event) => {
   const reason = await objection(event.toolName, event.input);
   return reason ? { block: true, reason } : undefined;
 });"#;
+/// This extension confines the planner to the backlog.
 const ONE_FILE: &str = r#"import { resolve } from "node:path";
 export default (pi) => pi.on("tool_call", (event) =>
   ["edit", "write"].includes(event.toolName) && resolve(event.input.path) !== resolve(FILE)
@@ -27,8 +30,12 @@ impl Engine for Pi {
         let role_prompt = call.role_prompt_file(request);
         let no_silent_wait = call.file(request, "no-silent-wait.js", NO_SILENT_WAIT);
         let guard = request.guard.map(|guard| call.file(request, "guard.js", &guard_module(guard, GUARD)));
-        let one_file = format!("const FILE = {};\n{ONE_FILE}\n", Value::from(request.backlog));
-        let one_file = (request.access == Access::Backlog).then(|| call.file(request, "one-file.js", &one_file));
+        let one_file = if request.access == Access::Backlog {
+            let extension = format!("const FILE = {};\n{ONE_FILE}\n", Value::from(request.backlog));
+            Some(call.file(request, "one-file.js", &extension))
+        } else {
+            None
+        };
         let tools = match request.access {
             Access::Full => None,
             Access::Backlog => Some("read,grep,find,ls,edit,write"),
@@ -51,16 +58,16 @@ impl Engine for Pi {
     fn decode(&self, event: &Value, transcript: &mut Transcript) {
         match text(&event["type"]) {
             "session" => transcript.in_conversation(&event["id"]),
-            "agent_start" | "turn_start" if transcript.progress != crate::host::process::Progress::Hopeless => {
-                transcript.went_on()
+            "agent_start" | "turn_start" if transcript.progress != Progress::Hopeless => transcript.went_on(),
+            "message_end" if event["message"]["role"] == "assistant" => {
+                read_assistant_message(&event["message"], transcript)
             }
-            "message_end" if event["message"]["role"] == "assistant" => assistant(&event["message"], transcript),
             "tool_execution_start" => {
                 transcript.tools_running += 1;
                 transcript.called(text(&event["toolName"]), &event["args"]);
             }
             "tool_execution_end" => {
-                transcript.tools_running = transcript.tools_running.saturating_sub(1);
+                transcript.tool_ended();
                 if event["isError"] == true {
                     transcript.tool_failed(text(&event["result"]["content"][0]["text"]));
                 }
@@ -73,9 +80,10 @@ impl Engine for Pi {
     }
 
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        let Some((seconds, error)) = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '))
-        else {
-            return transcript.diagnostic(line);
+        let announced_wait = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '));
+        let Some((seconds, error)) = announced_wait else {
+            transcript.diagnostic(line);
+            return;
         };
         transcript.resets_at =
             seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&transcript.now, seconds));
@@ -102,12 +110,12 @@ impl Engine for Pi {
     }
 }
 
-fn assistant(message: &Value, transcript: &mut Transcript) {
+fn read_assistant_message(message: &Value, transcript: &mut Transcript) {
     let usage = &message["usage"];
     let tokens = sum(usage, &["/input", "/output", "/cacheRead", "/cacheWrite"]);
     transcript.usage += Usage { tokens, cost_usd: usage["cost"]["total"].as_f64() };
-    transcript
-        .said(&items(&message["content"]).filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"));
+    let texts: Vec<&str> = items(&message["content"]).filter_map(|block| block["text"].as_str()).collect();
+    transcript.said(&texts.join("\n"));
     // pi retries by itself, so an error is final only once it has exited.
     match text(&message["stopReason"]) {
         "stop" => transcript.completed(),

@@ -1,4 +1,4 @@
-//! Every recorded run and every known limit message, classified.
+//! Tests that replay every recorded run and every known limit message, and check how each is classified.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,8 +23,12 @@ fn replay(
 ) -> (Outcome, Usage) {
     let kind = EngineKind::parse(name.trim_end_matches("-v2")).unwrap();
     let mut transcript = Transcript::new(engine(kind), is_structured, now, None);
-    stderr.lines().for_each(|line| transcript.read(Stream::Stderr, line));
-    stdout.lines().for_each(|line| transcript.read(Stream::Stdout, line));
+    for line in stderr.lines() {
+        transcript.read(Stream::Stderr, line);
+    }
+    for line in stdout.lines() {
+        transcript.read(Stream::Stdout, line);
+    }
     let end = if transcript.progress == Progress::Hopeless { End::Dismissed } else { end };
     let usage = transcript.usage;
     (transcript.outcome(end), usage)
@@ -49,7 +53,7 @@ fn expected(name: &str, case: &str) -> Option<FailureKind> {
         }
         ("opencode", "context-too-long") | ("opencode-v2", "permission-ask") => return None,
         ("opencode", "permission-ask") => FailureKind::Denied,
-        // Recorded without the log and the extension that reveal these.
+        // These runs were recorded without the log and the extension that reveal the limit.
         ("opencode" | "pi", "usage-limit") => FailureKind::TimedOut,
         ("opencode", "unknown-model") => FailureKind::Unknown,
         ("opencode-v2", "sigterm") => FailureKind::Unreachable,
@@ -75,7 +79,11 @@ fn every_transcript_is_classified() {
         for file in crate::store::files::children(&fixtures().join("transcripts").join(name)) {
             if let Some(case) = file.file_name().unwrap().to_str().unwrap().strip_suffix(".exit") {
                 let failure = recorded(name, case).0.err();
-                assert_eq!(failure.as_ref().map(|it| it.kind), expected(name, case), "{name}/{case}: {failure:?}");
+                assert_eq!(
+                    failure.as_ref().map(|failure| failure.kind),
+                    expected(name, case),
+                    "{name}/{case}: {failure:?}"
+                );
                 cases += 1;
             }
         }
@@ -94,7 +102,8 @@ fn a_success_gives_its_reply_and_its_usage() {
     ] {
         let (outcome, usage) = recorded(name, "success");
         let reply = outcome.unwrap();
-        assert_eq!((reply.text.as_str(), usage), ("Greeted world.", Usage { tokens: 3150, cost_usd }), "{name}");
+        assert_eq!(reply.text, "Greeted world.", "{name}");
+        assert_eq!(usage, Usage { tokens: 3150, cost_usd }, "{name}");
         assert!(reply.conversation.is_some(), "{name}");
     }
 }
@@ -114,15 +123,23 @@ fn every_limit_message_is_read_right() {
         let field = |name: &str| case[name].as_str().unwrap_or_default();
         let now = field("now").parse::<Timestamp>().unwrap().in_tz(field("local_zone")).unwrap();
         let kind: Option<FailureKind> = serde_json::from_value(field("kind").replace('_', "-").into()).ok();
-        let is_event = field("text").starts_with("{\"type\"");
-        for output in [[field("text"), ""], ["", field("text")]].into_iter().take(if is_event { 1 } else { 2 }) {
+        // An event only ever comes on stdout. Plain text may come on either stream.
+        let mut outputs = vec![[field("text"), ""]];
+        if !field("text").starts_with("{\"type\"") {
+            outputs.push(["", field("text")]);
+        }
+        for output in outputs {
             let failure = replay(field("engine"), true, now.clone(), output, End::Exited(1)).0.err();
             let failure = failure.filter(|failure| failure.kind != FailureKind::Unknown);
-            assert_eq!(failure.as_ref().map(|it| it.kind), kind, "{line}");
-            assert_eq!(failure.and_then(|it| it.resets_at), field("reset").parse().ok(), "{line}");
+            assert_eq!(failure.as_ref().map(|failure| failure.kind), kind, "{line}");
+            assert_eq!(failure.and_then(|failure| failure.resets_at), field("reset").parse().ok(), "{line}");
         }
         // Older versions print the banner and exit 0.
         let failure = replay(field("engine"), true, now, [field("text"), ""], End::Exited(0)).0.err();
-        assert_eq!(failure.map(|it| it.kind).filter(|kind| *kind != FailureKind::Unknown), kind, "exit 0: {line}");
+        assert_eq!(
+            failure.map(|failure| failure.kind).filter(|kind| *kind != FailureKind::Unknown),
+            kind,
+            "exit 0: {line}"
+        );
     }
 }

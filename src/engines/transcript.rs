@@ -1,17 +1,22 @@
-//! What one call has printed so far, and what that says about how it ended.
+//! Follows what one call prints, and decides from that how the call ended.
+//!
+//! The caller passes each line to `read`, and asks for the `outcome` once the process is gone. In between, the engine's
+//! adapter reports what each event means, through methods such as `said`, `troubled` and `completed`.
 
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
 use super::{Conversation, Engine};
 use crate::formats::error_text;
-use crate::formats::plain_text::{Tail, clip, clip_start};
+use crate::formats::plain_text::{Tail, clip, clip_start, one_line};
 use crate::host::process::{End, Progress, Stream};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply, Usage};
 
 const LONGEST_REPLY: usize = 256 << 10;
-/// Generous, so that a secret is masked before any cut that people see.
+/// This limit is generous, so that a secret is masked before any cut that people see.
 const LONGEST_ACTIVITY: usize = 16 << 10;
+const LONGEST_TOOL_NAME: usize = 80;
+const MOST_DENIED_TOOLS: usize = 32;
 
 /// Something to show while the agent works.
 #[derive(Debug, PartialEq)]
@@ -31,18 +36,21 @@ pub struct Transcript {
     pub usage: Usage,
     pub activities: Vec<Activity>,
     /// What the conversation had used before this call.
-    pub(super) earlier: Usage,
+    pub(super) earlier_usage: Usage,
     pub(super) reply: Reply,
-    /// `Ok` once the engine has said that the reply is complete.
+    /// What the final event said, once there has been one. `Ok` means that the reply is complete.
     ending: Option<Result<(), Failure>>,
     /// An error that the engine may still recover from.
     trouble: Option<Failure>,
-    /// What the engine's own fields say about the error to come.
-    pub(super) class: Option<FailureKind>,
+    /// The kind of error that the engine's own fields have announced. `explain` weighs it against the wording.
+    pub(super) stated_kind: Option<FailureKind>,
+    /// The reset time that those fields have announced.
     pub(super) resets_at: Option<Timestamp>,
     pub(super) tools_running: usize,
+    /// How many tokens the model's context held at its last message.
     pub(super) context_tokens: u64,
-    pub(super) last_message: String,
+    pub(super) last_message_id: String,
+    /// The lines on stdout that were not events.
     plain_stdout: Tail,
     stderr: Tail,
 }
@@ -61,39 +69,57 @@ impl Transcript {
             progress: Progress::Working,
             usage: Usage::default(),
             activities: Vec::new(),
-            earlier: continued.map(|conversation| conversation.spent).unwrap_or_default(),
+            earlier_usage: continued.map(|conversation| conversation.spent).unwrap_or_default(),
             reply: Reply::default(),
             ending: None,
             trouble: None,
-            class: None,
+            stated_kind: None,
             resets_at: None,
             tools_running: 0,
             context_tokens: 0,
-            last_message: String::new(),
+            last_message_id: String::new(),
             plain_stdout: Tail::new(usize::from(u16::MAX), LONGEST_REPLY),
             stderr: Tail::new(10, 4000),
         }
     }
 
     pub fn read(&mut self, stream: Stream, line: &str) {
-        let is_event = self.is_structured && stream == Stream::Stdout && line.trim_start().starts_with('{');
-        match is_event.then(|| serde_json::from_str::<Value>(line)) {
-            Some(Ok(event)) if event["type"].is_string() => self.engine.decode(&event, self),
-            // Half an event may hold tool output, which must never be read as an error.
-            Some(Err(_)) => self.show(Activity::Diagnostic(clip(line, 200).into_owned())),
-            _ if stream == Stream::Stderr => self.engine.diagnose(line, self),
-            _ => {
-                self.plain_stdout.push(line);
-                self.show(Activity::Text(clip(line, LONGEST_ACTIVITY).into_owned()));
-            }
+        if stream == Stream::Stderr {
+            self.engine.diagnose(line, self);
+        } else if self.is_structured && line.trim_start().starts_with('{') {
+            self.read_event(line);
+        } else {
+            self.read_plain_line(line);
         }
-        self.progress = match (&self.ending, &self.trouble) {
-            _ if self.progress == Progress::Hopeless => Progress::Hopeless,
-            (Some(_), _) => Progress::Finished,
-            (None, Some(_)) => Progress::InTrouble,
-            _ if self.tools_running > 0 => Progress::InTool,
-            _ => Progress::Working,
-        };
+        self.progress = self.current_progress();
+    }
+
+    fn read_event(&mut self, line: &str) {
+        match serde_json::from_str::<Value>(line) {
+            Ok(event) if event["type"].is_string() => self.engine.decode(&event, self),
+            Ok(_) => self.read_plain_line(line),
+            // Half an event may hold tool output, which must never be read as an error.
+            Err(_) => self.show(Activity::Diagnostic(clip(line, 200).into_owned())),
+        }
+    }
+
+    fn read_plain_line(&mut self, line: &str) {
+        self.plain_stdout.push(line);
+        self.show(Activity::Text(clip(line, LONGEST_ACTIVITY).into_owned()));
+    }
+
+    fn current_progress(&self) -> Progress {
+        if self.progress == Progress::Hopeless {
+            Progress::Hopeless
+        } else if self.ending.is_some() {
+            Progress::Finished
+        } else if self.trouble.is_some() {
+            Progress::InTrouble
+        } else if self.tools_running > 0 {
+            Progress::InTool
+        } else {
+            Progress::Working
+        }
     }
 
     pub(super) fn show(&mut self, activity: Activity) {
@@ -110,22 +136,23 @@ impl Transcript {
     /// The model wrote `text`; the last such text is its reply.
     pub(super) fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.set_reply(text);
+            self.reply.text = clip_start(text, LONGEST_REPLY).into_owned();
             self.show(Activity::Text(clip(text.trim(), LONGEST_ACTIVITY).into_owned()));
         }
     }
 
-    pub(super) fn set_reply(&mut self, text: &str) {
-        self.reply.text = clip_start(text, LONGEST_REPLY).into_owned();
-    }
-
+    /// The model called a tool. The most telling field of its input is shown with it.
     pub(super) fn called(&mut self, tool: &str, input: &Value) {
         let keys = ["file_path", "filePath", "path", "command", "pattern", "description", "prompt"];
         let detail = keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
         self.show(Activity::Tool {
-            name: clip(tool, 80).into_owned(),
+            name: clip(tool, LONGEST_TOOL_NAME).into_owned(),
             detail: clip(detail, LONGEST_ACTIVITY).into_owned(),
         });
+    }
+
+    pub(super) fn tool_ended(&mut self) {
+        self.tools_running = self.tools_running.saturating_sub(1);
     }
 
     pub(super) fn tool_failed(&mut self, error: &str) {
@@ -134,8 +161,8 @@ impl Transcript {
 
     pub(super) fn denied(&mut self, tool: &str) {
         let denied = &mut self.reply.denied_tools;
-        if denied.len() < 32 && !denied.iter().any(|known| known == tool) {
-            denied.push(clip(tool, 80).into_owned());
+        if denied.len() < MOST_DENIED_TOOLS && !denied.iter().any(|known| known == tool) {
+            denied.push(clip(tool, LONGEST_TOOL_NAME).into_owned());
         }
     }
 
@@ -147,7 +174,13 @@ impl Transcript {
 
     /// The engine is at work again, whatever it said before.
     pub(super) fn went_on(&mut self) {
-        (self.ending, self.trouble) = (None, None);
+        self.ending = None;
+        self.trouble = None;
+    }
+
+    pub(super) fn forget_stated_error(&mut self) {
+        self.stated_kind = None;
+        self.resets_at = None;
     }
 
     pub(super) fn completed(&mut self) {
@@ -158,6 +191,7 @@ impl Transcript {
         self.ending = Some(Err(failure));
     }
 
+    /// The engine met an error, and may yet recover from it.
     pub(super) fn troubled(&mut self, failure: Failure) {
         self.trouble = Some(failure);
     }
@@ -175,19 +209,13 @@ impl Transcript {
     /// Reads an error's wording, then lets the engine's own fields overrule it.
     pub(super) fn explain(&self, message: &str, status: Option<u64>) -> Failure {
         let mut failure = error_text::classify(message, &self.now);
-        let by_status = status.and_then(|status| match status {
-            401 => Some(FailureKind::Auth),
-            402 => Some(FailureKind::Credit),
-            429 => Some(FailureKind::RateLimit),
-            500.. => Some(FailureKind::Overloaded),
-            _ => None,
-        });
-        failure.kind = match (self.class, failure.kind) {
-            // These two classes are broad, and the wording can be more exact.
-            (Some(class @ (FailureKind::RateLimit | FailureKind::Overloaded)), FailureKind::Unknown) => class,
-            (None, FailureKind::Unknown) => by_status.unwrap_or(FailureKind::Unknown),
-            (None | Some(FailureKind::RateLimit | FailureKind::Overloaded), worded) => worded,
-            (Some(class), _) => class,
+        let worded = failure.kind;
+        failure.kind = match self.stated_kind {
+            // These two kinds are broad, and the wording can be more exact.
+            Some(FailureKind::RateLimit | FailureKind::Overloaded) if worded != FailureKind::Unknown => worded,
+            Some(stated) => stated,
+            None if worded == FailureKind::Unknown => kind_of_status(status),
+            None => worded,
         };
         failure.resets_at = self.resets_at.or(failure.resets_at).filter(|_| failure.kind.is_outage());
         failure
@@ -197,9 +225,11 @@ impl Transcript {
     pub fn outcome(mut self, end: End) -> Outcome {
         match (self.ending.take(), self.trouble.take(), end) {
             (Some(Ok(())), _, _) => Ok(self.reply),
-            (_, Some(failure), End::Dismissed) | (Some(Err(failure)), _, _) | (None, Some(failure), End::Silent(_)) => {
-                Err(failure)
-            }
+            // We stopped the engine because of this trouble, so whatever it printed while dying does not count.
+            (_, Some(trouble), End::Dismissed) => Err(trouble),
+            (Some(Err(failure)), _, _) => Err(failure),
+            // An engine that falls silent after an error was waiting for that error to pass.
+            (None, Some(trouble), End::Silent(_)) => Err(trouble),
             (None, _, End::TimedOut(_) | End::Silent(_)) => {
                 Err(Failure::new(FailureKind::TimedOut, format!("the agent {}", end.words())))
             }
@@ -208,38 +238,63 @@ impl Transcript {
     }
 
     fn outcome_without_final_event(mut self, end: End, trouble: Option<Failure>) -> Outcome {
-        let (stdout, stderr) = (self.plain_stdout.text(), self.stderr.text());
-        let mut last_lines: Vec<&str> = stdout.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
-        last_lines.reverse();
-        let last_words = clip_start(&last_lines.join("\n"), 2000).into_owned();
-        let only_output = if stdout.trim().is_empty() { &stderr } else { &stdout };
-        let is_banner = |output: &str| !output.trim().is_empty() && error_text::is_banner(output);
-        // In a stream of events the model's words come as events, so bare text is the engine's own.
-        let suspects = match end.succeeded() && !self.is_structured {
-            true if is_banner(only_output) => vec![only_output.as_str()],
-            true => Vec::new(),
-            false => vec![stderr.as_str(), last_words.as_str()],
-        };
-        let mut readings =
-            suspects.into_iter().filter(|text| !text.trim().is_empty()).map(|text| self.explain(text, None));
-        if let Some(failure) = readings.find(|failure| failure.kind != FailureKind::Unknown).or(trouble) {
-            return Err(failure);
-        }
+        let stdout = self.plain_stdout.text();
+        let stderr = self.stderr.text();
         if end.succeeded() && !self.is_structured {
+            // Plain output is the model's reply, unless all that the engine printed is a banner of its own.
+            let output = if stdout.trim().is_empty() { &stderr } else { &stdout };
+            let banner = if error_text::is_banner(output) { self.known_failure(output) } else { None };
+            if let Some(failure) = banner.or(trouble) {
+                return Err(failure);
+            }
             self.reply.text = stdout;
             return Ok(self.reply);
         }
-        let missing = if self.is_structured { " without a final event" } else { "" };
-        let said = crate::formats::plain_text::one_line(&format!("{stderr} {last_words}"));
-        let mut failure = self.explain("", None);
-        failure.message =
-            format!("the agent {}{missing}{}{said}", end.words(), if said.is_empty() { "" } else { ": " });
-        if end.succeeded() && !self.reply.denied_tools.is_empty() {
-            failure = Failure::new(
-                FailureKind::Denied,
-                format!("the agent stopped when it was denied {}", self.reply.denied_tools.join(", ")),
-            );
-        }
-        Err(failure)
+        // In a stream of events the model's words come as events, so bare text is the engine's own.
+        let last_words = last_words(&stdout);
+        let known = self.known_failure(&stderr).or_else(|| self.known_failure(&last_words)).or(trouble);
+        Err(known.unwrap_or_else(|| self.unexplained_failure(end, &format!("{stderr} {last_words}"))))
     }
+
+    fn known_failure(&self, text: &str) -> Option<Failure> {
+        if text.trim().is_empty() {
+            return None;
+        }
+        let failure = self.explain(text, None);
+        (failure.kind != FailureKind::Unknown).then_some(failure)
+    }
+
+    fn unexplained_failure(&self, end: End, output: &str) -> Failure {
+        if end.succeeded() && !self.reply.denied_tools.is_empty() {
+            let tools = self.reply.denied_tools.join(", ");
+            return Failure::new(FailureKind::Denied, format!("the agent stopped when it was denied {tools}"));
+        }
+        let mut message = format!("the agent {}", end.words());
+        if self.is_structured {
+            message += " without a final event";
+        }
+        let output = one_line(output);
+        if !output.is_empty() {
+            message += &format!(": {output}");
+        }
+        // There is no wording to read, but the engine's own fields may have announced a kind and a reset time.
+        Failure { message, ..self.explain("", None) }
+    }
+}
+
+fn kind_of_status(http_status: Option<u64>) -> FailureKind {
+    match http_status {
+        Some(401) => FailureKind::Auth,
+        Some(402) => FailureKind::Credit,
+        Some(429) => FailureKind::RateLimit,
+        Some(500..) => FailureKind::Overloaded,
+        _ => FailureKind::Unknown,
+    }
+}
+
+/// Returns the last three lines that are not blank, which is where a failing program says why.
+fn last_words(output: &str) -> String {
+    let mut lines: Vec<&str> = output.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
+    lines.reverse();
+    clip_start(&lines.join("\n"), 2000).into_owned()
 }
