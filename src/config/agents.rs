@@ -1,4 +1,4 @@
-//! Which engine, model and prompts each role gets.
+//! Decides which engine, model and prompts each role gets.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::model::outcome::FailureKind;
 use crate::model::role::{Role, Tier, Tiered};
 use crate::store::files;
 
-/// As a model's name, this passes no model at all.
+/// A model of this name is not passed on, so the engine uses its own default.
 const CLI_DEFAULT: &str = "default";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,10 +40,9 @@ pub struct EngineOptions {
 pub enum RolePromptSource {
     #[default]
     BuiltIn,
-    Overlay {
-        path: String,
-        text: String,
-    },
+    /// The project's text is added to the built-in prompt.
+    Overlay { path: String, text: String },
+    /// The project's text takes the place of the built-in prompt.
     Replacement(String),
 }
 
@@ -95,15 +94,13 @@ impl Agents {
         };
         agents.roles = Role::ALL.map(|role| (role, agents.choose(role, &file.roles, overrides))).into();
         if agents.engines_for(&Role::ALL).contains(&EngineKind::Command) && file.engines.command.argv.is_empty() {
-            return Err(source.wrong(
-                "engines.command.argv",
-                "is not set",
-                "name the program, as in \"argv\": [\"my-agent\"]",
-            ));
+            let fix = "name the program, as in \"argv\": [\"my-agent\"]";
+            return Err(source.wrong("engines.command.argv", "is not set", fix));
         }
         Ok(agents)
     }
 
+    /// Picks the engine and the model of a role. The roles that mend the executor's work inherit its choice.
     fn choose(&self, role: Role, roles: &file::Roles, overrides: &Overrides) -> Choice {
         let unset = RoleChoice::default();
         let (own, inherited) = match role {
@@ -118,8 +115,10 @@ impl Agents {
             Role::Evaluator => (&roles.evaluator, &unset),
         };
         let engine = own.engine.or(inherited.engine).unwrap_or(self.engine);
+        // A model belongs to one engine, so it carries over only to a role on that engine.
         let from_environment = overrides.models.get(role.tier()).clone().filter(|_| engine == self.engine);
         let inherited_model = filled(&inherited.model).filter(|_| inherited.engine.unwrap_or(self.engine) == engine);
+        // The environment names the planner's and the executor's model. For other roles it is only a fallback.
         let stated = match role {
             Role::Planner | Role::Executor => from_environment.or(filled(&own.model)),
             _ => filled(&own.model).or(from_environment).or(inherited_model),
@@ -140,7 +139,7 @@ impl Agents {
         &self.roles[&role]
     }
 
-    /// The role's own engine, then those that take over from it.
+    /// Lists the role's own engine, then those that take over from it.
     pub fn chain(&self, role: Role) -> Vec<Choice> {
         let mut chain = vec![self.choice(role).clone()];
         for engine in &self.failover {
@@ -151,24 +150,30 @@ impl Agents {
         chain
     }
 
+    /// Lists every engine that these roles may use, failover included.
     pub fn engines_for(&self, roles: &[Role]) -> Vec<EngineKind> {
-        let used = |kind: &EngineKind| roles.iter().any(|role| self.chain(*role).iter().any(|it| it.engine == *kind));
-        EngineKind::ALL.into_iter().filter(used).collect()
+        let choices: Vec<Choice> = roles.iter().flat_map(|role| self.chain(*role)).collect();
+        EngineKind::ALL.into_iter().filter(|kind| choices.iter().any(|choice| choice.engine == *kind)).collect()
     }
 }
 
 fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source: &Source<'_>) -> EngineOptions {
     let engine = file.engines.get(kind);
-    let words =
-        |text: &Option<String>| text.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect();
+    // The older `models` section applies to the selected engine. Only opencode has default models, and only when
+    // there is a config file.
     let model = |own: &Option<String>, legacy: &Option<String>, default: &str| {
+        let legacy = if is_selected { filled(legacy) } else { None };
         let default = (kind == EngineKind::Opencode && source.has_file()).then(|| default.to_owned());
-        filled(own).or(filled(legacy).filter(|_| is_selected)).or(default)
+        filled(own).or(legacy).or(default)
     };
     let mut argv = engine.argv.clone();
-    // From the root, since a worktree lacks a script that is not committed.
-    if let Some(program) = argv.first_mut().filter(|it| it.contains(['/', '\\']) && Path::new(it).is_relative()) {
-        *program = source.root.join(project_path(program)).components().collect::<PathBuf>().display().to_string();
+    // A relative path starts at the project's root, since a worktree lacks a script that is not committed.
+    if let Some(program) = argv.first_mut()
+        && program.contains(['/', '\\'])
+        && Path::new(program).is_relative()
+    {
+        let path: PathBuf = source.root.join(project_path(program)).components().collect();
+        *program = path.display().to_string();
     }
     EngineOptions {
         models: Tiered {
@@ -184,21 +189,37 @@ fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source
     }
 }
 
+fn words(text: &Option<String>) -> Vec<String> {
+    text.as_deref().unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+/// Of a pair of paths from the config, this returns the one for `tier`.
+fn path_for(tier: Tier, planner: &Option<String>, executor: &Option<String>) -> Option<String> {
+    let written = if tier == Tier::Planner { planner } else { executor };
+    filled(written).map(|path| project_path(&path))
+}
+
+/// An overlay suits any engine, so one in another engine's section is used if there is no better one.
+fn overlay_path(file: &ConfigFile, selected: EngineKind, tier: Tier) -> Option<String> {
+    let shared = &file.prompt_overlays;
+    if let Some(path) = path_for(tier, &shared.planner_prompt_overlay_file, &shared.executor_prompt_overlay_file) {
+        return Some(path);
+    }
+    std::iter::once(selected).chain(EngineKind::ALL).find_map(|kind| {
+        let engine = file.engines.get(kind);
+        path_for(tier, &engine.planner_prompt_overlay_file, &engine.executor_prompt_overlay_file)
+    })
+}
+
 fn role_prompt(
     file: &ConfigFile,
     engine: EngineKind,
     tier: Tier,
     source: &mut Source<'_>,
 ) -> Result<RolePromptSource, Halt> {
-    let pick = |planner: &Option<String>, executor: &Option<String>| {
-        filled(if tier == Tier::Planner { planner } else { executor }).map(|path| project_path(&path))
-    };
-    let mut engines = [engine].into_iter().chain(EngineKind::ALL).map(|kind| file.engines.get(kind));
-    let overlay =
-        pick(&file.prompt_overlays.planner_prompt_overlay_file, &file.prompt_overlays.executor_prompt_overlay_file)
-            .or_else(|| engines.find_map(|it| pick(&it.planner_prompt_overlay_file, &it.executor_prompt_overlay_file)));
+    let overlay = overlay_path(file, engine, tier);
     let selected = file.engines.get(engine);
-    let replacement = pick(&selected.planner_prompt_file, &selected.executor_prompt_file);
+    let replacement = path_for(tier, &selected.planner_prompt_file, &selected.executor_prompt_file);
     if let (Some(overlay), Some(replacement)) = (&overlay, &replacement) {
         source.warn(format!("the prompt file {replacement} is ignored, because the overlay {overlay} is set too"));
     }
@@ -219,16 +240,13 @@ pub(super) fn read_prompt(root: &Path, path: &str) -> Result<Option<String>, Hal
 }
 
 fn error_patterns(file: &ConfigFile, source: &Source<'_>) -> Result<Vec<(Regex, FailureKind)>, Halt> {
-    let compile = |(at, entry): (usize, &file::ErrorPattern)| {
-        let regex = RegexBuilder::new(&entry.pattern).case_insensitive(true).build();
-        let wrong = |error| {
-            source.wrong(
-                &format!("errorPatterns[{at}].pattern"),
-                &format!("is wrong: {error}"),
-                "correct the regular expression",
-            )
-        };
-        Ok((regex.map_err(wrong)?, entry.kind))
-    };
-    file.error_patterns.iter().enumerate().map(compile).collect()
+    let mut patterns = Vec::new();
+    for (index, entry) in file.error_patterns.iter().enumerate() {
+        let regex = RegexBuilder::new(&entry.pattern).case_insensitive(true).build().map_err(|error| {
+            let key = format!("errorPatterns[{index}].pattern");
+            source.wrong(&key, &format!("is wrong: {error}"), "correct the regular expression")
+        })?;
+        patterns.push((regex, entry.kind));
+    }
+    Ok(patterns)
 }

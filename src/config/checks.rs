@@ -1,4 +1,4 @@
-//! The build matrix and the gate commands. A project with only `gates` has a matrix of one entry.
+//! Resolves the build matrix and the gate commands. A project with only `gates` has a matrix of one entry.
 
 use std::time::Duration;
 
@@ -27,12 +27,13 @@ pub struct MatrixEntry {
     pub name: Option<String>,
     pub build: Option<GateCommand>,
     pub test: Option<GateCommand>,
+    /// The name and the value of the environment variable that configures a sanitizer for the tests.
     pub test_variable: Option<(&'static str, &'static str)>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Checks {
-    /// Never empty.
+    /// There is always at least one entry.
     pub entries: Vec<MatrixEntry>,
     pub quality: Option<GateCommand>,
     /// A linter that we found, and the user did not choose, only advises if it starts red.
@@ -40,78 +41,88 @@ pub struct Checks {
     pub timeout: Option<Duration>,
 }
 
+/// The parts of the config file that differ between Windows and other systems, as they apply to this one.
+struct Platform {
+    /// The key that the matrix was read from, for messages.
+    matrix_key: String,
+    matrix: Vec<file::MatrixEntry>,
+    build_script: String,
+    test_command: Option<String>,
+    quality_command: Option<String>,
+}
+
+impl Platform {
+    fn of(file: &ConfigFile) -> Self {
+        let build = &file.build;
+        let name = by_platform("windows", "linux");
+        let mut matrix_key = format!("buildMatrix.{name}");
+        let mut matrix = by_platform(&file.build_matrix.windows, &file.build_matrix.linux).clone();
+        // `buildConfigurations` is a matrix that has only names.
+        if matrix.is_empty() {
+            matrix_key = format!("buildConfigurations.{name}");
+            for name in by_platform(&file.build_configurations.windows, &file.build_configurations.linux) {
+                matrix.push(file::MatrixEntry { name: Some(name.clone()), ..Default::default() });
+            }
+        }
+        let stated_script = filled(by_platform(&build.windows_script, &build.linux_script));
+        let default_script =
+            by_platform("scripts/windows/Build-Windows-Container.ps1", "scripts/linux/cmake-configure-build.sh");
+        Self {
+            matrix_key,
+            matrix,
+            build_script: project_path(stated_script.as_deref().unwrap_or(default_script)),
+            test_command: filled(by_platform(&build.windows_test_command, &build.linux_test_command)),
+            quality_command: filled(by_platform(&build.windows_quality_command, &build.linux_quality_command)),
+        }
+    }
+}
+
+/// The `linux` keys serve every system other than Windows.
+fn by_platform<T>(windows: T, linux: T) -> T {
+    if cfg!(windows) { windows } else { linux }
+}
+
 impl Checks {
     pub(super) fn resolve(file: &ConfigFile, overrides: &Overrides, source: &mut Source<'_>) -> Result<Self, Halt> {
-        let build = &file.build;
-        let (platform, matrix, names, script, test, quality) = if cfg!(windows) {
-            let script = filled(&build.windows_script).unwrap_or("scripts/windows/Build-Windows-Container.ps1".into());
-            (
-                "windows",
-                &file.build_matrix.windows,
-                &file.build_configurations.windows,
-                script,
-                &build.windows_test_command,
-                &build.windows_quality_command,
-            )
-        } else {
-            let script = filled(&build.linux_script).unwrap_or("scripts/linux/cmake-configure-build.sh".into());
-            (
-                "linux",
-                &file.build_matrix.linux,
-                &file.build_configurations.linux,
-                script,
-                &build.linux_test_command,
-                &build.linux_quality_command,
-            )
-        };
-        let named = |name: &String| file::MatrixEntry { name: Some(name.clone()), ..Default::default() };
-        let (key, written) = match matrix.is_empty() {
-            true => (format!("buildConfigurations.{platform}"), names.iter().map(named).collect()),
-            false => (format!("buildMatrix.{platform}"), matrix.clone()),
-        };
-        refuse_placeholders(file, &key, &written, source)?;
-
-        let shell = |text: Option<String>| text.map(GateCommand::Shell);
-        let mut entries = Vec::new();
-        for (at, entry) in written.iter().enumerate() {
-            let name = filled(&entry.name)
-                .ok_or_else(|| source.wrong(&format!("{key}[{at}].name"), "is missing", "name the preset"))?;
-            let build_directory = project_path(&filled(&entry.build_dir).unwrap_or("build".into()));
-            entries.push(MatrixEntry {
-                build: Some(GateCommand::Script { path: project_path(&script), preset: name.clone(), build_directory }),
-                test: shell(filled(&entry.test_command).or(filled(test)).or(filled(&file.gates.test))),
-                test_variable: sanitizer_variable(entry, &name, source),
-                name: Some(name),
-            });
+        let platform = Platform::of(file);
+        refuse_placeholders(file, &platform, source)?;
+        let matrix = matrix_entries(file, &platform, source)?;
+        if !matrix.is_empty() && filled(&file.gates.build).is_some() {
+            source.warn(format!("`gates.build` is ignored, because `{}` is set", platform.matrix_key));
         }
-        if !entries.is_empty() && filled(&file.gates.build).is_some() {
-            source.warn(format!("`gates.build` is ignored, because `{key}` is set"));
-        }
-        let mut entries = select(entries, &overrides.build_configs, source)?;
+        let mut entries = select(matrix, &overrides.build_configs, source)?;
         if entries.is_empty() {
-            let (build, test) = (shell(filled(&file.gates.build)), shell(filled(&file.gates.test).or(filled(test))));
-            entries.push(MatrixEntry { build, test, ..MatrixEntry::default() });
+            entries.push(MatrixEntry {
+                build: filled(&file.gates.build).map(GateCommand::Shell),
+                test: filled(&file.gates.test).or(platform.test_command).map(GateCommand::Shell),
+                ..MatrixEntry::default()
+            });
         }
         let skips_tests =
             overrides.skip_build || overrides.skip_tests || file.intervals.test_after_build == Some(false);
         for entry in &mut entries {
-            entry.build.take_if(|_| overrides.skip_build);
-            entry.test.take_if(|_| skips_tests);
+            if overrides.skip_build {
+                entry.build = None;
+            }
+            if skips_tests {
+                entry.test = None;
+            }
         }
+        let quality = platform.quality_command.or(filled(&file.gates.quality)).map(GateCommand::Shell);
         Ok(Self {
             entries,
-            quality: shell(filled(quality).or(filled(&file.gates.quality))).filter(|_| !overrides.skip_quality),
+            quality: if overrides.skip_quality { None } else { quality },
             quality_is_detected: !source.has_file(),
             timeout: limit(file.gates.timeout_seconds),
         })
     }
 
-    /// The position of every entry.
+    /// Returns the position of every entry.
     pub fn whole_matrix(&self) -> Vec<usize> {
         (0..self.entries.len()).collect()
     }
 
-    /// The entries that judge this turn: each in rotation, or all of them in a sweep.
+    /// Returns the positions of the entries that judge this turn: one in rotation, or all of them in a sweep.
     pub fn in_turn(&self, turn: usize, is_sweep: bool) -> Vec<usize> {
         if is_sweep { self.whole_matrix() } else { vec![turn % self.entries.len()] }
     }
@@ -119,6 +130,29 @@ impl Checks {
     pub fn is_empty(&self) -> bool {
         self.quality.is_none() && self.entries.iter().all(|entry| entry.build.is_none() && entry.test.is_none())
     }
+}
+
+fn matrix_entries(file: &ConfigFile, platform: &Platform, source: &mut Source<'_>) -> Result<Vec<MatrixEntry>, Halt> {
+    let mut entries = Vec::new();
+    for (index, entry) in platform.matrix.iter().enumerate() {
+        let Some(name) = filled(&entry.name) else {
+            let key = format!("{}[{index}].name", platform.matrix_key);
+            return Err(source.wrong(&key, "is missing", "name the preset"));
+        };
+        let build = GateCommand::Script {
+            path: platform.build_script.clone(),
+            preset: name.clone(),
+            build_directory: project_path(&filled(&entry.build_dir).unwrap_or("build".into())),
+        };
+        let test = filled(&entry.test_command).or(platform.test_command.clone()).or(filled(&file.gates.test));
+        entries.push(MatrixEntry {
+            build: Some(build),
+            test: test.map(GateCommand::Shell),
+            test_variable: sanitizer_variable(entry, &name, source),
+            name: Some(name),
+        });
+    }
+    Ok(entries)
 }
 
 fn sanitizer_variable(
@@ -139,28 +173,39 @@ fn sanitizer_variable(
     }
 }
 
+/// Keeps the entries that `--build-config` names, in its order. Without the flag, all are kept.
 fn select(entries: Vec<MatrixEntry>, wanted: &[String], source: &Source<'_>) -> Result<Vec<MatrixEntry>, Halt> {
-    let find = |name: &String| {
+    if wanted.is_empty() {
+        return Ok(entries);
+    }
+    let mut selected = Vec::new();
+    for name in wanted {
         let found = entries.iter().find(|entry| entry.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name)));
-        found.cloned().ok_or_else(|| {
-            let names: Vec<&str> = entries.iter().filter_map(|entry| entry.name.as_deref()).collect();
-            let fix = if names.is_empty() {
-                "leave out --build-config".into()
-            } else {
-                format!("use one of {}", names.join(", "))
-            };
-            source.wrong("buildMatrix", &format!("has no entry `{name}`, which --build-config names"), &fix)
-        })
-    };
-    if wanted.is_empty() { Ok(entries) } else { wanted.iter().map(find).collect() }
+        selected.push(found.ok_or_else(|| no_such_entry(name, &entries, source))?.clone());
+    }
+    Ok(selected)
 }
 
-fn refuse_placeholders(
-    file: &ConfigFile,
-    key: &str,
-    entries: &[file::MatrixEntry],
-    source: &Source<'_>,
-) -> Result<(), Halt> {
+fn no_such_entry(name: &str, entries: &[MatrixEntry], source: &Source<'_>) -> Halt {
+    let names: Vec<&str> = entries.iter().filter_map(|entry| entry.name.as_deref()).collect();
+    let fix =
+        if names.is_empty() { "leave out --build-config".into() } else { format!("use one of {}", names.join(", ")) };
+    source.wrong("buildMatrix", &format!("has no entry `{name}`, which --build-config names"), &fix)
+}
+
+fn holds_placeholder(key: &str, value: &str) -> bool {
+    // A gate such as `! grep -r TODO src` only mentions the word, so just the program of a gate is looked at.
+    let text = if key.starts_with("gates") { value.split_whitespace().next().unwrap_or_default() } else { value };
+    text.split(|character: char| !character.is_ascii_alphabetic()).any(|word| word == "TODO")
+}
+
+/// Refuses a config in which a `TODO` of the template is still there.
+fn refuse_placeholders(file: &ConfigFile, platform: &Platform, source: &Source<'_>) -> Result<(), Halt> {
+    let mut values = Vec::new();
+    for (index, entry) in platform.matrix.iter().enumerate() {
+        values.push((format!("{}[{index}].name", platform.matrix_key), &entry.name));
+        values.push((format!("{}[{index}].testCommand", platform.matrix_key), &entry.test_command));
+    }
     let commands = [
         ("build.windowsTestCommand", &file.build.windows_test_command),
         ("build.linuxTestCommand", &file.build.linux_test_command),
@@ -170,19 +215,16 @@ fn refuse_placeholders(
         ("gates.test", &file.gates.test),
         ("gates.quality", &file.gates.quality),
     ];
-    let of_entries = entries.iter().enumerate().flat_map(|(at, entry)| {
-        [(format!("{key}[{at}].name"), &entry.name), (format!("{key}[{at}].testCommand"), &entry.test_command)]
-    });
-    let unfilled: Vec<String> = of_entries
-        .chain(commands.map(|(key, value)| (key.to_owned(), value)))
-        .filter_map(|(key, value)| {
-            let value = value.as_ref()?;
-            // A gate such as `! grep -r TODO src` only mentions the word.
-            let mut words = value.split_whitespace().take(if key.starts_with("gates") { 1 } else { usize::MAX });
-            let is_placeholder = |word: &str| word.split(|c: char| !c.is_ascii_alphabetic()).any(|part| part == "TODO");
-            words.any(is_placeholder).then(|| format!("`{key}` is \"{value}\""))
-        })
-        .collect();
+    values.extend(commands.map(|(key, value)| (key.to_owned(), value)));
+
+    let mut unfilled = Vec::new();
+    for (key, value) in values {
+        if let Some(value) = value
+            && holds_placeholder(&key, value)
+        {
+            unfilled.push(format!("`{key}` is \"{value}\""));
+        }
+    }
     if unfilled.is_empty() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! The config file, the environment and the flags, resolved once into validated settings.
+//! Resolves the config file, the environment and the flags, once, into validated `Settings`.
 
 mod agents;
 mod checks;

@@ -1,9 +1,10 @@
-//! What flags and variables say. A flag beats the environment, which beats the file.
+//! The settings that flags and environment variables give. A flag beats the environment, which beats the file.
+
+use std::path::PathBuf;
 
 use super::Budget;
 use crate::model::engine::EngineKind;
 use crate::model::role::Tiered;
-use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
@@ -11,7 +12,7 @@ pub struct Overrides {
     pub engine: Option<EngineKind>,
     pub models: Tiered<Option<String>>,
     pub budget: Budget,
-    /// A workflow's own caps, where neither a flag nor the file states one.
+    /// A workflow's own caps. Each applies where neither a flag nor the file states one.
     pub default_budget: Budget,
     pub max_iterations: Option<u32>,
     pub verify: Option<bool>,
@@ -25,7 +26,7 @@ pub struct Overrides {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// From 1 to `count`.
+    /// The shard's number, counted from 1 up to `count`.
     pub number: u32,
     pub count: u32,
 }

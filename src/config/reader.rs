@@ -1,11 +1,15 @@
 //! Finds the config file and reads it as forgivingly as PowerShell does.
+//!
+//! serde alone would be too strict, and its errors too terse. So the JSON is first made to conform to the schema of
+//! `ConfigFile`, which corrects letter case and words each mistake together with its fix.
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::file::ConfigFile;
 use crate::formats::document::readable_lines;
+use crate::formats::plain_text::clip;
 use crate::model::halt::Halt;
 use crate::store::files;
 
@@ -23,30 +27,15 @@ pub fn schema() -> Value {
 
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<ConfigFile, Halt> {
     let name = path.display();
-    let missing =
-        || Halt::bad_input(format!("{name} does not exist")).hint("correct --config, or run `agentic-loop init`");
-    let text = readable_lines(&files::read_document(path, files::CONFIG_LIMIT)?.ok_or_else(missing)?.text);
-    let options = jsonc_parser::ParseOptions {
-        allow_missing_commas: false,
-        allow_extended_string_escapes: false,
-        ..Default::default()
-    };
-    let value: Value = jsonc_parser::parse_to_serde_value(&text, &options).map_err(|error| {
-        let fix = if error.to_string().to_lowercase().contains("escape") {
-            "in JSON, write a backslash as \\\\, or use / in paths"
-        } else {
-            "correct the JSON there; comments and trailing commas are allowed"
-        };
-        Halt::bad_input(format!("{name}: {error}")).hint(fix)
-    })?;
+    let value = read_json(path)?;
     if !value.is_object() {
         return Err(Halt::bad_input(format!("{name}: expected a JSON object")).hint("for all defaults, write {}"));
     }
     let mut problems = Problems::default();
     let value = conform(value, &schema(), "", &mut problems);
-    warnings.extend(problems.unknown.into_iter().map(|warning| format!("{name}: {warning}")));
-    if let Some((key, problem, fix)) = problems.wrong {
-        return Err(Halt::bad_input(format!("{name}: `{key}` {problem}")).hint(fix));
+    warnings.extend(problems.unknown_keys.into_iter().map(|warning| format!("{name}: {warning}")));
+    if let Some(WrongValue { key, found, expected }) = problems.first_wrong_value {
+        return Err(Halt::bad_input(format!("{name}: `{key}` cannot be {found}")).hint(format!("write {expected}")));
     }
     serde_path_to_error::deserialize(value).map_err(|error| {
         Halt::bad_input(format!("{name}: `{}`: {}", error.path(), error.inner()))
@@ -54,90 +43,173 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<ConfigFile, Halt>
     })
 }
 
+fn read_json(path: &Path) -> Result<Value, Halt> {
+    let name = path.display();
+    let Some(document) = files::read_document(path, files::CONFIG_LIMIT)? else {
+        let halt = Halt::bad_input(format!("{name} does not exist"));
+        return Err(halt.hint("correct --config, or run `agentic-loop init`"));
+    };
+    let options = jsonc_parser::ParseOptions {
+        allow_missing_commas: false,
+        allow_extended_string_escapes: false,
+        ..Default::default()
+    };
+    jsonc_parser::parse_to_serde_value(&readable_lines(&document.text), &options).map_err(|error| {
+        let fix = if error.to_string().to_lowercase().contains("escape") {
+            "in JSON, write a backslash as \\\\, or use / in paths"
+        } else {
+            "correct the JSON there; comments and trailing commas are allowed"
+        };
+        Halt::bad_input(format!("{name}: {error}")).hint(fix)
+    })
+}
+
 #[derive(Default)]
 struct Problems {
-    unknown: Vec<String>,
-    /// The first key with a wrong value, what is wrong, and the fix.
-    wrong: Option<(String, String, String)>,
+    /// Each key that the schema lacks has a warning here.
+    unknown_keys: Vec<String>,
+    first_wrong_value: Option<WrongValue>,
+}
+
+struct WrongValue {
+    key: String,
+    found: String,
+    expected: String,
 }
 
 /// Gives keys and names their proper case, drops comments and nulls, and checks types against the schema.
+///
+/// `path` says where `value` stands in the file, as in `buildMatrix.linux[0]`.
 fn conform(value: Value, schema: &Value, path: &str, problems: &mut Problems) -> Value {
-    let allows =
-        |name: &str| schema["type"] == name || schema["type"].as_array().is_some_and(|all| all.contains(&name.into()));
-    let names = allowed_names(schema);
     match value {
-        Value::Object(map) if allows("object") => Value::Object(conform_keys(map, schema, path, problems)),
-        Value::String(name) if allows("object") && allows("string") => serde_json::json!({ "name": name }),
-        Value::Array(items) if allows("array") => {
-            let items = items.into_iter().enumerate().filter(|(_, item)| !item.is_null());
-            items.map(|(at, item)| conform(item, &schema["items"], &format!("{path}[{at}]"), problems)).collect()
-        }
-        Value::String(ref text)
-            if let Some(name) = names.iter().find(|name| name.eq_ignore_ascii_case(text.trim())) =>
-        {
-            (*name).into()
-        }
-        Value::String(_) if allows("string") && names.is_empty() => value,
-        Value::Bool(_) if allows("boolean") => value,
-        Value::Number(ref number) if allows("number") && number.as_f64().is_some_and(|it| it >= 0.0) => value,
-        // PowerShell writes whole numbers that came from arithmetic as 3.0.
-        Value::Number(ref number)
-            if allows("integer")
-                && let Some(whole) = number.as_f64().filter(|it| *it >= 0.0 && it.fract() == 0.0) =>
-        {
-            (whole as u64).into()
+        Value::Object(map) if allows(schema, "object") => Value::Object(conform_keys(map, schema, path, problems)),
+        Value::Array(items) if allows(schema, "array") => {
+            let mut conformed = Vec::new();
+            for (index, item) in items.into_iter().enumerate() {
+                if !item.is_null() {
+                    conformed.push(conform(item, &schema["items"], &format!("{path}[{index}]"), problems));
+                }
+            }
+            Value::Array(conformed)
         }
         _ => {
-            let expected = match () {
-                () if !names.is_empty() => format!("one of {}", names.join(", ")),
-                () if allows("object") => "an object in { }".into(),
-                () if allows("array") => "a list in [ ]".into(),
-                () if allows("boolean") => "true or false, without quotes".into(),
-                () if allows("integer") => "a whole number of 0 or more, without quotes".into(),
-                () if allows("number") => "a number of 0 or more, without quotes".into(),
-                () => "a string in quotes".into(),
-            };
-            let found = format!("cannot be {}", crate::formats::plain_text::clip(&value.to_string(), 60));
-            problems.wrong.get_or_insert((path.to_owned(), found, format!("write {expected}")));
+            if let Some(conformed) = conform_scalar(&value, schema) {
+                return conformed;
+            }
+            let found = clip(&value.to_string(), 60).into_owned();
+            let wrong = WrongValue { key: path.to_owned(), found, expected: expectation(schema) };
+            problems.first_wrong_value.get_or_insert(wrong);
             value
         }
     }
 }
 
-fn allowed_names(schema: &Value) -> Vec<&str> {
-    let list = |key: &str| schema[key].as_array().into_iter().flatten();
-    let own = list("enum").chain([&schema["const"]]).filter_map(Value::as_str);
-    own.chain(list("oneOf").chain(list("anyOf")).flat_map(allowed_names)).collect()
+/// Returns `None` when the schema does not allow the value.
+fn conform_scalar(value: &Value, schema: &Value) -> Option<Value> {
+    let names = allowed_names(schema);
+    match value {
+        // A bare string is short for an object that has only a name.
+        Value::String(name) if allows(schema, "object") && allows(schema, "string") => Some(json!({ "name": name })),
+        Value::String(text) if !names.is_empty() => {
+            names.into_iter().find(|name| name.eq_ignore_ascii_case(text.trim())).map(Value::from)
+        }
+        Value::String(_) if allows(schema, "string") => Some(value.clone()),
+        Value::Bool(_) if allows(schema, "boolean") => Some(value.clone()),
+        Value::Number(number) => {
+            let number = number.as_f64().filter(|number| *number >= 0.0)?;
+            if allows(schema, "number") {
+                Some(value.clone())
+            } else if allows(schema, "integer") && number.fract() == 0.0 {
+                // PowerShell writes whole numbers that came from arithmetic as 3.0.
+                Some(Value::from(number as u64))
+            } else {
+                None
+            }
+        }
+        _ => None,
+    }
 }
 
 fn conform_keys(map: Map<String, Value>, schema: &Value, path: &str, problems: &mut Problems) -> Map<String, Value> {
-    let known = || schema["properties"].as_object().into_iter().flatten();
-    let full = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+    let full_path = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
     let mut conformed = Map::new();
-    for (key, value) in map.into_iter().filter(|(key, _)| !key.starts_with(['_', '$']) && !key.starts_with("//")) {
-        match known().find(|(name, _)| name.eq_ignore_ascii_case(key.trim())) {
-            Some(_) if value.is_null() => {}
-            Some((name, property)) => {
-                _ = conformed.insert(name.clone(), conform(value, property, &full(name), problems))
+    for (key, value) in map {
+        let is_comment = key.starts_with(['_', '$']) || key.starts_with("//");
+        if is_comment {
+            continue;
+        }
+        let Some((name, property)) = properties(schema).find(|(name, _)| name.eq_ignore_ascii_case(key.trim())) else {
+            let mut warning = format!("unknown key `{}` is ignored", full_path(&key));
+            if let Some(similar) = most_similar_key(&key, schema) {
+                warning += &format!("; did you mean `{}`?", full_path(&similar));
             }
-            None => {
-                let advice = nearest(&key, schema).map(|name| format!("; did you mean `{}`?", full(&name)));
-                problems.unknown.push(format!("unknown key `{}` is ignored{}", full(&key), advice.unwrap_or_default()));
-            }
+            problems.unknown_keys.push(warning);
+            continue;
+        };
+        if !value.is_null() {
+            conformed.insert(name.clone(), conform(value, property, &full_path(name), problems));
         }
     }
     conformed
 }
 
-/// The most similar key of this section or of one inside it.
-fn nearest(key: &str, schema: &Value) -> Option<String> {
-    fn keys(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
-        schema["properties"].as_object().into_iter().flatten()
+/// Words what the schema allows, to follow "write".
+fn expectation(schema: &Value) -> String {
+    let names = allowed_names(schema);
+    if !names.is_empty() {
+        return format!("one of {}", names.join(", "));
     }
-    let likeness = |name: &str| strsim::jaro_winkler(&key.to_lowercase(), &name.to_lowercase());
-    let inner = keys(schema).flat_map(|(outer, section)| keys(section).map(move |(name, _)| (outer, name)));
-    let inner = inner.map(|(outer, name)| (likeness(name) - 0.1, format!("{outer}.{name}")));
-    let candidates = keys(schema).map(|(name, _)| (likeness(name), name.clone())).chain(inner);
-    candidates.filter(|(score, _)| *score > 0.72).max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, name)| name)
+    let words = if allows(schema, "object") {
+        "an object in { }"
+    } else if allows(schema, "array") {
+        "a list in [ ]"
+    } else if allows(schema, "boolean") {
+        "true or false, without quotes"
+    } else if allows(schema, "integer") {
+        "a whole number of 0 or more, without quotes"
+    } else if allows(schema, "number") {
+        "a number of 0 or more, without quotes"
+    } else {
+        "a string in quotes"
+    };
+    words.to_owned()
+}
+
+fn allows(schema: &Value, json_type: &str) -> bool {
+    match &schema["type"] {
+        Value::Array(types) => types.iter().any(|allowed| allowed == json_type),
+        allowed => allowed == json_type,
+    }
+}
+
+/// Lists the names of an enum, however the schema spells it. Any other type has none.
+fn allowed_names(schema: &Value) -> Vec<&str> {
+    let list = |key: &str| schema[key].as_array().into_iter().flatten();
+    let mut names: Vec<&str> = list("enum").filter_map(Value::as_str).collect();
+    names.extend(schema["const"].as_str());
+    for alternative in list("oneOf").chain(list("anyOf")) {
+        names.extend(allowed_names(alternative));
+    }
+    names
+}
+
+/// Yields each key of an object's schema, with the schema of its value.
+fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+/// Finds the key that was probably meant, in this section or in one inside it.
+fn most_similar_key(key: &str, schema: &Value) -> Option<String> {
+    const LEAST_SIMILARITY: f64 = 0.72;
+    const PENALTY_FOR_INNER_SECTION: f64 = 0.1;
+    let similarity = |name: &str| strsim::jaro_winkler(&key.to_lowercase(), &name.to_lowercase());
+    let mut candidates: Vec<(f64, String)> =
+        properties(schema).map(|(name, _)| (similarity(name), name.clone())).collect();
+    for (section, section_schema) in properties(schema) {
+        for (name, _) in properties(section_schema) {
+            candidates.push((similarity(name) - PENALTY_FOR_INNER_SECTION, format!("{section}.{name}")));
+        }
+    }
+    let (score, best) = candidates.into_iter().max_by(|(left, _), (right, _)| left.total_cmp(right))?;
+    (score > LEAST_SIMILARITY).then_some(best)
 }

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::agents::{Agents, read_prompt};
 use super::checks::Checks;
 use super::file::{self, ConfigFile};
-use super::source::{Source, filled, limit, project_path};
+use super::source::{Source, filled, project_path};
 use super::{Overrides, Shard, detect, reader};
 use crate::formats::duration;
 use crate::model::halt::Halt;
@@ -23,7 +23,7 @@ pub struct Budget {
     pub tasks: Option<u64>,
 }
 
-/// The rhythm of `run`. Zero turns one off.
+/// A cadence says how often `run` does each periodic job, and when it gives up. An interval of zero turns its job off.
 #[derive(Clone, Debug)]
 pub struct Cadence {
     pub build_every: u64,
@@ -49,9 +49,9 @@ pub struct Verification {
 /// Where a verified run's gates run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GatePlacement {
-    /// In a gate checkout, as the config demands.
+    /// They run in a gate checkout, as the config demands.
     Clean,
-    /// In a gate checkout, unless the project turns out to be green only in the user's tree.
+    /// They run in a gate checkout, unless the project turns out to be green only in the user's tree.
     CleanIfPossible,
     InWorkspace,
 }
@@ -75,7 +75,7 @@ pub struct Commits {
 
 #[derive(Clone, Debug)]
 pub struct BacklogSettings {
-    /// Relative to the root, as git spells it.
+    /// The path is relative to the root, and spelt as git spells it.
     pub path: String,
     pub skips_planner: bool,
     pub prunes: bool,
@@ -100,7 +100,7 @@ pub struct Logging {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub root: PathBuf,
-    /// `None` when the project has no config and everything was detected.
+    /// The config file, or `None` when the project has none and everything was detected.
     pub file: Option<PathBuf>,
     pub agents: Agents,
     pub checks: Checks,
@@ -129,18 +129,8 @@ impl Settings {
             None => detect::detect(root).into_config(overrides.engine)?,
         };
         let parallel = parallel(&file, overrides, &source)?;
-        let commits = Commits {
-            enabled: file.git.auto_commit.unwrap_or(true),
-            prefix: filled(&file.git.commit_prefix).unwrap_or("agentic-loop".into()),
-            push_to: file
-                .git
-                .push
-                .unwrap_or(overrides.shard.is_some())
-                .then(|| filled(&file.git.remote).unwrap_or("origin".into())),
-        };
-        let backlog = project_path(&filled(&file.backlog.file).unwrap_or("BACKLOG.md".into()));
-        let backlog = inside(root, &root.join(backlog))
-            .ok_or_else(|| source.wrong("backlog.file", "is outside the repository", "name a path below its root"))?;
+        let commits = commits(&file, overrides);
+        let backlog = backlog(&file, &source)?;
         let agents = Agents::resolve(&file, overrides, &mut source)?;
         let checks = Checks::resolve(&file, overrides, &mut source)?;
         Ok(Self {
@@ -151,11 +141,7 @@ impl Settings {
             checks,
             shard: overrides.shard,
             budget: budget(&file.budget, overrides, &source)?,
-            backlog: BacklogSettings {
-                path: backlog,
-                skips_planner: file.backlog.skip_planner_when_tasks_pending.unwrap_or(true),
-                prunes: file.backlog.delete_completed_tasks.unwrap_or(true),
-            },
+            backlog,
             messages: messages(&file.prompts, &source)?,
             logging: logging(&file.logging, root),
             notify: notify(&file.notify, &source)?,
@@ -169,9 +155,9 @@ impl Settings {
         })
     }
 
-    /// `path` as git spells it, if it is in the working tree.
+    /// Spells `path` as git does, if it is in the working tree.
     pub fn in_tree(&self, path: &Path) -> Option<String> {
-        inside(&self.root, path)
+        relative_to(&self.root, path)
     }
 
     pub fn config_in_tree(&self) -> Option<String> {
@@ -179,27 +165,57 @@ impl Settings {
     }
 }
 
-fn inside(root: &Path, path: &Path) -> Option<String> {
-    let real = |path: &Path| {
-        let absolute = std::path::absolute(path).ok()?;
-        let existing = absolute.ancestors().find(|ancestor| ancestor.exists())?;
-        Some(dunce::canonicalize(existing).ok()?.join(absolute.strip_prefix(existing).ok()?))
-    };
-    let (root, path) = (real(root)?, real(path)?);
+/// Returns `path` relative to `root` and with forward slashes, or `None` if it is outside `root`.
+fn relative_to(root: &Path, path: &Path) -> Option<String> {
+    let root = real_path(root)?;
+    let path = real_path(path)?;
     let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
-    (!parts.contains(&"..".into())).then(|| parts.join("/"))
+    if parts.iter().any(|part| part == "..") { None } else { Some(parts.join("/")) }
+}
+
+/// Resolves the links in as much of `path` as exists. The file itself may not have been made yet.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let absolute = std::path::absolute(path).ok()?;
+    let existing = absolute.ancestors().find(|ancestor| ancestor.exists())?;
+    let missing = absolute.strip_prefix(existing).ok()?;
+    Some(dunce::canonicalize(existing).ok()?.join(missing))
+}
+
+fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {
+    let git = &file.git;
+    // Shards share their work through the remote, so they push unless the file says otherwise.
+    let pushes = git.push.unwrap_or(overrides.shard.is_some());
+    let remote = filled(&git.remote).unwrap_or("origin".into());
+    Commits {
+        enabled: git.auto_commit.unwrap_or(true),
+        prefix: filled(&git.commit_prefix).unwrap_or("agentic-loop".into()),
+        push_to: pushes.then_some(remote),
+    }
+}
+
+fn backlog(file: &ConfigFile, source: &Source<'_>) -> Result<BacklogSettings, Halt> {
+    let written = project_path(&filled(&file.backlog.file).unwrap_or("BACKLOG.md".into()));
+    let Some(path) = relative_to(source.root, &source.root.join(written)) else {
+        return Err(source.wrong("backlog.file", "is outside the repository", "name a path below its root"));
+    };
+    Ok(BacklogSettings {
+        path,
+        skips_planner: file.backlog.skip_planner_when_tasks_pending.unwrap_or(true),
+        prunes: file.backlog.delete_completed_tasks.unwrap_or(true),
+    })
 }
 
 fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'_>) -> Cadence {
-    let or = |value: Option<u32>, default: u32| u64::from(value.unwrap_or(default));
+    // Without a config file the run makes one iteration. Zero means that there is no limit.
+    let default_iterations = if source.has_file() { 0 } else { 1 };
     Cadence {
-        build_every: or(intervals.build_every_n_tasks, 3),
-        quality_every: or(intervals.quality_every_n_tasks, 5),
-        refactor_every: or(intervals.refactor_every_n_iterations, 3),
-        sweep_every: or(intervals.full_matrix_every_n_iterations, 0),
-        max_iterations: or(overrides.max_iterations.or(intervals.max_iterations), u32::from(!source.has_file())),
+        build_every: intervals.build_every_n_tasks.unwrap_or(3).into(),
+        quality_every: intervals.quality_every_n_tasks.unwrap_or(5).into(),
+        refactor_every: intervals.refactor_every_n_iterations.unwrap_or(3).into(),
+        sweep_every: intervals.full_matrix_every_n_iterations.unwrap_or(0).into(),
+        max_iterations: overrides.max_iterations.or(intervals.max_iterations).unwrap_or(default_iterations).into(),
         max_strikes: intervals.max_executor_retries.unwrap_or(3).max(1),
-        delay: limit(intervals.loop_delay_seconds.or(Some(10))).unwrap_or_default(),
+        delay: Duration::from_secs(intervals.loop_delay_seconds.unwrap_or(10).into()),
         fixes_failures: intervals.fix_build_failures.unwrap_or(true),
         max_consecutive_failures: intervals.max_consecutive_build_failures.unwrap_or(3),
     }
@@ -209,7 +225,8 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
     let parallel = &file.parallel;
     let jobs = overrides.jobs.or(parallel.jobs).unwrap_or(1);
     if !(1..=MOST_JOBS).contains(&jobs) {
-        let (problem, fix) = (format!("cannot be {jobs}"), format!("use 1 to {MOST_JOBS}"));
+        let problem = format!("cannot be {jobs}");
+        let fix = format!("use 1 to {MOST_JOBS}");
         return Err(match overrides.jobs {
             Some(_) => Halt::bad_input(format!("--jobs {problem}")).hint(fix),
             None => source.wrong("parallel.jobs", &problem, &fix),
@@ -220,17 +237,17 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
         return Err(source.wrong("gates.slots", &format!("cannot be {slots}"), &format!("use 1 to {MOST_JOBS}")));
     }
     let copy: Vec<String> = parallel.copy.iter().map(|path| project_path(path)).collect();
-    let escapes = |path: &&String| {
-        Path::new(path).has_root() || path.split('/').any(|part| matches!(part, ".." | "." | ".git")) || path.is_empty()
-    };
-    if let Some(path) = copy.iter().find(escapes) {
-        return Err(source.wrong(
-            "parallel.copy",
-            &format!("cannot hold \"{path}\""),
-            "name files below the repository's root",
-        ));
+    if let Some(path) = copy.iter().find(|path| !can_be_copied(path)) {
+        let problem = format!("cannot hold \"{path}\"");
+        return Err(source.wrong("parallel.copy", &problem, "name files below the repository's root"));
     }
     Ok(Parallel { jobs: jobs as usize, slots: slots as usize, setup: filled(&parallel.setup), copy })
+}
+
+/// A path that is copied into each worktree must stay below the root and out of `.git`.
+fn can_be_copied(path: &str) -> bool {
+    let has_special_part = path.split('/').any(|part| matches!(part, ".." | "." | ".git"));
+    !path.is_empty() && !Path::new(path).has_root() && !has_special_part
 }
 
 fn verification(
@@ -254,17 +271,8 @@ fn verification(
             "remove the key; only `run --no-verify` can work without committing",
         ));
     }
-    let wrong =
-        |error: globset::Error| source.wrong("verify.protect", &format!("is wrong: {error}"), "correct the glob");
-    let mut protect = GlobSetBuilder::new();
-    for written in &file.verify.protect {
-        let glob = project_path(written).trim_matches('/').to_owned();
-        // As in .gitignore: a folder covers all that is in it, and a bare name matches at any depth.
-        let anywhere = if project_path(written).trim_end_matches('/').contains('/') { "" } else { "**/" };
-        for glob in [format!("{anywhere}{glob}"), format!("{anywhere}{glob}/**")] {
-            protect.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(wrong)?);
-        }
-    }
+    let protect = protected_paths(&file.verify.protect)
+        .map_err(|error| source.wrong("verify.protect", &format!("is wrong: {error}"), "correct the glob"))?;
     let has_matrix = checks.entries.iter().any(|entry| entry.name.is_some());
     let checkout = match file.verify.checkout {
         Some(file::Checkout::Clean) => GatePlacement::Clean,
@@ -273,21 +281,30 @@ fn verification(
         None if has_matrix && parallel.jobs == 1 => GatePlacement::InWorkspace,
         None => GatePlacement::CleanIfPossible,
     };
-    Ok(Verification {
-        checkout,
-        enabled,
-        max_repairs: if file.intervals.fix_build_failures == Some(false) {
-            0
-        } else {
-            file.verify.max_repairs.unwrap_or(2)
-        },
-        review: file.verify.review.unwrap_or(false),
-        protect: protect.build().map_err(wrong)?,
-    })
+    let repairs = file.intervals.fix_build_failures.unwrap_or(true);
+    let max_repairs = if repairs { file.verify.max_repairs.unwrap_or(2) } else { 0 };
+    Ok(Verification { checkout, enabled, max_repairs, review: file.verify.review.unwrap_or(false), protect })
 }
 
+/// The patterns read as in `.gitignore`: a folder covers all that is in it, and a bare name matches at any depth.
+fn protected_paths(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut globs = GlobSetBuilder::new();
+    for written in patterns {
+        let pattern = project_path(written);
+        let is_bare_name = !pattern.trim_end_matches('/').contains('/');
+        let prefix = if is_bare_name { "**/" } else { "" };
+        let path = pattern.trim_matches('/');
+        for glob in [format!("{prefix}{path}"), format!("{prefix}{path}/**")] {
+            globs.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+        }
+    }
+    globs.build()
+}
+
+/// A cap of zero means that there is none, so it also lifts a workflow's default.
 fn budget(file: &file::Budget, overrides: &Overrides, source: &Source<'_>) -> Result<Budget, Halt> {
-    let (flags, default) = (overrides.budget, overrides.default_budget);
+    let flags = overrides.budget;
+    let default = overrides.default_budget;
     let duration = filled(&file.max_duration).map(|text| duration::parse(&text)).transpose();
     let duration = duration.map_err(|problem| source.wrong("budget.maxDuration", "is wrong", &problem))?;
     Ok(Budget {
@@ -299,31 +316,30 @@ fn budget(file: &file::Budget, overrides: &Overrides, source: &Source<'_>) -> Re
 }
 
 fn messages(prompts: &file::Prompts, source: &Source<'_>) -> Result<Messages, Halt> {
-    let read = |key: &str, path: &Option<String>| {
-        let Some(path) = filled(path).map(|path| project_path(&path)) else { return Ok(None) };
-        let missing = || {
-            source.wrong(
-                key,
-                &format!("names {path}, which does not exist"),
-                "correct the path, which starts at the repository's root",
-            )
-        };
-        read_prompt(source.root, &path)?.ok_or_else(missing).map(Some)
-    };
     Ok(Messages {
-        planner: read("prompts.plannerFile", &prompts.planner_file)?,
-        refactor_planner: read("prompts.refactorPlannerFile", &prompts.refactor_planner_file)?,
-        executor: read("prompts.executorFile", &prompts.executor_file)?,
+        planner: read_message("prompts.plannerFile", &prompts.planner_file, source)?,
+        refactor_planner: read_message("prompts.refactorPlannerFile", &prompts.refactor_planner_file, source)?,
+        executor: read_message("prompts.executorFile", &prompts.executor_file, source)?,
     })
 }
 
+fn read_message(key: &str, written_path: &Option<String>, source: &Source<'_>) -> Result<Option<String>, Halt> {
+    let Some(path) = filled(written_path).map(|path| project_path(&path)) else { return Ok(None) };
+    let Some(text) = read_prompt(source.root, &path)? else {
+        let problem = format!("names {path}, which does not exist");
+        return Err(source.wrong(key, &problem, "correct the path, which starts at the repository's root"));
+    };
+    Ok(Some(text))
+}
+
 fn logging(logging: &file::Logging, root: &Path) -> Logging {
-    let cap = |stated: Option<u32>| Some(stated.unwrap_or(50)).filter(|cap| *cap > 0);
+    let megabytes = logging.max_megabytes.unwrap_or(50);
+    let runs = logging.keep_runs.unwrap_or(50);
     Logging {
         directory: root.join(project_path(&filled(&logging.log_dir).unwrap_or("logs/agentic-loop".into()))),
         to_console: logging.log_to_console.unwrap_or(true),
-        max_bytes: cap(logging.max_megabytes).map_or(u64::MAX, |megabytes| u64::from(megabytes) << 20),
-        keep_runs: cap(logging.keep_runs).map_or(usize::MAX, |runs| runs as usize),
+        max_bytes: if megabytes == 0 { u64::MAX } else { u64::from(megabytes) << 20 },
+        keep_runs: if runs == 0 { usize::MAX } else { runs as usize },
     }
 }
 

@@ -1,13 +1,15 @@
-//! Reading the values of the config file, and wording what is wrong with one.
+//! Helpers that read the values of the config file, and word what is wrong with one.
 
-use super::reader;
-use crate::model::halt::Halt;
 use std::path::Path;
 use std::time::Duration;
 
-/// Where the values came from, for wording errors and warnings.
+use super::reader;
+use crate::model::halt::Halt;
+
+/// A source knows where the values came from, so that errors can name the file. It also collects the warnings.
 pub(super) struct Source<'a> {
     pub root: &'a Path,
+    /// The config file, or `None` when the values were detected.
     pub file: Option<&'a Path>,
     pub warnings: Vec<String>,
 }
@@ -30,18 +32,23 @@ impl Source<'_> {
     }
 }
 
-/// An empty string counts as absent.
+/// Returns the trimmed text. A blank string counts as absent.
 pub(super) fn filled(text: &Option<String>) -> Option<String> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
+/// Zero seconds means that there is no limit.
 pub(super) fn limit(seconds: Option<u32>) -> Option<Duration> {
     seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into()))
 }
 
-/// With forward slashes. JSON reads the lone backslash of `ci\build.sh` as an escape, and no path holds one.
+/// Spells a path from the config with forward slashes.
+///
+/// JSON reads the `\b` of `ci\build.sh` as a backspace. No path holds such a character, so it is turned back.
 pub(super) fn project_path(written: &str) -> String {
-    let escapes = [('\\', "/"), ('\x08', "/b"), ('\x0c', "/f"), ('\n', "/n"), ('\r', "/r"), ('\t', "/t")];
-    let path = escapes.iter().fold(written.to_owned(), |path, (escape, meant)| path.replace(*escape, meant));
+    let mut path = written.to_owned();
+    for (read, meant) in [('\\', "/"), ('\x08', "/b"), ('\x0c', "/f"), ('\n', "/n"), ('\r', "/r"), ('\t', "/t")] {
+        path = path.replace(read, meant);
+    }
     path.trim_start_matches("./").to_owned()
 }
