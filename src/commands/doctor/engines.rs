@@ -29,7 +29,8 @@ pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Chec
 }
 
 async fn installation(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Check> {
-    let (name, advice) = (kind.name(), engines::engine(kind).install_advice());
+    let name = kind.name();
+    let advice = engines::engine(kind).install_advice();
     let mut spec = program_spec(settings, kind);
     let Ok(path) = spec.locate() else {
         return Ok(Check::failed(name, format!("`{}` is not on PATH", spec.program.display()), advice));
@@ -49,7 +50,8 @@ async fn installation(host: &Host, settings: &Settings, kind: EngineKind) -> Res
 }
 
 async fn login(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Option<Check>> {
-    let (name, engine) = (format!("{kind} login"), engines::engine(kind));
+    let name = format!("{kind} login");
+    let engine = engines::engine(kind);
     let Some(question) = engine.login_probe() else { return Ok(None) };
     let mut spec = program_spec(settings, kind);
     spec.args(question.args);
