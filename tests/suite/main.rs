@@ -16,6 +16,7 @@ mod handover;
 mod hidden_files;
 mod landing;
 mod layers;
+mod messages;
 mod notify;
 mod parallel;
 mod processes;
