@@ -1,4 +1,4 @@
-//! What must hold for any input, one function for each parser. The property tests and `fuzz/` both call these.
+//! Asserts what must hold for any input, in one function for each parser. The property tests and `fuzz/` call these.
 
 use serde_json::json;
 
@@ -21,71 +21,114 @@ pub fn document(bytes: &[u8]) {
 }
 
 pub fn backlog(text: &str) {
-    assert_eq!(markdown::lines(text).map(|line| &text[line.start..line.end]).collect::<String>(), text);
+    let rejoined: String = markdown::lines(text).map(|line| &text[line.start..line.end]).collect();
+    assert_eq!(rejoined, text);
     let backlog = Backlog::parse(text);
-    let (mut names, mut end, mut unpruned) = (Names::default(), 0, String::new());
+    entries_are_in_order(&backlog);
+    pruning_removes_only_done_entries(&backlog);
+    settling_and_blocking_touch_one_entry(&backlog);
+}
+
+fn entries_are_in_order(backlog: &Backlog<'_>) {
+    let mut names = Names::default();
+    let mut previous_end = 0;
     for (index, entry) in backlog.entries.iter().enumerate() {
-        assert!(entry.span.start >= end && entry.span.contains(&entry.mark.start));
-        assert!(text[entry.span.clone()].starts_with(entry.body));
-        let is_pruned = entry.state == TaskState::Done && !entry.has_open_child;
-        unpruned += &text[end..if is_pruned { entry.span.start } else { entry.span.end }];
-        end = entry.span.end;
+        assert!(entry.span.start >= previous_end);
+        assert!(entry.span.contains(&entry.mark.start));
+        assert!(backlog.text[entry.span.clone()].starts_with(entry.body));
+        previous_end = entry.span.end;
         let task = entry.outline();
         names.add(index, &task.title, task.id.as_deref());
-        assert!(task.depends_on.iter().flat_map(|value| names.resolve(value).0).all(|needed| needed <= index));
-    }
-    let pruned = backlog_edit::prune(text);
-    assert_eq!(pruned, unpruned + &text[end..]);
-    let (open, is_regular) = (open_titles(text), is_regular(&backlog));
-    assert!(!is_regular || open_titles(&pruned) == open, "pruning changed which tasks are open");
-    if let Some(first) = backlog.in_state(TaskState::Open).next() {
-        let (task, before, after) = (backlog.task(first), &text[..first.span.start], &text[first.span.end..]);
-        let settled = backlog_edit::settle(text, &task, None);
-        assert_eq!(settled, [before, after].concat());
-        assert!(!is_regular || open_titles(&settled) == open[1..], "settling one task changed the others");
-        let blocked = backlog_edit::block(text, &task, "a reason\n- [ ] that is no task");
-        assert!(blocked.starts_with(before) && blocked.ends_with(after));
-        assert!(!is_regular || open_titles(&blocked) == open[1..], "blocking one task changed the others");
+        for value in &task.depends_on {
+            let (needed, _unknown) = names.resolve(value);
+            assert!(needed.iter().all(|needed| *needed <= index));
+        }
     }
 }
 
-/// Where tasks are indented unevenly, or one ends a fence that was left open, its neighbours' meaning depends on it.
+fn pruning_removes_only_done_entries(backlog: &Backlog<'_>) {
+    let text = backlog.text;
+    let mut expected = String::new();
+    let mut copied = 0;
+    for entry in backlog.in_state(TaskState::Done).filter(|entry| !entry.has_open_child) {
+        expected += &text[copied..entry.span.start];
+        copied = entry.span.end;
+    }
+    expected += &text[copied..];
+    let pruned = backlog_edit::prune(text);
+    assert_eq!(pruned, expected);
+    if is_regular(backlog) {
+        assert_eq!(open_titles(&pruned), open_titles(text), "pruning changed which tasks are open");
+    }
+}
+
+fn settling_and_blocking_touch_one_entry(backlog: &Backlog<'_>) {
+    let Some(first) = backlog.in_state(TaskState::Open).next() else { return };
+    let text = backlog.text;
+    let task = backlog.task(first);
+    let before = &text[..first.span.start];
+    let after = &text[first.span.end..];
+
+    let settled = backlog_edit::settle(text, &task, None);
+    assert_eq!(settled, [before, after].concat());
+    let blocked = backlog_edit::block(text, &task, "a reason\n- [ ] that is no task");
+    assert!(blocked.starts_with(before));
+    assert!(blocked.ends_with(after));
+    if is_regular(backlog) {
+        let others = &open_titles(text)[1..];
+        assert_eq!(open_titles(&settled), others, "settling one task changed the others");
+        assert_eq!(open_titles(&blocked), others, "blocking one task changed the others");
+    }
+}
+
+/// Tells whether each task reads the same without its neighbours.
+///
+/// That is not so where tasks are indented unevenly, or where one of them ends a fence that was left open.
 fn is_regular(backlog: &Backlog<'_>) -> bool {
-    let mut entries = backlog.entries.iter();
-    entries.len() < 50
-        && entries.all(|entry| {
-            !entry.body.starts_with(char::is_whitespace) && markdown::ends_in_prose(&backlog.text[..entry.span.start])
-        })
+    // The check reads the text again for each entry, so a long backlog would take quadratic time.
+    if backlog.entries.len() >= 50 {
+        return false;
+    }
+    backlog.entries.iter().all(|entry| {
+        !entry.body.starts_with(char::is_whitespace) && markdown::ends_in_prose(&backlog.text[..entry.span.start])
+    })
 }
 
 fn open_titles(text: &str) -> Vec<&str> {
     Backlog::parse(text).in_state(TaskState::Open).map(|entry| entry.title).collect()
 }
 
-/// Two versions of a backlog, with a form feed between them.
+/// `text` holds two versions of a backlog, with a form feed between them.
 pub fn backlog_versions(text: &str) {
     let (before, after) = text.split_once('\x0c').unwrap_or((text, ""));
     let unchanged = Comparison::new(before, before);
-    assert_eq!((unchanged.restored(|_| true).as_str(), unchanged.replay(after, true).as_str()), (before, after));
+    assert_eq!(unchanged.restored(|_| true), before);
+    assert_eq!(unchanged.replay(after, true), after);
     let comparison = Comparison::new(before, after);
     let restored = comparison.restored(|_| true);
     assert!(comparison.before.entries.iter().all(|entry| restored.contains(entry.title)), "an entry was not restored");
     assert!(comparison.added().all(|entry| restored.contains(entry.body)), "an added entry was lost");
-    let mut replayed = comparison.replay(before, false).into_bytes().into_iter();
-    assert!(before.bytes().all(|byte| replayed.any(|kept| kept == byte)), "adding entries removed something");
+    assert!(is_subsequence(before, &comparison.replay(before, false)), "adding entries removed something");
     let replayed = comparison.replay(before, true);
     assert!(comparison.added().all(|entry| replayed.contains(entry.body)), "an added entry was not replayed");
+}
+
+fn is_subsequence(part: &str, whole: &str) -> bool {
+    let mut remaining = whole.bytes();
+    part.bytes().all(|wanted| remaining.any(|byte| byte == wanted))
 }
 
 pub fn plan(text: &str) {
     let plan = match Plan::parse(text) {
         Ok(plan) => plan,
-        Err(mistake) => return assert!(mistake.line <= markdown::lines(text).count() + 1),
+        Err(mistake) => {
+            assert!(mistake.line <= markdown::lines(text).count() + 1);
+            return;
+        }
     };
     let marked = plan::mark_done(text, &plan.entries[0].task);
     let after = Plan::parse(&marked).expect("marking a task done spoilt the plan");
-    let others = |plan: &Plan| plan.entries[1..].iter().map(|it| (it.task.text.clone(), it.state)).collect::<Vec<_>>();
-    assert_eq!(others(&after), others(&plan), "marking one task changed the others");
+    assert_eq!(later_tasks(&after), later_tasks(&plan), "marking one task changed the others");
     match plan.style {
         Style::Template => assert_eq!(marked, text),
         _ => assert_eq!(after.entries[0].state, TaskState::Done),
@@ -93,6 +136,10 @@ pub fn plan(text: &str) {
     if plan.style == Style::CheckList {
         assert_eq!(without_marks(&marked), without_marks(text));
     }
+}
+
+fn later_tasks(plan: &Plan) -> Vec<(&str, TaskState)> {
+    plan.entries[1..].iter().map(|entry| (entry.task.text.as_str(), entry.state)).collect()
 }
 
 fn without_marks(text: &str) -> String {
@@ -104,22 +151,34 @@ pub fn goal_file(text: &str) {
     assert!(goal_trigger::stated_goal(text).is_none_or(|goal| text.contains(goal)));
     let Ok(mut file) = GoalFile::parse(text) else { return };
     for criterion in &mut file.criteria {
-        assert!(goal_file::command_of(&criterion.text, |_| true).is_none_or(|it| criterion.text.contains(it)));
+        if let Some(command) = goal_file::command_of(&criterion.text, |_| true) {
+            assert!(criterion.text.contains(command));
+        }
         criterion.is_ticked = true;
     }
     let rendered = file.render();
     let again = GoalFile::parse(&rendered).expect("saving progress spoilt the goal file");
-    let texts = |file: &GoalFile| file.criteria.iter().map(|it| (it.text.clone(), it.stage)).collect::<Vec<_>>();
-    assert_eq!((&again.goal, &again.stages, texts(&again)), (&file.goal, &file.stages, texts(&file)));
+    assert_eq!(again.goal, file.goal);
+    assert_eq!(again.stages, file.stages);
+    assert_eq!(criteria(&again), criteria(&file));
     let has_front_matter = text.trim_start().starts_with("---");
-    assert!(has_front_matter || without_marks(&rendered).ends_with(&without_marks(text)));
+    if !has_front_matter {
+        assert!(without_marks(&rendered).ends_with(&without_marks(text)));
+    }
+}
+
+fn criteria(file: &GoalFile) -> Vec<(&str, Option<usize>)> {
+    file.criteria.iter().map(|criterion| (criterion.text.as_str(), criterion.stage)).collect()
 }
 
 pub fn reply(text: &str) {
     assert!(text.contains("t4g") || reply::tagged_block(text, "t4g").is_none());
     let answered = format!("{text}\n```json t4g\n{{}}\n```\n");
     assert_eq!(reply::tagged_block(&answered, "t4g"), Some("{}\n"));
-    assert!(reply::notes(text).all(|note| !note.is_empty() && !note.contains('\n')));
+    for note in reply::notes(text) {
+        assert!(!note.is_empty());
+        assert!(!note.contains('\n'));
+    }
     assert!(!plain_text::one_line(text).contains(char::is_control));
 }
 
@@ -134,12 +193,10 @@ pub fn limit_message(text: &str) {
 
 pub fn guard(text: &str) {
     let inspect = |command: &str| shell_guard::inspect("Bash", &json!({ "command": command }), Default::default());
-    let _ = inspect(text);
-    assert_eq!(
-        inspect(&format!("echo '{}'", text.replace(['\'', '\0'], ""))),
-        [],
-        "quoted text was taken for a command"
-    );
+    // Any findings will do here, as long as nothing panics.
+    inspect(text);
+    let quoted = format!("echo '{}'", text.replace(['\'', '\0'], ""));
+    assert_eq!(inspect(&quoted), [], "quoted text was taken for a command");
     let findings = inspect(&format!("rm -rf a\n{text}"));
-    assert!(findings.iter().any(|it| matches!(it.effect, Effect::Destroys(_))), "later lines hid the first");
+    assert!(findings.iter().any(|finding| matches!(finding.effect, Effect::Destroys(_))), "later lines hid the first");
 }

@@ -8,13 +8,16 @@ use serde_json::json;
 
 use super::invariants;
 
-/// The same cases on every run, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for others.
+/// Gives the same cases on every run, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for others.
 pub fn seeded() -> Config {
-    let config = Config { failure_persistence: None, ..Config::default() };
-    Config { rng_seed: if config.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { config.rng_seed }, ..config }
+    let mut config = Config { failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    config
 }
 
-/// Pieces have `¦` between them.
+/// This list and the next ones hold the pieces for one parser each, with `¦` between them.
 pub(super) const MARKDOWN: &str = "\n¦\n¦\r\n¦\r¦\n\n¦\n- [ ] ¦\n- [ ] ¦\n- [x] ¦\n- [b] ¦\n  - [ ] ¦\n1. [ ] ¦\n * [X]¦\n- ¦\n  ¦\t¦ ¦\u{a0}¦\u{feff}¦\x1b[1m¦\
     \n# ¦\n```¦\n  ```¦~~~¦\n<!--¦-->¦`¦**¦a¦b¦é¦T1¦, ¦ (x)¦\n  Depends on: ¦\n  - **Scope:** ¦\n  id:";
 pub(super) const PLAN: &str = "\n¦\r\n¦\n### TASK-001: a\n¦\n### TASK-002: b\n¦\n## Task 1: a\n¦\n### Task 2: b\n¦\n## Phase 1 ¦\n- [ ] ¦\n- [x] ¦\
@@ -29,7 +32,9 @@ pub(super) const SHELL: &str = " ¦ ¦\n¦;¦ && ¦ | ¦'¦\"¦`¦\\¦$(¦(¦)¦
 
 fn text(pieces: &'static str) -> impl Strategy<Value = String> {
     let known = select(pieces.split('¦').collect::<Vec<_>>()).prop_map(str::to_owned);
-    vec(prop_oneof![20 => known, 1 => any::<char>().prop_map(String::from)], 0..40).prop_map(|pieces| pieces.concat())
+    let any_character = any::<char>().prop_map(String::from);
+    let piece = prop_oneof![20 => known, 1 => any_character];
+    vec(piece, 0..40).prop_map(|pieces| pieces.concat())
 }
 
 fn encoded() -> impl Strategy<Value = Vec<u8>> {
@@ -60,15 +65,19 @@ proptest! {
 
     #[test]
     fn merging_backlog_versions_loses_no_entry(parts in vec(text(MARKDOWN), 4)) {
-        invariants::backlog_versions(&[0, 1, 2].map(|at| parts[at].as_str()).concat());
-        invariants::backlog_versions(&format!("{0}{1}{2}\x0c{0}{3}{2}", parts[0], parts[1], parts[2], parts[3]));
+        let [start, middle, end, new_middle] = &parts[..] else { unreachable!("there are four parts") };
+        invariants::backlog_versions(&format!("{start}{middle}{end}"));
+        invariants::backlog_versions(&format!("{start}{middle}{end}\x0c{start}{new_middle}{end}"));
     }
 
     #[test]
     fn marking_a_plans_task_leaves_the_others(text in text(PLAN), stories in vec((0..3, any::<bool>()), 1..4)) {
         invariants::plan(&text);
-        let story = |(id, (priority, passes))| json!({"id": format!("US-{id}"), "title": text, "priority": priority, "passes": passes});
-        invariants::plan(&json!({"userStories": stories.into_iter().enumerate().map(story).collect::<Vec<_>>()}).to_string());
+        let mut user_stories = Vec::new();
+        for (id, (priority, passes)) in stories.into_iter().enumerate() {
+            user_stories.push(json!({"id": format!("US-{id}"), "title": text, "priority": priority, "passes": passes}));
+        }
+        invariants::plan(&json!({"userStories": user_stories}).to_string());
     }
 
     #[test]

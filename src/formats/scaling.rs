@@ -7,22 +7,27 @@ use super::properties::{GOAL, LIMIT, MARKDOWN, PLAN, REPLY, SHELL};
 
 const SMALL: usize = 1 << 10;
 const FACTOR: usize = 16;
-/// Of one large input's time to that of `FACTOR` small ones: 1 when linear, and `FACTOR` when quadratic.
+/// One large input may take this many times as long as `FACTOR` small ones. Linear time gives 1, and quadratic `FACTOR`.
 const WORST_RATIO: u32 = 4;
 
 fn time(check: fn(&str), text: &str, times: usize) -> Duration {
     let began = Instant::now();
-    (0..times).for_each(|_| check(text));
+    for _ in 0..times {
+        check(text);
+    }
     began.elapsed().max(Duration::from_millis(5))
 }
 
 /// Repeats each piece, and each with its neighbour in the list, since it is repetition that parsers go back over.
 pub fn assert_linear(check: fn(&str), opening: &str, pieces: &str) {
     let pieces: Vec<&str> = pieces.split('¦').collect();
-    let units = pieces.iter().map(|piece| (*piece).to_owned()).chain(pieces.windows(2).map(<[&str]>::concat));
+    let mut units: Vec<String> = pieces.iter().map(|piece| (*piece).to_owned()).collect();
+    units.extend(pieces.windows(2).map(|pair| pair.concat()));
     let mut slow = Vec::new();
     for unit in units {
-        let [small, large] = [SMALL, SMALL * FACTOR].map(|size| opening.to_owned() + &unit.repeat(size / unit.len()));
+        let input = |size: usize| format!("{opening}{}", unit.repeat(size / unit.len()));
+        let small = input(SMALL);
+        let large = input(SMALL * FACTOR);
         // Both sides take about as long, so a busy machine slows them alike. One fair result is enough.
         if (0..5).all(|_| time(check, &large, 1) > time(check, &small, FACTOR) * WORST_RATIO) {
             slow.push(unit);
@@ -64,7 +69,8 @@ fn replies_and_limit_messages_take_linear_time() {
 #[ignore = "a benchmark"]
 fn the_guard_takes_linear_time() {
     let inspect = |text: &str| {
-        drop(super::shell_guard::inspect("Bash", &serde_json::json!({"command": text}), Default::default()))
+        let input = serde_json::json!({"command": text});
+        std::hint::black_box(super::shell_guard::inspect("Bash", &input, Default::default()));
     };
     assert_linear(inspect, "echo ", SHELL);
 }
