@@ -19,7 +19,7 @@ use crate::model::halt::Halt;
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
 use crate::views;
-use crate::workflows::goal::sheet::{self, Request, Sheet};
+use crate::workflows::goal::goal_document::{self, GoalDocument, Request};
 use crate::workflows::goal::{self, DEFAULT_ITERATIONS, command_in};
 
 const DEFAULT_COST_USD: f64 = 25.0;
@@ -79,14 +79,16 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     settings.goal.max_iterations = args.max_iterations.or(settings.goal.max_iterations);
     settings.parallel.jobs = 1;
     let request = request(common, &repository, &mut settings, &args).await?;
-    match Sheet::draft(&repository, &request)? {
-        Some(sheet) if args.limits.dry_run => {
-            preview(common, &settings, &sheet);
+    match GoalDocument::draft(&repository, &request)? {
+        Some(document) if args.limits.dry_run => {
+            preview(common, &settings, &document);
             return Ok(0);
         }
         None if args.limits.dry_run || !was_cut_short_at_the_end(&repository)? => {
-            let hint =
-                format!("state one, as in `agentic-loop goal \"Export notes as CSV\"`, or write {}", sheet::PATH);
+            let hint = format!(
+                "state one, as in `agentic-loop goal \"Export notes as CSV\"`, or write {}",
+                goal_document::PATH
+            );
             return Err(Halt::bad_input("there is no goal to continue").hint(hint).into());
         }
         _ => {}
@@ -112,7 +114,7 @@ async fn request(common: &Common, repository: &Repository, settings: &mut Settin
     criteria.extend(args.check.iter().map(|command| check_criterion(command)));
     let asked = Request { goal: args.text.clone(), criteria, allow: args.allow.clone(), replaces_unasked: common.yes };
     let Some(new) = &args.text else { return Ok(asked) };
-    let active = match Sheet::read(repository) {
+    let active = match GoalDocument::read(repository) {
         // `--yes` replaces even a goal file that cannot be read.
         Err(_) if common.yes => None,
         read => read?,
@@ -134,11 +136,11 @@ fn was_cut_short_at_the_end(repository: &Repository) -> Result<bool> {
     Ok(latest.is_some_and(|run| run.is_resumable() && run.checkpoint.ledger.tasks_done > 0))
 }
 
-fn preview(common: &Common, settings: &Settings, sheet: &Sheet) {
+fn preview(common: &Common, settings: &Settings, document: &GoalDocument) {
     let iterations = settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
     let cost = settings.budget.cost_usd;
     let time = duration::words(settings.budget.duration.unwrap_or_default());
-    let file = &sheet.file;
+    let file = &document.file;
     views::report_warnings(&settings.warnings);
     if common.json {
         let preview = json!({

@@ -11,8 +11,8 @@ use crate::host::os;
 use crate::kernel::agent::guard;
 use crate::kernel::agent::program::{cannot_start, program_spec};
 use crate::kernel::lock::tree_lock::TreeLock;
-use crate::kernel::session::Session;
 use crate::kernel::session::repository::Repository;
+use crate::kernel::session::{Session, lifetime};
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope};
 use crate::model::role::Role;
@@ -22,7 +22,7 @@ use crate::store::runs::RunSummary;
 use crate::views::{self, Views};
 
 pub enum Resume {
-    /// This workflow's last run, if it was interrupted.
+    /// This workflow's last run is resumed, if it was interrupted.
     Latest,
     Never,
     This(Box<RunSummary>),
@@ -36,7 +36,7 @@ pub struct Launch<'a> {
     /// The roles that will be called, whose programs must be installed.
     pub roles: Vec<Role>,
     pub resume: Resume,
-    /// False for a workflow that takes the working tree only for each turn, and commits nothing.
+    /// It is false for a workflow that takes the working tree only for each turn, and commits nothing.
     pub holds_tree: bool,
 }
 
@@ -51,32 +51,34 @@ impl Launch<'_> {
     }
 
     async fn run_with_tree(self, body: impl AsyncFnOnce(Rc<Session>) -> Result<String>) -> Result<u8> {
-        let tenancy = if self.holds_tree { Some(TreeLock::acquire(&self.repository).await?) } else { None };
+        let tree_lock = if self.holds_tree { Some(TreeLock::acquire(&self.repository).await?) } else { None };
         let views = Rc::new(RefCell::new(None));
         let session = match self.open_session(&views).await {
             Ok(session) => Rc::new(session),
             Err(error) => {
-                if let Some(tenancy) = tenancy {
-                    tenancy.notes.iter().for_each(|note| views::warn(note));
-                    tenancy.release(false).await?;
+                if let Some(tree_lock) = tree_lock {
+                    for note in &tree_lock.notes {
+                        views::warn(note);
+                    }
+                    tree_lock.release(false).await?;
                 }
                 return Err(error);
             }
         };
-        tenancy.iter().flat_map(|tenancy| &tenancy.notes).for_each(|note| session.warn(note));
+        warn_of(&session, tree_lock.iter().flat_map(|tree_lock| &tree_lock.notes));
         let awake = os::StayAwake::new();
         let mut result = tokio::select! {
-            never = session.attend() => match never {},
+            never = lifetime::attend(&session) => match never {},
             result = Box::pin(body(session.clone())) => result,
         };
         drop(awake);
-        if let Some(tenancy) = tenancy {
-            match tenancy.release(result.is_ok()).await {
-                Ok(notes) => notes.into_iter().for_each(|note| session.warn(note)),
+        if let Some(tree_lock) = tree_lock {
+            match tree_lock.release(result.is_ok()).await {
+                Ok(notes) => warn_of(&session, &notes),
                 Err(error) => result = result.and(Err(error)),
             }
         }
-        let code = session.finish(result).await;
+        let code = lifetime::finish(&session, result).await;
         if let Some(views) = views.take() {
             views.close().await;
         }
@@ -106,14 +108,26 @@ impl Launch<'_> {
         let options = views::Options { json: common.json, verbosity: common.verbosity(), workflow };
         let opened = Views::open(&settings, options, &repository.host.local_now())?;
         let log = opened.log_path().map(|path| path.display().to_string());
-        resumed.iter().for_each(|run| opened.recall(&run.checkpoint.ledger));
+        if let Some(run) = &resumed {
+            opened.recall(&run.checkpoint.ledger);
+        }
         views.replace(Some(opened));
         let shown = views.clone();
-        let sink = Box::new(move |record: &_| shown.borrow_mut().iter_mut().for_each(|views| views.show(record)));
+        let sink = Box::new(move |record: &_| {
+            if let Some(views) = shown.borrow_mut().as_mut() {
+                views.show(record);
+            }
+        });
         let session = Session::open(repository, settings, workflow, resumed, sink).await?;
         session.repository.exclude(&session.own_files())?;
         announce(&session, &roles, log);
         Ok(session)
+    }
+}
+
+fn warn_of<'a>(session: &Session, warnings: impl IntoIterator<Item = &'a String>) {
+    for warning in warnings {
+        session.warn(warning);
     }
 }
 
@@ -131,7 +145,7 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         log,
     };
     session.emit(&EventScope::default(), started);
-    settings.warnings.iter().for_each(|warning| session.warn(warning));
+    warn_of(session, &settings.warnings);
     for engine in settings.agents.engines_for(roles) {
         if engine == EngineKind::Claude && variable("ANTHROPIC_API_KEY").is_some() {
             session.warn(

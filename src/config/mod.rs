@@ -10,7 +10,7 @@ mod settings;
 mod source;
 
 pub use self::agents::{Choice, EngineOptions, RolePromptSource};
-pub use self::checks::{Checks, GateCommand, MatrixEntry};
+pub use self::checks::{Checks, GateCommand};
 pub use self::overrides::{Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
 pub use self::settings::{Budget, GatePlacement, Logging, Settings};

@@ -1,4 +1,4 @@
-//! Files that `git status` does not show, and that a checkout would overwrite without a word.
+//! Files that `git status` does not show: a commit leaves them out, and a checkout overwrites them without a word.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,51 +9,83 @@ use super::{Difference, Git};
 use crate::formats::document::decode_lossless;
 
 impl Git {
-    /// A folder that a rule names stands for its files, and ends in `/`.
+    /// The ignored paths. A folder that a rule names stands for its files, and ends in `/`.
     pub async fn ignored(&self) -> Result<Vec<String>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal"];
-        let listing = self.feed(&status, None).await?;
-        Ok(listing.split('\0').filter_map(|entry| Some(entry.strip_prefix("!! ")?.to_owned())).collect())
+        let args = ["status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal"];
+        let records = self.records(&args).await?;
+        Ok(records.iter().filter_map(|record| record.strip_prefix("!! ")).map(str::to_owned).collect())
+    }
+
+    pub async fn is_ignored(&self, path: &str) -> Result<bool> {
+        Ok(self.ask(&["check-ignore", "-q", "--", path]).await?.is_some())
+    }
+
+    /// The files on disk that are marked `assume-unchanged` or `skip-worktree`, so that git overlooks edits to them.
+    pub async fn overlooked(&self) -> Result<Vec<String>> {
+        let records = self.records(&["ls-files", "-v", "-z"]).await?;
+        let entries = records.iter().filter_map(|record| record.split_once(' '));
+        // `H` is the tag of an ordinary file, and `M` that of an unmerged one.
+        let marked = entries.filter(|(tag, _)| !matches!(*tag, "H" | "M")).map(|(_, path)| path);
+        Ok(marked.filter(|path| self.file(path).is_file()).map(str::to_owned).collect())
+    }
+
+    pub async fn stop_overlooking(&self, paths: &[String]) -> Result<()> {
+        self.run_on_paths(&["update-index", "--no-assume-unchanged"], paths).await?;
+        self.run_on_paths(&["update-index", "--no-skip-worktree"], paths).await
+    }
+
+    /// The folders that hold no file, and so are in no tree.
+    pub async fn empty_folders(&self) -> Result<Vec<String>> {
+        let args = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
+        let mut untracked = self.records(&args).await?;
+        let with_files: HashSet<String> =
+            self.records(&[&args[..], &["--no-empty-directory"]].concat()).await?.into_iter().collect();
+        untracked.retain(|path| !with_files.contains(path));
+        Ok(untracked)
     }
 
     /// The paths among `differences` that cannot be applied without destroying something that git has no copy of.
     pub async fn hidden_in_the_way(&self, differences: &[Difference]) -> Result<Vec<String>> {
         let (tracked, added): (Vec<&Difference>, Vec<&Difference>) =
-            differences.iter().partition(|it| it.from.is_some());
-        let leaving: HashSet<&str> = tracked.iter().map(|it| it.path.as_str()).collect();
-        let is_taken = |path: &&String| {
-            let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
-            let is_file = |folder: &&str| fs::symlink_metadata(self.file(folder)).is_ok_and(|it| !it.is_dir());
-            self.holds_more_than(folders.find(is_file).unwrap_or(path), &leaving)
-        };
-        let mut paths: Vec<String> = added.iter().map(|it| &it.path).filter(is_taken).cloned().collect();
+            differences.iter().partition(|difference| difference.from.is_some());
+        let leaving: HashSet<&str> = tracked.iter().map(|difference| difference.path.as_str()).collect();
+        let mut paths = Vec::new();
+        for Difference { path, .. } in added {
+            if self.holds_more_than(self.first_file_along(path), &leaving) {
+                paths.push(path.clone());
+            }
+        }
         if !tracked.is_empty() {
-            paths.extend(self.unwatched_edits(&tracked).await?);
+            paths.extend(self.overlooked_edits(&tracked).await?);
         }
         Ok(paths)
     }
 
-    fn holds_more_than(&self, path: &str, known: &HashSet<&str>) -> bool {
-        let Ok(metadata) = fs::symlink_metadata(self.file(path)) else { return false };
-        let holds_more = |child: fs::DirEntry| {
-            self.holds_more_than(&format!("{path}/{}", decode_lossless(child.file_name().as_encoded_bytes())), known)
-        };
-        match metadata.is_dir() {
-            true => fs::read_dir(self.file(path)).map_or(true, |children| children.flatten().any(holds_more)),
-            false => !known.contains(path),
-        }
+    /// A file may stand where `path` needs a folder.
+    fn first_file_along<'a>(&self, path: &'a str) -> &'a str {
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+        let is_file = |folder: &&str| fs::symlink_metadata(self.file(folder)).is_ok_and(|it| !it.is_dir());
+        folders.find(is_file).unwrap_or(path)
     }
 
-    /// Edits to files that are marked `assume-unchanged` (a lower-case tag) or `skip-worktree` (`S`).
-    async fn unwatched_edits(&self, tracked: &[&Difference]) -> Result<Vec<String>> {
-        let listing = self.feed(&["ls-files", "-v", "-z"], None).await?;
-        let entries = listing.split('\0').filter_map(|entry| entry.split_once(' '));
-        let unwatched: HashSet<&str> = entries.filter(|(tag, _)| *tag != "H").map(|(_, path)| path).collect();
+    fn holds_more_than(&self, path: &str, known: &HashSet<&str>) -> bool {
+        let Ok(metadata) = fs::symlink_metadata(self.file(path)) else { return false };
+        if !metadata.is_dir() {
+            return !known.contains(path);
+        }
+        let Ok(children) = fs::read_dir(self.file(path)) else { return true };
+        children.flatten().any(|child| {
+            let name = child.file_name();
+            self.holds_more_than(&format!("{path}/{}", decode_lossless(name.as_encoded_bytes())), known)
+        })
+    }
+
+    async fn overlooked_edits(&self, tracked: &[&Difference]) -> Result<Vec<String>> {
+        let overlooked: HashSet<String> = self.overlooked().await?.into_iter().collect();
         let mut edited = Vec::new();
-        for Difference { path, from, .. } in tracked.iter().filter(|it| unwatched.contains(it.path.as_str())) {
-            if self.file(path).is_file()
-                && Some(&self.read(&["hash-object", "--", path]).await?) != from.as_ref().map(|version| &version.id)
-            {
+        for Difference { path, from, .. } in tracked.iter().filter(|it| overlooked.contains(&it.path)) {
+            let on_disk = self.read(&["hash-object", "--", path]).await?;
+            if from.as_ref().is_none_or(|version| version.id != on_disk) {
                 edited.push(path.clone());
             }
         }

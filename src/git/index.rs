@@ -1,39 +1,30 @@
-//! Moving content between files, the index and trees.
+//! Moving content between the files and the index.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
-use super::{Change, Git};
-use crate::formats::document::encode_lossless;
+use super::{Change, Difference, Git, Layout};
+use crate::host::{off_thread, os};
+use crate::model::ids::{Entry, TreeId, Version};
 
-/// A path's mode and content.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version {
-    pub mode: String,
-    pub id: String,
+/// A handle on an index of its own, which is deleted with this value.
+pub struct ScratchIndex {
+    pub git: Git,
+    _folder: tempfile::TempDir,
 }
 
-impl Version {
-    pub(super) fn new(mode: &str, id: &str) -> Option<Self> {
-        (mode != "000000").then(|| Self { mode: mode.to_owned(), id: id.to_owned() })
-    }
-
-    pub fn is_gitlink(&self) -> bool {
-        self.mode == "160000"
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Difference {
-    pub path: String,
-    pub from: Option<Version>,
-    pub to: Option<Version>,
-}
-
-fn nul_separated<'a>(paths: impl IntoIterator<Item = &'a str>) -> String {
-    paths.into_iter().flat_map(|path| [path, "\0"]).collect()
+/// Copies an index with its time, by which git knows which files it must read again.
+pub(super) async fn copy(from: &Path, to: &Path) -> Result<()> {
+    let (source, target) = (from.to_owned(), to.to_owned());
+    let copied = off_thread(move || -> io::Result<()> {
+        let modified = fs::metadata(&source)?.modified()?;
+        fs::copy(&source, &target)?;
+        File::options().write(true).open(&target)?.set_modified(modified)
+    });
+    copied.await.with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
 impl Git {
@@ -41,159 +32,128 @@ impl Git {
     pub async fn stage<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
         let unstaged = changes.into_iter().filter(|change| change.is_unstaged);
         let (deleted, present): (Vec<&Change>, Vec<&Change>) = unstaged.partition(|change| change.is_deleted);
-        if !deleted.is_empty() {
-            let paths = nul_separated(deleted.iter().map(|change| change.path.as_str()));
-            self.feed(&["update-index", "--force-remove", "-z", "--stdin"], Some(&paths)).await?;
-        }
-        self.stage_paths(present.iter().map(|change| change.path.as_str())).await
+        self.run_on_paths(&["update-index", "--force-remove"], deleted.iter().map(|change| &change.path)).await?;
+        self.stage_paths(present.iter().map(|change| &change.path)).await
     }
 
-    pub async fn stage_paths<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let paths = nul_separated(paths);
-        if !paths.is_empty() {
-            self.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], Some(&paths)).await?;
-        }
-        Ok(())
+    pub async fn stage_paths(&self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        self.run_on_paths(&["update-index", "--add", "--remove", "--replace"], paths).await
     }
 
     /// Sets index entries and leaves the files alone.
-    pub async fn set_entries<'a>(
-        &self,
-        entries: impl IntoIterator<Item = (&'a str, Option<&'a Version>)>,
-    ) -> Result<()> {
-        let (removed, set): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(_, version)| version.is_none());
-        if !removed.is_empty() {
-            let paths = nul_separated(removed.iter().map(|(path, _)| *path));
-            self.feed(&["update-index", "--force-remove", "-z", "--stdin"], Some(&paths)).await?;
+    pub async fn set_entries(&self, entries: &[Entry]) -> Result<()> {
+        let mut removed = Vec::new();
+        let mut lines = String::new();
+        for (path, version) in entries {
+            match version {
+                Some(Version { mode, id }) => lines += &format!("{mode} {id}\t{path}\0"),
+                None => removed.push(path),
+            }
         }
-        let line =
-            |(path, version): &(&str, Option<&Version>)| version.map(|it| format!("{} {}\t{path}\0", it.mode, it.id));
-        if !set.is_empty() {
-            let lines: String = set.iter().filter_map(line).collect();
+        self.run_on_paths(&["update-index", "--force-remove"], removed).await?;
+        if !lines.is_empty() {
             self.feed(&["update-index", "--replace", "-z", "--index-info"], Some(&lines)).await?;
         }
         Ok(())
     }
 
-    /// A handle whose index holds `tree` and lives as long as the returned folder.
-    pub async fn on_scratch_index(&self, tree: &str) -> Result<(Self, tempfile::TempDir)> {
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let git = self.with_index(&scratch.path().join("index")).with_setting("core.splitIndex=false");
-        git.read(&["read-tree", tree]).await?;
-        Ok((git, scratch))
+    /// Gives these paths the version that HEAD has, in the index alone.
+    pub async fn unstage<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
+        self.set_entries(&changes.into_iter().map(Change::entry_in_head).collect::<Vec<_>>()).await
     }
 
-    pub fn on_copy_of_index(&self, layout: &super::Layout) -> Result<(Self, tempfile::TempDir)> {
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        fs::copy(layout.git_directory.join("index"), scratch.path().join("index"))
-            .context("cannot copy git's index")?;
-        Ok((self.with_index(&scratch.path().join("index")), scratch))
+    /// The entries of the index that match a pathspec, or all of them if none is given.
+    pub async fn staged_entries(&self, pathspecs: &[String]) -> Result<Vec<Entry>> {
+        let mut args = vec!["ls-files", "--stage", "-z", "--"];
+        args.extend(pathspecs.iter().map(String::as_str));
+        let parse = |record: &String| {
+            let (header, path) = record.split_once('\t')?;
+            let mut fields = header.split(' ');
+            Some((path.to_owned(), Version::new(fields.next()?, fields.next()?)))
+        };
+        Ok(self.records(&args).await?.iter().filter_map(parse).collect())
+    }
+
+    /// A new index that holds `tree`.
+    pub async fn scratch_index(&self, tree: &TreeId) -> Result<ScratchIndex> {
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let git = self.with_index(&folder.path().join("index")).with_setting("core.splitIndex=false");
+        git.run(&["read-tree", tree]).await?;
+        Ok(ScratchIndex { git, _folder: folder })
+    }
+
+    pub async fn copy_of_index(&self, layout: &Layout) -> Result<ScratchIndex> {
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let index = folder.path().join("index");
+        copy(&layout.git_directory.join("index"), &index).await?;
+        Ok(ScratchIndex { git: self.with_index(&index), _folder: folder })
+    }
+
+    /// Replaces the index of the working tree with the one in this file.
+    pub async fn install_index(layout: &Layout, index: &Path) -> Result<()> {
+        let installed = layout.git_directory.join("index");
+        // Writing over a file makes ext4 flush it, and a new one costs nothing.
+        let _ = fs::remove_file(&installed);
+        copy(index, &installed).await
     }
 
     pub async fn refresh_index(&self) -> Result<()> {
-        self.ask(&["update-index", "-q", "--refresh"]).await.map(drop)
+        self.ask(&["update-index", "-q", "--refresh"]).await?;
+        Ok(())
     }
 
-    pub async fn tree_with_entries(&self, tree: &str, entries: &[(String, Option<Version>)]) -> Result<String> {
-        let (git, _scratch) = self.on_scratch_index(tree).await?;
-        git.set_entries(entries.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
-        git.write_tree().await
-    }
-
-    /// Stores these files as git would commit them on top of `head`.
-    pub async fn versions_on_disk(&self, head: &str, paths: &[String]) -> Result<Vec<(String, Option<Version>)>> {
-        let files: Vec<&str> = paths.iter().map(String::as_str).filter(|path| !self.file(path).is_dir()).collect();
-        let mut listing = String::new();
-        if !files.is_empty() {
-            let (git, _scratch) = self.on_scratch_index(head).await?;
-            git.stage_paths(files).await?;
-            listing = git.feed(&["ls-files", "--stage", "-z"], None).await?;
-        }
-        let entries = || listing.split('\0').filter_map(|entry| entry.split_once('\t'));
-        let version = |path: &String| {
-            let mut fields = entries().find(|(_, own)| own == path)?.0.split(' ');
-            Version::new(fields.next()?, fields.next()?)
-        };
-        Ok(paths.iter().map(|path| (path.clone(), version(path))).collect())
-    }
-
-    pub async fn write_tree(&self) -> Result<String> {
-        self.read(&["write-tree"]).await
-    }
-
-    pub async fn differences(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
-        let output = self.feed(&["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to], None).await?;
-        let fields: Vec<&str> = output.split('\0').collect();
-        let parse = |[header, path]: &[&str; 2]| match header.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
-        {
-            [from_mode, to_mode, from_id, to_id, _] => Some(Difference {
-                path: (*path).to_owned(),
-                from: Version::new(from_mode, from_id),
-                to: Version::new(to_mode, to_id),
-            }),
-            _ => None,
-        };
-        Ok(fields.as_chunks().0.iter().filter_map(parse).collect())
+    pub async fn write_tree(&self) -> Result<TreeId> {
+        self.read(&["write-tree"]).await.map(TreeId::new)
     }
 
     /// Gives these paths their `to` version, in the index and on disk, and touches no others. Safe to repeat.
     pub async fn apply(&self, differences: &[Difference]) -> Result<()> {
-        self.set_entries(differences.iter().map(|it| (it.path.as_str(), it.to.as_ref()))).await?;
-        for removed in differences.iter().filter(|it| it.to.is_none()) {
-            self.remove_file(&removed.path)?;
+        self.apply_and_stage(differences, &[]).await
+    }
+
+    /// The same, and it gives the `staged` paths their `to` version in the index alone.
+    pub async fn apply_and_stage(&self, differences: &[Difference], staged: &[Difference]) -> Result<()> {
+        let entries: Vec<Entry> = differences.iter().chain(staged).map(|it| (it.path.clone(), it.to.clone())).collect();
+        self.set_entries(&entries).await?;
+        let (written, removed): (Vec<_>, Vec<_>) = differences.iter().partition(|it| it.to.is_some());
+        self.remove_files(removed.iter().map(|it| &it.path)).await?;
+        self.run_on_paths(&["checkout-index", "--force", "--index"], written.iter().map(|it| &it.path)).await
+    }
+
+    /// Removes files from the disk alone, and the folders that this leaves empty.
+    pub async fn remove_files(&self, paths: impl IntoIterator<Item = &String>) -> Result<()> {
+        let files: Vec<_> = paths.into_iter().map(|path| self.file(path)).collect();
+        if files.is_empty() {
+            return Ok(());
         }
-        let written = nul_separated(differences.iter().filter(|it| it.to.is_some()).map(|it| it.path.as_str()));
-        if !written.is_empty() {
-            self.feed(&["checkout-index", "--force", "--index", "-z", "--stdin"], Some(&written)).await?;
+        let root = self.directory.clone();
+        off_thread(move || files.iter().try_for_each(|file| remove_file(&root, file))).await
+    }
+
+    /// Makes the index and the tracked files match `tree`, whatever they held. Only for a private repository.
+    pub async fn force_tree(&self, tree: &TreeId) -> Result<()> {
+        self.run(&["read-tree", "--reset", "-u", tree]).await
+    }
+}
+
+/// It never follows a link out of the tree at `root`.
+fn remove_file(root: &Path, file: &Path) -> Result<()> {
+    let folders: Vec<&Path> = file.ancestors().skip(1).take_while(|folder| *folder != root).collect();
+    let is_file = fs::symlink_metadata(file).is_ok_and(|metadata| !metadata.is_dir());
+    if !is_file || folders.iter().any(|folder| folder.is_symlink()) {
+        return Ok(());
+    }
+    let mut removed = fs::remove_file(file);
+    if let (Err(error), Some(folder)) = (&removed, folders.first())
+        && error.kind() == io::ErrorKind::PermissionDenied
+    {
+        removed = os::open_to_owner(folder).and_then(|()| fs::remove_file(file));
+    }
+    removed.with_context(|| format!("cannot remove {}", file.display()))?;
+    for folder in folders {
+        if fs::remove_dir(folder).is_err() {
+            break;
         }
-        Ok(())
     }
-
-    /// Also removes the folders that this leaves empty. Never follows a link out of the tree.
-    fn remove_file(&self, path: &str) -> Result<()> {
-        let file = self.file(path);
-        let folders = || file.ancestors().skip(1).take_while(|folder| *folder != self.directory);
-        if !folders().any(|folder| folder.is_symlink()) && fs::symlink_metadata(&file).is_ok_and(|it| !it.is_dir()) {
-            fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
-            let _ = folders().try_for_each(fs::remove_dir);
-        }
-        Ok(())
-    }
-
-    /// Makes the index and the tracked files match `tree`. Only for a private worktree.
-    pub async fn force_tree(&self, tree: &str) -> Result<()> {
-        self.read(&["read-tree", "--reset", "-u", tree]).await.map(drop)
-    }
-
-    /// Merges what changed from `base` to `other` into the index and the files, which must hold `ours`.
-    /// On a conflict it returns git's account and leaves the markers to the caller.
-    pub async fn merge_trees(&self, base: &str, ours: &str, other: &str) -> Result<Result<String, String>> {
-        let output = self.output(&["merge-recursive", base, "--", ours, other], None).await?;
-        if output.status.success() {
-            return Ok(Ok(self.write_tree().await?));
-        }
-        Ok(Err(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned()))
-    }
-
-    /// What `tree` holds apart from the `except` paths, in a form fit for comparing.
-    pub async fn listing_without(&self, tree: &str, except: &[String]) -> Result<String> {
-        // Naming each folder above an excepted path opens just those folders.
-        let folders = except.iter().flat_map(|path| path.match_indices('/').map(move |(at, _)| &path[..=at]));
-        let args: Vec<&str> =
-            ["--literal-pathspecs", "ls-tree", "-z", tree, "--", "."].into_iter().chain(folders).collect();
-        let listing = self.feed(&args, None).await?;
-        let is_judged =
-            |entry: &&str| entry.split_once('\t').is_some_and(|(_, path)| !except.iter().any(|it| it == path));
-        Ok(nul_separated(listing.split('\0').filter(is_judged)))
-    }
-
-    /// The file as a checkout of `revision` would write it.
-    pub async fn file_at(&self, revision: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let content = self.feed(&["cat-file", "--filters", &format!("{revision}:{path}")], None).await;
-        Ok(content.ok().map(|text| encode_lossless(&text).into_owned()))
-    }
-
-    pub async fn patch(&self, from: &str, to: &str) -> Result<String> {
-        self.read(&["diff-tree", "-r", "-M", "--stat", "--patch", "--no-color", from, to]).await
-    }
+    Ok(())
 }

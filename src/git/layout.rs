@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Git;
+use super::{Git, LockWait};
 use crate::formats::plain_text::one_line;
 use crate::host::os;
 use crate::model::halt::Halt;
@@ -19,18 +19,23 @@ pub struct Layout {
 }
 
 /// The file that marks each unfinished operation, and its command.
-const OPERATIONS: [(&str, &str); 6] = [
-    ("MERGE_HEAD", "merge"),
-    ("rebase-merge", "rebase"),
-    ("rebase-apply/applying", "am"),
-    ("rebase-apply", "rebase"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
-];
+const OPERATION_FILES: [(&str, &str); 4] =
+    [("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("rebase-apply/applying", "am"), ("rebase-apply", "rebase")];
+/// These operations are marked by a ref, which a reftable keeps in no file of that name.
+const OPERATION_REFS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
 
 impl Layout {
-    pub fn unfinished_operation(&self) -> Option<&'static str> {
-        OPERATIONS.into_iter().find(|(file, _)| self.git_directory.join(file).exists()).map(|(_, command)| command)
+    /// Without a reftable, refs are plain files, which can be read without starting git.
+    pub fn has_reftable(&self) -> bool {
+        self.common_directory.join("reftable").exists()
+    }
+
+    /// A rebase detaches HEAD, and moves its branch only at the end.
+    pub fn is_rebasing(&self, branch: &str) -> bool {
+        ["rebase-merge/head-name", "rebase-apply/head-name"].iter().any(|file| {
+            let name = std::fs::read_to_string(self.git_directory.join(file)).unwrap_or_default();
+            name.trim_end().strip_prefix("refs/heads/") == Some(branch)
+        })
     }
 
     /// The lock files that a git killed during one of our steps can leave.
@@ -47,6 +52,7 @@ impl Layout {
         let mut found = Vec::new();
         collect(&self.git_directory, false, &mut found);
         collect(&self.common_directory.join("refs"), true, &mut found);
+        collect(&self.common_directory.join("reftable"), false, &mut found);
         found
     }
 }
@@ -60,21 +66,34 @@ impl Git {
         let paths = ["--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks"];
         let output = self.output(&[&["rev-parse", "--path-format=absolute"], &paths[..]].concat(), None).await?;
         let text = crate::formats::document::decode_lossless(&output.stdout);
-        match <[PathBuf; 4]>::try_from(
-            text.lines().map(|line| os::path(line).components().collect()).collect::<Vec<_>>(),
-        ) {
-            Ok([root, git_directory, common_directory, hooks]) if output.status.success() => {
-                Ok(Layout { root, git_directory, common_directory, hooks })
-            }
-            _ if output.status.success() => {
-                Err(Halt::bad_input("this git is too old").hint("install git 2.31 or later").into())
-            }
-            _ => {
-                let reason = one_line(&String::from_utf8_lossy(&output.stderr));
-                let halt = Halt::bad_input(format!("{place} is not in a git working tree ({reason})"));
-                Err(halt.hint("run this inside a repository, pass --repo-root, or make one with `git init`").into())
+        if !output.status.success() {
+            let reason = one_line(&String::from_utf8_lossy(&output.stderr));
+            let halt = Halt::bad_input(format!("{place} is not in a git working tree ({reason})"));
+            return Err(halt
+                .hint("run this inside a repository, pass --repo-root, or make one with `git init`")
+                .into());
+        }
+        let paths: Vec<PathBuf> = text.lines().map(|line| os::path(line).components().collect()).collect();
+        // An older git prints the option that it does not know, as one line more.
+        let Ok([root, git_directory, common_directory, hooks]) = <[PathBuf; 4]>::try_from(paths) else {
+            return Err(Halt::bad_input("this git is too old").hint("install git 2.31 or later").into());
+        };
+        Ok(Layout { root, git_directory, common_directory, hooks })
+    }
+
+    /// The command, such as `merge`, that was begun in this working tree and not finished.
+    pub async fn unfinished_operation(&self, layout: &Layout) -> Result<Option<&'static str>> {
+        for (file, command) in OPERATION_FILES.into_iter().chain(OPERATION_REFS) {
+            if layout.git_directory.join(file).exists() {
+                return Ok(Some(command));
             }
         }
+        for (reference, command) in OPERATION_REFS {
+            if layout.has_reftable() && self.resolve(reference).await?.is_some() {
+                return Ok(Some(command));
+            }
+        }
+        Ok(None)
     }
 
     /// The name and address that commits will carry.
@@ -90,7 +109,7 @@ impl Git {
 
     /// Refuses a repository in which a commit would go wrong.
     pub async fn check_ready(&self, layout: &Layout) -> Result<()> {
-        if let Some(operation) = layout.unfinished_operation() {
+        if let Some(operation) = self.unfinished_operation(layout).await? {
             let halt = Halt::bad_input(format!("a git {operation} is in progress"));
             return Err(halt.hint(format!("finish it, or run `git {operation} --abort`")).into());
         }
@@ -99,9 +118,9 @@ impl Git {
             return Err(halt.hint("make the first one: git add -A && git commit --allow-empty -m Start").into());
         }
         let lock = layout.git_directory.join("index.lock");
-        let mut tries = 0;
+        let mut lock_wait = LockWait::new(&self.host, &self.directory);
         while lock.exists() {
-            if !super::wait_for_lock(".lock': File exists", &mut tries).await {
+            if !lock_wait.pause().await {
                 let halt = Halt::failed(format!("{} exists, so git cannot commit", lock.display()));
                 return Err(halt
                     .hint("wait for the git command that holds it; if there is none, delete the file")
@@ -113,10 +132,6 @@ impl Git {
 
     /// Forgets an operation that an agent began, and keeps the files as they are.
     pub async fn quit_operation(&self, operation: &str) -> Result<()> {
-        self.read(&[operation, "--quit"]).await.map(drop)
-    }
-
-    pub async fn is_ignored(&self, path: &str) -> Result<bool> {
-        Ok(self.ask(&["check-ignore", "-q", "--", path]).await?.is_some())
+        self.run(&[operation, "--quit"]).await
     }
 }

@@ -3,50 +3,64 @@
 mod commits;
 mod hidden;
 mod index;
+mod index_lock;
 mod layout;
+mod locks;
 mod patches;
+mod private;
+mod references;
 mod remote;
+mod stash;
 mod status;
 mod submodules;
-mod worktrees;
+mod trees;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use tokio::io::AsyncWriteExt;
 
-pub use self::commits::STEP_TRAILER;
-pub use self::index::{Difference, Version};
+pub use self::commits::{STEP_TRAILER, StepCommit};
+pub use self::index_lock::IndexLock;
 pub use self::layout::Layout;
+use self::locks::LockWait;
+pub use self::locks::is_lock_message;
 pub use self::patches::Patch;
+pub use self::private::PrivateConfig;
+pub use self::references::HeadMove;
 pub use self::remote::Push;
+pub use self::stash::StashEntry;
 pub use self::status::{Change, Status};
+pub use self::trees::{Difference, Merge};
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::formats::plain_text::printable;
 use crate::host::process::{Captured, Spec};
 use crate::host::{Host, os};
 use crate::model::halt::Halt;
 
-/// An editor or a prompt that runs `git status` holds a lock for a moment.
-const LOCK_RETRIES: u32 = 8;
+/// Every move of HEAD that the loop, an agent or a gate makes is logged under an action that begins with this.
+pub const OWN_REFLOG_ACTION: &str = "agentic-loop";
 
 static PROGRAM: std::sync::LazyLock<Option<PathBuf>> = std::sync::LazyLock::new(|| which::which("git").ok());
 
+/// A handle for running git in one folder.
 #[derive(Clone)]
 pub struct Git {
     host: Rc<Host>,
     pub directory: PathBuf,
-    index: Option<PathBuf>,
     settings: Vec<String>,
+    environment: Vec<(String, OsString)>,
 }
 
 impl Git {
     pub fn new(host: Rc<Host>, directory: &Path) -> Self {
         // Maintenance would detach itself and then be ended as a leftover process.
         let settings = vec!["maintenance.auto=false".into(), "gc.auto=0".into()];
-        Self { host, directory: directory.to_owned(), index: None, settings }
+        Self { host, directory: directory.to_owned(), settings, environment: Vec::new() }
     }
 
     pub fn in_directory(&self, directory: &Path) -> Self {
@@ -59,8 +73,15 @@ impl Git {
         git
     }
 
+    /// The variables reach hooks and filters too.
+    pub fn with_environment(&self, variables: impl IntoIterator<Item = (String, OsString)>) -> Self {
+        let mut git = self.clone();
+        git.environment.extend(variables);
+        git
+    }
+
     pub fn with_index(&self, index: &Path) -> Self {
-        Self { index: Some(index.to_owned()), ..self.clone() }
+        self.with_environment([("GIT_INDEX_FILE".into(), index.into())])
     }
 
     /// The file that git calls `path`.
@@ -68,87 +89,111 @@ impl Git {
         self.directory.join(os::path(path))
     }
 
+    pub async fn version(&self) -> Result<String> {
+        self.read(&["--version"]).await
+    }
+
     fn spec(&self, args: &[&str], stdin: Option<&str>) -> Spec {
         let mut spec = Spec::new(PROGRAM.as_deref().unwrap_or("git".as_ref()), &self.directory);
-        spec.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(args.iter().map(|arg| os::path(arg)));
-        spec.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
-        spec.env.extend(self.index.iter().map(|index| ("GIT_INDEX_FILE".into(), Some(index.into()))));
+        spec.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
+        spec.args(args.iter().map(|arg| os::path(arg)));
+        spec.env("GIT_TERMINAL_PROMPT", "0");
+        spec.env("GIT_OPTIONAL_LOCKS", "0");
+        // Git tells of a held lock only in words, so they must be English.
+        spec.env("LANGUAGE", "en");
+        for (name, value) in &self.environment {
+            spec.env(name, value);
+        }
         spec.stdin = stdin.map(|text| encode_lossless(text).into_owned());
         spec
     }
 
-    async fn output(&self, args: &[&str], stdin: Option<&str>) -> Result<std::process::Output> {
+    async fn output(&self, args: &[&str], stdin: Option<&str>) -> Result<Output> {
         let program = PROGRAM.as_ref().ok_or_else(|| Halt::bad_input("git is not on PATH").hint("install git"))?;
-        let mut spec = self.spec(args, stdin);
-        // Some of its messages are matched.
-        spec.env("LANGUAGE", "en");
+        let spec = self.spec(args, stdin);
         let mut command = self.host.command(program, &spec, 0);
         os::detach(&mut command);
+        let began = Instant::now();
         let mut child = command.spawn().with_context(|| format!("cannot run git in {}", self.directory.display()))?;
         let pipe = child.stdin.take();
         let feed = async {
             if let (Some(mut pipe), Some(bytes)) = (pipe, &spec.stdin) {
+                // A git that exits without reading has its own error to tell.
                 let _ = pipe.write_all(bytes).await;
             }
         };
-        Ok(tokio::join!(child.wait_with_output(), feed).0?)
+        let (output, ()) = tokio::join!(child.wait_with_output(), feed);
+        let output = output?;
+        self.trace(args, output.status.success(), began);
+        Ok(output)
     }
 
-    /// Plumbing: quick, and never interrupted, so that a clean stop can still tidy up.
+    fn trace(&self, args: &[&str], succeeded: bool, began: Instant) {
+        tracing::debug!(?args, directory = ?self.directory, succeeded, took = ?began.elapsed(), "git");
+    }
+
+    /// Runs a plumbing command. It is never interrupted, so that a clean stop can still tidy up.
     async fn feed(&self, args: &[&str], stdin: Option<&str>) -> Result<String> {
-        let mut tries = 0;
+        let mut lock_wait = LockWait::new(&self.host, &self.directory);
         loop {
             let output = self.output(args, stdin).await?;
             if output.status.success() {
                 return Ok(decode_lossless(&output.stdout).into_owned());
             }
             let message = String::from_utf8_lossy(&output.stderr);
-            if !wait_for_lock(&message, &mut tries).await {
+            if !is_lock_message(&message) || !lock_wait.pause().await {
                 bail!("`git {}` failed: {}", args[0], printable(message.trim()));
             }
         }
+    }
+
+    /// Runs a plumbing command for its effect.
+    async fn run(&self, args: &[&str]) -> Result<()> {
+        self.feed(args, None).await?;
+        Ok(())
+    }
+
+    /// Runs a plumbing command on paths that it reads from its input, unless there are none.
+    async fn run_on_paths(&self, args: &[&str], paths: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let input: String = paths.into_iter().map(|path| format!("{}\0", path.as_ref())).collect();
+        if !input.is_empty() {
+            self.feed(&[args, &["-z", "--stdin"]].concat(), Some(&input)).await?;
+        }
+        Ok(())
     }
 
     async fn read(&self, args: &[&str]) -> Result<String> {
         Ok(self.feed(args, None).await?.trim_end_matches(['\n', '\r']).to_owned())
     }
 
-    /// `None` when git answers no.
+    /// The records of a command that was given `-z`.
+    async fn records(&self, args: &[&str]) -> Result<Vec<String>> {
+        Ok(self.feed(args, None).await?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Runs a command whose failure means "no", which is `None` here.
     async fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.output(args, None).await?;
         Ok(output.status.success().then(|| decode_lossless(&output.stdout).trim_end().to_owned()))
     }
 
-    /// For commands that run hooks, a signer or the network, any of which can hang.
+    /// Runs a command that may call hooks, a signer or the network, any of which can hang.
     async fn supervise(&self, args: &[&str], stdin: Option<&str>, timeout: Option<Duration>) -> Result<Captured> {
         let spec = Spec { timeout, ..self.spec(args, stdin) };
-        let mut tries = 0;
+        let mut lock_wait = LockWait::new(&self.host, &self.directory);
         loop {
+            let began = Instant::now();
             let captured = self.host.capture(&spec, |_| {}).await?;
-            if captured.end.succeeded() || !wait_for_lock(&captured.output, &mut tries).await {
+            // The other arguments may hold a remote's address, with a password in it.
+            self.trace(&args[..1], captured.end.succeeded(), began);
+            if captured.end.succeeded() || !is_lock_message(&captured.output) || !lock_wait.pause().await {
                 return Ok(captured);
             }
         }
     }
-
-    pub async fn version(&self) -> Result<String> {
-        self.read(&["--version"]).await
-    }
 }
 
-pub fn is_lock_message(message: &str) -> bool {
-    message.contains(".lock': File exists")
-}
-
-async fn wait_for_lock(message: &str, tries: &mut u32) -> bool {
-    *tries += 1;
-    let again = is_lock_message(message) && *tries <= LOCK_RETRIES;
-    if again {
-        tokio::time::sleep(Duration::from_millis(10 << *tries)).await;
-    }
-    again
-}
-
+/// The start of a commit's id, for people.
 pub fn short(commit: &str) -> &str {
     commit.get(..9).unwrap_or(commit)
 }

@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Git;
+use crate::model::ids::CommitId;
 
 const NETWORK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(600));
 
 pub enum Push {
     Accepted,
-    /// With git's message. Only a fetch tells whether someone else was first.
+    /// It holds git's message. Only a fetch tells whether someone else was first.
     Refused(String),
 }
 
@@ -20,13 +21,13 @@ impl Git {
     }
 
     /// The remote's tip of `branch`; `None` while it has no such branch.
-    pub async fn fetch(&self, remote: &str, branch: &str) -> Result<Option<String>> {
+    pub async fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
         let tracking = format!("refs/remotes/{remote}/{branch}");
         let mapping = format!("+refs/heads/{branch}:{tracking}");
         let fetched =
             self.supervise(&["fetch", "--quiet", "--no-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT).await?;
         if fetched.end.succeeded() {
-            return self.resolve(&tracking).await;
+            return Ok(self.resolve(&tracking).await?.map(CommitId::new));
         }
         const NO_SUCH_REF: i32 = 2;
         let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, branch];
@@ -36,7 +37,7 @@ impl Git {
         bail!("cannot fetch {branch} from {remote}: {}", fetched.output.trim())
     }
 
-    pub async fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<Push> {
+    pub async fn push(&self, remote: &str, commit: &CommitId, branch: &str) -> Result<Push> {
         let mapping = format!("{commit}:refs/heads/{branch}");
         let pushed = self
             .supervise(&["push", "--quiet", "--no-follow-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)

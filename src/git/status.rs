@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{Git, Version};
+use super::Git;
+use crate::model::ids::{CommitId, Entry, Version};
 
 #[derive(Clone, Debug, Default)]
 pub struct Status {
-    pub head: String,
-    /// `None` when HEAD is detached.
+    pub head: CommitId,
+    /// The branch that is checked out, unless HEAD is detached.
     pub branch: Option<String>,
     pub changes: Vec<Change>,
 }
@@ -43,6 +44,11 @@ impl Change {
         self.in_index.as_ref().is_some_and(Version::is_gitlink)
     }
 
+    pub fn entry_in_head(&self) -> Entry {
+        (self.path.clone(), self.in_head.clone())
+    }
+
+    /// Reads a record of `git status --porcelain=v2`.
     fn parse(record: &str) -> Option<Self> {
         let (kind, rest) = record.split_once(' ')?;
         if kind == "?" {
@@ -73,11 +79,27 @@ impl Change {
 
 impl Git {
     pub async fn status(&self) -> Result<Status> {
-        let args = ["status", "--porcelain=v2", "-z", "--branch", "-uall", "--no-renames", "--no-ahead-behind"];
+        self.status_with(&["-uall"]).await
+    }
+
+    /// The status without untracked files, which spares git a walk of the whole tree.
+    pub async fn status_of_tracked(&self) -> Result<Status> {
+        self.status_with(&["-uno"]).await
+    }
+
+    /// The status of tracked files, with the changes to modes and submodules that the config tells git to pass over.
+    pub async fn strict_status(&self) -> Result<Status> {
+        let git = self.with_setting(format!("core.fileMode={}", cfg!(unix)));
+        git.status_with(&["-uno", "--ignore-submodules=none"]).await
+    }
+
+    async fn status_with(&self, options: &[&str]) -> Result<Status> {
+        let args =
+            [&["status", "--porcelain=v2", "-z", "--branch", "--no-renames", "--no-ahead-behind"], options].concat();
         let mut status = Status::default();
         for record in self.feed(&args, None).await?.split('\0') {
             if let Some(head) = record.strip_prefix("# branch.oid ") {
-                status.head = head.to_owned();
+                status.head = CommitId::new(head);
             } else if let Some(branch) = record.strip_prefix("# branch.head ") {
                 status.branch = (branch != "(detached)").then(|| branch.to_owned());
             } else {

@@ -1,4 +1,4 @@
-//! Submodules. Each worktree has clones of its own, which go when it goes.
+//! Submodules. Each private repository has clones of its own, which go when it goes.
 
 use std::time::Duration;
 
@@ -50,8 +50,9 @@ impl Git {
     }
 
     async fn update_submodule(&self, path: &str, timeout: Option<Duration>) -> Result<()> {
-        let updated =
-            self.supervise(&["submodule", "--quiet", "update", "--checkout", "--", path], None, timeout).await?;
+        let updated = self
+            .supervise(&["submodule", "--quiet", "update", "--checkout", "--force", "--", path], None, timeout)
+            .await?;
         if !updated.end.succeeded() {
             bail!("cannot check out the submodule {path}: {}", updated.output);
         }
@@ -75,7 +76,7 @@ impl Git {
     pub async fn park_submodule_changes(&self, other: &Git, path: &str, reference: &str) -> Result<()> {
         let Some(theirs) = other.submodule(path) else { return Ok(()) };
         let stash = ["stash", "push", "--include-untracked", "--message", "agentic-loop: parked"];
-        theirs.with_own_identity().read(&stash).await?;
+        theirs.with_own_identity().run(&stash).await?;
         match self.submodule(path) {
             Some(ours) => ours.fetch_from(&theirs, "refs/stash", reference).await,
             None => Ok(()),
@@ -90,6 +91,6 @@ impl Git {
     async fn fetch_from(&self, other: &Git, source: &str, reference: &str) -> Result<()> {
         let (from, mapping) = (other.directory.to_string_lossy(), format!("+{source}:{reference}"));
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &from, &mapping];
-        self.with_setting("protocol.file.allow=always").read(&fetch).await.map(drop)
+        self.with_setting("protocol.file.allow=always").run(&fetch).await
     }
 }

@@ -1,4 +1,7 @@
 //! What the four workflows share. It speaks only through events.
+//!
+//! Each folder uses only those before it in this order, which `tests/suite/layers.rs` checks:
+//! `session`, `agent`, `checkout`, `workspace`, `gate`, `judge`, `landing`, `pool`, `lock`.
 
 pub mod agent;
 pub mod checkout;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::engine::EngineKind;
+use super::ids::CommitId;
 use super::outcome::{FailureKind, Usage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,7 +29,11 @@ pub struct Ledger {
     /// The linter was detected, not chosen, and was red before any change.
     pub quality_is_advisory: bool,
     /// The commit on which the run began.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
+    /// The branch that the run lands on, unless HEAD is detached.
+    pub branch: Option<String>,
+    /// The run's last verified commit, until the closing check has passed on it.
+    pub unchecked: Option<CommitId>,
     /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.
     pub gates_fell_back_in_place: bool,
 }

@@ -3,6 +3,7 @@
 pub mod engine;
 pub mod event;
 pub mod halt;
+pub mod ids;
 pub mod ledger;
 pub mod outcome;
 pub mod role;

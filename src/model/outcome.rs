@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::halt::Halt;
+use super::role::Role;
+
 /// A reply says that the engine finished, not that the task is done.
 pub type Outcome = Result<Reply, Failure>;
 
@@ -28,6 +31,17 @@ pub struct Failure {
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), resets_at: None }
+    }
+
+    /// Ends the run, for a caller that cannot go on without a reply.
+    pub fn halt(&self, role: Role) -> Halt {
+        let halt = Halt::failed(format!("the {role} cannot work ({}): {}", self.kind.words(), self.message));
+        match self.kind {
+            FailureKind::Denied => {
+                halt.hint("allow that tool in the agent's own settings; the loop never widens permissions")
+            }
+            _ => halt.hint("the work is kept; run the same command again once this is mended"),
+        }
     }
 }
 

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::formats::digest::hex_digest;
 use crate::formats::document::Document;
 use crate::host::os;
 use crate::model::halt::Halt;
 
 pub const CONFIG_LIMIT: u64 = 1 << 20;
-/// For backlogs, plans and goal files.
+/// The limit for backlogs, plans and goal files.
 pub const TASK_FILE_LIMIT: u64 = 16 << 20;
 pub const TEMPORARY_SUFFIX: &str = ".agentic-loop-tmp";
 
@@ -22,7 +23,7 @@ pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// A file that people write. `None` when it does not exist.
+/// Reads a file that people write. It is `None` when the file does not exist.
 pub fn read_document(path: &Path, limit: u64) -> Result<Option<Document>, Halt> {
     let refuse = |problem: String, fix: &str| Halt::bad_input(format!("{}: {problem}", path.display())).hint(fix);
     let unreadable = |error: io::Error| refuse(format!("cannot be read: {error}"), "check its permissions");
@@ -46,22 +47,78 @@ pub fn read_document(path: &Path, limit: u64) -> Result<Option<Document>, Halt> 
 
 /// Replaces a file by rename, keeping its permissions and any link to it.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let target =
-        if path.is_symlink() { fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()) } else { path.to_owned() };
-    let mut temporary = target.clone().into_os_string();
-    temporary.push(TEMPORARY_SUFFIX);
-    let temporary = PathBuf::from(temporary);
-    let write = || -> io::Result<()> {
-        let mut file = create(&temporary, |path| File::create(path))?;
+    Replacement::write(path, bytes)?.put_in_place()
+}
+
+/// Writes over a file in place, for a copy that a crash may spoil.
+pub fn overwrite(path: &Path, bytes: &[u8]) -> Result<()> {
+    create(path, |path| fs::write(path, bytes)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// What `replace_if_unchanged` found.
+pub enum Swap {
+    /// It holds the old file, if there was one: a writer that opened it just before may still add to it.
+    Done(Option<File>),
+    /// The file no longer had the expected content, and was left alone.
+    Changed,
+}
+
+/// Like `replace`, for a file that someone else may be writing to. `None` expects it to be missing.
+pub fn replace_if_unchanged(path: &Path, expected: Option<&[u8]>, bytes: &[u8]) -> Result<Swap> {
+    // The slow part comes first, so that the check is made at the last moment.
+    let replacement = Replacement::write(path, bytes)?;
+    let mut old = File::open(path).ok();
+    let mut present = Vec::new();
+    if let Some(old) = &mut old {
+        old.read_to_end(&mut present).with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    if old.is_some().then_some(present.as_slice()) != expected {
+        return Ok(Swap::Changed);
+    }
+    // Windows cannot always replace a file that is open.
+    let old = old.filter(|_| cfg!(unix));
+    replacement.put_in_place()?;
+    Ok(Swap::Done(old))
+}
+
+/// The new content of a file, written beside it. It is deleted unless it is put in place.
+struct Replacement<'a> {
+    path: &'a Path,
+    target: PathBuf,
+    temporary: PathBuf,
+}
+
+impl<'a> Replacement<'a> {
+    fn write(path: &'a Path, bytes: &[u8]) -> Result<Self> {
+        let linked = if path.is_symlink() { fs::canonicalize(path).ok() } else { None };
+        let target = linked.unwrap_or_else(|| path.to_owned());
+        let mut temporary = target.clone().into_os_string();
+        temporary.push(TEMPORARY_SUFFIX);
+        let replacement = Self { path, target, temporary: temporary.into() };
+        replacement.fill(bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(replacement)
+    }
+
+    fn fill(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut file = create(&self.temporary, |path| File::create(path))?;
         file.write_all(bytes)?;
-        if let Ok(metadata) = fs::metadata(&target) {
+        if let Ok(metadata) = fs::metadata(&self.target) {
             file.set_permissions(metadata.permissions())?;
             // Without this, a power cut can leave the name on an empty file.
             file.sync_data()?;
         }
-        fs::rename(&temporary, &target)
-    };
-    write().inspect_err(|_| _ = fs::remove_file(&temporary)).with_context(|| format!("cannot write {}", path.display()))
+        Ok(())
+    }
+
+    fn put_in_place(self) -> Result<()> {
+        fs::rename(&self.temporary, &self.target).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+impl Drop for Replacement<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.temporary);
+    }
 }
 
 /// Runs `open`, and again after making the folder if that is missing.
@@ -79,39 +136,101 @@ pub fn open_for_append(path: &Path) -> io::Result<File> {
     create(path, |path| File::options().read(true).append(true).create(true).open(path))
 }
 
+/// Removes a file, a link or a folder with all that is in it, read-only folders included.
 pub fn remove(path: &Path) -> Result<()> {
-    let removed = if path.is_dir() && !path.is_symlink() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    let is_folder = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir());
+    let removed = if is_folder { remove_folder(path) } else { fs::remove_file(path) };
     match removed {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot remove {}", path.display())),
     }
 }
 
-/// Copies a file, a link or a folder, with permissions, over whatever is at `to`.
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            open_folders(folder);
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+/// Tools such as Go and Bazel leave folders that even their owner may not change.
+pub fn open_folders(folder: &Path) {
+    // A folder that stays closed fails whatever the caller does next, with a better message.
+    let _ = os::open_to_owner(folder);
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            open_folders(&entry.path());
+        }
+    }
+}
+
+/// Copies a file, a link or a folder over whatever is at `to`. Sockets and pipes are passed over.
+///
+/// Permissions and times are kept: an old build product must not look newer than its source.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let context = || format!("cannot copy {} to {}", from.display(), to.display());
     let metadata = fs::symlink_metadata(from).with_context(context)?;
     if metadata.is_dir() {
         fs::create_dir_all(to).with_context(context)?;
-        return children(from)
-            .iter()
-            .try_for_each(|child| copy(child, &to.join(child.file_name().unwrap_or_default())));
+        for child in children(from) {
+            copy(&child, &to.join(child.file_name().unwrap_or_default()))?;
+        }
+        return Ok(());
     }
     remove(to)?;
+    fs::create_dir_all(to.parent().unwrap_or(to)).with_context(context)?;
     if metadata.is_symlink() {
-        return create(to, |to| os::symlink(&fs::read_link(from)?, to)).with_context(context);
+        fs::read_link(from).and_then(|target| os::symlink(&target, to)).with_context(context)?;
+    } else if metadata.is_file() {
+        copy_file(from, to, &metadata).with_context(context)?;
     }
-    create(to, |to| fs::copy(from, to)).map(drop).with_context(context)
+    Ok(())
 }
 
-/// Sorted by name; none when the folder is missing.
+fn copy_file(from: &Path, to: &Path, metadata: &fs::Metadata) -> io::Result<()> {
+    reflink_copy::reflink_or_copy(from, to)?;
+    os::open_to_owner(to)?;
+    let file = File::options().write(true).open(to)?;
+    file.set_modified(metadata.modified()?)?;
+    file.set_permissions(metadata.permissions())
+}
+
+/// Stands for a file's content and mode. It is `None` when the file is missing.
+pub fn fingerprint(path: &Path) -> Option<String> {
+    const LARGEST_READ: u64 = 16 << 20;
+    let metadata = fs::symlink_metadata(path).ok()?;
+    let content = match fs::read_link(path) {
+        Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
+        Err(_) if metadata.is_file() && metadata.len() < LARGEST_READ => fs::read(path).ok(),
+        Err(_) => None,
+    };
+    match content {
+        Some(bytes) => Some(format!("{} {}", hex_digest(&bytes), os::mode(&metadata))),
+        None => stamp(path),
+    }
+}
+
+pub fn modified(path: &Path) -> Option<std::time::SystemTime> {
+    fs::symlink_metadata(path).and_then(|metadata| metadata.modified()).ok()
+}
+
+/// Whether a file has a NUL byte near its start, which is git's own test.
+pub fn is_binary(path: &Path) -> bool {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(8000).read_to_end(&mut start)).is_ok() && start.contains(&0)
+}
+
+/// What is in a folder, sorted by name. A folder that is missing holds nothing.
 pub fn children(directory: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
     paths.sort();
     paths
 }
 
-/// Differs once the file has changed; `None` when it is missing.
+/// Text that differs once the file has changed. It is `None` when the file is missing.
 pub fn stamp(path: &Path) -> Option<String> {
     fs::symlink_metadata(path).ok().map(|it| if it.is_dir() { "folder".into() } else { os::change_stamp(&it) })
 }

@@ -13,7 +13,7 @@ use crate::model::event::Record;
 use crate::model::ledger::Ledger;
 use crate::model::workflow::{RunState, Workflow};
 
-const EVENT_OPENING: &[u8] = b"{\"time\":";
+/// Every other line is an event.
 const CHECKPOINT_OPENING: &[u8] = b"{\"format\":";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +26,14 @@ pub struct Checkpoint {
     /// The workflow's own stage.
     pub stage: serde_json::Value,
     pub ledger: Ledger,
+}
+
+impl Checkpoint {
+    /// The first checkpoint of a run.
+    pub fn new(workflow: Workflow, started: Timestamp) -> Self {
+        let stage = serde_json::Value::Null;
+        Self { workflow, state: RunState::Running, started, time: started, stage, ledger: Ledger::default() }
+    }
 }
 
 pub struct Journal {
@@ -97,7 +105,7 @@ pub fn read_records(path: &Path, mut offset: u64, mut on_record: impl FnMut(Reco
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         offset += line.len() as u64;
-        if line.starts_with(EVENT_OPENING) {
+        if line.starts_with(b"{") && !line.starts_with(CHECKPOINT_OPENING) {
             match serde_json::from_slice(&line) {
                 Ok(record) => on_record(record),
                 Err(error) if error.is_data() => return Err(values::undecodable(path, &error).into()),

@@ -40,7 +40,7 @@ fn a_journal_is_read_in_linear_time() {
     crate::formats::scaling::assert_linear(
         check,
         "",
-        "\n¦{\"format\":¦{\"format\":1,\n¦[¦\"¦{\"event\":\"paused\"}\n¦\0",
+        "\n¦{\"format\":¦{\"format\":1,\n¦[¦\"¦{\"time\":\"2026-01-01T00:00:00Z\",\"run\":\"r\",\"event\":\"paused\"}\n¦\0",
     );
 }
 

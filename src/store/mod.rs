@@ -1,5 +1,6 @@
 //! What a run keeps on disk.
 
+pub mod assignment;
 pub mod control;
 pub mod files;
 pub mod journal;

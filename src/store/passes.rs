@@ -38,7 +38,7 @@ impl Passes {
     }
 
     pub fn forget(&mut self, key: &str) {
-        if self.earlier.remove(key) {
+        if self.earlier.remove(key) | self.fresh.remove(key) {
             let known: String = self.earlier.iter().chain(&self.fresh).flat_map(|key| [key, "\n"]).collect();
             let _ = files::replace(&self.path, known.as_bytes());
         }

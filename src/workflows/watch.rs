@@ -10,13 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::engines::Conversation;
 use crate::formats::duration;
 use crate::formats::plain_text::{clip, counted, one_line};
-use crate::kernel::agent::Call;
 use crate::kernel::agent::ask::{Asked, ask};
+use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::lock::fair_queue;
-use crate::kernel::session::Session;
-use crate::kernel::session::budget::Deadline;
 use crate::kernel::session::driver::{Next, drive};
+use crate::kernel::session::{Deadline, Session, budget, waiting};
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
@@ -130,7 +129,7 @@ pub async fn run(session: &Session, order: Order) -> Result<String> {
         match watch.stage {
             Stage::Pass => pass(session, watch).await,
             Stage::Sleep { until } => {
-                session.wait(&EventScope::default(), until, "the next pass", false).await?;
+                waiting::wait(session, &EventScope::default(), until, "the next pass").await?;
                 Ok(Next::Go(Watch { stage: Stage::Pass, ..watch }))
             }
         }
@@ -155,7 +154,7 @@ fn check_caps(session: &Session, Watch { order, past, .. }: &Watch) -> Result<()
         let halt = Halt::cap("reached the cap of 90% of the context window");
         return Err(halt.hint("start it again, which opens a new conversation"));
     }
-    session.check_budget()
+    budget::check(session)
 }
 
 /// A crash repeats the pass in flight, and no other.

@@ -4,101 +4,51 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::call::{Answer, Call};
+use super::guard::Guard;
+use super::program::{cannot_start, major_version};
 use crate::config::Choice;
 use crate::engines::{self, Activity, Conversation, Invocation, Request, Transcript};
 use crate::formats::plain_text::{clip, clip_start, one_line};
-use crate::host::process::End;
-use crate::kernel::agent::guard::Guard;
-use crate::kernel::agent::program::{cannot_start, major_version};
-use crate::kernel::agent::{Answer, Call};
-use crate::kernel::session::Session;
+use crate::formats::reset_time;
+use crate::git::OWN_REFLOG_ACTION;
+use crate::host::process::{End, Spec};
+use crate::kernel::session::{Session, budget};
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, OutputKind};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
 use crate::store::control::Instruction;
 use crate::store::files;
 
-/// Marks an agent's commits in the reflog, which tells them from the user's after a power cut.
-pub(crate) const REFLOG_ACTION: &str = "agentic-loop agent";
+/// What became of the process.
+struct Ended {
+    /// It is `None` if the program could not be started.
+    end: Option<End>,
+    outcome: Outcome,
+    usage: Usage,
+}
 
-pub(crate) async fn run(session: &Session, call: &Call<'_>, choice: &Choice) -> Result<Answer> {
-    let conversation = call.conversation.as_ref().filter(|conversation| conversation.engine == choice.engine);
+pub(super) async fn run(session: &Session, call: &Call<'_>, choice: &Choice) -> Result<Answer> {
+    let engine = choice.engine;
+    let conversation = call.conversation.as_ref().filter(|conversation| conversation.engine == engine);
     let Invocation { mut spec, preamble, is_structured, .. } = prepare(session, call, choice, conversation).await?;
     let instructions = take_instructions(session, call)?;
-    let prompt = call
-        .prompt
-        .clone()
-        .list("Instructions from the user, sent during this run", instructions.iter().map(|it| &it.text));
-    let prompt = preamble.map_or(String::new(), |preamble| format!("{preamble}\n\n---\n\n")) + prompt.text();
-    let (role, engine, model) = (call.role, choice.engine, choice.model.clone());
-    session.emit(&call.place, Event::AgentStarted { role, engine, model: model.clone(), prompt_bytes: prompt.len() });
+    let prompt = whole_prompt(call, preamble, &instructions);
+    let model = choice.model.clone();
+    session.emit(&call.scope, Event::AgentStarted { role: call.role, engine, model, prompt_bytes: prompt.len() });
     spec.stdin = Some(prompt.into_bytes());
 
     let began = session.host().now();
-    let mut transcript =
-        Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
-    let mut charged = Usage::default();
-    let mut on_line = |stream, line: &str| {
-        // A reset such as "in 3 hours" counts from when it was printed.
-        if transcript.now.timestamp().as_second() != session.host().now().as_second() {
-            transcript.now = session.host().local_now();
-        }
-        transcript.read(stream, line);
-        transcript.activities.drain(..).for_each(|activity| show(session, call, activity));
-        // Charged as it comes, so that a call which is killed still counts.
-        if transcript.usage != charged {
-            let _ = session.update(|checkpoint| checkpoint.ledger.usage += transcript.usage.since(charged));
-            charged = transcript.usage;
-        }
-        transcript.progress
-    };
-    let guard = Guard::new(session, call);
-    let end = tokio::select! {
-        end = session.host().run(&spec, &mut on_line) => end,
-        never = guard.attend() => match never {},
-    };
-    guard.settle(Duration::ZERO).await;
-    let outcome = match &end {
-        Ok(end) => masked(session, transcript.outcome(*end)),
-        Err(error) => {
-            Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
-        }
-    };
-    let is_interrupted = matches!(end, Ok(End::Interrupted));
-    return_instructions(
-        session,
-        instructions,
-        outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled()),
-    )?;
-    session.update(|checkpoint| {
-        checkpoint.ledger.calls += 1;
-        checkpoint.ledger.replies += u64::from(outcome.is_ok());
-        checkpoint.ledger.calls_without_cost +=
-            u64::from(charged.cost_usd.is_none() && (outcome.is_ok() || charged.tokens > 0));
-    })?;
-    let (failure, message) = match &outcome {
-        Ok(reply) => (None, clip_start(reply.text.trim(), 2000).into_owned()),
-        Err(failure) => {
-            (Some(failure.kind), if is_interrupted { "interrupted".into() } else { failure.message.clone() })
-        }
-    };
-    let (seconds, Usage { tokens, cost_usd }) = (session.host().since(began).as_secs_f64(), charged);
-    session
-        .emit(&call.place, Event::AgentFinished { role, engine, model, failure, message, seconds, tokens, cost_usd });
-    session.report_config_change();
-    if is_interrupted {
-        session.host().interrupt.check()?;
-    }
-    if let (Ok(_), Ok(end)) = (&outcome, end)
-        && !end.succeeded()
-    {
-        session
-            .emit(&call.place, Event::Warning { text: format!("the {role} gave its reply and then {}", end.words()) });
-    }
+    let transcript = Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
+    let ended = supervise(session, call, engine, &spec, transcript).await;
+    let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
+    return_instructions(session, instructions, were_heard)?;
+    report(session, call, choice, &ended, session.host().since(began))?;
+
     let mut spent = conversation.map(|conversation| conversation.spent).unwrap_or_default();
-    spent += charged;
-    let id = outcome.as_ref().ok().and_then(|reply| reply.conversation.clone());
-    Ok(Answer { outcome, conversation: id.map(|id| Conversation { engine, id, spent }) })
+    spent += ended.usage;
+    let id = ended.outcome.as_ref().ok().and_then(|reply| reply.conversation.clone());
+    Ok(Answer { outcome: ended.outcome, conversation: id.map(|id| Conversation { engine, id, spent }) })
 }
 
 async fn prepare(
@@ -107,7 +57,8 @@ async fn prepare(
     choice: &Choice,
     conversation: Option<&Conversation>,
 ) -> Result<Invocation> {
-    let (agents, major_version) = (&session.settings.agents, major_version(session, choice.engine).await?);
+    let agents = &session.settings.agents;
+    let major_version = major_version(session, choice.engine).await?;
     let guard = Guard::new(session, call).hook_command()?;
     let mut invocation = engines::engine(choice.engine).invocation(&Request {
         role: call.role,
@@ -117,7 +68,7 @@ async fn prepare(
         directory: &call.directory,
         backlog: &session.settings.backlog.path,
         role_prompt: call.role_prompt,
-        budget_usd: session.money_left(),
+        budget_usd: budget::money_left(session),
         conversation,
         guard: guard.as_deref(),
         major_version,
@@ -130,28 +81,136 @@ async fn prepare(
     spec.timeout = *agents.timeouts.get(call.role.tier());
     let is_stated = choice.engine == EngineKind::Command && agents.idle_timeout_is_stated;
     spec.idle_timeout = agents.idle_timeout.filter(|_| invocation.is_structured || is_stated);
-    spec.env("AGENTIC_RUN_ID", &session.run.id)
-        .env("AGENTIC_ROLE", call.role.name())
-        .env("GIT_REFLOG_ACTION", REFLOG_ACTION);
-    // Systems limit the size of one variable.
-    let title = call.task.as_ref().map(|task| clip(&task.title, 4000).into_owned());
-    let id = call.task.as_ref().and_then(|task| task.id.clone());
-    let optional = [("AGENTIC_TASK", title), ("AGENTIC_TASK_ID", id), ("AGENTIC_REPLY_TAG", call.reply_tag.clone())];
-    spec.env.extend(optional.map(|(name, value)| (name.to_owned(), value.map(Into::into))));
-    spec.env.extend(call.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
+    spec.env("AGENTIC_RUN_ID", &session.run.id);
+    spec.env("AGENTIC_ROLE", call.role.name());
+    // The reflog then tells the agent's commits from the user's.
+    spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} agent"));
+    let task = call.task.as_ref();
+    let optional = [
+        // Systems limit the size of one variable.
+        ("AGENTIC_TASK", task.map(|task| clip(&task.title, 4000).into_owned())),
+        ("AGENTIC_TASK_ID", task.and_then(|task| task.id.clone())),
+        ("AGENTIC_REPLY_TAG", call.reply_tag.clone()),
+    ];
+    for (name, value) in optional {
+        spec.env.push((name.to_owned(), value.map(Into::into)));
+    }
+    for (name, value) in &call.env {
+        spec.env(name, value);
+    }
     Ok(invocation)
 }
 
+fn whole_prompt(call: &Call<'_>, preamble: Option<String>, instructions: &[Instruction]) -> String {
+    let texts = instructions.iter().map(|instruction| &instruction.text);
+    let prompt = call.prompt.clone().list("Instructions from the user, sent during this run", texts);
+    match preamble {
+        Some(preamble) => format!("{preamble}\n\n---\n\n{}", prompt.text()),
+        None => prompt.text().to_owned(),
+    }
+}
+
+async fn supervise(
+    session: &Session,
+    call: &Call<'_>,
+    engine: EngineKind,
+    spec: &Spec,
+    mut transcript: Transcript,
+) -> Ended {
+    let mut charged = Usage::default();
+    let mut on_line = |stream, line: &str| {
+        // A reset such as "in 3 hours" counts from when it was printed.
+        if transcript.now.timestamp().as_second() != session.host().now().as_second() {
+            transcript.now = session.host().local_now();
+        }
+        transcript.read(stream, line);
+        for activity in transcript.activities.drain(..) {
+            show(session, call, activity);
+        }
+        // Usage is charged as it comes, so that a call which is killed still counts.
+        if transcript.usage != charged {
+            let _ = session.update(|checkpoint| checkpoint.ledger.usage += transcript.usage.since(charged));
+            charged = transcript.usage;
+        }
+        transcript.progress
+    };
+    let guard = Guard::new(session, call);
+    let end = tokio::select! {
+        end = session.host().run(spec, &mut on_line) => end,
+        never = guard.attend() => match never {},
+    };
+    guard.settle(Duration::ZERO).await;
+    let outcome = match &end {
+        Ok(end) => masked(session, transcript.outcome(*end)),
+        Err(error) => {
+            Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
+        }
+    };
+    Ended { end: end.ok(), outcome, usage: charged }
+}
+
+/// Counts and announces the call. It fails if the call was interrupted.
+fn report(session: &Session, call: &Call<'_>, choice: &Choice, ended: &Ended, took: Duration) -> Result<()> {
+    let Usage { tokens, cost_usd } = ended.usage;
+    let has_replied = ended.outcome.is_ok();
+    session.update(|checkpoint| {
+        checkpoint.ledger.calls += 1;
+        checkpoint.ledger.replies += u64::from(has_replied);
+        checkpoint.ledger.calls_without_cost += u64::from(cost_usd.is_none() && (has_replied || tokens > 0));
+    })?;
+    let is_interrupted = ended.end == Some(End::Interrupted);
+    let message = match &ended.outcome {
+        Ok(reply) => clip_start(reply.text.trim(), 2000).into_owned(),
+        Err(_) if is_interrupted => "interrupted".into(),
+        Err(failure) => failure.message.clone(),
+    };
+    let finished = Event::AgentFinished {
+        role: call.role,
+        engine: choice.engine,
+        model: choice.model.clone(),
+        failure: ended.outcome.as_ref().err().map(|failure| failure.kind),
+        message,
+        seconds: took.as_secs_f64(),
+        tokens,
+        cost_usd,
+    };
+    session.emit(&call.scope, finished);
+    report_config_change(session);
+    if is_interrupted {
+        session.host().interrupt.check()?;
+    }
+    if let Some(end) = ended.end.filter(|end| has_replied && !end.succeeded()) {
+        let text = format!("the {} gave its reply and then {}", call.role, end.words());
+        session.emit(&call.scope, Event::Warning { text });
+    }
+    Ok(())
+}
+
+/// The config is read once, so that no agent can change the rules in mid-run.
+fn report_config_change(session: &Session) {
+    let Some(file) = &session.settings.file else { return };
+    let fingerprint = files::fingerprint(file);
+    if session.caches.borrow().config_fingerprint != fingerprint {
+        session.caches.borrow_mut().config_fingerprint = fingerprint;
+        session.warn(format!("{} has changed; this run keeps the settings that it started with", file.display()));
+    }
+}
+
+/// The instructions from `tell` that no other call in flight has taken.
 fn take_instructions(session: &Session, call: &Call<'_>) -> Result<Vec<Instruction>> {
-    let mut instructions = if call.takes_instructions { session.repository.store.instructions()? } else { Vec::new() };
-    instructions.retain(|instruction| session.memory.borrow_mut().instructions_in_use.insert(instruction.path.clone()));
+    if !call.takes_instructions {
+        return Ok(Vec::new());
+    }
+    let mut instructions = session.store().instructions()?;
+    let in_use = &mut session.caches.borrow_mut().instructions_in_use;
+    instructions.retain(|instruction| in_use.insert(instruction.path.clone()));
     Ok(instructions)
 }
 
 /// An instruction that no agent has acted on goes into the next prompt.
 fn return_instructions(session: &Session, instructions: Vec<Instruction>, were_heard: bool) -> Result<()> {
     for instruction in instructions {
-        session.memory.borrow_mut().instructions_in_use.remove(&instruction.path);
+        session.caches.borrow_mut().instructions_in_use.remove(&instruction.path);
         if were_heard {
             session.info(format!("passed on: {}", clip(&one_line(&instruction.text), 200)));
             files::remove(&instruction.path)?;
@@ -160,15 +219,16 @@ fn return_instructions(session: &Session, instructions: Vec<Instruction>, were_h
     Ok(())
 }
 
-/// Also applies the user's own error patterns.
+/// Masks secrets in the outcome, and applies the user's own error patterns.
 fn masked(session: &Session, mut outcome: Outcome) -> Outcome {
     match &mut outcome {
         Ok(reply) => reply.text = session.secrets.mask(&reply.text).into_owned(),
         Err(failure) => {
             let patterns = &session.settings.agents.error_patterns;
             if let Some((_, kind)) = patterns.iter().find(|(pattern, _)| pattern.is_match(&failure.message)) {
-                let stated = crate::formats::reset_time::find(&failure.message, &session.host().local_now());
-                (failure.kind, failure.resets_at) = (*kind, failure.resets_at.or(stated));
+                failure.kind = *kind;
+                failure.resets_at =
+                    failure.resets_at.or(reset_time::find(&failure.message, &session.host().local_now()));
             }
             failure.message = clip(&session.secrets.mask(&failure.message), 2000).into_owned();
         }
@@ -183,7 +243,7 @@ fn show(session: &Session, call: &Call<'_>, activity: Activity) {
         Activity::Tool { name, detail } => {
             let text = format!("{name} {}", brief(&detail, 160));
             if call.records_commands {
-                session.emit(&call.place, Event::CommandRun { tool: name, detail: brief(&detail, 2000) });
+                session.emit(&call.scope, Event::CommandRun { tool: name, detail: brief(&detail, 2000) });
             }
             (OutputKind::Tool, text)
         }
@@ -191,5 +251,5 @@ fn show(session: &Session, call: &Call<'_>, activity: Activity) {
         Activity::Notice(text) => (OutputKind::Text, format!("({})", brief(&text, 400))),
         Activity::Diagnostic(text) => (OutputKind::Diagnostic, brief(&text, 2000)),
     };
-    session.emit(&call.place, Event::Output { kind, text });
+    session.emit(&call.scope, Event::Output { kind, text });
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::call::Call;
 use crate::config::Settings;
 use crate::engines;
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::one_line;
 use crate::host::{os, terminal};
-use crate::kernel::agent::Call;
 use crate::kernel::session::Session;
 use crate::model::engine::EngineKind;
 use crate::model::event::Event;
@@ -20,9 +20,9 @@ use crate::store::files;
 use crate::store::values;
 
 pub const HOOK_COMMAND: &str = "__guard";
-pub(crate) const POLL: Duration = Duration::from_millis(100);
+pub(super) const POLL: Duration = Duration::from_millis(100);
 /// How much longer than the question the hook waits, so that an answer in time is never too late.
-pub(crate) const SLACK: Duration = Duration::from_secs(2);
+pub(super) const SLACK: Duration = Duration::from_secs(2);
 
 pub fn is_on(settings: &Settings, workflow: Workflow) -> bool {
     settings.guard.enabled.unwrap_or(matches!(workflow, Workflow::Goal | Workflow::Watch))
@@ -34,8 +34,8 @@ pub fn obstacle(settings: &Settings, workflow: Workflow, kind: EngineKind) -> Op
     obstacle.filter(|_| is_on(settings, workflow)).map(|obstacle| format!("the {kind} engine {obstacle}"))
 }
 
-/// For one agent call.
-pub(crate) struct Guard<'a> {
+/// The guard of one agent call.
+pub(super) struct Guard<'a> {
     session: &'a Session,
     call: &'a Call<'a>,
     mailbox: PathBuf,
@@ -55,12 +55,14 @@ impl<'a> Guard<'a> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut words =
             vec![text(&os::own_program()?), HOOK_COMMAND.into(), text(&self.call.directory), text(&self.mailbox)];
-        words.extend(terminal::is_attended().then(|| "--attended".into()));
+        if terminal::is_attended() {
+            words.push("--attended".into());
+        }
         words.extend(self.session.settings.guard.allow.iter().map(|entry| format!("--allow={entry}")));
         Ok(Some(words))
     }
 
-    /// Runs beside the agent.
+    /// Runs beside the agent, and settles its objections as they come.
     pub async fn attend(&self) -> Infallible {
         while is_on(&self.session.settings, self.session.workflow) {
             tokio::time::sleep(POLL).await;
@@ -84,7 +86,7 @@ impl<'a> Guard<'a> {
                 let _ = values::save(&path.with_extension("answer"), &is_allowed);
             }
             let text = format!("{} {objection}", if is_allowed { "you allowed" } else { "the guard blocked" });
-            self.session.emit(&self.call.place, Event::Warning { text });
+            self.session.emit(&self.call.scope, Event::Warning { text });
         }
     }
 }

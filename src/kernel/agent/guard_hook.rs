@@ -2,16 +2,18 @@
 //!
 //! It has no terminal and no journal, so it leaves each objection in a mailbox folder for the loop.
 
-use crate::formats::plain_text::{clip, listed};
-use crate::formats::shell_guard::{self, Effect, Finding};
-use crate::host::terminal;
-use crate::kernel::agent::guard::{POLL, SLACK};
-use crate::store::values;
-use anyhow::{Context, Result};
-use serde_json::Value;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::guard::{POLL, SLACK};
+use crate::formats::plain_text::{clip, listed};
+use crate::formats::shell_guard::{self, Effect, Finding};
+use crate::host::terminal;
+use crate::store::values;
 
 pub struct Hook {
     pub project: PathBuf,
@@ -34,12 +36,13 @@ impl Hook {
             findings.iter().filter_map(|it| Some((it.command.as_str(), self.objection(it, &directory)?))).collect();
         objections.dedup_by_key(|(command, _)| *command);
         let objection = listed(objections.iter().map(|(command, what)| format!("{what} (`{}`)", clip(command, 400))));
-        Ok((!objections.is_empty() && !self.is_approved(&objection)).then(|| {
-            format!(
-                "agentic-loop's guard blocked {objection}. Nothing in this call was run. Do not look for another way \
-                 to do the same; carry on without it, or say in your reply that a person must do it or add it to `guard.allow`."
-            )
-        }))
+        if objections.is_empty() || self.is_approved(&objection) {
+            return Ok(None);
+        }
+        Ok(Some(format!(
+            "agentic-loop's guard blocked {objection}. Nothing in this call was run. Do not look for another way \
+             to do the same; carry on without it, or say in your reply that a person must do it or add it to `guard.allow`."
+        )))
     }
 
     fn objection(&self, finding: &Finding, directory: &Path) -> Option<String> {
@@ -51,7 +54,11 @@ impl Hook {
             Effect::Writes(path) => real_path(&directory.join(path)),
             Effect::Unlinks(path) => {
                 let path = directory.join(path);
-                path.parent().zip(path.file_name()).map_or(real_path(&path), |(it, name)| real_path(it).join(name))
+                // Removing a link does not touch what it leads to.
+                match path.parent().zip(path.file_name()) {
+                    Some((folder, name)) => real_path(folder).join(name),
+                    None => real_path(&path),
+                }
             }
         };
         (!self.may_write(&path)).then(|| format!("a write outside the project, to {}", path.display()))
@@ -72,7 +79,8 @@ impl Hook {
 
     fn is_approved(&self, objection: &str) -> bool {
         let name = format!("{}-{}.json", jiff::Timestamp::now().as_microsecond(), crate::host::random_tag());
-        let (path, began) = (self.mailbox.join(name), Instant::now());
+        let path = self.mailbox.join(name);
+        let began = Instant::now();
         let is_asked = values::save(&path, &objection).is_ok() && self.is_attended;
         while is_asked && began.elapsed() < terminal::BRIEFLY + SLACK {
             if let Ok(Some(is_allowed)) = values::load(&path.with_extension("answer")) {

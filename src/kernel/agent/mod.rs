@@ -1,114 +1,116 @@
 //! An agent call: attempts, until one replies or trying again is no use.
 
 pub mod ask;
-pub mod attempt;
+mod attempt;
+pub mod call;
 pub mod guard;
 pub mod guard_hook;
 pub mod program;
 pub mod prompt;
 pub mod retry;
 
-use std::cell::Cell;
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use crate::engines::Conversation;
+use self::call::{Answer, Call};
+use self::retry::{AfterFailure, Availability, Limits, RetryState};
+use super::session::{Session, budget, waiting};
+use crate::config::Choice;
+use crate::engines;
 use crate::formats::plain_text::listed;
-use crate::kernel::agent::prompt::Prompt;
-pub use crate::kernel::agent::retry::Backoff;
-use crate::kernel::agent::retry::Tries;
-use crate::kernel::session::Session;
-use crate::model::event::{Event, EventScope};
+use crate::model::event::Event;
 use crate::model::halt::Halt;
-use crate::model::outcome::{Failure, FailureKind, Outcome};
-use crate::model::role::{Access, Role};
-use crate::model::task::Task;
-
-#[derive(Clone)]
-pub struct Call<'a> {
-    pub role: Role,
-    pub access: Access,
-    pub prompt: Prompt,
-    pub role_prompt: Option<&'a str>,
-    pub directory: PathBuf,
-    pub place: EventScope,
-    pub task: Option<Task>,
-    /// The role whose engine and model to use.
-    pub model_of: Role,
-    pub reply_tag: Option<String>,
-    pub conversation: Option<Conversation>,
-    /// Whether asking again for a reply block continues the conversation, so that the work is not done twice.
-    pub keeps_conversation: bool,
-    pub env: Vec<(String, String)>,
-    pub backoff: Backoff,
-    /// Retries that several calls count together. Without it, each call has its own.
-    pub shared_retries: Option<&'a Cell<u32>>,
-    /// Whether what the user sent with `tell` goes into this prompt.
-    pub takes_instructions: bool,
-    pub records_commands: bool,
-    /// Asked after a failed attempt: true when there is nothing left to retry for.
-    pub is_settled: Option<&'a dyn Fn() -> bool>,
-}
-
-impl Call<'_> {
-    /// A call in the user's working tree. `Workspace::call_for` makes one for a task.
-    pub fn new(session: &Session, role: Role, access: Access, prompt: Prompt) -> Self {
-        Self {
-            role,
-            access,
-            prompt,
-            role_prompt: None,
-            directory: session.settings.root.clone(),
-            place: EventScope::default(),
-            task: None,
-            model_of: role,
-            reply_tag: None,
-            conversation: None,
-            keeps_conversation: false,
-            env: Vec::new(),
-            backoff: Backoff::Linear,
-            shared_retries: None,
-            takes_instructions: false,
-            records_commands: false,
-            is_settled: None,
-        }
-    }
-}
-
-pub struct Answer {
-    /// A failure here is one that retries did not mend. Those that end the run are errors instead.
-    pub outcome: Outcome,
-    /// What to pass to a later call that continues this one.
-    pub conversation: Option<Conversation>,
-}
-
-impl Failure {
-    /// Ends the run, for a caller that cannot go on without a reply.
-    pub fn halt(&self, role: Role) -> Halt {
-        let halt = Halt::failed(format!("the {role} cannot work ({}): {}", self.kind.words(), self.message));
-        match self.kind {
-            FailureKind::Denied => {
-                halt.hint("allow that tool in the agent's own settings; the loop never widens permissions")
-            }
-            _ => halt.hint("the work is kept; run the same command again once this is mended"),
-        }
-    }
-}
+use crate::model::ledger::Outage;
+use crate::model::outcome::{Failure, FailureKind};
 
 pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
-    let mut tries = Tries::new(session, call);
+    let agents = &session.settings.agents;
+    let limits = Limits {
+        backoff: call.backoff,
+        retries: agents.retries,
+        retry_delay: agents.retry_delay,
+        waits_for_limits: agents.waits_for_limits,
+        limit_margin: agents.limit_margin,
+    };
+    let retries_spent = call.shared_retries.map_or(0, |shared| shared.get());
+    let mut state = RetryState::new(limits, agents.chain(call.model_of), retries_spent);
     loop {
-        let choice = tries.available().await?;
+        let choice = available_engine(session, call, &state).await?;
         let answer = attempt::run(session, call, &choice).await?;
         match &answer.outcome {
-            Err(failure) if tries.try_again(&choice, failure).await? => continue,
+            Err(failure) if try_again(session, call, &mut state, &choice, failure).await? => continue,
             Ok(reply) if !reply.denied_tools.is_empty() => {
                 let text = format!("the {} was denied {}", call.role, listed(&reply.denied_tools));
-                session.emit(&call.place, Event::Warning { text });
+                session.emit(&call.scope, Event::Warning { text });
             }
             _ => {}
         }
         return Ok(answer);
+    }
+}
+
+/// The first engine that is not out. When all are, it sleeps until the earliest reset.
+async fn available_engine(session: &Session, call: &Call<'_>, state: &RetryState) -> Result<Choice> {
+    loop {
+        waiting::proceed(session).await?;
+        budget::check(session)?;
+        let availability = state.availability(&session.ledger().outages, session.host().now());
+        let (choice, Outage { kind, message, until }) = match availability {
+            Availability::Free(choice) => return Ok(choice),
+            Availability::AllOut { first_back, outage } => (first_back, outage),
+        };
+        let Some(until) = until else { return Err(permanent(&choice, &Failure::new(kind, message)).into()) };
+        let reason = format!("{} of {}: {message}", kind.words(), choice.engine);
+        if until > session.host().after(retry::LONGEST_WAIT) && budget::time_left(session).is_none() {
+            let halt = Halt::needs_person(format!("{reason}; it lasts until {until:.0}, more than 32 days from now"));
+            return Err(halt.hint("raise the limit, or name another engine in `failover`").into());
+        }
+        waiting::wait_for_limit(session, &call.scope, until, &reason).await?;
+    }
+}
+
+/// Carries out what `retry` decides, and says whether another attempt should follow.
+async fn try_again(
+    session: &Session,
+    call: &Call<'_>,
+    state: &mut RetryState,
+    choice: &Choice,
+    failure: &Failure,
+) -> Result<bool> {
+    if failure.kind == FailureKind::EngineCap {
+        budget::check(session)?;
+    }
+    let is_settled = call.is_settled.is_some_and(|is_settled| is_settled());
+    let mut outages = session.ledger().outages.clone();
+    let decision = state.after_failure(choice, failure, is_settled, &mut outages, session.host().now());
+    tracing::debug!(role = %call.role, engine = %choice.engine, kind = ?failure.kind, ?decision, "retry");
+    session.update(|checkpoint| checkpoint.ledger.outages = outages)?;
+    if let Some(shared) = call.shared_retries {
+        shared.set(state.retries());
+    }
+    match decision {
+        AfterFailure::EndTheRun => return Err(permanent(choice, failure).into()),
+        AfterFailure::GiveUp => return Ok(false),
+        AfterFailure::TryAgain => {}
+        AfterFailure::FailOver(to) => {
+            let reason = failure.kind.words().to_owned();
+            session.emit(&call.scope, Event::Failover { from: choice.engine, to, reason });
+        }
+        AfterFailure::BackOff { until, most } => {
+            let reason = format!("{}; retry {} of {most}", failure.kind.words(), state.retries());
+            waiting::wait(session, &call.scope, until, &reason).await?;
+        }
+    }
+    Ok(true)
+}
+
+/// Words a failure that no wait will mend.
+fn permanent(choice: &Choice, failure: &Failure) -> Halt {
+    let message = format!("{}: {}: {}", choice.engine, failure.kind.words(), failure.message);
+    match failure.kind {
+        FailureKind::Auth => Halt::needs_person(message).hint(engines::engine(choice.engine).login_advice()),
+        FailureKind::Credit => Halt::needs_person(message).hint("add credit, or name another engine in `failover`"),
+        _ if failure.message.contains("with root") => Halt::failed(message)
+            .hint("run as another user, or set IS_SANDBOX=1 in a container that you can afford to lose"),
+        _ => Halt::failed(message).hint("check the engine and its models with `agentic-loop doctor`"),
     }
 }

@@ -1,15 +1,17 @@
 //! An engine's program: where it is, and which version.
 
+use std::time::Duration;
+
+use anyhow::Result;
+
 use crate::config::Settings;
-use crate::engines::{self};
+use crate::engines;
 use crate::host::Host;
 use crate::host::process::Spec;
-use crate::kernel::session::Session;
+use crate::kernel::session::{KnownVersion, Session};
 use crate::model::engine::EngineKind;
 use crate::model::halt::{Halt, HaltKind};
 use crate::store::files;
-use anyhow::Result;
-use std::time::Duration;
 
 const CANNOT_START: &str = "cannot start `";
 
@@ -28,18 +30,18 @@ pub fn is_missing_program(halt: &Halt) -> bool {
     halt.kind == HaltKind::Failed && halt.message.lines().next().is_some_and(|line| line.contains(CANNOT_START))
 }
 
-/// Asked again when the program changes, since it may update itself overnight.
-pub(crate) async fn major_version(session: &Session, engine: EngineKind) -> Result<Option<u32>> {
+/// The program is asked again when it changes, since it may update itself overnight.
+pub(super) async fn major_version(session: &Session, engine: EngineKind) -> Result<Option<u32>> {
     if !engines::engine(engine).needs_version() {
         return Ok(None);
     }
     let program = program_spec(&session.settings, engine).locate().and_then(std::fs::canonicalize);
     let stamp = program.ok().and_then(|program| files::stamp(&program));
-    if let Some((_, major)) = session.memory.borrow().versions.get(&engine).filter(|(known, _)| *known == stamp) {
-        return Ok(*major);
+    if let Some(known) = session.caches.borrow().versions.get(&engine).filter(|known| known.stamp == stamp) {
+        return Ok(known.major);
     }
     let major = ask_major_version(session.host(), &session.settings, engine).await?;
-    session.memory.borrow_mut().versions.insert(engine, (stamp, major));
+    session.caches.borrow_mut().versions.insert(engine, KnownVersion { stamp, major });
     Ok(major)
 }
 
@@ -47,5 +49,7 @@ pub async fn ask_major_version(host: &Host, settings: &Settings, engine: EngineK
     let mut spec = Spec { timeout: Some(Duration::from_secs(60)), ..program_spec(settings, engine) };
     spec.args(["--version"]);
     let output = host.capture(&spec, |_| {}).await?.output;
-    Ok(engines::version_in(&output).and_then(|version| version.trim_start_matches('.').split('.').next()?.parse().ok()))
+    let Some(version) = engines::version_in(&output) else { return Ok(None) };
+    let major = version.trim_start_matches('.').split('.').next().unwrap_or_default();
+    Ok(major.parse().ok())
 }

@@ -10,7 +10,7 @@ impl Prompt {
         Self(instructions.trim().replace("\r\n", "\n"))
     }
 
-    /// An empty section is left out.
+    /// Adds a section, unless its body is empty.
     pub fn section(mut self, heading: &str, body: &str) -> Self {
         if !body.trim().is_empty() {
             self.0 += &format!("\n\n## {heading}\n\n{}", body.trim_end());
@@ -18,13 +18,14 @@ impl Prompt {
         self
     }
 
-    /// For output of commands and other agents, which must not read as instructions.
+    /// Adds output of a command or another agent, which must not read as instructions.
     pub fn quoted(self, heading: &str, text: &str) -> Self {
         if text.trim().is_empty() { self } else { self.section(heading, &fenced(text)) }
     }
 
     pub fn list(self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.section(heading, &items.into_iter().map(|item| format!("- {}\n", item.as_ref())).collect::<String>())
+        let lines: String = items.into_iter().map(|item| format!("- {}\n", item.as_ref())).collect();
+        self.section(heading, &lines)
     }
 
     pub fn with_project_rules(self) -> Self {

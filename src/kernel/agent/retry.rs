@@ -1,19 +1,18 @@
-//! What follows a failed attempt: another engine, a wait for a limit, a back-off, or nothing.
+//! Decides what follows a failed attempt: another engine, a wait for a limit, a back-off, or nothing.
+//!
+//! It reads no clock and no file. The caller passes the time and the run's outages, and carries the decision out.
 
-use crate::config::Choice;
-use crate::engines::{self};
-use crate::kernel::agent::Call;
-use crate::kernel::session::Session;
-use crate::model::event::Event;
-use crate::model::halt::Halt;
-use crate::model::ledger::Outage;
-use crate::model::outcome::{Failure, FailureKind};
-use anyhow::Result;
-use jiff::Timestamp;
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// Waits for a usage limit that one call gets without spending a retry.
+use jiff::Timestamp;
+
+use crate::config::Choice;
+use crate::model::engine::EngineKind;
+use crate::model::ledger::Outage;
+use crate::model::outcome::{Failure, FailureKind};
+
+/// How many waits for a usage limit one call gets without spending a retry.
 const FREE_WAITS: u32 = 10;
 /// How long to wait on a limit that names no time.
 const BLIND_WAIT: Duration = Duration::from_secs(1800);
@@ -21,24 +20,51 @@ const BLIND_WAIT: Duration = Duration::from_secs(1800);
 const OUTAGE_REST: Duration = Duration::from_secs(300);
 /// How long to wait when the stated reset is already past. It doubles with each wait.
 const OVERDUE_WAIT: Duration = Duration::from_secs(2);
-const LONGEST_WAIT: Duration = Duration::from_secs(32 * 86_400);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(32 * 86_400);
+
+type Outages = BTreeMap<EngineKind, Outage>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Backoff {
-    /// `agentRetries`, each waiting one `agentRetryDelaySeconds` longer.
+    /// There are `agentRetries`, and each waits one `agentRetryDelaySeconds` longer than the last.
     Linear,
-    Exponential {
-        retries: u32,
-        first: Duration,
-        cap: Duration,
+    /// The wait doubles from `first` up to `cap`.
+    Exponential { retries: u32, first: Duration, cap: Duration },
+}
+
+/// The settings that bear on one call.
+pub(super) struct Limits {
+    pub backoff: Backoff,
+    pub retries: u32,
+    pub retry_delay: Duration,
+    pub waits_for_limits: bool,
+    pub limit_margin: Duration,
+}
+
+pub(super) enum Availability {
+    Free(Choice),
+    AllOut { first_back: Choice, outage: Outage },
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum AfterFailure {
+    /// The role's own engine cannot work until a person acts.
+    EndTheRun,
+    GiveUp,
+    /// Ask for the availability again, which may mean a wait for a limit.
+    TryAgain,
+    FailOver(EngineKind),
+    /// One of `most` retries is spent.
+    BackOff {
+        until: Timestamp,
+        most: u32,
     },
 }
 
 /// The attempts of one call so far.
-pub(crate) struct Tries<'a> {
-    session: &'a Session,
-    call: &'a Call<'a>,
-    /// The role's own engine, then those that take over.
+pub(super) struct RetryState {
+    limits: Limits,
+    /// The role's own engine, and then those that take over. It is never empty.
     chain: Vec<Choice>,
     retries: u32,
     waits: u32,
@@ -46,141 +72,237 @@ pub(crate) struct Tries<'a> {
     has_overflowed: bool,
 }
 
-impl<'a> Tries<'a> {
-    pub fn new(session: &'a Session, call: &'a Call<'a>) -> Self {
-        let (chain, retries) = (session.settings.agents.chain(call.model_of), call.shared_retries.map_or(0, Cell::get));
-        Self { session, call, chain, retries, waits: 0, failovers: 0, has_overflowed: false }
+impl RetryState {
+    pub fn new(limits: Limits, chain: Vec<Choice>, retries: u32) -> Self {
+        Self { limits, chain, retries, waits: 0, failovers: 0, has_overflowed: false }
     }
 
-    /// The first engine that is not out. When all are, it sleeps until the earliest reset.
-    pub async fn available(&self) -> Result<Choice> {
-        let session = self.session;
-        loop {
-            session.proceed().await?;
-            session.check_budget()?;
-            if let Some(choice) = self.first_free() {
-                return Ok(choice.clone());
-            }
-            let earliest = self.outages().min_by_key(|(_, outage)| outage.until.unwrap_or(Timestamp::MAX));
-            let Some((choice, outage)) = earliest else { continue };
-            let Some(until) = outage.until else {
-                return Err(permanent(choice, &Failure::new(outage.kind, outage.message)).into());
+    pub fn retries(&self) -> u32 {
+        self.retries
+    }
+
+    pub fn availability(&self, outages: &Outages, now: Timestamp) -> Availability {
+        let end_of = |outage: &Outage| outage.until.unwrap_or(Timestamp::MAX);
+        let mut first_back: Option<(&Choice, &Outage)> = None;
+        for choice in &self.chain {
+            let Some(outage) = outages.get(&choice.engine).filter(|outage| end_of(outage) > now) else {
+                return Availability::Free(choice.clone());
             };
-            let reason = format!("{} of {}: {}", outage.kind.words(), choice.engine, outage.message);
-            if until > session.host().after(LONGEST_WAIT) && session.time_left().is_none() {
-                let halt =
-                    Halt::needs_person(format!("{reason}; it lasts until {until:.0}, more than 32 days from now"));
-                return Err(halt.hint("raise the limit, or name another engine in `failover`").into());
+            if first_back.is_none_or(|(_, earliest)| end_of(outage) < end_of(earliest)) {
+                first_back = Some((choice, outage));
             }
-            session.wait(&self.call.place, until, &reason, true).await?;
+        }
+        match first_back {
+            Some((choice, outage)) => Availability::AllOut { first_back: choice.clone(), outage: outage.clone() },
+            None => Availability::Free(self.chain[0].clone()),
         }
     }
 
-    /// Says whether another attempt should follow, after any back-off.
-    pub async fn try_again(&mut self, choice: &Choice, failure: &Failure) -> Result<bool> {
-        let is_out = self.mark_outage(choice, failure)?;
-        if self.call.is_settled.is_some_and(|is_settled| is_settled()) {
-            return Ok(false);
+    /// `is_settled` says that the failed attempt has done its job all the same.
+    pub fn after_failure(
+        &mut self,
+        choice: &Choice,
+        failure: &Failure,
+        is_settled: bool,
+        outages: &mut Outages,
+        now: Timestamp,
+    ) -> AfterFailure {
+        if matches!(failure.kind, FailureKind::Auth | FailureKind::Misconfigured) && *choice == self.chain[0] {
+            return AfterFailure::EndTheRun;
         }
-        if is_out && let Some(next) = self.first_free() {
-            let reason = failure.kind.words().to_owned();
-            self.session.emit(&self.call.place, Event::Failover { from: choice.engine, to: next.engine, reason });
+        let outage = self.outage_for(failure, now);
+        let is_out = outage.is_some();
+        outages.extend(outage.map(|outage| (choice.engine, outage)));
+        if is_settled {
+            return AfterFailure::GiveUp;
+        }
+        if is_out && let Availability::Free(next) = self.availability(outages, now) {
             self.failovers += 1;
-            return Ok(true);
+            return AfterFailure::FailOver(next.engine);
         }
-        let must_wait = is_out && !self.outages().any(|(_, outage)| is_passing(&outage));
+        let may_end_soon = self.chain.iter().filter_map(|choice| outages.get(&choice.engine)).any(is_transient);
         match failure.kind {
-            FailureKind::Denied | FailureKind::EngineCap => Ok(false),
-            FailureKind::Context => Ok(!std::mem::replace(&mut self.has_overflowed, true)),
-            // `available` does the waiting, or ends the run when no engine will come back.
-            kind if must_wait && (!kind.is_outage() || self.may_wait()) => {
-                self.waits += 1;
-                Ok(true)
+            FailureKind::Denied | FailureKind::EngineCap => AfterFailure::GiveUp,
+            FailureKind::Context if self.has_overflowed => AfterFailure::GiveUp,
+            FailureKind::Context => {
+                self.has_overflowed = true;
+                AfterFailure::TryAgain
             }
-            _ => self.back_off(failure).await,
+            kind if is_out && !may_end_soon && (!kind.is_outage() || self.may_wait()) => {
+                self.waits += 1;
+                AfterFailure::TryAgain
+            }
+            _ => self.back_off(failure, outages, now),
         }
     }
 
     fn may_wait(&self) -> bool {
-        self.session.settings.agents.waits_for_limits && self.waits < FREE_WAITS
+        self.limits.waits_for_limits && self.waits < FREE_WAITS
     }
 
-    fn outages(&self) -> impl Iterator<Item = (&Choice, Outage)> {
-        self.chain
-            .iter()
-            .filter_map(|choice| Some((choice, self.session.ledger().outages.get(&choice.engine)?.clone())))
-    }
-
-    fn first_free(&self) -> Option<&Choice> {
-        let (ledger, now) = (self.session.ledger(), self.session.host().now());
-        let is_over = |outage: &Outage| outage.until.is_some_and(|until| until <= now);
-        self.chain.iter().find(|choice| ledger.outages.get(&choice.engine).is_none_or(is_over))
-    }
-
-    /// Says whether the engine is now out, so that the next call goes elsewhere or waits.
-    fn mark_outage(&self, choice: &Choice, failure: &Failure) -> Result<bool> {
-        let (session, host, has_failover) = (self.session, self.session.host(), self.chain.len() > 1);
+    /// The outage to record if this failure takes its engine out, so that the next call goes elsewhere or waits.
+    fn outage_for(&self, failure: &Failure, now: Timestamp) -> Option<Outage> {
+        let has_failover = self.chain.len() > 1;
         let until = match failure.kind {
-            FailureKind::Auth | FailureKind::Misconfigured if *choice == self.chain[0] => {
-                return Err(permanent(choice, failure).into());
-            }
             FailureKind::Auth | FailureKind::Misconfigured | FailureKind::Credit => None,
-            FailureKind::UsageLimit if self.may_wait() || has_failover => {
-                let reset = failure.resets_at.and_then(|at| at.checked_add(session.settings.agents.limit_margin).ok());
-                let overdue = OVERDUE_WAIT * (1 << (self.waits + self.failovers).min(FREE_WAITS));
-                let reset = reset.map(|at| if at > host.now() { at } else { host.after(overdue) });
-                Some(reset.unwrap_or(host.after(BLIND_WAIT)))
-            }
+            FailureKind::UsageLimit if self.may_wait() || has_failover => Some(self.end_of_limit(failure, now)),
             kind if kind.is_outage() && has_failover => {
-                Some(failure.resets_at.filter(|at| *at > host.now()).unwrap_or(host.after(OUTAGE_REST)))
+                Some(failure.resets_at.filter(|at| *at > now).unwrap_or(after(now, OUTAGE_REST)))
             }
-            FailureKind::EngineCap => return session.check_budget().map(|()| false).map_err(Into::into),
-            _ => return Ok(false),
+            _ => return None,
         };
-        let outage = Outage { kind: failure.kind, message: failure.message.clone(), until };
-        session.update(|checkpoint| drop(checkpoint.ledger.outages.insert(choice.engine, outage)))?;
-        Ok(true)
+        Some(Outage { kind: failure.kind, message: failure.message.clone(), until })
     }
 
-    /// Spends a retry. False when there is none left.
-    async fn back_off(&mut self, failure: &Failure) -> Result<bool> {
-        let (session, agents) = (self.session, &self.session.settings.agents);
+    fn end_of_limit(&self, failure: &Failure, now: Timestamp) -> Timestamp {
+        match failure.resets_at.and_then(|at| at.checked_add(self.limits.limit_margin).ok()) {
+            Some(reset) if reset > now => reset,
+            Some(_) => after(now, OVERDUE_WAIT * (1 << (self.waits + self.failovers).min(FREE_WAITS))),
+            None => after(now, BLIND_WAIT),
+        }
+    }
+
+    fn back_off(&mut self, failure: &Failure, outages: &mut Outages, now: Timestamp) -> AfterFailure {
         self.retries += 1;
-        self.call.shared_retries.inspect(|shared| shared.set(self.retries));
-        let (most, delay) = match self.call.backoff {
-            Backoff::Linear => (agents.retries, agents.retry_delay.saturating_mul(self.retries)),
+        let (most, delay) = match self.limits.backoff {
+            Backoff::Linear => (self.limits.retries, self.limits.retry_delay.saturating_mul(self.retries)),
             Backoff::Exponential { retries, first, cap } => {
                 (retries, first.saturating_mul(2u32.saturating_pow(self.retries - 1)).min(cap))
             }
         };
         // With every engine out, an outage of unknown length is tried again after the back-off.
-        let is_retried = |outage: &Outage| {
-            is_passing(outage) || (outage.kind == FailureKind::UsageLimit && !agents.waits_for_limits)
-        };
-        session.update(|checkpoint| checkpoint.ledger.outages.retain(|_, outage| !is_retried(outage)))?;
+        outages.retain(|_, outage| {
+            let is_unawaited_limit = outage.kind == FailureKind::UsageLimit && !self.limits.waits_for_limits;
+            !is_transient(outage) && !is_unawaited_limit
+        });
         if self.retries > most {
-            return Ok(false);
+            return AfterFailure::GiveUp;
         }
-        let is_credible = |at: &Timestamp| *at < session.host().after(LONGEST_WAIT);
-        let stated = failure.resets_at.filter(|at| failure.kind != FailureKind::UsageLimit && is_credible(at));
-        let until = session.host().after(delay).max(stated.unwrap_or_default());
-        let reason = format!("{}; retry {} of {most}", failure.kind.words(), self.retries);
-        session.wait(&self.call.place, until, &reason, false).await.map(|()| true)
+        let is_credible = |at: &Timestamp| failure.kind != FailureKind::UsageLimit && *at < after(now, LONGEST_WAIT);
+        let stated = failure.resets_at.filter(is_credible).unwrap_or_default();
+        AfterFailure::BackOff { until: after(now, delay).max(stated), most }
     }
 }
 
-/// An outage that may end at any moment, unlike a usage limit.
-fn is_passing(outage: &Outage) -> bool {
+/// Whether an outage may end at any moment, unlike a usage limit.
+fn is_transient(outage: &Outage) -> bool {
     outage.kind.is_outage() && outage.kind != FailureKind::UsageLimit
 }
 
-fn permanent(choice: &Choice, failure: &Failure) -> Halt {
-    let message = format!("{}: {}: {}", choice.engine, failure.kind.words(), failure.message);
-    match failure.kind {
-        FailureKind::Auth => Halt::needs_person(message).hint(engines::engine(choice.engine).login_advice()),
-        FailureKind::Credit => Halt::needs_person(message).hint("add credit, or name another engine in `failover`"),
-        _ if failure.message.contains("with root") => Halt::failed(message)
-            .hint("run as another user, or set IS_SANDBOX=1 in a container that you can afford to lose"),
-        _ => Halt::failed(message).hint("check the engine and its models with `agentic-loop doctor`"),
+fn after(now: Timestamp, duration: Duration) -> Timestamp {
+    now.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::AfterFailure::{BackOff, EndTheRun, FailOver, GiveUp, TryAgain};
+    use super::*;
+    use crate::model::engine::EngineKind::{Claude, Codex};
+
+    struct Call {
+        state: RetryState,
+        outages: Outages,
+    }
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn choice(engine: EngineKind) -> Choice {
+        Choice { engine, model: None }
+    }
+
+    fn call(engines: &[EngineKind], backoff: Backoff) -> Call {
+        let limits = Limits {
+            backoff,
+            retries: 2,
+            retry_delay: Duration::from_secs(20),
+            waits_for_limits: true,
+            limit_margin: Duration::from_secs(120),
+        };
+        Call {
+            state: RetryState::new(limits, engines.iter().copied().map(choice).collect(), 0),
+            outages: Outages::new(),
+        }
+    }
+
+    impl Call {
+        /// Every failure comes at second 1000.
+        fn fails(&mut self, engine: EngineKind, kind: FailureKind, resets_at: Option<i64>) -> AfterFailure {
+            let failure = Failure { resets_at: resets_at.map(at), ..Failure::new(kind, "no") };
+            self.state.after_failure(&choice(engine), &failure, false, &mut self.outages, at(1000))
+        }
+    }
+
+    #[test]
+    fn a_linear_back_off_grows_until_the_retries_are_spent() {
+        let mut call = call(&[Claude], Backoff::Linear);
+        assert_eq!(call.fails(Claude, FailureKind::Unknown, None), BackOff { until: at(1020), most: 2 });
+        assert_eq!(call.fails(Claude, FailureKind::Overloaded, None), BackOff { until: at(1040), most: 2 });
+        assert_eq!(call.fails(Claude, FailureKind::Unknown, None), GiveUp);
+    }
+
+    #[test]
+    fn an_exponential_back_off_doubles_up_to_its_cap_and_heeds_a_later_reset() {
+        let backoff = Backoff::Exponential { retries: 9, first: Duration::from_secs(10), cap: Duration::from_secs(30) };
+        let mut call = call(&[Claude], backoff);
+        for until in [1010, 1020, 1030, 1030] {
+            assert_eq!(call.fails(Claude, FailureKind::RateLimit, None), BackOff { until: at(until), most: 9 });
+        }
+        assert_eq!(call.fails(Claude, FailureKind::RateLimit, Some(1500)), BackOff { until: at(1500), most: 9 });
+    }
+
+    #[test]
+    fn a_usage_limit_is_waited_for_ten_times_without_spending_a_retry() {
+        let mut call = call(&[Claude], Backoff::Linear);
+        for _ in 0..10 {
+            assert_eq!(call.fails(Claude, FailureKind::UsageLimit, Some(5000)), TryAgain);
+        }
+        assert_eq!(call.outages[&Claude].until, Some(at(5120)));
+        assert_eq!(call.fails(Claude, FailureKind::UsageLimit, Some(5000)), BackOff { until: at(1020), most: 2 });
+    }
+
+    #[test]
+    fn a_reset_that_is_overdue_doubles_its_wait_across_failovers() {
+        let mut call = call(&[Claude, Codex], Backoff::Linear);
+        for until in [1002, 1004, 1008] {
+            assert_eq!(call.fails(Claude, FailureKind::UsageLimit, Some(1)), FailOver(Codex));
+            assert_eq!(call.outages[&Claude].until, Some(at(until)));
+        }
+    }
+
+    #[test]
+    fn with_every_engine_at_a_limit_the_earliest_reset_is_awaited() {
+        let mut call = call(&[Claude, Codex], Backoff::Linear);
+        assert_eq!(call.fails(Claude, FailureKind::UsageLimit, Some(9000)), FailOver(Codex));
+        assert_eq!(call.fails(Codex, FailureKind::UsageLimit, Some(4000)), TryAgain);
+        let availability = call.state.availability(&call.outages, at(1000));
+        assert!(matches!(availability, Availability::AllOut { first_back, .. } if first_back.engine == Codex));
+        assert!(
+            matches!(call.state.availability(&call.outages, at(9120)), Availability::Free(it) if it.engine == Claude)
+        );
+    }
+
+    #[test]
+    fn an_outage_of_every_engine_backs_off_and_then_tries_them_again() {
+        let mut call = call(&[Claude, Codex], Backoff::Linear);
+        assert_eq!(call.fails(Claude, FailureKind::Unreachable, None), FailOver(Codex));
+        assert_eq!(call.fails(Codex, FailureKind::Unreachable, None), BackOff { until: at(1020), most: 2 });
+        assert!(call.outages.is_empty());
+    }
+
+    #[test]
+    fn only_the_roles_own_engine_ends_the_run_by_a_missing_login() {
+        let mut call = call(&[Claude, Codex], Backoff::Linear);
+        assert_eq!(call.fails(Codex, FailureKind::Auth, None), FailOver(Claude));
+        assert_eq!(call.fails(Claude, FailureKind::Auth, None), EndTheRun);
+    }
+
+    #[test]
+    fn an_overflow_gets_one_fresh_attempt_and_a_denial_none() {
+        let mut call = call(&[Claude], Backoff::Linear);
+        assert_eq!(call.fails(Claude, FailureKind::Context, None), TryAgain);
+        assert_eq!(call.fails(Claude, FailureKind::Context, None), GiveUp);
+        assert_eq!(call.fails(Claude, FailureKind::Denied, None), GiveUp);
     }
 }

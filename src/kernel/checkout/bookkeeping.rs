@@ -1,75 +1,252 @@
 //! The files that only the loop commits, and that no verdict depends on: the backlog, the plan and the work log.
+//!
+//! The copy in the user's tree is the one that counts, and the user may edit it at any moment. So a write replaces the
+//! file only if it is still what was read, and what is appended to the old file in the last instant is carried over.
+//!
+//! While the user has another branch checked out, their copy is that branch's. The version on the run's branch counts
+//! then, and an edit is held in a record of its own until it is committed or the user is back.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::branch::Branch;
+use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
-use crate::kernel::checkout::UserCheckout;
-use crate::kernel::workspace::Workspace;
-use crate::store::files;
-use anyhow::Result;
+use crate::host::off_thread;
+use crate::kernel::session::repository::Repository;
+use crate::model::ids::CommitId;
+use crate::store::files::{self, Swap};
+use crate::store::values;
 
-/// A bookkeeping file of the user's tree; `None` is a missing file.
-pub(crate) struct Edit {
+/// How many replaced files are watched for late appends.
+const MOST_WATCHED: usize = 8;
+
+/// Given a bookkeeping file's path and text, it returns the new text. It may be called more than once.
+pub type Rewrite<'a> = &'a dyn Fn(&str, &str) -> String;
+
+/// A change to one file. `None` stands for a missing file.
+#[derive(Clone)]
+pub struct Edit {
     pub path: String,
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
 }
 
-pub(crate) fn edits(site: &UserCheckout, edit: &dyn Fn(&str, &str) -> String) -> Result<Vec<Edit>> {
-    let edit_one = |path: &String| {
-        let before = site.read(path)?;
+impl Edit {
+    pub fn new(path: &str, before: Option<Document>, rewrite: Rewrite<'_>) -> Self {
         let missing = Document::default();
         let document = before.as_ref().unwrap_or(&missing);
-        let after = Some(document.with_text(edit(path, &document.text)))
-            .filter(|after| before.is_some() || !after.text.is_empty());
-        Ok(Edit { path: path.clone(), before: before.map(Vec::from), after: after.map(Vec::from) })
-    };
-    site.custody.borrow().bookkeeping.iter().map(edit_one).collect()
-}
-
-/// For a landing from a worktree that makes no commit, as when git ignores the backlog.
-pub(crate) async fn apply(site: &UserCheckout, edit: &dyn Fn(&str, &str) -> String) -> Result<()> {
-    let paths = site.custody.borrow().bookkeeping.clone();
-    for path in &paths {
-        site.edit(path, |text| edit(path, text)).await?;
+        let after = document.with_text(rewrite(path, &document.text));
+        let stays_missing = before.is_none() && after.text.is_empty();
+        Self { path: path.to_owned(), before: before.map(Vec::from), after: (!stays_missing).then(|| after.into()) }
     }
-    Ok(())
+
+    pub fn changes_something(&self) -> bool {
+        self.before != self.after
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self { path: self.path.clone(), before: self.after.clone(), after: self.before.clone() }
+    }
 }
 
-impl Workspace {
-    pub(crate) async fn has_bookkeeping_to_commit(&self, edits: &[Edit]) -> Result<bool> {
-        for edit in edits.iter().filter(|edit| self.site.committed_bookkeeping.contains(&edit.path)) {
-            let is_dirty = match self.is_private() {
-                _ if edit.before != edit.after => true,
-                true => self.git.file_at(&self.assignment.base, &edit.path).await? != edit.after,
-                false => self.git.status().await?.changes.iter().any(|change| change.path == edit.path),
-            };
-            if is_dirty {
-                return Ok(true);
+/// An edit that was made while the user was on another branch, as the text before and after it.
+type HeldEdit = (String, String);
+
+pub struct Bookkeeping {
+    repository: Repository,
+    branch: Rc<Branch>,
+    pub paths: Vec<String>,
+    /// Those of the paths that git does not ignore.
+    pub committed: Vec<String>,
+    /// Files that were replaced, by path. Each is open at its end.
+    replaced: RefCell<VecDeque<(String, File)>>,
+    held: RefCell<BTreeMap<String, HeldEdit>>,
+    /// The text that each file last had in the user's tree, and the tip of the branch at that time.
+    last_seen: RefCell<HashMap<String, (CommitId, String)>>,
+}
+
+impl Bookkeeping {
+    pub async fn open(repository: &Repository, branch: Rc<Branch>, paths: Vec<String>) -> Result<Self> {
+        let mut committed = Vec::new();
+        for path in &paths {
+            if !repository.git.is_ignored(path).await? {
+                committed.push(path.clone());
             }
         }
-        Ok(false)
+        Ok(Self {
+            held: RefCell::new(values::load(&held_file(repository))?.unwrap_or_default()),
+            repository: repository.clone(),
+            branch,
+            paths,
+            committed,
+            replaced: RefCell::default(),
+            last_seen: RefCell::default(),
+        })
     }
 
-    pub(crate) fn changed_since_written(&self, edits: &[Edit]) -> Result<Vec<Edit>> {
-        let now = |edit: &Edit| {
-            Ok(Edit {
-                path: edit.path.clone(),
-                before: edit.after.clone(),
-                after: files::read_optional(&self.git.file(&edit.path))?,
-            })
+    pub fn holds(&self, path: &str) -> bool {
+        self.paths.iter().any(|own| own == path)
+    }
+
+    pub fn is_committed(&self, path: &str) -> bool {
+        self.committed.iter().any(|own| own == path)
+    }
+
+    /// The version that counts. It is `None` when the file is missing.
+    pub async fn read(&self, path: &str) -> Result<Option<Document>> {
+        if let Some(committed) = self.version_while_away(path).await? {
+            return Ok(Some(self.with_held_edit(path, committed)));
+        }
+        // A worker that holds the lock may be waiting for this one, so a held edit waits for the next reading.
+        if self.held.borrow().contains_key(path)
+            && let Ok(_moving) = self.branch.moving.try_lock()
+        {
+            let with_held_edit =
+                |path: &str, text: &str| self.with_held_edit(path, Document::default().with_text(text.into())).text;
+            self.write_afresh(path, &with_held_edit).await?;
+            self.forget_held_edit(path)?;
+        }
+        let document = self.read_file(path)?;
+        if let Some(document) = &document {
+            let tip = self.branch.tip().await?;
+            self.last_seen.borrow_mut().insert(path.to_owned(), (tip, document.text.clone()));
+        }
+        Ok(document)
+    }
+
+    /// What `rewrite` would make of each file.
+    pub async fn edits(&self, rewrite: Rewrite<'_>) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for path in &self.paths {
+            edits.push(Edit::new(path, self.read(path).await?, rewrite));
+        }
+        Ok(edits)
+    }
+
+    /// Edits a file, and says whether that changed it. The next commit takes the change along.
+    pub async fn edit(&self, path: &str, edit: impl Fn(&str) -> String) -> Result<bool> {
+        let _moving = self.branch.moving.lock().await;
+        let Some(committed) = self.version_while_away(path).await? else {
+            return Ok(self.write_afresh(path, &|_, text| edit(text)).await?.changes_something());
         };
-        let all: Vec<Edit> = edits.iter().map(now).collect::<Result<_>>()?;
-        Ok(all.into_iter().filter(|edit| edit.before != edit.after).collect())
+        let before = self.with_held_edit(path, committed.clone()).text;
+        let after = edit(&before);
+        let has_changed = after != before;
+        if has_changed {
+            self.hold_edit(path, (committed.text, after))?;
+        }
+        Ok(has_changed)
     }
 
-    pub(crate) fn write_bookkeeping(&self, edits: &[Edit], version: fn(&Edit) -> &Option<Vec<u8>>) -> Result<()> {
-        for edit in edits.iter().filter(|edit| self.is_private() || edit.before != edit.after) {
-            let file = self.git.file(&edit.path);
-            match version(edit) {
-                Some(bytes) if self.is_private() => files::create(&file, |file| std::fs::write(file, bytes))?,
-                Some(bytes) => files::replace(&file, bytes)?,
-                None => files::remove(&file)?,
+    /// Makes an edit in the user's tree, or rewrites the file if it has changed since. Returns what was done.
+    pub async fn write(&self, edit: Edit, rewrite: Rewrite<'_>) -> Result<Edit> {
+        if self.write_if_unchanged(&edit).await? { Ok(edit) } else { self.write_afresh(&edit.path, rewrite).await }
+    }
+
+    async fn write_afresh(&self, path: &str, rewrite: Rewrite<'_>) -> Result<Edit> {
+        loop {
+            let edit = Edit::new(path, self.read_file(path)?, rewrite);
+            if self.write_if_unchanged(&edit).await? {
+                return Ok(edit);
             }
         }
+    }
+
+    /// Returns false, and writes nothing, if the file in the user's tree is no longer what the edit began with.
+    pub async fn write_if_unchanged(&self, edit: &Edit) -> Result<bool> {
+        let file = self.repository.git.file(&edit.path);
+        let Some(after) = edit.after.clone().filter(|_| edit.changes_something()) else {
+            let is_unchanged = files::read_optional(&file)? == edit.before;
+            if is_unchanged && edit.changes_something() {
+                files::remove(&file)?;
+            }
+            return Ok(is_unchanged);
+        };
+        let before = edit.before.clone();
+        let swap = off_thread(move || files::replace_if_unchanged(&file, before.as_deref(), &after)).await?;
+        let Swap::Done(old) = swap else { return Ok(false) };
+        self.last_seen.borrow_mut().remove(&edit.path);
+        self.replaced.borrow_mut().extend(old.map(|old| (edit.path.clone(), old)));
+        self.carry_over_late_appends()?;
+        Ok(true)
+    }
+
+    fn read_file(&self, path: &str) -> Result<Option<Document>> {
+        self.carry_over_late_appends()?;
+        Ok(files::read_document(&self.repository.git.file(path), files::TASK_FILE_LIMIT)?)
+    }
+
+    /// `echo >>FILE` can open the old file just before it is replaced, and write just after.
+    fn carry_over_late_appends(&self) -> Result<()> {
+        let mut replaced = self.replaced.borrow_mut();
+        for (path, old) in replaced.iter_mut() {
+            let mut appended = Vec::new();
+            if old.read_to_end(&mut appended).is_ok_and(|length| length > 0) {
+                let file = self.repository.git.file(path);
+                let written = files::open_for_append(&file).and_then(|mut new| new.write_all(&appended));
+                written.with_context(|| format!("cannot write {}", file.display()))?;
+            }
+        }
+        let excess = replaced.len().saturating_sub(MOST_WATCHED);
+        replaced.drain(..excess);
         Ok(())
     }
+
+    /// The version on the run's branch, if the user's tree has that of another branch.
+    async fn version_while_away(&self, path: &str) -> Result<Option<Document>> {
+        if !self.is_committed(path) || self.branch.is_checked_out().await? {
+            return Ok(None);
+        }
+        let git = &self.repository.git;
+        let Some(bytes) = git.file_at(&self.branch.tip().await?, path).await? else { return Ok(None) };
+        let last_seen = self.last_seen.borrow_mut().remove(path);
+        if let Some((tip, text)) = last_seen {
+            // The user has just left. What they had not committed is still part of this run.
+            let committed = Document::or_empty(git.file_at(&tip, path).await?).text;
+            if committed != text {
+                self.hold_edit(path, (committed, text))?;
+            }
+        }
+        Ok(Some(Document::or_empty(Some(bytes))))
+    }
+
+    fn with_held_edit(&self, path: &str, document: Document) -> Document {
+        match self.held.borrow().get(path) {
+            Some((before, after)) if *before == document.text => document.with_text(after.clone()),
+            Some((before, after)) => document.with_text(Comparison::new(before, after).replay(&document.text, true)),
+            None => document,
+        }
+    }
+
+    fn hold_edit(&self, path: &str, edit: HeldEdit) -> Result<()> {
+        self.held.borrow_mut().insert(path.to_owned(), edit);
+        values::save(&held_file(&self.repository), &*self.held.borrow())
+    }
+
+    fn forget_held_edit(&self, path: &str) -> Result<()> {
+        self.held.borrow_mut().remove(path);
+        values::save(&held_file(&self.repository), &*self.held.borrow())
+    }
+
+    /// Notes that an edit has reached the branch while the user was on another. Only what was held since stays held.
+    pub fn note_committed(&self, edit: &Edit) -> Result<()> {
+        let Some((_, held)) = self.held.borrow().get(&edit.path).cloned() else { return Ok(()) };
+        let taken_along = Document::or_empty(edit.before.clone()).text;
+        if taken_along == held {
+            self.forget_held_edit(&edit.path)
+        } else {
+            self.hold_edit(&edit.path, (taken_along, held))
+        }
+    }
+}
+
+fn held_file(repository: &Repository) -> PathBuf {
+    repository.store.tree.join("held-edits.json")
 }

@@ -1,82 +1,67 @@
-//! What all workspaces of a run share: the branch, the user's files and the merge queue.
+//! The user's checkout: whose each file is, moving its branch, and making private repositories from it.
 
+pub mod artifacts;
 pub mod bookkeeping;
 pub mod branch;
+pub mod fast_forward;
+pub mod foreign;
+pub mod history;
+pub mod ignored;
+pub mod keys;
 pub mod ownership;
+pub mod private;
 pub mod remote;
-pub mod worktree;
+pub mod user_files;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use crate::formats::digest::hex_digest;
-use crate::formats::document::Document;
-use crate::kernel::checkout::ownership::FileOwnership;
-use crate::kernel::landing::queue::Queue;
-use crate::kernel::session::Session;
-use crate::store::files;
+use self::bookkeeping::Bookkeeping;
+use self::branch::Branch;
+use self::keys::TreeKeys;
+use self::ownership::FileOwnership;
+use self::user_files::UserFiles;
+use super::session::Session;
+use crate::git::Git;
 
+/// What all the workspaces and gate checkouts of a run share.
 pub struct UserCheckout {
     pub session: Rc<Session>,
-    pub(crate) custody: RefCell<FileOwnership>,
-    /// The bookkeeping files that git does not ignore.
-    pub(crate) committed_bookkeeping: Vec<String>,
-    pub(crate) queue: Queue,
-    /// Held while the branch or the bookkeeping of the user's tree changes.
-    pub(crate) moving: tokio::sync::Mutex<()>,
-    /// Held while someone mends gates that were red before their task.
-    pub(crate) mending: tokio::sync::Mutex<()>,
-    keys: RefCell<HashMap<String, String>>,
+    pub branch: Rc<Branch>,
+    pub bookkeeping: Bookkeeping,
+    pub keys: TreeKeys,
+    pub ownership: RefCell<FileOwnership>,
 }
 
 impl UserCheckout {
-    pub(crate) async fn new(session: Rc<Session>, custody: FileOwnership) -> Result<Self> {
-        let mut committed_bookkeeping = Vec::new();
-        for path in &custody.bookkeeping {
-            if !session.repository.git.is_ignored(path).await? {
-                committed_bookkeeping.push(path.clone());
-            }
-        }
-        let (queue, moving, mending, keys) = Default::default();
-        Ok(Self { session, custody: RefCell::new(custody), committed_bookkeeping, queue, moving, mending, keys })
+    pub async fn new(session: Rc<Session>, ownership: FileOwnership) -> Result<Self> {
+        let repository = &session.repository;
+        let branch = Rc::new(Branch::checked_out(repository).await?);
+        Ok(Self {
+            bookkeeping: Bookkeeping::open(repository, branch.clone(), ownership.bookkeeping.clone()).await?,
+            keys: TreeKeys::new(ownership.bookkeeping.clone()),
+            ownership: RefCell::new(ownership),
+            branch,
+            session,
+        })
     }
 
-    /// Equal for trees and commits that differ only in bookkeeping. Verdicts are bound to it.
-    pub async fn key_of(&self, tree: &str) -> Result<String> {
-        const MOST_REMEMBERED: usize = 1024;
-        if let Some(key) = self.keys.borrow().get(tree) {
-            return Ok(key.clone());
-        }
-        let bookkeeping = self.custody.borrow().bookkeeping.clone();
-        let key = key_of(&self.session.repository.git, tree, &bookkeeping).await?;
-        let mut keys = self.keys.borrow_mut();
-        if keys.len() >= MOST_REMEMBERED {
-            keys.clear();
-        }
-        keys.insert(tree.to_owned(), key.clone());
-        Ok(key)
+    pub fn git(&self) -> &Git {
+        &self.session.repository.git
     }
 
-    /// A bookkeeping file as it is in the user's tree, which is the copy that counts.
-    pub fn read(&self, path: &str) -> Result<Option<Document>> {
-        Ok(files::read_document(&self.session.repository.git.file(path), files::TASK_FILE_LIMIT)?)
+    /// Works on the copies of the user's files, off the async thread.
+    ///
+    /// The ownership is taken along meanwhile. Only a run in place has such files, and it has one worker.
+    pub async fn with_user_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&UserFiles, &mut FileOwnership) -> T + Send + 'static,
+    ) -> T {
+        let mut ownership = self.ownership.take();
+        let result = user_files::off_thread(&self.session.repository, &mut ownership, work).await;
+        self.ownership.replace(ownership);
+        result
     }
-
-    /// Edits a bookkeeping file in the user's tree; the next commit takes it along. Says whether it changed.
-    pub async fn edit(&self, path: &str, edit: impl FnOnce(&str) -> String) -> Result<bool> {
-        let _moving = self.moving.lock().await;
-        let before = self.read(path)?.unwrap_or_default();
-        let after = before.with_text(edit(&before.text));
-        if after != before {
-            files::replace(&self.session.repository.git.file(path), &after.encode())?;
-        }
-        Ok(after != before)
-    }
-}
-
-pub(crate) async fn key_of(git: &crate::git::Git, tree: &str, bookkeeping: &[String]) -> Result<String> {
-    Ok(hex_digest(git.listing_without(tree, bookkeeping).await?.as_bytes()))
 }

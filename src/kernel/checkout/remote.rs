@@ -1,16 +1,20 @@
 //! Keeps the branch in step with a remote that other machines push to.
 
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::UserCheckout;
+use super::bookkeeping::Edit;
+use super::fast_forward::{self, FastForward, Moved};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::listed;
-use crate::git::{Difference, Push};
-use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::bookkeeping::Edit;
-use crate::kernel::checkout::branch::{advance, in_the_way, status_of_branch};
+use crate::git::Push;
+use crate::kernel::session::waiting;
 use crate::model::event::EventScope;
 use crate::model::halt::Halt;
-use anyhow::Result;
-use std::time::Duration;
+use crate::model::ids::CommitId;
 
 /// A remote that stays out of reach through all of these (about an hour) ends the run.
 const NETWORK_RETRIES: u32 = 12;
@@ -18,76 +22,90 @@ const NETWORK_RETRIES: u32 = 12;
 /// A push that is refused while nobody else has pushed will not get better.
 const PUSH_RETRIES: u32 = 3;
 
+/// The branch on the remote that every commit is pushed to.
+struct RemoteBranch<'a> {
+    remote: &'a str,
+    name: String,
+}
+
+fn remote_branch(checkout: &UserCheckout) -> Option<RemoteBranch<'_>> {
+    Some(RemoteBranch { remote: checkout.session.settings.commits.push_to.as_deref()?, name: checkout.branch.name()? })
+}
+
 /// Refuses a run that could not push, and takes what the remote already has.
-pub(crate) async fn check(site: &UserCheckout) -> Result<()> {
-    let is_detached = site.custody.borrow().branch.is_none();
-    let Some(remote) = &site.session.settings.commits.push_to else {
+pub async fn check(checkout: &UserCheckout) -> Result<()> {
+    let is_detached = checkout.branch.name().is_none();
+    let Some(remote) = &checkout.session.settings.commits.push_to else {
         if is_detached {
-            site.session.warn("HEAD is detached, so the commits will be on no branch");
+            checkout.session.warn("HEAD is detached, so the commits will be on no branch");
         }
         return Ok(());
     };
     if is_detached {
-        return Err(Halt::bad_input("HEAD is detached, so there is no branch to push")
-            .hint("check out a branch")
-            .into());
+        let halt = Halt::bad_input("HEAD is detached, so there is no branch to push");
+        return Err(halt.hint("check out a branch").into());
     }
-    if !site.session.repository.git.has_remote(remote).await? {
+    if !checkout.git().has_remote(remote).await? {
         let halt = Halt::bad_input(format!("there is no git remote named {remote} to push to"));
         return Err(halt.hint("add it with `git remote add`, or correct `git.remote`").into());
     }
-    catch_up(site).await.map(drop)
+    catch_up(checkout).await?;
+    Ok(())
 }
 
-/// Takes what other machines have pushed. Says whether there was any.
-pub async fn catch_up(site: &UserCheckout) -> Result<bool> {
-    let Some((remote, branch)) = remote_branch(site) else { return Ok(false) };
-    let _moving = site.moving.lock().await;
-    match fetch(site, remote, &branch).await? {
-        Some(tip) if !site.session.repository.git.is_ancestor(&tip, "HEAD").await? => {
-            take(site, &tip).await.map(|()| true)
-        }
-        _ => Ok(false),
+/// Takes what other machines have pushed, and says whether there was any.
+pub async fn catch_up(checkout: &UserCheckout) -> Result<bool> {
+    let Some(branch) = remote_branch(checkout) else { return Ok(false) };
+    let Some(theirs) = fetch(checkout, &branch).await? else { return Ok(false) };
+    if checkout.git().is_ancestor(&theirs, &checkout.branch.tip().await?).await? {
+        return Ok(false);
     }
+    take(checkout, &theirs).await?;
+    Ok(true)
 }
 
-/// A fast-forward push is the compare-and-swap between machines. False when another was first.
-pub(crate) async fn push(site: &UserCheckout, base: &str, commit: &str) -> Result<bool> {
-    let Some((remote, branch)) = remote_branch(site) else { return Ok(true) };
-    let (session, git) = (&site.session, &site.session.repository.git);
+pub fn is_pushed_to(checkout: &UserCheckout) -> bool {
+    remote_branch(checkout).is_some()
+}
+
+/// A fast-forward push is the compare-and-swap between machines. It returns false when another was first.
+pub async fn push(checkout: &UserCheckout, base: &CommitId, commit: &CommitId) -> Result<bool> {
+    let Some(branch) = remote_branch(checkout) else { return Ok(true) };
+    let session = &checkout.session;
+    let git = checkout.git();
     let mut refusals = 0;
     loop {
-        let Push::Refused(message) = git.push(remote, commit, &branch).await? else { return Ok(true) };
-        match fetch(site, remote, &branch).await? {
-            // Only the answer was lost.
-            Some(tip) if git.is_ancestor(commit, &tip).await? => return Ok(true),
-            Some(tip) if !git.is_ancestor(&tip, base).await? => return take(site, &tip).await.map(|()| false),
-            _ if refusals == PUSH_RETRIES => {
-                let halt = Halt::needs_person(format!(
-                    "{remote} refuses the push to {branch}:\n{}",
-                    session.secrets.mask(&message)
-                ));
-                return Err(halt.hint("the work is kept; allow the push and run the same command to carry on").into());
+        let Push::Refused(message) = git.push(branch.remote, commit, &branch.name).await? else { return Ok(true) };
+        if let Some(theirs) = fetch(checkout, &branch).await? {
+            if git.is_ancestor(commit, &theirs).await? {
+                // Only the answer was lost.
+                return Ok(true);
             }
-            _ => refusals += 1,
+            if !git.is_ancestor(&theirs, base).await? {
+                take(checkout, &theirs).await?;
+                return Ok(false);
+            }
         }
+        if refusals == PUSH_RETRIES {
+            let message = session.secrets.mask(&message);
+            let halt = Halt::needs_person(format!("{} refuses the push to {}:\n{message}", branch.remote, branch.name));
+            return Err(halt.hint("the work is kept; allow the push and run the same command to carry on").into());
+        }
+        refusals += 1;
         session.host().sleep_until(session.host().after(Duration::from_millis(100 << refusals))).await?;
     }
 }
 
-fn remote_branch(site: &UserCheckout) -> Option<(&str, String)> {
-    Some((site.session.settings.commits.push_to.as_deref()?, site.custody.borrow().branch.clone()?))
-}
-
-async fn fetch(site: &UserCheckout, remote: &str, branch: &str) -> Result<Option<String>> {
-    let session = &site.session;
+/// The remote's tip, unless it has no such branch yet.
+async fn fetch(checkout: &UserCheckout, branch: &RemoteBranch<'_>) -> Result<Option<CommitId>> {
+    let session = &checkout.session;
     let mut failures = 0;
     loop {
-        match session.repository.git.fetch(remote, branch).await {
+        match checkout.git().fetch(branch.remote, &branch.name).await {
             // A remote that has never answered is more likely misnamed than down.
             Err(error) if failures < NETWORK_RETRIES && session.ledger().calls > 0 && !error.is::<Halt>() => {
-                let delay = Duration::from_secs((5 << failures).min(600));
-                session.wait(&EventScope::default(), session.host().after(delay), &format!("{error:#}"), false).await?;
+                let until = session.host().after(Duration::from_secs((5 << failures).min(600)));
+                waiting::wait(session, &EventScope::default(), until, &format!("{error:#}")).await?;
                 failures += 1;
             }
             fetched => return fetched,
@@ -95,33 +113,35 @@ async fn fetch(site: &UserCheckout, remote: &str, branch: &str) -> Result<Option
     }
 }
 
-async fn take(site: &UserCheckout, tip: &str) -> Result<()> {
-    let git = &site.session.repository.git;
-    let status = status_of_branch(site).await?;
-    if !git.is_ancestor(&status.head, tip).await? {
+/// Fast-forwards the branch to the remote's tip, and keeps the user's uncommitted edits to the bookkeeping.
+async fn take(checkout: &UserCheckout, theirs: &CommitId) -> Result<()> {
+    let git = checkout.git();
+    let ours = checkout.branch.tip().await?;
+    if !git.is_ancestor(&ours, theirs).await? {
         let halt = Halt::needs_person("this branch and the remote's have both gained commits");
         return Err(halt.hint("run `git pull --rebase`, then the same command; the loop never forces a push").into());
     }
-    let differences = git.differences(&status.head, tip).await?;
-    let in_the_way = in_the_way(site, &status, &differences).await?;
-    if !in_the_way.is_empty() {
-        let halt = Halt::needs_person(format!(
-            "the remote has changed {}, in which you have uncommitted changes",
-            listed(in_the_way)
-        ));
-        return Err(halt.hint("commit or stash them, and run the same command").into());
+    let was_checked_out = checkout.branch.is_checked_out().await?;
+    let mut changed = Vec::new();
+    for path in &checkout.bookkeeping.committed {
+        let old = Document::or_empty(git.file_at(&ours, path).await?);
+        let new = Document::or_empty(git.file_at(theirs, path).await?);
+        if old != new {
+            changed.push((path, old, new));
+        }
     }
+    let rewrite = |path: &str, local: &str| match changed.iter().find(|(own, ..)| *own == path) {
+        Some((_, old, new)) => Comparison::new(&old.text, local).replay(&new.text, true),
+        None => local.to_owned(),
+    };
     let mut edits = Vec::new();
-    for Difference { path, .. } in differences.iter().filter(|it| site.committed_bookkeeping.contains(&it.path)) {
-        let old = Document::or_empty(git.file_at(&status.head, path).await?);
-        let new = Document::or_empty(git.file_at(tip, path).await?);
-        let local = site.read(path)?;
-        let merged = Comparison::new(&old.text, &local.as_ref().unwrap_or(&old).text).replay(&new.text, true);
-        edits.push(Edit {
-            path: path.clone(),
-            before: local.map(Vec::from),
-            after: Some(new.with_text(merged).into()),
-        });
+    for (path, old, new) in &changed {
+        let local = checkout.bookkeeping.read(path).await?;
+        let after = new.with_text(rewrite(path, &local.as_ref().unwrap_or(old).text));
+        edits.push(Edit { path: (*path).clone(), before: local.map(Vec::from), after: Some(after.into()) });
     }
-    advance(site, &status.head, tip, &differences, &edits).await.map(drop)
+    let plan = FastForward { from: &ours, to: theirs, edits: &edits, rewrite: &rewrite, was_checked_out };
+    let Moved::Blocked(paths) = fast_forward::advance(checkout, &plan).await? else { return Ok(()) };
+    let message = format!("the remote has changed {}, in which you have uncommitted changes", listed(paths));
+    Err(Halt::needs_person(message).hint("commit or stash them, and run the same command").into())
 }

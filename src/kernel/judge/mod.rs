@@ -1,4 +1,12 @@
-//! Verdicts on the work in hand.
+//! The steps that `run`, `walk` and `goal` share on the way to a commit: implement, assess and repair.
+//!
+//! Where the three differ, the difference is a named policy that the workflow passes in: `FailurePolicy`, `Approval`
+//! and `RepairPolicy`.
 
+pub mod assess;
+pub mod check;
+pub mod implement;
+pub mod rejection;
+pub mod repair;
 pub mod review;
 pub mod verify;

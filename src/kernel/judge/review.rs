@@ -3,14 +3,25 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::agent::Call;
+use crate::formats::plain_text::listed;
 use crate::kernel::agent::ask::ask;
+use crate::kernel::agent::call::Call;
 use crate::kernel::session::Session;
 use crate::model::event::Event;
 
 const SAMPLE: &str = r#"{"verdict": <"approved", "approved with notes", "blocked" or "unable to review">,
  "findings": [{"severity": <"blocking", "major", "minor" or "note">, "text": <what, where, and what to do>}],
  "budgetBreach": <true if a stated cost or latency budget is exceeded, else false>}"#;
+const UNABLE: &str = "unable to review";
+const VERDICTS: [&str; 4] = ["approved", "approved with notes", "blocked", UNABLE];
+
+/// What lets work through, beside an approving verdict. A blocking finding never does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Approval {
+    NoMajorFinding,
+    /// `walk` commits what is "approved with notes", and writes the notes into its work log.
+    NoBlockingFinding,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +31,9 @@ pub struct Review {
     pub findings: Vec<Finding>,
     #[serde(default)]
     pub budget_breach: bool,
+    /// The paths that the reviewer changed, which voids its verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,20 +43,32 @@ pub struct Finding {
 }
 
 impl Review {
-    pub const UNABLE: &str = "unable to review";
-    const VERDICTS: [&str; 4] = ["approved", "approved with notes", "blocked", Self::UNABLE];
-
-    pub fn is_approved(&self) -> bool {
+    fn is_approving(&self) -> bool {
         self.verdict.starts_with("approved")
     }
 
-    /// Approved, and with no finding that contradicts that.
-    pub fn is_clean(&self) -> bool {
-        self.is_approved() && self.findings.iter().all(|it| !matches!(it.severity.as_str(), "blocking" | "major"))
+    pub fn passes(&self, approval: Approval) -> bool {
+        let stops = |finding: &Finding| match finding.severity.as_str() {
+            "blocking" => true,
+            "major" => approval == Approval::NoMajorFinding,
+            _ => false,
+        };
+        self.is_approving() && self.changed.is_empty() && !self.findings.iter().any(stops)
     }
 
+    pub fn was_unable(&self) -> bool {
+        self.verdict == UNABLE
+    }
+
+    /// Why the work does not pass, in a clause.
     pub fn summary(&self) -> String {
-        format!("the reviewer's verdict is \"{}\"", self.verdict)
+        if !self.changed.is_empty() {
+            format!("the reviewer changed {}, which voids its verdict", listed(&self.changed))
+        } else if self.is_approving() {
+            format!("the reviewer's verdict is \"{}\", but with a finding that stops the commit", self.verdict)
+        } else {
+            format!("the reviewer's verdict is \"{}\"", self.verdict)
+        }
     }
 
     pub fn lines(&self) -> Vec<String> {
@@ -54,21 +80,52 @@ fn normal(word: &str) -> String {
     word.trim().to_lowercase().replace(['_', '-'], " ")
 }
 
-/// No usable answer is `unable to review`. A provider's outage ends the run instead, as it is no fault of the work.
-pub async fn review(session: &Session, call: &Call<'_>) -> Result<Review> {
-    let check = |review: &Review| match Review::VERDICTS.contains(&normal(&review.verdict).as_str()) {
-        true => Ok(()),
-        false => Err(format!("`verdict` must be one of: {}", Review::VERDICTS.join(", "))),
+/// No usable answer is "unable to review". A provider's outage ends the run instead, as it is no fault of the work.
+pub(super) async fn ask_reviewer(session: &Session, call: &Call<'_>, approval: Approval) -> Result<Review> {
+    let check = |review: &Review| {
+        if VERDICTS.contains(&normal(&review.verdict).as_str()) {
+            Ok(())
+        } else {
+            Err(format!("`verdict` must be one of: {}", VERDICTS.join(", ")))
+        }
     };
-    let answer = ask(session, call, SAMPLE, check).await?.unless_out(call.role)?;
-    let mut review = answer.unwrap_or_else(|text| Review {
-        verdict: Review::UNABLE.into(),
-        findings: vec![Finding { severity: "note".into(), text }],
+    let asked = ask(session, call, SAMPLE, check).await?.refuse_outage(call.role)?;
+    let mut review = asked.data.unwrap_or_else(|problem| Review {
+        verdict: UNABLE.into(),
+        findings: vec![Finding { severity: "note".into(), text: problem }],
         budget_breach: false,
+        changed: Vec::new(),
     });
+    // The loop finds out for itself what was changed.
+    review.changed.clear();
     review.verdict = normal(&review.verdict);
-    review.findings.iter_mut().for_each(|finding| finding.severity = normal(&finding.severity));
-    let (passed, summary, details) = (review.is_approved(), review.verdict.clone(), review.lines());
-    session.emit(&call.place, Event::Verdict { role: call.role, passed, summary, details });
+    for finding in &mut review.findings {
+        finding.severity = normal(&finding.severity);
+    }
+    let passed = review.passes(approval);
+    session.emit(
+        &call.scope,
+        Event::Verdict { role: call.role, passed, summary: review.verdict.clone(), details: review.lines() },
+    );
     Ok(review)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Approval, Finding, Review};
+
+    #[test]
+    fn a_blocking_finding_stops_every_commit_and_a_major_one_most() {
+        for (verdict, severity, strictly, leniently) in [
+            ("approved", "minor", true, true),
+            ("approved with notes", "major", false, true),
+            ("approved", "blocking", false, false),
+            ("blocked", "note", false, false),
+        ] {
+            let findings = vec![Finding { severity: severity.into(), text: String::new() }];
+            let review = Review { verdict: verdict.into(), findings, budget_breach: false, changed: Vec::new() };
+            assert_eq!(review.passes(Approval::NoMajorFinding), strictly, "{verdict} {severity}");
+            assert_eq!(review.passes(Approval::NoBlockingFinding), leniently, "{verdict} {severity}");
+        }
+    }
 }

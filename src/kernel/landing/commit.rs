@@ -1,229 +1,223 @@
-//! One `git commit` of the work and the bookkeeping, and what the user's hooks made of it.
-
-use std::io::Read;
+//! One `git commit` of the work and the bookkeeping, in the workspace and with the user's hooks.
 
 use anyhow::Result;
 
-use crate::formats::plain_text::{clip, listed, one_line, printable};
-use crate::git::{self, Change, STEP_TRAILER};
-use crate::host::process::{Captured, End};
-use crate::kernel::checkout::bookkeeping::{self, Edit};
-use crate::kernel::landing::Landing;
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::reconcile::Survey;
-use crate::model::halt::Halt;
+use super::inspection::{HookOutcome, changed_since_written, inspect};
+use super::message;
+use crate::formats::plain_text::listed;
+use crate::git::{Change, Git, StepCommit};
+use crate::host::process::Captured;
+use crate::kernel::checkout::bookkeeping::{Edit, Rewrite};
+use crate::kernel::workspace::changes::Changes;
+use crate::kernel::workspace::reconcile::reconcile;
+use crate::kernel::workspace::{Home, Workspace, private};
+use crate::model::ids::{Entry, TreeKey};
+use crate::store::files;
 
-const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 const LARGEST_NEW_FILE: u64 = 500 << 10;
-
 const MOST_REFORMATS: u32 = 2;
 
-pub(crate) struct Commit {
-    pub id: String,
-    pub subject: String,
+pub(super) struct Commit {
+    pub step: StepCommit,
+    /// Whether it changes more than the bookkeeping.
+    pub has_work: bool,
+    /// What it does to the bookkeeping files that count, which are the user's.
     pub edits: Vec<Edit>,
+    /// Whether the user had the branch checked out when those were read.
+    pub was_checked_out: bool,
 }
 
-/// Why `git commit` has to be run again.
-pub(crate) enum HookOutcome {
+pub(super) enum CommitOutcome {
+    Made(Commit),
+    /// There was nothing to commit, or commits are turned off.
+    NotNeeded,
     /// A hook changed the files, so they must be judged again.
     Reformatted,
+    /// It holds what the hook printed.
     Refused(String),
 }
 
-/// What hooks have changed during one landing.
-#[derive(Default)]
-pub(crate) struct Reformats {
-    count: u32,
-    /// Bookkeeping as we wrote it, and as a hook left it.
-    bookkeeping: Vec<Edit>,
+/// The attempts to commit one piece of work.
+pub(super) struct Committer<'a> {
+    message: &'a dyn Fn() -> String,
+    rewrite: Rewrite<'a>,
+    reformats: u32,
+    /// What hooks have made of the bookkeeping as we wrote it.
+    hooked: Vec<Edit>,
 }
 
-impl Reformats {
-    fn apply(&self, edit: &mut Edit) {
-        for hooked in &self.bookkeeping {
-            if (&hooked.path, &hooked.before) == (&edit.path, &edit.after) {
-                edit.after.clone_from(&hooked.after);
-            }
-        }
+impl<'a> Committer<'a> {
+    pub fn new(message: &'a dyn Fn() -> String, rewrite: Rewrite<'a>) -> Self {
+        Self { message, rewrite, reformats: 0, hooked: Vec::new() }
     }
-}
 
-impl Workspace {
-    /// `None` when there is nothing to commit.
-    pub(crate) async fn commit(
-        &mut self,
-        landing: &Landing<'_>,
-        key: String,
-        reformats: &mut Reformats,
-    ) -> Result<Result<Option<Commit>, HookOutcome>> {
-        let mut survey = self.reconcile().await?.clone();
-        let mut edits = bookkeeping::edits(&self.site, landing.edit)?;
-        edits.iter_mut().for_each(|edit| reformats.apply(edit));
-        (self.surveyed, self.assignment.judged) = (None, Some(key));
-        self.save()?;
-        self.write_bookkeeping(&edits, |edit| &edit.after)?;
-        if !self.session().settings.commits.enabled {
-            self.has_leftovers = true;
-            return Ok(Ok(None));
+    /// Under verification, `judged` is the key of the staged tree, which the commit must have.
+    pub async fn commit(&mut self, workspace: &mut Workspace, judged: TreeKey) -> Result<CommitOutcome> {
+        let checkout = workspace.checkout.clone();
+        let mut changes = reconcile(workspace).await?.clone();
+        workspace.forget_changes();
+        workspace.assignment.judged = Some(judged);
+        workspace.save()?;
+        let was_checked_out = checkout.branch.is_checked_out().await?;
+        let edits = self.write_bookkeeping(workspace).await?;
+        if let Home::InPlace(in_place) = &mut workspace.home
+            && !checkout.session.settings.commits.enabled
+        {
+            in_place.has_leftovers = true;
+            return Ok(CommitOutcome::NotNeeded);
         }
-        if !self.assignment.is_verified {
-            self.leave_out_odd_files(&mut survey.work);
+        if !workspace.assignment.is_verified {
+            leave_out_odd_files(workspace, &mut changes.work);
         }
-        if survey.work.iter().any(|change| change.path.ends_with(".gitignore")) {
-            self.warn_of_revealed_files(&survey);
+        warn_of_revealed_files(workspace, &changes);
+        if changes.work.is_empty() && !has_bookkeeping_to_commit(workspace, &edits).await? {
+            return Ok(CommitOutcome::NotNeeded);
         }
-        if survey.work.is_empty() && !self.has_bookkeeping_to_commit(&edits).await? {
-            return Ok(Ok(None));
-        }
-        let message = self.full_message(&(landing.message)());
-        let attempt = async {
-            let captured = self.run_git_commit(&survey, &message).await?;
-            self.inspect_commit(captured, &edits, &survey.work).await
-        };
-        let rebuff = match attempt.await {
-            Ok(Ok(id)) => {
-                let subject = message.lines().next().unwrap_or_default().to_owned();
-                return Ok(Ok(Some(Commit { id, subject, edits })));
-            }
-            Ok(Err(HookOutcome::Reformatted)) if reformats.count >= MOST_REFORMATS => {
-                Ok(HookOutcome::Refused("The hook changes the files every time that it runs.".into()))
-            }
-            Ok(Err(rebuff)) => Ok(rebuff),
+        let text = checkout.session.secrets.mask(&(self.message)()).into_owned();
+        let message = message::with_trailer(&text, &workspace.assignment.step);
+        let inspected = match run_git_commit(workspace, &changes, &message).await {
+            Ok(ran) => inspect(workspace, ran, &edits, &changes.work).await,
             Err(error) => Err(error),
         };
-        let (hooked, is_again) = (self.changed_since_written(&edits)?, matches!(rebuff, Ok(HookOutcome::Reformatted)));
-        if !self.is_private() && self.session().repository.head().await? == self.assignment.base {
-            // A change that no further attempt takes along may be a task that the user added while the hook ran.
-            edits.retain(|edit| is_again || hooked.iter().all(|it| it.path != edit.path));
-            self.write_bookkeeping(&edits, |edit| &edit.before)?;
-        }
-        reformats.count += 1;
-        reformats.bookkeeping.extend(hooked);
-        rebuff.map(Err)
-    }
-
-    fn warn_of_revealed_files(&self, survey: &Survey) {
-        let paths = survey.rest.iter().map(|change| &change.path);
-        let revealed = listed(paths.filter(|path| self.site.custody.borrow().was_ignored(&self.git, path)));
-        if !revealed.is_empty() {
-            self.warn(format!("git no longer ignores your {revealed}; the loop still keeps that out of its commits"));
-        }
-    }
-
-    /// Without verification, new links, large files and binary files stay out, as they did in the original module.
-    fn leave_out_odd_files(&mut self, work: &mut Vec<Change>) {
-        let is_odd = |change: &mut Change| {
-            let file = self.git.file(&change.path);
-            let is_binary = || {
-                let mut start = Vec::new();
-                std::fs::File::open(&file).and_then(|file| file.take(8000).read_to_end(&mut start)).is_ok()
-                    && start.contains(&0)
-            };
-            change.is_untracked()
-                && std::fs::symlink_metadata(&file)
-                    .is_ok_and(|it| it.is_symlink() || it.len() > LARGEST_NEW_FILE || is_binary())
+        let outcome = match inspected {
+            Ok(HookOutcome::Committed(id)) => {
+                let step = StepCommit { id, subject: message.lines().next().unwrap_or_default().to_owned() };
+                return Ok(CommitOutcome::Made(Commit {
+                    step,
+                    has_work: !changes.work.is_empty(),
+                    edits,
+                    was_checked_out,
+                }));
+            }
+            Ok(HookOutcome::Reformatted) => self.count_reformat(workspace).await,
+            Ok(HookOutcome::Refused(output)) => Ok(CommitOutcome::Refused(output)),
+            Err(error) => Err(error),
         };
-        let odd: Vec<String> = work.extract_if(.., is_odd).map(|change| change.path).collect();
-        self.has_leftovers = !odd.is_empty();
-        let unmentioned = listed(odd.into_iter().filter(|path| self.left_out.insert(path.clone())));
-        if !unmentioned.is_empty() {
-            self.warn(format!(
-                "left {unmentioned} uncommitted: without verification, new links, binary files and files over 500 KiB stay out"
-            ));
-        }
+        self.take_bookkeeping_back(workspace, &edits, matches!(outcome, Ok(CommitOutcome::Reformatted))).await?;
+        outcome
     }
 
-    fn full_message(&self, message: &str) -> String {
-        let message = self.session().secrets.mask(message);
-        let (subject, body) = message.split_once('\n').unwrap_or((&message, ""));
-        let (subject, body) = (clip(&one_line(subject), 300).into_owned(), printable(body.trim()));
-        // Trailers count only when they share the last paragraph.
-        let ends_in_trailer = body.lines().last().is_some_and(|line| line.starts_with("Co-Authored-By: "));
-        let gap = if body.is_empty() {
-            ""
-        } else if ends_in_trailer {
-            "\n"
-        } else {
-            "\n\n"
-        };
-        format!("{subject}\n\n{body}{gap}{STEP_TRAILER}: {}\n", self.assignment.step)
+    async fn count_reformat(&mut self, workspace: &Workspace) -> Result<CommitOutcome> {
+        let is_overtaken =
+            !workspace.is_private() && workspace.checkout.branch.tip().await? != workspace.assignment.base;
+        self.reformats += u32::from(!is_overtaken);
+        if self.reformats > MOST_REFORMATS {
+            return Ok(CommitOutcome::Refused("The hook changes the files every time that it runs.".into()));
+        }
+        Ok(CommitOutcome::Reformatted)
     }
 
-    async fn run_git_commit(&self, survey: &Survey, message: &str) -> Result<Captured> {
-        let git = &self.git;
-        let bookkeeping = self.site.committed_bookkeeping.iter().map(|path| Change {
-            path: path.clone(),
-            is_unstaged: true,
-            ..Change::default()
-        });
-        git.stage(survey.work.iter().chain(&bookkeeping.collect::<Vec<_>>())).await?;
-        let settings = &self.session().settings;
-        let timeout = settings.checks.timeout.or(settings.agents.idle_timeout);
-        let is_foreign =
-            |change: &&Change| change.is_staged() && !self.site.committed_bookkeeping.contains(&change.path);
-        let foreign: Vec<&Change> = survey.rest.iter().filter(is_foreign).collect();
-        if foreign.is_empty() {
-            return git.commit(message, timeout).await;
+    async fn write_bookkeeping(&self, workspace: &Workspace) -> Result<Vec<Edit>> {
+        let bookkeeping = &workspace.checkout.bookkeeping;
+        let mut written = Vec::new();
+        for mut edit in bookkeeping.edits(self.rewrite).await? {
+            for hooked in &self.hooked {
+                if hooked.path == edit.path && hooked.before == edit.after {
+                    edit.after.clone_from(&hooked.after);
+                }
+            }
+            match workspace.home {
+                Home::InPlace(_) => edit = bookkeeping.write(edit, self.rewrite).await?,
+                Home::Private(_) => private::write_bookkeeping(workspace, &edit.path, edit.after.as_deref())?,
+            }
+            written.push(edit);
         }
-        // What the user has staged stays staged, and out of this commit.
-        let (apart, _scratch) = git.on_copy_of_index(&self.layout)?;
-        apart.set_entries(foreign.iter().map(|change| (change.path.as_str(), change.in_head.as_ref()))).await?;
-        let captured = apart.commit(message, timeout).await?;
-        if captured.end.succeeded() {
-            let committed = git.differences(&self.assignment.base, "HEAD").await?;
-            let ours = committed.iter().filter(|it| foreign.iter().all(|change| change.path != it.path));
-            git.set_entries(ours.map(|it| (it.path.as_str(), it.to.as_ref()))).await?;
-        }
-        Ok(captured)
+        Ok(written)
     }
 
-    /// Returns the commit, if it stands.
-    async fn inspect_commit(
-        &self,
-        captured: Captured,
+    /// Without a commit, the task must not look done. `is_tried_again` says that another attempt follows.
+    async fn take_bookkeeping_back(
+        &mut self,
+        workspace: &Workspace,
         edits: &[Edit],
-        work: &[Change],
-    ) -> Result<Result<String, HookOutcome>> {
-        let (repository, base) = (&self.session().repository, &self.assignment.base);
-        let has_hooks = COMMIT_HOOKS.iter().any(|hook| repository.layout.hooks.join(hook).exists());
-        let output = printable(&self.session().secrets.mask(captured.output.trim())).into_owned();
-        // A post-commit hook that hangs does not undo the commit.
-        let is_made = captured.end.succeeded() || self.git.find_step(base, &self.assignment.step).await?.is_some();
-        let is_a_hooks_refusal = has_hooks && matches!(captured.end, End::Exited(_)) && !is_gits_own_failure(&output);
-        if !is_made && !is_a_hooks_refusal {
-            let halt = Halt::failed(
-                format!("nothing was committed: `git commit` {}\n{output}", captured.end.words()).trim_end(),
-            );
-            return Err(halt.hint("the work is kept; mend this and run the same command again").into());
+        is_tried_again: bool,
+    ) -> Result<()> {
+        let hooked = changed_since_written(workspace, edits)?;
+        if !workspace.is_private() && workspace.checkout.branch.tip().await? == workspace.assignment.base {
+            for edit in edits {
+                // A change that no further attempt takes along may be a task that the user added while the hook ran.
+                let present = hooked.iter().find(|it| is_tried_again && it.path == edit.path).unwrap_or(edit);
+                let back = Edit { before: present.after.clone(), ..edit.reversed() };
+                workspace.checkout.bookkeeping.write_if_unchanged(&back).await?;
+            }
         }
-        let is_touched =
-            has_hooks && (!self.changed_since_written(edits)?.is_empty() || self.has_unstaged(work).await?);
-        if !is_made {
-            return Ok(Err(if is_touched { HookOutcome::Reformatted } else { HookOutcome::Refused(output) }));
-        }
-        let id = if self.is_private() { self.git.head().await? } else { repository.head().await? };
-        let is_unjudged = self.assignment.is_verified && Some(self.site.key_of(&id).await?) != self.assignment.judged;
-        let has_swept = has_hooks && self.has_swept_user_files(&id).await?;
-        if is_touched || is_unjudged || has_swept {
-            self.git.move_head(&id, base, "a hook changed the commit").await?;
-            return Ok(Err(if has_swept {
-                HookOutcome::Refused("The hook stages the user's uncommitted files.".into())
-            } else {
-                HookOutcome::Reformatted
-            }));
-        }
-        Ok(Ok(id))
-    }
-
-    async fn has_unstaged(&self, work: &[Change]) -> Result<bool> {
-        let is_work = |change: &Change| work.iter().any(|own| own.path == change.path);
-        Ok(self.git.status().await?.changes.iter().any(|it| it.is_unstaged && !it.is_dirty_submodule && is_work(it)))
+        self.hooked.extend(hooked);
+        Ok(())
     }
 }
 
-/// No fixer can mend these.
-fn is_gits_own_failure(output: &str) -> bool {
-    git::is_lock_message(output)
-        || ["failed to sign", "failed to write commit object", "No space left"].iter().any(|it| output.contains(it))
+async fn has_bookkeeping_to_commit(workspace: &Workspace, edits: &[Edit]) -> Result<bool> {
+    for edit in edits.iter().filter(|edit| workspace.checkout.bookkeeping.is_committed(&edit.path)) {
+        if edit.changes_something() {
+            return Ok(true);
+        }
+        let is_uncommitted = match workspace.home {
+            Home::InPlace(_) => workspace.git.status().await?.changes.iter().any(|change| change.path == edit.path),
+            Home::Private(_) => workspace.git.file_at(&workspace.assignment.base, &edit.path).await? != edit.after,
+        };
+        if is_uncommitted {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn warn_of_revealed_files(workspace: &Workspace, changes: &Changes) {
+    if !changes.work.iter().any(|change| change.path.ends_with(".gitignore")) {
+        return;
+    }
+    let ownership = workspace.checkout.ownership.borrow();
+    let was_ignored = |path: &&String| ownership.was_ignored(path, files::modified(&workspace.git.file(path)));
+    let revealed = listed(changes.rest.iter().map(|change| &change.path).filter(was_ignored));
+    if !revealed.is_empty() {
+        workspace.warn(format!("git no longer ignores your {revealed}; the loop still keeps that out of its commits"));
+    }
+}
+
+/// Without verification, new links, large files and binary files stay out, as they did in the original module.
+fn leave_out_odd_files(workspace: &mut Workspace, work: &mut Vec<Change>) {
+    let Home::InPlace(in_place) = &mut workspace.home else { return };
+    let odd = work.extract_if(.., |change| change.is_untracked() && is_odd(&workspace.git, &change.path));
+    let odd: Vec<String> = odd.map(|change| change.path).collect();
+    in_place.has_leftovers = !odd.is_empty();
+    let unmentioned = listed(odd.into_iter().filter(|path| in_place.passed_over.insert(path.clone())));
+    if !unmentioned.is_empty() {
+        workspace.warn(format!(
+            "left {unmentioned} uncommitted: without verification, new links, binary files and files over 500 KiB stay out"
+        ));
+    }
+}
+
+fn is_odd(git: &Git, path: &str) -> bool {
+    let file = git.file(path);
+    std::fs::symlink_metadata(&file)
+        .is_ok_and(|it| it.is_symlink() || it.len() > LARGEST_NEW_FILE || files::is_binary(&file))
+}
+
+async fn run_git_commit(workspace: &Workspace, changes: &Changes, message: &str) -> Result<Captured> {
+    if let Home::Private(private) = &workspace.home {
+        private.repository.restore_config()?;
+    }
+    let git = workspace.git.with_environment(workspace.environment());
+    let committed = &workspace.checkout.bookkeeping.committed;
+    let bookkeeping: Vec<Change> =
+        committed.iter().map(|path| Change { path: path.clone(), is_unstaged: true, ..Change::default() }).collect();
+    git.stage(changes.work.iter().chain(&bookkeeping)).await?;
+    let settings = &workspace.session().settings;
+    let timeout = settings.checks.timeout.or(settings.agents.idle_timeout);
+    let others = changes.rest.iter().chain(&changes.bookkeeping);
+    let foreign: Vec<&Change> = others.filter(|it| it.is_staged() && !committed.contains(&it.path)).collect();
+    if foreign.is_empty() {
+        return git.commit(message, timeout).await;
+    }
+    // What the user has staged stays staged, and out of this commit.
+    let apart = git.copy_of_index(workspace.layout()).await?;
+    apart.git.unstage(foreign.iter().copied()).await?;
+    let ran = apart.git.commit(message, timeout).await?;
+    if ran.end.succeeded() {
+        let differences = git.differences(&workspace.assignment.base.tree(), &git.head().await?.tree()).await?;
+        let ours = differences.into_iter().filter(|it| foreign.iter().all(|change| change.path != it.path));
+        git.set_entries(&ours.map(|it| (it.path, it.to)).collect::<Vec<Entry>>()).await?;
+    }
+    Ok(ran)
 }

@@ -1,135 +1,232 @@
-//! From work in hand to one commit on the branch. Under verification that commit is the tree that passed.
+//! The land step: from work in hand to one commit on the branch. Under verification, that is the tree that passed.
 
-pub mod commit;
+mod commit;
+mod inspection;
+mod message;
+mod order;
+mod publishing;
 pub mod queue;
-pub mod rejection;
+mod speculation;
+
+use std::rc::Rc;
 
 use anyhow::Result;
+use serde::Serialize;
 
-use crate::kernel::checkout::bookkeeping;
-use crate::kernel::checkout::bookkeeping::Edit;
-use crate::kernel::checkout::branch::{advance, in_the_way, status_of_branch};
-use crate::kernel::checkout::remote;
-use crate::kernel::gate::Gate;
-use crate::kernel::landing::commit::{Commit, HookOutcome, Reformats};
-pub use crate::kernel::landing::rejection::Rejection;
-use crate::kernel::workspace::Workspace;
+use self::commit::{Commit, CommitOutcome, Committer};
+use self::queue::MergeQueue;
+use self::speculation::Front;
+use super::checkout::bookkeeping::Rewrite;
+use super::checkout::fast_forward::Moved;
+use super::gate::Gate;
+use super::gate::runner::GateRunner;
+use super::judge::check::{self, Checked};
+use super::judge::rejection::Rejection;
+use super::workspace::{Home, Origin, Workspace, lifecycle, private, reconcile, rollback};
+use crate::git::StepCommit;
 use crate::model::event::Event;
-use crate::store::files;
+use crate::model::ids::TreeKey;
 
 pub struct Landing<'a> {
+    /// What a verified commit must pass. One that completes no task and has only bookkeeping needs none of them.
     pub gates: &'a [Gate],
-    /// Asked at the last moment, since a subject may hold a running number.
+    /// It is asked at the last moment, since a subject may hold a running number.
     pub message: &'a dyn Fn() -> String,
-    /// Given a bookkeeping file's path and text, returns its new text. It may be called more than once.
-    pub edit: &'a dyn Fn(&str, &str) -> String,
+    pub rewrite: Rewrite<'a>,
     /// How many tasks this completes.
     pub tasks: u64,
 }
 
-impl Landing<'_> {
-    /// Only the bookkeeping as it stands, which needs no gates.
-    pub fn of_bookkeeping<'a>(message: &'a dyn Fn() -> String) -> Landing<'a> {
-        Landing { gates: &[], message, edit: &|_, text| text.to_owned(), tasks: 0 }
+impl<'a> Landing<'a> {
+    /// A landing that completes no task, and takes the bookkeeping as it stands.
+    pub fn new(gates: &'a [Gate], message: &'a dyn Fn() -> String) -> Self {
+        Self { gates, message, rewrite: &|_, text| text.to_owned(), tasks: 0 }
     }
 }
 
-enum Published {
+#[must_use]
+pub enum LandingOutcome {
+    /// The work is on the branch, or there was nothing to commit.
     Landed,
-    /// Someone else was first.
-    Overtaken,
-    UserFiles(Vec<String>),
+    Rejected(Rejection),
 }
 
-impl Workspace {
-    /// Gates the work, commits it and moves the branch. Returns the commit, if there was anything to commit.
+/// Whether work that is done again after a conflict may meet another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Redo {
+    BesideOthers,
+    /// Nobody else lands anything until this work has.
+    Alone,
+}
+
+enum Attempt {
+    Ended(LandingOutcome),
+    /// A hook changed the files, or someone else moved the branch first.
+    Again,
+}
+
+pub struct Lander {
+    runner: Rc<GateRunner>,
+    pub queue: MergeQueue,
+}
+
+impl Lander {
+    pub fn new(runner: Rc<GateRunner>) -> Self {
+        Self { runner, queue: MergeQueue::default() }
+    }
+
+    /// Gates the work, commits it and moves the branch.
     ///
     /// Safe to repeat: the step's trailer shows when an earlier process got that far.
-    pub async fn land(&mut self, landing: &Landing<'_>) -> Result<Result<Option<String>, Rejection>> {
-        let site = self.site.clone();
-        if let Some((id, subject)) = self.landed.take() {
-            return self.announce(landing, Some(Commit { id, subject, edits: Vec::new() }), true).map(Ok);
+    pub async fn land(&self, workspace: &mut Workspace, landing: &Landing<'_>) -> Result<LandingOutcome> {
+        if let Origin::Landed(commit) = workspace.origin.clone() {
+            workspace.origin = Origin::Adopted;
+            announce_earlier(workspace, landing, &commit)?;
+            return Ok(LandingOutcome::Landed);
         }
-        let mut reformats = Reformats::default();
+        let mut committer = Committer::new(landing.message, landing.rewrite);
         loop {
-            let mut ticket = None;
-            if self.is_private() {
-                if let Some(setback) = self.objection().await? {
-                    return Ok(Err(setback));
-                }
-                let work = self.stage_tree().await?;
-                match site.queue.reach_front(self, &work, landing.gates).await? {
-                    Ok((front, Ok(()))) => ticket = Some(front),
-                    Ok((_, Err(failure))) => return Ok(Err(Rejection::Red(failure))),
-                    Err(conflict) => return Ok(Err(conflict)),
-                }
-            }
-            let key = match self.assignment.is_verified {
-                true => self.check(landing.gates).await?,
-                false => self.needed_user_files().map_or(Ok(String::new()), Err),
+            let needs_gates = landing.tasks > 0 || reconcile::has_work(workspace).await?;
+            let gates = if needs_gates { landing.gates } else { &[] };
+            let attempt = match workspace.home {
+                Home::InPlace(_) => self.land_in_place(workspace, landing, gates, &mut committer).await?,
+                Home::Private(_) => self.land_through_queue(workspace, landing, gates, &mut committer).await?,
             };
-            let key = match key {
-                Ok(key) => key,
-                Err(setback) => return Ok(Err(setback)),
-            };
-            let commit = match self.commit(landing, key, &mut reformats).await? {
-                Ok(commit) => commit,
-                Err(HookOutcome::Reformatted) => continue,
-                Err(HookOutcome::Refused(output)) => return Ok(Err(Rejection::Refused(output))),
-            };
-            if let Some(commit) = commit.as_ref().filter(|_| self.is_private()) {
-                let published = self.publish(commit, landing).await?;
-                if !matches!(published, Published::Landed) {
-                    self.git.move_head(&commit.id, &self.assignment.base, "not published").await?;
-                    match published {
-                        Published::UserFiles(paths) => return Ok(Err(Rejection::UserFiles(paths))),
-                        _ => continue,
-                    }
-                }
+            if let Attempt::Ended(outcome) = attempt {
+                return Ok(outcome);
             }
-            if commit.is_none() && self.is_private() {
-                bookkeeping::apply(&site, landing.edit).await?;
-            }
-            let landed = self.announce(landing, commit, false);
-            ticket.into_iter().for_each(|ticket| ticket.landed());
-            return landed.map(Ok);
         }
     }
 
-    /// Moves the user's branch, and the remote's, to a commit that was made in a worktree.
-    async fn publish(&self, commit: &Commit, landing: &Landing<'_>) -> Result<Published> {
-        let (site, base, git) = (&self.site, &self.assignment.base, &self.session().repository.git);
-        let _moving = site.moving.lock().await;
-        let status = status_of_branch(site).await?;
-        if status.head != *base {
-            return Ok(Published::Overtaken);
+    async fn land_in_place(
+        &self,
+        workspace: &mut Workspace,
+        landing: &Landing<'_>,
+        gates: &[Gate],
+        committer: &mut Committer<'_>,
+    ) -> Result<Attempt> {
+        let judged = match self.check(workspace, gates).await? {
+            Checked::Passed(key) => key,
+            Checked::Rejected(rejection) => return Ok(rejected(rejection)),
+        };
+        match committer.commit(workspace, judged).await? {
+            CommitOutcome::Made(commit) => announce(workspace, landing, Some(&commit)),
+            CommitOutcome::NotNeeded => announce(workspace, landing, None),
+            CommitOutcome::Reformatted => Ok(Attempt::Again),
+            CommitOutcome::Refused(output) => Ok(rejected(Rejection::Refused(output))),
         }
-        let differences = git.differences(base, &commit.id).await?;
-        let in_the_way = in_the_way(site, &status, &differences).await?;
-        if !in_the_way.is_empty() {
-            return Ok(Published::UserFiles(in_the_way));
-        }
-        if !remote::push(site, base, &commit.id).await? {
-            return Ok(Published::Overtaken);
-        }
-        // The user may have edited the file while the commit was being made.
-        let is_current = |edit: &Edit| files::read_optional(&git.file(&edit.path)).is_ok_and(|now| now == edit.before);
-        let edits =
-            if commit.edits.iter().all(is_current) { &commit.edits } else { &bookkeeping::edits(site, landing.edit)? };
-        let moved = advance(site, base, &commit.id, &differences, edits).await?;
-        Ok(if moved { Published::Landed } else { Published::Overtaken })
     }
 
-    fn announce(&mut self, landing: &Landing<'_>, commit: Option<Commit>, is_repeat: bool) -> Result<Option<String>> {
-        let is_new = landing.tasks > 0 && self.count(|ledger| ledger.tasks_done += landing.tasks)?;
-        if let Some(Commit { id, subject, .. }) = commit.as_ref().filter(|_| is_new || !is_repeat) {
-            self.emit(Event::Committed { commit: id.clone(), subject: subject.clone() });
-            self.assignment.base.clone_from(id);
-        }
-        if is_new {
-            let tasks_done = self.session().ledger().tasks_done;
-            self.emit(Event::TaskDone { tasks_done });
-        }
-        Ok(commit.map(|commit| commit.id))
+    async fn land_through_queue(
+        &self,
+        workspace: &mut Workspace,
+        landing: &Landing<'_>,
+        gates: &[Gate],
+        committer: &mut Committer<'_>,
+    ) -> Result<Attempt> {
+        let ticket = match speculation::reach_front(&self.queue, &self.runner, workspace, gates).await? {
+            Front::Reached(ticket) => ticket,
+            Front::Rejected(rejection) => return Ok(rejected(rejection)),
+        };
+        // The pass is remembered, so this runs the gates again only if they have rewritten something.
+        let judged = match self.check(workspace, gates).await? {
+            Checked::Passed(key) => key,
+            Checked::Rejected(rejection) => return Ok(rejected(rejection)),
+        };
+        let commit = match committer.commit(workspace, judged).await? {
+            CommitOutcome::Made(commit) => Some(commit),
+            CommitOutcome::NotNeeded => None,
+            CommitOutcome::Reformatted => return Ok(Attempt::Again),
+            CommitOutcome::Refused(output) => return Ok(rejected(Rejection::Refused(output))),
+        };
+        let attempt = match publishing::publish(workspace, commit.as_ref(), landing.rewrite).await? {
+            Moved::Yes => {
+                ticket.landed();
+                return announce(workspace, landing, commit.as_ref());
+            }
+            Moved::Overtaken => Attempt::Again,
+            Moved::Blocked(paths) => rejected(Rejection::UserFiles(paths)),
+        };
+        private::point_at(workspace, &workspace.assignment.base.clone())?;
+        Ok(attempt)
     }
+
+    /// Work that is not verified passes with no key, unless it needs a file of the user's.
+    async fn check(&self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Checked> {
+        if workspace.assignment.is_verified {
+            return check::check(&self.runner, workspace, gates).await;
+        }
+        Ok(check::needed_user_files(workspace).map_or(Checked::Passed(TreeKey::default()), Checked::Rejected))
+    }
+
+    /// After a conflict, parks the work and moves to the tip of the branch. Returns the stage to go on with.
+    ///
+    /// `restart` makes that stage from a sentence on where the work went. It is recorded first, so that a crash
+    /// cannot land an empty tree.
+    pub async fn begin_again<S: Serialize>(
+        &self,
+        workspace: &mut Workspace,
+        redo: Redo,
+        restart: impl FnOnce(&str) -> S,
+    ) -> Result<S> {
+        let parked = rollback::park(workspace, "conflict").await?;
+        let whereabouts = parked.map(|parked| format!("You can read it with `git show {}`.", parked.reference));
+        let stage = restart(&whereabouts.unwrap_or_default());
+        workspace.keep_stage(&stage)?;
+        if redo == Redo::Alone {
+            rollback::restore(workspace).await?;
+            self.queue.reserve(workspace.worker).await;
+        }
+        lifecycle::start_over(workspace).await?;
+        Ok(stage)
+    }
+}
+
+fn rejected(rejection: Rejection) -> Attempt {
+    Attempt::Ended(LandingOutcome::Rejected(rejection))
+}
+
+fn announce(workspace: &mut Workspace, landing: &Landing<'_>, commit: Option<&Commit>) -> Result<Attempt> {
+    if let Some(commit) = commit.filter(|commit| commit.has_work) {
+        owe_closing_check(workspace, &commit.step)?;
+    }
+    let is_counted_now = count_tasks(workspace, landing)?;
+    if let Some(commit) = commit {
+        announce_commit(workspace, &commit.step);
+    }
+    if is_counted_now {
+        announce_tasks(workspace);
+    }
+    Ok(Attempt::Ended(LandingOutcome::Landed))
+}
+
+/// The process that made the commit may have counted and announced it too.
+fn announce_earlier(workspace: &mut Workspace, landing: &Landing<'_>, commit: &StepCommit) -> Result<()> {
+    if count_tasks(workspace, landing)? {
+        owe_closing_check(workspace, commit)?;
+        announce_commit(workspace, commit);
+        announce_tasks(workspace);
+    }
+    Ok(())
+}
+
+fn owe_closing_check(workspace: &Workspace, commit: &StepCommit) -> Result<()> {
+    if !workspace.assignment.is_verified {
+        return Ok(());
+    }
+    workspace.session().update(|checkpoint| checkpoint.ledger.unchecked = Some(commit.id.clone()))
+}
+
+fn count_tasks(workspace: &Workspace, landing: &Landing<'_>) -> Result<bool> {
+    Ok(landing.tasks > 0 && workspace.count_once(|ledger| ledger.tasks_done += landing.tasks)?)
+}
+
+fn announce_commit(workspace: &mut Workspace, commit: &StepCommit) {
+    workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone() });
+    workspace.assignment.base = commit.id.clone();
+}
+
+fn announce_tasks(workspace: &Workspace) {
+    let tasks_done = workspace.session().ledger().tasks_done;
+    workspace.emit(Event::TaskDone { tasks_done });
 }

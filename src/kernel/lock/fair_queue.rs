@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::kernel::lock::tree_lock::TreeLock;
-use crate::kernel::session::Session;
+use super::tree_lock::TreeLock;
+use crate::kernel::session::{Session, budget, waiting};
 use crate::model::halt::{Halt, HaltKind};
 use crate::store::files;
 use crate::store::lock::{self, Lock};
@@ -29,14 +29,17 @@ impl Ticket {
 
     fn is_first(&self) -> bool {
         let queue = self.path.parent().map(files::children).unwrap_or_default();
-        let (held, lapsed): (Vec<_>, Vec<_>) =
-            queue.iter().filter(|it| **it < self.path).partition(|it| Lock::is_held(it));
-        // One that is new may only not be locked yet.
-        let is_old = |path: &&&PathBuf| {
-            path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age > POLL))
-        };
-        lapsed.iter().filter(is_old).for_each(|path| _ = files::remove(path));
-        held.is_empty()
+        let mut is_first = true;
+        for ahead in queue.iter().filter(|path| **path < self.path) {
+            // A ticket that is new may only not be locked yet.
+            let is_old = files::modified(ahead).is_some_and(|at| at.elapsed().is_ok_and(|age| age > POLL));
+            if Lock::is_held(ahead) {
+                is_first = false;
+            } else if is_old {
+                let _ = files::remove(ahead);
+            }
+        }
+        is_first
     }
 }
 
@@ -48,13 +51,15 @@ impl Drop for Ticket {
 
 /// Runs `work` while this loop alone has the tree.
 pub async fn take<T>(session: &Session, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let tenancy = queue_up(session).await?;
-    tenancy.notes.iter().for_each(|note| session.warn(note));
+    let lock = queue_up(session).await?;
+    for note in &lock.notes {
+        session.warn(note);
+    }
     let result = work.await;
-    match tenancy.release(result.is_ok()).await {
-        Ok(notes) => notes.into_iter().for_each(|note| session.warn(note)),
-        // The reaper tries again, and what the turn achieved still counts.
-        Err(error) => session.warn(format!("cannot hand the working tree back: {error:#}")),
+    let released = lock.release(result.is_ok()).await;
+    // The reaper tries again, and what the turn achieved still counts.
+    for note in released.unwrap_or_else(|error| vec![format!("cannot hand the working tree back: {error:#}")]) {
+        session.warn(note);
     }
     result
 }
@@ -62,18 +67,19 @@ pub async fn take<T>(session: &Session, work: impl Future<Output = Result<T>>) -
 async fn queue_up(session: &Session) -> Result<TreeLock> {
     let mut has_said = false;
     loop {
-        session.proceed().await?;
+        waiting::proceed(session).await?;
         // A loop that is paused gives up its place.
         let ticket = Ticket::draw(session).await?;
         while !session.run.is_paused() {
-            session.check_budget()?;
+            budget::check(session)?;
             if ticket.is_first() && !TreeLock::is_taken(&session.repository) {
                 match TreeLock::acquire(&session.repository).await {
                     Err(error) if Halt::of(&error).kind == HaltKind::Busy => {}
-                    tenancy => return tenancy,
+                    acquired => return acquired,
                 }
             }
-            if !std::mem::replace(&mut has_said, true) {
+            if !has_said {
+                has_said = true;
                 session.info("another run is using this working tree; waiting for a turn");
             }
             session.host().interrupt.guard(tokio::time::sleep(POLL)).await?;

@@ -1,162 +1,248 @@
-//! Hands the working tree back to the user. The loop does this as it ends, the reaper when the loop is
-//! killed, and the next run when both were.
-
-use std::path::PathBuf;
+//! Hands the working tree back to the user.
+//!
+//! The loop does this as it ends, the reaper when the loop is killed, and the next run when both were. The steps:
+//!
+//! 1. Finish a move of the branch that was cut short.
+//! 2. Put each assignment's private work on its shelf ref, and only then remove the private repositories.
+//! 3. In the user's tree, take back the commits that must not stand, and put back the user's stash, files and index.
+//! 4. Record the fingerprints of the unfinished work there, and that the tree is no longer held.
+//!
+//! Each step is safe to repeat, so a crash in here leaves the rest to whoever comes next.
 
 use anyhow::Result;
 
 use crate::formats::plain_text::listed;
-use crate::git::{Difference, Git};
-use crate::kernel::agent::attempt::REFLOG_ACTION;
-use crate::kernel::checkout;
-use crate::kernel::checkout::branch;
-use crate::kernel::checkout::ownership::{self, FileOwnership};
-use crate::kernel::checkout::worktree;
+use crate::git::Status;
+use crate::kernel::checkout::artifacts::GateArtifacts;
+use crate::kernel::checkout::foreign::{self, ForeignVersions};
+use crate::kernel::checkout::keys::TreeKeys;
+use crate::kernel::checkout::ownership::{FileOwnership, Owner};
+use crate::kernel::checkout::private::{HELD_REFERENCES, registry};
+use crate::kernel::checkout::{fast_forward, history, user_files};
 use crate::kernel::session::repository::Repository;
-use crate::kernel::workspace::assignment::{Assignment, Location};
-use crate::kernel::workspace::reconcile::Survey;
-use crate::kernel::workspace::rollback::Parked;
-use crate::kernel::workspace::shelf;
+use crate::kernel::workspace::changes::Changes;
+use crate::kernel::workspace::parked::Parked;
+use crate::kernel::workspace::rescue;
+use crate::store::assignment::{Assignment, Location};
 use crate::store::files;
-use crate::store::values;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Moment {
-    /// The run finished: what it left uncommitted on purpose is the user's from now on.
+pub(super) enum Moment {
+    /// The run finished. What it left uncommitted on purpose is the user's from now on.
     Finished,
     Interrupted,
     /// The loop was killed a moment ago. Nobody hears of it until the next run.
     Killed,
-    /// Some time after the loop died, so the user may have changed things too.
+    /// The loop died some time ago, so the user may have changed things too.
     Late,
 }
 
-/// Returns what the user should be told. Safe to repeat.
-pub(crate) async fn leave(repository: &Repository, moment: Moment) -> Result<Vec<String>> {
-    let mut notes: Vec<String> = branch::finish_move(repository, moment == Moment::Late).await?.into_iter().collect();
-    let mut custody = FileOwnership::load(&repository.store)?;
+/// Returns what the user should be told.
+pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result<Vec<String>> {
+    let mut notes = Vec::from_iter(fast_forward::finish_interrupted(repository, moment == Moment::Late).await?);
+    let ownership = FileOwnership::load(&repository.store)?;
     let mut assignments = Assignment::all(&repository.store)?;
-    for path in &custody.bookkeeping {
+    for path in &ownership.bookkeeping {
         files::remove(&repository.git.file(&format!("{path}{}", files::TEMPORARY_SUFFIX)))?;
     }
     for assignment in &mut assignments {
         if moment != Moment::Late {
-            assignment.keep_as_left(&repository.store, &repository.git, &custody.bookkeeping)?;
+            keep_bookkeeping_as_left(repository, &ownership, assignment).await?;
         }
-        notes.extend(shelf::rescue(repository, &custody, assignment).await?);
+        notes.extend(rescue::shelve_work(repository, &ownership, assignment).await?);
     }
-    for directory in values::load::<Vec<PathBuf>>(&worktree::registry(repository))?.unwrap_or_default() {
-        Git::remove_worktree(&repository.layout.common_directory, &directory)?;
-        files::remove(&ownership::products_file(&repository.store, Some(&directory)))?;
+    if !registry::registered(repository)?.is_empty() {
+        notes.extend(rescue::keep_ignored_files(repository, &ownership).await?);
+        repository.git.delete_references_under(HELD_REFERENCES).await?;
+        notes.extend(registry::remove_all(repository).await?);
     }
-    files::remove(&worktree::registry(repository))?;
-    if custody.is_held {
-        notes.extend(hand_back(repository, &mut custody, &mut assignments, moment).await?);
+    if ownership.is_held {
+        let may_have_work = matches!(moment, Moment::Interrupted | Moment::Killed)
+            && (ownership.leaves_work || !assignments.is_empty());
+        let in_hand = assignments.into_iter().find(|assignment| assignment.location == Location::Here);
+        let has_work = may_have_work || in_hand.is_some();
+        let mut tree = UsersTree { repository, moment, ownership, in_hand, notes: &mut notes };
+        tree.put_back().await?;
+        tree.release(has_work).await?;
     }
     Ok(notes)
 }
 
-async fn hand_back(
+/// The first copy stands until the work is taken up again.
+async fn keep_bookkeeping_as_left(
     repository: &Repository,
-    custody: &mut FileOwnership,
-    assignments: &mut [Assignment],
-    moment: Moment,
-) -> Result<Vec<String>> {
-    let (git, store) = (&repository.git, &repository.store);
-    let may_have_work =
-        matches!(moment, Moment::Interrupted | Moment::Killed) && (custody.leaves_work || !assignments.is_empty());
-    let mut in_hand = assignments.iter_mut().find(|assignment| assignment.location == Location::Here);
-    let mut notes = Vec::new();
-    if let Some(assignment) = &in_hand {
-        take_back_commits(repository, custody, assignment, moment).await?;
-    }
-    let changed = custody.changed_user_files(repository);
-    if moment == Moment::Late && !changed.is_empty() {
-        let kept = repository.kept();
-        files::create(&kept, |kept| std::fs::rename(FileOwnership::copies(store), kept)).ok();
-        notes.push(format!(
-            "{} changed while or since the loop died; your earlier versions are in {}",
-            listed(&changed),
-            kept.display()
-        ));
-    } else if moment != Moment::Late {
-        let versions = git.versions_on_disk("HEAD", &changed).await?;
-        if let Some(assignment) = in_hand.as_mut().filter(|_| !changed.is_empty()) {
-            assignment.user_files.extend(versions);
-            assignment.save(store)?;
-        } else if !changed.is_empty() {
-            Parked::new(
-                git,
-                &git.tree_with_entries("HEAD", &versions).await?,
-                "HEAD",
-                "Parked: changes to the user's files",
-            )
-            .await?;
-        }
-        custody.restore_user_files(repository, &changed)?;
-    }
-    let status = git.status().await?;
-    if moment != Moment::Late {
-        let repairs = custody.user_index_repairs(git, &status);
-        git.set_entries(repairs.iter().map(|(path, version)| (path.as_str(), version.as_ref()))).await?;
-    }
-    let products = values::load(&ownership::products_file(store, None))?.unwrap_or_default();
-    let mut survey = Survey::of(status, git, custody, &products, false);
-    if in_hand.is_none() && !may_have_work {
-        survey.work.clear();
-    }
-    if !survey.work.is_empty() {
-        let names = listed(survey.work.iter().map(|change| &change.path));
-        if moment == Moment::Late {
-            let tree = survey.tree_with(git, survey.work.iter()).await?;
-            let parked = Parked::new(git, &tree, &survey.head, "Parked: uncommitted when the loop died").await?;
-            let copy = parked.map_or(String::new(), |parked| format!("; a copy is on {}", parked.reference));
-            notes.push(format!(
-                "the loop died without a snapshot, so the changes in {names} are taken as its own{copy}"
-            ));
-        } else if moment != Moment::Killed {
-            notes.push(format!("unfinished work is in {names}; the next run takes it up"));
-        }
-    }
-    let left = survey.work.iter().map(|change| (change.path.clone(), ownership::fingerprint(&git.file(&change.path))));
-    custody.release(store, left.collect())?;
-    Ok(notes)
-}
-
-/// No commit that the gates have not judged, that holds a file of the user's or that drops history, stays on the branch.
-async fn take_back_commits(
-    repository: &Repository,
-    custody: &FileOwnership,
+    ownership: &FileOwnership,
     assignment: &Assignment,
-    moment: Moment,
 ) -> Result<()> {
-    let (git, base) = (&repository.git, &assignment.base);
-    let head = git.head().await?;
-    if head == *base || git.status().await?.branch != custody.branch {
+    if repository.current_branch().await? != ownership.branch {
         return Ok(());
     }
-    let own = if assignment.judged.is_some() { git.find_step(base, &assignment.step).await? } else { None };
-    let must_go = match own {
-        Some((commit, _)) => {
-            assignment.is_verified
-                && commit == head
-                && Some(checkout::key_of(git, &commit, &custody.bookkeeping).await?) != assignment.judged
-        }
-        // Between calls, and after the loop died, a commit may as well be the user's.
-        None if (moment == Moment::Late || !assignment.has_agent)
-            && !git.moved_only_by(REFLOG_ACTION, base).await? =>
+    for path in &ownership.bookkeeping {
+        let copy = assignment.as_left(&repository.store, path);
+        if !copy.exists()
+            && let Ok(bytes) = std::fs::read(repository.git.file(path))
         {
-            false
+            files::replace(&copy, &bytes)?;
         }
-        None => {
-            let is_the_users = |it: &Difference| custody.is_the_users(git, &it.path, it.from.as_ref());
-            assignment.is_verified
-                || !git.is_ancestor(base, &head).await?
-                || git.differences(base, &head).await?.iter().any(is_the_users)
-        }
-    };
-    if must_go {
-        git.move_head(&head, base, "fold the agent's commits").await?;
     }
     Ok(())
+}
+
+/// The user's tree after a run in place.
+struct UsersTree<'a> {
+    repository: &'a Repository,
+    moment: Moment,
+    ownership: FileOwnership,
+    /// The assignment whose work is in it.
+    in_hand: Option<Assignment>,
+    notes: &'a mut Vec<String>,
+}
+
+impl UsersTree<'_> {
+    async fn put_back(&mut self) -> Result<()> {
+        if let Some(assignment) = self.in_hand.clone() {
+            let status = self.repository.git.status().await?;
+            if status.branch == self.ownership.branch {
+                self.take_back_commits(&assignment, &status).await?;
+                self.put_stash_back(&status).await?;
+            }
+        }
+        self.put_files_back().await?;
+        let keep_hidden = |user_files: &user_files::UserFiles, ownership: &mut FileOwnership| {
+            (user_files.accept_hidden(ownership), user_files.kept.clone())
+        };
+        let (changed, kept) = user_files::off_thread(self.repository, &mut self.ownership, keep_hidden).await;
+        let changed = listed(changed?);
+        if !changed.is_empty() {
+            let kept = kept.display();
+            self.notes.push(format!("{changed} changed, which git does not track; your earlier version is in {kept}"));
+        }
+        Ok(())
+    }
+
+    /// No commit of ours stays that the gates have not judged, that holds a file of the user's, or that drops history.
+    async fn take_back_commits(&self, assignment: &Assignment, status: &Status) -> Result<()> {
+        let git = &self.repository.git;
+        let head = &status.head;
+        if *head == assignment.base {
+            return Ok(());
+        }
+        let moves = git.head_moves().await?;
+        let mut kept = history::users_last_commit(&moves, &assignment.base).unwrap_or(&assignment.base);
+        let mut own = None;
+        if assignment.judged.is_some() {
+            own = git.find_step(&assignment.base, head, &assignment.step).await?;
+        }
+        let must_go = if let Some(own) = own {
+            let key = TreeKeys::new(self.ownership.bookkeeping.clone()).of(git, &head.tree()).await?;
+            // Format 1 logged its own commit like one of the user's.
+            if own.id == *kept {
+                kept = &assignment.base;
+            }
+            assignment.is_verified && Some(key) != assignment.judged
+        } else if !history::is_known(&moves, head) && (self.moment == Moment::Late || !assignment.has_agent) {
+            // Between calls, and after the loop died, a commit may as well be the user's.
+            false
+        } else {
+            let committed = git.differences(&kept.tree(), &head.tree()).await?;
+            let owner = |path, is_committed| GateArtifacts::default().owner(&self.ownership, git, path, is_committed);
+            assignment.is_verified
+                || !git.is_ancestor(kept, head).await?
+                || committed.iter().any(|difference| owner(&difference.path, difference.from.is_some()) == Owner::User)
+        };
+        if must_go && kept != head {
+            git.move_head(head, kept, "fold the agent's commits").await?;
+        }
+        Ok(())
+    }
+
+    async fn put_stash_back(&mut self, status: &Status) -> Result<()> {
+        let Repository { git, layout, store, .. } = self.repository;
+        // Some time after the loop died, an entry that is gone was more likely the user's own doing.
+        let Some(assignment) = self.in_hand.as_mut().filter(|it| it.has_agent && self.moment != Moment::Late) else {
+            return Ok(());
+        };
+        let stashed = foreign::put_stash_back(git, layout, &self.ownership.stash, status).await?;
+        if !stashed.is_empty() {
+            let mixed = ForeignVersions::new(stashed, &self.ownership).undo(git, &assignment.base).await?;
+            assignment.user_files.extend(mixed);
+            assignment.save(store)?;
+            self.notes.push("an entry of your stash was taken out during the agent's call; it is put back".into());
+        }
+        Ok(())
+    }
+
+    async fn put_files_back(&mut self) -> Result<()> {
+        let repository = self.repository;
+        let git = &repository.git;
+        let changed =
+            user_files::off_thread(repository, &mut self.ownership, |it, ownership| it.changed(ownership)).await;
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let names = listed(&changed);
+        if self.moment == Moment::Late {
+            let keep = move |it: &user_files::UserFiles, _: &mut FileOwnership| {
+                it.keep_copies(&changed).map(|()| it.kept.clone())
+            };
+            let kept = user_files::off_thread(repository, &mut self.ownership, keep).await?;
+            let kept = kept.display();
+            self.notes
+                .push(format!("{names} changed while or since the loop died; your earlier versions are in {kept}"));
+            return Ok(());
+        }
+        let head = git.head().await?;
+        let versions = git.versions_on_disk(&head.tree(), &changed).await?;
+        if let Some(assignment) = &mut self.in_hand {
+            assignment.user_files.extend(versions);
+            assignment.save(&repository.store)?;
+        } else {
+            let tree = git.tree_with_entries(&head.tree(), &versions).await?;
+            Parked::new(git, git, &tree, &head, "Parked: changes to the user's files").await?;
+        }
+        user_files::off_thread(repository, &mut self.ownership, move |it, ownership| it.restore(ownership, &changed))
+            .await?;
+        Ok(())
+    }
+
+    /// `has_work` says that the changes which are not the user's are the run's, and are to be taken up again.
+    async fn release(&mut self, has_work: bool) -> Result<()> {
+        let Repository { git, store, .. } = self.repository;
+        let status = git.status().await?;
+        if self.moment != Moment::Late {
+            git.set_entries(&self.ownership.index_repairs(&status.changes, |path| files::modified(&git.file(path))))
+                .await?;
+        }
+        let mut changes = Changes::sort(status, git, &self.ownership, &GateArtifacts::load(store, None)?);
+        if !has_work {
+            changes.work.clear();
+        }
+        if !changes.work.is_empty() {
+            self.tell_of(&changes).await?;
+        }
+        let left = changes.work.iter().map(|change| (change.path.clone(), files::fingerprint(&git.file(&change.path))));
+        let left = left.collect();
+        user_files::off_thread(self.repository, &mut self.ownership, |it, ownership| it.release(ownership, left)).await
+    }
+
+    async fn tell_of(&mut self, changes: &Changes) -> Result<()> {
+        let git = &self.repository.git;
+        let names = changes.work_in_words();
+        match self.moment {
+            Moment::Killed => {}
+            Moment::Finished | Moment::Interrupted => {
+                self.notes.push(format!("unfinished work is in {names}; the next run takes it up"));
+            }
+            Moment::Late => {
+                let tree = changes.tree(git).await?;
+                let parked =
+                    Parked::new(git, git, &tree, &changes.head, "Parked: uncommitted when the loop died").await?;
+                let copy = parked.map_or(String::new(), |parked| format!("; a copy is on {}", parked.reference));
+                self.notes.push(format!(
+                    "the loop died without a snapshot, so the changes in {names} are taken as its own{copy}"
+                ));
+            }
+        }
+        Ok(())
+    }
 }

@@ -1,5 +1,5 @@
 //! One loop for each working tree: the lock, the reaper, and handing the tree back.
 
 pub mod fair_queue;
-pub mod handback;
+mod handback;
 pub mod tree_lock;

@@ -1,4 +1,8 @@
 //! The right to work in a tree: one loop at a time, with a reaper that tidies up if it is killed.
+//!
+//! There are two locks, always taken in this order. `lock` is held by the loop, and makes a second loop exit with 5.
+//! `reaper.lock` is held by the loop's reaper until the agents are gone and the tree is handed back, so that a restart
+//! never runs beside them. The holder's record outlives both: whoever finds it knows that the hand-back is still due.
 
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -9,20 +13,20 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::host::{os, process_tree};
-use crate::kernel::lock::handback::{self, Moment};
+use super::handback::{self, Moment};
+use crate::git::IndexLock;
+use crate::host::{off_thread, os, process_tree};
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::{Halt, HaltKind};
-use crate::store::files;
 use crate::store::lock::{self, Lock};
-use crate::store::values;
+use crate::store::{files, values};
 
 pub const REAPER_COMMAND: &str = "__reap";
 const REAPER_PATIENCE: Duration = Duration::from_secs(120);
 
-/// Present from when a loop takes the tree until the tree has been handed back.
+/// The record exists from when a loop takes the tree until the tree has been handed back.
 #[derive(Serialize, Deserialize)]
-struct Tenant {
+struct Holder {
     process: u32,
     marker: String,
     /// What the reaper has to tell the user.
@@ -38,7 +42,7 @@ pub struct TreeLock {
     _lock: Lock,
 }
 
-fn tenant_file(repository: &Repository) -> PathBuf {
+fn holder_file(repository: &Repository) -> PathBuf {
     repository.store.tree.join("tenant.json")
 }
 
@@ -54,33 +58,25 @@ fn tree_lock(repository: &Repository) -> PathBuf {
 }
 
 impl TreeLock {
-    pub(crate) fn is_taken(repository: &Repository) -> bool {
+    pub(super) fn is_taken(repository: &Repository) -> bool {
         Lock::is_held(&tree_lock(repository))
     }
 
     /// Fails with exit code 5 while another loop has the tree.
     pub async fn acquire(repository: &Repository) -> Result<Self> {
         let Some(lock) = Lock::acquire(&tree_lock(repository), lock::A_MOMENT).await? else {
-            let process = values::load::<Tenant>(&tenant_file(repository))
-                .ok()
-                .flatten()
-                .map(|it| format!(" (process {})", it.process));
-            let halt = Halt::new(
-                HaltKind::Busy,
-                format!("another run is using this working tree{}", process.unwrap_or_default()),
-            );
-            return Err(halt.hint("see it with `agentic-loop status`, and end it with `agentic-loop stop`").into());
+            return Err(busy(repository).into());
         };
         // The last loop's reaper holds this until its agents are gone.
         let waited = repository.host.interrupt.guard(reaper_lock(repository)).await??;
-        let notes = match values::load::<Tenant>(&tenant_file(repository))? {
-            Some(tenant) => [tenant.notes, tidy_after(repository, &tenant.marker, Moment::Late).await?].concat(),
+        let notes = match values::load::<Holder>(&holder_file(repository))? {
+            Some(holder) => [holder.notes, tidy_after(repository, &holder.marker, Moment::Late).await?].concat(),
             None => Vec::new(),
         };
         drop(waited);
         values::save(
-            &tenant_file(repository),
-            &Tenant { process: std::process::id(), marker: repository.host.marker.clone(), notes: Vec::new() },
+            &holder_file(repository),
+            &Holder { process: std::process::id(), marker: repository.host.marker.clone(), notes: Vec::new() },
         )?;
         let reaper = start_reaper(repository).await.context("cannot start the process that cleans up after a crash")?;
         Ok(Self { repository: repository.clone(), reaper, notes, _lock: lock })
@@ -90,14 +86,24 @@ impl TreeLock {
     pub async fn release(mut self, is_finished: bool) -> Result<Vec<String>> {
         process_tree::end_marked(&self.repository.host.marker).await;
         let notes =
-            handback::leave(&self.repository, if is_finished { Moment::Finished } else { Moment::Interrupted }).await?;
-        files::remove(&tenant_file(&self.repository))?;
+            handback::hand_back(&self.repository, if is_finished { Moment::Finished } else { Moment::Interrupted })
+                .await?;
+        files::remove(&holder_file(&self.repository))?;
         if let Some(mut pipe) = self.reaper.stdin.take() {
             let _ = pipe.write_all(b"done").await;
         }
         let _ = self.reaper.wait().await;
         Ok(notes)
     }
+}
+
+fn busy(repository: &Repository) -> Halt {
+    let process = match values::load::<Holder>(&holder_file(repository)) {
+        Ok(Some(holder)) => format!(" (process {})", holder.process),
+        _ => String::new(),
+    };
+    Halt::new(HaltKind::Busy, format!("another run is using this working tree{process}"))
+        .hint("see it with `agentic-loop status`, and end it with `agentic-loop stop`")
 }
 
 async fn start_reaper(repository: &Repository) -> Result<tokio::process::Child> {
@@ -112,18 +118,24 @@ async fn start_reaper(repository: &Repository) -> Result<tokio::process::Child> 
 
 async fn tidy_after(repository: &Repository, marker: &str, moment: Moment) -> Result<Vec<String>> {
     process_tree::end_with_detached(marker).await;
-    // With the loop's own git commands gone and no other in the tree, a lock can only be theirs.
-    let mut notes = Vec::new();
-    if !process_tree::is_running_in("git", &repository.layout.root) {
-        let began = std::fs::metadata(tenant_file(repository)).and_then(|it| it.modified()).ok();
-        let is_from_that_run = |lock: &PathBuf| std::fs::metadata(lock).and_then(|it| it.modified()).ok() >= began;
-        for stale in repository.layout.lock_files().iter().filter(|lock| is_from_that_run(lock)) {
-            files::remove(stale)?;
-            notes.push(format!("removed {}, which the interrupted run left", stale.display()));
-        }
-    }
+    let mut notes = remove_stale_locks(repository).await?;
+    notes.extend(handback::hand_back(repository, moment).await?);
+    Ok(notes)
+}
 
-    notes.extend(handback::leave(repository, moment).await?);
+/// With the loop's own git commands gone and no other in the tree, a lock can only be theirs.
+async fn remove_stale_locks(repository: &Repository) -> Result<Vec<String>> {
+    IndexLock::remove_abandoned(&repository.layout);
+    let root = repository.layout.root.clone();
+    if off_thread(move || process_tree::is_running_in("git", &root)).await {
+        return Ok(Vec::new());
+    }
+    let began = files::modified(&holder_file(repository));
+    let mut notes = Vec::new();
+    for stale in repository.layout.lock_files().iter().filter(|lock| files::modified(lock) >= began) {
+        files::remove(stale)?;
+        notes.push(format!("removed {}, which the interrupted run left", stale.display()));
+    }
     Ok(notes)
 }
 
@@ -141,10 +153,10 @@ pub async fn reap(marker: &str) -> Result<()> {
         return Ok(());
     }
     // A loop that died before this process had the lock may have a successor by now.
-    let Some(tenant) = values::load::<Tenant>(&tenant_file(&repository))?.filter(|it| it.marker == marker) else {
+    let Some(holder) = values::load::<Holder>(&holder_file(&repository))?.filter(|it| it.marker == marker) else {
         process_tree::end_with_detached(marker).await;
         return Ok(());
     };
     let notes = tidy_after(&repository, marker, Moment::Killed).await?;
-    if notes.is_empty() { Ok(()) } else { values::save(&tenant_file(&repository), &Tenant { notes, ..tenant }) }
+    if notes.is_empty() { Ok(()) } else { values::save(&holder_file(&repository), &Holder { notes, ..holder }) }
 }

@@ -1,90 +1,97 @@
 //! Hands tasks to workspaces, one or many at a time, and takes up what an earlier process left.
 
+pub mod drain;
 pub mod takeover;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::Result;
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 
-use crate::formats::plain_text::listed;
-use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::ownership::FileOwnership;
-use crate::kernel::checkout::remote;
-use crate::kernel::pool::takeover::Takeover;
-use crate::kernel::session::Session;
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::assignment::{Assignment, Location};
-use crate::kernel::workspace::rollback::Parked;
-use crate::kernel::workspace::shelf;
-use crate::model::halt::Halt;
+use self::takeover::Isolation;
+use super::checkout::ownership::FileOwnership;
+use super::checkout::{UserCheckout, remote};
+use super::gate::runner::{GateRunner, Placement};
+use super::landing::Lander;
+use super::session::Session;
+use super::workspace::parked::Parked;
+use super::workspace::{Home, InPlace, Workspace, lifecycle, private, reconcile, rollback, shelf};
+use crate::config::GatePlacement;
 use crate::model::task::Task;
+use crate::store::assignment::{Assignment, Location};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Isolation {
-    /// In the user's tree, around the user's uncommitted files.
-    InPlace,
-    /// In the user's tree unless it has uncommitted files, which must not take part in a verdict.
-    AsNeeded,
-    Private,
-}
-
-pub struct Layout {
+pub struct PoolOptions {
     pub isolation: Isolation,
     pub jobs: usize,
     /// The files that only the loop commits and that no verdict depends on.
     pub bookkeeping: Vec<String>,
-    /// Prefixes of files that the workflow writes and that are never committed.
+    /// The prefixes of files that the workflow writes and that are never committed.
     pub generated: Vec<String>,
 }
 
 pub struct WorkerPool {
-    pub site: Rc<UserCheckout>,
+    pub checkout: Rc<UserCheckout>,
+    pub runner: Rc<GateRunner>,
+    pub lander: Lander,
     jobs: usize,
     isolation: Isolation,
     is_private: Cell<bool>,
     idle: RefCell<Vec<Workspace>>,
-    hired: Cell<usize>,
-    /// Assignments that an earlier process of this workflow did not finish.
+    /// How many private workspaces have been made.
+    made: Cell<usize>,
+    /// The assignments that an earlier process of this workflow did not finish.
     pending: RefCell<Vec<Assignment>>,
 }
 
 impl WorkerPool {
-    /// The caller holds the tenancy of the working tree.
-    pub async fn open(session: Rc<Session>, layout: Layout) -> Result<Self> {
-        let (repository, settings) = (&session.repository, &session.settings);
-        let mut custody = FileOwnership::load(&repository.store)?;
-        custody.bookkeeping = layout.bookkeeping;
-        custody.generated = [session.own_files(), layout.generated].concat();
-        custody.leaves_work = !settings.commits.enabled;
-        repository.exclude(&custody.generated)?;
-        let site = Rc::new(UserCheckout::new(session.clone(), custody).await?);
-        let is_shared = layout.jobs > 1 || settings.commits.push_to.is_some();
-        let isolation = if is_shared { Isolation::Private } else { layout.isolation };
-        let Takeover { here, pending } = takeover::take_over(&site, isolation).await?;
-        remote::check(&site).await?;
-        Ok(Self {
-            site,
-            jobs: layout.jobs,
-            isolation,
-            is_private: Cell::new(here.is_none()),
-            idle: RefCell::new(here.into_iter().collect()),
-            hired: Cell::new(0),
-            pending: RefCell::new(pending),
-        })
+    /// The caller holds the lock on the working tree.
+    pub async fn open(session: Rc<Session>, options: PoolOptions) -> Result<Self> {
+        let commits = &session.settings.commits;
+        let mut ownership = FileOwnership::load(session.store())?;
+        ownership.bookkeeping = options.bookkeeping;
+        ownership.generated = [session.own_files(), options.generated].concat();
+        ownership.leaves_work = !commits.enabled;
+        session.repository.exclude(&ownership.generated)?;
+        let is_branch_shared = options.jobs > 1 || commits.push_to.is_some();
+        let checkout = Rc::new(UserCheckout::new(session.clone(), ownership).await?);
+        let runner = Rc::new(GateRunner::new(checkout.clone()));
+        let pool = Self {
+            lander: Lander::new(runner.clone()),
+            runner,
+            checkout,
+            jobs: options.jobs,
+            isolation: if is_branch_shared { Isolation::Private } else { options.isolation },
+            is_private: Cell::new(true),
+            idle: RefCell::default(),
+            made: Cell::new(0),
+            pending: RefCell::default(),
+        };
+        pool.take_over().await?;
+        remote::check(&pool.checkout).await?;
+        Ok(pool)
+    }
+
+    async fn take_over(&self) -> Result<()> {
+        let session = &self.checkout.session;
+        let takeover = takeover::take_over(&self.checkout, self.isolation).await?;
+        self.is_private.set(takeover.here.is_none());
+        self.idle.replace(Vec::from_iter(takeover.here));
+        self.pending.replace(takeover.pending);
+        if session.ledger().gates_fell_back_in_place
+            && session.settings.verify.checkout == GatePlacement::CleanIfPossible
+        {
+            self.runner.place(if self.is_private() { Placement::GateCheckout } else { Placement::Workspace });
+        }
+        Ok(())
     }
 
     /// What the user changed during a pause or a wait between tasks is theirs, like what they had changed before.
-    async fn take_over_again(&self) -> Result<()> {
-        let has_idled = std::mem::take(&mut self.site.session.memory.borrow_mut().has_idled);
-        let is_between_tasks =
-            self.pending.borrow().is_empty() && self.idle.borrow().iter().any(|here| !here.has_leftovers);
-        if has_idled && is_between_tasks && !self.is_private() {
-            let here = takeover::take_over(&self.site, self.isolation).await?.here;
-            self.is_private.set(here.is_none());
-            self.idle.replace(here.into_iter().collect());
+    async fn take_over_after_idling(&self) -> Result<()> {
+        let has_idled = self.checkout.session.has_idled.take();
+        let is_free =
+            |workspace: &Workspace| matches!(workspace.home, Home::InPlace(InPlace { has_leftovers: false, .. }));
+        if has_idled && self.pending.borrow().is_empty() && self.idle.borrow().iter().any(is_free) {
+            self.take_over().await?;
         }
         Ok(())
     }
@@ -93,54 +100,56 @@ impl WorkerPool {
         self.is_private.get()
     }
 
-    /// The unfinished assignments of an earlier process. `work` takes one up when given its task.
+    /// The unfinished assignments of an earlier process. `work` takes one up when it is given its task.
     pub fn pending(&self) -> Vec<Assignment> {
         self.pending.borrow().clone()
     }
 
     /// Parks and forgets the pending assignments that `is_stale` picks.
     pub async fn abandon(&self, is_stale: impl Fn(&Assignment) -> bool) -> Result<()> {
-        let session = &self.site.session;
         let stale: Vec<Assignment> = self.pending.borrow_mut().extract_if(.., |it| is_stale(it)).collect();
         for assignment in stale {
-            let (git, title) = (&session.repository.git, assignment.task.title.clone());
-            let parked = if let Location::Shelf(tree) = &assignment.location {
-                let parked =
-                    Parked::new(git, tree, &assignment.base, &format!("Parked: {title} (not resumed)")).await?;
-                assignment.remove(&session.repository.store)?;
-                git.delete_reference(&shelf::reference(&assignment)).await?;
-                parked
-            } else {
-                let mut here = self.hire().await?;
-                here.adopt(assignment).await?;
-                let parked = here.park("not resumed").await?;
-                here.restore().await?;
-                here.close().await?;
-                self.idle.borrow_mut().push(here);
-                parked
-            };
-            if let Some(parked) = parked {
-                session
-                    .warn(format!("unfinished work on \"{title}\" is parked; recover it with `{}`", parked.recover()));
+            let title = assignment.task.title.clone();
+            if let Some(parked) = self.park(assignment).await? {
+                let recover = parked.recover();
+                self.checkout
+                    .session
+                    .warn(format!("unfinished work on \"{title}\" is parked; recover it with `{recover}`"));
             }
         }
         Ok(())
     }
 
-    /// Shelves the pending work in the user's tree, so that other steps can have it. False when earlier
-    /// work lies uncommitted beneath it, which would go too.
+    async fn park(&self, assignment: Assignment) -> Result<Option<Parked>> {
+        if let Location::Shelf(tree) = &assignment.location {
+            let git = self.checkout.git();
+            let message = format!("Parked: {} (not resumed)", assignment.task.title);
+            let parked = Parked::new(git, git, tree, &assignment.base, &message).await?;
+            assignment.remove(self.checkout.session.store())?;
+            git.delete_reference(&assignment.shelf_reference()).await?;
+            return Ok(parked);
+        }
+        let mut workspace = self.acquire().await?;
+        shelf::adopt(&mut workspace, assignment).await?;
+        let parked = rollback::park(&mut workspace, "not resumed").await?;
+        rollback::restore(&mut workspace).await?;
+        lifecycle::close(&mut workspace).await?;
+        self.idle.borrow_mut().push(workspace);
+        Ok(parked)
+    }
+
+    /// Shelves the pending work in the user's tree, so that other steps can have the tree.
+    /// Returns false when earlier work lies uncommitted beneath it, which would go too.
     pub async fn make_room(&self) -> Result<bool> {
-        let here = self.pending.borrow().iter().position(|assignment| assignment.location == Location::Here);
-        let Some((index, assignment)) = here.map(|index| (index, self.pending.borrow()[index].clone())) else {
-            return Ok(true);
-        };
+        let here = self.pending().into_iter().enumerate().find(|(_, assignment)| assignment.location == Location::Here);
+        let Some((index, assignment)) = here else { return Ok(true) };
         if assignment.start.is_some() {
             return Ok(false);
         }
-        let mut workspace = self.hire().await?;
-        workspace.adopt(assignment).await?;
-        let work = listed(workspace.reconcile().await?.work.iter().map(|change| &change.path));
-        let shelved = workspace.suspend().await?;
+        let mut workspace = self.acquire().await?;
+        shelf::adopt(&mut workspace, assignment).await?;
+        let work = reconcile::reconcile(&mut workspace).await?.work_in_words();
+        let shelved = shelf::suspend(&mut workspace).await?;
         if !work.is_empty() {
             workspace.warn(format!("unfinished work in {work} is shelved; the next run takes it up"));
         }
@@ -149,91 +158,52 @@ impl WorkerPool {
         Ok(true)
     }
 
-    async fn hire(&self) -> Result<Workspace> {
-        let idle = self.idle.borrow_mut().pop();
-        match idle {
-            Some(workspace) => Ok(workspace),
-            None => Workspace::in_new_worktree(self.site.clone(), self.hired.replace(self.hired.get() + 1) + 1).await,
+    async fn acquire(&self) -> Result<Workspace> {
+        if let Some(workspace) = self.idle.borrow_mut().pop() {
+            return Ok(workspace);
         }
+        let worker = self.made.get() + 1;
+        self.made.set(worker);
+        private::create(&self.checkout, worker).await
     }
 
-    /// Runs `work` on `task` in a free workspace. The assignment ends when `work` succeeds; otherwise it stays
-    /// pending, for this process or a later one.
+    /// Runs `work` on `task` in a free workspace.
+    ///
+    /// The assignment ends when `work` succeeds. Otherwise it stays open, for this process or a later one.
     pub async fn work<T>(
         &self,
         task: Task,
         is_verified: bool,
         work: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
-        self.take_over_again().await?;
+        self.take_over_after_idling().await?;
         let earlier = self.pending.borrow_mut().extract_if(.., |it| it.task.is_same(&task)).next();
         // The user's tree has room for one piece of work.
         self.abandon(|other| other.location == Location::Here).await?;
-        let mut workspace = self.hire().await?;
-        let result = async {
+        let mut workspace = self.acquire().await?;
+        let assigned = async {
             match earlier {
-                Some(assignment) => workspace.adopt(Assignment { is_verified, ..assignment }).await?,
-                None => workspace.begin(task, is_verified).await?,
+                Some(assignment) => shelf::adopt(&mut workspace, Assignment { is_verified, ..assignment }).await?,
+                None => lifecycle::begin(&mut workspace, task, is_verified).await?,
             }
             let result = work(&mut workspace).await?;
-            workspace.close().await?;
+            lifecycle::close(&mut workspace).await?;
             Ok(result)
-        }
-        .await;
-        workspace.right_of_way = None;
-        if result.is_err() && !self.is_private() && Assignment::is_open(workspace.store(), &workspace.assignment.step) {
-            self.pending.borrow_mut().push(workspace.assignment.clone());
-        }
-        // A worktree that holds unfinished work is shelved when the run ends.
-        if result.is_ok() || !self.is_private() {
-            self.idle.borrow_mut().push(workspace);
-        }
+        };
+        let result = assigned.await;
+        self.release(workspace, result.is_ok());
         result
     }
 
-    /// Works on tasks until `next`, which is told those in hand, has no more. Pending tasks are not implied.
-    ///
-    /// After an error no task is handed out, and those in hand go on as far as they can.
-    pub async fn drain(
-        &self,
-        is_verified: bool,
-        mut next: impl FnMut(&[Task]) -> Result<Option<Task>>,
-        work: impl AsyncFn(&mut Workspace) -> Result<()>,
-    ) -> Result<()> {
-        let session = &self.site.session;
-        let (mut running, mut busy, mut first_error) = (FuturesUnordered::new(), Vec::<Task>::new(), None);
-        loop {
-            while first_error.is_none() && busy.len() < self.jobs {
-                if busy.is_empty() {
-                    session.proceed().await?;
-                }
-                let task = match next(&busy) {
-                    Ok(Some(task)) => task,
-                    other => {
-                        first_error = other.err();
-                        break;
-                    }
-                };
-                // Finished work that only has to land needs no budget.
-                let is_pending = self.pending.borrow().iter().any(|assignment| assignment.task.is_same(&task));
-                let allowed = session
-                    .check_task_cap(busy.len())
-                    .and_then(|()| if is_pending { Ok(()) } else { session.check_budget() });
-                if let Err(cap) = allowed {
-                    first_error = busy.is_empty().then(|| cap.into());
-                    break;
-                }
-                busy.push(task.clone());
-                let work = &work;
-                running.push(async move { (task.clone(), self.work(task, is_verified, work).await) });
-            }
-            let Some((ended, result)) = running.next().await else { return first_error.map_or(Ok(()), Err) };
-            busy.iter().position(|task| *task == ended).map(|at| busy.remove(at));
-            if let Err(error) = result
-                && first_error.as_ref().is_none_or(Halt::is_cap)
-            {
-                first_error = Some(error);
-            }
+    fn release(&self, workspace: Workspace, is_finished: bool) {
+        self.lander.queue.release(workspace.worker);
+        if !is_finished && workspace.is_private() {
+            // Its work stays in it, and is shelved when the run ends.
+            return;
         }
+        if !is_finished && Assignment::is_open(self.checkout.session.store(), &workspace.assignment.step) {
+            self.pending.borrow_mut().push(workspace.assignment.clone());
+        }
+        self.idle.borrow_mut().push(workspace);
     }
 }

@@ -1,4 +1,9 @@
-//! Taking the working tree over from the user, and from the run before. `leaving` is the other half.
+//! Takes the working tree over from the user, and from the run before. `lock::handback` is the other half.
+//!
+//! By now the hand-back has put all unfinished private work on the shelf, and noted the fingerprint of each file that
+//! the last run left unfinished in the user's tree. A file that still has it is that run's work, and every other
+//! uncommitted file is the user's. Nothing is recorded as held until the user's files are copied, so a crash in here
+//! only means that the next process sorts them again.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -6,117 +11,139 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::formats::plain_text::listed;
-use crate::git::Git;
-use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::ownership;
-use crate::kernel::pool::Isolation;
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::assignment::{Assignment, Location};
-use crate::store::values;
+use crate::git::{Change, Git};
+use crate::kernel::checkout::artifacts::GateArtifacts;
+use crate::kernel::checkout::ownership::{FileOwnership, Owner};
+use crate::kernel::checkout::{UserCheckout, ignored};
+use crate::kernel::workspace::{Home, InPlace, Workspace, rollback, shelf};
+use crate::store::assignment::{Assignment, Location};
+use crate::store::files;
 
-pub(crate) struct Takeover {
-    /// `None` when work is to happen in private worktrees, and the tree stays the user's.
+/// Where a workflow wants its work done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    /// In the user's tree, around the user's uncommitted files.
+    InPlace,
+    /// In the user's tree unless it has uncommitted files, which the agent should neither see nor touch.
+    AsNeeded,
+    Private,
+}
+
+pub(super) struct Takeover {
+    /// It is `None` when the work is to happen in private repositories, and the tree stays the user's.
     pub here: Option<Workspace>,
     /// This workflow's unfinished assignments.
     pub pending: Vec<Assignment>,
 }
 
-pub(crate) async fn take_over(site: &Rc<UserCheckout>, isolation: Isolation) -> Result<Takeover> {
-    let (session, repository) = (&site.session, &site.session.repository);
-    let (was_left, known) = (site.custody.borrow().left.clone(), site.custody.borrow().user.clone());
-    let mut here = sort_users_tree(site).await?;
+type Fingerprints = BTreeMap<String, Option<String>>;
+
+pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation) -> Result<Takeover> {
+    let session = &checkout.session;
+    let before = checkout.ownership.borrow().clone();
+    let mut here = sort_users_tree(checkout).await?;
     let config = session.settings.config_in_tree();
-    let dirty: Vec<String> =
-        site.custody.borrow().user.keys().filter(|path| Some(*path) != config.as_ref()).cloned().collect();
+    let mut dirty: Vec<String> = checkout.ownership.borrow().user.keys().cloned().collect();
+    dirty.retain(|path| Some(path) != config.as_ref());
     let is_private = isolation == Isolation::Private || (isolation == Isolation::AsNeeded && !dirty.is_empty());
-    if dirty.iter().any(|path| !known.contains_key(path)) {
-        let handling = if is_private { "work happens in a private worktree" } else { "they stay out of every commit" };
+    if dirty.iter().any(|path| !before.user.contains_key(path)) || (before.is_held && is_private) {
+        let handling =
+            if is_private { "work happens in a private repository" } else { "they stay out of every commit" };
         session.info(format!("you have uncommitted changes in {}; {handling}", listed(&dirty)));
     }
 
-    let mut pending = Assignment::all(&repository.store)?;
-    let has_left = !site.custody.borrow().left.is_empty();
+    let mut pending = Assignment::all(session.store())?;
+    let has_left = !checkout.ownership.borrow().left.is_empty();
     match pending.iter_mut().find(|assignment| assignment.location == Location::Here) {
         Some(assignment) => {
-            if !has_left && is_discarded(&repository.git, assignment, &was_left, &dirty).await? {
-                session.info(format!(
-                    "the unfinished work on \"{}\" is gone, so that begins again",
-                    assignment.task.title
-                ));
-                assignment.stage = serde_json::Value::Null;
-            }
-            // A file that holds both the agent's edits and the user's later ones can be neither committed nor left out.
-            let shared: Vec<String> = dirty.into_iter().filter(|path| was_left.contains_key(path)).collect();
-            assignment.user_files.extend(repository.git.versions_on_disk("HEAD", &shared).await?);
-            assignment.save(&repository.store)?;
+            review_unfinished_work(checkout, assignment, &before.left, &dirty).await?;
             if is_private || assignment.workflow != session.workflow {
-                here.adopt(assignment.clone()).await?;
-                *assignment = here.suspend().await?;
+                shelf::adopt(&mut here, assignment.clone()).await?;
+                *assignment = shelf::suspend(&mut here).await?;
             }
         }
-        None if isolation == Isolation::InPlace => here.has_leftovers = has_left,
-        None if has_left => here.revert_to_head("left by an interrupted run").await?,
+        None if isolation == Isolation::InPlace => {
+            here.home = Home::InPlace(InPlace { has_leftovers: has_left, ..InPlace::default() });
+        }
+        None if has_left => {
+            let head = here.assignment.base.tree();
+            rollback::revert_to(&mut here, &head, "left by an interrupted run").await?;
+        }
         None => {}
     }
     pending.retain(|assignment| assignment.workflow == session.workflow);
+
     if is_private {
-        site.custody.borrow_mut().release(&repository.store, BTreeMap::new())?;
-    } else {
-        site.custody.borrow_mut().hold(repository)?;
+        checkout.with_user_files(|user_files, ownership| user_files.release(ownership, BTreeMap::new())).await?;
+        return Ok(Takeover { here: None, pending });
     }
-    Ok(Takeover { here: (!is_private).then_some(here), pending })
+    let hidden = hidden_files(checkout).await?;
+    checkout.with_user_files(|user_files, ownership| user_files.hold(ownership, hidden)).await?;
+    Ok(Takeover { here: Some(here), pending })
 }
 
-/// Whether the user put back all that the last run left, and neither edited nor committed any of it.
-async fn is_discarded(
-    git: &Git,
-    assignment: &Assignment,
-    left: &BTreeMap<String, Option<String>>,
-    dirty: &[String],
-) -> Result<bool> {
-    if left.is_empty() {
-        return Ok(false);
+/// Sorts what is uncommitted into the last run's leftovers and the user's files, and returns the tree as a workspace.
+async fn sort_users_tree(checkout: &Rc<UserCheckout>) -> Result<Workspace> {
+    let session = &checkout.session;
+    let git = checkout.git();
+    let artifacts = GateArtifacts::load(session.store(), None)?;
+    let (status, ignored) = tokio::try_join!(git.status(), git.ignored())?;
+    let mut ownership =
+        FileOwnership { user: BTreeMap::new(), ignored: Default::default(), ..checkout.ownership.take() };
+    ownership.left.retain(|path, fingerprint| *fingerprint == files::fingerprint(&git.file(path)));
+    let mut users = status.changes;
+    users.retain(|change| {
+        artifacts.owner(&ownership, git, &change.path, false) == Owner::Work
+            && !ownership.left.contains_key(&change.path)
+    });
+    ownership.ignored = ignored.into_iter().collect();
+    ownership.branch.clone_from(&status.branch);
+    checkout.ownership.replace(ownership);
+    // An ignored config never shows as a change, and still must not be rewritten.
+    if let Some(path) = session.settings.config_in_tree()
+        && git.is_ignored(&path).await?
+    {
+        users.push(Change { path, ..Change::default() });
     }
-    let committed = git.differences(&assignment.base, "HEAD").await?;
+    checkout.with_user_files(move |user_files, ownership| user_files.note(ownership, &users)).await;
+    checkout.branch.change_to(status.branch.clone());
+    session.update(|checkpoint| checkpoint.ledger.branch = status.branch)?;
+    Ok(Workspace::in_place(checkout, status.head, artifacts))
+}
+
+/// The user's files of which git has no copy and shows no change.
+async fn hidden_files(checkout: &UserCheckout) -> Result<Vec<String>> {
+    let entries = checkout.ownership.borrow().ignored.iter().cloned().collect();
+    let mut paths = ignored::small_text_files(checkout.git(), entries).await;
+    paths.extend(checkout.git().overlooked().await?);
+    let ownership = checkout.ownership.borrow();
+    paths.retain(|path| !ownership.is_generated(path) && !ownership.is_bookkeeping(path));
+    Ok(paths)
+}
+
+/// Brings the assignment in the user's tree up to date with what the user has done to its files, which were `left`.
+async fn review_unfinished_work(
+    checkout: &UserCheckout,
+    assignment: &mut Assignment,
+    left: &Fingerprints,
+    dirty: &[String],
+) -> Result<()> {
+    let git = checkout.git();
+    let is_any_untouched = !checkout.ownership.borrow().left.is_empty();
+    if !left.is_empty() && !is_any_untouched && is_discarded(git, assignment, left, dirty).await? {
+        let title = &assignment.task.title;
+        checkout.session.info(format!("the unfinished work on \"{title}\" is gone, so that begins again"));
+        assignment.stage = serde_json::Value::Null;
+    }
+    // A file that holds both the agent's edits and the user's later ones can be neither committed nor left out.
+    let shared: Vec<String> = dirty.iter().filter(|path| left.contains_key(*path)).cloned().collect();
+    assignment.user_files.extend(git.versions_on_disk(&git.head().await?.tree(), &shared).await?);
+    assignment.save(checkout.session.store())
+}
+
+/// Whether the user neither edited nor committed any of the files that the last run left.
+async fn is_discarded(git: &Git, assignment: &Assignment, left: &Fingerprints, dirty: &[String]) -> Result<bool> {
+    let committed = git.differences(&assignment.base.tree(), &git.head().await?.tree()).await?;
     let mut kept = dirty.iter().chain(committed.iter().map(|difference| &difference.path));
     Ok(!kept.any(|path| left.contains_key(path)))
-}
-
-/// Lets commands run in the user's tree while work is private, and undoes what they change there.
-pub(crate) async fn borrow_users_tree<T>(
-    site: &Rc<UserCheckout>,
-    commands: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
-) -> Result<T> {
-    let repository = &site.session.repository;
-    let _moving = site.moving.lock().await;
-    let mut here = sort_users_tree(site).await?;
-    site.custody.borrow_mut().hold(repository)?;
-    let result = commands(&mut here).await;
-    here.revert_to_head("changed by a gate").await?;
-    site.custody.borrow_mut().release(&repository.store, BTreeMap::new())?;
-    result
-}
-
-async fn sort_users_tree(site: &Rc<UserCheckout>) -> Result<Workspace> {
-    let (repository, settings) = (&site.session.repository, &site.session.settings);
-    let products = values::load(&ownership::products_file(&repository.store, None))?.unwrap_or_default();
-    let status = repository.git.status().await?;
-    let ignored = repository.git.ignored().await?;
-    site.custody.borrow_mut().ignored = ignored.into_iter().collect();
-    // An ignored config never shows as a change, and still must not be rewritten.
-    let ignored_config = match settings.config_in_tree() {
-        Some(path) if repository.git.is_ignored(&path).await? => Some(path),
-        _ => None,
-    };
-    site.custody.borrow_mut().sort(&repository.git, &status, &products, ignored_config);
-    let mut here = Workspace::new(site.clone(), repository.git.clone(), repository.layout.clone(), 1, products);
-    here.assignment.base = status.head;
-    Ok(here)
-}
-
-impl Workspace {
-    async fn revert_to_head(&mut self, why: &str) -> Result<()> {
-        let head = self.reconcile().await?.head.clone();
-        self.revert_to(&head, why).await.map(drop)
-    }
 }

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::kernel::session::Session;
-use crate::kernel::workspace::Workspace;
+use super::{Session, waiting};
 
+/// What follows a step: another stage, or the result.
 pub enum Next<S, T> {
     Go(S),
     Done(T),
 }
 
-/// Where stages are recorded: the journal for a workflow, the assignment for one task.
+/// Where stages are recorded: the journal for a workflow, and the assignment for one task.
 pub trait StageStore {
     /// Records the stage, and returns once it may run.
     async fn enter(&mut self, stage: &impl Serialize) -> Result<()>;
@@ -20,27 +20,19 @@ pub trait StageStore {
 impl StageStore for &Session {
     async fn enter(&mut self, stage: &impl Serialize) -> Result<()> {
         self.keep_stage(stage)?;
-        self.proceed().await
-    }
-}
-
-/// A pause lets a task go on until it needs an agent, so finished work still lands.
-impl StageStore for Workspace {
-    async fn enter(&mut self, stage: &impl Serialize) -> Result<()> {
-        self.keep_stage(stage)?;
-        Ok(self.session().host().interrupt.check()?)
+        waiting::proceed(self).await
     }
 }
 
 /// Every step must be safe to repeat: a crash can come between its effect and the next record.
 pub async fn drive<K: StageStore, S: Serialize, T>(
-    keeper: &mut K,
+    store: &mut K,
     mut stage: S,
     mut step: impl AsyncFnMut(&mut K, S) -> Result<Next<S, T>>,
 ) -> Result<T> {
     loop {
-        keeper.enter(&stage).await?;
-        match step(keeper, stage).await? {
+        store.enter(&stage).await?;
+        match step(store, stage).await? {
             Next::Go(next) => stage = next,
             Next::Done(result) => return Ok(result),
         }

@@ -1,7 +1,9 @@
 //! One run while its process lives: its settings, its ledger, and the stream of its events.
 
 pub mod budget;
+pub mod command;
 pub mod driver;
+pub mod lifetime;
 pub mod recap;
 pub mod repository;
 pub mod waiting;
@@ -16,22 +18,21 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::repository::Repository;
 use crate::config::Settings;
 use crate::formats::secrets::Secrets;
-use crate::host::{Host, SIGINT};
-use crate::kernel::session::budget::Deadline;
-use crate::kernel::session::repository::Repository;
+use crate::host::Host;
 use crate::model::engine::EngineKind;
-use crate::model::event::{Ending, Event, EventScope, Record};
+use crate::model::event::{Event, EventScope, Record};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::ledger::Ledger;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::journal::{Checkpoint, Journal};
 use crate::store::lock::{self, Lock};
-use crate::store::passes::Passes;
 use crate::store::runs::{RunFolder, RunSummary};
-use crate::store::values;
+use crate::store::{Store, files, values};
 
+/// Receives every event, for the console, the log and the other views.
 pub type Sink = Box<dyn FnMut(&Record)>;
 
 pub struct Session {
@@ -42,31 +43,41 @@ pub struct Session {
     pub is_resumed: bool,
     pub secrets: Secrets,
     pub deadline: RefCell<Option<Deadline>>,
-    /// A workflow's own closing lines, however it ends.
+    /// A workflow's own closing lines, which are shown however it ends.
     pub closing: RefCell<Vec<String>>,
-    pub(crate) memory: RefCell<Caches>,
+    pub caches: RefCell<Caches>,
+    /// Whether the run has paused or waited since the user's files were last looked at.
+    pub has_idled: Cell<bool>,
+    /// When each wait that is under way ends.
+    waits: RefCell<Vec<Timestamp>>,
     checkpoint: RefCell<Checkpoint>,
-    /// `None` while paused.
+    /// When the time spent was last added up. It is `None` during a pause.
     active_since: Cell<Option<Timestamp>>,
     journal: RefCell<Journal>,
     sink: RefCell<Sink>,
     _alive: Lock,
 }
 
-/// What the kernel learns while the process lives.
-pub(crate) struct Caches {
-    pub passes: Passes,
-    /// Gates that failed, by the same key as `passes`.
-    pub failures: HashSet<String>,
+/// An end by the wall clock. Unlike the budget's duration, it counts pauses and downtime.
+pub struct Deadline {
+    pub at: Timestamp,
+    /// Its name for people, such as "the time cap of 6h".
+    pub name: String,
+}
 
-    /// Each engine's major version, with the stamp of the program that reported it.
-    pub versions: HashMap<EngineKind, (Option<String>, Option<u32>)>,
-    /// Instructions that a call in flight has in its prompt.
+/// What agent calls learn while the process lives.
+#[derive(Default)]
+pub struct Caches {
+    pub versions: HashMap<EngineKind, KnownVersion>,
+    /// The instructions that a call in flight has in its prompt.
     pub instructions_in_use: HashSet<PathBuf>,
-    pub waits: Vec<Timestamp>,
-    /// Whether the run has paused or waited since the user's files were last looked at.
-    pub has_idled: bool,
-    config_stamp: Option<String>,
+    pub config_fingerprint: Option<String>,
+}
+
+pub struct KnownVersion {
+    /// The stamp of the program that reported the version.
+    pub stamp: Option<String>,
+    pub major: Option<u32>,
 }
 
 impl Session {
@@ -79,15 +90,15 @@ impl Session {
     ) -> Result<Self> {
         let now = repository.host.local_now();
         let is_resumed = resumed.is_some();
-        let (run, mut checkpoint) = resumed.map(|run| (run.folder, run.checkpoint)).unwrap_or_else(|| {
-            let (started, stage, ledger) = (now.timestamp(), serde_json::Value::Null, Ledger::default());
-            let checkpoint = Checkpoint { workflow, state: RunState::Running, started, time: started, stage, ledger };
-            (repository.store.new_run(&now), checkpoint)
-        });
+        let (run, mut checkpoint) = match resumed {
+            Some(run) => (run.folder, run.checkpoint),
+            None => (repository.store.new_run(&now), Checkpoint::new(workflow, now.timestamp())),
+        };
         let alive = Lock::acquire(&run.alive_lock(), lock::A_MOMENT).await?;
         let alive = alive.ok_or_else(|| Halt::new(HaltKind::Busy, format!("run {} is already going", run.id)))?;
         run.set_asked_to_stop(false)?;
-        (checkpoint.state, checkpoint.ledger.waiting_until) = (RunState::Running, None);
+        checkpoint.state = RunState::Running;
+        checkpoint.ledger.waiting_until = None;
         // The user may have logged in or paid since.
         checkpoint.ledger.outages.retain(|_, outage| outage.until.is_some());
         if checkpoint.ledger.base.is_none() {
@@ -95,17 +106,11 @@ impl Session {
         }
         let mut secrets = Secrets::from_environment();
         secrets.add(settings.notify.webhook.as_deref().unwrap_or_default());
+        let config_fingerprint = settings.file.as_deref().and_then(files::fingerprint);
         let session = Self {
-            memory: RefCell::new(Caches {
-                passes: Passes::load(&repository.store),
-                failures: HashSet::new(),
-
-                versions: HashMap::new(),
-                instructions_in_use: HashSet::new(),
-                waits: Vec::new(),
-                has_idled: false,
-                config_stamp: settings.file.as_deref().and_then(crate::kernel::checkout::ownership::fingerprint),
-            }),
+            caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),
+            has_idled: Cell::new(false),
+            waits: RefCell::default(),
             journal: RefCell::new(Journal::open(&run.journal())?),
             checkpoint: RefCell::new(checkpoint),
             active_since: Cell::new(Some(now.timestamp())),
@@ -128,9 +133,13 @@ impl Session {
         &self.repository.host
     }
 
-    pub fn emit(&self, place: &EventScope, event: Event) {
+    pub fn store(&self) -> &Store {
+        &self.repository.store
+    }
+
+    pub fn emit(&self, scope: &EventScope, event: Event) {
         let is_output = matches!(event, Event::Output { .. });
-        let mut record = Record { time: self.host().now(), run: self.run.id.clone(), event, place: place.clone() };
+        let mut record = Record { time: self.host().now(), run: self.run.id.clone(), event, place: scope.clone() };
         // Output is masked where it is read, before it is shortened.
         if !is_output {
             if let Ok(mut value) = serde_json::to_value(&record)
@@ -153,23 +162,17 @@ impl Session {
         self.emit(&EventScope::default(), Event::Warning { text: text.into() });
     }
 
-    /// The config is read once, so that no agent can change the rules in mid-run.
-    pub(crate) fn report_config_change(&self) {
-        let Some(file) = &self.settings.file else { return };
-        let stamp = crate::kernel::checkout::ownership::fingerprint(file);
-        if std::mem::replace(&mut self.memory.borrow_mut().config_stamp, stamp.clone()) != stamp {
-            self.warn(format!("{} has changed; this run keeps the settings that it started with", file.display()));
-        }
-    }
-
-    /// Prefixes of the logs and the state, where they are inside the working tree.
+    /// The prefixes of the logs and the state, where they are inside the working tree.
     pub fn own_files(&self) -> Vec<String> {
-        let logs = self.settings.in_tree(&self.settings.logging.directory.join("agentic-loop_"));
-        let state = self
-            .settings
-            .in_tree(&self.repository.store.state)
-            .filter(|path| !path.starts_with(".git/") && !path.is_empty());
-        logs.into_iter().chain(state.map(|path| path + "/")).collect()
+        let mut prefixes = Vec::new();
+        prefixes.extend(self.settings.in_tree(&self.settings.logging.directory.join("agentic-loop_")));
+        if let Some(state) = self.settings.in_tree(&self.store().state)
+            && !state.starts_with(".git/")
+            && !state.is_empty()
+        {
+            prefixes.push(state + "/");
+        }
+        prefixes
     }
 
     pub fn ledger(&self) -> Ref<'_, Ledger> {
@@ -180,7 +183,7 @@ impl Session {
         self.checkpoint.borrow().started
     }
 
-    /// Time spent running, across resumes and without pauses.
+    /// The time spent running, across resumes and without pauses.
     pub fn active_time(&self) -> Duration {
         let since = self.active_since.get().map(|since| self.host().since(since));
         Duration::from_millis(self.ledger().active_ms) + since.unwrap_or_default()
@@ -188,15 +191,17 @@ impl Session {
 
     /// Changes the checkpoint and records it.
     pub fn update(&self, change: impl FnOnce(&mut Checkpoint)) -> Result<()> {
-        let (active, now) = (self.active_time(), self.host().now());
+        let active = self.active_time();
+        let now = self.host().now();
         let mut checkpoint = self.checkpoint.borrow_mut();
         change(&mut checkpoint);
-        (checkpoint.time, checkpoint.ledger.active_ms) = (now, (active.as_secs_f64() * 1000.0).round() as u64);
+        checkpoint.time = now;
+        checkpoint.ledger.active_ms = (active.as_secs_f64() * 1000.0).round() as u64;
         self.active_since.set((checkpoint.state != RunState::Paused).then_some(now));
         self.journal.borrow_mut().checkpoint(&checkpoint)
     }
 
-    pub(crate) fn state(&self) -> RunState {
+    fn state(&self) -> RunState {
         self.checkpoint.borrow().state
     }
 
@@ -209,65 +214,5 @@ impl Session {
         let mut stage = serde_json::to_value(stage)?;
         self.secrets.mask_json(&mut stage);
         self.update(|checkpoint| checkpoint.stage = stage)
-    }
-
-    pub(crate) fn obey_stop(&self) {
-        if self.run.is_asked_to_stop() {
-            self.host().interrupt.raise(SIGINT, "stopped on request");
-        }
-    }
-
-    /// Runs beside the workflow: obeys `stop`, and keeps the time spent and the journal on disk.
-    pub async fn attend(&self) -> std::convert::Infallible {
-        const TICK: Duration = Duration::from_millis(400);
-        let mut ticks: u64 = 0;
-        loop {
-            tokio::time::sleep(TICK).await;
-            ticks += 1;
-            self.obey_stop();
-            if ticks.is_multiple_of(if self.state() == RunState::Running { 10 } else { 150 }) {
-                let _ = self.update(|_| {});
-            }
-            // A flush holds up the whole file system for a moment, and a lagging journal loses no work.
-            if ticks.is_multiple_of(10)
-                && let Some(file) = self.journal.borrow_mut().unsynced()
-            {
-                tokio::task::spawn_blocking(move || file.sync_data());
-            }
-        }
-    }
-
-    /// Records and announces how the run ended, and returns the exit code.
-    pub async fn finish(&self, result: Result<String>) -> u8 {
-        let (exit_code, state, reason, hint) = match result.map_err(|error| Halt::of(&error)) {
-            Ok(reason) => (0, RunState::Finished, reason, None),
-            Err(Halt { kind, message, hint }) => match kind {
-                HaltKind::Cap if self.workflow.cap_is_success() => (0, RunState::Finished, message, hint),
-                HaltKind::Cap => (kind.exit_code(), RunState::Finished, message, hint),
-                HaltKind::Interrupted(_) => (kind.exit_code(), RunState::Interrupted, message, hint),
-                _ => (kind.exit_code(), RunState::Failed, message, hint),
-            },
-        };
-        let head = self.repository.head().await.ok();
-        let ledger = self.ledger().clone();
-        let range = ledger.base.zip(head).filter(|(base, head)| base != head);
-        let ending = Ending {
-            exit_code,
-            reason,
-            hint,
-            tasks_done: ledger.tasks_done,
-            tasks_blocked: ledger.tasks_blocked,
-            tasks_given_up: ledger.tasks_given_up,
-            cost_usd: ledger.usage.cost_usd,
-            calls_without_cost: ledger.calls_without_cost,
-            tokens: ledger.usage.tokens,
-            seconds: self.active_time().as_secs_f64(),
-            range: range.map(|(base, head)| format!("{}..{}", crate::git::short(&base), crate::git::short(&head))),
-            closing: self.closing.take(),
-        };
-        self.emit(&EventScope::default(), Event::RunFinished(ending));
-        let _ = self.update(|checkpoint| (checkpoint.state, checkpoint.ledger.waiting_until) = (state, None));
-        let _ = crate::store::files::remove(&self.run.scratch());
-        exit_code
     }
 }

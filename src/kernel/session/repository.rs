@@ -7,7 +7,8 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use crate::git::{Git, Layout};
-use crate::host::Host;
+use crate::host::{Host, os, random_tag};
+use crate::model::ids::CommitId;
 use crate::store::{Store, files};
 
 #[derive(Clone)]
@@ -26,28 +27,45 @@ impl Repository {
         Ok(Self { store: Store::new(&layout.git_directory, state), host, git, layout })
     }
 
-    /// The commit at HEAD. It is asked for several times a task, so a plain branch file is read directly.
-    pub async fn head(&self) -> Result<String> {
-        let read = |path: PathBuf| std::fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
-        let direct = read(self.layout.git_directory.join("HEAD"))
-            .and_then(|head| read(self.layout.common_directory.join(head.strip_prefix("ref: ")?)))
-            .filter(|id| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        match direct {
-            Some(commit) => Ok(commit),
-            None => self.git.head().await,
+    /// The branch that is checked out, unless HEAD is detached.
+    ///
+    /// This and `tip_of` are asked several times a task, so refs that are plain files are read without git.
+    pub async fn current_branch(&self) -> Result<Option<String>> {
+        match std::fs::read_to_string(self.layout.git_directory.join("HEAD")) {
+            Ok(head) if !self.layout.has_reftable() => {
+                Ok(head.trim_end().strip_prefix("ref: refs/heads/").map(str::to_owned))
+            }
+            _ => self.git.current_branch().await,
         }
     }
 
-    /// Hides files of ours from `git status` and an agent's `git add -A`. Each path is a prefix.
+    /// The commit that a branch is on. With no branch, it is that of a detached HEAD.
+    pub async fn tip_of(&self, branch: Option<&str>) -> Result<CommitId> {
+        let Some(branch) = branch else { return self.git.head().await };
+        let reference = format!("refs/heads/{branch}");
+        let text = std::fs::read_to_string(self.layout.common_directory.join(os::path(&reference))).unwrap_or_default();
+        let id = text.trim_end();
+        if id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(CommitId::new(id));
+        }
+        let id = self.git.resolve(&reference).await?;
+        id.map(CommitId::new).with_context(|| format!("the branch {branch} has no commit, or has been deleted"))
+    }
+
+    pub async fn head(&self) -> Result<CommitId> {
+        self.tip_of(self.current_branch().await?.as_deref()).await
+    }
+
+    /// Hides files of ours from `git status` and from an agent's `git add -A`. Each path is a prefix.
     pub fn exclude(&self, prefixes: &[String]) -> Result<()> {
         let path = self.layout.common_directory.join("info/exclude");
         let present = String::from_utf8_lossy(&files::read_optional(&path)?.unwrap_or_default()).into_owned();
-        let escape = |prefix: &String| -> String {
-            prefix.chars().flat_map(|c| ["*?[\\ ".contains(c).then_some('\\'), Some(c)]).flatten().collect()
-        };
-        let patterns = prefixes.iter().map(|prefix| format!("/{}*", escape(prefix)));
-        let missing: String =
-            patterns.filter(|it| present.lines().all(|line| line != it)).map(|it| it + "\n").collect();
+        let mut missing = String::new();
+        for pattern in prefixes.iter().map(|prefix| pattern_for(prefix)) {
+            if present.lines().all(|line| line != pattern) {
+                missing += &format!("{pattern}\n");
+            }
+        }
         if missing.is_empty() {
             return Ok(());
         }
@@ -58,12 +76,26 @@ impl Repository {
 
     /// Copies a file of the working tree that is about to be replaced, and says where to.
     pub fn keep_copy(&self, path: &str) -> Result<PathBuf> {
-        let copy = self.kept().join(self.git.file(path).file_name().unwrap_or_default());
-        files::copy(&self.git.file(path), &copy).map(|()| copy)
+        let file = self.git.file(path);
+        let copy = self.kept().join(file.file_name().unwrap_or_default());
+        files::copy(&file, &copy)?;
+        Ok(copy)
     }
 
-    /// Where things go that cannot be parked on a ref.
+    /// A new name for a folder of things that cannot be parked on a ref.
     pub fn kept(&self) -> PathBuf {
-        self.store.tree.join("kept").join(crate::host::random_tag())
+        self.store.tree.join("kept").join(random_tag())
     }
+}
+
+/// The ignore pattern for every path that begins with `prefix`.
+fn pattern_for(prefix: &str) -> String {
+    let mut pattern = String::from("/");
+    for character in prefix.chars() {
+        if "*?[\\ ".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern + "*"
 }

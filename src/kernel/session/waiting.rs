@@ -5,73 +5,84 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::kernel::session::Session;
-use crate::kernel::workspace::assignment::Assignment;
+use super::{Session, budget};
+use crate::host::SIGINT;
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
+use crate::store::assignment::Assignment;
 
 const PAUSE_POLL: Duration = Duration::from_millis(400);
 
-impl Session {
-    /// Sleeps until a wall-clock instant, unless that is past the deadline. `limit` marks a provider's limit.
-    pub async fn wait(&self, place: &EventScope, until: Timestamp, reason: &str, limit: bool) -> Result<()> {
-        if until <= self.host().now() {
-            return Ok(());
-        }
-        if self.time_left().is_some_and(|left| self.host().after(left) < until) {
-            return Err(Halt::cap(format!("waiting until {until:.0} would pass the time cap ({reason})")).into());
-        }
-        self.check_deadline(until).map_err(|halt| Halt::cap(format!("{halt} ({reason})")))?;
-        // Workers that wait for the same reset make one wait.
-        let is_shared = || self.memory.borrow().waits.contains(&until);
-        let reason = reason.to_owned();
-        let event =
-            if is_shared() { Event::WaitJoined { until, reason } } else { Event::Waiting { until, reason, limit } };
-        self.emit(place, event);
-        self.change_waits(|waits| waits.push(until))?;
-        let slept = self.host().sleep_until(until).await;
-        self.change_waits(|waits| _ = waits.extract_if(.., |it| *it == until).next())?;
-        if !is_shared() {
-            self.emit(place, Event::WaitEnded);
-        }
-        Ok(slept?)
-    }
+/// Sleeps until a wall-clock instant, as a back-off or a planned pause. It fails if that is past the time cap.
+pub async fn wait(session: &Session, scope: &EventScope, until: Timestamp, reason: &str) -> Result<()> {
+    sleep(session, scope, until, reason, false).await
+}
 
-    fn change_waits(&self, change: impl FnOnce(&mut Vec<Timestamp>)) -> Result<()> {
-        change(&mut self.memory.borrow_mut().waits);
-        self.show_state(self.state() == RunState::Paused)
-    }
+/// The same for the reset of a provider's limit, of which the user may want to be notified.
+pub async fn wait_for_limit(session: &Session, scope: &EventScope, until: Timestamp, reason: &str) -> Result<()> {
+    sleep(session, scope, until, reason, true).await
+}
 
-    fn show_state(&self, is_paused: bool) -> Result<()> {
-        self.memory.borrow_mut().has_idled = true;
-        let until = self.memory.borrow().waits.iter().min().copied();
-        let state = if until.is_some() { RunState::Waiting } else { RunState::Running };
-        self.update(|checkpoint| {
-            checkpoint.state = if is_paused { RunState::Paused } else { state };
-            checkpoint.ledger.waiting_until = until;
-        })
+async fn sleep(session: &Session, scope: &EventScope, until: Timestamp, reason: &str, limit: bool) -> Result<()> {
+    let host = session.host();
+    if until <= host.now() {
+        return Ok(());
     }
+    if budget::time_left(session).is_some_and(|left| host.after(left) < until) {
+        return Err(Halt::cap(format!("waiting until {until:.0} would pass the time cap ({reason})")).into());
+    }
+    budget::check_deadline(session, until).map_err(|halt| Halt::cap(format!("{halt} ({reason})")))?;
+    // Workers that wait for the same reset make one wait.
+    let is_shared = || session.waits.borrow().contains(&until);
+    let reason = reason.to_owned();
+    let event = if is_shared() { Event::WaitJoined { until, reason } } else { Event::Waiting { until, reason, limit } };
+    session.emit(scope, event);
+    session.waits.borrow_mut().push(until);
+    record_state(session, session.state() == RunState::Paused)?;
+    let slept = host.sleep_until(until).await;
+    session.waits.borrow_mut().extract_if(.., |end| *end == until).next();
+    record_state(session, session.state() == RunState::Paused)?;
+    if !is_shared() {
+        session.emit(scope, Event::WaitEnded);
+    }
+    Ok(slept?)
+}
 
-    /// Returns when new work may start: at once, after a pause, or with the reason to stop.
-    pub async fn proceed(&self) -> Result<()> {
-        self.obey_stop();
-        self.host().interrupt.check()?;
-        while self.run.is_paused() {
-            self.check_deadline(self.host().now())?;
-            if self.state() != RunState::Paused {
-                self.show_state(true)?;
-                self.emit(&EventScope::default(), Event::Paused);
-                if let Some(caution) = Assignment::caution(&self.repository.store, self.workflow)? {
-                    self.warn(caution);
-                }
+fn record_state(session: &Session, is_paused: bool) -> Result<()> {
+    session.has_idled.set(true);
+    let until = session.waits.borrow().iter().min().copied();
+    let state = if until.is_some() { RunState::Waiting } else { RunState::Running };
+    session.update(|checkpoint| {
+        checkpoint.state = if is_paused { RunState::Paused } else { state };
+        checkpoint.ledger.waiting_until = until;
+    })
+}
+
+pub(super) fn obey_stop(session: &Session) {
+    if session.run.is_asked_to_stop() {
+        session.host().interrupt.raise(SIGINT, "stopped on request");
+    }
+}
+
+/// Returns when new work may start: at once, after a pause, or with the reason to stop.
+pub async fn proceed(session: &Session) -> Result<()> {
+    obey_stop(session);
+    session.host().interrupt.check()?;
+    while session.run.is_paused() {
+        budget::check_deadline(session, session.host().now())?;
+        if session.state() != RunState::Paused {
+            record_state(session, true)?;
+            session.emit(&EventScope::default(), Event::Paused);
+            if let Some(caution) = Assignment::caution(session.store(), session.workflow)? {
+                session.warn(caution);
             }
-            self.host().interrupt.guard(tokio::time::sleep(PAUSE_POLL)).await?;
         }
-        if self.state() == RunState::Paused {
-            self.show_state(false)?;
-            self.emit(&EventScope::default(), Event::Resumed);
-        }
-        Ok(())
+        session.host().interrupt.guard(tokio::time::sleep(PAUSE_POLL)).await?;
     }
+    if session.state() == RunState::Paused {
+        record_state(session, false)?;
+        session.emit(&EventScope::default(), Event::Resumed);
+    }
+    Ok(())
 }

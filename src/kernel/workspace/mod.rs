@@ -1,140 +1,217 @@
-//! A place where one piece of work happens: the user's working tree, or a private worktree.
+//! The place where one assignment's files are: the user's working tree, or a private repository.
+//!
+//! The type holds the state. Each file here has the functions for one thing that is done to it.
 
-pub mod assignment;
+pub mod agents;
+pub mod changes;
+mod in_place;
+pub mod left_out;
+pub mod lifecycle;
+pub mod parked;
+pub mod private;
 pub mod reconcile;
+pub mod rescue;
 pub mod rollback;
 pub mod shelf;
+pub mod snapshot;
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::git::{Git, Layout};
-use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::agent::{self, Answer, Call};
-use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::ownership::GateArtifacts;
-use crate::kernel::session::Session;
-use crate::kernel::workspace::assignment::{Assignment, Location};
-use crate::kernel::workspace::reconcile::{LastWriter, Survey};
+use self::changes::Changes;
+use super::checkout::UserCheckout;
+use super::checkout::artifacts::GateArtifacts;
+use super::checkout::private::PrivateRepository;
+use super::session::Session;
+use super::session::driver::StageStore;
+use crate::git::{Git, Layout, StepCommit};
 use crate::model::event::{Event, EventScope};
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::ledger::Ledger;
-use crate::model::role::{Access, Role};
 use crate::model::task::Task;
-use crate::store::Store;
+use crate::store::assignment::{Assignment, Location};
 
 pub struct Workspace {
-    pub site: Rc<UserCheckout>,
+    pub checkout: Rc<UserCheckout>,
     pub git: Git,
-    pub(crate) layout: Layout,
-    /// From 1.
-    pub(crate) worker: usize,
-    pub(crate) assignment: Assignment,
-    /// Whether an earlier process began this assignment.
-    pub is_adopted: bool,
-    /// The commit, if an earlier process landed the work and died before it could say so.
-    pub(crate) landed: Option<(String, String)>,
-    pub(crate) products: GateArtifacts,
-    pub(crate) surveyed: Option<Survey>,
-    pub(crate) visitor: LastWriter,
-    /// Whether the last agent made commits that stand, as they do without verification.
-    pub(crate) accepted_commits: bool,
-    /// Untracked files that were there before the command now running, and so are not its products.
-    pub(crate) untracked_work: HashSet<String>,
-    /// Whether finished work is lying uncommitted in the user's tree.
-    pub(crate) has_leftovers: bool,
+    pub home: Home,
+    /// The worker's number, counted from 1.
+    pub worker: usize,
+    pub assignment: Assignment,
+    pub origin: Origin,
+    files: FileState,
+}
+
+/// Where a workspace is. It is chosen when the workspace is made.
+pub enum Home {
+    InPlace(InPlace),
+    Private(Box<Private>),
+}
+
+/// The user's tree, borrowed for the run.
+#[derive(Default)]
+pub struct InPlace {
+    /// Whether finished work is lying uncommitted in it.
+    pub has_leftovers: bool,
     /// The new files that commits have passed over, so that each is named once.
-    pub(crate) left_out: HashSet<String>,
-    /// What each gate printed, while someone collects that.
-    pub(crate) gate_outputs: Option<Vec<(String, crate::kernel::gate::GateRun)>>,
-    /// Keeps others out of the merge queue, so that the next landing cannot conflict.
-    pub(crate) right_of_way: Option<tokio::sync::OwnedMutexGuard<()>>,
+    pub passed_over: HashSet<String>,
+}
+
+pub struct Private {
+    pub repository: PrivateRepository,
+    /// The rule files that were copied from the user's tree.
+    rule_files: Vec<String>,
+    /// When the set-up last ended. Ignored files from before then are no agent's work.
+    prepared_at: SystemTime,
+    /// The trees that the user's repository holds for this workspace: its work, and that work merged onto others'.
+    work_at_home: Option<TreeId>,
+    merge_at_home: Option<TreeId>,
+}
+
+/// How the assignment came to this workspace.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    New,
+    /// It was begun earlier, by this process or another.
+    Adopted,
+    /// An earlier process landed it as this commit, and died before it could say so.
+    Landed(StepCommit),
+}
+
+/// What is known about the files.
+#[derive(Default)]
+struct FileState {
+    /// The last reading. It is dropped whenever something may have changed them.
+    changes: Option<Changes>,
+    last_writer: LastWriter,
+    artifacts: GateArtifacts,
+    /// The untracked files that were there before the command now running, and so are not its artifacts.
+    untracked_work: HashSet<String>,
+    /// Whether the last agent made commits that stand, as they do without verification.
+    has_agent_commits: bool,
+}
+
+/// Who has run in a workspace since its files were last reconciled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum LastWriter {
+    #[default]
+    Nobody,
+    Agent,
+    /// It was a gate, or the set-up command.
+    Command,
 }
 
 impl Workspace {
-    pub(crate) fn new(
-        site: Rc<UserCheckout>,
-        git: Git,
-        layout: Layout,
-        worker: usize,
-        products: GateArtifacts,
-    ) -> Self {
-        let assignment = fresh_assignment(&site.session, Task::default(), String::new(), true, Location::Here);
+    /// It has no task until `lifecycle::begin` or `shelf::adopt` gives it one.
+    fn new(checkout: &Rc<UserCheckout>, home: Home, worker: usize, base: CommitId) -> Self {
+        let git = match &home {
+            Home::InPlace(_) => checkout.git().clone(),
+            Home::Private(private) => private.repository.git.clone(),
+        };
+        let assignment =
+            Assignment::new(checkout.session.workflow, String::new(), Task::default(), base, Location::Here);
         Self {
-            site,
+            checkout: checkout.clone(),
             git,
-            layout,
+            home,
             worker,
             assignment,
-            is_adopted: false,
-            landed: None,
-            products,
-            surveyed: None,
-            visitor: LastWriter::Nobody,
-            accepted_commits: false,
-            untracked_work: HashSet::new(),
-            has_leftovers: false,
-            left_out: HashSet::new(),
-            gate_outputs: None,
-            right_of_way: None,
+            origin: Origin::New,
+            files: FileState::default(),
         }
     }
 
+    pub fn in_place(checkout: &Rc<UserCheckout>, head: CommitId, artifacts: GateArtifacts) -> Self {
+        let mut workspace = Self::new(checkout, Home::InPlace(InPlace::default()), 1, head);
+        workspace.files.artifacts = artifacts;
+        workspace
+    }
+
     pub fn session(&self) -> &Session {
-        &self.site.session
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.session().repository.store
-    }
-
-    pub fn is_private(&self) -> bool {
-        self.git.directory != self.session().repository.git.directory
-    }
-
-    pub fn assignment(&self) -> &Assignment {
-        &self.assignment
+        &self.checkout.session
     }
 
     pub fn task(&self) -> &Task {
         &self.assignment.task
     }
 
-    /// Takes the task's present wording, which its author may have changed since it was assigned.
-    pub fn reword(&mut self, task: Task) {
-        self.assignment.task = task;
+    pub fn is_private(&self) -> bool {
+        matches!(self.home, Home::Private(_))
+    }
+
+    pub fn layout(&self) -> &Layout {
+        match &self.home {
+            Home::InPlace(_) => &self.session().repository.layout,
+            Home::Private(private) => &private.repository.layout,
+        }
+    }
+
+    /// The variables for agents, hooks and commands that run here.
+    pub fn environment(&self) -> Vec<(String, OsString)> {
+        match &self.home {
+            Home::InPlace(_) => vec![("AGENTIC_WORKER".into(), self.worker.to_string().into())],
+            Home::Private(private) => private.repository.environment(),
+        }
+    }
+
+    fn location(&self) -> Location {
+        match &self.home {
+            Home::InPlace(_) => Location::Here,
+            Home::Private(_) => Location::Private(self.git.directory.clone()),
+        }
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        !matches!(self.origin, Origin::New)
     }
 
     pub fn has_landed(&self) -> bool {
-        self.landed.is_some()
+        matches!(self.origin, Origin::Landed(_))
     }
 
-    pub fn has_accepted_commits(&self) -> bool {
-        self.accepted_commits
+    pub fn has_agent_commits(&self) -> bool {
+        self.files.has_agent_commits
     }
 
-    pub fn place(&self) -> EventScope {
-        let task = Some(self.task().title.clone()).filter(|_| !self.task().is_chore());
-        EventScope { worker: Some(self.worker), step: task.as_ref().map(|_| self.assignment.step.clone()), task }
+    /// Makes the next `reconcile` read the files again.
+    pub fn forget_changes(&mut self) {
+        self.files.changes = None;
+    }
+
+    pub fn scope(&self) -> EventScope {
+        let is_task = !self.task().is_chore();
+        EventScope {
+            worker: Some(self.worker),
+            step: is_task.then(|| self.assignment.step.clone()),
+            task: is_task.then(|| self.task().title.clone()),
+        }
     }
 
     pub fn emit(&self, event: Event) {
-        self.session().emit(&self.place(), event);
+        self.session().emit(&self.scope(), event);
+    }
+
+    pub fn info(&self, text: impl Into<String>) {
+        self.emit(Event::Info { text: text.into() });
     }
 
     pub fn warn(&self, text: impl Into<String>) {
         self.emit(Event::Warning { text: text.into() });
     }
 
-    pub(crate) fn save(&self) -> Result<()> {
-        self.assignment.save(self.store())
+    /// Records the assignment.
+    pub fn save(&self) -> Result<()> {
+        self.assignment.save(self.session().store())
     }
 
     pub fn stage<S: DeserializeOwned>(&self) -> Result<Option<S>> {
-        self.assignment.stage(self.store())
+        self.assignment.stage(self.session().store())
     }
 
     pub fn keep_stage(&mut self, stage: &impl Serialize) -> Result<()> {
@@ -142,126 +219,26 @@ impl Workspace {
         self.save()
     }
 
-    /// Changes the ledger once for this assignment, however often its last step is repeated.
-    pub fn count(&self, change: impl FnOnce(&mut Ledger)) -> Result<bool> {
+    /// Changes the ledger once for this assignment, however often its last step is repeated. Says whether it did.
+    pub fn count_once(&self, change: impl FnOnce(&mut Ledger)) -> Result<bool> {
+        let session = self.session();
         let step = &self.assignment.step;
-        let is_new = !self.session().ledger().counted.contains(step);
+        let is_new = !session.ledger().counted.contains(step);
         if is_new {
-            self.session().update(|checkpoint| {
-                checkpoint.ledger.counted.retain(|counted| Assignment::is_open(self.store(), counted));
+            session.update(|checkpoint| {
+                checkpoint.ledger.counted.retain(|counted| Assignment::is_open(session.store(), counted));
                 checkpoint.ledger.counted.push(step.clone());
                 change(&mut checkpoint.ledger);
             })?;
         }
         Ok(is_new)
     }
-
-    /// A call about this workspace's task.
-    pub fn call_for<'a>(&self, role: Role, access: Access, prompt: Prompt) -> Call<'a> {
-        let task = Some(self.task().clone()).filter(|task| !task.is_chore());
-        Call {
-            directory: self.git.directory.clone(),
-            place: self.place(),
-            task,
-            ..Call::new(self.session(), role, access, prompt)
-        }
-    }
-
-    pub async fn call(&mut self, call: &Call<'_>) -> Result<Answer> {
-        self.with_agents(async |session| agent::call(session, call).await).await
-    }
-
-    /// A call by a role that must change nothing; see `with_readers`.
-    pub async fn consult(&mut self, call: &Call<'_>) -> Result<(Answer, Vec<String>)> {
-        self.with_readers(async |session| agent::call(session, call).await).await
-    }
-
-    /// Lets agents into the workspace, and surveys what they did however they end.
-    pub async fn with_agents<T>(&mut self, calls: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
-        if self.visitor == LastWriter::Command {
-            self.reconcile().await?;
-        }
-        (self.surveyed, self.visitor) = (None, LastWriter::Agent);
-        (self.assignment.has_agent, self.accepted_commits) = (true, false);
-        self.save()?;
-        let result = calls(self.session()).await;
-        let surveyed = self.reconcile().await.map(drop);
-        self.assignment.has_agent = surveyed.is_err();
-        self.save()?;
-        result.and_then(|result| surveyed.map(|()| result))
-    }
-
-    /// The same for roles that must change nothing. Also returns the paths they changed, which are parked and undone.
-    pub async fn with_readers<T>(
-        &mut self,
-        calls: impl AsyncFnOnce(&Session) -> Result<T>,
-    ) -> Result<(T, Vec<String>)> {
-        let before = self.snapshot().await?;
-        let user_files = self.assignment.user_files.len();
-        // A reader's commits never stand.
-        let was_verified = std::mem::replace(&mut self.assignment.is_verified, true);
-        let result = self.with_agents(calls).await;
-        self.assignment.is_verified = was_verified;
-        let mut changed = self.revert_to(&before, "changes by a read-only role").await?;
-        changed.extend(
-            self.assignment.user_files.drain(user_files.min(self.assignment.user_files.len())..).map(|(path, _)| path),
-        );
-        Ok((result?, changed))
-    }
-
-    pub(crate) async fn before_command(&mut self) -> Result<()> {
-        if self.visitor != LastWriter::Command {
-            let work = &self.reconcile().await?.work;
-            self.untracked_work = work.iter().filter(|it| it.in_head.is_none()).map(|it| it.path.clone()).collect();
-        }
-        (self.surveyed, self.visitor) = (None, LastWriter::Command);
-        Ok(())
-    }
-
-    pub(crate) fn own_location(&self) -> Location {
-        if self.is_private() { Location::Worktree(self.git.directory.clone()) } else { Location::Here }
-    }
-
-    /// Begins a new assignment on the tip of the branch.
-    pub(crate) async fn begin(&mut self, task: Task, is_verified: bool) -> Result<()> {
-        let tip = self.session().repository.head().await?;
-        if self.is_private() {
-            self.check_out(&tip, &tip).await?;
-        }
-        self.assignment = fresh_assignment(self.session(), task, tip, is_verified, self.own_location());
-        (self.is_adopted, self.landed, self.surveyed) = (false, None, None);
-        if self.has_leftovers {
-            self.assignment.start = Some(self.snapshot().await?);
-        }
-        self.save()
-    }
-
-    /// Ends the assignment. Work that neither landed nor was parked stays in the user's tree, or is lost with a worktree.
-    pub(crate) async fn close(&mut self) -> Result<()> {
-        if self.visitor == LastWriter::Command {
-            self.reconcile().await?;
-        }
-        self.right_of_way = None;
-        self.assignment.remove(self.store())?;
-        if self.is_adopted {
-            self.git.delete_reference(&crate::kernel::workspace::shelf::reference(&self.assignment)).await?;
-        }
-        Ok(())
-    }
 }
 
-fn fresh_assignment(session: &Session, task: Task, base: String, is_verified: bool, location: Location) -> Assignment {
-    Assignment {
-        workflow: session.workflow,
-        step: format!("{}.{}", session.run.id, &crate::host::random_tag()[..8]),
-        task,
-        base,
-        is_verified,
-        start: None,
-        location,
-        has_agent: false,
-        judged: None,
-        user_files: Vec::new(),
-        stage: serde_json::Value::Null,
+/// A pause lets a task go on until it needs an agent, so finished work still lands.
+impl StageStore for Workspace {
+    async fn enter(&mut self, stage: &impl Serialize) -> Result<()> {
+        self.keep_stage(stage)?;
+        Ok(self.session().host().interrupt.check()?)
     }
 }

@@ -3,47 +3,27 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::sheet::PATH;
+use super::goal_document::PATH;
 use super::{Goal, Job, Stage, prompts};
-use crate::formats::digest::hex_digest;
 use crate::formats::goal_file::{Criterion, command_of};
-use crate::formats::pattern;
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::formats::verification::Mark;
 use crate::kernel::gate::Gate;
-use crate::kernel::judge::review::{Review, review};
-use crate::kernel::judge::verify::verify;
-use crate::kernel::landing::Rejection;
-use crate::kernel::workspace::Workspace;
+use crate::kernel::judge::assess;
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
+use crate::kernel::judge::review::Approval;
+use crate::kernel::judge::verify::Question;
+use crate::kernel::workspace::{Workspace, lifecycle, snapshot};
+use crate::model::ids::TreeKey;
 use crate::model::role::{Access, Role};
 
 /// These criteria passed on the tree with this key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Passed {
-    key: String,
+    key: TreeKey,
     pub criteria: Vec<String>,
     evidence: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Stagnation {
-    passing: usize,
-    failure: String,
-    /// How many verdicts in a row have shown both signals.
-    streak: u32,
-}
-
-impl Stagnation {
-    /// Whether, twice running, no more criteria pass and the failure is the same.
-    fn observe(&mut self, passing: usize, failures: &[String]) -> bool {
-        let noise = pattern!(
-            r"[0-9]+(?:\.[0-9]+)? ?(?:[mµn]?s|secs?|seconds)\b|[0-9]{2}:[0-9]{2}:[0-9.]+|0x[0-9a-f]+|/tmp/\S+"
-        );
-        let failure = hex_digest(noise.replace_all(&failures.join("\n"), "").as_bytes());
-        let streak = if passing <= self.passing && failure == self.failure { self.streak + 1 } else { 0 };
-        *self = Self { passing, failure, streak };
-        streak >= 2
-    }
 }
 
 /// A criterion that the next commit must meet.
@@ -64,7 +44,7 @@ pub fn command_in(criterion: &str) -> Option<&str> {
 impl Goal {
     /// This stage's criteria in words, its bare checks, and then the commands of earlier stages, against regressions.
     pub(super) fn due(&self) -> Vec<Due> {
-        let file = &self.sheet.borrow().file;
+        let file = &self.goal_document.borrow().file;
         let mut criteria: Vec<&Criterion> = file.due().into_iter().map(|index| &file.criteria[index]).collect();
         criteria.sort_by_key(|criterion| criterion.is_bare_command());
         let is_shipped = |criterion: &&Criterion| criterion.stage.is_some_and(|stage| stage < file.shipped);
@@ -79,7 +59,8 @@ impl Goal {
     }
 
     pub(super) async fn still_holds(&self, workspace: &mut Workspace, passed: &Passed) -> Result<bool> {
-        Ok(workspace.key().await? == passed.key && self.due().iter().all(|due| passed.criteria.contains(&due.text)))
+        Ok(snapshot::key(workspace).await? == passed.key
+            && self.due().iter().all(|due| passed.criteria.contains(&due.text)))
     }
 
     pub(super) async fn verify(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
@@ -87,19 +68,21 @@ impl Goal {
         if due.is_empty() {
             return Ok(Stage::Plan);
         }
-        workspace.rebase().await?;
+        lifecycle::rebase(workspace).await?;
         let criteria: Vec<String> = due.iter().map(|due| due.text.clone()).collect();
-        let evidence = workspace.gather_evidence(&checks(&due)).await?;
-        let call =
-            self.call(workspace, Role::Verifier, Access::Inspect, prompts::verifier(&self.sheet.borrow(), &evidence));
-        let (mut verification, changed) =
-            workspace.with_judges(async |session| verify(session, &call, &criteria, false).await).await?;
-        if !changed.is_empty() {
-            verification.void(&changed);
-        }
+        let evidence =
+            assess::gather_evidence(&self.pool.runner, workspace, &Gate::all(&self.session), &checks(&due)).await?;
+        let call = self.call(
+            workspace,
+            Role::Verifier,
+            Access::Inspect,
+            prompts::verifier(&self.goal_document.borrow(), &evidence),
+        );
+        let mut verification =
+            assess::verify(workspace, &Question { call, criteria: &criteria, needs_eval: false }).await?;
         // What the loop saw outranks what a model says, either way.
         let checked = verification.judged.iter_mut().zip(&due).filter(|(_, due)| due.command.is_some());
-        for ((judged, _), run) in checked.zip(&evidence.runs) {
+        for ((judged, _), run) in checked.zip(evidence.commands.iter().map(|result| &result.run)) {
             (judged.mark, judged.evidence) = match run.passed {
                 true => (Mark::Pass, "the loop ran the command, and it succeeded".into()),
                 false => (
@@ -109,7 +92,7 @@ impl Goal {
             };
         }
         workspace.emit(verification.event());
-        self.sheet.borrow_mut().update(&self.session, |file| {
+        self.goal_document.borrow_mut().update(&self.session, |file| {
             for criterion in &mut file.criteria {
                 let judged = verification.judged.iter().find(|judged| judged.criterion == criterion.text);
                 criterion.is_ticked = judged.map_or(criterion.is_ticked, |judged| judged.mark == Mark::Pass);
@@ -117,7 +100,7 @@ impl Goal {
         })?;
 
         let mut failures = verification.lines(&[Mark::Fail]);
-        failures.extend(evidence.setback.iter().map(Rejection::account));
+        failures.extend(evidence.rejection.iter().map(Rejection::account));
         if !failures.is_empty() {
             return self.after_failure(workspace, job, failures, verification.count(Mark::Pass)).await;
         }
@@ -135,20 +118,20 @@ impl Goal {
         if !self.still_holds(workspace, &passed).await? {
             return Ok(Stage::Verify);
         }
-        let patch = workspace.patch().await?;
-        let prompt = prompts::reviewer(&self.sheet.borrow(), job, &passed.evidence, &patch);
+        let patch = snapshot::patch(workspace).await?;
+        let prompt = prompts::reviewer(&self.goal_document.borrow(), job, &passed.evidence, &patch);
         let call = self.call(workspace, Role::Reviewer, Access::ReadOnly, prompt);
-        let (review, changed) = workspace.with_judges(async |session| review(session, &call).await).await?;
-        let gap = match changed.is_empty() {
-            false => format!("the reviewer changed {}, which voids its verdict", listed(changed)),
-            true if review.is_clean() => return Ok(Stage::Ship(passed)),
-            true if review.verdict == Review::UNABLE => {
-                format!("the reviewer was unable to review: {}", listed(review.lines()))
-            }
-            true => {
-                let findings = [review.summary()].into_iter().chain(review.lines());
-                return self.after_failure(workspace, job, findings.collect(), passed.criteria.len()).await;
-            }
+        let review = assess::review(workspace, &call, Approval::NoMajorFinding).await?;
+        if review.passes(Approval::NoMajorFinding) {
+            return Ok(Stage::Ship(passed));
+        }
+        let gap = if !review.changed.is_empty() {
+            review.summary()
+        } else if review.was_unable() {
+            format!("the reviewer was unable to review: {}", listed(review.lines()))
+        } else {
+            let findings = [review.summary()].into_iter().chain(review.lines());
+            return self.after_failure(workspace, job, findings.collect(), passed.criteria.len()).await;
         };
         job.failed.push(vec![gap]);
         let advice = "have it reviewed again, perhaps by another `roles.reviewer`";
@@ -162,16 +145,15 @@ impl Goal {
         failures: Vec<String>,
         passing: usize,
     ) -> Result<Stage> {
-        let is_stagnant = job.stagnation.observe(passing, &failures);
+        let idle_repairs = job.stagnation.observe(passing, &failures);
         job.failed.push(failures);
-        let why = match job.failed.count() - 1 {
-            _ if is_stagnant => {
+        let policy = RepairPolicy { most_repairs: self.most_repairs(), most_idle_repairs: Some(2) };
+        let why = match policy.decide(job.failed.repairs(), idle_repairs) {
+            RepairDecision::Repair => return Ok(Stage::Repair),
+            RepairDecision::Stagnant => {
                 "stagnation: two repairs in a row left the same failure, and no more criteria pass".into()
             }
-            repairs if repairs >= self.most_repairs() => {
-                format!("the goal is not met after {}", counted(repairs, "repair"))
-            }
-            _ => return Ok(Stage::Repair),
+            RepairDecision::UsedUp => format!("the goal is not met after {}", counted(job.failed.repairs(), "repair")),
         };
         let advice = format!(
             "change the goal or its criteria in {PATH}, send a hint with `agentic-loop tell`, or let it try again"

@@ -1,10 +1,10 @@
 //! `goal`: works in a private worktree until every criterion holds, and only then moves the branch.
 
 mod checking;
+pub mod goal_document;
 mod planning;
 mod prompts;
 mod replacing;
-pub mod sheet;
 mod working;
 
 use std::cell::{Cell, RefCell};
@@ -14,18 +14,22 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use self::checking::Passed;
 pub use self::checking::command_in;
-use self::checking::{Passed, Stagnation};
+use self::goal_document::{FOLDER, GoalDocument, Request};
 pub use self::replacing::confirm_replacement;
-use self::sheet::{FOLDER, Request, Sheet};
 use crate::formats::goal_plan::GoalPlan;
+use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::agent::{Backoff, Call};
-use crate::kernel::judge::verify::Attempts;
-use crate::kernel::pool::{Isolation, Layout, WorkerPool};
-use crate::kernel::session::Session;
+use crate::kernel::agent::retry::Backoff;
+use crate::kernel::gate::closing;
+use crate::kernel::judge::repair::{Attempts, Stagnation};
+use crate::kernel::pool::takeover::Isolation;
+use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::driver::{Next, drive};
-use crate::kernel::workspace::Workspace;
+use crate::kernel::session::{Session, budget};
+use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
@@ -72,37 +76,43 @@ enum End {
 
 struct Goal {
     session: Rc<Session>,
-    crew: WorkerPool,
-    sheet: RefCell<Sheet>,
+    pool: WorkerPool,
+    goal_document: RefCell<GoalDocument>,
     replaces_unasked: bool,
     /// Retries after transient errors in this iteration.
     retries: Cell<u32>,
 }
 
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
-    let layout =
-        Layout { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
-    let crew = WorkerPool::open(session.clone(), layout).await?;
-    let Some(sheet) = Sheet::open(&session, &request)? else {
+    let pool_options =
+        PoolOptions { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
+    let pool = WorkerPool::open(session.clone(), pool_options).await?;
+    let runner = pool.runner.clone();
+    closing::after_without_mending(&runner, pursue(session, pool, request).await).await
+}
+
+async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Result<String> {
+    let Some(goal_document) = GoalDocument::open(&session, &request)? else {
         // The last process got as far as deleting the file, or else the user deleted it.
         let close = async |workspace: &mut Workspace| match workspace.has_landed() {
             true => Ok(None),
-            false => workspace.park("the goal file is gone").await,
+            false => rollback::park(workspace, "the goal file is gone").await,
         };
-        for assignment in crew.pending() {
-            crew.work(assignment.task, true, close).await?;
+        for assignment in pool.pending() {
+            pool.work(assignment.task, true, close).await?;
         }
         return Ok("no goal is left to work on".into());
     };
     let replaces_unasked = request.replaces_unasked;
-    let goal = Goal { session, crew, sheet: RefCell::new(sheet), replaces_unasked, retries: Cell::new(0) };
+    let goal =
+        Goal { session, pool, goal_document: RefCell::new(goal_document), replaces_unasked, retries: Cell::new(0) };
     loop {
-        let task = goal.sheet.borrow().task();
-        goal.crew.abandon(|assignment| assignment.task.text != task.text).await?;
-        if goal.crew.pending().is_empty() {
-            goal.session.check_task_cap(0)?;
+        let task = goal.goal_document.borrow().task();
+        goal.pool.abandon(|assignment| assignment.task.text != task.text).await?;
+        if goal.pool.pending().is_empty() {
+            budget::check_tasks(&goal.session, 0)?;
         }
-        match goal.crew.work(task, true, async |workspace| goal.work(workspace).await).await {
+        match goal.pool.work(task, true, async |workspace| goal.work(workspace).await).await {
             Ok(End::Closed(reason)) => return Ok(reason),
             Ok(End::Shipped | End::Replaced) => {}
             Err(error) if Halt::is_cap(&error) => {
@@ -118,7 +128,8 @@ pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
 impl Goal {
     /// These are the only transitions: each step returns the one that follows it.
     async fn work(&self, workspace: &mut Workspace) -> Result<End> {
-        let job = workspace.stage()?.unwrap_or(Job { section: self.sheet.borrow().file.shipped, ..Job::default() });
+        let job =
+            workspace.stage()?.unwrap_or(Job { section: self.goal_document.borrow().file.shipped, ..Job::default() });
         workspace.emit(Event::TaskStarted { open: 0 });
         drive(workspace, job, async |workspace, mut job| {
             let is_shipping = matches!(job.stage, Stage::Ship(_));
@@ -126,7 +137,7 @@ impl Goal {
                 return Ok(Next::Done(End::Replaced));
             }
             if !is_shipping
-                && self.sheet.borrow().file.needs_upgrade
+                && self.goal_document.borrow().file.needs_upgrade
                 && !matches!(job.stage, Stage::Discover | Stage::Split(_))
             {
                 return Ok(Next::Go(Job { stage: Stage::Split(None), ..job }));
@@ -142,7 +153,7 @@ impl Goal {
                 Stage::Ship(passed) => self.ship(workspace, &mut job, &passed).await,
             };
             if !matches!(next, Ok(Next::Done(_))) {
-                self.sheet.borrow_mut().update(&self.session, |_| {})?;
+                self.goal_document.borrow_mut().update(&self.session, |_| {})?;
             }
             Ok(match next? {
                 Next::Go(stage) => Next::Go(Job { stage, ..job }),
@@ -153,7 +164,7 @@ impl Goal {
     }
 
     fn call(&self, workspace: &Workspace, role: Role, access: Access, prompt: Prompt) -> Call<'_> {
-        Call { backoff: BACKOFF, shared_retries: Some(&self.retries), ..workspace.call_for(role, access, prompt) }
+        Call { backoff: BACKOFF, shared_retries: Some(&self.retries), ..call_for(workspace, role, access, prompt) }
     }
 
     /// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
@@ -171,7 +182,7 @@ impl Goal {
             stagnation: Stagnation::default(),
             ..job.clone()
         })?;
-        workspace.park("handed off").await?;
+        rollback::park(workspace, "handed off").await?;
         let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
         let message = format!("{why}{account}\nYou must decide: {advice}.");
         Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())

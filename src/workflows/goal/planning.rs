@@ -5,17 +5,20 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::checking::command_in;
-use super::sheet::PATH;
+use super::goal_document::PATH;
 use super::{End, Goal, Job, Stage, prompts};
 use crate::formats::goal_plan::{GoalPlan, ProposedStage};
 use crate::formats::plain_text::{clip, clip_start};
 use crate::formats::shell_guard::{self, Effect};
 use crate::host::process::{self, Spec};
-use crate::kernel::agent::ask::ask;
-use crate::kernel::landing::Rejection;
+use crate::kernel::agent::{self, ask::ask};
+use crate::kernel::gate::baseline;
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::session::budget;
 use crate::kernel::session::driver::Next;
 use crate::kernel::session::recap::recap;
-use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::agents::with_readers;
+use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::event::{Event, OutputKind};
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
@@ -31,11 +34,11 @@ const NOT_FOUND: i32 = 127;
 
 impl Goal {
     pub(super) async fn discover(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-        let failure = self.crew.first_failure(workspace).await?;
+        let failure = baseline::survey(&self.pool.runner, workspace).await?;
         let gates = failure.map_or("None fails.".into(), |failure| Rejection::Red(failure).account());
-        let prompt = prompts::discoverer(&self.sheet.borrow(), &gates, &self.earlier_attempts()?);
+        let prompt = prompts::discoverer(&self.goal_document.borrow(), &gates, &self.earlier_attempts()?);
         let call = self.call(workspace, Role::Discoverer, Access::ReadOnly, prompt);
-        let (answer, _undone) = workspace.consult(&call).await?;
+        let answer = with_readers(workspace, async |session| agent::call(session, &call).await).await?.result;
         let reply = answer.outcome.map_err(|failure| failure.halt(Role::Discoverer))?;
         job.discovery = clip(reply.text.trim(), 20_000).into_owned();
         Ok(Stage::Plan)
@@ -60,7 +63,7 @@ impl Goal {
 
     /// Adds the planner's criteria to the goal file if the user gave none in words.
     async fn ask_planner(&self, workspace: &mut Workspace, job: &Job) -> Result<GoalPlan> {
-        let file = self.sheet.borrow().file.clone();
+        let file = self.goal_document.borrow().file.clone();
         let due = file.due();
         let proposes = due.iter().all(|index| file.criteria[*index].is_bare_command());
         // A stage is not split again.
@@ -74,9 +77,9 @@ impl Goal {
                 .or_else(|| destructive_check(&plan))
                 .map_or(Ok(()), |flaw| Err(format!("the plan is refused: {flaw}")))
         };
-        let prompt = prompts::planner(&self.sheet.borrow(), job, proposes);
+        let prompt = prompts::planner(&self.goal_document.borrow(), job, proposes);
         let call = self.call(workspace, Role::Planner, Access::ReadOnly, prompt);
-        let (asked, _undone) = workspace.with_readers(async |session| ask(session, &call, SAMPLE, check).await).await?;
+        let asked = with_readers(workspace, async |session| ask(session, &call, SAMPLE, check).await).await?.result;
         if let Err(failure) = &asked.answer.outcome {
             return Err(failure.halt(Role::Planner).into());
         }
@@ -84,11 +87,11 @@ impl Goal {
             Halt::needs_person(format!("the planner gave no usable plan in two tries: {problem}"))
                 .hint(format!("make the goal in {PATH} more concrete, or try again with `agentic-loop goal`"))
         })?);
-        let mut sheet = self.sheet.borrow_mut();
-        sheet.update(&self.session, |_| {})?;
+        let mut goal_document = self.goal_document.borrow_mut();
+        goal_document.update(&self.session, |_| {})?;
         if proposes {
-            sheet.add_criteria_to_stage(&plan.criteria)?;
-            sheet.write(&self.session)?;
+            goal_document.add_criteria_to_stage(&plan.criteria)?;
+            goal_document.write(&self.session)?;
         }
         Ok(plan)
     }
@@ -103,31 +106,31 @@ impl Goal {
         if let Some(reason) = self.delegate(workspace).await? {
             return Ok(Next::Done(End::Closed(reason)));
         }
-        let has_stages = !self.sheet.borrow().file.stages.is_empty();
+        let has_stages = !self.goal_document.borrow().file.stages.is_empty();
         let mut stages = match proposal {
             _ if has_stages => Vec::new(),
             Some(plan) => plan.stages,
             None => self.ask_planner(workspace, job).await?.stages,
         };
-        let mut sheet = self.sheet.borrow_mut();
+        let mut goal_document = self.goal_document.borrow_mut();
         if stages.is_empty() && !has_stages {
             // The user asked for stages and the planner saw none: one criterion at a time, then.
             let alone =
                 |text: &String| ProposedStage { title: clip(text, 60).into_owned(), criteria: vec![text.clone()] };
-            stages = sheet.file.criteria.iter().map(|criterion| alone(&criterion.text)).collect();
+            stages = goal_document.file.criteria.iter().map(|criterion| alone(&criterion.text)).collect();
         }
         for (stage, number) in stages.iter().zip(1..) {
-            sheet.add_section(&format!("Stage {number}: {}", stage.title), &stage.criteria)?;
+            goal_document.add_section(&format!("Stage {number}: {}", stage.title), &stage.criteria)?;
         }
-        sheet.file.needs_upgrade = false;
-        sheet.write(&self.session)?;
+        goal_document.file.needs_upgrade = false;
+        goal_document.write(&self.session)?;
         (job.failed, job.stagnation) = Default::default();
         Ok(Next::Go(Stage::Plan))
     }
 
     /// Why the run ends, if `goal.delegate` has taken the goal over.
     async fn delegate(&self, workspace: &mut Workspace) -> Result<Option<String>> {
-        let (session, goal) = (&self.session, self.sheet.borrow().file.clone());
+        let (session, goal) = (&self.session, self.goal_document.borrow().file.clone());
         let Some(command) = session.settings.goal.delegate.as_deref().filter(|it| !it.trim().is_empty()) else {
             return Ok(None);
         };
@@ -135,7 +138,7 @@ impl Goal {
             .emit(Event::Info { text: format!("the goal is too large for one commit; handing it to `{command}`") });
         let mut spec = Spec {
             stdin: Some(goal.text.into_bytes()),
-            timeout: session.time_left(),
+            timeout: budget::time_left(session),
             ..Spec::shell(command, &session.settings.root)
         };
         spec.env("AGENTIC_RUN_ID", &session.run.id)
@@ -156,11 +159,11 @@ impl Goal {
                 .hint("mend `goal.delegate` or remove it, and run `agentic-loop goal`")
                 .into());
         }
-        workspace.park("the goal was delegated").await?;
+        rollback::park(workspace, "the goal was delegated").await?;
         if session.repository.git.file(PATH).exists() {
             session.info(format!("the goal file is now {}", session.repository.keep_copy(PATH)?.display()));
         }
-        self.sheet.borrow().delete(session)?;
+        self.goal_document.borrow().delete(session)?;
         Ok(Some(format!("`{command}` took the goal over; the loop has not verified its work")))
     }
 }

@@ -1,11 +1,11 @@
 //! A new goal in place of the active one.
 
 use super::Goal;
-use super::sheet::{Request, Sheet};
+use super::goal_document::{GoalDocument, Request};
 use crate::formats::goal_trigger::stated_goal;
 use crate::formats::plain_text::{clip, one_line};
 use crate::host::terminal;
-use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::{Workspace, rollback};
 use crate::store::files;
 use anyhow::Result;
 
@@ -18,13 +18,15 @@ pub async fn confirm_replacement(active: &str, new: &str) -> bool {
 impl Goal {
     /// Acts on each `tell` that states a goal. Other instructions wait for the next prompt that takes them.
     pub(super) async fn is_replaced_by_instruction(&self, workspace: &mut Workspace) -> Result<bool> {
-        for instruction in workspace.store().instructions()? {
+        for instruction in workspace.session().store().instructions()? {
             let Some(goal) = stated_goal(&instruction.text) else { continue };
-            let (active, is_same) = (self.sheet.borrow().title(), self.sheet.borrow().file.goal == goal);
+            let (active, is_same) =
+                (self.goal_document.borrow().title(), self.goal_document.borrow().file.goal == goal);
             if !is_same && (self.replaces_unasked || confirm_replacement(&active, goal).await) {
-                workspace.park("the goal was replaced").await?;
-                let sheet = Sheet::open(&self.session, &Request { goal: Some(goal.to_owned()), ..Request::default() })?;
-                sheet.into_iter().for_each(|sheet| drop(self.sheet.replace(sheet)));
+                rollback::park(workspace, "the goal was replaced").await?;
+                let goal_document =
+                    GoalDocument::open(&self.session, &Request { goal: Some(goal.to_owned()), ..Request::default() })?;
+                goal_document.into_iter().for_each(|goal_document| drop(self.goal_document.replace(goal_document)));
                 self.session.keep_stage(&0)?;
                 return files::remove(&instruction.path).map(|()| true);
             }

@@ -3,18 +3,19 @@
 use anyhow::Result;
 
 use super::checking::{Passed, checks};
-use super::sheet::PATH;
+use super::goal_document::PATH;
 use super::{DEFAULT_ITERATIONS, End, Goal, Job, Stage, prompts};
 use crate::formats::plain_text::{clip, counted, one_line};
-use crate::kernel::agent::Call;
+use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::Gate;
-use crate::kernel::landing::{Landing, Rejection};
+use crate::kernel::judge::implement::{FailurePolicy, implement};
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::Event;
 use crate::model::halt::Halt;
-use crate::model::outcome::FailureKind;
 use crate::model::role::{Access, Role};
 
 const DEFAULT_REPAIRS: u32 = 4;
@@ -25,7 +26,7 @@ impl Goal {
     }
 
     pub(super) async fn execute(&self, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
-        let allowed = self.sheet.borrow().file.allow.clone();
+        let allowed = self.goal_document.borrow().file.allow.clone();
         let needs = job.plan.required().filter_map(|step| Some((step, step.needed_authority()?)));
         if let Some((step, authority)) = needs.into_iter().find(|(_, needed)| allowed.iter().all(|it| it != needed)) {
             let why =
@@ -33,12 +34,13 @@ impl Goal {
             let advice = format!("give it with `agentic-loop goal --allow {authority}`, or reword the goal in {PATH}");
             return self.hand_off(workspace, job, Stage::Execute, why, &advice).await;
         }
-        let prompt = prompts::executor(&self.sheet.borrow(), job, &workspace.assignment().step);
+        let prompt = prompts::executor(&self.goal_document.borrow(), job, &workspace.assignment.step);
         self.iterate(workspace, Role::Executor, prompt).await
     }
 
     pub(super) async fn repair(&self, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
-        let prompt = prompts::repairer(&self.sheet.borrow(), job, &workspace.assignment().step, self.most_repairs());
+        let prompt =
+            prompts::repairer(&self.goal_document.borrow(), job, &workspace.assignment.step, self.most_repairs());
         self.iterate(workspace, Role::Repairer, prompt).await
     }
 
@@ -53,22 +55,18 @@ impl Goal {
             ))
             .into());
         }
-        workspace.emit(Event::IterationStarted { iteration: self.sheet.borrow().file.iteration + 1 });
+        workspace.emit(Event::IterationStarted { iteration: self.goal_document.borrow().file.iteration + 1 });
         self.retries.set(0);
-        let call = Call {
-            env: vec![("AGENTIC_IDEMPOTENCY_KEY".into(), workspace.assignment().step.clone())],
+        let mut call = Call {
             takes_instructions: true,
             records_commands: true,
             ..self.call(workspace, role, Access::Full, prompt)
         };
-        match workspace.call(&call).await?.outcome {
-            // What it did before it ran out of room may well be enough.
-            Err(failure) if matches!(failure.kind, FailureKind::Context | FailureKind::EngineCap) => {}
-            Err(failure) => return Err(failure.halt(role).into()),
-            Ok(_) => {}
-        }
+        call.env.push(("AGENTIC_IDEMPOTENCY_KEY".into(), workspace.assignment.step.clone().into()));
+        // The verifier judges what is there, whether or not the call ended with a reply.
+        let _outcome = implement(workspace, &call, FailurePolicy::AllButRunningOut).await?;
         self.session.keep_stage(&(done + 1))?;
-        self.sheet.borrow_mut().update(&self.session, |file| file.iteration += 1)?;
+        self.goal_document.borrow_mut().update(&self.session, |file| file.iteration += 1)?;
         Ok(Stage::Verify)
     }
 
@@ -79,7 +77,7 @@ impl Goal {
         job: &mut Job,
         passed: &Passed,
     ) -> Result<Next<Stage, End>> {
-        let file = self.sheet.borrow().file.clone();
+        let file = self.goal_document.borrow().file.clone();
         if file.shipped > job.section {
             return Ok(Next::Done(End::Shipped));
         }
@@ -87,52 +85,55 @@ impl Goal {
             return Ok(Next::Go(Stage::Verify));
         }
         // An instruction that came too late for the last call is still about this goal.
-        if !workspace.has_landed() && !workspace.store().instructions()?.is_empty() {
+        if !workspace.has_landed() && !workspace.session().store().instructions()?.is_empty() {
             return Ok(Next::Go(Stage::Execute));
         }
         let mut gates = Gate::all(&self.session);
-        if workspace.may_be_merged().await? {
-            gates.extend(checks(&self.due()));
-        }
+        // These have passed on the verified tree, so they run again only if the work lands on another.
+        gates.extend(checks(&self.due()));
         let message = || self.message(passed);
-        match workspace.land(&Landing { gates: &gates, tasks: 1, ..Landing::of_bookkeeping(&message) }).await? {
-            Ok(_) if file.is_last_stage() => {
-                self.sheet.borrow().delete(&self.session)?;
+        match self.pool.lander.land(workspace, &Landing { tasks: 1, ..Landing::new(&gates, &message) }).await? {
+            LandingOutcome::Landed if file.is_last_stage() => {
+                self.goal_document.borrow().delete(&self.session)?;
                 Ok(Next::Done(End::Closed(format!("the goal is met: {}", workspace.task().title))))
             }
-            Ok(_) => {
-                self.sheet.borrow_mut().update(&self.session, |file| file.shipped = job.section + 1)?;
+            LandingOutcome::Landed => {
+                self.goal_document.borrow_mut().update(&self.session, |file| file.shipped = job.section + 1)?;
                 Ok(Next::Done(End::Shipped))
             }
-            Err(setback @ Rejection::UserFiles(_)) => {
-                let why = format!("every criterion passes, but {}", setback.summary());
+            LandingOutcome::Rejected(rejection @ Rejection::UserFiles(_)) => {
+                let why = format!("every criterion passes, but {}", rejection.summary());
                 job.failed = Default::default();
                 self.hand_off(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes")
                     .await
                     .map(Next::Go)
             }
-            Err(setback @ Rejection::Conflict(_)) => {
+            LandingOutcome::Rejected(rejection @ Rejection::Conflict(_)) => {
                 let restart = |whereabouts: &str| {
-                    job.failed.push(vec![setback.account(), whereabouts.to_owned()]);
+                    job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
                     Job { stage: Stage::Execute, ..job.clone() }
                 };
-                workspace.begin_again(false, restart).await.map(|job| Next::Go(job.stage))
+                self.pool
+                    .lander
+                    .begin_again(workspace, Redo::BesideOthers, restart)
+                    .await
+                    .map(|job| Next::Go(job.stage))
             }
-            Err(setback) => {
-                self.after_failure(workspace, job, vec![setback.account()], passed.criteria.len()).await.map(Next::Go)
+            LandingOutcome::Rejected(rejection) => {
+                self.after_failure(workspace, job, vec![rejection.account()], passed.criteria.len()).await.map(Next::Go)
             }
         }
     }
 
     fn message(&self, passed: &Passed) -> String {
-        let sheet = self.sheet.borrow();
-        let subject = match sheet.file.stage() {
-            Some(stage) => format!("goal, stage {}: {stage}", sheet.file.shipped + 1),
-            None => format!("goal: {}", sheet.title()),
+        let goal_document = self.goal_document.borrow();
+        let subject = match goal_document.file.stage() {
+            Some(stage) => format!("goal, stage {}: {stage}", goal_document.file.shipped + 1),
+            None => format!("goal: {}", goal_document.title()),
         };
         let criteria: String =
             passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
-        let (prefix, goal) = (&self.session.settings.commits.prefix, one_line(&sheet.file.goal));
+        let (prefix, goal) = (&self.session.settings.commits.prefix, one_line(&goal_document.file.goal));
         format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&goal, 2000))
     }
 }

@@ -9,9 +9,10 @@ use crate::formats::document;
 use crate::formats::plain_text::clip_start;
 use crate::formats::plain_text::{clip, one_line};
 use crate::kernel::gate::baseline::SETUP_ADVICE;
-use crate::kernel::landing::{Landing, Rejection};
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::rollback::Parked;
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::{Landing, LandingOutcome};
+use crate::kernel::workspace::parked::Parked;
+use crate::kernel::workspace::{Workspace, lifecycle};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::task::TaskState;
@@ -26,7 +27,7 @@ impl Run {
         reason: Option<String>,
         parked: Option<Parked>,
     ) -> Result<()> {
-        workspace.start_over(false).await?;
+        lifecycle::start_over(workspace).await?;
         let (task, recover) = (workspace.task().clone(), parked.map(|parked| parked.recover()));
         let agents_entry = if let Claim::Blocked(entry) = &job.report.claim { entry.as_str() } else { "" };
         let reason = reason.map(|reason| clip(&self.session.secrets.mask(&one_line(&reason)), 400).into_owned());
@@ -51,25 +52,27 @@ impl Run {
             })
         };
         let message = || self.subject(&format!("blocked: {}", one_line(&task.title)));
-        let landed = workspace.land(&Landing { gates: &[], message: &message, edit: &edit, tasks: 0 }).await?;
-        if let Err(Rejection::Refused(output)) = &landed
+        let gates = self.gates_for(&self.entries_in_turn(false));
+        let landed =
+            self.pool.lander.land(workspace, &Landing { rewrite: &edit, ..Landing::new(&gates, &message) }).await?;
+        if let LandingOutcome::Rejected(Rejection::Refused(output)) = &landed
             && workspace.is_private()
         {
             // It refuses the backlog alone, so no task is to blame.
             workspace.keep_stage(&Job::new(job.entries.clone()))?;
-            let message = format!("a git hook refuses every commit in a fresh worktree:\n{}", clip_start(output, 1500));
+            let message = format!("a git hook refuses every commit in a new checkout:\n{}", clip_start(output, 1500));
             return Err(Halt::needs_person(message).hint(SETUP_ADVICE).into());
         }
         let given_up = reason.is_some();
-        if workspace
-            .count(|ledger| *(if given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked }) += 1)?
-        {
+        if workspace.count_once(|ledger| {
+            *(if given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked }) += 1
+        })? {
             let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));
             workspace.emit(Event::TaskBlocked { reason, given_up, recover: recover.clone() });
         }
-        if let Err(setback) = landed {
-            self.crew.site.edit(self.backlog_path(), |text| edit("", text)).await?;
-            return Err(setback.halt().into());
+        if let LandingOutcome::Rejected(rejection) = landed {
+            self.pool.checkout.bookkeeping.edit(self.backlog_path(), |text| edit("", text)).await?;
+            return Err(rejection.halt().into());
         }
         Ok(())
     }

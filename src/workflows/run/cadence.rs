@@ -8,11 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::{Run, Stage, State, falls_on};
 use crate::formats::plain_text::{counted, listed};
 use crate::git::short;
-use crate::kernel::gate::{CachePolicy, Gate};
-use crate::kernel::landing::Rejection;
-use crate::kernel::session::Session;
-use crate::kernel::workspace::Workspace;
+use crate::kernel::gate::execution::GateFolder;
+use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::judge::check::needed_user_files;
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::session::{Session, budget};
+use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::{Workspace, rollback};
+use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
+use crate::model::ids::CommitId;
 use crate::model::task::Task;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,7 +29,7 @@ pub(super) struct Builds {
     cursor: usize,
     /// The matrix entries whose last build failed, by name.
     red: BTreeMap<String, Red>,
-    last_green: Option<String>,
+    last_green: Option<CommitId>,
     is_quality_red: bool,
 }
 
@@ -33,7 +38,7 @@ pub(super) struct Builds {
 struct Red {
     what: String,
     in_a_row: u32,
-    commit: String,
+    commit: CommitId,
 }
 
 /// Several tasks can finish in one call, so a multiple may be passed without being met.
@@ -73,10 +78,14 @@ impl Run {
         if state.builds.is_quality_due(&self.session) {
             if let Some(gate) = Gate::quality(&self.session.settings.checks, true) {
                 let quality = async |workspace: &mut Workspace| {
-                    let passed = workspace.run_gate(&gate).await?.passed;
+                    let passed = GateFolder::of_workspace(workspace, GateSubject::Task)
+                        .await?
+                        .run(&self.session, &gate)
+                        .await?
+                        .passed;
                     self.commit_fix(workspace, "changes by the quality gate").await.map(|()| passed)
                 };
-                state.builds.is_quality_red = !self.crew.work(Task::chore("Quality"), false, quality).await?;
+                state.builds.is_quality_red = !self.pool.work(Task::chore("Quality"), false, quality).await?;
             }
             state.builds.quality_at = self.session.ledger().tasks_done;
         }
@@ -111,37 +120,37 @@ impl Run {
         }
         let name = settings.checks.entries[entry].name.clone().unwrap_or_default();
         let building = async |workspace: &mut Workspace| {
-            let mut verdict = workspace.run_gates(&gates, CachePolicy::Nothing).await?;
+            let mut verdict = self.run_in_place(workspace, &gates).await?;
             let mut what = "changes by the build".to_owned();
-            if let Err(failure) = verdict.clone()
+            if let Some(failure) = verdict.clone()
                 && settings.cadence.fixes_failures
-                && self.session.check_budget().is_ok()
+                && budget::check(&self.session).is_ok()
             {
                 what = format!("fix {}", failure.name());
-                let setback = Rejection::Red(failure);
-                match self.call_fixer(workspace, &setback.summary(), &setback.output(), 1).await {
+                let rejection = Rejection::Red(failure);
+                match self.call_fixer(workspace, &rejection.summary(), &rejection.output(), 1).await {
                     Err(cap) if Halt::is_cap(&cap) => {}
                     called => called?,
                 }
-                if let Some(setback) = workspace.needed_user_files() {
-                    workspace.warn(format!("the fix is not kept: {}", setback.summary()));
-                    workspace.park(&setback.summary()).await?;
-                    workspace.restore().await?;
+                if let Some(rejection) = needed_user_files(workspace) {
+                    workspace.warn(format!("the fix is not kept: {}", rejection.summary()));
+                    rollback::park(workspace, &rejection.summary()).await?;
+                    rollback::restore(workspace).await?;
                 }
-                verdict = workspace.run_gates(&gates, CachePolicy::Nothing).await?;
+                verdict = self.run_in_place(workspace, &gates).await?;
             }
-            self.commit_fix(workspace, if workspace.is_adopted { "fix the build" } else { &what })
+            self.commit_fix(workspace, if workspace.is_adopted() { "fix the build" } else { &what })
                 .await
                 .map(|()| verdict)
         };
-        let verdict = self.crew.work(Task::chore("Build"), false, building).await?;
+        let verdict = self.pool.work(Task::chore("Build"), false, building).await?;
         let commit = self.session.repository.head().await?;
         match verdict {
-            Ok(()) => {
+            None => {
                 builds.red.remove(&name);
                 builds.last_green = builds.red.is_empty().then_some(commit).or(builds.last_green.take());
             }
-            Err(failure) => {
+            Some(failure) => {
                 let red = builds.red.entry(name).or_default();
                 *red = Red { what: failure.name(), in_a_row: red.in_a_row + 1, commit };
             }
@@ -149,15 +158,21 @@ impl Run {
         Ok(())
     }
 
+    /// Without verification, gates run on the files as they are, and no pass is remembered.
+    async fn run_in_place(&self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Option<GateFailure>> {
+        let folder = GateFolder::of_workspace(workspace, GateSubject::Task).await?;
+        Ok(folder.run_gates(&self.session, gates).await?.failure)
+    }
+
     async fn commit_fix(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
-        if workspace.reconcile().await?.work.is_empty() {
+        if !has_work(workspace).await? {
             return Ok(());
         }
-        self.commit_ungated(workspace, what).await
+        self.commit_chore(workspace, what).await
     }
 
     async fn has_room(&self) -> Result<bool> {
-        Ok(self.pending_tasks().is_empty() || self.crew.make_room().await?)
+        Ok(self.pending_tasks().is_empty() || self.pool.make_room().await?)
     }
 
     /// Builds what no build has covered, gives red entries another chance, and fails if one stays red.

@@ -10,9 +10,10 @@ use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
 use crate::formats::plain_text::listed;
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::assignment::Location;
+use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::{Workspace, private};
 use crate::model::task::TaskState;
+use crate::store::assignment::Location;
 use crate::store::files;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,11 +44,11 @@ pub(super) fn read(file: &Path) -> Option<Document> {
 
 impl Run {
     /// Gives the workspace the present backlog, and keeps a copy to compare with.
-    pub(super) fn remember_backlog(&self, workspace: &Workspace) -> Result<Document> {
-        workspace.copy_bookkeeping(self.backlog_path())?;
+    pub(super) async fn remember_backlog(&self, workspace: &Workspace) -> Result<Document> {
+        private::copy_bookkeeping(workspace, self.backlog_path()).await?;
         let before =
             files::read_document(&workspace.git.file(self.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
-        files::replace(&workspace.assignment().attachment(workspace.store()), &before.encode())?;
+        files::replace(&workspace.assignment.attachment(workspace.session().store()), &before.encode())?;
         Ok(before)
     }
 
@@ -63,10 +64,10 @@ impl Run {
     pub(super) fn recover_backlog(&self) -> Result<()> {
         let (file, store) = (self.session.repository.git.file(self.backlog_path()), &self.session.repository.store);
         let was_here = self
-            .crew
+            .pool
             .pending()
             .into_iter()
-            .filter(|it| it.has_agent && (it.location == Location::Here || self.crew.is_private()));
+            .filter(|it| it.has_agent && (it.location == Location::Here || self.pool.is_private()));
         for before in
             was_here.filter_map(|assignment| read(&assignment.attachment(store))).filter(|it| !it.text.is_empty())
         {
@@ -81,7 +82,7 @@ impl Run {
     /// Whether the entry was open when the last run ended and no longer is. A power cut leaves no way to tell.
     pub(super) fn was_closed_by_the_user(&self, workspace: &Workspace) -> bool {
         let is_open = |file: &Path| read(file).map(|it| Backlog::parse(&it.text).find(workspace.task()).is_some());
-        is_open(&workspace.assignment().as_left(workspace.store(), self.backlog_path())) == Some(true)
+        is_open(&workspace.assignment.as_left(workspace.session().store(), self.backlog_path())) == Some(true)
             && is_open(&self.session.repository.git.file(self.backlog_path())) == Some(false)
     }
 
@@ -93,7 +94,7 @@ impl Run {
         before: &Document,
         was_interrupted: bool,
     ) -> Result<Report> {
-        let has_work = !workspace.reconcile().await?.work.is_empty() || workspace.has_accepted_commits();
+        let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
         let after = read(&workspace.git.file(self.backlog_path()));
         let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
         let own = comparison.before.find(workspace.task());
@@ -104,13 +105,13 @@ impl Run {
             None => !before.text.is_empty(),
             Some(after) if after.text.trim().is_empty() => {
                 own.map_or("", |own| entries[own].body).trim() != before.text.trim()
-                    && (!others.is_empty() || !has_work)
+                    && (!others.is_empty() || !has_changes)
             }
             Some(after) => {
                 let has_lost_others = others.iter().any(|old| comparison.successor(*old).is_none());
                 let is_cut_short = before.text.starts_with(after.text.trim_end());
                 let is_own_open = own.is_none_or(|own| comparison.new_state(own) == TaskState::Open);
-                has_lost_others && is_cut_short && (is_own_open || !has_work) && !was_interrupted
+                has_lost_others && is_cut_short && (is_own_open || !has_changes) && !was_interrupted
             }
         };
         if is_damaged {
@@ -139,7 +140,7 @@ impl Run {
 
     /// Makes the agent's marks count for nothing until the work lands, and keeps the tasks that it added. Safe to repeat.
     pub(super) async fn undo_marks(&self, workspace: &Workspace, only_its_own: bool) -> Result<()> {
-        let Some(before) = read(&workspace.assignment().attachment(workspace.store())) else { return Ok(()) };
+        let Some(before) = read(&workspace.assignment.attachment(workspace.session().store())) else { return Ok(()) };
         let Some(after) = read(&workspace.git.file(self.backlog_path())).filter(|after| !after.text.trim().is_empty())
         else {
             return if before.text.is_empty() { Ok(()) } else { self.put_backlog_back(workspace, &before) };
@@ -160,13 +161,13 @@ impl Run {
             ));
         }
         let undo = |now: &str| match (workspace.is_private(), only_its_own) {
-            (false, _) => comparison.restored(|old| !only_its_own || Some(old) == own),
+            (false, _) => Comparison::new(&before.text, now).restored(|old| !only_its_own || Some(old) == own),
             (true, false) => comparison.replay(now, false),
             // The work may have begun in the user's tree, and left its tick there.
             (true, true) => {
                 comparison.replay(&Comparison::new(&before.text, now).restored(|old| Some(old) == own), false)
             }
         };
-        self.crew.site.edit(self.backlog_path(), undo).await.map(drop)
+        self.pool.checkout.bookkeeping.edit(self.backlog_path(), undo).await.map(drop)
     }
 }

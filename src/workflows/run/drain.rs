@@ -1,4 +1,4 @@
-//! Handing the backlog's tasks to the crew until none can start.
+//! Handing the backlog's tasks to the pool until none can start.
 
 use std::time::Duration;
 
@@ -9,6 +9,8 @@ use super::{Run, Stage, State, falls_on, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::kernel::checkout::remote;
+use crate::kernel::pool::drain::drain;
+use crate::kernel::session::waiting;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, EventScope};
 use crate::model::outcome::Failure;
@@ -26,22 +28,22 @@ pub(super) struct SetAside {
 impl Run {
     pub(super) async fn drain(&self, state: &mut State) -> Result<Stage> {
         if self.session.settings.backlog.prunes && self.pending_tasks().is_empty() && !self.has_pruned.get() {
-            self.has_pruned.set(self.crew.site.edit(self.backlog_path(), backlog_edit::prune).await?);
+            self.has_pruned.set(self.pool.checkout.bookkeeping.edit(self.backlog_path(), backlog_edit::prune).await?);
         }
         let is_sweep = falls_on(state.iteration, self.session.settings.cadence.sweep_every);
         let (open, mut is_check_due) = (std::cell::Cell::new(0), false);
-        let next = |busy: &[Task]| {
+        let next = async |busy: &[Task]| {
             if let Some(task) =
                 self.pending_tasks().into_iter().find(|task| busy.iter().all(|other| other.title != task.title))
             {
-                open.set(self.open_tasks()?.max(1));
+                open.set(self.open_tasks().await?.max(1));
                 return Ok(Some(task));
             }
             is_check_due = !self.is_verified() && state.builds.is_due(&self.session);
             if is_check_due {
                 return Ok(None);
             }
-            let text = self.backlog_text()?;
+            let text = self.backlog_text().await?;
             let backlog = Backlog::parse(&text);
             open.set(backlog.count(TaskState::Open));
             Ok(schedule::next(&backlog, self.session.settings.shard, busy, &self.skipped()))
@@ -51,7 +53,7 @@ impl Run {
             let job = workspace.stage()?.unwrap_or_else(|| Job::new(self.take_turn(is_sweep)));
             self.work(workspace, job).await
         };
-        self.crew.drain(self.is_verified(), next, work).await?;
+        drain(&self.pool, self.is_verified(), next, work).await?;
         if is_check_due {
             return Ok(Stage::Check);
         }
@@ -94,14 +96,14 @@ impl Run {
     }
 
     async fn give_up(&self, task: Task, reason: String) -> Result<()> {
-        self.crew
+        self.pool
             .work(task, self.is_verified(), async |workspace| self.work(workspace, Job::given_up(reason)).await)
             .await
     }
 
     /// A cycle that appeared during the run is blocked, so that the rest can go on and the next run can start.
     async fn break_cycle(&self) -> Result<bool> {
-        let Some(members) = schedule::cycle(&Backlog::parse(&self.backlog_text()?)) else { return Ok(false) };
+        let Some(members) = schedule::cycle(&Backlog::parse(&self.backlog_text().await?)) else { return Ok(false) };
         let reason = format!("it is part of {}", schedule::describe_cycle(&members));
         for (task, _) in members {
             self.give_up(task, reason.clone()).await?;
@@ -114,15 +116,15 @@ impl Run {
         let (session, began) = (&self.session, self.session.host().now());
         let Some(shard) = session.settings.shard else { return Ok(false) };
         let patience = session.settings.agents.idle_timeout.unwrap_or(Duration::MAX);
-        while !remote::catch_up(&self.crew.site).await? {
+        while !remote::catch_up(&self.pool.checkout).await? {
             let waited = session.host().since(began);
             if waited >= patience
-                || !schedule::awaits_other_shards(&Backlog::parse(&self.backlog_text()?), shard, &self.skipped())
+                || !schedule::awaits_other_shards(&Backlog::parse(&self.backlog_text().await?), shard, &self.skipped())
             {
                 return Ok(false);
             }
             let until = session.host().after(waited.clamp(Duration::from_secs(1), Duration::from_secs(60)));
-            session.wait(&EventScope::default(), until, "a task depends on another shard", false).await?;
+            waiting::wait(session, &EventScope::default(), until, "a task depends on another shard").await?;
         }
         Ok(true)
     }

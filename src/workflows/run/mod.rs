@@ -1,5 +1,6 @@
 //! `run`: a planner fills the backlog, an executor drains it, gates judge the work and git records it.
 
+mod baseline;
 mod blocking;
 mod cadence;
 mod claim;
@@ -22,15 +23,17 @@ use self::prompts::RolePrompts;
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::remote;
-use crate::kernel::landing::Landing;
-use crate::kernel::pool::{Isolation, Layout, WorkerPool};
-use crate::kernel::session::Session;
+use crate::kernel::gate::{Gate, closing};
+use crate::kernel::landing::{Landing, LandingOutcome};
+use crate::kernel::pool::takeover::Isolation;
+use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::driver::{Next, drive};
+use crate::kernel::session::{Session, budget, waiting};
 use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::assignment::Location;
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
+use crate::store::assignment::Location;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -73,7 +76,7 @@ struct State {
 
 struct Run {
     session: Rc<Session>,
-    crew: WorkerPool,
+    pool: WorkerPool,
     role_prompts: RolePrompts,
     /// Under verification, how many tasks have had their turn in the build matrix.
     turn: Cell<u64>,
@@ -86,17 +89,17 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     let settings = &session.settings;
     let is_verified = settings.verify.enabled && mode != Mode::PlannerOnly;
     let role_prompts = RolePrompts::new(settings);
-    let layout = Layout {
+    let pool_options = PoolOptions {
         isolation: if is_verified { Isolation::AsNeeded } else { Isolation::InPlace },
         jobs: if is_verified { settings.parallel.jobs } else { 1 },
         bookkeeping: vec![settings.backlog.path.clone()],
         generated: role_prompts.write_opencode_agents(&session).await?,
     };
-    let crew = WorkerPool::open(session.clone(), layout).await?;
+    let pool = WorkerPool::open(session.clone(), pool_options).await?;
     let turn = Cell::new(session.ledger().tasks_done + session.ledger().tasks_given_up);
     let run = Run {
         session: session.clone(),
-        crew,
+        pool,
         role_prompts,
         turn,
         set_aside: RefCell::default(),
@@ -110,7 +113,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     {
         state = State { mode, builds: state.builds, ..State::default() };
     }
-    drive(&mut &*session, state, async |_, mut state| {
+    let driven = drive(&mut &*session, state, async |_, mut state| {
         state.stage = match run.step(&mut state).await {
             Ok(Next::Go(stage)) => stage,
             Ok(Next::Done(reason)) => return Ok(Next::Done(reason)),
@@ -119,7 +122,8 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         };
         Ok(Next::Go(state))
     })
-    .await
+    .await;
+    closing::after(&run.pool.runner, driven, async |failure| run.fix_after_closing_check(failure).await).await
 }
 
 impl Run {
@@ -154,7 +158,7 @@ impl Run {
     async fn rest(&self, state: &mut State) -> Result<Stage> {
         let cadence = &self.session.settings.cadence;
         let has_progressed = self.session.ledger().tasks_done > state.done_before_iteration;
-        let open = self.open_tasks()?;
+        let open = self.open_tasks().await?;
         let is_others_turn = self.session.settings.shard.is_some() && open > 0;
         let ending = match open {
             _ if state.iteration == cadence.max_iterations && state.mode == Mode::Loop => {
@@ -168,23 +172,27 @@ impl Run {
         if is_last || (!has_progressed && (state.has_planned || is_others_turn)) {
             return Ok(Stage::Close(ending));
         }
-        self.session.check_task_cap(0)?;
-        self.session.check_budget()?;
+        budget::check_tasks(&self.session, 0)?;
+        budget::check(&self.session)?;
         state.is_planning_forced = !has_progressed;
-        self.session
-            .wait(&EventScope::default(), self.session.host().after(cadence.delay), "pause between iterations", false)
-            .await?;
-        remote::catch_up(&self.crew.site).await?;
+        waiting::wait(
+            &self.session,
+            &EventScope::default(),
+            self.session.host().after(cadence.delay),
+            "pause between iterations",
+        )
+        .await?;
+        remote::catch_up(&self.pool.checkout).await?;
         Ok(Stage::Begin)
     }
 
     async fn close(&self, state: &mut State, reason: String) -> Result<String> {
-        self.crew.abandon(|it| it.task.is_chore() && it.location != Location::Here).await?;
+        self.pool.abandon(|it| it.task.is_chore() && it.location != Location::Here).await?;
         // Work that a cap cut short stays in the tree for the next run, which commits the pruning with it.
         if self.has_pruned.get() && self.pending_tasks().is_empty() {
-            self.crew
+            self.pool
                 .work(Task::chore("Prune"), self.is_verified(), async |workspace| {
-                    self.commit_ungated(workspace, "prune finished tasks").await
+                    self.commit_chore(workspace, "prune finished tasks").await
                 })
                 .await?;
         }
@@ -207,26 +215,35 @@ impl Run {
         &self.session.settings.backlog.path
     }
 
-    fn backlog_text(&self) -> Result<String> {
-        Ok(self.crew.site.read(self.backlog_path())?.unwrap_or_default().text)
+    async fn backlog_text(&self) -> Result<String> {
+        Ok(self.pool.checkout.bookkeeping.read(self.backlog_path()).await?.unwrap_or_default().text)
     }
 
-    fn open_tasks(&self) -> Result<usize> {
-        Ok(Backlog::parse(&self.backlog_text()?).count(TaskState::Open))
+    async fn open_tasks(&self) -> Result<usize> {
+        Ok(Backlog::parse(&self.backlog_text().await?).count(TaskState::Open))
     }
 
     /// Backlog tasks that an earlier process left unfinished.
     fn pending_tasks(&self) -> Vec<Task> {
-        self.crew.pending().into_iter().map(|assignment| assignment.task).filter(|task| !task.is_chore()).collect()
+        self.pool.pending().into_iter().map(|assignment| assignment.task).filter(|task| !task.is_chore()).collect()
     }
 
     fn subject(&self, text: &str) -> String {
         format!("{}: {text}", self.session.settings.commits.prefix)
     }
 
-    async fn commit_ungated(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
-        let landed = workspace.land(&Landing::of_bookkeeping(&|| self.subject(what))).await?;
-        landed.map(drop).map_err(|setback| setback.halt().into())
+    /// The gates that a commit must pass when it is these matrix entries' turn. Without verification there are none.
+    fn gates_for(&self, entries: &[usize]) -> Vec<Gate> {
+        if self.is_verified() { Gate::of_project(&self.session, entries) } else { Vec::new() }
+    }
+
+    /// Makes a commit that completes no task. Under verification, whatever a hook adds to it is gated.
+    async fn commit_chore(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
+        let gates = self.gates_for(&self.entries_in_turn(false));
+        match self.pool.lander.land(workspace, &Landing::new(&gates, &|| self.subject(what))).await? {
+            LandingOutcome::Landed => Ok(()),
+            LandingOutcome::Rejected(rejection) => Err(rejection.halt().into()),
+        }
     }
 }
 

@@ -8,11 +8,11 @@ use super::claim::{self, Claim, Report};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, one_line};
-use crate::kernel::gate::Gate;
-use crate::kernel::landing::{Landing, Rejection};
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::rollback::Parked;
+use crate::kernel::workspace::parked::Parked;
+use crate::kernel::workspace::{Workspace, rollback};
 
 /// From the second conflict on, a task is redone with the queue to itself, so only other machines can cause more.
 const MOST_CONFLICTS: u32 = 8;
@@ -71,25 +71,25 @@ pub(super) type Step = Result<Next<Stage, ()>>;
 
 impl Run {
     pub(super) async fn work(&self, workspace: &mut Workspace, job: Job) -> Result<()> {
-        if workspace.is_adopted && !workspace.has_landed() {
+        if workspace.is_adopted() && !workspace.has_landed() {
             if self.was_closed_by_the_user(workspace) {
                 return self.withdraw(workspace).await.map(drop);
             }
             // From here on it may be the agent or the loop that closes the entry.
-            workspace.assignment().forget_as_left(workspace.store())?;
+            workspace.assignment.forget_as_left(workspace.session().store())?;
         }
         // Until an agent has run again, differences in the backlog may be the user's.
-        let mut was_interrupted = workspace.is_adopted;
+        let mut was_interrupted = workspace.is_adopted();
         drive(workspace, job, async |workspace, mut job| {
             let next = match job.stage.clone() {
                 Stage::Execute => {
                     was_interrupted = false;
                     self.execute(workspace, &mut job).await?
                 }
-                Stage::Executing => match claim::read(&workspace.assignment().attachment(workspace.store())) {
+                Stage::Executing => match claim::read(&workspace.assignment.attachment(workspace.session().store())) {
                     Some(before) => {
                         job.report = self.read_report(workspace, &before, true).await?;
-                        self.weigh(workspace, &mut job, None).await?
+                        self.classify_claim(workspace, &mut job, None).await?
                     }
                     None => Next::Go(Stage::Execute),
                 },
@@ -104,7 +104,7 @@ impl Run {
                     Next::Go(self.first_check())
                 }
                 Stage::Park(reason) => {
-                    let parked = workspace.park(reason.as_deref().unwrap_or("blocked")).await?;
+                    let parked = rollback::park(workspace, reason.as_deref().unwrap_or("blocked")).await?;
                     Next::Go(Stage::Block { reason, parked })
                 }
                 Stage::Block { reason, parked } => self.block(workspace, &job, reason, parked).await.map(Next::Done)?,
@@ -124,8 +124,8 @@ impl Run {
     async fn land(&self, workspace: &mut Workspace, job: &mut Job) -> Step {
         let task = workspace.task().clone();
         // Under verification the entry stays open until the commit, so one that is not was the user's doing.
-        let may_be_ticked = !self.is_verified() || workspace.assignment().judged.is_some();
-        if !may_be_ticked && Backlog::parse(&self.backlog_text()?).find(&task).is_none() {
+        let may_be_ticked = !self.is_verified() || workspace.assignment.judged.is_some();
+        if !may_be_ticked && Backlog::parse(&self.backlog_text().await?).find(&task).is_none() {
             return self.withdraw(workspace).await;
         }
         let own = if let Claim::Done(entry) = &job.report.claim { Some(entry.as_deref()) } else { None };
@@ -143,28 +143,26 @@ impl Run {
             Some(entry) => self.pruned(backlog_edit::settle(text, &task, entry)),
             None => self.pruned(text),
         };
-        let gates = if self.is_verified() { Gate::of_project(&self.session, &job.entries) } else { Vec::new() };
-        match workspace
-            .land(&Landing { gates: &gates, message: &message, edit: &edit, tasks: titles.len() as u64 })
-            .await?
-        {
-            Ok(_) => {
+        let gates = self.gates_for(&job.entries);
+        let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: titles.len() as u64 };
+        match self.pool.lander.land(workspace, &landing).await? {
+            LandingOutcome::Landed => {
                 self.has_pruned.set(false);
                 self.session
                     .update(|checkpoint| checkpoint.ledger.tasks_blocked += job.report.others_blocked)
                     .map(Next::Done)
             }
-            Err(Rejection::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
+            LandingOutcome::Rejected(Rejection::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
                 self.redo(workspace, job, &account).await.map(Next::Go)
             }
-            Err(setback) => self.after_setback(workspace, job, setback).await.map(Next::Go),
+            LandingOutcome::Rejected(rejection) => self.after_rejection(workspace, job, rejection).await.map(Next::Go),
         }
     }
 
     pub(super) async fn withdraw(&self, workspace: &mut Workspace) -> Step {
         workspace.warn("the task is no longer open in the backlog");
-        workspace.park("the task was withdrawn").await?;
-        workspace.restore().await.map(Next::Done)
+        rollback::park(workspace, "the task was withdrawn").await?;
+        rollback::restore(workspace).await.map(Next::Done)
     }
 
     async fn redo(&self, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {
@@ -178,7 +176,8 @@ impl Run {
             conflicts: job.conflicts + 1,
             ..Job::new(job.entries.clone())
         };
-        *job = workspace.begin_again(job.conflicts > 0, restart).await?;
+        let redo = if job.conflicts > 0 { Redo::Alone } else { Redo::BesideOthers };
+        *job = self.pool.lander.begin_again(workspace, redo, restart).await?;
         Ok(Stage::Execute)
     }
 

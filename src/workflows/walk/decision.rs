@@ -3,17 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use crate::formats::verification::Mark;
-use crate::kernel::judge::review::Review;
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::review::{Approval, Review};
 use crate::kernel::judge::verify::Verification;
-use crate::kernel::landing::Rejection;
+use crate::model::ids::TreeKey;
+
+pub const APPROVAL: Approval = Approval::NoBlockingFinding;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdicts {
     /// Of the tree that was judged. They say nothing about another.
-    pub key: String,
+    pub key: TreeKey,
     pub verification: Verification,
     pub review: Review,
-    pub setback: Option<Rejection>,
+    #[serde(rename = "setback")]
+    pub rejection: Option<Rejection>,
     /// The binding Verification commands that passed.
     #[serde(default)]
     pub checks: Vec<String>,
@@ -29,7 +33,7 @@ pub enum Decision {
 
 /// The first row that matches applies.
 pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
-    let Verdicts { verification, review, setback, .. } = verdicts;
+    let Verdicts { verification, review, rejection, .. } = verdicts;
     if let Some(eval) = verification.eval.as_ref().filter(|eval| !eval.met) {
         return Decision::Stop(format!("missed its eval threshold, which is never retried:\n{eval}"));
     }
@@ -41,8 +45,8 @@ pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
         return Decision::AskPerson(verification.lines(&[Mark::Human]));
     }
     let mut items = verification.lines(&[Mark::Fail, Mark::Inconclusive]);
-    items.extend(setback.iter().map(Rejection::account));
-    if !review.is_approved() {
+    items.extend(rejection.iter().map(Rejection::account));
+    if !review.passes(APPROVAL) {
         items.push(review.summary());
         items.extend(review.lines());
     }

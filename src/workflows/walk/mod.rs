@@ -3,9 +3,9 @@
 mod decision;
 mod preflight;
 mod prompts;
+mod protect_plan;
 mod record;
 pub mod route;
-mod shield;
 mod task;
 mod until;
 
@@ -19,8 +19,11 @@ use self::route::Route;
 use self::task::Job;
 use crate::formats::plain_text::{clip, counted, listed, one_line};
 use crate::formats::plan::{Phase, PlanTask};
-use crate::kernel::pool::{Isolation, Layout, WorkerPool};
-use crate::kernel::session::Session;
+use crate::kernel::gate::closing;
+use crate::kernel::pool::drain::drain;
+use crate::kernel::pool::takeover::Isolation;
+use crate::kernel::pool::{PoolOptions, WorkerPool};
+use crate::kernel::session::{Session, budget};
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::task::Task;
@@ -41,7 +44,7 @@ pub struct Options {
 
 struct Walk {
     session: Rc<Session>,
-    crew: WorkerPool,
+    pool: WorkerPool,
     options: Options,
     route: RefCell<Route>,
     /// Of the task that was handed out last.
@@ -57,18 +60,20 @@ pub async fn run(session: Rc<Session>, options: Options) -> Result<String> {
     let bookkeeping =
         options.is_plan_in_tree.then(|| options.plan.clone()).into_iter().chain([WORK_LOG.into()]).collect();
     let jobs = session.settings.parallel.jobs;
-    shield::after_crash(&session, &options.plan)?;
-    let layout = Layout { isolation: Isolation::AsNeeded, jobs, bookkeeping, generated: Vec::new() };
-    let crew = WorkerPool::open(session.clone(), layout).await?;
+    protect_plan::after_crash(&session, &options.plan)?;
+    let pool_options = PoolOptions { isolation: Isolation::AsNeeded, jobs, bookkeeping, generated: Vec::new() };
+    let pool = WorkerPool::open(session.clone(), pool_options).await?;
     // A resumed run has been past its `--from` already.
     let may_repeat = session.ledger().tasks_done == 0;
     let route = Route::find(&session.repository, &options, may_repeat).await?;
-    crew.abandon(|assignment| !route.holds(assignment)).await?;
+    pool.abandon(|assignment| !route.holds(assignment)).await?;
     route.warnings.iter().for_each(|warning| session.warn(warning));
     let (phase, stop, has_baseline, reviewing) = Default::default();
-    let walk = Walk { session, crew, options, route: RefCell::new(route), phase, stop, has_baseline, reviewing };
+    let walk = Walk { session, pool, options, route: RefCell::new(route), phase, stop, has_baseline, reviewing };
     walk.announce();
-    let walked = walk.crew.drain(true, |busy| walk.next(busy), async |workspace| walk.work(workspace).await).await;
+    let walked =
+        drain(&walk.pool, true, async |busy| walk.next(busy), async |workspace| walk.work(workspace).await).await;
+    let walked = closing::after_without_mending(&walk.pool.runner, walked).await;
     walk.close(walked.err().map(|error| Halt::of(&error)))
 }
 
@@ -95,7 +100,7 @@ impl Walk {
         let Some(task) = route.ahead().find(|task| !is_busy(&task.id)) else { return Ok(None) };
         let (outline, begun) = (task.outline(), self.begun(task)?);
         let is_apart = |other: &Task| !other.scope.is_empty() && !outline.scope.is_empty() && !other.overlaps(&outline);
-        let cleared = self.stop.borrow().clone().map_or(self.session.check_task_cap(busy.len()), Err);
+        let cleared = self.stop.borrow().clone().map_or(budget::check_tasks(&self.session, busy.len()), Err);
         let cleared = cleared.and_then(|()| self.preflight(&route, task, begun.as_ref()));
         if !busy.is_empty() && (cleared.is_err() || self.has_instructions()? || !busy.iter().all(is_apart)) {
             return Ok(None);
@@ -107,7 +112,7 @@ impl Walk {
 
     /// How far an earlier process got with this task.
     fn begun(&self, task: &PlanTask) -> Result<Option<Job>> {
-        let unfinished = Job::unfinished(&self.crew.pending(), &self.session.repository.store)?;
+        let unfinished = Job::unfinished(&self.pool.pending(), &self.session.repository.store)?;
         Ok(unfinished.into_iter().find(|job| job.task.id == task.id))
     }
 

@@ -2,7 +2,8 @@
 
 use crate::formats::plan::PlanTask;
 use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::judge::verify::{Evidence, VERIFIER};
+use crate::kernel::judge::assess::Evidence;
+use crate::kernel::judge::verify::VERIFIER;
 
 const OWN_FILES: &str =
     "Other implementers are at work at the same time. Keep to your own files: those in this task's scope.";

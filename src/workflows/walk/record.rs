@@ -9,13 +9,14 @@ use crate::formats::plain_text::{clip, one_line};
 use crate::formats::plan::PlanTask;
 use crate::formats::verification::Mark;
 use crate::kernel::session::Session;
+use crate::model::ids::TreeKey;
 use crate::model::role::Role;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     /// Of the tree that was judged.
-    pub key: String,
+    pub key: TreeKey,
     pub message: String,
     /// Commands that must pass again if the work lands on another tree.
     #[serde(default)]

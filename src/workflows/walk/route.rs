@@ -9,9 +9,9 @@ use super::task::Job;
 use crate::formats::plain_text::listed;
 use crate::formats::plan::{Phase, Plan, PlanTask, Style};
 use crate::kernel::session::repository::Repository;
-use crate::kernel::workspace::assignment::Assignment;
 use crate::model::halt::Halt;
 use crate::model::task::TaskState;
+use crate::store::assignment::Assignment;
 use crate::store::files;
 
 pub struct Route {

@@ -1,31 +1,35 @@
 //! One task: implement, judge, and then commit, try again or stop.
 
 use anyhow::{Context, Result};
-use futures_util::future::join;
 use serde::{Deserialize, Serialize};
 
-use super::decision::{Decision, Verdicts, decide};
+use super::decision::{APPROVAL, Decision, Verdicts, decide};
 use super::preflight::clear_advice;
 use super::record::Record;
 use super::{WORK_LOG, Walk, prompts};
 use crate::formats::plain_text::{clip_start, counted, listed, one_line};
 use crate::formats::plan::{self, PlanTask};
-use crate::kernel::gate::{Gate, GateFailure};
-use crate::kernel::judge::review::{Review, review};
-use crate::kernel::judge::verify::{Attempts, verify};
-use crate::kernel::landing::{Landing, Rejection};
-use crate::kernel::session::Session;
+use crate::kernel::gate::execution::failure_of;
+use crate::kernel::gate::{Gate, baseline};
+use crate::kernel::judge::assess::{self, CommandResult};
+use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::repair::{Attempts, RepairDecision, RepairPolicy};
+use crate::kernel::judge::verify::Question;
+use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::assignment::Assignment;
+use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::{Workspace, lifecycle, rollback, snapshot};
 use crate::model::event::Event;
 use crate::model::halt::{Halt, HaltKind};
-use crate::model::outcome::FailureKind;
 use crate::model::role::{Access, Role};
 use crate::model::workflow::Workflow;
 use crate::store::Store;
+use crate::store::assignment::Assignment;
 
-const MOST_ATTEMPTS: usize = 4;
+/// Each repair is a fresh implementer, who may succeed where the last changed nothing.
+const REPAIRS: RepairPolicy = RepairPolicy { most_repairs: 3, most_idle_repairs: None };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -70,7 +74,7 @@ impl Walk {
             job.stage = match job.stage.clone() {
                 Stage::Implement => self.implement(workspace, &mut job).await?,
                 Stage::Judge => self.judge(workspace, &mut job).await?,
-                Stage::Shown(verdicts) if verdicts.key != workspace.key().await? => Stage::Judge,
+                Stage::Shown(verdicts) if verdicts.key != snapshot::key(workspace).await? => Stage::Judge,
                 Stage::Shown(verdicts) => {
                     let is_cleared = self.is_cleared(&job.task);
                     self.act_on(workspace, &mut job, *verdicts, is_cleared).await?
@@ -92,33 +96,28 @@ impl Walk {
         let task = task.context("the task has left the plan")?;
         self.enter_phase(&task);
         workspace.emit(Event::TaskStarted { open: self.route.borrow().ahead().count() });
-        let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
-
-        if !workspace.has_landed() && workspace.reconcile().await?.work.is_empty() {
-            workspace.rebase().await?;
-            match self.has_baseline.replace(true) {
-                true => {}
-                false if workspace.is_private() => drop(self.crew.first_failure(workspace).await?),
-                false => workspace.try_detected_linter().await?,
-            }
+        if !workspace.has_landed() && !has_work(workspace).await? {
+            lifecycle::rebase(workspace).await?;
         }
+        // A walk may begin on a red branch. This finds out where the gates can run, and whether the linter binds.
+        if !workspace.has_landed() && !self.has_baseline.replace(true) {
+            baseline::survey(&self.pool.runner, workspace).await?;
+        }
+        let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
         Ok(begun.unwrap_or(Job { task, ..Job::default() }))
     }
 
     async fn implement(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-        let earlier = match listed(workspace.reconcile().await?.work.iter().map(|change| &change.path)).as_str() {
-            "" => String::new(),
-            paths => format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there."),
-        };
+        let earlier = earlier_edits(workspace).await?.map_or(String::new(), |paths| {
+            format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there.")
+        });
         let is_parallel = self.session.settings.parallel.jobs > 1;
         let prompt = prompts::implementer(&self.options.plan, &job.task, is_parallel, job.failed.last(), &earlier);
-        let call = workspace.call_for(Role::Executor, Access::Full, prompt);
-        let (answer, _put_back) = self.shielded(workspace, async |workspace| workspace.call(&call).await).await?;
-        match answer.outcome {
+        let call = call_for(workspace, Role::Executor, Access::Full, prompt);
+        let step = async |workspace: &mut Workspace| implement(workspace, &call, FailurePolicy::OutageOrDenial).await;
+        let (outcome, _put_back) = self.with_plan_protected(workspace, step).await?;
+        match outcome {
             Ok(reply) => job.summary = clip_start(reply.text.trim(), 6000).into_owned(),
-            Err(failure) if failure.kind.is_outage() || failure.kind == FailureKind::Denied => {
-                return Err(failure.halt(Role::Executor).into());
-            }
             Err(failure) => {
                 job.failed.push(vec![format!(
                     "the implementer stopped ({}): {}",
@@ -134,45 +133,38 @@ impl Walk {
     async fn judge(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
         let (task, plan) = (&job.task, &self.options.plan);
         let commands: Vec<Gate> = task.commands.iter().map(|command| Gate::shell("verification", command)).collect();
-        let mut evidence = workspace.gather_evidence(&commands).await?;
-        for (command, run) in task.commands.iter().zip(&evidence.runs).filter(|(_, run)| !run.passed) {
-            workspace.warn(format!("{}: the verification command `{command}` failed", task.id));
-            if run.has_run && task.binding_commands.contains(command) {
-                let (command, output) = (command.clone(), run.output.clone());
-                evidence.setback.get_or_insert(Rejection::Red(GateFailure {
-                    gate: "verification".into(),
-                    entry: None,
-                    command,
-                    output,
-                }));
+        let mut evidence =
+            assess::gather_evidence(&self.pool.runner, workspace, &Gate::all(&self.session), &commands).await?;
+        let mut checks = Vec::new();
+        for (command, CommandResult { run, needs_users_tree }) in task.commands.iter().zip(&evidence.commands) {
+            let is_binding = task.binding_commands.contains(command);
+            if !run.passed {
+                workspace.warn(format!("{}: the verification command `{command}` failed", task.id));
+            }
+            if is_binding && run.passed && !needs_users_tree {
+                checks.push(command.clone());
+            } else if is_binding && !run.passed && run.has_run {
+                evidence.rejection.get_or_insert(Rejection::Red(failure_of("verification", None, run.clone())));
             }
         }
-        let verifier = workspace.call_for(Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence));
-        let prompt = prompts::reviewer(plan, task, &job.summary, &evidence);
-        let reviewer = workspace.call_for(Role::Reviewer, Access::ReadOnly, prompt);
-        let both = async |session: &Session| {
-            let reviewing = async {
-                let is_serial = session.settings.walk.serial_reviews == Some(true);
-                let _turn = if is_serial { Some(self.reviewing.lock().await) } else { None };
-                review(session, &reviewer).await
-            };
-            let (verified, reviewed) =
-                join(verify(session, &verifier, &task.criteria, task.has_eval_criteria), reviewing).await;
-            Ok((verified?, reviewed?))
+        let question = Question {
+            call: call_for(workspace, Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence)),
+            criteria: &task.criteria,
+            needs_eval: task.has_eval_criteria,
         };
-        let (((mut verification, review), changed), put_back) =
-            self.shielded(workspace, async |workspace| workspace.with_judges(both).await).await?;
-        if !changed.is_empty() || !put_back.is_empty() {
-            verification.void(&[changed, put_back].concat());
-        }
+        let prompt = prompts::reviewer(plan, task, &job.summary, &evidence);
+        let reviewer = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt);
+        let review_turn = (self.session.settings.walk.serial_reviews == Some(true)).then_some(&self.reviewing);
+        let both = async |workspace: &mut Workspace| {
+            assess::verify_and_review(workspace, &question, &reviewer, APPROVAL, review_turn).await
+        };
+        let ((mut verification, review), put_back) = self.with_plan_protected(workspace, both).await?;
+        verification.void_if_changed(&put_back);
         workspace.emit(verification.event());
-        if review.verdict == Review::UNABLE {
+        if review.was_unable() {
             workspace.warn(format!("{}: the reviewer was unable to review: {}", task.id, listed(review.lines())));
         }
-        let passed = task.commands.iter().zip(&evidence.runs).filter(|(_, run)| run.passed);
-        let checks =
-            passed.map(|(command, _)| command.clone()).filter(|it| task.binding_commands.contains(it)).collect();
-        let verdicts = Verdicts { key: evidence.key, verification, review, setback: evidence.setback, checks };
+        let verdicts = Verdicts { key: evidence.key, verification, review, rejection: evidence.rejection, checks };
         self.act_on(workspace, job, verdicts, false).await
     }
 
@@ -183,14 +175,14 @@ impl Walk {
         verdicts: Verdicts,
         is_cleared: bool,
     ) -> Result<Stage> {
-        if let Some(setback @ Rejection::UserFiles(_)) = &verdicts.setback {
-            return self.escalate(workspace, job, format!("cannot land: {}", setback.summary())).await;
+        if let Some(rejection @ Rejection::UserFiles(_)) = &verdicts.rejection {
+            return self.escalate(workspace, job, format!("cannot land: {}", rejection.summary())).await;
         }
         match decide(&verdicts, is_cleared) {
             Decision::Stop(why) => self.escalate(workspace, job, why).await,
             Decision::AskPerson(items) => {
                 let place = match workspace.is_private() {
-                    true => workspace.park("waits for a person").await?.map(|parked| parked.reference),
+                    true => rollback::park(workspace, "waits for a person").await?.map(|parked| parked.reference),
                     false => None,
                 };
                 let place =
@@ -213,7 +205,7 @@ impl Walk {
             workspace.keep_stage(&Job { stage: Stage::Implement, ..job.clone() })?;
             return Err(met.into());
         }
-        if job.failed.count() < MOST_ATTEMPTS {
+        if REPAIRS.decide(job.failed.repairs(), 0) == RepairDecision::Repair {
             return Ok(Stage::Implement);
         }
         let why = format!("failed after {}.\n{}", counted(job.failed.count(), "attempt"), job.failed.account());
@@ -222,9 +214,9 @@ impl Walk {
 
     /// Parks the work and stops the walk. The task stays in hand, so that the next walk begins with it.
     async fn escalate(&self, workspace: &mut Workspace, job: &Job, why: String) -> Result<Stage> {
-        let parked = workspace.park("the walk stopped").await?;
+        let parked = rollback::park(workspace, "the walk stopped").await?;
         workspace.keep_stage(&Job { task: job.task.clone(), ..Job::default() })?;
-        workspace.restore().await?;
+        rollback::restore(workspace).await?;
         let recover = parked.map_or(String::new(), |parked| format!(" `{}` brings the work back.", parked.recover()));
         let (id, why) = (&job.task.id, why.trim_end());
         let message =
@@ -234,7 +226,7 @@ impl Walk {
 
     /// The stage to go back to, unless the work has landed.
     async fn land(&self, workspace: &mut Workspace, job: &mut Job, record: &Record) -> Result<Option<Stage>> {
-        if !workspace.has_landed() && workspace.key().await? != record.key {
+        if !workspace.has_landed() && snapshot::key(workspace).await? != record.key {
             return Ok(Some(Stage::Judge));
         }
         let edit = |path: &str, text: &str| match path {
@@ -242,23 +234,23 @@ impl Walk {
             _ => plan::mark_done(text, &job.task),
         };
         let (mut gates, message) = (Gate::all(&self.session), || record.message.clone());
-        if workspace.may_be_merged().await? {
-            gates.extend(record.checks.iter().map(|command| Gate::shell("verification", command)));
-        }
-        match workspace.land(&Landing { gates: &gates, message: &message, edit: &edit, tasks: 1 }).await? {
-            Ok(_) => Ok(None),
-            Err(setback @ Rejection::UserFiles(_)) => {
-                Err(Halt { kind: HaltKind::NeedsPerson, ..setback.halt() }.into())
-            }
-            Err(setback @ Rejection::Conflict(_)) => {
+        // These have passed on the judged tree, so they run again only if the work lands on another.
+        gates.extend(record.checks.iter().map(|command| Gate::shell("verification", command)));
+        let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: 1 };
+        let LandingOutcome::Rejected(rejection) = self.pool.lander.land(workspace, &landing).await? else {
+            return Ok(None);
+        };
+        match rejection {
+            Rejection::UserFiles(_) => Err(Halt { kind: HaltKind::NeedsPerson, ..rejection.halt() }.into()),
+            Rejection::Conflict(_) => {
                 let restart = |whereabouts: &str| {
-                    job.failed.push(vec![setback.account(), whereabouts.to_owned()]);
+                    job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
                     Job { stage: Stage::Retry, ..job.clone() }
                 };
-                workspace.begin_again(true, restart).await.map(|job| Some(job.stage))
+                self.pool.lander.begin_again(workspace, Redo::Alone, restart).await.map(|job| Some(job.stage))
             }
-            Err(setback) => {
-                job.failed.push(vec![setback.account()]);
+            _ => {
+                job.failed.push(vec![rejection.account()]);
                 Ok(Some(Stage::Retry))
             }
         }

@@ -8,6 +8,7 @@ use crate::formats::verification::EvaluatorReply;
 use crate::kernel::agent::ask::ask;
 use crate::kernel::session::recap::recap;
 use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::agents::{call_for, with_readers};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
@@ -19,15 +20,17 @@ impl Walk {
     pub(super) async fn evaluate(&self, workspace: &mut Workspace) -> Result<Option<Halt>> {
         let Some(condition) = &self.options.until else { return Ok(None) };
         let prompt = prompts::evaluator(condition, &recap(&self.session.run)?, &self.totals());
-        let call = workspace.call_for(Role::Evaluator, Access::ReadOnly, prompt);
+        let call = call_for(workspace, Role::Evaluator, Access::ReadOnly, prompt);
         let asking = async |workspace: &mut Workspace| {
-            workspace.with_readers(async |session| ask(session, &call, SAMPLE, |_: &EvaluatorReply| Ok(())).await).await
+            with_readers(workspace, async |session| ask(session, &call, SAMPLE, |_: &EvaluatorReply| Ok(())).await)
+                .await
         };
-        let ((asked, _undone), _put_back) = self.shielded(workspace, asking).await?;
-        let EvaluatorReply { met, reason } = asked.unless_out(Role::Evaluator)?.unwrap_or_else(|reason| {
-            workspace.warn(format!("the evaluator gave no answer, so the walk goes on: {reason}"));
-            EvaluatorReply { met: false, reason }
-        });
+        let (reading, _put_back) = self.with_plan_protected(workspace, asking).await?;
+        let EvaluatorReply { met, reason } =
+            reading.result.refuse_outage(Role::Evaluator)?.data.unwrap_or_else(|reason| {
+                workspace.warn(format!("the evaluator gave no answer, so the walk goes on: {reason}"));
+                EvaluatorReply { met: false, reason }
+            });
         let summary = if met { "met" } else { "not met" }.to_owned();
         workspace.emit(Event::Verdict { role: Role::Evaluator, passed: met, summary, details: vec![reason.clone()] });
         Ok(met.then(|| Halt::cap(format!("the --until condition is met: {}", clip(&one_line(&reason), 400)))))

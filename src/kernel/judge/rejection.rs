@@ -1,20 +1,22 @@
 //! Why work did not land, in words for people and for the fixer.
 
+use serde::{Deserialize, Serialize};
+
 use crate::formats::plain_text::{clip_start, listed};
 use crate::kernel::gate::GateFailure;
 use crate::model::halt::Halt;
 
 /// The work is still in the workspace.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Rejection {
     Red(GateFailure),
-    /// With the output of the commit hook.
+    /// A commit hook refused it, with this output.
     Refused(String),
-    /// With git's account of it.
+    /// It conflicts with the branch, by this account of git's.
     Conflict(String),
-    /// It changes files in which the user has uncommitted changes.
+    /// It changes these files, in which the user has uncommitted changes.
     UserFiles(Vec<String>),
-    /// It changes something that no task may; with the whole sentence.
+    /// It changes something that no task may, as this sentence says.
     Forbidden(String),
 }
 
@@ -29,6 +31,7 @@ impl Rejection {
         }
     }
 
+    /// What the command printed.
     pub fn output(&self) -> String {
         match self {
             Self::Red(failure) => format!("$ {}\n{}", failure.command, failure.output),
@@ -37,16 +40,25 @@ impl Rejection {
         }
     }
 
-    /// The summary, and under it the end of the output.
+    /// The output, and what else an agent needs in order to mend the work.
+    pub fn details(&self) -> String {
+        match self {
+            Self::Red(failure) if !failure.surroundings.is_empty() => {
+                format!("{}\n\n{}", self.output().trim_end(), failure.surroundings)
+            }
+            _ => self.output(),
+        }
+    }
+
+    /// The summary, and under it the end of the details.
     pub fn account(&self) -> String {
-        format!("{}\n{}", self.summary(), clip_start(self.output().trim(), 6000)).trim_end().to_owned()
+        format!("{}\n{}", self.summary(), clip_start(self.details().trim(), 6000)).trim_end().to_owned()
     }
 
     /// Ends the run, for a caller that has no remedy.
     pub fn halt(&self) -> Halt {
-        Halt::failed(
-            format!("nothing was committed: {}\n{}", self.summary(), clip_start(self.output().trim(), 2000)).trim_end(),
-        )
-        .hint("the work is kept; commit it yourself, or remove the cause and run the same command again")
+        let message = format!("nothing was committed: {}\n{}", self.summary(), clip_start(self.output().trim(), 2000));
+        Halt::failed(message.trim_end())
+            .hint("the work is kept; commit it yourself, or remove the cause and run the same command again")
     }
 }

@@ -24,13 +24,13 @@ pub struct Request {
     pub replaces_unasked: bool,
 }
 
-pub struct Sheet {
+pub struct GoalDocument {
     pub file: GoalFile,
     /// For its encoding.
     document: Document,
 }
 
-impl Sheet {
+impl GoalDocument {
     pub fn read(repository: &Repository) -> Result<Option<Self>, Halt> {
         files::read_document(&repository.git.file(PATH), files::TASK_FILE_LIMIT)?.map(Self::parse).transpose()
     }
@@ -46,26 +46,26 @@ impl Sheet {
 
     /// The goal that `request` comes to, without writing it.
     pub fn draft(repository: &Repository, request: &Request) -> Result<Option<Self>, Halt> {
-        let sheet = match &request.goal {
+        let goal_document = match &request.goal {
             Some(goal) => Some(Self::parse(Document::default().with_text(GoalFile::compose(goal, &[])))?),
             None => Self::read(repository)?,
         };
-        let Some(mut sheet) = sheet else { return Ok(None) };
-        sheet.add_criteria(&request.criteria)?;
-        sheet.file.allow.extend(request.allow.iter().cloned());
-        sheet.file.allow.sort();
-        sheet.file.allow.dedup();
-        Ok(Some(sheet))
+        let Some(mut goal_document) = goal_document else { return Ok(None) };
+        goal_document.add_criteria(&request.criteria)?;
+        goal_document.file.allow.extend(request.allow.iter().cloned());
+        goal_document.file.allow.sort();
+        goal_document.file.allow.dedup();
+        Ok(Some(goal_document))
     }
 
     pub(super) fn open(session: &Session, request: &Request) -> Result<Option<Self>> {
-        let Some(mut sheet) = Self::draft(&session.repository, request)? else { return Ok(None) };
+        let Some(mut goal_document) = Self::draft(&session.repository, request)? else { return Ok(None) };
         if request.goal.is_some() && session.repository.git.file(PATH).exists() {
             session
                 .info(format!("the goal that this replaces is in {}", session.repository.keep_copy(PATH)?.display()));
         }
-        sheet.write(session)?;
-        Ok(Some(sheet))
+        goal_document.write(session)?;
+        Ok(Some(goal_document))
     }
 
     /// Adds those that it does not hold yet, as criteria of the whole goal.
@@ -81,7 +81,7 @@ impl Sheet {
         let Some(text) = goal_file::with_stage_criteria(&self.file.render(), self.file.shipped, criteria) else {
             return self.add_criteria(criteria);
         };
-        Self::parse(self.document.with_text(text)).map(|sheet| *self = sheet)
+        Self::parse(self.document.with_text(text)).map(|goal_document| *self = goal_document)
     }
 
     pub(super) fn add_section(&mut self, heading: &str, criteria: &[String]) -> Result<(), Halt> {

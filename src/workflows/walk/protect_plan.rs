@@ -7,8 +7,8 @@ use crate::formats::document::{Document, decode_lossless, encode_lossless};
 use crate::formats::plan::{Entry, Plan};
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::assignment::Assignment;
 use crate::model::workflow::Workflow;
+use crate::store::assignment::Assignment;
 use crate::store::files;
 use crate::store::values;
 
@@ -17,7 +17,7 @@ type Copies = Vec<(String, Option<String>)>;
 
 impl Walk {
     /// Runs `step`, and undoes and names what it changed in those files. A worktree's copies never count anyway.
-    pub(super) async fn shielded<T>(
+    pub(super) async fn with_plan_protected<T>(
         &self,
         workspace: &mut Workspace,
         step: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
@@ -28,7 +28,7 @@ impl Walk {
         let paths = [self.options.plan.as_str(), super::WORK_LOG];
         let copies: Copies =
             paths.into_iter().map(|path| Ok((path.to_owned(), read(&self.session, path)?))).collect::<Result<_>>()?;
-        let attachment = workspace.assignment().attachment(workspace.store());
+        let attachment = workspace.assignment.attachment(workspace.session().store());
         values::save(&attachment, &copies)?;
         let result = step(workspace).await;
         let changed = put_back(&self.session, &copies)?;

@@ -1,0 +1,45 @@
+//! Waiting for a lock that another git process holds.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::host::{Host, off_thread, process_tree};
+
+/// An editor or a shell prompt that runs `git status` holds a lock for a moment. These tries take five seconds.
+const QUICK_TRIES: u32 = 8;
+/// `git commit -a` holds the index for as long as its editor is open.
+const LONGEST_WAIT: Duration = Duration::from_secs(1800);
+
+/// The first wording is that of lock files, and the second that of a reftable.
+pub fn is_lock_message(message: &str) -> bool {
+    message.contains(".lock': File exists") || message.contains("cannot lock references")
+}
+
+/// The pauses between tries of one command.
+pub(super) struct LockWait<'a> {
+    host: &'a Host,
+    directory: &'a Path,
+    began: Instant,
+    tries: u32,
+}
+
+impl<'a> LockWait<'a> {
+    pub fn new(host: &'a Host, directory: &'a Path) -> Self {
+        Self { host, directory, began: Instant::now(), tries: 0 }
+    }
+
+    /// Pauses and returns true, unless another try is no use.
+    pub async fn pause(&mut self) -> bool {
+        self.tries += 1;
+        if self.tries <= QUICK_TRIES {
+            tokio::time::sleep(Duration::from_millis(10 << self.tries)).await;
+            return true;
+        }
+        let directory = self.directory.to_owned();
+        let has_holder = off_thread(move || process_tree::is_running_in("git", &directory)).await;
+        if !has_holder || self.began.elapsed() > LONGEST_WAIT {
+            return false;
+        }
+        self.host.interrupt.guard(tokio::time::sleep(Duration::from_millis(500))).await.is_ok()
+    }
+}

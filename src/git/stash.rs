@@ -1,0 +1,42 @@
+//! The stash.
+
+use anyhow::Result;
+
+use super::{Git, Layout};
+use crate::model::ids::{CommitId, Entry, TreeId};
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct StashEntry {
+    pub commit: CommitId,
+    pub message: String,
+}
+
+impl Git {
+    /// The entries, newest first.
+    pub async fn stash(&self, layout: &Layout) -> Result<Vec<StashEntry>> {
+        // This is asked around every agent call, and a stash in files always has this log.
+        if !layout.has_reftable() && !layout.common_directory.join("logs/refs/stash").exists() {
+            return Ok(Vec::new());
+        }
+        let args = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];
+        let log = self.ask(&args).await?.unwrap_or_default();
+        let lines = log.lines().filter_map(|line| line.split_once(' '));
+        Ok(lines.map(|(id, message)| StashEntry { commit: CommitId::new(id), message: message.into() }).collect())
+    }
+
+    /// Puts an entry on top of the stash.
+    pub async fn store_stash(&self, entry: &StashEntry) -> Result<()> {
+        self.with_own_identity().run(&["stash", "store", "--quiet", "--message", &entry.message, &entry.commit]).await
+    }
+
+    /// Each path that applying the entry would change, with the version that the entry has.
+    pub async fn stashed_versions(&self, entry: &StashEntry) -> Result<Vec<Entry>> {
+        let made_on = TreeId::new(format!("{}^1", entry.commit));
+        let differences = self.differences(&made_on, &entry.commit.tree()).await?;
+        let mut versions: Vec<Entry> = differences.into_iter().map(|it| (it.path, it.to)).collect();
+        if let Some(untracked) = self.resolve(&format!("{}^3", entry.commit)).await? {
+            versions.extend(self.entries_of(&TreeId::new(untracked)).await?);
+        }
+        Ok(versions)
+    }
+}

@@ -1,0 +1,48 @@
+//! Untracked files that gates or the set-up made. They stay out of commits until something else changes them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::ownership::{Facts, FileOwnership, Owner};
+use crate::git::Git;
+use crate::store::{Store, files, values};
+
+/// The stamp of each such file in one workspace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct GateArtifacts(BTreeMap<String, Option<String>>);
+
+impl GateArtifacts {
+    /// Where those of a private workspace are stored, or with `None` those of the user's tree.
+    pub fn file(store: &Store, private: Option<&Path>) -> PathBuf {
+        let name = private.and_then(Path::file_name).map_or("here".into(), |name| name.to_string_lossy());
+        store.tree.join("products").join(format!("{name}.json"))
+    }
+
+    pub fn load(store: &Store, private: Option<&Path>) -> Result<Self> {
+        Ok(values::load(&Self::file(store, private))?.unwrap_or_default())
+    }
+
+    pub fn insert(&mut self, git: &Git, path: &str) {
+        self.0.insert(path.to_owned(), files::stamp(&git.file(path)));
+    }
+
+    /// Whether a gate made this path, whatever has happened to it since.
+    pub fn names(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    /// Looks at the file, and asks the ownership whose it is.
+    pub fn owner(&self, ownership: &FileOwnership, git: &Git, path: &str, is_committed: bool) -> Owner {
+        let file = git.file(path);
+        let is_artifact = self.0.get(path).is_some_and(|stamp| *stamp == files::stamp(&file));
+        ownership.owner(path, Facts { is_committed, is_artifact, modified: files::modified(&file) })
+    }
+}

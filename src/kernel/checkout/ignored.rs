@@ -1,0 +1,74 @@
+//! Finds the ignored files that someone may have written by hand, among the many that tools make.
+
+use std::fs::{self, Metadata};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use crate::formats::document::decode_lossless;
+use crate::git::Git;
+use crate::host::{off_thread, os};
+use crate::store::files;
+
+const LARGEST_FILE: u64 = 1 << 20;
+/// The search of one ignored folder ends after this many of its entries.
+const MOST_VISITED: usize = 20_000;
+const MOST_FOUND: usize = 1000;
+/// A folder with more files than this is taken for a tool's output.
+const MOST_OF_THE_USERS: usize = 20;
+const MOST_OF_AN_AGENTS: usize = 100;
+/// Folders of these names, and folders that hold a file of those names, belong to a tool.
+const TOOL_FOLDERS: [&str; 3] = ["node_modules", "__pycache__", ".git"];
+const TOOL_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+
+/// The small text files among these ignored entries, such as `.env`.
+pub async fn small_text_files(git: &Git, entries: Vec<String>) -> Vec<String> {
+    let root = git.directory.clone();
+    off_thread(move || {
+        let mut found = search(&root, &entries, MOST_OF_THE_USERS, &|_| true);
+        found.retain(|path| !files::is_binary(&root.join(os::path(path))));
+        found
+    })
+    .await
+}
+
+/// The small ignored files that were made after `since`.
+pub async fn files_made_since(git: &Git, since: SystemTime) -> Result<Vec<String>> {
+    let entries = git.ignored().await?;
+    let root = git.directory.clone();
+    let is_new = move |metadata: &Metadata| metadata.created().or(metadata.modified()).is_ok_and(|made| made > since);
+    Ok(off_thread(move || search(&root, &entries, MOST_OF_AN_AGENTS, &is_new)).await)
+}
+
+fn search(root: &Path, entries: &[String], most_each: usize, is_wanted: &dyn Fn(&Metadata) -> bool) -> Vec<String> {
+    let each = entries.iter().filter_map(|entry| search_entry(root, entry, most_each, is_wanted));
+    each.flatten().take(MOST_FOUND).collect()
+}
+
+/// Returns `None` when the entry holds more than `most` such files.
+fn search_entry(root: &Path, entry: &str, most: usize, is_wanted: &dyn Fn(&Metadata) -> bool) -> Option<Vec<String>> {
+    let mut found = Vec::new();
+    let mut pending = vec![entry.trim_end_matches('/').to_owned()];
+    for _ in 0..MOST_VISITED {
+        let Some(path) = pending.pop() else { break };
+        let file = root.join(os::path(&path));
+        let Ok(metadata) = fs::symlink_metadata(&file) else { continue };
+        if metadata.is_dir() && !belongs_to_a_tool(&file) {
+            for child in fs::read_dir(&file).into_iter().flatten().flatten() {
+                pending.push(format!("{path}/{}", decode_lossless(child.file_name().as_encoded_bytes())));
+            }
+        } else if metadata.is_file() && metadata.len() <= LARGEST_FILE && is_wanted(&metadata) {
+            found.push(path);
+        }
+        if found.len() > most {
+            return None;
+        }
+    }
+    found.sort();
+    Some(found)
+}
+
+fn belongs_to_a_tool(folder: &Path) -> bool {
+    TOOL_FOLDERS.iter().any(|name| folder.ends_with(name)) || TOOL_MARKERS.iter().any(|name| folder.join(name).exists())
+}

@@ -1,0 +1,159 @@
+//! A private repository: a workspace or a gate checkout that shares no files and no git state with any other place.
+//!
+//! It borrows the user's objects, settings, hooks and filters. Work leaves it only as a commit that the user's
+//! repository fetches and holds with a ref, so that the user's `git gc` cannot take it.
+
+mod environment;
+pub mod registry;
+mod relocate;
+mod rule_files;
+pub mod setup;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::{UserCheckout, branch};
+use crate::git::{Git, Layout, PrivateConfig};
+use crate::host::off_thread;
+use crate::model::ids::{CommitId, TreeId};
+use crate::store::files;
+
+/// The refs that hold what private repositories have sent home. They are deleted when the run ends.
+pub const HELD_REFERENCES: &str = "refs/agentic-loop/held/";
+
+/// What a checkout needs of the user's git folder: ignore rules, attributes, sparse patterns, the ends of a shallow
+/// history, and the keys of git-crypt and transcrypt.
+const CARRIED_OVER: [&str; 7] =
+    ["info/exclude", "info/attributes", "info/grafts", "info/sparse-checkout", "shallow", "git-crypt", "crypt"];
+
+/// What a private repository is for, with its number, which is counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Workspace(usize),
+    GateCheckout(usize),
+}
+
+impl Purpose {
+    fn name(self) -> String {
+        match self {
+            Self::Workspace(number) => number.to_string(),
+            Self::GateCheckout(number) => format!("gate-{number}"),
+        }
+    }
+
+    fn variable(self) -> (String, OsString) {
+        match self {
+            Self::Workspace(number) => ("AGENTIC_WORKER".into(), number.to_string().into()),
+            Self::GateCheckout(number) => ("AGENTIC_SLOT".into(), number.to_string().into()),
+        }
+    }
+}
+
+pub struct PrivateRepository {
+    pub git: Git,
+    pub layout: Layout,
+    checkout: Rc<UserCheckout>,
+    purpose: Purpose,
+    config: PrivateConfig,
+    /// The variables that keep builds and imports inside this repository.
+    isolation: Vec<(String, OsString)>,
+    /// A digest of the manifests and lock files with which the set-up last succeeded.
+    prepared_for: Option<String>,
+}
+
+impl PrivateRepository {
+    /// Makes one with HEAD at `commit`, and as yet no files.
+    pub async fn create(checkout: &Rc<UserCheckout>, purpose: Purpose, commit: &CommitId) -> Result<Self> {
+        let user = &checkout.session.repository;
+        let directory = registry::register(user, &purpose.name()).await?;
+        let git = user.git.in_directory(&directory);
+        let (layout, config) = git.init_private(&user.git, &user.layout, commit).await?;
+        let source = user.layout.clone();
+        let target = layout.git_directory.clone();
+        off_thread(move || carry_over(&source, &target)).await?;
+        Ok(Self { git, layout, checkout: checkout.clone(), purpose, config, isolation: Vec::new(), prepared_for: None })
+    }
+
+    /// A folder beside the repository for what belongs to it and must not be in its tree.
+    pub fn sidecar(&self) -> PathBuf {
+        registry::sidecar(&self.git.directory)
+    }
+
+    /// The variables for all that runs here: agents, gates, the set-up and hooks.
+    pub fn environment(&self) -> Vec<(String, OsString)> {
+        let mut variables = self.isolation.clone();
+        variables.push(self.purpose.variable());
+        variables
+    }
+
+    /// Looks at the files, which must be checked out, for ways in which a build or an import could lead elsewhere.
+    pub async fn isolate(&mut self) -> Result<()> {
+        let keeps_bytecode = matches!(self.purpose, Purpose::Workspace(_));
+        self.isolation = environment::isolating(&self.checkout.session, &self.git, keeps_bytecode).await?;
+        Ok(())
+    }
+
+    /// Copies the agents' uncommitted rule files, such as `CLAUDE.local.md`, and returns their paths.
+    pub async fn copy_rule_files(&self) -> Result<Vec<String>> {
+        rule_files::copy(&self.checkout, &self.git).await
+    }
+
+    /// Detaches HEAD at `commit`, and leaves the index and the files alone. Scripts find the run's branch there too.
+    pub fn point_at(&self, commit: &CommitId) -> Result<()> {
+        self.layout.detach_private_head(commit)?;
+        self.layout.set_private_reference(&branch::reference(self.checkout.branch.name().as_deref()), commit)
+    }
+
+    /// Makes the index, the tracked files and the submodules match `tree`.
+    pub async fn set_files(&self, tree: &TreeId) -> Result<()> {
+        self.force_tree(&self.git, tree).await?;
+        self.follow_submodules().await
+    }
+
+    /// `git` is this repository's handle, perhaps with another index.
+    pub async fn force_tree(&self, git: &Git, tree: &TreeId) -> Result<()> {
+        if git.force_tree(tree).await.is_ok() {
+            return Ok(());
+        }
+        // A command may have left a folder that git cannot write to.
+        let directory = self.git.directory.clone();
+        off_thread(move || files::open_folders(&directory)).await;
+        git.force_tree(tree).await
+    }
+
+    pub async fn follow_submodules(&self) -> Result<()> {
+        self.git.mirror_submodules(self.checkout.git(), self.checkout.session.settings.agents.idle_timeout).await
+    }
+
+    /// Undoes whatever an agent or a set-up command did to the config, and turns the user's hooks on.
+    pub fn restore_config(&self) -> Result<()> {
+        self.config.write_with_hooks(&self.layout)
+    }
+
+    /// Copies a commit that builds on `base` to the user's repository. It is held until `label` is used again.
+    pub async fn send_commit_home(&self, commit: &CommitId, base: &CommitId, label: &str) -> Result<()> {
+        let reference = format!("{HELD_REFERENCES}{}-{label}", self.purpose.name());
+        let fetched = self.checkout.git().fetch_commit(&self.git.directory, commit, base, &reference).await;
+        fetched.with_context(|| format!("cannot fetch the work from {}", self.git.directory.display()))
+    }
+
+    /// The same for a tree.
+    pub async fn send_tree_home(&self, tree: &TreeId, base: &CommitId, label: &str) -> Result<()> {
+        let commit = self.git.commit_aside(tree, base, "Held while the loop runs").await?;
+        self.send_commit_home(&commit, base, label).await
+    }
+}
+
+fn carry_over(source: &Layout, target: &Path) -> Result<()> {
+    for name in CARRIED_OVER {
+        // Where the user's checkout is a linked worktree, some of these are its own and some are shared.
+        let candidates = [source.git_directory.join(name), source.common_directory.join(name)];
+        if let Some(found) = candidates.iter().find_map(|candidate| dunce::canonicalize(candidate).ok()) {
+            files::copy(&found, &target.join(name))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Where private repositories live, and the record by which any later process can remove them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::formats::digest::hex_digest;
+use crate::host::{off_thread, random_tag};
+use crate::kernel::checkout::artifacts::GateArtifacts;
+use crate::kernel::session::repository::Repository;
+use crate::store::{self, files, values};
+
+fn record(repository: &Repository) -> PathBuf {
+    repository.store.tree.join("worktrees.json")
+}
+
+/// The folders that exist or were about to. Those that format 1 recorded are linked worktrees.
+pub fn registered(repository: &Repository) -> Result<Vec<PathBuf>> {
+    Ok(values::load(&record(repository))?.unwrap_or_default())
+}
+
+/// What the folders of all this project's private repositories begin with.
+///
+/// They are outside the user's tree: tools search upward for their config, and agents treat `.git` as off limits.
+pub fn common_prefix(repository: &Repository) -> Result<PathBuf> {
+    let is_usable = |home: &PathBuf| !home.starts_with(&repository.layout.root) && fs::create_dir_all(home).is_ok();
+    let home = store::user_directory().map(|home| home.join("worktrees")).filter(is_usable);
+    let home = home.unwrap_or_else(|| repository.store.tree.join("worktrees"));
+    let real_home = fs::create_dir_all(&home).and_then(|()| dunce::canonicalize(&home));
+    let real_home = real_home.with_context(|| format!("cannot make {}", home.display()))?;
+    let project = &hex_digest(repository.layout.git_directory.as_os_str().as_encoded_bytes())[22..];
+    Ok(real_home.join(format!("agentic-{project}-")))
+}
+
+pub fn sidecar(directory: &Path) -> PathBuf {
+    directory.with_added_extension("own")
+}
+
+/// A file that is as old as a workspace's last set-up. A gate checkout has none.
+pub fn prepared_marker(directory: &Path) -> PathBuf {
+    sidecar(directory).join("prepared")
+}
+
+/// Records a folder of this name, and makes it anew and empty.
+pub(super) async fn register(repository: &Repository, name: &str) -> Result<PathBuf> {
+    let mut directory = common_prefix(repository)?.into_os_string();
+    directory.push(name);
+    let directory = PathBuf::from(directory);
+    let mut known = registered(repository)?;
+    if !known.contains(&directory) {
+        known.push(directory.clone());
+        values::save_latest(&record(repository), &known)?;
+    }
+    // What cannot be removed has been moved aside, and `remove_all` will have more to say if it happens again.
+    let _left = remove(repository, &directory).await?;
+    for folder in [&directory, &sidecar(&directory)] {
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    }
+    Ok(directory)
+}
+
+/// Removes every private repository, and returns what the user should be told.
+pub async fn remove_all(repository: &Repository) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for directory in registered(repository)? {
+        notes.extend(remove(repository, &directory).await?);
+    }
+    files::remove(&record(repository))?;
+    Ok(notes)
+}
+
+/// Removes one, however damaged it is. Returns what the user should be told.
+async fn remove(repository: &Repository, directory: &Path) -> Result<Vec<String>> {
+    let Some(name) = directory.file_name() else { return Ok(Vec::new()) };
+    files::remove(&GateArtifacts::file(&repository.store, Some(directory)))?;
+    // A linked worktree of format 1 also has a folder in the user's repository.
+    let linked = repository.layout.common_directory.join("worktrees");
+    files::remove(&linked.join(name))?;
+    let _ = fs::remove_dir(linked);
+    let folders = [directory.to_owned(), sidecar(directory)];
+    Ok(off_thread(move || folders.iter().filter_map(|folder| remove_or_move_aside(folder)).collect()).await)
+}
+
+/// A container can leave files that belong to root. They must stop neither this run nor the next.
+fn remove_or_move_aside(folder: &Path) -> Option<String> {
+    let error = files::remove(folder).err()?;
+    let aside = folder.with_added_extension(format!("left-{}", random_tag()));
+    let left = if fs::rename(folder, &aside).is_ok() { &aside } else { folder };
+    Some(format!("{} could not be removed ({}); delete it yourself", left.display(), error.root_cause()))
+}

@@ -1,0 +1,63 @@
+//! Copies an untracked folder, such as `.venv` or `node_modules`, so that the copy does not lead back to the original.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use regex::bytes::{Captures, Regex};
+
+use crate::host::os;
+use crate::store::files;
+
+/// Installers write absolute paths into the launchers in these folders.
+const LAUNCHER_FOLDERS: [&str; 3] = ["bin", ".bin", "Scripts"];
+const LARGEST_REWRITTEN: u64 = 1 << 20;
+
+/// Copies `source`, in the tree at `from`, to `target` in the tree at `to`.
+pub(super) fn copy(source: &Path, target: &Path, from: &Path, to: &Path) -> Result<()> {
+    files::copy(source, target)?;
+    // `/work/app` must not match the start of `/work/app-2`.
+    let mention = Regex::new(&format!(r#"(?m){}([/\\"':;\s]|$)"#, regex::escape(&from.to_string_lossy())))?;
+    Relocation { from, to, mention }.visit(target)
+}
+
+struct Relocation<'a> {
+    from: &'a Path,
+    to: &'a Path,
+    mention: Regex,
+}
+
+impl Relocation<'_> {
+    fn visit(&self, path: &Path) -> Result<()> {
+        let context = || format!("cannot adapt {}", path.display());
+        let metadata = fs::symlink_metadata(path).with_context(context)?;
+        if metadata.is_dir() {
+            for child in files::children(path) {
+                self.visit(&child)?;
+            }
+        } else if metadata.is_symlink() {
+            if let Ok(inside) = fs::read_link(path).with_context(context)?.strip_prefix(self.from) {
+                files::remove(path)?;
+                os::symlink(&self.to.join(inside), path).with_context(context)?;
+            }
+        } else if may_name_the_tree(path) && metadata.len() <= LARGEST_REWRITTEN && !files::is_binary(path) {
+            self.rewrite(path)?;
+        }
+        Ok(())
+    }
+
+    fn rewrite(&self, path: &Path) -> Result<()> {
+        let content = files::read_optional(path)?.unwrap_or_default();
+        let moved = |found: &Captures<'_>| [self.to.as_os_str().as_encoded_bytes(), &found[1]].concat();
+        let rewritten = self.mention.replace_all(&content, moved);
+        if *rewritten == *content { Ok(()) } else { files::replace(path, &rewritten) }
+    }
+}
+
+/// Whether this is a launcher, or one of the files by which an editable Python install finds its source.
+fn may_name_the_tree(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_launcher = path.parent().is_some_and(|folder| LAUNCHER_FOLDERS.iter().any(|it| folder.ends_with(it)));
+    let is_finder = name.starts_with('_') && name.contains("editable") && name.ends_with(".py");
+    is_launcher || is_finder || name.ends_with(".pth") || name.ends_with(".egg-link")
+}

@@ -1,0 +1,120 @@
+//! Prepares a private repository with `parallel.copy` and `parallel.setup`, and again when its manifests change.
+
+use anyhow::Result;
+
+use super::{PrivateRepository, relocate};
+use crate::formats::digest::hex_digest;
+use crate::formats::plain_text::clip_start;
+use crate::host::off_thread;
+use crate::host::process::Spec;
+use crate::kernel::session::command::{self, CommandRun, Label};
+use crate::model::event::{Event, EventScope, GateSubject};
+use crate::model::halt::Halt;
+use crate::store::files;
+
+/// What the set-up is called among the gates.
+pub const NAME: &str = "setup";
+
+/// The files that say what a project depends on, in any folder.
+const MANIFESTS: [&str; 30] = [
+    "*.lock",
+    "*.lockb",
+    "*.lockfile",
+    "*-lock.json",
+    "*-lock.yaml",
+    "*.lock.json",
+    "package.json",
+    "npm-shrinkwrap.json",
+    "pnpm-workspace.yaml",
+    "deno.json*",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "*requirements*.txt",
+    "requirements/*.txt",
+    "Pipfile",
+    "environment.y*ml",
+    "Cargo.toml",
+    "go.mod",
+    "go.sum",
+    "Gemfile",
+    "composer.json",
+    "pom.xml",
+    "*.gradle*",
+    "*.*proj",
+    "mix.exs",
+    "pubspec.yaml",
+    "Package.swift",
+    "vcpkg.json",
+    "conanfile.*",
+];
+
+/// The state of the manifests for which a set-up is due.
+pub struct Due(String);
+
+/// Whether the tree in the index needs a set-up that has not been run here.
+pub async fn due(repository: &PrivateRepository) -> Result<Option<Due>> {
+    let parallel = &repository.checkout.session.settings.parallel;
+    if parallel.copy.is_empty() && parallel.setup.is_none() {
+        return Ok(None);
+    }
+    let mut pathspecs: Vec<String> = MANIFESTS.iter().map(|name| format!(":(glob)**/{name}")).collect();
+    // A script or a list that the command names is as good as a manifest.
+    let words = parallel
+        .setup
+        .iter()
+        .flat_map(|command| command.split(|it: char| it.is_whitespace() || ";&|<>\"'".contains(it)));
+    for word in words.map(|word| word.trim_start_matches("./")) {
+        let is_inside = !word.contains("..") && std::path::Path::new(word).is_relative();
+        if is_inside && repository.git.file(word).is_file() {
+            pathspecs.push(format!(":(literal){word}"));
+        }
+    }
+    let manifests = repository.git.staged_entries(&pathspecs).await?;
+    let digest = hex_digest(&serde_json::to_vec(&manifests)?);
+    Ok((repository.prepared_for.as_ref() != Some(&digest)).then_some(Due(digest)))
+}
+
+/// Copies and runs what the settings name. Returns the command's run if it failed.
+pub async fn run(
+    repository: &mut PrivateRepository,
+    due: Due,
+    scope: &EventScope,
+    subject: GateSubject,
+) -> Result<Option<CommandRun>> {
+    let session = repository.checkout.session.clone();
+    repository.prepared_for = None;
+    for path in &session.settings.parallel.copy {
+        let source = session.repository.git.file(path);
+        if files::stamp(&source).is_none() {
+            session.emit(scope, Event::Warning { text: format!("`parallel.copy` names {path}, which does not exist") });
+            continue;
+        }
+        let target = repository.git.file(path);
+        let roots = (session.repository.layout.root.clone(), repository.layout.root.clone());
+        off_thread(move || relocate::copy(&source, &target, &roots.0, &roots.1)).await?;
+    }
+    repository.isolate().await?;
+    if let Some(text) = &session.settings.parallel.setup {
+        repository.config.write_without_hooks(&repository.layout)?;
+        let mut spec = Spec::shell(text, &repository.git.directory);
+        for (name, value) in repository.environment() {
+            spec.env(&name, value);
+        }
+        let label = Label { name: NAME, entry: None, command: text.clone(), is_advisory: false, subject };
+        let run = command::run(&session, scope, label, spec).await?;
+        if !run.passed {
+            return Ok(Some(run));
+        }
+        // The command may have made a folder that is on the user's PATH, such as `.venv/bin`.
+        repository.isolate().await?;
+    }
+    repository.prepared_for = Some(due.0);
+    Ok(None)
+}
+
+/// Ends the run, when the set-up fails without any task's work.
+pub fn failed(output: &str) -> Halt {
+    Halt::needs_person(format!("`parallel.setup` failed in a new checkout:\n{}", clip_start(output, 1500)))
+        .hint("correct the command; it runs at the root of a fresh checkout")
+}

@@ -1,0 +1,193 @@
+//! Copies of the user's files, kept while a run works in their tree.
+//!
+//! They are plain copies, since git's filters would not give the same bytes back.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::ownership::{FileOwnership, HiddenFile, UserFile};
+use crate::git::Change;
+use crate::host::{self, os};
+use crate::kernel::session::repository::Repository;
+use crate::store::{Store, files};
+
+/// A larger file of the user's is kept out of commits, but no copy of it is made.
+const LARGEST_COPY: u64 = 256 << 20;
+
+/// Its methods read and copy files, so they run through `off_thread`.
+pub struct UserFiles {
+    root: PathBuf,
+    store: Store,
+    /// A new folder, for versions that would otherwise be lost.
+    pub kept: PathBuf,
+}
+
+pub async fn off_thread<T: Send + 'static>(
+    repository: &Repository,
+    ownership: &mut FileOwnership,
+    work: impl FnOnce(&UserFiles, &mut FileOwnership) -> T + Send + 'static,
+) -> T {
+    let root = repository.layout.root.clone();
+    let user_files = UserFiles { root, store: repository.store.clone(), kept: repository.kept() };
+    let mut taken = std::mem::take(ownership);
+    let (result, taken) = host::off_thread(move || (work(&user_files, &mut taken), taken)).await;
+    *ownership = taken;
+    result
+}
+
+impl UserFiles {
+    fn file(&self, path: &str) -> PathBuf {
+        self.root.join(os::path(path))
+    }
+
+    fn copies(&self) -> PathBuf {
+        self.store.tree.join("user")
+    }
+
+    fn copy_of(&self, path: &str) -> PathBuf {
+        self.copies().join(os::path(path))
+    }
+
+    fn make_copy(&self, path: &str) -> Result<()> {
+        let file = self.file(path);
+        let is_copied = |it: fs::Metadata| (it.is_file() || it.is_symlink()) && it.len() <= LARGEST_COPY;
+        if fs::symlink_metadata(&file).is_ok_and(is_copied) {
+            files::copy(&file, &self.copy_of(path))
+        } else {
+            files::remove(&self.copy_of(path))
+        }
+    }
+
+    fn has_changed(&self, path: &str, earlier: &Option<String>) -> bool {
+        let stamp = files::stamp(&self.file(path));
+        let is_like_its_copy = || files::fingerprint(&self.file(path)) == files::fingerprint(&self.copy_of(path));
+        stamp != *earlier && (stamp.is_none() || !is_like_its_copy())
+    }
+
+    /// Records these changes as the user's, without copying them yet.
+    pub fn note(&self, ownership: &mut FileOwnership, changes: &[Change]) {
+        // A path that is listed twice has its index entry first.
+        for change in changes.iter().rev() {
+            let stamp = files::stamp(&self.file(&change.path));
+            let file = UserFile { stamp, in_index: change.in_index.clone(), is_unmerged: change.is_unmerged };
+            ownership.user.insert(change.path.clone(), file);
+        }
+    }
+
+    /// Takes the tree over, with a copy of each of the user's files and of the `hidden` ones.
+    pub fn hold(&self, ownership: &mut FileOwnership, hidden: Vec<String>) -> Result<()> {
+        files::remove(&self.copies())?;
+        ownership.hidden.clear();
+        for path in hidden.into_iter().filter(|path| !ownership.user.contains_key(path)) {
+            // A file that cannot be read is not ours to protect, and must not stop the run.
+            if self.make_copy(&path).is_ok() {
+                let stamp = files::stamp(&self.file(&path));
+                ownership.hidden.insert(path, HiddenFile { stamp, is_original: true });
+            }
+        }
+        for path in ownership.user.keys() {
+            self.make_copy(path)?;
+        }
+        ownership.is_held = true;
+        ownership.held_since = Some(SystemTime::now());
+        ownership.save(&self.store)
+    }
+
+    /// Takes `changes` as all that the user now has uncommitted.
+    pub fn accept(&self, ownership: &mut FileOwnership, changes: &[Change]) -> Result<()> {
+        let before = std::mem::take(&mut ownership.user);
+        self.note(ownership, changes);
+        for (path, file) in &ownership.user {
+            if before.get(path).is_none_or(|was| was.stamp != file.stamp) {
+                self.make_copy(path)?;
+            }
+        }
+        if ownership.user == before { Ok(()) } else { ownership.save(&self.store) }
+    }
+
+    /// Hands the tree back. `left` has the fingerprints of the unfinished work in it.
+    pub fn release(&self, ownership: &mut FileOwnership, left: BTreeMap<String, Option<String>>) -> Result<()> {
+        ownership.is_held = false;
+        ownership.user.clear();
+        ownership.ignored.clear();
+        ownership.hidden.clear();
+        ownership.stash.clear();
+        ownership.left = left;
+        ownership.save(&self.store)?;
+        files::remove(&self.copies())
+    }
+
+    /// The user's uncommitted files that no longer are what they were.
+    pub fn changed(&self, ownership: &FileOwnership) -> Vec<String> {
+        let changed = ownership.user.iter().filter(|(path, was)| self.has_changed(path, &was.stamp));
+        changed.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Puts these uncommitted files back, and returns those of which there was no copy.
+    pub fn restore(&self, ownership: &mut FileOwnership, paths: &[String]) -> Result<Vec<String>> {
+        let mut lost = Vec::new();
+        for path in paths {
+            let Some(was) = ownership.user.get_mut(path) else { continue };
+            let file = self.file(path);
+            match (&was.stamp, files::stamp(&self.copy_of(path))) {
+                (None, _) if file.is_dir() => {}
+                (None, _) => files::remove(&file)?,
+                (Some(_), Some(_)) => files::copy(&self.copy_of(path), &file)?,
+                (Some(_), None) => lost.push(path.clone()),
+            }
+            was.stamp = files::stamp(&file);
+        }
+        Ok(lost)
+    }
+
+    /// Moves the copies of these files to the `kept` folder.
+    pub fn keep_copies(&self, paths: &[String]) -> Result<()> {
+        for path in paths.iter().filter(|path| files::stamp(&self.copy_of(path)).is_some()) {
+            files::copy(&self.copy_of(path), &self.kept.join(os::path(path)))?;
+        }
+        Ok(())
+    }
+
+    fn changed_hidden(&self, ownership: &FileOwnership) -> Vec<String> {
+        let has_copy = |path: &str| files::stamp(&self.copy_of(path)).is_some();
+        let changed =
+            ownership.hidden.iter().filter(|(path, was)| self.has_changed(path, &was.stamp) && has_copy(path));
+        changed.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Undoes what a task did to the hidden files, and names them. The changed versions go to the `kept` folder.
+    pub fn restore_hidden(&self, ownership: &mut FileOwnership) -> Result<Vec<String>> {
+        let changed = self.changed_hidden(ownership);
+        for (path, was) in ownership.hidden.iter_mut().filter(|(path, _)| changed.contains(path)) {
+            let file = self.file(path);
+            if files::stamp(&file).is_some() {
+                files::copy(&file, &self.kept.join(os::path(path)))?;
+            }
+            files::copy(&self.copy_of(path), &file)?;
+            was.stamp = files::stamp(&file);
+        }
+        Ok(changed)
+    }
+
+    /// Lets the changes to the hidden files stand. Returns those whose original versions went to the `kept` folder.
+    pub fn accept_hidden(&self, ownership: &mut FileOwnership) -> Result<Vec<String>> {
+        let changed = self.changed_hidden(ownership);
+        let mut originals = Vec::new();
+        for (path, was) in ownership.hidden.iter_mut().filter(|(path, _)| changed.contains(path)) {
+            if was.is_original {
+                self.keep_copies(std::slice::from_ref(path))?;
+                originals.push(path.clone());
+            }
+            self.make_copy(path)?;
+            *was = HiddenFile { stamp: files::stamp(&self.file(path)), is_original: false };
+        }
+        if !changed.is_empty() {
+            ownership.save(&self.store)?;
+        }
+        Ok(originals)
+    }
+}

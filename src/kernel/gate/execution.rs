@@ -1,0 +1,84 @@
+//! Runs gates in a folder, on whatever files are there.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Gate, GateFailure};
+use crate::git::Difference;
+use crate::kernel::session::Session;
+use crate::kernel::session::command::{self, CommandRun, Label};
+use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::reconcile::before_command;
+use crate::model::event::{EventScope, GateSubject};
+
+#[derive(Default)]
+pub struct Verdict {
+    /// The first binding gate that failed. None is run after it.
+    pub failure: Option<GateFailure>,
+    /// The gates that were run, in order.
+    pub runs: Vec<CommandRun>,
+    /// What the gates did to tracked files in a gate checkout, as a formatter does.
+    pub rewrites: Vec<Difference>,
+}
+
+pub struct GateFolder {
+    pub directory: PathBuf,
+    pub environment: Vec<(String, OsString)>,
+    pub scope: EventScope,
+    pub subject: GateSubject,
+}
+
+impl GateFolder {
+    /// The workspace itself, where gates see the files that git ignores too.
+    pub async fn of_workspace(workspace: &mut Workspace, subject: GateSubject) -> Result<Self> {
+        before_command(workspace).await?;
+        let mut environment = workspace.environment();
+        environment.push(("AGENTIC_SLOT".into(), workspace.worker.to_string().into()));
+        Ok(Self { directory: workspace.git.directory.clone(), environment, scope: workspace.scope(), subject })
+    }
+
+    /// Runs the gates up to the first binding one that fails.
+    pub async fn run_gates(&self, session: &Session, gates: &[Gate]) -> Result<Verdict> {
+        let mut verdict = Verdict::default();
+        for gate in gates {
+            let run = self.run(session, gate).await?;
+            verdict.runs.push(run.clone());
+            if !run.passed && !gate.is_advisory {
+                verdict.failure = Some(failure_of(&gate.name, gate.entry.clone(), run));
+                break;
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Runs every one of the commands, whether or not the one before it passed.
+    pub async fn run_each(&self, session: &Session, commands: &[Gate]) -> Result<Vec<CommandRun>> {
+        let mut runs = Vec::new();
+        for command in commands {
+            runs.push(self.run(session, command).await?);
+        }
+        Ok(runs)
+    }
+
+    pub async fn run(&self, session: &Session, gate: &Gate) -> Result<CommandRun> {
+        let mut spec = gate.spec(&self.directory);
+        for (name, value) in &self.environment {
+            spec.env(name, value);
+        }
+        let label = Label {
+            name: &gate.name,
+            entry: gate.entry.as_ref(),
+            // The fixer runs it again in its own workspace, so it must not name this folder.
+            command: gate.display(Path::new(".")),
+            is_advisory: gate.is_advisory,
+            subject: self.subject,
+        };
+        command::run(session, &self.scope, label, spec).await
+    }
+}
+
+pub fn failure_of(gate: &str, entry: Option<String>, run: CommandRun) -> GateFailure {
+    GateFailure { gate: gate.into(), entry, command: run.command, output: run.output, surroundings: String::new() }
+}

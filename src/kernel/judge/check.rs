@@ -1,0 +1,98 @@
+//! The checks that need no model: what no task may change, and then the gates on exactly the tree to be committed.
+
+use anyhow::Result;
+
+use super::rejection::Rejection;
+use crate::formats::plain_text::listed;
+use crate::kernel::gate::passes::CachePolicy;
+use crate::kernel::gate::runner::{GateRunner, Placement, Request};
+use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::session::budget;
+use crate::kernel::session::command::CommandRun;
+use crate::kernel::workspace::reconcile::reconcile;
+use crate::kernel::workspace::snapshot::{key_of, stage_work};
+use crate::kernel::workspace::{Workspace, left_out, rollback};
+use crate::model::event::GateSubject;
+use crate::model::ids::TreeKey;
+
+pub enum Checked {
+    /// It holds the key of the tree that passed, which is staged.
+    Passed(TreeKey),
+    Rejected(Rejection),
+}
+
+pub async fn check(runner: &GateRunner, workspace: &mut Workspace, gates: &[Gate]) -> Result<Checked> {
+    check_and_log(runner, workspace, gates, CachePolicy::Any, &mut Vec::new()).await
+}
+
+/// The same, and it adds each gate that it runs to `log`.
+pub(super) async fn check_and_log(
+    runner: &GateRunner,
+    workspace: &mut Workspace,
+    gates: &[Gate],
+    cache: CachePolicy,
+    log: &mut Vec<CommandRun>,
+) -> Result<Checked> {
+    let mut has_taken_changes = false;
+    loop {
+        if let Some(rejection) = policy_violation(workspace).await? {
+            return Ok(Checked::Rejected(rejection));
+        }
+        let base = workspace.assignment.base.clone();
+        let tree = stage_work(workspace).await?;
+        let key = key_of(workspace, &tree).await?;
+        let verdict = runner.judge(workspace, &tree, &Request { gates, cache, subject: GateSubject::Task }).await?;
+        log.extend(verdict.runs);
+        if let Some(failure) = verdict.failure {
+            return Ok(Checked::Rejected(red(runner, workspace, failure).await?));
+        }
+        let has_unstaged = reconcile(workspace).await?.work.iter().any(|change| change.is_unstaged);
+        if workspace.assignment.base != base {
+            // The user has committed meanwhile, so this is no longer the tree to be committed.
+            budget::check_time(workspace.session())?;
+            continue;
+        }
+        if !has_unstaged && verdict.rewrites.is_empty() {
+            return Ok(Checked::Passed(key));
+        }
+        if has_taken_changes {
+            // A gate changes the files every time. What passed is the tree that it was given.
+            rollback::revert_to(workspace, &tree, "changed again by a gate").await?;
+            stage_work(workspace).await?;
+            return Ok(Checked::Passed(key));
+        }
+        has_taken_changes = true;
+        workspace.info("a gate changed files; taking its changes and gating again");
+    }
+}
+
+/// Work that is red in a gate checkout may pass where it was done, so the fixer is told how the two differ.
+pub async fn red(runner: &GateRunner, workspace: &Workspace, mut failure: GateFailure) -> Result<Rejection> {
+    if runner.placement() == Placement::GateCheckout {
+        failure.surroundings = left_out::describe(workspace).await?;
+    }
+    Ok(Rejection::Red(failure))
+}
+
+/// What the work does that no task may, whatever the gates say.
+pub async fn policy_violation(workspace: &mut Workspace) -> Result<Option<Rejection>> {
+    let session = workspace.checkout.session.clone();
+    let config = session.settings.config_in_tree();
+    let work = &reconcile(workspace).await?.work;
+    let is_protected =
+        |path: &&String| session.settings.verify.protect.is_match(path) || Some(*path) == config.as_ref();
+    let protected = listed(work.iter().map(|change| &change.path).filter(is_protected));
+    let sentence = if protected.is_empty() {
+        let submodule = work.iter().find(|change| change.is_dirty_submodule);
+        submodule.map(|change| format!("it leaves uncommitted changes inside the submodule {}", change.path))
+    } else {
+        Some(format!("it changes {protected}, which no task may change"))
+    };
+    Ok(needed_user_files(workspace).or(sentence.map(Rejection::Forbidden)))
+}
+
+/// The rejection of work that changed uncommitted files of the user's, which have been put back.
+pub fn needed_user_files(workspace: &Workspace) -> Option<Rejection> {
+    let paths: Vec<String> = workspace.assignment.user_files.iter().map(|(path, _)| path.clone()).collect();
+    (!paths.is_empty()).then_some(Rejection::UserFiles(paths))
+}

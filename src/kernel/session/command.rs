@@ -1,0 +1,60 @@
+//! Runs one of the project's commands, a gate or the set-up, and reports it as events.
+
+use anyhow::Result;
+
+use super::Session;
+use crate::formats::plain_text::{clip, clip_start, printable};
+use crate::git::OWN_REFLOG_ACTION;
+use crate::host::process::{End, Spec};
+use crate::model::event::{Event, EventScope, GateSubject, OutputKind};
+
+/// What the events call a command.
+pub struct Label<'a> {
+    pub name: &'a str,
+    /// The entry of the build matrix that it belongs to.
+    pub entry: Option<&'a String>,
+    /// The command as a person would type it.
+    pub command: String,
+    pub is_advisory: bool,
+    pub subject: GateSubject,
+}
+
+/// How a command ended, with the end of its output whether or not it passed.
+#[derive(Clone, Debug)]
+pub struct CommandRun {
+    pub command: String,
+    pub passed: bool,
+    /// It is false when the shell found no such program, so that the text may not be a command at all.
+    pub has_run: bool,
+    pub output: String,
+}
+
+pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut spec: Spec) -> Result<CommandRun> {
+    session.emit(scope, Event::GateStarted { gate: label.name.into(), entry: label.entry.cloned() });
+    spec.timeout = session.settings.checks.timeout;
+    spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} gate"));
+    let began = session.host().now();
+    let show = |line: &str| {
+        let text = clip(&session.secrets.mask(line), 8000).into_owned();
+        session.emit(scope, Event::Output { kind: OutputKind::Gate, text });
+    };
+    let captured = session.host().capture(&spec, show).await?;
+    let passed = captured.end.succeeded();
+    let mut output = printable(&session.secrets.mask(&captured.output)).into_owned();
+    if !matches!(captured.end, End::Exited(_)) || (!passed && output.trim().is_empty()) {
+        output += &format!("\nThe command {}.", captured.end.words());
+    }
+    let command = session.secrets.mask(&label.command).into_owned();
+    let finished = Event::GateFinished {
+        gate: label.name.into(),
+        entry: label.entry.cloned(),
+        passed,
+        advisory: label.is_advisory,
+        seconds: session.host().since(began).as_secs_f64(),
+        output: (!passed).then(|| clip_start(output.trim(), 6000).into_owned()),
+        subject: label.subject,
+        command: command.clone(),
+    };
+    session.emit(scope, finished);
+    Ok(CommandRun { command, passed, has_run: !matches!(captured.end, End::Exited(126 | 127)), output })
+}

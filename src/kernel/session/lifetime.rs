@@ -1,0 +1,77 @@
+//! What runs beside a workflow, and how its end is recorded.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Session, waiting};
+use crate::git::short;
+use crate::model::event::{Ending, Event, EventScope};
+use crate::model::halt::{Halt, HaltKind};
+use crate::model::workflow::RunState;
+use crate::store::files;
+
+const TICK: Duration = Duration::from_millis(400);
+/// A flush holds up the whole file system for a moment, and a journal that lags loses no work.
+const TICKS_BETWEEN_FLUSHES: u64 = 10;
+/// A run that waits or is paused has little to record.
+const TICKS_BETWEEN_IDLE_CHECKPOINTS: u64 = 150;
+
+/// Obeys `stop`, and keeps the time spent and the journal on disk.
+pub async fn attend(session: &Session) -> Infallible {
+    let mut ticks: u64 = 0;
+    loop {
+        tokio::time::sleep(TICK).await;
+        ticks += 1;
+        waiting::obey_stop(session);
+        let is_running = session.state() == RunState::Running;
+        if ticks.is_multiple_of(if is_running { TICKS_BETWEEN_FLUSHES } else { TICKS_BETWEEN_IDLE_CHECKPOINTS }) {
+            // The workflow's own next checkpoint reports a journal that cannot be written.
+            let _ = session.update(|_| {});
+        }
+        if ticks.is_multiple_of(TICKS_BETWEEN_FLUSHES)
+            && let Some(file) = session.journal.borrow_mut().unsynced()
+        {
+            tokio::task::spawn_blocking(move || file.sync_data());
+        }
+    }
+}
+
+/// Records and announces how the run ended, and returns the exit code.
+pub async fn finish(session: &Session, result: Result<String>) -> u8 {
+    let (exit_code, state, reason, hint) = match result.map_err(|error| Halt::of(&error)) {
+        Ok(reason) => (0, RunState::Finished, reason, None),
+        Err(Halt { kind, message, hint }) => match kind {
+            HaltKind::Cap if session.workflow.cap_is_success() => (0, RunState::Finished, message, hint),
+            HaltKind::Cap => (kind.exit_code(), RunState::Finished, message, hint),
+            HaltKind::Interrupted(_) => (kind.exit_code(), RunState::Interrupted, message, hint),
+            _ => (kind.exit_code(), RunState::Failed, message, hint),
+        },
+    };
+    let ledger = session.ledger().clone();
+    let tip = session.repository.tip_of(ledger.branch.as_deref()).await.ok();
+    let range = ledger.base.zip(tip).filter(|(base, tip)| base != tip);
+    let ending = Ending {
+        exit_code,
+        reason,
+        hint,
+        tasks_done: ledger.tasks_done,
+        tasks_blocked: ledger.tasks_blocked,
+        tasks_given_up: ledger.tasks_given_up,
+        cost_usd: ledger.usage.cost_usd,
+        calls_without_cost: ledger.calls_without_cost,
+        tokens: ledger.usage.tokens,
+        seconds: session.active_time().as_secs_f64(),
+        range: range.map(|(base, tip)| format!("{}..{}", short(&base), short(&tip))),
+        closing: session.closing.take(),
+    };
+    session.emit(&EventScope::default(), Event::RunFinished(ending));
+    // The exit code stands whether or not the disk takes these.
+    let _ = session.update(|checkpoint| {
+        checkpoint.state = state;
+        checkpoint.ledger.waiting_until = None;
+    });
+    let _ = files::remove(&session.run.scratch());
+    exit_code
+}

@@ -1,0 +1,260 @@
+//! Keeps the user's commits, stash, files and index whole while agents and commands run in their tree.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::parked::{Parked, park_tree};
+use super::{LastWriter, Workspace};
+use crate::formats::plain_text::listed;
+use crate::git::{Change, HeadMove, Status, short};
+use crate::kernel::checkout::foreign::{self, ForeignVersions};
+use crate::kernel::checkout::history::{self, Switch};
+use crate::kernel::checkout::ownership::Owner;
+use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::store::files;
+
+/// The status of the user's tree, once what `writer` had no right to do is undone.
+pub(super) async fn corrected_status(workspace: &mut Workspace, writer: LastWriter) -> Result<Status> {
+    let git = workspace.git.clone();
+    let mut status = git.status().await?;
+    if status.branch != workspace.checkout.branch.name() {
+        return_to_the_branch(workspace, writer).await?;
+        status = git.status().await?;
+    }
+    let mut stashed = Vec::new();
+    if writer == LastWriter::Agent {
+        quit_unfinished_operation(workspace).await?;
+        let stash = workspace.checkout.ownership.borrow().stash.clone();
+        stashed = foreign::put_stash_back(&git, workspace.layout(), &stash, &status).await?;
+    }
+    let mut is_stale = settle_commits(workspace, &status.head, writer, !stashed.is_empty()).await?;
+    if !stashed.is_empty() {
+        workspace.warn(
+            "an entry of your stash was taken out during the agent's call; it is put back, and is no part of the work",
+        );
+        undo_foreign(workspace, stashed).await?;
+        is_stale = true;
+    }
+    is_stale |= restore_user_files(workspace, writer).await?;
+    if is_stale {
+        status = git.status().await?;
+    }
+    let modified = |path: &str| files::modified(&git.file(path));
+    let repairs = workspace.checkout.ownership.borrow().index_repairs(&status.changes, modified);
+    if repairs.is_empty() {
+        return Ok(status);
+    }
+    git.set_entries(&repairs).await?;
+    git.status().await
+}
+
+/// Notes the stash before an agent's call, so that `corrected_status` and the reaper can put it back.
+pub(super) async fn remember_stash(workspace: &Workspace) -> Result<()> {
+    let stash = workspace.git.stash(workspace.layout()).await?;
+    let mut ownership = workspace.checkout.ownership.borrow_mut();
+    if ownership.stash != stash {
+        ownership.stash = stash;
+        ownership.save(workspace.session().store())?;
+    }
+    Ok(())
+}
+
+pub(super) async fn quit_unfinished_operation(workspace: &Workspace) -> Result<()> {
+    if let Some(operation) = workspace.git.unfinished_operation(workspace.layout()).await? {
+        workspace.warn(format!("the agent left a git {operation} unfinished; its files are taken as they are"));
+        workspace.git.quit_operation(operation).await?;
+    }
+    Ok(())
+}
+
+/// Undoes an agent's switch of branches. One that the user made ends the run, with everything left as it is.
+async fn return_to_the_branch(workspace: &mut Workspace, writer: LastWriter) -> Result<()> {
+    let git = workspace.git.clone();
+    let moves = git.head_moves().await?;
+    let (LastWriter::Agent, Switch::ByUs(arrival)) = (writer, history::last_switch(&moves)) else {
+        return Err(workspace.checkout.branch.left_by_the_user().into());
+    };
+    quit_unfinished_operation(workspace).await?;
+    workspace.warn("the agent switched branches; its changes are taken back to where the run began");
+    git.point_head(workspace.checkout.branch.name().as_deref(), &workspace.assignment.base).await?;
+    let tip = git.head().await?;
+    if let Some(users) = history::users_last_commit(&moves, &workspace.assignment.base)
+        && git.is_ancestor(users, &tip).await?
+    {
+        build_on(workspace, users)?;
+    }
+    git.move_head(&tip, &workspace.assignment.base, "take back").await?;
+    match arrival {
+        Some(arrival) => undo_other_branch(workspace, &tip, arrival).await,
+        None => Ok(()),
+    }
+}
+
+/// Takes out of the work the files that came with a checkout of `arrival`, made from `left`.
+pub(super) async fn undo_other_branch(workspace: &mut Workspace, left: &CommitId, arrival: &CommitId) -> Result<()> {
+    let differences = workspace.git.differences(&left.tree(), &arrival.tree()).await?;
+    undo_foreign(workspace, differences.into_iter().map(|difference| (difference.path, difference.to)).collect()).await
+}
+
+async fn undo_foreign(workspace: &mut Workspace, versions: Vec<Entry>) -> Result<()> {
+    let foreign = ForeignVersions::new(versions, &workspace.checkout.ownership.borrow());
+    let mixed = foreign.undo(&workspace.git, &workspace.assignment.base).await?;
+    workspace.assignment.user_files.extend(mixed);
+    workspace.save()
+}
+
+/// Lets the user's commits stand, and takes back those of ours that must not, keeping their content.
+/// Says whether it moved HEAD.
+async fn settle_commits(
+    workspace: &mut Workspace,
+    head: &CommitId,
+    writer: LastWriter,
+    must_fold: bool,
+) -> Result<bool> {
+    if *head == workspace.assignment.base {
+        return Ok(false);
+    }
+    if writer == LastWriter::Nobody {
+        // They are the user's, or those of an agent before a restart, which the hand-back has let stand.
+        workspace.files.has_agent_commits = true;
+        build_on(workspace, head)?;
+        return Ok(false);
+    }
+    let git = workspace.git.clone();
+    let moves = git.head_moves().await?;
+    accept_users_commits(workspace, &moves)?;
+    let base = workspace.assignment.base.clone();
+    if *head == base {
+        return Ok(false);
+    }
+    if !git.is_ancestor(&base, head).await? {
+        workspace.warn("the agent rewrote history; the commits are put back, and its files are taken as they are");
+    } else if !must_fold && !workspace.assignment.is_verified && !has_swept_user_files(workspace, head).await? {
+        workspace.files.has_agent_commits |= writer == LastWriter::Agent;
+        build_on(workspace, head)?;
+        return Ok(false);
+    }
+    if !history::is_known(&moves, head) {
+        let kept = Parked::of_commit(&git, &git, head, &base).await?.reference;
+        workspace
+            .warn(format!("without a reflog your commits look like the agent's, so those taken back are on {kept}"));
+    }
+    git.move_head(head, &base, "fold the agent's commits").await
+}
+
+fn accept_users_commits(workspace: &mut Workspace, moves: &[HeadMove]) -> Result<()> {
+    let Some(users) = history::users_last_commit(moves, &workspace.assignment.base) else { return Ok(()) };
+    if workspace.assignment.is_verified && history::has_own_commit_below(moves, &workspace.assignment.base, users) {
+        let commit = short(users);
+        workspace.warn(format!("your commit {commit} builds on one of the agent's that no gate has judged; both stay"));
+    }
+    build_on(workspace, users)
+}
+
+fn build_on(workspace: &mut Workspace, commit: &CommitId) -> Result<()> {
+    workspace.assignment.base = commit.clone();
+    workspace.assignment.start = None;
+    workspace.save()
+}
+
+/// Whether the commits from the base to `head` hold an uncommitted file of the user's.
+pub(super) async fn has_swept_user_files(workspace: &Workspace, head: &CommitId) -> Result<bool> {
+    let committed = workspace.git.differences(&workspace.assignment.base.tree(), &head.tree()).await?;
+    let ownership = workspace.checkout.ownership.borrow();
+    let owner = |path, is_committed| workspace.files.artifacts.owner(&ownership, &workspace.git, path, is_committed);
+    Ok(committed.iter().any(|difference| owner(&difference.path, difference.from.is_some()) == Owner::User))
+}
+
+/// Puts the user's files back, and keeps the changed versions. Says whether there were any.
+async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Result<bool> {
+    let checkout = workspace.checkout.clone();
+    if checkout.ownership.borrow().user.is_empty() {
+        return Ok(false);
+    }
+    let changed = checkout.with_user_files(|user_files, ownership| user_files.changed(ownership)).await;
+    if changed.is_empty() {
+        return Ok(false);
+    }
+    let base = workspace.assignment.base.tree();
+    let versions = workspace.git.versions_on_disk(&base, &changed).await?;
+    if writer == LastWriter::Agent {
+        workspace.assignment.user_files.retain(|(path, _)| !changed.contains(path));
+        workspace.assignment.user_files.extend(versions);
+        workspace.save()?;
+    } else {
+        let tree = workspace.git.tree_with_entries(&base, &versions).await?;
+        park_tree(workspace, &tree, "changes to the user's uncommitted files").await?;
+    }
+    let paths = changed.clone();
+    let lost = checkout.with_user_files(move |user_files, ownership| user_files.restore(ownership, &paths)).await?;
+    workspace.warn(format!("restored your uncommitted {}", listed(changed.iter().filter(|path| !lost.contains(path)))));
+    if !lost.is_empty() {
+        workspace.warn(format!("{} changed, and no copy is kept of folders and very large files", listed(lost)));
+    }
+    Ok(true)
+}
+
+/// Takes all that has changed, apart from `work`, as the user's, and returns the status. `staged` is the tree of the work.
+pub(super) async fn accept_users_changes(
+    workspace: &mut Workspace,
+    work: &[Change],
+    staged: &TreeId,
+) -> Result<Status> {
+    let git = workspace.git.clone();
+    let mut status = git.status().await?;
+    if status.branch != workspace.checkout.branch.name() {
+        return Err(workspace.checkout.branch.left_by_the_user().into());
+    }
+    if put_vanished_work_back(workspace, work, staged, &status).await? {
+        status = git.status().await?;
+    }
+    if status.head != workspace.assignment.base {
+        build_on(workspace, &status.head)?;
+    }
+    let users = users_changes(workspace, work, &status);
+    let checkout = workspace.checkout.clone();
+    if users.is_empty() && checkout.ownership.borrow().user.is_empty() {
+        return Ok(status);
+    }
+    if users.iter().any(|change| !checkout.ownership.borrow().user.contains_key(&change.path)) {
+        // The user is at work, so the next task is better off in a private repository.
+        checkout.session.has_idled.set(true);
+    }
+    checkout.with_user_files(move |user_files, ownership| user_files.accept(ownership, &users)).await?;
+    Ok(status)
+}
+
+/// The user's `git stash` or `git reset --hard` takes the staged work along. Says whether it had.
+async fn put_vanished_work_back(
+    workspace: &Workspace,
+    work: &[Change],
+    staged: &TreeId,
+    status: &Status,
+) -> Result<bool> {
+    let changed: HashSet<&String> = status.changes.iter().map(|change| &change.path).collect();
+    let vanished: Vec<&Change> = work.iter().filter(|change| !changed.contains(&change.path)).collect();
+    if vanished.is_empty() {
+        return Ok(false);
+    }
+    let mut missing = workspace.git.differences(&status.head.tree(), staged).await?;
+    // A path that the user has committed since is as they want it.
+    missing.retain(|it| vanished.iter().any(|change| change.path == it.path && change.in_head == it.from));
+    workspace.git.apply(&missing).await?;
+    Ok(!missing.is_empty())
+}
+
+fn users_changes(workspace: &Workspace, work: &[Change], status: &Status) -> Vec<Change> {
+    let git = &workspace.git;
+    let ownership = workspace.checkout.ownership.borrow();
+    let work: HashSet<&String> = work.iter().map(|change| &change.path).collect();
+    let mut users = status.changes.clone();
+    users.retain(|change| {
+        let owner = workspace.files.artifacts.owner(&ownership, git, &change.path, change.in_head.is_some());
+        ownership.user.contains_key(&change.path) || (owner == Owner::Work && !work.contains(&change.path))
+    });
+    // An ignored config never shows as a change, and stays the user's.
+    let ignored = ownership.user.keys().filter(|path| ownership.was_ignored(path, files::modified(&git.file(path))));
+    users.extend(ignored.map(|path| Change { path: path.clone(), ..Change::default() }));
+    users
+}

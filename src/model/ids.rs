@@ -1,0 +1,80 @@
+//! The names of commits and trees, as types that cannot be mixed up.
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+/// Declares a name that is stored, shown and passed to git as plain text.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn new(text: impl Into<String>) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// The full id of a commit.
+    CommitId
+}
+
+id! {
+    /// A name by which git finds a tree: its own id, or that of a commit which holds it.
+    ///
+    /// Equal names mean equal files, but not the other way round. `TreeKey` compares by content.
+    TreeId
+}
+
+id! {
+    /// A digest of a tree without its bookkeeping files. Every verdict is bound to one.
+    TreeKey
+}
+
+impl CommitId {
+    pub fn tree(&self) -> TreeId {
+        TreeId(self.0.clone())
+    }
+}
+
+/// A path's mode and content, as git records them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub mode: String,
+    pub id: String,
+}
+
+impl Version {
+    /// Git gives a path that is absent a mode of zeros, which is `None` here.
+    pub fn new(mode: &str, id: &str) -> Option<Self> {
+        (mode != "000000").then(|| Self { mode: mode.to_owned(), id: id.to_owned() })
+    }
+
+    pub fn is_gitlink(&self) -> bool {
+        self.mode == "160000"
+    }
+}
+
+/// A path and its version, which is `None` where the path is absent.
+pub type Entry = (String, Option<Version>);
