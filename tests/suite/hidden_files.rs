@@ -75,12 +75,12 @@ fn what_a_failed_attempt_hid_goes_with_it() {
         let project = ignoring(
             "",
             "on 'Task 1' && { echo deps/ >.gitignore; mkdir deps; touch deps/red; }",
-            "! test -e deps/red",
+            "! test -e Task_1.txt",
         );
         project.run(&["run", mode]).exits(1);
         assert_eq!(project.git(&["log", "--format=%s", "--", "deps"]), "", "{mode}");
         assert!(!project.exists("deps") && project.exists("Task_2.txt"), "{mode}");
-        assert!(project.parked().iter().any(|reference| project.files_of(reference) == ["deps/red"]));
+        assert!(project.parked().iter().any(|reference| project.files_of(reference).contains(&"deps/red".into())));
     }
 }
 

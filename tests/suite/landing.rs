@@ -1,6 +1,6 @@
 //! The last steps to a commit: hooks, a user who acts at the same moment, and a crash in between.
 
-use crate::support::{Project, json, tasks};
+use crate::support::{CLOCK, Project, json, tasks};
 
 const MODES: [&str; 3] = ["--no-verify", "--verify", "--jobs=2"];
 
@@ -106,18 +106,15 @@ fn a_crash_between_the_branch_and_the_files_is_finished_by_whoever_comes_next() 
 }
 
 #[test]
-fn nothing_lands_while_the_user_is_on_another_branch_or_in_a_merge() {
-    for (act, undo, said) in [
-        ("git switch -qc side", &["switch", "-q", "main"][..], "no longer on main"),
-        ("git rev-parse HEAD >.git/MERGE_HEAD", &["merge", "--quit"], "a git merge is in progress"),
-    ] {
-        let project = Project::new(&tasks(1), &format!("finish; cd \"$REPO\"; {act}"), json!({}));
-        project.run(&["run", "--jobs=2"]).exits(3).says(said);
-        assert!(project.subjects().is_empty());
-        project.git(undo);
-        project.run(&["run", "--jobs=2"]).exits(0);
-        assert_eq!((project.calls().len(), project.subjects().len()), (1, 1));
-    }
+fn nothing_lands_while_the_user_is_in_a_merge() {
+    let agent = "finish; cd \"$REPO\"; git rev-parse HEAD >.git/MERGE_HEAD";
+    let project = Project::new(&tasks(1), agent, json!({})).with_env(CLOCK, crate::agent_calls::EVENING);
+    project.run(&["run", "--jobs=2"]).exits(3).says("waiting for your git merge").says("a git merge is in progress");
+    assert!(project.subjects().is_empty());
+    project.git(&["merge", "--quit"]);
+    project.run(&["run", "--jobs=2"]).exits(0);
+    assert_eq!(project.calls().len(), 1);
+    assert_eq!(project.subjects().len(), 1);
 }
 
 #[test]

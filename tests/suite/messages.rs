@@ -98,7 +98,7 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
     --- stdout
     [TIME] Starting run [RUN]: my repo (engine command, verified commits)
     [TIME] Iteration 1
-    [TIME] test gate passed in [DURATION]
+    [TIME] test gate passed on the parent in [DURATION]
     [TIME] Task: Task 1 (2 open)
     [TIME] executor started (command)
     [TIME] executor finished in [DURATION]
@@ -124,6 +124,7 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
                to get the work back: git cherry-pick -n refs/agentic-loop/parked/[ID]
     [TIME] Committed [ID] agentic-loop: blocked: Task 2
     [TIME] Gave up on Task 2: the test gate fails, after 1 repair
+    [TIME] test gate passed in the closing check in [DURATION]
 
     Failed: gave up on 1 task; reached the cap of 1 iteration
       Tasks   1 task done, 1 given up
@@ -170,7 +171,7 @@ fn a_goal_is_reached() {
     [TIME] warning: the command engine reports no cost, so the cost cap cannot count its calls
     [TIME] warning: the command engine has no hook for the guard, so nothing stops its destructive actions
     [TIME] Task: Export
-    [TIME] test gate passed in [DURATION]
+    [TIME] test gate passed on the parent in [DURATION]
     [TIME] discoverer started (command)
              | Found the module.
     [TIME] discoverer finished in [DURATION]
@@ -201,6 +202,7 @@ fn a_goal_is_reached() {
     [TIME] reviewer: approved
     [TIME] Committed [ID] agentic-loop: goal: Export
     [TIME] Done: Export (1 so far)
+    [TIME] test gate passed in the closing check in [DURATION]
 
     Finished: the goal is met: Export
       Tasks   1 task done

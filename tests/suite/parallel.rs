@@ -13,12 +13,14 @@ pub fn assert_tidy(project: &Project) {
     assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
     assert_eq!(project.git(&["branch", "--format=%(refname:short)"]), "main");
     assert_eq!(project.git(&["rev-list", "--merges", "HEAD"]), "");
+    assert_eq!(project.git(&["for-each-ref", "refs/agentic-loop/held"]), "");
+    let private = std::fs::read_dir(project.outside("home/.local/state/agentic-loop/worktrees"));
+    assert_eq!(private.into_iter().flatten().count(), 0);
 }
 
 #[test]
-fn jobs_run_at_once_in_worktrees_that_are_reused() {
-    let config =
-        json!({"gates": {"test": "test -e ready"}, "parallel": {"jobs": 4, "setup": "pwd >>$OUT/setups; touch ready"}});
+fn jobs_run_at_once_in_workspaces_that_are_reused() {
+    let config = json!({"gates": {"test": "test -e ready"}, "parallel": {"jobs": 4, "setup": "pwd >>$OUT/setups${AGENTIC_SLOT:+-of-gates}; touch ready"}});
     let project = Project::new(&tasks(12), &format!("{}; finish", together(4)), config);
     let started = project.run(&["run", "--json"]).exits(0).events("agent-started");
     assert_eq!(BTreeSet::from_iter(started.iter().filter_map(|event| event["worker"].as_u64())), [1, 2, 3, 4].into());
@@ -31,7 +33,12 @@ fn jobs_run_at_once_in_worktrees_that_are_reused() {
             && project.parked().is_empty()
             && !project.exists("ready")
     );
-    assert!(project.out("setups").lines().all(|folder| !std::path::Path::new(folder).exists()));
+    assert!((2..=5).contains(&project.out("setups-of-gates").lines().count()));
+    assert!(
+        (project.out("setups") + &project.out("setups-of-gates"))
+            .lines()
+            .all(|folder| !std::path::Path::new(folder).exists())
+    );
     assert_tidy(&project);
 }
 
@@ -90,7 +97,7 @@ fn the_queue_goes_on_from_a_commit_of_the_users() {
     project.run(&["run", "--jobs", "2"]).exits(0);
     assert_eq!(
         (project.subjects(), project.out("seen")),
-        (vec!["Mine".into(), "agentic-loop: task #1: Task 1".into()], "mine\nmine\n".into())
+        (vec!["Mine".into(), "agentic-loop: task #1: Task 1".into()], "mine\n".repeat(3))
     );
 }
 
@@ -147,5 +154,7 @@ fn queued_work_is_gated_at_the_same_time_and_only_once() {
         esac"#;
     let project = Project::new(&tasks(3), &format!("{}; finish", together(3)), json!({"gates": {"test": gate}}));
     project.run(&["run", "--jobs=3"]).exits(0).never_says("a gate changed files");
-    assert_eq!((project.out("gated").lines().count(), project.subjects().len()), (4, 3));
+    // The parent, each task, and the closing check.
+    assert_eq!(project.out("gated").lines().count(), 5);
+    assert_eq!(project.subjects().len(), 3);
 }

@@ -2,7 +2,7 @@
 
 use crate::support::{Project, Value, json, tasks};
 
-/// One job in the user's tree, and the same in a worktree through the queue.
+/// One job in the user's tree, and the same in a private repository through the queue.
 pub const MODES: [&str; 2] = ["--verify", "--jobs=2"];
 
 pub fn gated(backlog: &str, agent: &str, mut config: Value) -> Project {
@@ -63,7 +63,8 @@ fn a_gate_that_fails_and_then_passes_is_flaky_and_a_pass_is_not_run_again() {
     let project = gated(&tasks(3), "if on 'Task 2'; then tick; else finish; fi", json!({}));
     project.run(&["run", "--verify", "--max-tasks", "2"]).exits(0);
     project.run(&["run", "--verify"]).exits(0);
-    assert_eq!(project.out("gates").lines().count(), 3);
+    // The parent, two tasks that change something, and each run's closing check.
+    assert_eq!(project.out("gates").lines().count(), 5);
 }
 
 #[test]
@@ -116,7 +117,7 @@ fn what_a_gate_or_a_hook_reformats_is_adopted_and_gated_again() {
             project.run(&["run", mode]).exits(0);
             assert_eq!(
                 (project.out("seen"), project.git(&["show", "HEAD:code"])),
-                ("ugly\nneat\n".into(), "neat".into()),
+                ("ugly\nneat\nneat\n".into(), "neat".into()),
                 "{mode} {gate} {hook}"
             );
             assert_eq!((project.subjects().len(), project.files_of("HEAD").len(), project.calls().len()), (1, 2, 1));
@@ -183,7 +184,7 @@ fn notes_reach_later_tasks_and_stay_small() {
 fn the_users_changes_take_no_part_in_a_verdict() {
     let project = gated(&tasks(1), "finish", json!({}));
     project.write("broken", "only mine");
-    project.run(&["run", "--verify"]).exits(0).says("private worktree");
+    project.run(&["run", "--verify"]).exits(0).says("private repository");
     assert_eq!((project.status(), project.git(&["worktree", "list"]).lines().count()), ("?? broken".into(), 1));
 }
 
@@ -191,6 +192,6 @@ fn the_users_changes_take_no_part_in_a_verdict() {
 fn an_uncommitted_agent_script_is_found_from_a_worktree() {
     let project = gated(&tasks(1), "finish", json!({"engines": {"command": {"argv": ["./my-agent"]}}}));
     std::os::unix::fs::symlink(project.outside("bin/agent"), project.root.join("my-agent")).unwrap();
-    project.run(&["run", "--verify"]).exits(0).says("private worktree");
+    project.run(&["run", "--verify"]).exits(0).says("private repository");
     assert_eq!(project.subjects().len(), 1);
 }

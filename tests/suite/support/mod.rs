@@ -148,6 +148,30 @@ impl Project {
         String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
     }
 
+    /// Runs a script in the repository, as the user would, and returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.command("bash").args(["-ec", script]).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    }
+
+    /// Runs `script`, and makes what it leaves part of the first commit.
+    #[track_caller]
+    pub fn prepare(&self, script: &str) {
+        self.sh(&format!("{script}\ngit add -A; git commit -q --amend --no-edit"));
+    }
+
+    /// Runs `gate` in a fresh clone of each commit of `main`.
+    #[track_caller]
+    pub fn assert_every_commit_passes(&self, gate: &str) {
+        fs::write(self.outside("out/gate"), gate).unwrap();
+        self.sh(r#"for commit in $(git rev-list main); do
+                rm -rf $OUT/clone; git clone -q --no-checkout . $OUT/clone; git -C $OUT/clone checkout -q $commit
+                (cd $OUT/clone && bash $OUT/gate) || { git show --stat $commit >&2; exit 1; }
+            done"#);
+    }
+
     pub fn commit(&self, subject: &str) {
         self.git(&["add", "-A"]);
         self.git(&["commit", "-q", "--allow-empty", "-m", subject]);
