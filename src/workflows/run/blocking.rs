@@ -1,13 +1,14 @@
 //! Marks a task `[b]`, with the reason and the way back to its work.
 
-use super::Run;
+use anyhow::Result;
+
 use super::claim::Claim;
 use super::task::Job;
+use super::{Run, commits, matrix};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::document;
-use crate::formats::plain_text::clip_start;
-use crate::formats::plain_text::{clip, one_line};
+use crate::formats::plain_text::{clip, clip_start, one_line};
 use crate::kernel::gate::baseline::SETUP_ADVICE;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
@@ -15,70 +16,80 @@ use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::{Workspace, lifecycle};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
-use crate::model::task::TaskState;
-use anyhow::Result;
+use crate::model::task::{Task, TaskState};
 
-impl Run {
-    /// Safe to repeat: the work is parked already.
-    pub(super) async fn block(
-        &self,
-        workspace: &mut Workspace,
-        job: &Job,
-        reason: Option<String>,
-        parked: Option<Parked>,
-    ) -> Result<()> {
-        lifecycle::start_over(workspace).await?;
-        let (task, recover) = (workspace.task().clone(), parked.map(|parked| parked.recover()));
-        let agents_entry = if let Claim::Blocked(entry) = &job.report.claim { entry.as_str() } else { "" };
-        let reason = reason.map(|reason| clip(&self.session.secrets.mask(&one_line(&reason)), 400).into_owned());
-        let note = |reason: &str| match &recover {
-            Some(recover) => format!("{reason}. Recover the work with `{recover}`."),
-            None => format!("{reason}."),
+/// Commits the `[b]`. There is a `reason` when the loop gave up, and none when the agent blocked the task.
+///
+/// This is safe to repeat, because the work is parked already.
+pub(super) async fn block(
+    run: &Run,
+    workspace: &mut Workspace,
+    job: &Job,
+    reason: Option<String>,
+    parked: Option<Parked>,
+) -> Result<()> {
+    lifecycle::start_over(workspace).await?;
+    let task = workspace.task().clone();
+    let recover = parked.map(|parked| parked.recover());
+    let agents_entry = if let Claim::Blocked(entry) = &job.report.claim { entry.as_str() } else { "" };
+    let reason = reason.map(|reason| clip(&run.session.secrets.mask(&one_line(&reason)), 400).into_owned());
+    let edit = |_: &str, text: &str| {
+        let marked = match &reason {
+            Some(reason) => mark_given_up(text, &task, reason, recover.as_deref()),
+            None if run.is_verified() => backlog_edit::settle(text, &task, Some(agents_entry)),
+            None => text.to_owned(),
         };
-        let edit = |_: &str, text: &str| {
-            let backlog = Backlog::parse(text);
-            let is_listed = backlog.find(&task).is_some()
-                || backlog.in_state(TaskState::Blocked).any(|entry| document::readable(entry.title) == task.title);
-            self.pruned(match &reason {
-                Some(reason) if is_listed => backlog_edit::block(text, &task, &note(reason)),
-                // Its entry went while the work was in flight, and the way to the parked work must not go with it.
-                Some(reason) => backlog_edit::block(
-                    &backlog_edit::Comparison::new("", &task.text).replay(text, false),
-                    &task,
-                    &note(reason),
-                ),
-                None if self.is_verified() => backlog_edit::settle(text, &task, Some(agents_entry)),
-                None => text.to_owned(),
-            })
-        };
-        let message = || self.subject(&format!("blocked: {}", one_line(&task.title)));
-        let gates = self.gates_for(&self.entries_in_turn(false));
-        let landed =
-            self.pool.lander.land(workspace, &Landing { rewrite: &edit, ..Landing::new(&gates, &message) }).await?;
-        if let LandingOutcome::Rejected(Rejection::Refused(output)) = &landed
-            && workspace.is_private()
-        {
-            // It refuses the backlog alone, so no task is to blame.
-            workspace.keep_stage(&Job::new(job.entries.clone()))?;
-            let message = format!("a git hook refuses every commit in a new checkout:\n{}", clip_start(output, 1500));
-            return Err(Halt::needs_person(message).hint(SETUP_ADVICE).into());
-        }
-        let given_up = reason.is_some();
-        if workspace.count_once(|ledger| {
-            *(if given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked }) += 1
-        })? {
-            let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));
-            workspace.emit(Event::TaskBlocked { reason, given_up, recover: recover.clone() });
-        }
-        if let LandingOutcome::Rejected(rejection) = landed {
-            self.pool.checkout.bookkeeping.edit(self.backlog_path(), |text| edit("", text)).await?;
-            return Err(rejection.halt().into());
-        }
-        Ok(())
+        commits::pruned(run, marked)
+    };
+    let message = || commits::subject(run, &format!("blocked: {}", one_line(&task.title)));
+    let gates = matrix::current_gates(run);
+    let landed = run.pool.lander.land(workspace, &Landing { rewrite: &edit, ..Landing::new(&gates, &message) }).await?;
+    if let LandingOutcome::Rejected(Rejection::Refused(output)) = &landed
+        && workspace.is_private()
+    {
+        // The hook refuses the backlog alone, so no task is to blame.
+        workspace.keep_stage(&Job::new(job.entries.clone()))?;
+        let message = format!("a git hook refuses every commit in a new checkout:\n{}", clip_start(output, 1500));
+        return Err(Halt::needs_person(message).hint(SETUP_ADVICE).into());
     }
+    let given_up = reason.is_some();
+    if count_blocked(workspace, reason.as_deref())? {
+        let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));
+        workspace.emit(Event::TaskBlocked { reason, given_up, recover: recover.clone() });
+    }
+    if let LandingOutcome::Rejected(rejection) = landed {
+        run.pool.checkout.bookkeeping.edit(run.backlog_path(), |text| edit("", text)).await?;
+        return Err(rejection.halt().into());
+    }
+    Ok(())
 }
 
-/// What the agent added to the entry when it marked it blocked.
+/// Counts the task in the ledger. Returns false if an earlier process has counted it already.
+fn count_blocked(workspace: &mut Workspace, reason: Option<&str>) -> Result<bool> {
+    workspace.count_once(|ledger| match reason {
+        Some(_) => ledger.tasks_given_up += 1,
+        None => ledger.tasks_blocked += 1,
+    })
+}
+
+/// Returns the backlog with the task marked `[b]`, and a note of the reason and of the command that recovers the work.
+fn mark_given_up(text: &str, task: &Task, reason: &str, recover: Option<&str>) -> String {
+    let note = match recover {
+        Some(recover) => format!("{reason}. Recover the work with `{recover}`."),
+        None => format!("{reason}."),
+    };
+    let backlog = Backlog::parse(text);
+    let is_listed = backlog.find(task).is_some()
+        || backlog.in_state(TaskState::Blocked).any(|entry| document::readable(entry.title) == task.title);
+    if is_listed {
+        return backlog_edit::block(text, task, &note);
+    }
+    // The entry went while the work was in flight, and the way to the parked work must not go with it.
+    let with_entry = backlog_edit::Comparison::new("", &task.text).replay(text, false);
+    backlog_edit::block(&with_entry, task, &note)
+}
+
+/// Returns what the agent added to the entry when it marked it blocked.
 fn agents_reason(before: &str, after: &str) -> String {
     let after = document::readable_lines(after);
     let is_new = |line: &&str| {

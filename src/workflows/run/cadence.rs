@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Stage, State, falls_on};
+use super::{Run, Stage, State, commits, falls_on, repair};
 use crate::formats::plain_text::{counted, listed};
 use crate::git::short;
 use crate::kernel::gate::execution::GateFolder;
@@ -59,6 +59,18 @@ impl Builds {
         !session.settings.checks.is_empty() && (self.is_build_due(session) || self.is_quality_due(session))
     }
 
+    fn record_green(&mut self, entry: &str, commit: CommitId) {
+        self.red.remove(entry);
+        if self.red.is_empty() {
+            self.last_green = Some(commit);
+        }
+    }
+
+    fn record_red(&mut self, entry: String, failure: &GateFailure, commit: CommitId) {
+        let red = self.red.entry(entry).or_default();
+        *red = Red { what: failure.name(), in_a_row: red.in_a_row + 1, commit };
+    }
+
     fn ending(&self, session: &Session, message: String) -> Halt {
         let hint = match (&self.last_green, &session.ledger().base) {
             (Some(commit), _) => format!("the last green commit is {}", short(commit)),
@@ -69,140 +81,145 @@ impl Builds {
     }
 }
 
-impl Run {
-    pub(super) async fn check(&self, state: &mut State) -> Result<Stage> {
-        if state.builds.is_build_due(&self.session) {
-            self.build_step(state, true).await?;
-            return Ok(Stage::Check);
-        }
-        if state.builds.is_quality_due(&self.session) {
-            if let Some(gate) = Gate::quality(&self.session.settings.checks, true) {
-                let quality = async |workspace: &mut Workspace| {
-                    let passed = GateFolder::of_workspace(workspace, GateSubject::Task)
-                        .await?
-                        .run(&self.session, &gate)
-                        .await?
-                        .passed;
-                    self.commit_fix(workspace, "changes by the quality gate").await.map(|()| passed)
-                };
-                state.builds.is_quality_red = !self.pool.work(Task::chore("Quality"), false, quality).await?;
-            }
-            state.builds.quality_at = self.session.ledger().tasks_done;
-        }
-        Ok(Stage::Drain)
+pub(super) async fn run_due_checks(run: &Run, state: &mut State) -> Result<Stage> {
+    if state.builds.is_build_due(&run.session) {
+        build_step(run, state).await?;
+        stop_if_red_too_often(run, &state.builds)?;
+        return Ok(Stage::Check);
     }
+    if state.builds.is_quality_due(&run.session) {
+        if let Some(gate) = Gate::quality(&run.session.settings.checks, true) {
+            let quality = async |workspace: &mut Workspace| run_quality_gate(run, workspace, &gate).await;
+            state.builds.is_quality_red = !run.pool.work(Task::chore("Quality"), false, quality).await?;
+        }
+        state.builds.quality_at = run.session.ledger().tasks_done;
+    }
+    Ok(Stage::Drain)
+}
 
-    /// Builds the entry whose turn it is, or all of them in a sweep.
-    async fn build_step(&self, state: &mut State, stops_at_threshold: bool) -> Result<()> {
-        let settings = &self.session.settings;
-        let is_sweep = falls_on(state.iteration, settings.cadence.sweep_every);
-        for entry in settings.checks.in_turn(state.builds.cursor, is_sweep) {
-            self.build(&mut state.builds, entry).await?;
-        }
-        state.builds.cursor += usize::from(!is_sweep);
-        state.builds.built_at = self.session.ledger().tasks_done;
-        let most = settings.cadence.max_consecutive_failures;
-        match state.builds.red.values().find(|red| stops_at_threshold && most > 0 && red.in_a_row >= most) {
-            Some(red) => Err(state
-                .builds
-                .ending(&self.session, format!("{} failed {} in a row", red.what, counted(red.in_a_row, "time")))
-                .into()),
-            None => Ok(()),
-        }
-    }
+/// Says whether the gate passed. Whatever it changed, such as formatting, is committed.
+async fn run_quality_gate(run: &Run, workspace: &mut Workspace, gate: &Gate) -> Result<bool> {
+    let passed = GateFolder::of_workspace(workspace, GateSubject::Task).await?.run(&run.session, gate).await?.passed;
+    commit_fix(run, workspace, "changes by the quality gate").await?;
+    Ok(passed)
+}
 
-    /// Builds and tests one entry. On failure it calls the fixer and tries once more.
-    async fn build(&self, builds: &mut Builds, entry: usize) -> Result<()> {
-        let settings = &self.session.settings;
-        let gates = Gate::of_entries(&settings.checks, &[entry]);
-        if gates.is_empty() {
-            return Ok(());
-        }
-        let name = settings.checks.entries[entry].name.clone().unwrap_or_default();
-        let building = async |workspace: &mut Workspace| {
-            let mut verdict = self.run_in_place(workspace, &gates).await?;
-            let mut what = "changes by the build".to_owned();
-            if let Some(failure) = verdict.clone()
-                && settings.cadence.fixes_failures
-                && budget::check(&self.session).is_ok()
-            {
-                what = format!("fix {}", failure.name());
-                let rejection = Rejection::Red(failure);
-                match self.call_fixer(workspace, &rejection.summary(), &rejection.output(), 1).await {
-                    Err(cap) if Halt::is_cap(&cap) => {}
-                    called => called?,
-                }
-                if let Some(rejection) = needed_user_files(workspace) {
-                    workspace.warn(format!("the fix is not kept: {}", rejection.summary()));
-                    rollback::park(workspace, &rejection.summary()).await?;
-                    rollback::restore(workspace).await?;
-                }
-                verdict = self.run_in_place(workspace, &gates).await?;
-            }
-            self.commit_fix(workspace, if workspace.is_adopted() { "fix the build" } else { &what })
-                .await
-                .map(|()| verdict)
-        };
-        let verdict = self.pool.work(Task::chore("Build"), false, building).await?;
-        let commit = self.session.repository.head().await?;
-        match verdict {
-            None => {
-                builds.red.remove(&name);
-                builds.last_green = builds.red.is_empty().then_some(commit).or(builds.last_green.take());
-            }
-            Some(failure) => {
-                let red = builds.red.entry(name).or_default();
-                *red = Red { what: failure.name(), in_a_row: red.in_a_row + 1, commit };
-            }
-        }
-        Ok(())
+/// Builds the entry whose turn it is, or all of them in a sweep.
+async fn build_step(run: &Run, state: &mut State) -> Result<()> {
+    let settings = &run.session.settings;
+    let is_sweep = falls_on(state.iteration, settings.cadence.sweep_every);
+    for entry in settings.checks.in_turn(state.builds.cursor, is_sweep) {
+        build(run, &mut state.builds, entry).await?;
     }
+    if !is_sweep {
+        state.builds.cursor += 1;
+    }
+    state.builds.built_at = run.session.ledger().tasks_done;
+    Ok(())
+}
 
-    /// Without verification, gates run on the files as they are, and no pass is remembered.
-    async fn run_in_place(&self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Option<GateFailure>> {
-        let folder = GateFolder::of_workspace(workspace, GateSubject::Task).await?;
-        Ok(folder.run_gates(&self.session, gates).await?.failure)
-    }
+fn stop_if_red_too_often(run: &Run, builds: &Builds) -> Result<(), Halt> {
+    let most = run.session.settings.cadence.max_consecutive_failures;
+    let Some(red) = builds.red.values().find(|red| most > 0 && red.in_a_row >= most) else { return Ok(()) };
+    Err(builds.ending(&run.session, format!("{} failed {} in a row", red.what, counted(red.in_a_row, "time"))))
+}
 
-    async fn commit_fix(&self, workspace: &mut Workspace, what: &str) -> Result<()> {
-        if !has_work(workspace).await? {
-            return Ok(());
-        }
-        self.commit_chore(workspace, what).await
+/// Builds and tests one entry of the matrix, and records the result.
+async fn build(run: &Run, builds: &mut Builds, entry: usize) -> Result<()> {
+    let settings = &run.session.settings;
+    let gates = Gate::of_entries(&settings.checks, &[entry]);
+    if gates.is_empty() {
+        return Ok(());
     }
+    let name = settings.checks.entries[entry].name.clone().unwrap_or_default();
+    let building = async |workspace: &mut Workspace| build_and_fix(run, workspace, &gates).await;
+    let failure = run.pool.work(Task::chore("Build"), false, building).await?;
+    let commit = run.session.repository.head().await?;
+    match failure {
+        None => builds.record_green(&name, commit),
+        Some(failure) => builds.record_red(name, &failure, commit),
+    }
+    Ok(())
+}
 
-    async fn has_room(&self) -> Result<bool> {
-        Ok(self.pending_tasks().is_empty() || self.pool.make_room().await?)
+/// Runs the gates, and on failure calls the fixer and tries once more. Returns the failure that remains.
+async fn build_and_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Result<Option<GateFailure>> {
+    let mut verdict = run_in_place(run, workspace, gates).await?;
+    let mut subject = "changes by the build".to_owned();
+    if let Some(failure) = verdict.clone()
+        && run.session.settings.cadence.fixes_failures
+        && budget::check(&run.session).is_ok()
+    {
+        subject = format!("fix {}", failure.name());
+        try_to_fix(run, workspace, failure).await?;
+        verdict = run_in_place(run, workspace, gates).await?;
     }
+    if workspace.is_adopted() {
+        subject = "fix the build".to_owned();
+    }
+    commit_fix(run, workspace, &subject).await?;
+    Ok(verdict)
+}
 
-    /// Builds what no build has covered, gives red entries another chance, and fails if one stays red.
-    pub(super) async fn closing_build(&self, state: &mut State) -> Result<()> {
-        let settings = &self.session.settings;
-        let unbuilt = self.session.ledger().tasks_done - state.builds.built_at.min(self.session.ledger().tasks_done);
-        if unbuilt > 0 && settings.cadence.build_every > 0 && !settings.checks.is_empty() {
-            match self.has_room().await? {
-                true => self.build_step(state, false).await?,
-                false => self.session.warn(format!(
-                    "the last {} not built, since unfinished work is in the tree",
-                    counted(unbuilt, "task")
-                )),
-            }
-        }
-        for (index, entry) in settings.checks.entries.iter().enumerate() {
-            let head = self.session.repository.head().await?;
-            if state.builds.red.get(entry.name.as_deref().unwrap_or_default()).is_some_and(|red| red.commit != head)
-                && self.has_room().await?
-            {
-                self.build(&mut state.builds, index).await?;
-            }
-        }
-        if state.builds.is_quality_red {
-            self.session.warn("the quality gate failed when it last ran; it only advises");
-        }
-        if state.builds.red.is_empty() {
-            return Ok(());
-        }
-        let red = listed(state.builds.red.values().map(|red| &red.what));
-        Err(state.builds.ending(&self.session, format!("the run ends red: {red} fails")).into())
+async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) -> Result<()> {
+    let rejection = Rejection::Red(failure);
+    match repair::call_fixer(run, workspace, &rejection.summary(), &rejection.output(), 1).await {
+        // What the fixer did before it met a cap still gets its build.
+        Err(cap) if Halt::is_cap(&cap) => {}
+        called => called?,
     }
+    if let Some(rejection) = needed_user_files(workspace) {
+        workspace.warn(format!("the fix is not kept: {}", rejection.summary()));
+        rollback::park(workspace, &rejection.summary()).await?;
+        rollback::restore(workspace).await?;
+    }
+    Ok(())
+}
+
+/// Without verification, gates run on the files as they are, and no pass is remembered.
+async fn run_in_place(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Result<Option<GateFailure>> {
+    let folder = GateFolder::of_workspace(workspace, GateSubject::Task).await?;
+    Ok(folder.run_gates(&run.session, gates).await?.failure)
+}
+
+async fn commit_fix(run: &Run, workspace: &mut Workspace, what: &str) -> Result<()> {
+    if !has_work(workspace).await? {
+        return Ok(());
+    }
+    commits::commit_chore(run, workspace, what).await
+}
+
+/// Says whether the tree is free of unfinished work, which it moves out of the way if it can.
+async fn has_room(run: &Run) -> Result<bool> {
+    Ok(run.pending_tasks().is_empty() || run.pool.make_room().await?)
+}
+
+/// Builds what no build has covered, gives red entries another chance, and fails if one stays red.
+pub(super) async fn closing_build(run: &Run, state: &mut State) -> Result<()> {
+    let settings = &run.session.settings;
+    let unbuilt = run.session.ledger().tasks_done - state.builds.built_at.min(run.session.ledger().tasks_done);
+    if unbuilt > 0 && settings.cadence.build_every > 0 && !settings.checks.is_empty() {
+        if has_room(run).await? {
+            build_step(run, state).await?;
+        } else {
+            let tasks = counted(unbuilt, "task");
+            run.session.warn(format!("the last {tasks} not built, since unfinished work is in the tree"));
+        }
+    }
+    for (index, entry) in settings.checks.entries.iter().enumerate() {
+        let head = run.session.repository.head().await?;
+        let red = state.builds.red.get(entry.name.as_deref().unwrap_or_default());
+        let was_red_on_older_commit = red.is_some_and(|red| red.commit != head);
+        if was_red_on_older_commit && has_room(run).await? {
+            build(run, &mut state.builds, index).await?;
+        }
+    }
+    if state.builds.is_quality_red {
+        run.session.warn("the quality gate failed when it last ran; it only advises");
+    }
+    if state.builds.red.is_empty() {
+        return Ok(());
+    }
+    let red = listed(state.builds.red.values().map(|red| &red.what));
+    Err(state.builds.ending(&run.session, format!("the run ends red: {red} fails")).into())
 }

@@ -21,7 +21,7 @@ use crate::store::files;
 pub(super) enum Claim {
     #[default]
     Nothing,
-    /// With the entry as the agent left it, unless it deleted it.
+    /// The task is done. This holds the entry as the agent left it, unless the agent deleted it.
     Done(Option<String>),
     Blocked(String),
     /// The backlog was deleted or cut short, and has been put back.
@@ -37,137 +37,179 @@ pub(super) struct Report {
     pub others_blocked: u64,
 }
 
-/// `None` when it is missing or no longer text.
+/// How the agent's call ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CallEnd {
+    Finished,
+    /// The loop was down for a while, so the user may have edited the backlog too.
+    Interrupted,
+}
+
+/// Which entries of the backlog are put back as they were.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Undo {
+    OwnEntry,
+    AllEntries,
+}
+
+/// Returns `None` when the file is missing or no longer text.
 pub(super) fn read(file: &Path) -> Option<Document> {
     files::read_document(file, files::TASK_FILE_LIMIT).ok().flatten()
 }
 
-impl Run {
-    /// Gives the workspace the present backlog, and keeps a copy to compare with.
-    pub(super) async fn remember_backlog(&self, workspace: &Workspace) -> Result<Document> {
-        private::copy_bookkeeping(workspace, self.backlog_path()).await?;
-        let before =
-            files::read_document(&workspace.git.file(self.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
-        files::replace(&workspace.assignment.attachment(workspace.session().store()), &before.encode())?;
-        Ok(before)
-    }
+/// Gives the workspace the present backlog, and keeps a copy to compare with.
+pub(super) async fn remember_backlog(run: &Run, workspace: &Workspace) -> Result<Document> {
+    private::copy_bookkeeping(workspace, run.backlog_path()).await?;
+    let before =
+        files::read_document(&workspace.git.file(run.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
+    files::replace(&workspace.assignment.attachment(workspace.session().store()), &before.encode())?;
+    Ok(before)
+}
 
-    pub(super) fn put_backlog_back(&self, workspace: &Workspace, before: &Document) -> Result<()> {
-        let file = workspace.git.file(self.backlog_path());
-        if file.is_dir() {
-            files::remove(&file)?;
+pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Document) -> Result<()> {
+    let file = workspace.git.file(run.backlog_path());
+    if file.is_dir() {
+        files::remove(&file)?;
+    }
+    files::replace(&file, &before.encode())
+}
+
+/// An agent may have deleted the backlog just before the loop died.
+pub(super) fn recover_backlog(run: &Run) -> Result<()> {
+    let file = run.session.repository.git.file(run.backlog_path());
+    for assignment in run.pool.pending() {
+        let could_reach_backlog = assignment.location == Location::Here || run.pool.is_private();
+        if !assignment.has_agent || !could_reach_backlog {
+            continue;
         }
-        files::replace(&file, &before.encode())
-    }
-
-    /// An agent may have deleted the backlog just before the loop died.
-    pub(super) fn recover_backlog(&self) -> Result<()> {
-        let (file, store) = (self.session.repository.git.file(self.backlog_path()), &self.session.repository.store);
-        let was_here = self
-            .pool
-            .pending()
-            .into_iter()
-            .filter(|it| it.has_agent && (it.location == Location::Here || self.pool.is_private()));
-        for before in
-            was_here.filter_map(|assignment| read(&assignment.attachment(store))).filter(|it| !it.text.is_empty())
-        {
-            if read(&file).is_none() {
-                self.session.warn(format!("{} was missing; it was restored", self.backlog_path()));
-                files::replace(&file, &before.encode())?;
-            }
+        let Some(before) = read(&assignment.attachment(&run.session.repository.store)) else { continue };
+        if !before.text.is_empty() && read(&file).is_none() {
+            run.session.warn(format!("{} was missing; it was restored", run.backlog_path()));
+            files::replace(&file, &before.encode())?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Whether the entry was open when the last run ended and no longer is. A power cut leaves no way to tell.
-    pub(super) fn was_closed_by_the_user(&self, workspace: &Workspace) -> bool {
-        let is_open = |file: &Path| read(file).map(|it| Backlog::parse(&it.text).find(workspace.task()).is_some());
-        is_open(&workspace.assignment.as_left(workspace.session().store(), self.backlog_path())) == Some(true)
-            && is_open(&self.session.repository.git.file(self.backlog_path())) == Some(false)
+/// Whether the entry was open when the last run ended and no longer is. A power cut leaves no way to tell.
+pub(super) fn was_closed_by_the_user(run: &Run, workspace: &Workspace) -> bool {
+    let is_open = |file: &Path| read(file).map(|it| Backlog::parse(&it.text).find(workspace.task()).is_some());
+    is_open(&workspace.assignment.as_left(workspace.session().store(), run.backlog_path())) == Some(true)
+        && is_open(&run.session.repository.git.file(run.backlog_path())) == Some(false)
+}
+
+/// Reads the claim, and restores a damaged backlog. After an interruption the user may have edited the
+/// file too, so then only the task's own entry is read.
+pub(super) async fn read_report(
+    run: &Run,
+    workspace: &mut Workspace,
+    before: &Document,
+    call_end: CallEnd,
+) -> Result<Report> {
+    let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
+    let after = read(&workspace.git.file(run.backlog_path()));
+    let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
+    let own = comparison.before.find(workspace.task());
+    let change = BacklogChange { before, after: after.as_ref(), comparison: &comparison, own };
+    if change.is_damage(has_changes, call_end) {
+        workspace.warn(format!("{} was deleted or cut short; it was restored", run.backlog_path()));
+        put_backlog_back(run, workspace, before)?;
+        return Ok(Report { claim: Claim::Damage, ..Report::default() });
     }
-
-    /// Reads the claim, and restores a damaged backlog. After an interruption the user may have edited the
-    /// file too, so then only the task's own entry is read.
-    pub(super) async fn read_report(
-        &self,
-        workspace: &mut Workspace,
-        before: &Document,
-        was_interrupted: bool,
-    ) -> Result<Report> {
-        let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
-        let after = read(&workspace.git.file(self.backlog_path()));
-        let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
-        let own = comparison.before.find(workspace.task());
-        let entries = &comparison.before.entries;
-        let others: Vec<usize> =
-            comparison.changed().filter(|old| Some(*old) != own && entries[*old].state == TaskState::Open).collect();
-        let is_damaged = match &after {
-            None => !before.text.is_empty(),
-            Some(after) if after.text.trim().is_empty() => {
-                own.map_or("", |own| entries[own].body).trim() != before.text.trim()
-                    && (!others.is_empty() || !has_changes)
-            }
-            Some(after) => {
-                let has_lost_others = others.iter().any(|old| comparison.successor(*old).is_none());
-                let is_cut_short = before.text.starts_with(after.text.trim_end());
-                let is_own_open = own.is_none_or(|own| comparison.new_state(own) == TaskState::Open);
-                has_lost_others && is_cut_short && (is_own_open || !has_changes) && !was_interrupted
-            }
-        };
-        if is_damaged {
-            workspace.warn(format!("{} was deleted or cut short; it was restored", self.backlog_path()));
-            self.put_backlog_back(workspace, before)?;
-            return Ok(Report { claim: Claim::Damage, ..Report::default() });
+    let mut report = Report { claim: change.claim(), ..Report::default() };
+    if run.is_verified() || call_end == CallEnd::Interrupted {
+        return Ok(report);
+    }
+    for index in change.other_open_entries() {
+        match comparison.new_state(index) {
+            TaskState::Done => report.others_done.push(readable(comparison.before.entries[index].title).into_owned()),
+            TaskState::Blocked => report.others_blocked += 1,
+            TaskState::Open => {}
         }
-        let body = own.and_then(|own| comparison.successor(own)).map(|entry| entry.body.to_owned());
-        let claim = match own.map(|own| comparison.new_state(own)) {
-            Some(TaskState::Done) => Claim::Done(body),
-            Some(TaskState::Blocked) => Claim::Blocked(body.unwrap_or_default()),
-            _ => Claim::Nothing,
-        };
-        let others = if self.is_verified() || was_interrupted { Vec::new() } else { others };
-        let now_in =
-            |state: TaskState| others.iter().filter(|old| comparison.new_state(**old) == state).collect::<Vec<_>>();
-        Ok(Report {
-            claim,
-            others_done: now_in(TaskState::Done)
-                .into_iter()
-                .map(|old| readable(entries[*old].title).into_owned())
-                .collect(),
-            others_blocked: now_in(TaskState::Blocked).len() as u64,
-        })
+    }
+    Ok(report)
+}
+
+/// The backlog before and after an agent's call. Entries are known by their index in the earlier version.
+struct BacklogChange<'a> {
+    before: &'a Document,
+    after: Option<&'a Document>,
+    comparison: &'a Comparison<'a>,
+    /// The entry of the task that the agent was given.
+    own: Option<usize>,
+}
+
+impl BacklogChange<'_> {
+    /// Returns the other tasks' entries that were open and have changed.
+    fn other_open_entries(&self) -> Vec<usize> {
+        let entries = &self.comparison.before.entries;
+        self.comparison
+            .changed()
+            .filter(|index| Some(*index) != self.own && entries[*index].state == TaskState::Open)
+            .collect()
     }
 
-    /// Makes the agent's marks count for nothing until the work lands, and keeps the tasks that it added. Safe to repeat.
-    pub(super) async fn undo_marks(&self, workspace: &Workspace, only_its_own: bool) -> Result<()> {
-        let Some(before) = read(&workspace.assignment.attachment(workspace.session().store())) else { return Ok(()) };
-        let Some(after) = read(&workspace.git.file(self.backlog_path())).filter(|after| !after.text.trim().is_empty())
-        else {
-            return if before.text.is_empty() { Ok(()) } else { self.put_backlog_back(workspace, &before) };
-        };
-        let comparison = Comparison::new(&before.text, &after.text);
-        let own = comparison.before.find(workspace.task());
-        let tampered = comparison.changed().filter(|old| Some(*old) != own && !only_its_own);
-        let tampered: Vec<_> =
-            tampered.map(|old| format!("\"{}\"", readable(comparison.before.entries[old].title))).collect();
-        if !tampered.is_empty() {
-            // In the user's tree the edits may be the user's own.
-            let kept = self.session.repository.kept().with_extension("md");
-            files::replace(&kept, &after.encode())?;
-            workspace.warn(format!(
-                "the agent edited other tasks' entries, which was undone: {}; that version is in {}",
-                listed(tampered),
-                kept.display()
-            ));
+    /// An agent may finish a task by deleting its entry, so not every loss of text is damage.
+    fn is_damage(&self, has_changes: bool, call_end: CallEnd) -> bool {
+        let Self { before, after, comparison, own } = *self;
+        let Some(after) = after else { return !before.text.is_empty() };
+        let others = self.other_open_entries();
+        if after.text.trim().is_empty() {
+            let own_text = own.map_or("", |own| comparison.before.entries[own].body);
+            let held_more = own_text.trim() != before.text.trim();
+            return held_more && (!others.is_empty() || !has_changes);
         }
-        let undo = |now: &str| match (workspace.is_private(), only_its_own) {
-            (false, _) => Comparison::new(&before.text, now).restored(|old| !only_its_own || Some(old) == own),
-            (true, false) => comparison.replay(now, false),
+        let has_lost_others = others.iter().any(|index| comparison.successor(*index).is_none());
+        let is_cut_short = before.text.starts_with(after.text.trim_end());
+        let is_own_open = own.is_none_or(|own| comparison.new_state(own) == TaskState::Open);
+        has_lost_others && is_cut_short && (is_own_open || !has_changes) && call_end == CallEnd::Finished
+    }
+
+    fn claim(&self) -> Claim {
+        let Some(own) = self.own else { return Claim::Nothing };
+        let body = self.comparison.successor(own).map(|entry| entry.body.to_owned());
+        match self.comparison.new_state(own) {
+            TaskState::Done => Claim::Done(body),
+            TaskState::Blocked => Claim::Blocked(body.unwrap_or_default()),
+            TaskState::Open => Claim::Nothing,
+        }
+    }
+}
+
+/// Makes the agent's marks count for nothing until the work lands, and keeps the tasks that it added. Safe to repeat.
+pub(super) async fn undo_marks(run: &Run, workspace: &Workspace, undo: Undo) -> Result<()> {
+    let Some(before) = read(&workspace.assignment.attachment(workspace.session().store())) else { return Ok(()) };
+    let Some(after) = read(&workspace.git.file(run.backlog_path())).filter(|after| !after.text.trim().is_empty())
+    else {
+        return if before.text.is_empty() { Ok(()) } else { put_backlog_back(run, workspace, &before) };
+    };
+    let comparison = Comparison::new(&before.text, &after.text);
+    let own = comparison.before.find(workspace.task());
+    let tampered = comparison.changed().filter(|old| Some(*old) != own && undo == Undo::AllEntries);
+    let tampered: Vec<_> =
+        tampered.map(|old| format!("\"{}\"", readable(comparison.before.entries[old].title))).collect();
+    if !tampered.is_empty() {
+        // In the user's tree the edits may be the user's own.
+        let kept = run.session.repository.kept().with_extension("md");
+        files::replace(&kept, &after.encode())?;
+        workspace.warn(format!(
+            "the agent edited other tasks' entries, which was undone: {}; that version is in {}",
+            listed(tampered),
+            kept.display()
+        ));
+    }
+    let edit = |now: &str| {
+        let restored =
+            || Comparison::new(&before.text, now).restored(|old| undo == Undo::AllEntries || Some(old) == own);
+        if !workspace.is_private() {
+            return restored();
+        }
+        match undo {
+            Undo::AllEntries => comparison.replay(now, false),
             // The work may have begun in the user's tree, and left its tick there.
-            (true, true) => {
-                comparison.replay(&Comparison::new(&before.text, now).restored(|old| Some(old) == own), false)
-            }
-        };
-        self.pool.checkout.bookkeeping.edit(self.backlog_path(), undo).await.map(drop)
-    }
+            Undo::OwnEntry => comparison.replay(&restored(), false),
+        }
+    };
+    run.pool.checkout.bookkeeping.edit(run.backlog_path(), edit).await?;
+    Ok(())
 }

@@ -34,18 +34,15 @@ impl RolePrompts {
 
     /// Returns the files that are ours. Hand-written ones stay as they are, and opencode uses them.
     pub(super) async fn write_opencode_agents(&self, session: &Session) -> Result<Vec<String>> {
-        if !session
-            .settings
-            .agents
-            .engines_for(&[Role::Planner, Role::Executor, Role::Fixer])
-            .contains(&EngineKind::Opencode)
-        {
+        let engines = session.settings.agents.engines_for(&[Role::Planner, Role::Executor, Role::Fixer]);
+        if !engines.contains(&EngineKind::Opencode) {
             return Ok(Vec::new());
         }
         let git = &session.repository.git;
         let mut generated = Vec::new();
         for (name, prompt) in [("planner", &self.0.planner), ("executor", &self.0.executor)] {
-            let (path, content) = (format!("{}/{name}.md", opencode::AGENTS_FOLDER), opencode::agent_file(prompt));
+            let path = format!("{}/{name}.md", opencode::AGENTS_FOLDER);
+            let content = opencode::agent_file(prompt);
             if opencode::is_hand_written(&git.file(&path)) {
                 session.warn(format!(
                     "{path} is hand-written, so it stays and takes the place of the {name}'s role prompt"
@@ -66,7 +63,7 @@ impl RolePrompts {
     }
 }
 
-/// The message, then what holds for the whole run.
+/// Every prompt opens with the role's message, and then with what holds for the whole run.
 fn opening(session: &Session, custom: Option<&str>, built_in: &str) -> Result<Prompt> {
     let settings = &session.settings;
     let check = |gate: &Gate| {
@@ -81,13 +78,10 @@ fn opening(session: &Session, custom: Option<&str>, built_in: &str) -> Result<Pr
 
 pub(super) fn planner(session: &Session, is_refactoring: bool, history: &[String]) -> Result<Prompt> {
     let messages = &session.settings.messages;
-    let opening = match is_refactoring {
-        true => opening(
-            session,
-            messages.refactor_planner.as_deref(),
-            include_str!("../../../prompts/run/refactor-planner.md"),
-        ),
-        false => opening(session, messages.planner.as_deref(), include_str!("../../../prompts/run/planner.md")),
+    let opening = if is_refactoring {
+        opening(session, messages.refactor_planner.as_deref(), include_str!("../../../prompts/run/refactor-planner.md"))
+    } else {
+        opening(session, messages.planner.as_deref(), include_str!("../../../prompts/run/planner.md"))
     };
     Ok(opening?.quoted("Recent commits, newest first", &history.join("\n")))
 }

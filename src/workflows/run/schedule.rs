@@ -19,7 +19,9 @@ impl<'a> Graph<'a> {
         let entries: Vec<&Entry<'_>> = backlog.entries.iter().filter(|entry| entry.state != TaskState::Done).collect();
         let tasks: Vec<Task> = entries.iter().map(|entry| entry.outline()).collect();
         let mut names = Names::default();
-        tasks.iter().enumerate().for_each(|(index, task)| names.add(index, &task.title, task.id.as_deref()));
+        for (index, task) in tasks.iter().enumerate() {
+            names.add(index, &task.title, task.id.as_deref());
+        }
         let needs = |(task, entry): (&Task, &&Entry<'_>)| match entry.state {
             TaskState::Open => task.depends_on.iter().flat_map(|value| names.resolve(value).0).collect(),
             _ => Vec::new(),
@@ -31,14 +33,20 @@ impl<'a> Graph<'a> {
         self.entries.binary_search_by_key(&entry.line, |own| own.line).ok()
     }
 
-    /// Whether something that it waits for, directly or not, is blocked.
+    /// Whether something that the entry waits for, directly or not, is blocked.
     fn is_hopeless(&self, start: usize) -> bool {
-        let (mut seen, mut todo) = (vec![false; self.entries.len()], vec![start]);
+        let mut seen = vec![false; self.entries.len()];
+        let mut todo = vec![start];
         while let Some(index) = todo.pop() {
             if self.entries[index].state == TaskState::Blocked {
                 return true;
             }
-            todo.extend(self.needs[index].iter().filter(|need| !std::mem::replace(&mut seen[**need], true)));
+            for &need in &self.needs[index] {
+                if !seen[need] {
+                    seen[need] = true;
+                    todo.push(need);
+                }
+            }
         }
         false
     }
@@ -52,22 +60,31 @@ fn is_ours(entry: &Entry<'_>, shard: Option<Shard>) -> bool {
 pub fn next(backlog: &Backlog<'_>, shard: Option<Shard>, busy: &[Task], skipped: &[String]) -> Option<Task> {
     let mut graph = None;
     let is_taken = |title: &str| busy.iter().any(|task| task.title == title) || skipped.iter().any(|it| it == title);
-    let mut candidates =
-        backlog.in_state(TaskState::Open).filter(|entry| is_ours(entry, shard) && !is_taken(&readable(entry.title)));
-    let ready = candidates.find(|entry| {
+    for entry in backlog.in_state(TaskState::Open) {
+        if !is_ours(entry, shard) || is_taken(&readable(entry.title)) {
+            continue;
+        }
         let task = entry.outline();
-        let is_free = task.depends_on.is_empty() || {
+        if !task.depends_on.is_empty() {
+            // Most backlogs have no dependencies, so the graph is built only when a task needs it.
             let graph = graph.get_or_insert_with(|| Graph::of(backlog));
-            graph.position(entry).is_none_or(|index| graph.needs[index].is_empty())
-        };
-        is_free && !busy.iter().any(|other| other.overlaps(&task))
-    });
-    ready.map(|entry| backlog.task(entry))
+            if graph.position(entry).is_some_and(|index| !graph.needs[index].is_empty()) {
+                continue;
+            }
+        }
+        if !busy.iter().any(|other| other.overlaps(&task)) {
+            return Some(backlog.task(entry));
+        }
+    }
+    None
 }
 
 /// The tasks of one dependency cycle, each with its line.
 pub(super) fn cycle(backlog: &Backlog<'_>) -> Option<Vec<(Task, usize)>> {
-    let graph = mentions_dependencies(backlog).then(|| Graph::of(backlog))?;
+    if !mentions_dependencies(backlog) {
+        return None;
+    }
+    let graph = Graph::of(backlog);
     let members = find_cycle(&graph.needs)?.into_iter().map(|index| graph.entries[index]);
     Some(members.map(|entry| (backlog.task(entry), entry.line)).collect())
 }
@@ -95,6 +112,7 @@ pub fn awaits_other_shards(backlog: &Backlog<'_>, shard: Shard, skipped: &[Strin
     graph.entries.iter().enumerate().any(is_waiting)
 }
 
+/// This quick search for "Depends", in its usual spellings, saves building the graph of a long backlog.
 fn mentions_dependencies(backlog: &Backlog<'_>) -> bool {
     ["epends", "EPENDS"].iter().any(|word| memchr::memmem::find(backlog.text.as_bytes(), word.as_bytes()).is_some())
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
-use super::claim::{self, Claim, Report};
+use super::claim::{self, Claim, Report, Undo};
+use super::{Run, blocking, commits, executing, matrix, repair};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, one_line};
@@ -24,6 +24,7 @@ pub(super) enum Stage {
     Execute,
     /// The executor is at work. A process that starts here was interrupted.
     Executing,
+    /// The agent's marks in the backlog are undone, and then the inner stage follows.
     UndoMarks(Box<Stage>),
     Review,
     Land,
@@ -31,7 +32,7 @@ pub(super) enum Stage {
         summary: String,
         output: String,
     },
-    /// With the reason, unless it was the agent that marked the task blocked.
+    /// The work is parked for this reason. There is none when the agent itself marked the task blocked.
     Park(Option<String>),
     Block {
         reason: Option<String>,
@@ -43,13 +44,14 @@ pub(super) enum Stage {
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Job {
     pub stage: Stage,
-    /// The matrix entries that judge it.
+    /// The matrix entries that judge the task.
     pub entries: Vec<usize>,
     pub report: Report,
     /// What the next attempt should know about the last.
     pub handover: String,
+    /// How many attempts have failed.
     pub strikes: u32,
-    /// Calls that committed something and left the task open.
+    /// How many calls committed something and left the task open.
     pub part_commits: u32,
     pub conflicts: u32,
     pub repairs: u32,
@@ -69,119 +71,117 @@ impl Job {
 
 pub(super) type Step = Result<Next<Stage, ()>>;
 
-impl Run {
-    pub(super) async fn work(&self, workspace: &mut Workspace, job: Job) -> Result<()> {
-        if workspace.is_adopted() && !workspace.has_landed() {
-            if self.was_closed_by_the_user(workspace) {
-                return self.withdraw(workspace).await.map(drop);
-            }
-            // From here on it may be the agent or the loop that closes the entry.
-            workspace.assignment.forget_as_left(workspace.session().store())?;
+pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Result<()> {
+    if workspace.is_adopted() && !workspace.has_landed() {
+        if claim::was_closed_by_the_user(run, workspace) {
+            return withdraw(workspace).await;
         }
-        // Until an agent has run again, differences in the backlog may be the user's.
-        let mut was_interrupted = workspace.is_adopted();
-        drive(workspace, job, async |workspace, mut job| {
-            let next = match job.stage.clone() {
-                Stage::Execute => {
-                    was_interrupted = false;
-                    self.execute(workspace, &mut job).await?
-                }
-                Stage::Executing => match claim::read(&workspace.assignment.attachment(workspace.session().store())) {
-                    Some(before) => {
-                        job.report = self.read_report(workspace, &before, true).await?;
-                        self.classify_claim(workspace, &mut job, None).await?
-                    }
-                    None => Next::Go(Stage::Execute),
-                },
-                Stage::UndoMarks(next) => self
-                    .undo_marks(workspace, was_interrupted || !self.is_verified())
-                    .await
-                    .map(|()| Next::Go(*next))?,
-                Stage::Review => self.review(workspace, &mut job).await.map(Next::Go)?,
-                Stage::Land => self.land(workspace, &mut job).await?,
-                Stage::Repair { summary, output } => {
-                    self.call_fixer(workspace, &summary, &output, job.repairs).await?;
-                    Next::Go(self.first_check())
-                }
-                Stage::Park(reason) => {
-                    let parked = rollback::park(workspace, reason.as_deref().unwrap_or("blocked")).await?;
-                    Next::Go(Stage::Block { reason, parked })
-                }
-                Stage::Block { reason, parked } => self.block(workspace, &job, reason, parked).await.map(Next::Done)?,
-            };
-            Ok(match next {
-                Next::Go(stage) => Next::Go(Job { stage, ..job }),
-                Next::Done(()) => Next::Done(()),
-            })
+        // From here on it may be the agent or the loop that closes the entry.
+        workspace.assignment.forget_as_left(workspace.session().store())?;
+    }
+    // Until an agent has run again, differences in the backlog may be the user's.
+    let mut was_interrupted = workspace.is_adopted();
+    drive(workspace, job, async |workspace, mut job| {
+        let next = match job.stage.clone() {
+            Stage::Execute => {
+                was_interrupted = false;
+                executing::execute(run, workspace, &mut job).await?
+            }
+            Stage::Executing => executing::resume(run, workspace, &mut job).await?,
+            Stage::UndoMarks(next) => {
+                let undo = if was_interrupted || !run.is_verified() { Undo::OwnEntry } else { Undo::AllEntries };
+                claim::undo_marks(run, workspace, undo).await?;
+                Next::Go(*next)
+            }
+            Stage::Review => repair::review(run, workspace, &mut job).await.map(Next::Go)?,
+            Stage::Land => land(run, workspace, &mut job).await?,
+            Stage::Repair { summary, output } => {
+                repair::call_fixer(run, workspace, &summary, &output, job.repairs).await?;
+                Next::Go(first_check(run))
+            }
+            Stage::Park(reason) => {
+                let parked = rollback::park(workspace, reason.as_deref().unwrap_or("blocked")).await?;
+                Next::Go(Stage::Block { reason, parked })
+            }
+            Stage::Block { reason, parked } => {
+                blocking::block(run, workspace, &job, reason, parked).await.map(Next::Done)?
+            }
+        };
+        Ok(match next {
+            Next::Go(stage) => Next::Go(Job { stage, ..job }),
+            Next::Done(()) => Next::Done(()),
         })
-        .await
-    }
+    })
+    .await
+}
 
-    pub(super) fn first_check(&self) -> Stage {
-        if self.is_verified() && self.session.settings.verify.review { Stage::Review } else { Stage::Land }
-    }
+pub(super) fn first_check(run: &Run) -> Stage {
+    if run.is_verified() && run.session.settings.verify.review { Stage::Review } else { Stage::Land }
+}
 
-    async fn land(&self, workspace: &mut Workspace, job: &mut Job) -> Step {
-        let task = workspace.task().clone();
-        // Under verification the entry stays open until the commit, so one that is not was the user's doing.
-        let may_be_ticked = !self.is_verified() || workspace.assignment.judged.is_some();
-        if !may_be_ticked && Backlog::parse(&self.backlog_text().await?).find(&task).is_none() {
-            return self.withdraw(workspace).await;
+async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
+    let task = workspace.task().clone();
+    // Under verification the entry stays open until the commit, so one that is not was the user's doing.
+    let may_be_ticked = !run.is_verified() || workspace.assignment.judged.is_some();
+    if !may_be_ticked && Backlog::parse(&run.backlog_text().await?).find(&task).is_none() {
+        return withdraw(workspace).await.map(Next::Done);
+    }
+    let mut titles: Vec<&String> = Vec::new();
+    if matches!(job.report.claim, Claim::Done(_)) {
+        titles.push(&task.title);
+    }
+    titles.extend(&job.report.others_done);
+    let message = || commit_message(run, &titles);
+    let edit = |_: &str, text: &str| match &job.report.claim {
+        Claim::Done(entry) if run.is_verified() => {
+            commits::pruned(run, backlog_edit::settle(text, &task, entry.as_deref()))
         }
-        let own = if let Claim::Done(entry) = &job.report.claim { Some(entry.as_deref()) } else { None };
-        let titles: Vec<&String> = own.map(|_| &task.title).into_iter().chain(&job.report.others_done).collect();
-        let message = || {
-            let number = self.session.ledger().tasks_done + titles.len() as u64;
-            let others: String =
-                titles.iter().skip(1).map(|title| format!("Also done: {}\n", one_line(title))).collect();
-            self.subject(&format!(
-                "task #{number}: {}\n\n{others}",
-                titles.first().map_or(String::new(), |title| one_line(title))
-            ))
-        };
-        let edit = |_: &str, text: &str| match own.filter(|_| self.is_verified()) {
-            Some(entry) => self.pruned(backlog_edit::settle(text, &task, entry)),
-            None => self.pruned(text),
-        };
-        let gates = self.gates_for(&job.entries);
-        let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: titles.len() as u64 };
-        match self.pool.lander.land(workspace, &landing).await? {
-            LandingOutcome::Landed => {
-                self.has_pruned.set(false);
-                self.session
-                    .update(|checkpoint| checkpoint.ledger.tasks_blocked += job.report.others_blocked)
-                    .map(Next::Done)
-            }
-            LandingOutcome::Rejected(Rejection::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
-                self.redo(workspace, job, &account).await.map(Next::Go)
-            }
-            LandingOutcome::Rejected(rejection) => self.after_rejection(workspace, job, rejection).await.map(Next::Go),
+        _ => commits::pruned(run, text),
+    };
+    let gates = matrix::gates_for(run, &job.entries);
+    let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: titles.len() as u64 };
+    match run.pool.lander.land(workspace, &landing).await? {
+        LandingOutcome::Landed => {
+            run.has_pruned.set(false);
+            run.session.update(|checkpoint| checkpoint.ledger.tasks_blocked += job.report.others_blocked)?;
+            Ok(Next::Done(()))
+        }
+        LandingOutcome::Rejected(Rejection::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
+            redo(run, workspace, job, &account).await.map(Next::Go)
+        }
+        LandingOutcome::Rejected(rejection) => {
+            repair::after_rejection(run, workspace, job, rejection).await.map(Next::Go)
         }
     }
+}
 
-    pub(super) async fn withdraw(&self, workspace: &mut Workspace) -> Step {
-        workspace.warn("the task is no longer open in the backlog");
-        rollback::park(workspace, "the task was withdrawn").await?;
-        rollback::restore(workspace).await.map(Next::Done)
-    }
+/// The subject names the first of the finished tasks, and the body names the rest.
+fn commit_message(run: &Run, titles: &[&String]) -> String {
+    let number = run.session.ledger().tasks_done + titles.len() as u64;
+    let first = titles.first().map_or(String::new(), |title| one_line(title));
+    let others: String = titles.iter().skip(1).map(|title| format!("Also done: {}\n", one_line(title))).collect();
+    commits::subject(run, &format!("task #{number}: {first}\n\n{others}"))
+}
 
-    async fn redo(&self, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {
-        workspace.warn("the work conflicts with what landed first; doing the task again on the new tip");
-        let restart = |whereabouts: &str| Job {
-            handover: format!(
-                "An earlier attempt conflicted with work that landed first, and was taken out of the tree. {whereabouts} \
-                 Do the task again on the code as it is now.\n{}",
-                clip(account, 1500)
-            ),
-            conflicts: job.conflicts + 1,
-            ..Job::new(job.entries.clone())
-        };
-        let redo = if job.conflicts > 0 { Redo::Alone } else { Redo::BesideOthers };
-        *job = self.pool.lander.begin_again(workspace, redo, restart).await?;
-        Ok(Stage::Execute)
-    }
+/// Parks the work on a task that the user has closed or removed.
+pub(super) async fn withdraw(workspace: &mut Workspace) -> Result<()> {
+    workspace.warn("the task is no longer open in the backlog");
+    rollback::park(workspace, "the task was withdrawn").await?;
+    rollback::restore(workspace).await
+}
 
-    pub(super) fn pruned(&self, text: impl AsRef<str> + Into<String>) -> String {
-        if self.session.settings.backlog.prunes { backlog_edit::prune(text.as_ref()) } else { text.into() }
-    }
+async fn redo(run: &Run, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {
+    workspace.warn("the work conflicts with what landed first; doing the task again on the new tip");
+    let restart = |whereabouts: &str| Job {
+        handover: format!(
+            "An earlier attempt conflicted with work that landed first, and was taken out of the tree. {whereabouts} \
+             Do the task again on the code as it is now.\n{}",
+            clip(account, 1500)
+        ),
+        conflicts: job.conflicts + 1,
+        ..Job::new(job.entries.clone())
+    };
+    let redo = if job.conflicts > 0 { Redo::Alone } else { Redo::BesideOthers };
+    *job = run.pool.lander.begin_again(workspace, redo, restart).await?;
+    Ok(Stage::Execute)
 }

@@ -1,0 +1,85 @@
+//! How an iteration begins, whether another follows it, and how the run closes.
+
+use anyhow::Result;
+
+use super::{Mode, Run, Stage, State, cadence, commits};
+use crate::formats::plain_text::counted;
+use crate::kernel::checkout::remote;
+use crate::kernel::session::{budget, waiting};
+use crate::kernel::workspace::Workspace;
+use crate::model::event::{Event, EventScope};
+use crate::model::halt::Halt;
+use crate::model::task::Task;
+use crate::store::assignment::Location;
+
+pub(super) fn begin(run: &Run, state: &mut State) -> Stage {
+    state.done_before_iteration = run.session.ledger().tasks_done;
+    state.has_planned = false;
+    if state.mode != Mode::ExecutorOnly {
+        state.iteration += 1;
+        run.session.emit(&EventScope::default(), Event::IterationStarted { iteration: state.iteration });
+    }
+    match state.mode {
+        Mode::PlannerOnly => Stage::Plan,
+        // Unfinished work goes first: planning or a baseline would have to move it out of the way.
+        _ if !run.pending_tasks().is_empty() => Stage::Drain,
+        Mode::ExecutorOnly => Stage::Baseline,
+        Mode::Loop => Stage::Plan,
+    }
+}
+
+/// Closes the run at the iteration cap, or when even planning led to no progress. Otherwise it pauses.
+pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
+    let cadence = &run.session.settings.cadence;
+    let has_progressed = run.session.ledger().tasks_done > state.done_before_iteration;
+    let open = run.open_tasks().await?;
+    let is_others_turn = run.session.settings.shard.is_some() && open > 0;
+    let is_last = state.mode == Mode::ExecutorOnly || (1..=state.iteration).contains(&cadence.max_iterations);
+    if is_last || (!has_progressed && (state.has_planned || is_others_turn)) {
+        return Ok(Stage::Close(reason_to_close(run, state, open)));
+    }
+    budget::check_tasks(&run.session, 0)?;
+    budget::check(&run.session)?;
+    state.is_planning_forced = !has_progressed;
+    waiting::wait(
+        &run.session,
+        &EventScope::default(),
+        run.session.host().after(cadence.delay),
+        "pause between iterations",
+    )
+    .await?;
+    remote::catch_up(&run.pool.checkout).await?;
+    Ok(Stage::Begin)
+}
+
+fn reason_to_close(run: &Run, state: &State, open_tasks: usize) -> String {
+    let settings = &run.session.settings;
+    if state.iteration == settings.cadence.max_iterations && state.mode == Mode::Loop {
+        format!("reached the cap of {}", counted(state.iteration, "iteration"))
+    } else if open_tasks == 0 {
+        "no open task is left".into()
+    } else if settings.shard.is_some() {
+        "no task of this shard can start".into()
+    } else {
+        format!("{} cannot start, for what they depend on", counted(open_tasks, "open task"))
+    }
+}
+
+pub(super) async fn close(run: &Run, state: &mut State, reason: String) -> Result<String> {
+    run.pool.abandon(|assignment| assignment.task.is_chore() && assignment.location != Location::Here).await?;
+    // Work that a cap cut short stays in the tree for the next run, which commits the pruning with it.
+    if run.has_pruned.get() && run.pending_tasks().is_empty() {
+        let commit =
+            async |workspace: &mut Workspace| commits::commit_chore(run, workspace, "prune finished tasks").await;
+        run.pool.work(Task::chore("Prune"), run.is_verified(), commit).await?;
+    }
+    if !run.is_verified() && state.mode != Mode::PlannerOnly {
+        cadence::closing_build(run, state).await?;
+    }
+    let given_up = run.session.ledger().tasks_given_up;
+    if given_up > 0 {
+        let halt = Halt::failed(format!("gave up on {}; {reason}", counted(given_up, "task")));
+        return Err(halt.hint(format!("each is marked [b] in {} with the reason", run.backlog_path())).into());
+    }
+    Ok(reason)
+}
