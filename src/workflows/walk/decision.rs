@@ -12,7 +12,7 @@ pub const APPROVAL: Approval = Approval::NoBlockingFinding;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdicts {
-    /// Of the tree that was judged. They say nothing about another.
+    /// The key of the tree that was judged. The verdicts say nothing about another.
     pub key: TreeKey,
     pub verification: Verification,
     pub review: Review,
@@ -24,15 +24,22 @@ pub struct Verdicts {
 }
 
 pub enum Decision {
-    /// Another try would only be a roll of the dice.
+    /// Another try could pass only by chance, so the walk stops.
     Stop(String),
     AskPerson(Vec<String>),
     Retry(Vec<String>),
     Commit,
 }
 
+/// Whether a person has approved the task's `HUMAN` criteria, with `--clear-gate`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Clearance {
+    Given,
+    NotGiven,
+}
+
 /// The first row that matches applies.
-pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
+pub fn decide(verdicts: &Verdicts, clearance: Clearance) -> Decision {
     let Verdicts { verification, review, rejection, .. } = verdicts;
     if let Some(eval) = verification.eval.as_ref().filter(|eval| !eval.met) {
         return Decision::Stop(format!("missed its eval threshold, which is never retried:\n{eval}"));
@@ -41,7 +48,7 @@ pub fn decide(verdicts: &Verdicts, is_cleared: bool) -> Decision {
         let findings = review.lines().join("\n");
         return Decision::Stop(format!("breaches its cost or latency budget, which is never retried:\n{findings}"));
     }
-    if verification.count(Mark::Human) > 0 && !is_cleared {
+    if verification.count(Mark::Human) > 0 && clearance == Clearance::NotGiven {
         return Decision::AskPerson(verification.lines(&[Mark::Human]));
     }
     let mut items = verification.lines(&[Mark::Fail, Mark::Inconclusive]);

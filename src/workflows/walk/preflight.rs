@@ -17,81 +17,86 @@ use crate::store::files;
 
 const DECISIONS: &str = "docs/foundation/OPEN-DECISIONS.md";
 
-impl Walk {
-    pub(super) fn preflight(&self, route: &Route, task: &PlanTask, begun: Option<&Job>) -> Result<(), Halt> {
-        if begun.is_some_and(Job::is_landing) {
-            return Ok(());
-        }
-        let (id, is_template) = (&task.id, route.plan.style == Style::Template);
-        if is_template && self.options.needs_foundation {
-            self.check_foundation()?;
-        }
-        let was_cleared = begun.is_some_and(|job| job.task.human_gate == task.human_gate);
-        if let Some(gate) = task.human_gate.as_ref().filter(|_| !was_cleared && !self.is_cleared(task)) {
-            return Err(Halt::needs_person(format!("{id} has a human gate:\n{gate}")).hint(clear_advice(task)));
-        }
-        let lacks = |what: &str| {
-            Halt::needs_person(format!("{id} {what}")).hint(format!("write them in {}", self.options.plan))
-        };
-        if task.criteria.is_empty() {
-            return Err(lacks("has no acceptance criteria"));
-        }
-        if is_template && task.is_ai && !task.has_eval_criteria {
-            return Err(lacks("is an AI task and has no eval criteria"));
-        }
-        // Other styles write prose in this field, which names no task to wait for.
-        let is_open = |id: &&String| !route.is_done(id) && (is_template || route.plan.position(id).is_some());
-        match listed(task.depends_on.iter().filter(is_open)).as_str() {
-            "" => Ok(()),
-            open => Err(Halt::needs_person(format!("{id} depends on work that is not done: {open}"))
-                .hint("walk that first with --from, or correct `Depends on`")),
-        }
+pub(super) fn check(walk: &Walk, route: &Route, task: &PlanTask, begun: Option<&Job>) -> Result<(), Halt> {
+    if begun.is_some_and(Job::is_landing) {
+        return Ok(());
     }
+    let id = &task.id;
+    let is_template = route.plan.style == Style::Template;
+    if is_template && walk.options.needs_foundation {
+        check_foundation(walk)?;
+    }
+    let was_cleared = begun.is_some_and(|job| job.task.human_gate == task.human_gate);
+    if let Some(gate) = &task.human_gate
+        && !was_cleared
+        && !is_cleared(walk, task)
+    {
+        return Err(Halt::needs_person(format!("{id} has a human gate:\n{gate}")).hint(clear_advice(task)));
+    }
+    let lacks =
+        |what: &str| Halt::needs_person(format!("{id} {what}")).hint(format!("write them in {}", walk.options.plan));
+    if task.criteria.is_empty() {
+        return Err(lacks("has no acceptance criteria"));
+    }
+    if is_template && task.is_ai && !task.has_eval_criteria {
+        return Err(lacks("is an AI task and has no eval criteria"));
+    }
+    // Other styles write prose in this field, which names no task to wait for.
+    let is_open = |id: &&String| !route.is_done(id) && (is_template || route.plan.position(id).is_some());
+    match listed(task.depends_on.iter().filter(is_open)).as_str() {
+        "" => Ok(()),
+        open => Err(Halt::needs_person(format!("{id} depends on work that is not done: {open}"))
+            .hint("walk that first with --from, or correct `Depends on`")),
+    }
+}
 
-    pub(super) fn is_cleared(&self, task: &PlanTask) -> bool {
-        self.options.cleared_gates.iter().any(|id| task.is_called(id))
-    }
+pub(super) fn is_cleared(walk: &Walk, task: &PlanTask) -> bool {
+    walk.options.cleared_gates.iter().any(|id| task.is_called(id))
+}
 
-    fn check_foundation(&self) -> Result<(), Halt> {
-        let file = |path| self.session.repository.git.file(path);
-        let missing = ["README.md", DECISIONS].into_iter().filter(|path| !file(path).is_file());
-        let mut open: Vec<String> = missing.map(|path| format!("{path} is missing")).collect();
-        let decisions = files::read_document(&file(DECISIONS), files::TASK_FILE_LIMIT)?.unwrap_or_default();
-        let undecided = markdown::lines(&decisions.text).filter_map(|line| {
-            let found = line.checkbox().filter(|found| found.state != TaskState::Done)?;
-            Some(format!("{DECISIONS}:{}: {}", line.number, readable(found.label)))
-        });
-        open.extend(undecided);
-        if open.is_empty() {
-            return Ok(());
+fn check_foundation(walk: &Walk) -> Result<(), Halt> {
+    let file = |path| walk.session.repository.git.file(path);
+    let missing = ["README.md", DECISIONS].into_iter().filter(|path| !file(path).is_file());
+    let mut open: Vec<String> = missing.map(|path| format!("{path} is missing")).collect();
+    let decisions = files::read_document(&file(DECISIONS), files::TASK_FILE_LIMIT)?.unwrap_or_default();
+    for line in markdown::lines(&decisions.text) {
+        if let Some(checkbox) = line.checkbox()
+            && checkbox.state != TaskState::Done
+        {
+            open.push(format!("{DECISIONS}:{}: {}", line.number, readable(checkbox.label)));
         }
-        let halt = Halt::needs_person(format!("Foundation incomplete:\n- {}", open.join("\n- ")));
-        Err(halt.hint("settle what is open, or waive this with --no-foundation"))
     }
+    if open.is_empty() {
+        return Ok(());
+    }
+    let halt = Halt::needs_person(format!("Foundation incomplete:\n- {}", open.join("\n- ")));
+    Err(halt.hint("settle what is open, or waive this with --no-foundation"))
+}
 
-    pub(super) fn has_instructions(&self) -> Result<bool> {
-        Ok(!self.session.repository.store.instructions()?.is_empty())
-    }
+pub(super) fn has_instructions(walk: &Walk) -> Result<bool> {
+    Ok(!walk.session.repository.store.instructions()?.is_empty())
+}
 
-    /// The walker never plans, so what the user sent with `tell` stops it, once.
-    pub(super) fn show_instructions(&self) -> Result<()> {
-        let instructions = self.session.repository.store.instructions()?;
-        if instructions.is_empty() {
-            return Ok(());
-        }
-        let texts: Vec<&str> = instructions.iter().map(|instruction| instruction.text.as_str()).collect();
-        let message = format!("you sent an instruction:\n{}", texts.join("\n"));
-        self.session.info(&message);
-        instructions.iter().try_for_each(|instruction| files::remove(&instruction.path))?;
-        Err(Halt::needs_person(message).hint("change the plan if it calls for that, and walk again").into())
+/// The walker never plans, so what the user sent with `tell` stops it, once.
+pub(super) fn show_instructions(walk: &Walk) -> Result<()> {
+    let instructions = walk.session.repository.store.instructions()?;
+    if instructions.is_empty() {
+        return Ok(());
     }
+    let texts: Vec<&str> = instructions.iter().map(|instruction| instruction.text.as_str()).collect();
+    let message = format!("you sent an instruction:\n{}", texts.join("\n"));
+    walk.session.info(&message);
+    for instruction in &instructions {
+        files::remove(&instruction.path)?;
+    }
+    Err(Halt::needs_person(message).hint("change the plan if it calls for that, and walk again").into())
 }
 
 pub(super) fn clear_advice(task: &PlanTask) -> String {
     format!("once you approve, run `agentic-loop walk --clear-gate {}`", quote(&task.id))
 }
 
-/// Words an engine that cannot be started as the stop that it is. Other reasons pass through.
+/// Turns an engine that cannot be started into a stop for a person. Other reasons pass through.
 pub fn unable_to_dispatch(halt: Halt) -> Halt {
     if !is_missing_program(&halt) {
         return halt;

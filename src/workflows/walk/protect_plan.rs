@@ -15,26 +15,27 @@ use crate::store::values;
 /// Each file's path, and its content unless it is missing.
 type Copies = Vec<(String, Option<String>)>;
 
-impl Walk {
-    /// Runs `step`, and undoes and names what it changed in those files. A worktree's copies never count anyway.
-    pub(super) async fn with_plan_protected<T>(
-        &self,
-        workspace: &mut Workspace,
-        step: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
-    ) -> Result<(T, Vec<String>)> {
-        if workspace.is_private() {
-            return Ok((step(workspace).await?, Vec::new()));
-        }
-        let paths = [self.options.plan.as_str(), super::WORK_LOG];
-        let copies: Copies =
-            paths.into_iter().map(|path| Ok((path.to_owned(), read(&self.session, path)?))).collect::<Result<_>>()?;
-        let attachment = workspace.assignment.attachment(workspace.session().store());
-        values::save(&attachment, &copies)?;
-        let result = step(workspace).await;
-        let changed = put_back(&self.session, &copies)?;
-        files::remove(&attachment)?;
-        Ok((result?, changed))
+/// Runs `step`, undoes what it changed in those files, and returns their paths with its result.
+///
+/// A private repository needs no protection, because its copies of those files never count.
+pub(super) async fn during<T>(
+    walk: &Walk,
+    workspace: &mut Workspace,
+    step: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
+) -> Result<(T, Vec<String>)> {
+    if workspace.is_private() {
+        return Ok((step(workspace).await?, Vec::new()));
     }
+    let mut copies = Copies::new();
+    for path in [walk.options.plan.as_str(), super::WORK_LOG] {
+        copies.push((path.to_owned(), read(&walk.session, path)?));
+    }
+    let attachment = workspace.assignment.attachment(workspace.session().store());
+    values::save(&attachment, &copies)?;
+    let result = step(workspace).await;
+    let changed = put_back(&walk.session, &copies)?;
+    files::remove(&attachment)?;
+    Ok((result?, changed))
 }
 
 /// After a crash in mid-call the edits may be the user's, so they stand unless they alter a task.
@@ -63,7 +64,8 @@ fn read(session: &Session, path: &str) -> Result<Option<String>> {
 fn put_back(session: &Session, copies: &Copies) -> Result<Vec<String>> {
     let mut changed = Vec::new();
     for (path, before) in copies {
-        let (file, now) = (session.repository.git.file(path), read(session, path)?);
+        let file = session.repository.git.file(path);
+        let now = read(session, path)?;
         if now == *before {
             continue;
         }

@@ -15,7 +15,7 @@ use crate::model::role::Role;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
-    /// Of the tree that was judged.
+    /// The key of the tree that was judged.
     pub key: TreeKey,
     pub message: String,
     /// Commands that must pass again if the work lands on another tree.
@@ -27,7 +27,8 @@ pub struct Record {
 impl Record {
     pub fn new(session: &Session, task: &PlanTask, verdicts: &Verdicts) -> Self {
         let Verdicts { key, verification, review, checks, .. } = verdicts;
-        let (passes, criteria) = (verification.count(Mark::Pass), verification.judged.len());
+        let passes = verification.count(Mark::Pass);
+        let criteria = verification.judged.len();
         let engine = session.settings.agents.choice(Role::Executor).engine;
         let co_author = session.settings.walk.co_author.as_deref().map(one_line).filter(|name| !name.is_empty());
         let message = format!(

@@ -16,9 +16,9 @@ use crate::store::files;
 
 pub struct Route {
     pub plan: Plan,
-    /// Ids. In the template these come from git, and so include tasks of other plans.
+    /// The ids of the finished tasks. For a template plan they come from git, and include those of other plans.
     done: HashSet<String>,
-    /// Positions in the plan of the tasks that are still to be walked, in order.
+    /// The positions in the plan of the tasks that are still to be walked, in order.
     ahead: Vec<usize>,
     pub warnings: Vec<String>,
 }
@@ -27,15 +27,13 @@ impl Route {
     /// With `may_repeat`, the task that `--from` names is walked even if it is done.
     pub async fn find(repository: &Repository, options: &Options, may_repeat: bool) -> Result<Self> {
         let plan = read_plan(repository, &options.plan)?;
-        let done: Vec<String> = match plan.style {
-            Style::Template => {
-                let subjects = repository.git.subjects(None).await?;
-                subjects.iter().filter_map(|subject| Some(subject.split_once(':')?.0.to_owned())).collect()
-            }
-            _ => plan.entries.iter().filter(|it| it.state == TaskState::Done).map(|it| it.task.id.clone()).collect(),
-        };
+        let done = done_ids(repository, &plan).await?;
         let latest = done.iter().find_map(|id| plan.entries.iter().position(|entry| entry.task.id == *id));
-        let after_latest = latest.filter(|_| plan.style == Style::Template).map_or(0, |latest| latest + 1);
+        // A template plan carries on after the task that was committed last.
+        let after_latest = match latest {
+            Some(latest) if plan.style == Style::Template => latest + 1,
+            _ => 0,
+        };
         let mut route = Self { plan, done: done.into_iter().collect(), ahead: Vec::new(), warnings: Vec::new() };
         for id in &options.cleared_gates {
             route.position(id, "--clear-gate")?;
@@ -108,7 +106,8 @@ impl Route {
     }
 
     pub(super) fn phase_before(&self, task: &PlanTask) -> Option<Phase> {
-        self.plan.entries[self.plan.position(&task.id)?.checked_sub(1)?].task.phase.clone()
+        let previous = self.plan.position(&task.id)?.checked_sub(1)?;
+        self.plan.entries[previous].task.phase.clone()
     }
 
     pub(super) fn finish(&mut self, id: &str) {
@@ -120,6 +119,20 @@ impl Route {
     pub fn progress(&self) -> (usize, usize) {
         (self.plan.entries.iter().filter(|entry| self.is_done(&entry.task.id)).count(), self.plan.entries.len())
     }
+}
+
+/// The finished tasks of a template plan are those that commit subjects name, newest first.
+async fn done_ids(repository: &Repository, plan: &Plan) -> Result<Vec<String>> {
+    if plan.style == Style::Template {
+        let subjects = repository.git.subjects(None).await?;
+        return Ok(subjects
+            .iter()
+            .filter_map(|subject| subject.split_once(':'))
+            .map(|(id, _)| id.to_owned())
+            .collect());
+    }
+    let ticked = plan.entries.iter().filter(|entry| entry.state == TaskState::Done);
+    Ok(ticked.map(|entry| entry.task.id.clone()).collect())
 }
 
 fn read_plan(repository: &Repository, path: &str) -> Result<Plan, Halt> {

@@ -3,19 +3,16 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::decision::{APPROVAL, Decision, Verdicts, decide};
-use super::preflight::clear_advice;
+use super::decision::{Clearance, Decision, Verdicts, decide};
+use super::{WORK_LOG, Walk, judging, preflight, progress, prompts, protect_plan, until};
+
 use super::record::Record;
-use super::{WORK_LOG, Walk, prompts};
-use crate::formats::plain_text::{clip_start, counted, listed, one_line};
+use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
-use crate::kernel::gate::execution::failure_of;
 use crate::kernel::gate::{Gate, baseline};
-use crate::kernel::judge::assess::{self, CommandResult};
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{Attempts, RepairDecision, RepairPolicy};
-use crate::kernel::judge::verify::Question;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
@@ -67,207 +64,169 @@ impl Job {
     }
 }
 
-impl Walk {
-    pub(super) async fn work(&self, workspace: &mut Workspace) -> Result<()> {
-        let job = self.take_up(workspace).await?;
-        drive(workspace, job, async |workspace, mut job| {
-            job.stage = match job.stage.clone() {
-                Stage::Implement => self.implement(workspace, &mut job).await?,
-                Stage::Judge => self.judge(workspace, &mut job).await?,
-                Stage::Shown(verdicts) if verdicts.key != snapshot::key(workspace).await? => Stage::Judge,
-                Stage::Shown(verdicts) => {
-                    let is_cleared = self.is_cleared(&job.task);
-                    self.act_on(workspace, &mut job, *verdicts, is_cleared).await?
-                }
-                Stage::Retry => self.retry(workspace, &job).await?,
-                Stage::Land(record) => match self.land(workspace, &mut job, &record).await? {
-                    Some(stage) => stage,
-                    None => return self.finish(workspace, &job.task).await.map(Next::Done),
-                },
+pub(super) async fn work(walk: &Walk, workspace: &mut Workspace) -> Result<()> {
+    let job = take_up(walk, workspace).await?;
+    drive(workspace, job, async |workspace, mut job| {
+        job.stage = match job.stage.clone() {
+            Stage::Implement => call_implementer(walk, workspace, &mut job).await?,
+            Stage::Judge => {
+                let verdicts = judging::judge(walk, workspace, &job.task, &job.summary).await?;
+                act_on(walk, workspace, &mut job, verdicts, Clearance::NotGiven).await?
+            }
+            Stage::Shown(verdicts) if verdicts.key != snapshot::key(workspace).await? => Stage::Judge,
+            Stage::Shown(verdicts) => {
+                let clearance =
+                    if preflight::is_cleared(walk, &job.task) { Clearance::Given } else { Clearance::NotGiven };
+                act_on(walk, workspace, &mut job, *verdicts, clearance).await?
+            }
+            Stage::Retry => retry(walk, workspace, &job).await?,
+            Stage::Land(record) => match land(walk, workspace, &mut job, &record).await? {
+                Some(stage) => stage,
+                None => return finish(walk, workspace, &job.task).await.map(Next::Done),
+            },
+        };
+        Ok(Next::Go(job))
+    })
+    .await
+}
+
+/// A task that was reworded since it was begun starts its attempts again, with the work so far.
+async fn take_up(walk: &Walk, workspace: &mut Workspace) -> Result<Job> {
+    let task = walk.route.borrow().ahead().find(|task| workspace.task().id.as_ref() == Some(&task.id)).cloned();
+    let task = task.context("the task has left the plan")?;
+    progress::enter_phase(walk, &task);
+    workspace.emit(Event::TaskStarted { open: walk.route.borrow().ahead().count() });
+    if !workspace.has_landed() && !has_work(workspace).await? {
+        lifecycle::rebase(workspace).await?;
+    }
+    // A walk may begin on a red branch. This finds out where the gates can run, and whether the linter binds.
+    if !workspace.has_landed() && !walk.has_baseline.replace(true) {
+        baseline::survey(&walk.pool.runner, workspace).await?;
+    }
+    let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
+    Ok(begun.unwrap_or(Job { task, ..Job::default() }))
+}
+
+async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
+    let earlier = earlier_edits(workspace).await?.map_or(String::new(), |paths| {
+        format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there.")
+    });
+    let is_parallel = walk.session.settings.parallel.jobs > 1;
+    let prompt = prompts::implementer(&walk.options.plan, &job.task, is_parallel, job.failed.last(), &earlier);
+    let call = call_for(workspace, Role::Executor, Access::Full, prompt);
+    let step = async |workspace: &mut Workspace| implement(workspace, &call, FailurePolicy::OutageOrDenial).await;
+    let (outcome, _put_back) = protect_plan::during(walk, workspace, step).await?;
+    match outcome {
+        Ok(reply) => job.summary = clip_start(reply.text.trim(), 6000).into_owned(),
+        Err(failure) => {
+            job.failed.push(vec![format!("the implementer stopped ({}): {}", failure.kind.words(), failure.message)]);
+            return Ok(Stage::Retry);
+        }
+    }
+    Ok(Stage::Judge)
+}
+
+async fn act_on(
+    walk: &Walk,
+    workspace: &mut Workspace,
+    job: &mut Job,
+    verdicts: Verdicts,
+    clearance: Clearance,
+) -> Result<Stage> {
+    if let Some(rejection @ Rejection::UserFiles(_)) = &verdicts.rejection {
+        return escalate(workspace, job, format!("cannot land: {}", rejection.summary())).await;
+    }
+    match decide(&verdicts, clearance) {
+        Decision::Stop(why) => escalate(workspace, job, why).await,
+        Decision::AskPerson(items) => ask_person(workspace, job, verdicts, &items).await,
+        Decision::Retry(items) => {
+            job.failed.push(items);
+            Ok(Stage::Retry)
+        }
+        Decision::Commit => Ok(Stage::Land(Record::new(&walk.session, &job.task, &verdicts))),
+    }
+}
+
+/// Stops the walk so that a person can judge `items`. The verdicts are kept for the walk that clears the gate.
+async fn ask_person(workspace: &mut Workspace, job: &Job, verdicts: Verdicts, items: &[String]) -> Result<Stage> {
+    // The user cannot see into a private repository, so work there is parked where git can show it.
+    let parked = if workspace.is_private() { rollback::park(workspace, "waits for a person").await? } else { None };
+    let place = match parked {
+        Some(parked) => format!("at `git show {}`", parked.reference),
+        None => "in the working tree".into(),
+    };
+    let message = format!("{} needs a person's judgement:\n{}\nThe work is {place}.", job.task.id, items.join("\n"));
+    workspace.keep_stage(&Job { stage: Stage::Shown(verdicts.into()), ..job.clone() })?;
+    Err(Halt::needs_person(message).hint(preflight::clear_advice(&job.task)).into())
+}
+
+async fn retry(walk: &Walk, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
+    if let Some(met) = until::evaluate(walk, workspace).await? {
+        workspace.keep_stage(&Job { stage: Stage::Implement, ..job.clone() })?;
+        return Err(met.into());
+    }
+    if REPAIRS.decide(job.failed.repairs(), 0) == RepairDecision::Repair {
+        return Ok(Stage::Implement);
+    }
+    let why = format!("failed after {}.\n{}", counted(job.failed.count(), "attempt"), job.failed.account());
+    escalate(workspace, job, why).await
+}
+
+/// Parks the work and stops the walk. The task stays in hand, so that the next walk begins with it.
+async fn escalate(workspace: &mut Workspace, job: &Job, why: String) -> Result<Stage> {
+    let parked = rollback::park(workspace, "the walk stopped").await?;
+    workspace.keep_stage(&Job { task: job.task.clone(), ..Job::default() })?;
+    rollback::restore(workspace).await?;
+    let recover = parked.map_or(String::new(), |parked| format!(" `{}` brings the work back.", parked.recover()));
+    let id = &job.task.id;
+    let why = why.trim_end();
+    let message =
+        format!("{id} {why}\nYou must decide whether to change the task, do it yourself, or try again.{recover}");
+    Err(Halt::needs_person(message).hint("decide, then walk again").into())
+}
+
+/// Returns the stage to go back to, or `None` once the work has landed.
+async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Record) -> Result<Option<Stage>> {
+    if !workspace.has_landed() && snapshot::key(workspace).await? != record.key {
+        return Ok(Some(Stage::Judge));
+    }
+    let edit = |path: &str, text: &str| match path {
+        WORK_LOG => record.appended_to(text),
+        _ => plan::mark_done(text, &job.task),
+    };
+    let message = || record.message.clone();
+    let mut gates = Gate::all(&walk.session);
+    // These have passed on the judged tree, so they run again only if the work lands on another.
+    gates.extend(record.checks.iter().map(|command| Gate::shell("verification", command)));
+    let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: 1 };
+    let LandingOutcome::Rejected(rejection) = walk.pool.lander.land(workspace, &landing).await? else {
+        return Ok(None);
+    };
+    match rejection {
+        Rejection::UserFiles(_) => Err(Halt { kind: HaltKind::NeedsPerson, ..rejection.halt() }.into()),
+        Rejection::Conflict(_) => {
+            let restart = |whereabouts: &str| {
+                job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
+                Job { stage: Stage::Retry, ..job.clone() }
             };
-            Ok(Next::Go(job))
-        })
-        .await
+            walk.pool.lander.begin_again(workspace, Redo::Alone, restart).await.map(|job| Some(job.stage))
+        }
+        _ => {
+            job.failed.push(vec![rejection.account()]);
+            Ok(Some(Stage::Retry))
+        }
     }
+}
 
-    /// A task that was reworded since it was begun starts its attempts again, with the work so far.
-    async fn take_up(&self, workspace: &mut Workspace) -> Result<Job> {
-        let task = self.route.borrow().ahead().find(|task| workspace.task().id.as_ref() == Some(&task.id)).cloned();
-        let task = task.context("the task has left the plan")?;
-        self.enter_phase(&task);
-        workspace.emit(Event::TaskStarted { open: self.route.borrow().ahead().count() });
-        if !workspace.has_landed() && !has_work(workspace).await? {
-            lifecycle::rebase(workspace).await?;
-        }
-        // A walk may begin on a red branch. This finds out where the gates can run, and whether the linter binds.
-        if !workspace.has_landed() && !self.has_baseline.replace(true) {
-            baseline::survey(&self.pool.runner, workspace).await?;
-        }
-        let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
-        Ok(begun.unwrap_or(Job { task, ..Job::default() }))
+/// The task is done whatever becomes of the evaluator, whose trouble only stops the next.
+async fn finish(walk: &Walk, workspace: &mut Workspace, task: &PlanTask) -> Result<()> {
+    walk.route.borrow_mut().finish(&task.id);
+    let (done, all) = walk.route.borrow().progress();
+    walk.say(format!("{} done — {}. Progress: {done}/{all}.", task.id, one_line(&task.title).trim_end_matches('.')));
+    match until::evaluate(walk, workspace).await {
+        Ok(None) => {}
+        Ok(Some(met)) => *walk.stop.borrow_mut() = Some(met),
+        Err(error) => *walk.stop.borrow_mut() = Some(Halt::of(&error)),
     }
-
-    async fn implement(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-        let earlier = earlier_edits(workspace).await?.map_or(String::new(), |paths| {
-            format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there.")
-        });
-        let is_parallel = self.session.settings.parallel.jobs > 1;
-        let prompt = prompts::implementer(&self.options.plan, &job.task, is_parallel, job.failed.last(), &earlier);
-        let call = call_for(workspace, Role::Executor, Access::Full, prompt);
-        let step = async |workspace: &mut Workspace| implement(workspace, &call, FailurePolicy::OutageOrDenial).await;
-        let (outcome, _put_back) = self.with_plan_protected(workspace, step).await?;
-        match outcome {
-            Ok(reply) => job.summary = clip_start(reply.text.trim(), 6000).into_owned(),
-            Err(failure) => {
-                job.failed.push(vec![format!(
-                    "the implementer stopped ({}): {}",
-                    failure.kind.words(),
-                    failure.message
-                )]);
-                return Ok(Stage::Retry);
-            }
-        }
-        Ok(Stage::Judge)
-    }
-
-    async fn judge(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-        let (task, plan) = (&job.task, &self.options.plan);
-        let commands: Vec<Gate> = task.commands.iter().map(|command| Gate::shell("verification", command)).collect();
-        let mut evidence =
-            assess::gather_evidence(&self.pool.runner, workspace, &Gate::all(&self.session), &commands).await?;
-        let mut checks = Vec::new();
-        for (command, CommandResult { run, needs_users_tree }) in task.commands.iter().zip(&evidence.commands) {
-            let is_binding = task.binding_commands.contains(command);
-            if !run.passed {
-                workspace.warn(format!("{}: the verification command `{command}` failed", task.id));
-            }
-            if is_binding && run.passed && !needs_users_tree {
-                checks.push(command.clone());
-            } else if is_binding && !run.passed && run.has_run {
-                evidence.rejection.get_or_insert(Rejection::Red(failure_of("verification", None, run.clone())));
-            }
-        }
-        let question = Question {
-            call: call_for(workspace, Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence)),
-            criteria: &task.criteria,
-            needs_eval: task.has_eval_criteria,
-        };
-        let prompt = prompts::reviewer(plan, task, &job.summary, &evidence);
-        let reviewer = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt);
-        let review_turn = (self.session.settings.walk.serial_reviews == Some(true)).then_some(&self.reviewing);
-        let both = async |workspace: &mut Workspace| {
-            assess::verify_and_review(workspace, &question, &reviewer, APPROVAL, review_turn).await
-        };
-        let ((mut verification, review), put_back) = self.with_plan_protected(workspace, both).await?;
-        verification.void_if_changed(&put_back);
-        workspace.emit(verification.event());
-        if review.was_unable() {
-            workspace.warn(format!("{}: the reviewer was unable to review: {}", task.id, listed(review.lines())));
-        }
-        let verdicts = Verdicts { key: evidence.key, verification, review, rejection: evidence.rejection, checks };
-        self.act_on(workspace, job, verdicts, false).await
-    }
-
-    async fn act_on(
-        &self,
-        workspace: &mut Workspace,
-        job: &mut Job,
-        verdicts: Verdicts,
-        is_cleared: bool,
-    ) -> Result<Stage> {
-        if let Some(rejection @ Rejection::UserFiles(_)) = &verdicts.rejection {
-            return self.escalate(workspace, job, format!("cannot land: {}", rejection.summary())).await;
-        }
-        match decide(&verdicts, is_cleared) {
-            Decision::Stop(why) => self.escalate(workspace, job, why).await,
-            Decision::AskPerson(items) => {
-                let place = match workspace.is_private() {
-                    true => rollback::park(workspace, "waits for a person").await?.map(|parked| parked.reference),
-                    false => None,
-                };
-                let place =
-                    place.map_or("in the working tree".into(), |reference| format!("at `git show {reference}`"));
-                let message =
-                    format!("{} needs a person's judgement:\n{}\nThe work is {place}.", job.task.id, items.join("\n"));
-                workspace.keep_stage(&Job { stage: Stage::Shown(verdicts.into()), ..job.clone() })?;
-                Err(Halt::needs_person(message).hint(clear_advice(&job.task)).into())
-            }
-            Decision::Retry(items) => {
-                job.failed.push(items);
-                Ok(Stage::Retry)
-            }
-            Decision::Commit => Ok(Stage::Land(Record::new(&self.session, &job.task, &verdicts))),
-        }
-    }
-
-    async fn retry(&self, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
-        if let Some(met) = self.evaluate(workspace).await? {
-            workspace.keep_stage(&Job { stage: Stage::Implement, ..job.clone() })?;
-            return Err(met.into());
-        }
-        if REPAIRS.decide(job.failed.repairs(), 0) == RepairDecision::Repair {
-            return Ok(Stage::Implement);
-        }
-        let why = format!("failed after {}.\n{}", counted(job.failed.count(), "attempt"), job.failed.account());
-        self.escalate(workspace, job, why).await
-    }
-
-    /// Parks the work and stops the walk. The task stays in hand, so that the next walk begins with it.
-    async fn escalate(&self, workspace: &mut Workspace, job: &Job, why: String) -> Result<Stage> {
-        let parked = rollback::park(workspace, "the walk stopped").await?;
-        workspace.keep_stage(&Job { task: job.task.clone(), ..Job::default() })?;
-        rollback::restore(workspace).await?;
-        let recover = parked.map_or(String::new(), |parked| format!(" `{}` brings the work back.", parked.recover()));
-        let (id, why) = (&job.task.id, why.trim_end());
-        let message =
-            format!("{id} {why}\nYou must decide whether to change the task, do it yourself, or try again.{recover}");
-        Err(Halt::needs_person(message).hint("decide, then walk again").into())
-    }
-
-    /// The stage to go back to, unless the work has landed.
-    async fn land(&self, workspace: &mut Workspace, job: &mut Job, record: &Record) -> Result<Option<Stage>> {
-        if !workspace.has_landed() && snapshot::key(workspace).await? != record.key {
-            return Ok(Some(Stage::Judge));
-        }
-        let edit = |path: &str, text: &str| match path {
-            WORK_LOG => record.appended_to(text),
-            _ => plan::mark_done(text, &job.task),
-        };
-        let (mut gates, message) = (Gate::all(&self.session), || record.message.clone());
-        // These have passed on the judged tree, so they run again only if the work lands on another.
-        gates.extend(record.checks.iter().map(|command| Gate::shell("verification", command)));
-        let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: 1 };
-        let LandingOutcome::Rejected(rejection) = self.pool.lander.land(workspace, &landing).await? else {
-            return Ok(None);
-        };
-        match rejection {
-            Rejection::UserFiles(_) => Err(Halt { kind: HaltKind::NeedsPerson, ..rejection.halt() }.into()),
-            Rejection::Conflict(_) => {
-                let restart = |whereabouts: &str| {
-                    job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
-                    Job { stage: Stage::Retry, ..job.clone() }
-                };
-                self.pool.lander.begin_again(workspace, Redo::Alone, restart).await.map(|job| Some(job.stage))
-            }
-            _ => {
-                job.failed.push(vec![rejection.account()]);
-                Ok(Some(Stage::Retry))
-            }
-        }
-    }
-
-    /// The task is done whatever becomes of the evaluator, whose trouble only stops the next.
-    async fn finish(&self, workspace: &mut Workspace, task: &PlanTask) -> Result<()> {
-        self.route.borrow_mut().finish(&task.id);
-        let (done, all) = self.route.borrow().progress();
-        self.say(format!(
-            "{} done — {}. Progress: {done}/{all}.",
-            task.id,
-            one_line(&task.title).trim_end_matches('.')
-        ));
-        if let Some(stop) = self.evaluate(workspace).await.unwrap_or_else(|error| Some(Halt::of(&error))) {
-            self.stop.replace(Some(stop));
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -1,0 +1,66 @@
+//! What the walk tells the user: its opening lines, each new phase, and the closing report.
+
+use anyhow::Result;
+
+use super::preflight::unable_to_dispatch;
+use super::{WORK_LOG, Walk};
+use crate::formats::plain_text::{clip, counted, listed, one_line};
+use crate::formats::plan::PlanTask;
+use crate::model::halt::{Halt, HaltKind};
+
+/// Up to this many open tasks, the walk starts without a word.
+const FEW_TASKS: usize = 10;
+
+pub(super) fn announce(walk: &Walk) {
+    let open = walk.route.borrow().ahead().count();
+    if open > FEW_TASKS {
+        walk.say(format!("{open} open tasks in {}", walk.options.plan));
+    }
+    walk.session.info(match &walk.options.until {
+        Some(condition) => format!("an evaluator ends this walk once this holds: {condition}"),
+        None => "this walk is self-stop only: no --until condition was given".into(),
+    });
+}
+
+pub(super) fn enter_phase(walk: &Walk, task: &PlanTask) {
+    let before = walk.phase.replace(task.phase.clone()).or_else(|| walk.route.borrow().phase_before(task));
+    if let Some(phase) = task.phase.as_ref().filter(|phase| Some(*phase) != before.as_ref()) {
+        walk.say(format!("Entering {phase}"));
+    }
+}
+
+/// The closing report has four lines at most, so a longer reason is shown before it.
+pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
+    let halt = halt.map(unable_to_dispatch).or(walk.stop.take().filter(|stop| stop.kind != HaltKind::Cap));
+    let route = walk.route.borrow();
+    let (done, all) = route.progress();
+    if let Some(halt) = &halt
+        && halt.message.split_once('\n').is_some_and(|(_, rest)| !rest.is_empty())
+    {
+        walk.say(halt.message.clone());
+    }
+    let why = halt.as_ref().map(in_one_line);
+    let next = match (route.ahead().next(), why) {
+        (Some(task), Some(why)) => format!("{} — {}. Stopped: {why}", task.id, clip(&one_line(&task.title), 80)),
+        (_, Some(why)) => format!("none. Stopped: {why}"),
+        _ if done < all => format!("none. Passed over: {}", listed(route.passed_over())),
+        _ => "none. The plan is complete".into(),
+    };
+    walk.session.closing.replace(vec![
+        format!("Completed: {} in this run, {done} of {all} in all", counted(walk.session.ledger().tasks_done, "task")),
+        format!("Remaining: {}", counted(all - done, "task")),
+        format!("Next: {next}"),
+        format!("Log: {WORK_LOG}, and `agentic-loop logs {}`", walk.session.run.id),
+    ]);
+    match halt {
+        Some(halt) => Err(halt.into()),
+        None => Ok(format!("{done} of {} done", counted(all, "task"))),
+    }
+}
+
+/// Returns the first line of the reason, followed by the hint.
+fn in_one_line(halt: &Halt) -> String {
+    let first_line = halt.message.split('\n').next().unwrap_or_default();
+    let hint = halt.hint.as_ref().map_or(String::new(), |hint| format!("; {hint}"));
+    one_line(&format!("{}{hint}", first_line.trim_end_matches([':', '.'])))
+}
