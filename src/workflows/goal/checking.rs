@@ -4,16 +4,16 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::goal_document::PATH;
-use super::{Goal, Job, Stage, prompts};
+use super::{Goal, Job, Stage, hand_off, prompts, working};
 use crate::formats::goal_file::{Criterion, command_of};
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::formats::verification::Mark;
 use crate::kernel::gate::Gate;
-use crate::kernel::judge::assess;
+use crate::kernel::judge::assess::{self, Evidence};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::judge::review::Approval;
-use crate::kernel::judge::verify::Question;
+use crate::kernel::judge::verify::{Question, Verification};
 use crate::kernel::workspace::{Workspace, lifecycle, snapshot};
 use crate::model::ids::TreeKey;
 use crate::model::role::{Access, Role};
@@ -41,123 +41,126 @@ pub fn command_in(criterion: &str) -> Option<&str> {
     command_of(criterion, is_program)
 }
 
-impl Goal {
-    /// This stage's criteria in words, its bare checks, and then the commands of earlier stages, against regressions.
-    pub(super) fn due(&self) -> Vec<Due> {
-        let file = &self.goal_document.borrow().file;
-        let mut criteria: Vec<&Criterion> = file.due().into_iter().map(|index| &file.criteria[index]).collect();
-        criteria.sort_by_key(|criterion| criterion.is_bare_command());
-        let is_shipped = |criterion: &&Criterion| criterion.stage.is_some_and(|stage| stage < file.shipped);
-        criteria.extend(file.criteria.iter().filter(is_shipped).filter(|it| command_in(&it.text).is_some()));
-        let mut due: Vec<Due> = Vec::new();
-        for Criterion { text, .. } in criteria {
-            if due.iter().all(|earlier| earlier.text != *text) {
-                due.push(Due { text: text.clone(), command: command_in(text).map(str::to_owned) });
-            }
+/// Returns this stage's criteria in words, then its bare commands. Earlier stages' commands follow, to catch regressions.
+pub(super) fn due(goal: &Goal) -> Vec<Due> {
+    let file = &goal.document.borrow().file;
+    let mut criteria: Vec<&Criterion> = file.due().into_iter().map(|index| &file.criteria[index]).collect();
+    criteria.sort_by_key(|criterion| criterion.is_bare_command());
+    let is_shipped = |criterion: &&Criterion| criterion.stage.is_some_and(|stage| stage < file.shipped);
+    criteria.extend(file.criteria.iter().filter(is_shipped).filter(|it| command_in(&it.text).is_some()));
+    let mut due: Vec<Due> = Vec::new();
+    for Criterion { text, .. } in criteria {
+        if due.iter().all(|earlier| earlier.text != *text) {
+            due.push(Due { text: text.clone(), command: command_in(text).map(str::to_owned) });
         }
-        due
     }
+    due
+}
 
-    pub(super) async fn still_holds(&self, workspace: &mut Workspace, passed: &Passed) -> Result<bool> {
-        Ok(snapshot::key(workspace).await? == passed.key
-            && self.due().iter().all(|due| passed.criteria.contains(&due.text)))
+/// A verdict lapses when the files change or a criterion is added.
+pub(super) async fn still_holds(goal: &Goal, workspace: &mut Workspace, passed: &Passed) -> Result<bool> {
+    Ok(snapshot::key(workspace).await? == passed.key && due(goal).iter().all(|due| passed.criteria.contains(&due.text)))
+}
+
+pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
+    let due = due(goal);
+    if due.is_empty() {
+        return Ok(Stage::Plan);
     }
+    lifecycle::rebase(workspace).await?;
+    let criteria: Vec<String> = due.iter().map(|due| due.text.clone()).collect();
+    let evidence =
+        assess::gather_evidence(&goal.pool.runner, workspace, &Gate::all(&goal.session), &checks(&due)).await?;
+    let call =
+        goal.call(workspace, Role::Verifier, Access::Inspect, prompts::verifier(&goal.document.borrow(), &evidence));
+    let mut verification =
+        assess::verify(workspace, &Question { call, criteria: &criteria, needs_eval: false }).await?;
+    apply_command_results(&mut verification, &due, &evidence);
+    workspace.emit(verification.event());
+    tick_criteria(goal, &verification)?;
 
-    pub(super) async fn verify(&self, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-        let due = self.due();
-        if due.is_empty() {
-            return Ok(Stage::Plan);
-        }
-        lifecycle::rebase(workspace).await?;
-        let criteria: Vec<String> = due.iter().map(|due| due.text.clone()).collect();
-        let evidence =
-            assess::gather_evidence(&self.pool.runner, workspace, &Gate::all(&self.session), &checks(&due)).await?;
-        let call = self.call(
-            workspace,
-            Role::Verifier,
-            Access::Inspect,
-            prompts::verifier(&self.goal_document.borrow(), &evidence),
-        );
-        let mut verification =
-            assess::verify(workspace, &Question { call, criteria: &criteria, needs_eval: false }).await?;
-        // What the loop saw outranks what a model says, either way.
-        let checked = verification.judged.iter_mut().zip(&due).filter(|(_, due)| due.command.is_some());
-        for ((judged, _), run) in checked.zip(evidence.commands.iter().map(|result| &result.run)) {
-            (judged.mark, judged.evidence) = match run.passed {
-                true => (Mark::Pass, "the loop ran the command, and it succeeded".into()),
-                false => (
-                    Mark::Fail,
-                    format!("the loop ran the command, and it failed\n{}", clip_start(run.output.trim(), 4000)),
-                ),
-            };
-        }
-        workspace.emit(verification.event());
-        self.goal_document.borrow_mut().update(&self.session, |file| {
-            for criterion in &mut file.criteria {
-                let judged = verification.judged.iter().find(|judged| judged.criterion == criterion.text);
-                criterion.is_ticked = judged.map_or(criterion.is_ticked, |judged| judged.mark == Mark::Pass);
-            }
-        })?;
-
-        let mut failures = verification.lines(&[Mark::Fail]);
-        failures.extend(evidence.rejection.iter().map(Rejection::account));
-        if !failures.is_empty() {
-            return self.after_failure(workspace, job, failures, verification.count(Mark::Pass)).await;
-        }
-        let open = verification.lines(&[Mark::Inconclusive, Mark::Human]);
-        if !open.is_empty() {
-            job.failed.push(open);
-            let advice =
-                format!("make it checkable in {PATH}, best with a command, or check it yourself and remove it");
-            return self.hand_off(workspace, job, Stage::Verify, "a criterion is inconclusive".into(), &advice).await;
-        }
-        Ok(Stage::Review(Passed { key: evidence.key, criteria, evidence: verification.lines(&[Mark::Pass]) }))
+    let mut failures = verification.lines(&[Mark::Fail]);
+    failures.extend(evidence.rejection.iter().map(Rejection::account));
+    if !failures.is_empty() {
+        return after_failure(goal, workspace, job, failures, verification.count(Mark::Pass)).await;
     }
+    let open = verification.lines(&[Mark::Inconclusive, Mark::Human]);
+    if !open.is_empty() {
+        job.failed.push(open);
+        let advice = format!("make it checkable in {PATH}, best with a command, or check it yourself and remove it");
+        return hand_off::to_person(workspace, job, Stage::Verify, "a criterion is inconclusive".into(), &advice).await;
+    }
+    Ok(Stage::Review(Passed { key: evidence.key, criteria, evidence: verification.lines(&[Mark::Pass]) }))
+}
 
-    pub(super) async fn review(&self, workspace: &mut Workspace, job: &mut Job, passed: Passed) -> Result<Stage> {
-        if !self.still_holds(workspace, &passed).await? {
-            return Ok(Stage::Verify);
-        }
-        let patch = snapshot::patch(workspace).await?;
-        let prompt = prompts::reviewer(&self.goal_document.borrow(), job, &passed.evidence, &patch);
-        let call = self.call(workspace, Role::Reviewer, Access::ReadOnly, prompt);
-        let review = assess::review(workspace, &call, Approval::NoMajorFinding).await?;
-        if review.passes(Approval::NoMajorFinding) {
-            return Ok(Stage::Ship(passed));
-        }
-        let gap = if !review.changed.is_empty() {
-            review.summary()
-        } else if review.was_unable() {
-            format!("the reviewer was unable to review: {}", listed(review.lines()))
+/// Where the loop ran a criterion's command, the result outranks what the verifier says, for better or worse.
+fn apply_command_results(verification: &mut Verification, due: &[Due], evidence: &Evidence) {
+    let with_command = verification.judged.iter_mut().zip(due).filter(|(_, due)| due.command.is_some());
+    for ((judged, _), result) in with_command.zip(&evidence.commands) {
+        if result.run.passed {
+            judged.mark = Mark::Pass;
+            judged.evidence = "the loop ran the command, and it succeeded".into();
         } else {
-            let findings = [review.summary()].into_iter().chain(review.lines());
-            return self.after_failure(workspace, job, findings.collect(), passed.criteria.len()).await;
-        };
-        job.failed.push(vec![gap]);
-        let advice = "have it reviewed again, perhaps by another `roles.reviewer`";
-        self.hand_off(workspace, job, Stage::Review(passed), "the work has no review".into(), advice).await
+            let output = clip_start(result.run.output.trim(), 4000);
+            judged.mark = Mark::Fail;
+            judged.evidence = format!("the loop ran the command, and it failed\n{output}");
+        }
     }
+}
 
-    pub(super) async fn after_failure(
-        &self,
-        workspace: &mut Workspace,
-        job: &mut Job,
-        failures: Vec<String>,
-        passing: usize,
-    ) -> Result<Stage> {
-        let idle_repairs = job.stagnation.observe(passing, &failures);
-        job.failed.push(failures);
-        let policy = RepairPolicy { most_repairs: self.most_repairs(), most_idle_repairs: Some(2) };
-        let why = match policy.decide(job.failed.repairs(), idle_repairs) {
-            RepairDecision::Repair => return Ok(Stage::Repair),
-            RepairDecision::Stagnant => {
-                "stagnation: two repairs in a row left the same failure, and no more criteria pass".into()
+/// Records the verdicts in the goal file. A criterion that was not judged keeps its mark.
+fn tick_criteria(goal: &Goal, verification: &Verification) -> Result<()> {
+    goal.document.borrow_mut().update(&goal.session, |file| {
+        for criterion in &mut file.criteria {
+            if let Some(judged) = verification.judged.iter().find(|judged| judged.criterion == criterion.text) {
+                criterion.is_ticked = judged.mark == Mark::Pass;
             }
-            RepairDecision::UsedUp => format!("the goal is not met after {}", counted(job.failed.repairs(), "repair")),
-        };
-        let advice = format!(
-            "change the goal or its criteria in {PATH}, send a hint with `agentic-loop tell`, or let it try again"
-        );
-        self.hand_off(workspace, job, Stage::Verify, why, &advice).await
+        }
+    })
+}
+
+pub(super) async fn review(goal: &Goal, workspace: &mut Workspace, job: &mut Job, passed: Passed) -> Result<Stage> {
+    if !still_holds(goal, workspace, &passed).await? {
+        return Ok(Stage::Verify);
     }
+    let patch = snapshot::patch(workspace).await?;
+    let prompt = prompts::reviewer(&goal.document.borrow(), job, &passed.evidence, &patch);
+    let call = goal.call(workspace, Role::Reviewer, Access::ReadOnly, prompt);
+    let review = assess::review(workspace, &call, Approval::NoMajorFinding).await?;
+    if review.passes(Approval::NoMajorFinding) {
+        return Ok(Stage::Ship(passed));
+    }
+    let gap = if !review.changed.is_empty() {
+        review.summary()
+    } else if review.was_unable() {
+        format!("the reviewer was unable to review: {}", listed(review.lines()))
+    } else {
+        let findings = [review.summary()].into_iter().chain(review.lines());
+        return after_failure(goal, workspace, job, findings.collect(), passed.criteria.len()).await;
+    };
+    job.failed.push(vec![gap]);
+    let advice = "have it reviewed again, perhaps by another `roles.reviewer`";
+    hand_off::to_person(workspace, job, Stage::Review(passed), "the work has no review".into(), advice).await
+}
+
+pub(super) async fn after_failure(
+    goal: &Goal,
+    workspace: &mut Workspace,
+    job: &mut Job,
+    failures: Vec<String>,
+    passing: usize,
+) -> Result<Stage> {
+    let idle_repairs = job.stagnation.observe(passing, &failures);
+    job.failed.push(failures);
+    let policy = RepairPolicy { most_repairs: working::most_repairs(goal), most_idle_repairs: Some(2) };
+    let why = match policy.decide(job.failed.repairs(), idle_repairs) {
+        RepairDecision::Repair => return Ok(Stage::Repair),
+        RepairDecision::Stagnant => {
+            "stagnation: two repairs in a row left the same failure, and no more criteria pass".into()
+        }
+        RepairDecision::UsedUp => format!("the goal is not met after {}", counted(job.failed.repairs(), "repair")),
+    };
+    let advice =
+        format!("change the goal or its criteria in {PATH}, send a hint with `agentic-loop tell`, or let it try again");
+    hand_off::to_person(workspace, job, Stage::Verify, why, &advice).await
 }

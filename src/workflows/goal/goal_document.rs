@@ -26,8 +26,8 @@ pub struct Request {
 
 pub struct GoalDocument {
     pub file: GoalFile,
-    /// For its encoding.
-    document: Document,
+    /// The file as it was read, which is kept so that it is written in the same encoding.
+    source: Document,
 }
 
 impl GoalDocument {
@@ -35,40 +35,40 @@ impl GoalDocument {
         files::read_document(&repository.git.file(PATH), files::TASK_FILE_LIMIT)?.map(Self::parse).transpose()
     }
 
-    fn parse(document: Document) -> Result<Self, Halt> {
-        let file = GoalFile::parse(&document.text).map_err(|(line, problem)| {
+    fn parse(source: Document) -> Result<Self, Halt> {
+        let file = GoalFile::parse(&source.text).map_err(|(line, problem)| {
             Halt::bad_input(format!("{PATH}:{line}: {problem}")).hint(
                 "correct the file, which needs only a goal and a `- [ ]` list, or replace it with `goal TEXT --yes`",
             )
         })?;
-        Ok(Self { file, document })
+        Ok(Self { file, source })
     }
 
-    /// The goal that `request` comes to, without writing it.
+    /// Returns the goal that `request` comes to, without writing it.
     pub fn draft(repository: &Repository, request: &Request) -> Result<Option<Self>, Halt> {
-        let goal_document = match &request.goal {
+        let document = match &request.goal {
             Some(goal) => Some(Self::parse(Document::default().with_text(GoalFile::compose(goal, &[])))?),
             None => Self::read(repository)?,
         };
-        let Some(mut goal_document) = goal_document else { return Ok(None) };
-        goal_document.add_criteria(&request.criteria)?;
-        goal_document.file.allow.extend(request.allow.iter().cloned());
-        goal_document.file.allow.sort();
-        goal_document.file.allow.dedup();
-        Ok(Some(goal_document))
+        let Some(mut document) = document else { return Ok(None) };
+        document.add_criteria(&request.criteria)?;
+        document.file.allow.extend(request.allow.iter().cloned());
+        document.file.allow.sort();
+        document.file.allow.dedup();
+        Ok(Some(document))
     }
 
     pub(super) fn open(session: &Session, request: &Request) -> Result<Option<Self>> {
-        let Some(mut goal_document) = Self::draft(&session.repository, request)? else { return Ok(None) };
+        let Some(mut document) = Self::draft(&session.repository, request)? else { return Ok(None) };
         if request.goal.is_some() && session.repository.git.file(PATH).exists() {
             session
                 .info(format!("the goal that this replaces is in {}", session.repository.keep_copy(PATH)?.display()));
         }
-        goal_document.write(session)?;
-        Ok(Some(goal_document))
+        document.write(session)?;
+        Ok(Some(document))
     }
 
-    /// Adds those that it does not hold yet, as criteria of the whole goal.
+    /// Adds the criteria that the file does not hold yet, as criteria of the whole goal.
     pub(super) fn add_criteria(&mut self, criteria: &[String]) -> Result<(), Halt> {
         let is_new =
             |text: &&String| !text.trim().is_empty() && self.file.criteria.iter().all(|it| it.text != text.trim());
@@ -76,17 +76,18 @@ impl GoalDocument {
         if new.is_empty() { Ok(()) } else { self.add_section("Acceptance criteria", &new) }
     }
 
-    /// The same for the stage in hand, which may have been written with a title only.
+    /// Adds criteria to the stage in hand, which may have been written with a title only.
     pub(super) fn add_criteria_to_stage(&mut self, criteria: &[String]) -> Result<(), Halt> {
         let Some(text) = goal_file::with_stage_criteria(&self.file.render(), self.file.shipped, criteria) else {
             return self.add_criteria(criteria);
         };
-        Self::parse(self.document.with_text(text)).map(|goal_document| *self = goal_document)
+        *self = Self::parse(self.source.with_text(text))?;
+        Ok(())
     }
 
     pub(super) fn add_section(&mut self, heading: &str, criteria: &[String]) -> Result<(), Halt> {
         let added =
-            Self::parse(self.document.with_text(goal_file::with_section(&self.file.render(), heading, criteria)))?;
+            Self::parse(self.source.with_text(goal_file::with_section(&self.file.render(), heading, criteria)))?;
         if added.file.criteria.len() == self.file.criteria.len() {
             return Err(Halt::bad_input(format!("{PATH} ends inside a code fence or a comment")).hint("close it"));
         }
@@ -95,18 +96,28 @@ impl GoalDocument {
     }
 
     pub(super) fn write(&mut self, session: &Session) -> Result<()> {
-        *self = Self::parse(self.document.with_text(self.file.render()))?;
-        let (path, bytes) = (session.repository.git.file(PATH), self.document.encode());
+        *self = Self::parse(self.source.with_text(self.file.render()))?;
+        let path = session.repository.git.file(PATH);
+        let bytes = self.source.encode();
         if files::read_optional(&path)?.as_deref() == Some(&bytes) { Ok(()) } else { files::replace(&path, &bytes) }
     }
 
-    /// Takes in what was added to the file meanwhile, undoes what was taken from it, and records `change`.
+    /// Takes in what was added to the file meanwhile, and undoes what was taken from it.
+    pub(super) fn refresh(&mut self, session: &Session) -> Result<()> {
+        self.update(session, |_| {})
+    }
+
+    /// Does what `refresh` does, and records `change` too.
     pub(super) fn update(&mut self, session: &Session, change: impl FnOnce(&mut GoalFile)) -> Result<()> {
         match Self::read(&session.repository) {
             Ok(Some(edited)) if edited.file.keeps(&self.file) => *self = edited,
             Ok(None) => session.warn(format!("{PATH} was deleted and is put back; `agentic-loop stop` ends a goal")),
             edited => {
-                self.file.needs_upgrade |= edited.is_ok_and(|edited| edited.is_some_and(|it| it.file.needs_upgrade));
+                if let Ok(Some(edited)) = edited
+                    && edited.file.needs_upgrade
+                {
+                    self.file.needs_upgrade = true;
+                }
                 session.warn(format!(
                     "{PATH} is put back: while a goal runs, its criteria can only be added to. The changed version is {}",
                     session.repository.keep_copy(PATH)?.display()
@@ -121,7 +132,9 @@ impl GoalDocument {
         let path = session.repository.git.file(PATH);
         files::remove(&path)?;
         // Only folders that are now empty go with it.
-        path.ancestors().skip(1).take(2).for_each(|folder| drop(std::fs::remove_dir(folder)));
+        for folder in path.ancestors().skip(1).take(2) {
+            let _ = std::fs::remove_dir(folder);
+        }
         Ok(())
     }
 

@@ -1,10 +1,13 @@
-//! `goal`: works in a private worktree until every criterion holds, and only then moves the branch.
+//! `goal`: works in a private repository until every criterion holds, and only then moves the branch.
 
 mod checking;
 pub mod goal_document;
+mod hand_off;
 mod planning;
 mod prompts;
 mod replacing;
+mod shipping;
+mod splitting;
 mod working;
 
 use std::cell::{Cell, RefCell};
@@ -44,7 +47,7 @@ enum Stage {
     #[default]
     Discover,
     Plan,
-    /// The goal is too large for one commit. With the stages that the planner proposed, if it has been asked.
+    /// The goal is too large for one commit. This holds the planner's proposal, if it has been asked.
     Split(Option<GoalPlan>),
     Execute,
     Verify,
@@ -70,16 +73,17 @@ struct Job {
 enum End {
     Shipped,
     Replaced,
-    /// With the reason that the run ends.
+    /// The run ends, for this reason.
     Closed(String),
 }
 
+/// What every step toward one goal shares.
 struct Goal {
     session: Rc<Session>,
     pool: WorkerPool,
-    goal_document: RefCell<GoalDocument>,
+    document: RefCell<GoalDocument>,
     replaces_unasked: bool,
-    /// Retries after transient errors in this iteration.
+    /// How many retries after transient errors this iteration has had.
     retries: Cell<u32>,
 }
 
@@ -92,27 +96,19 @@ pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
 }
 
 async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Result<String> {
-    let Some(goal_document) = GoalDocument::open(&session, &request)? else {
-        // The last process got as far as deleting the file, or else the user deleted it.
-        let close = async |workspace: &mut Workspace| match workspace.has_landed() {
-            true => Ok(None),
-            false => rollback::park(workspace, "the goal file is gone").await,
-        };
-        for assignment in pool.pending() {
-            pool.work(assignment.task, true, close).await?;
-        }
+    let Some(document) = GoalDocument::open(&session, &request)? else {
+        close_unfinished_work(&pool).await?;
         return Ok("no goal is left to work on".into());
     };
     let replaces_unasked = request.replaces_unasked;
-    let goal =
-        Goal { session, pool, goal_document: RefCell::new(goal_document), replaces_unasked, retries: Cell::new(0) };
+    let goal = Goal { session, pool, document: RefCell::new(document), replaces_unasked, retries: Cell::new(0) };
     loop {
-        let task = goal.goal_document.borrow().task();
+        let task = goal.document.borrow().task();
         goal.pool.abandon(|assignment| assignment.task.text != task.text).await?;
         if goal.pool.pending().is_empty() {
             budget::check_tasks(&goal.session, 0)?;
         }
-        match goal.pool.work(task, true, async |workspace| goal.work(workspace).await).await {
+        match goal.pool.work(task, true, async |workspace| work(&goal, workspace).await).await {
             Ok(End::Closed(reason)) => return Ok(reason),
             Ok(End::Shipped | End::Replaced) => {}
             Err(error) if Halt::is_cap(&error) => {
@@ -126,65 +122,57 @@ async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Res
 }
 
 impl Goal {
-    /// These are the only transitions: each step returns the one that follows it.
-    async fn work(&self, workspace: &mut Workspace) -> Result<End> {
-        let job =
-            workspace.stage()?.unwrap_or(Job { section: self.goal_document.borrow().file.shipped, ..Job::default() });
-        workspace.emit(Event::TaskStarted { open: 0 });
-        drive(workspace, job, async |workspace, mut job| {
-            let is_shipping = matches!(job.stage, Stage::Ship(_));
-            if !is_shipping && self.is_replaced_by_instruction(workspace).await? {
-                return Ok(Next::Done(End::Replaced));
-            }
-            if !is_shipping
-                && self.goal_document.borrow().file.needs_upgrade
-                && !matches!(job.stage, Stage::Discover | Stage::Split(_))
-            {
-                return Ok(Next::Go(Job { stage: Stage::Split(None), ..job }));
-            }
-            let next = match job.stage.clone() {
-                Stage::Discover => self.discover(workspace, &mut job).await.map(Next::Go),
-                Stage::Plan => self.plan(workspace, &mut job).await.map(Next::Go),
-                Stage::Split(proposal) => self.split(workspace, &mut job, proposal).await,
-                Stage::Execute => self.execute(workspace, &job).await.map(Next::Go),
-                Stage::Verify => self.verify(workspace, &mut job).await.map(Next::Go),
-                Stage::Review(passed) => self.review(workspace, &mut job, passed).await.map(Next::Go),
-                Stage::Repair => self.repair(workspace, &job).await.map(Next::Go),
-                Stage::Ship(passed) => self.ship(workspace, &mut job, &passed).await,
-            };
-            if !matches!(next, Ok(Next::Done(_))) {
-                self.goal_document.borrow_mut().update(&self.session, |_| {})?;
-            }
-            Ok(match next? {
-                Next::Go(stage) => Next::Go(Job { stage, ..job }),
-                Next::Done(end) => Next::Done(end),
-            })
-        })
-        .await
-    }
-
     fn call(&self, workspace: &Workspace, role: Role, access: Access, prompt: Prompt) -> Call<'_> {
         Call { backoff: BACKOFF, shared_retries: Some(&self.retries), ..call_for(workspace, role, access, prompt) }
     }
+}
 
-    /// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
-    async fn hand_off(
-        &self,
-        workspace: &mut Workspace,
-        job: &Job,
-        resume: Stage,
-        why: String,
-        advice: &str,
-    ) -> Result<Stage> {
-        workspace.keep_stage(&Job {
-            stage: resume,
-            failed: Attempts::default(),
-            stagnation: Stagnation::default(),
-            ..job.clone()
-        })?;
-        rollback::park(workspace, "handed off").await?;
-        let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
-        let message = format!("{why}{account}\nYou must decide: {advice}.");
-        Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())
+/// The goal file is gone: either the last process got as far as deleting it, or the user deleted it.
+async fn close_unfinished_work(pool: &WorkerPool) -> Result<()> {
+    let close = async |workspace: &mut Workspace| {
+        if !workspace.has_landed() {
+            rollback::park(workspace, "the goal file is gone").await?;
+        }
+        Ok(())
+    };
+    for assignment in pool.pending() {
+        pool.work(assignment.task, true, close).await?;
     }
+    Ok(())
+}
+
+/// These are the only transitions: each step returns the one that follows it.
+async fn work(goal: &Goal, workspace: &mut Workspace) -> Result<End> {
+    let job = workspace.stage()?.unwrap_or(Job { section: goal.document.borrow().file.shipped, ..Job::default() });
+    workspace.emit(Event::TaskStarted { open: 0 });
+    drive(workspace, job, async |workspace, mut job| {
+        let is_shipping = matches!(job.stage, Stage::Ship(_));
+        if !is_shipping && replacing::is_replaced_by_instruction(goal, workspace).await? {
+            return Ok(Next::Done(End::Replaced));
+        }
+        if !is_shipping
+            && goal.document.borrow().file.needs_upgrade
+            && !matches!(job.stage, Stage::Discover | Stage::Split(_))
+        {
+            return Ok(Next::Go(Job { stage: Stage::Split(None), ..job }));
+        }
+        let next = match job.stage.clone() {
+            Stage::Discover => planning::discover(goal, workspace, &mut job).await.map(Next::Go),
+            Stage::Plan => planning::plan(goal, workspace, &mut job).await.map(Next::Go),
+            Stage::Split(proposal) => splitting::split(goal, workspace, &mut job, proposal).await,
+            Stage::Execute => working::execute(goal, workspace, &job).await.map(Next::Go),
+            Stage::Verify => checking::verify(goal, workspace, &mut job).await.map(Next::Go),
+            Stage::Review(passed) => checking::review(goal, workspace, &mut job, passed).await.map(Next::Go),
+            Stage::Repair => working::repair(goal, workspace, &job).await.map(Next::Go),
+            Stage::Ship(passed) => shipping::ship(goal, workspace, &mut job, &passed).await,
+        };
+        if !matches!(next, Ok(Next::Done(_))) {
+            goal.document.borrow_mut().refresh(&goal.session)?;
+        }
+        Ok(match next? {
+            Next::Go(stage) => Next::Go(Job { stage, ..job }),
+            Next::Done(end) => Next::Done(end),
+        })
+    })
+    .await
 }

@@ -12,16 +12,16 @@ const PROPOSE_CRITERIA: &str = "The user gave no criteria in words. Propose them
     backticks; the loop runs it at the project's root, and exit code 0 is a pass.";
 const STAGES: &str = r#"add `"stages": [{"title": "...", "criteria": ["..."]}]`, two or more in order, and leave `steps` empty. Each stage is planned, verified and committed on its own."#;
 
-fn about(instructions: &str, goal_document: &GoalDocument) -> Prompt {
-    let stage = goal_document.file.stage().map(|title| {
+fn about(instructions: &str, document: &GoalDocument) -> Prompt {
+    let stage = document.file.stage().map(|title| {
         format!(
             "Only stage {} is in hand: {title}. Earlier stages are committed, and later ones are not yours.",
-            goal_document.file.shipped + 1
+            document.file.shipped + 1
         )
     });
     Prompt::new(instructions)
         .with_project_rules()
-        .quoted("The goal file", &readable_lines(&goal_document.file.text))
+        .quoted("The goal file", &readable_lines(&document.file.text))
         .section("The stage", &stage.unwrap_or_default())
 }
 
@@ -38,43 +38,45 @@ fn with_key(prompt: Prompt, key: &str) -> Prompt {
     prompt.section("Your idempotency key", &advice)
 }
 
-pub fn discoverer(goal_document: &GoalDocument, gates: &str, earlier: &str) -> Prompt {
-    about(include_str!("../../../prompts/goal/discoverer.md"), goal_document)
+pub fn discoverer(document: &GoalDocument, gates: &str, earlier: &str) -> Prompt {
+    about(include_str!("../../../prompts/goal/discoverer.md"), document)
         .quoted("The project's gates before any change", gates)
         .quoted("Earlier attempts, from the journal", earlier)
 }
 
-pub fn planner(goal_document: &GoalDocument, job: &Job, proposes_criteria: bool) -> Prompt {
-    let size = match (goal_document.file.stages.is_empty(), goal_document.file.needs_upgrade) {
-        (false, _) => String::new(),
-        (true, true) => format!("This goal is too large for one commit, so {STAGES}"),
-        (true, false) => format!("Only if this goal is too large for one commit that a person could review, {STAGES}"),
+pub fn planner(document: &GoalDocument, job: &Job, proposes_criteria: bool) -> Prompt {
+    let size = if !document.file.stages.is_empty() {
+        String::new()
+    } else if document.file.needs_upgrade {
+        format!("This goal is too large for one commit, so {STAGES}")
+    } else {
+        format!("Only if this goal is too large for one commit that a person could review, {STAGES}")
     };
-    about(include_str!("../../../prompts/goal/planner.md"), goal_document)
+    about(include_str!("../../../prompts/goal/planner.md"), document)
         .quoted("What the discoverer found", &job.discovery)
         .quoted("Failures so far", &job.failed.history())
         .section("Criteria", if proposes_criteria { PROPOSE_CRITERIA } else { "They are set. Leave `criteria` empty." })
         .section("Size", &size)
 }
 
-pub fn executor(goal_document: &GoalDocument, job: &Job, key: &str) -> Prompt {
-    let prompt = with_plan(about(include_str!("../../../prompts/goal/executor.md"), goal_document), job);
+pub fn executor(document: &GoalDocument, job: &Job, key: &str) -> Prompt {
+    let prompt = with_plan(about(include_str!("../../../prompts/goal/executor.md"), document), job);
     with_key(prompt, key).quoted("Why an earlier attempt was taken out of the tree", &job.failed.last().join("\n"))
 }
 
-pub fn repairer(goal_document: &GoalDocument, job: &Job, key: &str, most: usize) -> Prompt {
-    with_key(with_plan(about(include_str!("../../../prompts/goal/repairer.md"), goal_document), job), key)
+pub fn repairer(document: &GoalDocument, job: &Job, key: &str, most: usize) -> Prompt {
+    with_key(with_plan(about(include_str!("../../../prompts/goal/repairer.md"), document), job), key)
         .section("This repair", &format!("This is repair attempt {} of {most}.", job.failed.count()))
         .quoted("What each attempt so far left failing", &job.failed.history())
         .quoted("The failures to fix", &job.failed.last().join("\n"))
 }
 
-pub fn verifier(goal_document: &GoalDocument, evidence: &Evidence) -> Prompt {
-    evidence.add_to(about(VERIFIER, goal_document))
+pub fn verifier(document: &GoalDocument, evidence: &Evidence) -> Prompt {
+    evidence.add_to(about(VERIFIER, document))
 }
 
-pub fn reviewer(goal_document: &GoalDocument, job: &Job, verified: &[String], patch: &str) -> Prompt {
-    with_plan(about(include_str!("../../../prompts/goal/reviewer.md"), goal_document), job)
+pub fn reviewer(document: &GoalDocument, job: &Job, verified: &[String], patch: &str) -> Prompt {
+    with_plan(about(include_str!("../../../prompts/goal/reviewer.md"), document), job)
         .quoted("What verification found", &verified.join("\n"))
         .quoted("The change", patch)
 }

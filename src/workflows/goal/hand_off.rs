@@ -1,0 +1,28 @@
+//! Ends the run when only a person can decide how the goal goes on.
+
+use anyhow::Result;
+
+use super::{Job, Stage};
+use crate::kernel::judge::repair::{Attempts, Stagnation};
+use crate::kernel::workspace::{Workspace, rollback};
+use crate::model::halt::Halt;
+
+/// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
+pub(super) async fn to_person(
+    workspace: &mut Workspace,
+    job: &Job,
+    resume: Stage,
+    why: String,
+    advice: &str,
+) -> Result<Stage> {
+    workspace.keep_stage(&Job {
+        stage: resume,
+        failed: Attempts::default(),
+        stagnation: Stagnation::default(),
+        ..job.clone()
+    })?;
+    rollback::park(workspace, "handed off").await?;
+    let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
+    let message = format!("{why}{account}\nYou must decide: {advice}.");
+    Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())
+}

@@ -1,0 +1,87 @@
+//! Lands verified work on the user's branch, and records in the goal file that the stage has shipped.
+
+use anyhow::Result;
+
+use super::checking::{self, Passed};
+use super::{End, Goal, Job, Stage, hand_off};
+use crate::formats::plain_text::{clip, one_line};
+use crate::kernel::gate::Gate;
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::repair::Attempts;
+use crate::kernel::landing::{Landing, LandingOutcome, Redo};
+use crate::kernel::session::driver::Next;
+use crate::kernel::workspace::Workspace;
+
+/// This is safe to repeat: landing is, and the goal file records which stage has shipped rather than counting up.
+pub(super) async fn ship(
+    goal: &Goal,
+    workspace: &mut Workspace,
+    job: &mut Job,
+    passed: &Passed,
+) -> Result<Next<Stage, End>> {
+    let file = goal.document.borrow().file.clone();
+    if file.shipped > job.section {
+        return Ok(Next::Done(End::Shipped));
+    }
+    if !workspace.has_landed() && !checking::still_holds(goal, workspace, passed).await? {
+        return Ok(Next::Go(Stage::Verify));
+    }
+    // An instruction that came too late for the last call is still about this goal.
+    if !workspace.has_landed() && !workspace.session().store().instructions()?.is_empty() {
+        return Ok(Next::Go(Stage::Execute));
+    }
+    let mut gates = Gate::all(&goal.session);
+    // These have passed on the verified tree, so they run again only if the work lands on another.
+    gates.extend(checking::checks(&checking::due(goal)));
+    let message = || commit_message(goal, passed);
+    match goal.pool.lander.land(workspace, &Landing { tasks: 1, ..Landing::new(&gates, &message) }).await? {
+        LandingOutcome::Landed if file.is_last_stage() => {
+            goal.document.borrow().delete(&goal.session)?;
+            Ok(Next::Done(End::Closed(format!("the goal is met: {}", workspace.task().title))))
+        }
+        LandingOutcome::Landed => {
+            goal.document.borrow_mut().update(&goal.session, |file| file.shipped = job.section + 1)?;
+            Ok(Next::Done(End::Shipped))
+        }
+        LandingOutcome::Rejected(rejection) => {
+            after_rejection(goal, workspace, job, passed, &rejection).await.map(Next::Go)
+        }
+    }
+}
+
+async fn after_rejection(
+    goal: &Goal,
+    workspace: &mut Workspace,
+    job: &mut Job,
+    passed: &Passed,
+    rejection: &Rejection,
+) -> Result<Stage> {
+    match rejection {
+        Rejection::UserFiles(_) => {
+            let why = format!("every criterion passes, but {}", rejection.summary());
+            job.failed = Attempts::default();
+            hand_off::to_person(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes").await
+        }
+        Rejection::Conflict(_) => {
+            let restart = |whereabouts: &str| {
+                job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
+                Job { stage: Stage::Execute, ..job.clone() }
+            };
+            let restarted = goal.pool.lander.begin_again(workspace, Redo::BesideOthers, restart).await?;
+            Ok(restarted.stage)
+        }
+        _ => checking::after_failure(goal, workspace, job, vec![rejection.account()], passed.criteria.len()).await,
+    }
+}
+
+fn commit_message(goal: &Goal, passed: &Passed) -> String {
+    let document = goal.document.borrow();
+    let subject = match document.file.stage() {
+        Some(stage) => format!("goal, stage {}: {stage}", document.file.shipped + 1),
+        None => format!("goal: {}", document.title()),
+    };
+    let criteria: String = passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
+    let prefix = &goal.session.settings.commits.prefix;
+    let statement = one_line(&document.file.goal);
+    format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&statement, 2000))
+}
