@@ -8,11 +8,14 @@ use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::store::files;
 
+const POETRY_PYTHON: &str = "poetry run python";
+const VENV_PYTHON: &str = if cfg!(windows) { r".venv\Scripts\python.exe" } else { ".venv/bin/python" };
+
 #[derive(Debug, Default)]
 pub struct Detected {
     pub engine: Option<EngineKind>,
     pub gates: Gates,
-    /// What a fresh worktree needs before the gates can run.
+    /// What a new private repository or gate checkout needs before the gates can run.
     pub setup: Option<String>,
     pub copy: Vec<String>,
 }
@@ -27,7 +30,8 @@ impl Detected {
             .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or pass --config")
         })?;
         let mut file = ConfigFile { engine: Some(engine), gates: self.gates, ..ConfigFile::default() };
-        (file.parallel.setup, file.parallel.copy) = (self.setup, self.copy);
+        file.parallel.setup = self.setup;
+        file.parallel.copy = self.copy;
         Ok(file)
     }
 }
@@ -93,12 +97,16 @@ fn node(project: &Project<'_>) -> Option<Detected> {
     let uses = |tool: &str, lock: &str| {
         project.has(lock) || package["packageManager"].as_str().is_some_and(|it| it.starts_with(tool))
     };
-    let (tool, install) = match () {
-        () if uses("pnpm", "pnpm-lock.yaml") => ("pnpm", "pnpm install --frozen-lockfile"),
-        () if project.has(".yarnrc.yml") => ("yarn", "yarn install --immutable"),
-        () if uses("yarn", "yarn.lock") => ("yarn", "yarn install --frozen-lockfile"),
-        () if project.has("package-lock.json") => ("npm", "npm ci"),
-        () => ("npm", "npm install --no-package-lock"),
+    let (tool, install) = if uses("pnpm", "pnpm-lock.yaml") {
+        ("pnpm", "pnpm install --frozen-lockfile")
+    } else if project.has(".yarnrc.yml") {
+        ("yarn", "yarn install --immutable")
+    } else if uses("yarn", "yarn.lock") {
+        ("yarn", "yarn install --frozen-lockfile")
+    } else if project.has("package-lock.json") {
+        ("npm", "npm ci")
+    } else {
+        ("npm", "npm install --no-package-lock")
     };
     // `npm init` writes a test script that only fails.
     let has = |script: &str| package["scripts"][script].as_str().is_some_and(|it| !it.contains("no test specified"));
@@ -126,24 +134,11 @@ fn python(project: &Project<'_>) -> Option<Detected> {
         return None;
     }
     let mentions = |word: &str| manifests.iter().any(|text| text.contains(word));
-    let local = if cfg!(windows) { r".venv\Scripts\python.exe" } else { ".venv/bin/python" };
-    let (python, setup) = match () {
-        () if project.has("uv.lock") => ("uv run python", None),
-        () if project.has("poetry.lock") => ("poetry run python", Some("poetry install".to_owned())),
-        () if project.has(local) => (local, None),
-        () if cfg!(windows) => ("python", None),
-        () => ("python3", None),
-    };
-    // unittest passes over the modules that it cannot find or that are written for pytest, and reports success.
-    let suits_unittest = |folder: &str, module: &PathBuf| {
-        module.parent().is_some_and(|parent| parent == project.0.join(folder) || parent.join("__init__.py").exists())
-            && module.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"))
-            && project.text(module).is_some_and(|text| text.contains("TestCase") && !text.contains("\ndef test"))
-    };
+    let python = python_command(project);
     let names_pytest = mentions("pytest") || project.has("pytest.ini") || project.has("conftest.py");
     // Python trusts a cached module whose source changed within the same second; -B keeps it from writing one.
     let test = match &tests {
-        Some((folder, modules)) if !names_pytest && modules.iter().all(|it| suits_unittest(folder, it)) => {
+        Some((folder, modules)) if !names_pytest && modules.iter().all(|it| suits_unittest(project, folder, it)) => {
             Some(format!("{python} -B -m unittest discover -s {folder}"))
         }
         None if !mentions("testpaths") => None,
@@ -151,13 +146,44 @@ fn python(project: &Project<'_>) -> Option<Detected> {
     };
     let build = test.is_none().then(|| format!("{python} -m compileall -q -f -x '[/\\\\][.]' ."));
     let uses_ruff = mentions("ruff") || project.has("ruff.toml") || project.has(".ruff.toml");
-    let lint = match () {
-        () if !uses_ruff => None,
-        () if is_installed("ruff") => Some("ruff check .".to_owned()),
-        () => (!python.starts_with("python")).then(|| format!("{python} -m ruff check .")),
-    };
-    let copy = (python == local).then(|| ".venv".to_owned()).into_iter().collect();
+    let lint = if uses_ruff { ruff_command(python) } else { None };
+    let setup = (python == POETRY_PYTHON).then(|| "poetry install".to_owned());
+    let copy = if python == VENV_PYTHON { vec![".venv".to_owned()] } else { Vec::new() };
     Some(Detected { setup, copy, ..gates(build, test, lint) })
+}
+
+/// Returns the command that starts Python in the project's own environment, if it has one.
+fn python_command(project: &Project<'_>) -> &'static str {
+    if project.has("uv.lock") {
+        "uv run python"
+    } else if project.has("poetry.lock") {
+        POETRY_PYTHON
+    } else if project.has(VENV_PYTHON) {
+        VENV_PYTHON
+    } else if cfg!(windows) {
+        "python"
+    } else {
+        "python3"
+    }
+}
+
+/// unittest passes over the modules that it cannot find or that are written for pytest, and reports success.
+fn suits_unittest(project: &Project<'_>, folder: &str, module: &Path) -> bool {
+    let is_in_reach =
+        module.parent().is_some_and(|parent| parent == project.0.join(folder) || parent.join("__init__.py").exists());
+    let is_named_as_test = module.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"));
+    is_in_reach
+        && is_named_as_test
+        && project.text(module).is_some_and(|text| text.contains("TestCase") && !text.contains("\ndef test"))
+}
+
+/// When ruff is not on PATH, only an environment of the project's own is likely to have it.
+fn ruff_command(python: &str) -> Option<String> {
+    if is_installed("ruff") {
+        return Some("ruff check .".to_owned());
+    }
+    let is_system_python = python.starts_with("python");
+    if is_system_python { None } else { Some(format!("{python} -m ruff check .")) }
 }
 
 fn go(project: &Project<'_>) -> Option<Detected> {
@@ -186,17 +212,18 @@ fn recipes(project: &Project<'_>) -> Option<Detected> {
         ("make", "makefile"),
     ];
     let (tool, text) = files.iter().find_map(|(tool, name)| Some((*tool, project.text(name)?)))?;
-    let defines = |recipe: &str| {
-        let mut heads =
-            text.lines().filter(|line| !line.contains(":=")).filter_map(|line| Some(line.split_once(':')?.0));
-        // After the first word come more targets for make, and parameters for just.
-        let names = if tool == "make" { usize::MAX } else { 1 };
-        heads.any(|head| {
-            !head.starts_with([' ', '\t', '#'])
-                && head.trim_start_matches('@').split(' ').take(names).any(|it| it == recipe)
-        })
-    };
+    let defines = |recipe: &str| text.lines().any(|line| defines_recipe(tool, line, recipe));
     let first = |recipes: &[&str]| recipes.iter().find(|it| defines(it)).map(|recipe| format!("{tool} {recipe}"));
     let build = first(&["build"]).or((tool == "make").then(|| tool.to_owned()));
     Some(gates(build, first(&["test", "check"]), first(&["lint"])))
+}
+
+fn defines_recipe(tool: &str, line: &str, recipe: &str) -> bool {
+    let Some((head, _)) = line.split_once(':') else { return false };
+    if line.contains(":=") || head.starts_with([' ', '\t', '#']) {
+        return false;
+    }
+    // After the first word come more targets for make, and parameters for just.
+    let most_names = if tool == "make" { usize::MAX } else { 1 };
+    head.trim_start_matches('@').split(' ').take(most_names).any(|name| name == recipe)
 }

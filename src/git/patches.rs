@@ -17,7 +17,7 @@ pub struct Patch {
 }
 
 impl Git {
-    /// Oldest first; none when git no longer knows the range.
+    /// Returns the commits oldest first. There are none when git no longer knows the range.
     pub async fn commits_in(&self, range: &str) -> Result<Vec<String>> {
         let commits = self.ask(&["rev-list", "--reverse", "--end-of-options", range, "--"]).await?;
         Ok(commits.unwrap_or_default().lines().map(str::to_owned).collect())
@@ -36,23 +36,48 @@ impl Git {
         let plain =
             ["--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-notes", "--no-prefix"];
         let spec = self.with_setting("core.quotePath=false").spec(&[&log[..], &plain].concat(), Some(&wanted));
-        let (mut patches, mut bytes) = (Vec::<Patch>::new(), 0);
+        let mut reader = LogReader { tag, most_bytes, patches: Vec::new(), diff_bytes: 0 };
         let mut on_line = |stream, line: &str| {
-            if let Some((commit, subject)) = line.strip_prefix(&tag).and_then(|rest| rest.split_once(' ')) {
-                patches.push(Patch { commit: commit.into(), subject: subject.into(), ..Patch::default() });
-                bytes = 0;
-            } else if let Some(patch) = patches.last_mut().filter(|_| stream == Stream::Stdout) {
-                if bytes > 0 || line.starts_with("diff --git ") {
-                    bytes += line.len() + 1;
-                    if bytes <= most_bytes { patch.lines.push(line.into()) } else { patch.lines_left_out += 1 }
-                } else if let [added, removed, _] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
-                    patch.added += added.parse().unwrap_or(0);
-                    patch.removed += removed.parse().unwrap_or(0);
-                }
-            }
+            reader.read(stream, line);
             Progress::Working
         };
         self.host.run(&spec, &mut on_line).await?;
-        Ok(patches)
+        Ok(reader.patches)
+    }
+}
+
+/// Reads the output of `git log`. For each commit that is a tagged heading, the counts of lines, and then the diff.
+struct LogReader {
+    /// A random tag opens each heading, so that no line of a diff can pass for one.
+    tag: String,
+    most_bytes: usize,
+    patches: Vec<Patch>,
+    /// How much of the current commit's diff has been read.
+    diff_bytes: usize,
+}
+
+impl LogReader {
+    fn read(&mut self, stream: Stream, line: &str) {
+        if let Some((commit, subject)) = line.strip_prefix(&self.tag).and_then(|rest| rest.split_once(' ')) {
+            self.patches.push(Patch { commit: commit.into(), subject: subject.into(), ..Patch::default() });
+            self.diff_bytes = 0;
+            return;
+        }
+        if stream != Stream::Stdout {
+            return;
+        }
+        let Some(patch) = self.patches.last_mut() else { return };
+        if self.diff_bytes > 0 || line.starts_with("diff --git ") {
+            self.diff_bytes += line.len() + 1;
+            if self.diff_bytes <= self.most_bytes {
+                patch.lines.push(line.into());
+            } else {
+                patch.lines_left_out += 1;
+            }
+        } else if let [added, removed, _] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
+            // Git counts the lines of a binary file as `-`.
+            patch.added += added.parse().unwrap_or(0);
+            patch.removed += removed.parse().unwrap_or(0);
+        }
     }
 }

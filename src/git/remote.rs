@@ -5,13 +5,16 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Git;
+use crate::host::process::End;
 use crate::model::ids::CommitId;
 
 const NETWORK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(600));
+/// The exit code of `git ls-remote --exit-code` when nothing matches.
+const NO_SUCH_REF: i32 = 2;
 
 pub enum Push {
     Accepted,
-    /// It holds git's message. Only a fetch tells whether someone else was first.
+    /// This holds git's message. Only a fetch tells whether someone else was first.
     Refused(String),
 }
 
@@ -20,7 +23,7 @@ impl Git {
         Ok(self.ask(&["remote", "get-url", "--", remote]).await?.is_some())
     }
 
-    /// The remote's tip of `branch`; `None` while it has no such branch.
+    /// Returns the remote's tip of `branch`, or `None` while the remote has no such branch.
     pub async fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
         let tracking = format!("refs/remotes/{remote}/{branch}");
         let mapping = format!("+refs/heads/{branch}:{tracking}");
@@ -29,9 +32,9 @@ impl Git {
         if fetched.end.succeeded() {
             return Ok(self.resolve(&tracking).await?.map(CommitId::new));
         }
-        const NO_SUCH_REF: i32 = 2;
+        // A failed fetch does not say whether the branch is missing or the remote is out of reach.
         let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, branch];
-        if self.supervise(&probe, None, NETWORK_TIMEOUT).await?.end == crate::host::process::End::Exited(NO_SUCH_REF) {
+        if self.supervise(&probe, None, NETWORK_TIMEOUT).await?.end == End::Exited(NO_SUCH_REF) {
             return Ok(None);
         }
         bail!("cannot fetch {branch} from {remote}: {}", fetched.output.trim())

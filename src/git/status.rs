@@ -23,11 +23,11 @@ pub struct Change {
     pub is_unstaged: bool,
     pub is_deleted: bool,
     pub is_unmerged: bool,
-    /// An untracked folder with a `.git` of its own.
+    /// The path is an untracked folder with a `.git` of its own.
     pub is_repository: bool,
-    /// A submodule with uncommitted changes inside.
+    /// The path is a submodule with uncommitted changes inside.
     pub is_dirty_submodule: bool,
-    /// A regular file whose content differs, with the same mode and nothing staged.
+    /// The path is a regular file whose content differs, with the same mode and nothing staged.
     pub is_only_edited: bool,
 }
 
@@ -56,6 +56,8 @@ impl Change {
             return Some(Self { path, is_unstaged: true, is_repository: rest.ends_with('/'), ..Self::default() });
         }
         let fields: Vec<&str> = rest.splitn(if kind == "u" { 10 } else { 8 }, ' ').collect();
+        // An ordinary record ("1") and an unmerged one ("u") both open with these two fields.
+        let [states, submodule_state, ..] = fields[..] else { return None };
         let (in_head, in_index, file_mode) = match (kind, &fields[..]) {
             ("1", [_, _, head, index, file, head_id, index_id, _]) => {
                 (Version::new(head, head_id), Version::new(index, index_id), file)
@@ -65,14 +67,14 @@ impl Change {
         };
         Some(Self {
             path: (*fields.last()?).to_owned(),
-            is_only_edited: fields[0] == ".M" && file_mode.starts_with("100") && fields[2] == *file_mode,
+            is_only_edited: states == ".M" && file_mode.starts_with("100") && fields[2] == *file_mode,
             in_head,
             in_index,
-            is_unstaged: !fields[0].ends_with('.'),
+            is_unstaged: !states.ends_with('.'),
             is_deleted: *file_mode == "000000",
             is_unmerged: kind == "u",
             is_repository: false,
-            is_dirty_submodule: fields[1].contains(['M', 'U']),
+            is_dirty_submodule: submodule_state.contains(['M', 'U']),
         })
     }
 }
@@ -82,12 +84,12 @@ impl Git {
         self.status_with(&["-uall"]).await
     }
 
-    /// The status without untracked files, which spares git a walk of the whole tree.
+    /// Returns the status without untracked files, which spares git a walk of the whole tree.
     pub async fn status_of_tracked(&self) -> Result<Status> {
         self.status_with(&["-uno"]).await
     }
 
-    /// The status of tracked files, with the changes to modes and submodules that the config tells git to pass over.
+    /// Returns the status of tracked files, with changes to modes and submodules even if the config hides them.
     pub async fn strict_status(&self) -> Result<Status> {
         let git = self.with_setting(format!("core.fileMode={}", cfg!(unix)));
         git.status_with(&["-uno", "--ignore-submodules=none"]).await
@@ -126,10 +128,12 @@ impl Git {
         let paths: String = suspects.iter().flat_map(|change| [change.path.as_str(), "\n"]).collect();
         // A file that has gone since is a change like any other.
         let ids = self.feed(&["hash-object", "--no-filters", "--stdin-paths"], Some(&paths)).await.unwrap_or_default();
-        let is_same =
-            |(change, id): &(&&Change, &str)| change.in_head.as_ref().is_some_and(|version| version.id == *id);
-        let same: HashSet<String> =
-            suspects.iter().zip(ids.lines()).filter(is_same).map(|(it, _)| it.path.clone()).collect();
+        let mut same = HashSet::new();
+        for (change, id) in suspects.iter().zip(ids.lines()) {
+            if change.in_head.as_ref().is_some_and(|version| version.id == id) {
+                same.insert(change.path.clone());
+            }
+        }
         status.changes.retain(|change| !same.contains(&change.path));
         Ok(())
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::{Difference, Git};
 
 impl Git {
-    /// The name and path of each declared submodule.
+    /// Returns the name and path of each declared submodule.
     pub async fn submodules(&self) -> Result<Vec<(String, String)>> {
         if !self.file(".gitmodules").exists() {
             return Ok(Vec::new());
@@ -62,7 +62,8 @@ impl Git {
     /// Copies the commit that each of `other`'s submodules is on into our clone, at any depth.
     pub async fn keep_submodule_commits(&self, other: &Git) -> Result<()> {
         for (_, path) in other.submodules().await? {
-            let Some((ours, theirs)) = self.submodule(&path).zip(other.submodule(&path)) else { continue };
+            let Some(ours) = self.submodule(&path) else { continue };
+            let Some(theirs) = other.submodule(&path) else { continue };
             let commit = theirs.head().await?;
             if ours.resolve(&format!("{commit}^{{commit}}")).await?.is_none() {
                 ours.fetch_from(&theirs, "HEAD", &format!("refs/agentic-loop/kept/{}", super::short(&commit))).await?;
@@ -83,13 +84,14 @@ impl Git {
         }
     }
 
-    /// `None` unless it is checked out.
+    /// Returns `None` unless the submodule is checked out.
     fn submodule(&self, path: &str) -> Option<Git> {
         self.file(path).join(".git").exists().then(|| self.in_directory(&self.file(path)))
     }
 
     async fn fetch_from(&self, other: &Git, source: &str, reference: &str) -> Result<()> {
-        let (from, mapping) = (other.directory.to_string_lossy(), format!("+{source}:{reference}"));
+        let from = other.directory.to_string_lossy();
+        let mapping = format!("+{source}:{reference}");
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &from, &mapping];
         self.with_setting("protocol.file.allow=always").run(&fetch).await
     }

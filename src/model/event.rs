@@ -48,7 +48,7 @@ pub enum Event {
         iteration: u64,
     },
     TaskStarted {
-        /// Open tasks, this one included.
+        /// How many tasks are open, this one included.
         open: usize,
     },
     AgentStarted {
@@ -109,7 +109,7 @@ pub enum Event {
     },
     TaskBlocked {
         reason: String,
-        /// True when the loop gave up, false when an agent reported a blocker.
+        /// This is true when the loop gave up, and false when an agent reported a blocker.
         given_up: bool,
         recover: Option<String>,
     },
@@ -120,7 +120,7 @@ pub enum Event {
     Waiting {
         until: Timestamp,
         reason: String,
-        /// False for back-off and for the pauses that a workflow plans.
+        /// This is false for back-off and for the pauses that a workflow plans.
         limit: bool,
     },
     /// A worker takes part in a wait that another has announced.
@@ -146,13 +146,13 @@ pub enum Event {
     Warning {
         text: String,
     },
-    /// Live output of an agent or a command. Logged, but not journalled.
+    /// Live output of an agent or a command. It is logged, but not journalled.
     Output {
         kind: OutputKind,
         text: String,
     },
     RunFinished(Ending),
-    /// Written by a later release.
+    /// A later release wrote this event, and this one does not know it.
     #[serde(other)]
     Unknown,
 }

@@ -7,7 +7,7 @@ pub enum HaltKind {
     NeedsPerson,
     Cap,
     Busy,
-    /// A signal, by its number. `stop` counts as SIGINT.
+    /// The signal with this number ended the command. `stop` counts as SIGINT.
     Interrupted(u8),
 }
 
@@ -24,7 +24,7 @@ impl HaltKind {
     }
 }
 
-/// Travels inside `anyhow::Error`; any other error counts as `Failed`.
+/// A reason to end early. It travels inside `anyhow::Error`; any other error counts as `Failed`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Halt {

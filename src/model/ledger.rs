@@ -13,14 +13,14 @@ use super::outcome::{FailureKind, Usage};
 #[serde(rename_all = "camelCase", default)]
 pub struct Ledger {
     pub tasks_done: u64,
-    /// Marked blocked by an agent.
+    /// How many tasks an agent marked blocked.
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
     pub usage: Usage,
     pub calls: u64,
     pub replies: u64,
     pub calls_without_cost: u64,
-    /// Time spent running, without pauses and downtime.
+    /// The time spent running, without pauses and downtime.
     pub active_ms: u64,
     pub outages: BTreeMap<EngineKind, Outage>,
     pub waiting_until: Option<Timestamp>,
@@ -43,6 +43,6 @@ pub struct Ledger {
 pub struct Outage {
     pub kind: FailureKind,
     pub message: String,
-    /// `None` when waiting will not help.
+    /// This is `None` when waiting will not help.
     pub until: Option<Timestamp>,
 }

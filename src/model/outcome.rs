@@ -94,7 +94,7 @@ impl FailureKind {
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub tokens: u64,
-    /// `None` when no cost was reported, which is not the same as free.
+    /// This is `None` when no cost was reported, which is not the same as free.
     pub cost_usd: Option<f64>,
 }
 
@@ -111,7 +111,7 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.tokens = self.tokens.saturating_add(more.tokens);
         if let Some(cost) = more.cost_usd {
-            // Rounded so that ten calls of $0.10 reach a cap of $1.
+            // The sum is rounded so that ten calls of $0.10 reach a cap of $1.
             self.cost_usd = Some(((self.cost_usd.unwrap_or(0.0) + cost) * 1e9).round() / 1e9);
         }
     }

@@ -86,9 +86,9 @@ impl<T> Tiered<T> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Full,
-    /// Reads anything and edits only the backlog.
+    /// The agent reads anything and edits only the backlog.
     Backlog,
-    /// Reads and runs commands, but has no editing tools.
+    /// The agent reads and runs commands, but has no editing tools.
     Inspect,
     ReadOnly,
 }

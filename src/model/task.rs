@@ -25,7 +25,7 @@ impl Task {
         self.text.is_empty()
     }
 
-    /// The text may have been edited since.
+    /// Whether both are the same task, even if its text has been edited since.
     pub fn is_same(&self, other: &Self) -> bool {
         (&self.title, &self.id, self.is_chore()) == (&other.title, &other.id, other.is_chore())
     }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::runs::RunFolder;
-use super::values;
-use super::{Store, files};
+use super::{Store, files, values};
 
 impl RunFolder {
     pub fn is_paused(&self) -> bool {
@@ -44,13 +43,17 @@ impl Store {
         values::save(&self.state.join("inbox").join(name), &text)
     }
 
-    /// Oldest first.
+    /// Returns the instructions that wait, oldest first.
     pub fn instructions(&self) -> Result<Vec<Instruction>> {
-        let whole = files::children(&self.state.join("inbox"))
-            .into_iter()
-            .filter(|path| path.extension().is_some_and(|it| it == "json"));
-        whole
-            .filter_map(|path| values::load(&path).map(|text| text.map(|text| Instruction { text, path })).transpose())
-            .collect()
+        let mut instructions = Vec::new();
+        for path in files::children(&self.state.join("inbox")) {
+            // A file with another extension is still being written.
+            if path.extension().is_some_and(|extension| extension == "json")
+                && let Some(text) = values::load(&path)?
+            {
+                instructions.push(Instruction { text, path });
+            }
+        }
+        Ok(instructions)
     }
 }

@@ -13,7 +13,7 @@ use crate::model::event::Record;
 use crate::model::ledger::Ledger;
 use crate::model::workflow::{RunState, Workflow};
 
-/// Every other line is an event.
+/// A checkpoint opens with this. All other lines are events.
 const CHECKPOINT_OPENING: &[u8] = b"{\"format\":";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,8 +50,10 @@ impl Journal {
             if file.seek(SeekFrom::End(-1)).is_ok() {
                 file.read_exact(&mut last)?;
             }
-            // Closes a torn line, so that it spoils nothing but itself.
-            file.write_all(if last == [b'\n'] { b"" } else { b"\n" })?;
+            // A line that a crash cut short is ended here, so that it spoils nothing but itself.
+            if last != [b'\n'] {
+                file.write_all(b"\n")?;
+            }
             Ok(file)
         };
         let file = open().with_context(|| format!("cannot write {}", path.display()))?;
@@ -74,9 +76,13 @@ impl Journal {
         self.file.write_all(line.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
     }
 
-    /// A handle to flush, when something was written since the last one.
+    /// Returns a handle to flush, if something was written since the last call.
     pub fn unsynced(&mut self) -> Option<File> {
-        (!std::mem::replace(&mut self.is_synced, true)).then(|| self.file.try_clone().ok()).flatten()
+        if self.is_synced {
+            return None;
+        }
+        self.is_synced = true;
+        self.file.try_clone().ok()
     }
 }
 
@@ -84,25 +90,31 @@ impl Journal {
 pub fn last_checkpoint(path: &Path) -> Result<Option<Checkpoint>> {
     let Ok(mut file) = File::open(path) else { return Ok(None) };
     let length = file.metadata()?.len();
-    let mut window = 16 << 10;
+    let mut window = 16 * 1024;
     loop {
         let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(length.saturating_sub(window)))?;
         (&file).take(window).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut lines = bytes.rsplit(|byte| *byte == b'\n').filter(|line| line.starts_with(CHECKPOINT_OPENING));
-        let found = lines.find_map(|line| values::from_line(line, path).transpose()).transpose()?;
-        if found.is_some() || window >= length {
-            return Ok(found);
+        for line in bytes.rsplit(|byte| *byte == b'\n') {
+            if line.starts_with(CHECKPOINT_OPENING)
+                && let Some(checkpoint) = values::from_line(line, path)?
+            {
+                return Ok(Some(checkpoint));
+            }
+        }
+        if window >= length {
+            return Ok(None);
         }
         window *= 8;
     }
 }
 
-/// The whole lines from byte `offset` on, as events. Returns where the next read should start.
+/// Reads the events in the whole lines from byte `offset` on. Returns where the next read should start.
 pub fn read_records(path: &Path, mut offset: u64, mut on_record: impl FnMut(Record)) -> Result<u64> {
     let mut file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     file.seek(SeekFrom::Start(offset))?;
-    let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+    let mut reader = BufReader::new(file);
+    let mut line = Vec::new();
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         offset += line.len() as u64;
         if line.starts_with(b"{") && !line.starts_with(CHECKPOINT_OPENING) {

@@ -8,17 +8,18 @@ use anyhow::{Context, Result};
 
 use super::files;
 
-/// Long enough to outlast another process's `is_held`.
+/// This wait is long enough to outlast another process's `is_held`.
 pub const A_MOMENT: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub struct Lock(File);
 
 impl Lock {
-    /// `None` when someone else holds it for longer than `patience`.
+    /// Returns `None` when someone else holds the lock for longer than `patience`.
     pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<Self>> {
         let context = || format!("cannot lock {}", path.display());
-        let (file, began) = (files::open_for_append(path).with_context(context)?, Instant::now());
+        let file = files::open_for_append(path).with_context(context)?;
+        let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self(file))),
@@ -35,7 +36,7 @@ impl Lock {
 }
 
 impl Drop for Lock {
-    /// Closing alone would leave it held by a child between its fork and its exec.
+    /// Closing the file alone would leave the lock held by a child between its fork and its exec.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Store;
-use super::values;
+use super::{Store, values};
 use crate::formats::plain_text::{clip, one_line};
 
 const LONGEST_NOTE: usize = 240;
+const MOST_NEW_NOTES: usize = 3;
 const MOST_BYTES: usize = 2000;
 
 impl Store {
@@ -14,9 +14,10 @@ impl Store {
         Ok(values::load(&self.state.join("notes.json"))?.unwrap_or_default())
     }
 
-    /// The oldest notes make room.
+    /// Adds the first few of `new`, and drops the oldest notes to make room.
     pub fn add_notes<'a>(&self, new: impl Iterator<Item = &'a str>) -> Result<()> {
-        let new: Vec<String> = new.take(3).map(|note| clip(&one_line(note), LONGEST_NOTE).into_owned()).collect();
+        let new: Vec<String> =
+            new.take(MOST_NEW_NOTES).map(|note| clip(&one_line(note), LONGEST_NOTE).into_owned()).collect();
         if new.is_empty() {
             return Ok(());
         }

@@ -8,10 +8,12 @@ use super::{FORMAT, Store, files};
 
 const MOST_REMEMBERED: usize = 5000;
 
-/// Only a cache: when it cannot be read or written, gates run again.
+/// This is only a cache: when it cannot be read or written, gates run again.
 pub struct Passes {
     path: PathBuf,
+    /// The passes that earlier processes recorded.
     earlier: HashSet<String>,
+    /// The passes that this process saw.
     fresh: HashSet<String>,
 }
 
@@ -38,7 +40,9 @@ impl Passes {
     }
 
     pub fn forget(&mut self, key: &str) {
-        if self.earlier.remove(key) | self.fresh.remove(key) {
+        let was_earlier = self.earlier.remove(key);
+        let was_fresh = self.fresh.remove(key);
+        if was_earlier || was_fresh {
             let known: String = self.earlier.iter().chain(&self.fresh).flat_map(|key| [key, "\n"]).collect();
             let _ = files::replace(&self.path, known.as_bytes());
         }

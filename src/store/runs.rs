@@ -21,12 +21,12 @@ impl RunFolder {
         self.path.join("journal.jsonl")
     }
 
-    /// Locked for as long as the run's process lives.
+    /// This file is locked for as long as the run's process lives.
     pub fn alive_lock(&self) -> PathBuf {
         self.path.join("alive")
     }
 
-    /// Role prompts and engine plug-ins, private to this run.
+    /// This folder holds the run's own role prompts and engine plug-ins.
     pub fn scratch(&self) -> PathBuf {
         self.path.join("scratch")
     }
@@ -72,18 +72,16 @@ impl Store {
         self.run(&format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), &crate::host::random_tag()[..4]))
     }
 
-    /// Newest first.
+    /// Returns the runs, newest first.
     pub fn runs(&self) -> Result<Vec<RunSummary>> {
         let mut runs = Vec::new();
         for path in files::children(&self.state.join("runs")) {
             let folder = self.run(&path.file_name().unwrap_or_default().to_string_lossy());
-            // Asked first: a run that ends in between then reads as over, not as interrupted.
+            // The lock is checked first, so that a run which ends in between reads as over, not as interrupted.
             let is_alive = Lock::is_held(&folder.alive_lock());
-            runs.extend(journal::last_checkpoint(&folder.journal())?.map(|checkpoint| RunSummary {
-                folder,
-                checkpoint,
-                is_alive,
-            }));
+            if let Some(checkpoint) = journal::last_checkpoint(&folder.journal())? {
+                runs.push(RunSummary { folder, checkpoint, is_alive });
+            }
         }
         runs.sort_by_key(|run| std::cmp::Reverse(run.checkpoint.started));
         Ok(runs)
@@ -91,7 +89,11 @@ impl Store {
 
     /// Deletes the oldest runs that are over, beyond the newest `keep`.
     pub fn forget_old_runs(runs: &[RunSummary], keep: usize) -> Result<()> {
-        let mut old = runs.iter().skip(keep).filter(|run| run.checkpoint.state.is_over() && !run.is_alive);
-        old.try_for_each(|run| files::remove(&run.folder.path))
+        for run in runs.iter().skip(keep) {
+            if run.checkpoint.state.is_over() && !run.is_alive {
+                files::remove(&run.folder.path)?;
+            }
+        }
+        Ok(())
     }
 }

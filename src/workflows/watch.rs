@@ -19,7 +19,7 @@ use crate::kernel::session::{Deadline, Session, budget, waiting};
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
-use crate::model::outcome::FailureKind;
+use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::role::{Access, Role};
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
@@ -28,9 +28,11 @@ use crate::store::{trust, values};
 
 pub const DEFAULT_ITERATIONS: u64 = 25;
 pub const DEFAULT_DURATION: Duration = Duration::from_hours(6);
-/// Ends even a pass in flight, and no setting lifts it.
+/// This limit ends even a pass in flight, and no setting lifts it.
 pub const WATCHDOG: Duration = Duration::from_hours(25);
+/// The loop ends once this share of the context window is in use.
 const FULL_CONTEXT: f64 = 0.9;
+/// The agent chooses its wake-up within these bounds, in seconds.
 const SOONEST_WAKE: f64 = 60.0;
 const USUAL_WAKE: f64 = 1500.0;
 const LATEST_WAKE: f64 = 3600.0;
@@ -43,11 +45,11 @@ const LONGEST_SUMMARY: usize = 400;
 #[serde(rename_all = "camelCase")]
 pub struct Order {
     pub task: String,
-    /// `None` when the agent chooses each wake-up.
+    /// The time between passes. It is `None` when the agent chooses each wake-up.
     pub interval: Option<Duration>,
     pub is_autonomous: bool,
     pub ultracode: bool,
-    /// 0 is unlimited.
+    /// The most passes to make, where 0 means no limit.
     pub max_iterations: u64,
     pub max_duration: Duration,
     pub max_cost_usd: Option<f64>,
@@ -57,7 +59,7 @@ pub struct Order {
 }
 
 impl Order {
-    /// The order of a stored `watch`, for listing it. `resume` reports one that cannot be read.
+    /// Returns the order of a stored `watch`, for listing it. `resume` reports one that cannot be read.
     pub fn of(run: &RunSummary) -> Option<Self> {
         Self::stored_in(run).ok().flatten()
     }
@@ -73,11 +75,12 @@ impl Order {
         clip(&one_line(&self.task), 200).into_owned()
     }
 
-    /// By the wall clock, so pauses and downtime count.
+    /// The deadline goes by the wall clock, so pauses and downtime count.
     pub fn deadline(&self, started: Timestamp) -> Deadline {
-        let name = match self.max_duration < WATCHDOG {
-            true => format!("the time cap of {}", duration::words(self.max_duration)),
-            false => "the 25-hour watchdog".into(),
+        let name = if self.max_duration < WATCHDOG {
+            format!("the time cap of {}", duration::words(self.max_duration))
+        } else {
+            "the 25-hour watchdog".into()
         };
         Deadline { at: started.checked_add(self.max_duration.min(WATCHDOG)).unwrap_or(Timestamp::MAX), name }
     }
@@ -162,15 +165,8 @@ async fn pass(session: &Session, mut watch: Watch) -> Result<Next<Watch, String>
     let Asked { data, answer } = fair_queue::take(session, within_watchdog(session, consult(session, &watch))).await?;
     let past = &mut watch.past;
     past.passes += 1;
-    match &answer.outcome {
-        Ok(reply) => (past.failures_in_a_row, past.context_used) = (0, reply.context_used.unwrap_or_default()),
-        Err(failure) if failure.kind == FailureKind::Context => past.context_used = 1.0,
-        Err(failure) if past.failures_in_a_row + 1 >= MOST_FAILURES_IN_A_ROW => {
-            return Err(failure.halt(Role::Watcher).into());
-        }
-        Err(_) => past.failures_in_a_row += 1,
-    }
-    // After a failure there is none, so a conversation that the engine has lost spoils only one pass.
+    record_outcome(past, &answer.outcome)?;
+    // A failed call returns no conversation, so one that the engine has lost spoils only one pass.
     past.conversation = answer.conversation;
     let report = data.unwrap_or_else(|problem| Report {
         done: false,
@@ -188,15 +184,30 @@ async fn pass(session: &Session, mut watch: Watch) -> Result<Next<Watch, String>
     past.summaries.drain(..past.summaries.len().saturating_sub(SUMMARIES_KEPT));
     let until = match watch.order.interval {
         Some(interval) => next_tick(session.started(), interval, session.host().now()),
-        None => session.host().after(Duration::from_secs_f64(
-            report.wake_in_seconds.unwrap_or(USUAL_WAKE).clamp(SOONEST_WAKE, LATEST_WAKE),
-        )),
+        None => {
+            let seconds = report.wake_in_seconds.unwrap_or(USUAL_WAKE).clamp(SOONEST_WAKE, LATEST_WAKE);
+            session.host().after(Duration::from_secs_f64(seconds))
+        }
     };
     let watch = Watch { stage: Stage::Sleep { until }, ..watch };
     // The driver would hold a pause before it came to the caps.
     session.keep_stage(&watch)?;
     check_caps(session, &watch)?;
     Ok(Next::Go(watch))
+}
+
+/// Ends the run when too many passes in a row have failed.
+fn record_outcome(past: &mut Past, outcome: &Outcome) -> Result<(), Halt> {
+    match outcome {
+        Ok(reply) => {
+            past.failures_in_a_row = 0;
+            past.context_used = reply.context_used.unwrap_or_default();
+        }
+        Err(failure) if failure.kind == FailureKind::Context => past.context_used = 1.0,
+        Err(failure) if past.failures_in_a_row + 1 >= MOST_FAILURES_IN_A_ROW => return Err(failure.halt(Role::Watcher)),
+        Err(_) => past.failures_in_a_row += 1,
+    }
+    Ok(())
 }
 
 async fn consult(session: &Session, Watch { order, past, .. }: &Watch) -> Result<Asked<Report>> {
@@ -211,10 +222,8 @@ async fn consult(session: &Session, Watch { order, past, .. }: &Watch) -> Result
         ..Call::new(session, Role::Watcher, Access::Full, prompt(order, iteration, &past.summaries))
     };
     let wake = if order.interval.is_none() { r#""wakeInSeconds": <60 to 3600>, "# } else { "" };
-    ask(session, &call, &format!(r#"{{"done": <true or false>, {wake}"summary": "<what you found and did>"}}"#), |_| {
-        Ok(())
-    })
-    .await
+    let sample = format!(r#"{{"done": <true or false>, {wake}"summary": "<what you found and did>"}}"#);
+    ask(session, &call, &sample, |_| Ok(())).await
 }
 
 fn prompt(order: &Order, iteration: u64, summaries: &[String]) -> Prompt {
@@ -231,15 +240,15 @@ fn prompt(order: &Order, iteration: u64, summaries: &[String]) -> Prompt {
 }
 
 async fn within_watchdog<T>(session: &Session, work: impl Future<Output = Result<T>>) -> Result<T> {
-    // Polled, because timers stand still while a laptop sleeps.
-    let barks = async {
+    // The clock is polled, because timers stand still while a laptop sleeps.
+    let expiry = async {
         while session.host().since(session.started()) < WATCHDOG {
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
     };
     tokio::select! {
         result = work => result,
-        () = barks => Err(Halt::cap("reached the 25-hour watchdog").into()),
+        () = expiry => Err(Halt::cap("reached the 25-hour watchdog").into()),
     }
 }
 
