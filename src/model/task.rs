@@ -27,7 +27,7 @@ impl Task {
 
     /// Whether both are the same task, even if its text has been edited since.
     pub fn is_same(&self, other: &Self) -> bool {
-        (&self.title, &self.id, self.is_chore()) == (&other.title, &other.id, other.is_chore())
+        self.title == other.title && self.id == other.id && self.is_chore() == other.is_chore()
     }
 
     /// Whether both name a path that is, or contains, one of the other's.

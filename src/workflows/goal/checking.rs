@@ -41,7 +41,8 @@ pub fn command_in(criterion: &str) -> Option<&str> {
     command_of(criterion, is_program)
 }
 
-/// Returns this stage's criteria in words, then its bare commands. Earlier stages' commands follow, to catch regressions.
+/// Returns this stage's criteria in words, then its bare commands. Earlier stages' commands follow,
+/// to catch regressions.
 pub(super) fn due(goal: &Goal) -> Vec<Due> {
     let file = &goal.document.borrow().file;
     let mut criteria: Vec<&Criterion> = file.due().into_iter().map(|index| &file.criteria[index]).collect();

@@ -39,7 +39,8 @@ pub(super) async fn repair(goal: &Goal, workspace: &mut Workspace, job: &Job) ->
     iterate(goal, workspace, Role::Repairer, prompt).await
 }
 
-/// Makes one call that may change files. The run stores the count of these as its stage; an interrupted one is left out.
+/// Makes one call that may change files. The run stores the count of these calls as its stage.
+/// A call that is interrupted does not count.
 async fn iterate(goal: &Goal, workspace: &mut Workspace, role: Role, prompt: Prompt) -> Result<Stage> {
     let done: u32 = goal.session.stage()?.unwrap_or(0);
     let most = goal.session.settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);

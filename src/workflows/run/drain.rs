@@ -15,7 +15,6 @@ use crate::kernel::pool::drain::drain;
 use crate::kernel::session::waiting;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, EventScope};
-
 use crate::model::role::Role;
 use crate::model::task::{Task, TaskState};
 
@@ -24,6 +23,7 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         run.has_pruned.set(run.pool.checkout.bookkeeping.edit(run.backlog_path(), backlog_edit::prune).await?);
     }
     let is_sweep = falls_on(state.iteration, run.session.settings.cadence.sweep_every);
+    // `next` counts the open tasks, and `work` reports that count when the task starts.
     let open = Cell::new(0);
     let mut is_check_due = false;
     let next = async |busy: &[Task]| {
@@ -50,7 +50,8 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         return Ok(Stage::Check);
     }
     settle_set_aside(run).await?;
-    Ok(if break_cycle(run).await? || await_other_shards(run).await? { Stage::Drain } else { Stage::Rest })
+    let may_be_more = break_cycle(run).await? || await_other_shards(run).await?;
+    Ok(if may_be_more { Stage::Drain } else { Stage::Rest })
 }
 
 /// Returns a task that an earlier process began and no worker has taken up yet.
@@ -70,9 +71,8 @@ async fn settle_set_aside(run: &Run) -> Result<()> {
 }
 
 async fn give_up(run: &Run, task: Task, reason: String) -> Result<()> {
-    run.pool
-        .work(task, run.is_verified(), async |workspace| task::work(run, workspace, Job::given_up(reason)).await)
-        .await
+    let block = async |workspace: &mut Workspace| task::work(run, workspace, Job::given_up(reason)).await;
+    run.pool.work(task, run.is_verified(), block).await
 }
 
 /// A cycle that appeared during the run is blocked, so that the rest can go on and the next run can start.

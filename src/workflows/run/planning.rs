@@ -17,6 +17,7 @@ use crate::model::task::Task;
 
 const PLANNING: &str = "Plan";
 
+/// Calls the planner if the backlog needs it. Among shards, only the first one plans.
 pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
     let settings = &run.session.settings;
     let is_planner_only = state.mode == Mode::PlannerOnly;

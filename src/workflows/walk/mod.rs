@@ -19,7 +19,6 @@ use anyhow::Result;
 
 pub use self::preflight::unable_to_dispatch;
 use self::route::Route;
-
 use crate::formats::plan::Phase;
 use crate::kernel::gate::closing;
 use crate::kernel::pool::drain::drain;

@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::decision::{Clearance, Decision, Verdicts, decide};
-use super::{WORK_LOG, Walk, judging, preflight, progress, prompts, protect_plan, until};
-
 use super::record::Record;
+use super::{WORK_LOG, Walk, judging, preflight, progress, prompts, protect_plan, until};
 use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
 use crate::kernel::gate::{Gate, baseline};
