@@ -51,6 +51,11 @@ impl Git {
         Ok(self.ask(&args).await?.is_some())
     }
 
+    /// The id of the tree itself, where `tree` may be the id of a commit that has it.
+    pub async fn own_id_of(&self, tree: &TreeId) -> Result<TreeId> {
+        Ok(TreeId::new(self.read(&["rev-parse", "--verify", &format!("{tree}^{{tree}}")]).await?))
+    }
+
     pub async fn entries_of(&self, tree: &TreeId) -> Result<Vec<Entry>> {
         let parse = |record: &String| {
             let (header, path) = record.split_once('\t')?;

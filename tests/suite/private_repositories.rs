@@ -143,3 +143,15 @@ fn a_read_only_folder_that_a_gate_or_an_agent_leaves_stops_neither_this_run_nor_
     }
     assert_eq!(project.subjects().len(), 4);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn work_survives_a_power_cut_just_after_it_was_committed_in_private() {
+    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": "true"}}));
+    project.hook("post-commit", "if mkdir $OUT/cut; then touch $OUT/hanging; sleep 600; fi");
+    crate::resume::cut_power_when_hanging(&project, &["run", "--executor-only", "--jobs=2"]);
+    project.run(&["run", "--executor-only", "--jobs=2"]).exits(0);
+    assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1"]);
+    assert!(project.files_of("HEAD").contains(&"Task_1.txt".to_owned()));
+    assert_tidy(&project);
+}

@@ -95,7 +95,8 @@ async fn read_work(
     if layout.common_directory != repository.layout.common_directory {
         notes.extend(park_stash(user, &git, &layout, &repository.head().await?).await?);
     }
-    changes.tree_with_bookkeeping(&git).await
+    // With no changes the tree is named by HEAD, which may be a commit that only this repository has.
+    git.own_id_of(&changes.tree_with_bookkeeping(&git).await?).await
 }
 
 /// Keeps the ignored files that agents wrote in their workspaces. Returns what the user should be told.
