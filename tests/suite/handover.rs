@@ -18,7 +18,7 @@ fn stopped_between_uncommitted_tasks() -> Project {
     project.touch_out("go");
     until("it has paused", || project.run(&["logs", "--json"]).events("paused").len() == 1);
     project.run(&["stop"]).exits(0);
-    run.finish().exits(130).says("unfinished work is in shared");
+    run.finish().exits(130).says("unfinished work is in shared").never_says("Resumed");
     project
 }
 

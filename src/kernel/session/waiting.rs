@@ -81,6 +81,9 @@ pub async fn proceed(session: &Session) -> Result<()> {
         session.host().interrupt.guard(tokio::time::sleep(PAUSE_POLL)).await?;
     }
     if session.state() == RunState::Paused {
+        // `stop` ends a pause too, and must not be taken for `resume`.
+        obey_stop(session);
+        session.host().interrupt.check()?;
         record_state(session, false)?;
         session.emit(&EventScope::default(), Event::Resumed);
     }
