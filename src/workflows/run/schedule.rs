@@ -105,7 +105,7 @@ pub fn awaits_other_shards(backlog: &Backlog<'_>, shard: Shard, skipped: &[Strin
     let graph = Graph::of(backlog);
     let is_waiting = |(index, entry): (usize, &&Entry<'_>)| {
         is_ours(entry, Some(shard))
-            && !skipped.iter().any(|it| it == entry.title)
+            && !skipped.iter().any(|title| *title == readable(entry.title))
             && !graph.needs[index].is_empty()
             && !graph.is_hopeless(index)
     };
