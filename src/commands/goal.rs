@@ -32,7 +32,7 @@ Examples:
   agentic-loop goal \"Export notes as CSV\" --criterion \"Commas are quoted\" --check \"cargo test csv\"
   agentic-loop goal     continue the goal in .agents/goal/GOAL.md";
 
-/// Work in a private worktree until a goal's acceptance criteria hold, then commit
+/// Work in a private repository until a goal's acceptance criteria hold, then commit
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Args {

@@ -167,7 +167,7 @@ fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source
         filled(own).or(legacy).or(default)
     };
     let mut argv = engine.argv.clone();
-    // A relative path starts at the project's root, since a worktree lacks a script that is not committed.
+    // A relative path starts at the project's root, since a private repository lacks an uncommitted script.
     if let Some(program) = argv.first_mut()
         && program.contains(['/', '\\'])
         && Path::new(program).is_relative()

@@ -244,7 +244,7 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
     Ok(Parallel { jobs: jobs as usize, slots: slots as usize, setup: filled(&parallel.setup), copy })
 }
 
-/// A path that is copied into each worktree must stay below the root and out of `.git`.
+/// A path that is copied into each private repository must stay below the root and out of `.git`.
 fn can_be_copied(path: &str) -> bool {
     let has_special_part = path.split('/').any(|part| matches!(part, ".." | "." | ".git"));
     !path.is_empty() && !Path::new(path).has_root() && !has_special_part

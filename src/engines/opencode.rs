@@ -135,7 +135,7 @@ impl Engine for Opencode {
 
 /// Builds the config for one call, on top of any that the environment already holds.
 ///
-/// It defines the agent on every call: a worktree lacks the ignored agent files, and version 1 answers an
+/// It defines the agent on every call: the ignored agent files may be missing, and version 1 answers an
 /// unknown agent by running its unrestricted default.
 fn config(request: &Request<'_>, agent: &str, is_version_2: bool, call: &mut Invocation) -> Value {
     let mut config = inherited_config().unwrap_or(json!({}));

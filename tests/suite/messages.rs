@@ -247,7 +247,7 @@ fn help() {
     Commands:
       run          Plan tasks into BACKLOG.md, carry them out, check them and commit them
       walk         Take a plan from task to task, verifying and reviewing each, up to the next human gate
-      goal         Work in a private worktree until a goal's acceptance criteria hold, then commit
+      goal         Work in a private repository until a goal's acceptance criteria hold, then commit
       watch        Repeat a task until the agent says that it is done
       status       Show the runs of this repository, newest first
       pause        Let calls in flight finish, and start no more until `resume`

@@ -150,7 +150,7 @@ fn the_windows_keys_choose_the_script_the_preset_and_the_tests() {
 }
 
 #[test]
-fn two_jobs_land_from_worktrees() {
+fn two_jobs_land_from_private_repositories() {
     let project = Project::new("- [ ] Write one\r\n- [ ] Write two\r\n", json!({"gates": {"test": "exit 0"}}));
     project.run(&["run", "--jobs", "2"], 0);
     assert_eq!(project.git(&["ls-files", "*.txt"]), "one.txt\ntwo.txt\n");

@@ -33,7 +33,7 @@ fn with_plan(prompt: Prompt, job: &Job) -> Prompt {
 fn with_key(prompt: Prompt, key: &str) -> Prompt {
     let advice = format!(
         "`{key}`, also in AGENTIC_IDEMPOTENCY_KEY. This call may repeat an interrupted one, so use the key for every change \
-         outside this worktree, and look at what is done already."
+         outside this checkout, and look at what is done already."
     );
     prompt.section("Your idempotency key", &advice)
 }
