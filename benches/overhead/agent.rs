@@ -9,6 +9,14 @@ pub fn act(args: &[String]) {
     std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["sleep", seconds] => std::thread::sleep(std::time::Duration::from_secs(seconds.parse().unwrap())),
+        ["night", trouble] => {
+            std::thread::sleep(std::time::Duration::from_secs(crate::nights::CALL_SECONDS));
+            if env::var("AGENTIC_ROLE").unwrap() == "fixer" {
+                return mend();
+            }
+            make_trouble(trouble);
+        }
+        ["files", count] => crate::fixture::write_files("new".as_ref(), count.parse().unwrap()),
         ["flood", shape] => flood(shape),
         ["limit"] => {
             eprintln!("Usage limit reached, resets in 3h");
@@ -21,6 +29,25 @@ pub fn act(args: &[String]) {
     fs::write(format!("done/{title}"), &title).unwrap();
     let backlog = fs::read_to_string("BACKLOG.md").unwrap();
     fs::write("BACKLOG.md", backlog.replacen(&format!("- [ ] {title}\n"), &format!("- [x] {title}\n"), 1)).unwrap();
+}
+
+fn make_trouble(trouble: &str) {
+    let title = env::var("AGENTIC_TASK").unwrap();
+    let number: usize = title.trim_start_matches("Task ").parse().unwrap();
+    match trouble {
+        "append" => writeln!(fs::File::options().append(true).open("CHANGELOG").unwrap(), "{title}").unwrap(),
+        "fail" if number.is_multiple_of(4) => fs::write(format!("broken-{number}"), "").unwrap(),
+        "code" => fs::write(format!("code/task{number}.h"), format!("#define TASK_{number}\n")).unwrap(),
+        _ => {}
+    }
+}
+
+fn mend() {
+    for entry in fs::read_dir(".").unwrap().flatten() {
+        if entry.file_name().to_string_lossy().starts_with("broken-") {
+            fs::remove_file(entry.path()).unwrap();
+        }
+    }
 }
 
 fn flood(shape: &str) {

@@ -1,7 +1,7 @@
 //! A temporary repository to time things in.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -26,6 +26,14 @@ pub struct Fixture {
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+pub fn write_files(root: &Path, count: usize) {
+    for number in 0..count {
+        let folder = root.join(format!("{}/{}", number % 25, number % 1000));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(format!("{number}.txt")), number.to_string()).unwrap();
+    }
 }
 
 impl Fixture {
@@ -55,11 +63,14 @@ impl Fixture {
     }
 
     pub fn files(self, count: usize) -> Self {
-        for number in 0..count {
-            let folder = self.root.join(format!("src/{}/{}", number % 25, number % 1000));
-            fs::create_dir_all(&folder).unwrap();
-            fs::write(folder.join(format!("{number}.txt")), number.to_string()).unwrap();
-        }
+        write_files(&self.root.join("src"), count);
+        self
+    }
+
+    pub fn file(self, path: &str, text: &str) -> Self {
+        let file = self.root.join(path);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
         self
     }
 
@@ -131,16 +142,19 @@ impl Fixture {
     }
 
     pub fn prompt_bytes(&self) -> Vec<f64> {
-        self.run_for("agent-started", "promptBytes")
+        self.events(&[]).iter().filter_map(|event| event["promptBytes"].as_f64()).collect()
     }
 
-    /// Runs the loop, and returns one field of each event of this name.
-    fn run_for(&self, event: &str, field: &str) -> Vec<f64> {
-        let output =
-            self.command(BINARY, &["run", "--executor-only", "--json"]).stdout(Stdio::piped()).output().unwrap();
+    /// Runs the loop until every task has landed, and returns its events.
+    pub fn events(&self, flags: &[&str]) -> Vec<Value> {
+        let args = [&["run", "--executor-only", "--json"], flags].concat();
+        let output = self.command(BINARY, &args).stdout(Stdio::piped()).output().unwrap();
         let events = String::from_utf8(output.stdout).unwrap();
-        let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events.filter(|it| it["event"] == event).filter_map(|it| it[field].as_f64()).collect()
+        assert!(
+            output.status.success() && fs::read_dir(self.root.join("done")).unwrap().count() == self.tasks,
+            "{events}"
+        );
+        events.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// Repeats the run's journal until it holds this many events.

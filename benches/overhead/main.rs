@@ -4,6 +4,7 @@
 
 mod agent;
 mod fixture;
+mod nights;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -23,7 +24,12 @@ enum Target {
 
 type Measure = fn() -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 8] = [
+const MEASURES: [(&str, Measure); 13] = [
+    ("calm-night", nights::calm),
+    ("one-file", nights::one_file),
+    ("failures", nights::failures),
+    ("busy-cores", nights::busy_cores),
+    ("many-files", nights::many_files),
     ("per-task", per_task),
     ("large-repository", large_repository),
     ("large-backlog", large_backlog),

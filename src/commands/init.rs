@@ -132,7 +132,12 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
             EngineKind::Command => json!({"command": {"argv": []}}),
             _ => Value::Null,
         },
-        "gates": without_nulls(json!({"build": gates.build, "test": gates.test, "quality": gates.quality})),
+        "gates": without_nulls(json!({
+            "build": gates.build,
+            "test": gates.test,
+            "quality": gates.quality,
+            "timeoutSeconds": detect::GATE_TIMEOUT_SECONDS,
+        })),
         "verify": {"enabled": true},
         "parallel": parallel,
         "intervals": {"maxIterations": 1},

@@ -20,6 +20,9 @@ pub struct Detected {
     pub copy: Vec<String>,
 }
 
+/// Nobody has chosen the detected gates, so they get a limit. A config file has none unless it says so.
+pub const GATE_TIMEOUT_SECONDS: u32 = 3600;
+
 impl Detected {
     pub(super) fn into_config(self, chosen: Option<EngineKind>) -> Result<ConfigFile, Halt> {
         let engine = chosen.or(self.engine).ok_or_else(|| {
@@ -30,6 +33,7 @@ impl Detected {
             .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or pass --config")
         })?;
         let mut file = ConfigFile { engine: Some(engine), gates: self.gates, ..ConfigFile::default() };
+        file.gates.timeout_seconds = Some(GATE_TIMEOUT_SECONDS);
         file.parallel.setup = self.setup;
         file.parallel.copy = self.copy;
         Ok(file)
@@ -76,6 +80,14 @@ impl Project<'_> {
         });
         paths
     }
+}
+
+/// Whether the project holds its Markdown files to a linter's rules for headings and blank lines.
+pub(super) fn lints_markdown(root: &Path) -> bool {
+    let names_linter = |text: &str| ["markdownlint", "pymarkdown", "mdlrc", "rumdl"].iter().any(|it| text.contains(it));
+    let tool_lists = ["package.json", "pyproject.toml", ".pre-commit-config.yaml", "lefthook.yml", "Makefile"];
+    files::children(root).iter().any(|file| names_linter(&file.file_name().unwrap_or_default().to_string_lossy()))
+        || tool_lists.iter().filter_map(|name| Project(root).text(name)).any(|text| names_linter(&text))
 }
 
 fn is_installed(program: &str) -> bool {

@@ -178,12 +178,14 @@ section! {
         planner_timeout_seconds: Option<u32>,
         /// Beats timeoutSeconds when positive.
         executor_timeout_seconds: Option<u32>,
-        /// Ends an agent that is silent and idle for this long. Default: 1800.
+        /// Ends an agent, a gate or a git command that is silent and idle for this long. Default: 1800.
         idle_timeout_seconds: Option<u32>,
         /// Extra attempts after a failed call. Default: 2.
         agent_retries: Option<u32>,
         /// Retry k waits k times this. Default: 20.
         agent_retry_delay_seconds: Option<u32>,
+        /// How long an outage of the model, the remote or what the gates need is waited out. Default: 3600, or until the time cap.
+        outage_patience_seconds: Option<u32>,
         /// Default: true.
         wait_for_usage_limit_reset: Option<bool>,
         /// Added to the time at which a usage limit resets. Default: 120.
@@ -203,7 +205,7 @@ section! {
         build: Option<String>,
         test: Option<String>,
         quality: Option<String>,
-        /// The limit of each build, test and quality command. Default: none.
+        /// The limit of each build, test and quality command. Default: none, or 3600 without a config file.
         timeout_seconds: Option<u32>,
         /// How many trees are gated at once, each in a checkout of its own. Default: the number of jobs.
         slots: Option<u32>,

@@ -38,6 +38,8 @@ pub struct Transcript {
     /// What the conversation had used before this call.
     pub(super) earlier_usage: Usage,
     pub(super) reply: Reply,
+    /// Whether the model has said anything or called a tool.
+    has_worked: bool,
     /// What the final event said, once there has been one. `Ok` means that the reply is complete.
     ending: Option<Result<(), Failure>>,
     /// An error that the engine may still recover from.
@@ -71,6 +73,7 @@ impl Transcript {
             activities: Vec::new(),
             earlier_usage: continued.map(|conversation| conversation.spent).unwrap_or_default(),
             reply: Reply::default(),
+            has_worked: false,
             ending: None,
             trouble: None,
             stated_kind: None,
@@ -136,6 +139,7 @@ impl Transcript {
     /// The model wrote `text`; the last such text is its reply.
     pub(super) fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
+            self.has_worked = true;
             self.reply.text = clip_start(text, LONGEST_REPLY).into_owned();
             self.show(Activity::Text(clip(text.trim(), LONGEST_ACTIVITY).into_owned()));
         }
@@ -143,6 +147,7 @@ impl Transcript {
 
     /// The model called a tool. The most telling field of its input is shown with it.
     pub(super) fn called(&mut self, tool: &str, input: &Value) {
+        self.has_worked = true;
         let keys = ["file_path", "filePath", "path", "command", "pattern", "description", "prompt"];
         let detail = keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
         self.show(Activity::Tool {
@@ -170,6 +175,11 @@ impl Transcript {
         if self.reply.conversation.is_none() {
             self.reply.conversation = id.as_str().map(str::to_owned);
         }
+    }
+
+    /// The conversation's id, once it holds something that a fresh attempt would pay for again.
+    pub fn conversation_with_work(&self) -> Option<String> {
+        self.reply.conversation.clone().filter(|_| self.has_worked)
     }
 
     /// The engine is at work again, whatever it said before.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use super::backlog::{Backlog, Entry};
 use super::document::readable_lines;
 use super::markdown::{self, Edit, line_ending, splice};
-use super::plain_text::one_line;
+use super::markdown_note;
 use crate::model::task::{Task, TaskState};
 
 /// A comparison says which entries of two versions are the same task.
@@ -268,7 +268,7 @@ pub fn settle(text: &str, task: &Task, body: Option<&str>) -> String {
     splice(text, vec![replace_or_remove(&backlog.entries[index], body)])
 }
 
-/// Marks the entry for `task` as `[b]` and adds one line that says why.
+/// Marks the entry for `task` as `[b]` and adds a note that says why.
 pub fn block(text: &str, task: &Task, reason: &str) -> String {
     let backlog = Backlog::parse(text);
     let Some(index) = backlog.find(task) else { return text.to_owned() };
@@ -276,13 +276,31 @@ pub fn block(text: &str, task: &Task, reason: &str) -> String {
     let end = entry.body_range().end;
     // The note lines up with the box, which makes it part of the entry.
     let indent = " ".repeat(entry.mark.start - entry.span.start - 1);
-    let note = format!("{}{indent}Blocked: {}", line_ending(text), one_line(reason));
+    let lines = markdown_note::lines(&format!("Blocked: {reason}"), indent.len());
+    let note: String = lines.iter().map(|line| format!("{}{indent}{line}", line_ending(text))).collect();
     splice(text, vec![(entry.mark.clone(), "b".to_owned()), (end..end, note)])
+}
+
+/// Mends the blank lines that removing an entry can upset: one is missing above a heading, or some end the file.
+pub fn tidy(text: &str) -> String {
+    let ending = line_ending(text);
+    let mut edits: Vec<Edit> = Vec::new();
+    for entry in Backlog::parse(text).entries {
+        let has_blank_line = text[entry.body_range().end..entry.span.end].len() > ending.len();
+        if !has_blank_line && text[entry.span.end..].starts_with('#') {
+            edits.push((entry.span.end..entry.span.end, ending.to_owned()));
+        }
+    }
+    let tidied = splice(text, edits);
+    match tidied.trim_end_matches(['\n', '\r']) {
+        "" => String::new(),
+        content => format!("{content}{ending}"),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Backlog, Comparison, block, prune, settle};
+    use super::{Backlog, Comparison, block, prune, settle, tidy};
     use crate::model::task::TaskState;
 
     #[test]
@@ -324,8 +342,14 @@ mod tests {
     fn blocking_adds_one_line_in_the_files_own_ending() {
         let text = "1. [ ] a\r\n\r\n2. [ ] b\r\n";
         let backlog = Backlog::parse(text);
-        let blocked = block(text, &backlog.task(&backlog.entries[0]), "two\n- [ ] lines");
-        assert_eq!(blocked, "1. [b] a\r\n   Blocked: two - [ ] lines\r\n\r\n2. [ ] b\r\n");
+        let blocked = block(text, &backlog.task(&backlog.entries[0]), "two\n- lines");
+        assert_eq!(blocked, "1. [b] a\r\n   Blocked: two - lines\r\n\r\n2. [ ] b\r\n");
+    }
+
+    #[test]
+    fn tidying_gives_back_the_blank_lines_that_pruning_upset() {
+        let text = "# A\n\n- [ ] a\n- [x] b\n\n# B\n\n- [ ] c\n\n# C\n\n- [x] d\n";
+        assert_eq!(tidy(&prune(text)), "# A\n\n- [ ] a\n\n# B\n\n- [ ] c\n\n# C\n");
     }
 
     #[test]

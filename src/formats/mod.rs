@@ -2,6 +2,7 @@
 
 pub mod backlog;
 pub mod backlog_edit;
+pub mod conflict_markers;
 pub mod digest;
 pub mod document;
 pub mod duration;
@@ -12,6 +13,7 @@ pub mod goal_trigger;
 #[cfg(test)]
 mod invariants;
 pub mod markdown;
+pub mod markdown_note;
 pub mod plain_text;
 pub mod plan;
 #[cfg(test)]

@@ -69,6 +69,12 @@ pub fn clip_start(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// Breaks text into lines of at most `width` columns, inside a word only if it is longer. There is always one line.
+pub fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options).into_iter().map(Cow::into_owned).collect()
+}
+
 /// Writes `1 task` or `2 tasks`.
 pub fn counted(count: impl TryInto<u64> + std::fmt::Display + Copy, noun: &str) -> String {
     let is_one = count.try_into().is_ok_and(|count| count == 1);

@@ -9,6 +9,7 @@ use crate::host::process::Captured;
 use crate::model::ids::{CommitId, TreeId};
 
 pub const STEP_TRAILER: &str = "Agentic-Step";
+pub const TASK_TRAILER: &str = "Agentic-Task";
 
 /// The commit that one piece of work became.
 #[derive(Clone, Debug)]
@@ -58,9 +59,36 @@ impl Git {
         Ok(lines.map(|(id, subject)| StepCommit { id: CommitId::new(id), subject: subject.into() }).collect())
     }
 
+    /// The newest commits after `base` up to `tip` that change any of these paths, each with its message.
+    pub async fn messages_touching(
+        &self,
+        base: &CommitId,
+        tip: &CommitId,
+        paths: &[String],
+        most: usize,
+    ) -> Result<Vec<(CommitId, String)>> {
+        let most = format!("--max-count={most}");
+        let args = ["--literal-pathspecs", "log", "--no-show-signature", "-z", "--format=%H %B", &most, "--stdin"];
+        let log = self.feed(&args, Some(&format!("{base}..{tip}\n--\n{}\n", paths.join("\n")))).await?;
+        let records = log.split_terminator('\0').filter_map(|record| record.split_once(' '));
+        Ok(records.map(|(id, message)| (CommitId::new(id), message.to_owned())).collect())
+    }
+
+    /// The ids of the tasks that HEAD's history has done, newest first. A commit names one in its trailer, or else
+    /// before the first colon of its subject.
+    pub async fn done_task_ids(&self) -> Result<Vec<String>> {
+        let format = format!("--format=%(trailers:key={TASK_TRAILER},valueonly,separator=%x20)%n%s");
+        let log = self.ask(&["log", "--no-show-signature", "-z", &format, "HEAD", "--"]).await?.unwrap_or_default();
+        let id_of = |record: &str| match record.split_once('\n')? {
+            ("", subject) => subject.split_once(':').map(|(id, _)| id.to_owned()),
+            (id, _) => Some(id.to_owned()),
+        };
+        Ok(log.split('\0').filter_map(id_of).collect())
+    }
+
     /// The subjects of HEAD's history, newest first.
-    pub async fn subjects(&self, most: Option<usize>) -> Result<Vec<String>> {
-        let most = format!("--max-count={}", most.map_or("-1".into(), |most| most.to_string()));
+    pub async fn subjects(&self, most: usize) -> Result<Vec<String>> {
+        let most = format!("--max-count={most}");
         let subjects = self.ask(&["log", "--no-show-signature", "--format=%s", &most, "HEAD", "--"]).await?;
         Ok(subjects.unwrap_or_default().lines().map(str::to_owned).collect())
     }

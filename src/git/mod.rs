@@ -6,6 +6,8 @@ mod index;
 mod index_lock;
 mod layout;
 mod locks;
+mod merge;
+mod message_hooks;
 mod patches;
 mod private;
 mod references;
@@ -22,24 +24,24 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use tokio::io::AsyncWriteExt;
 
-pub use self::commits::{STEP_TRAILER, StepCommit};
+pub use self::commits::{STEP_TRAILER, StepCommit, TASK_TRAILER};
 pub use self::index_lock::IndexLock;
 pub use self::layout::Layout;
 use self::locks::LockWait;
 pub use self::locks::is_lock_message;
+pub use self::merge::Merge;
 pub use self::patches::Patch;
 pub use self::private::PrivateConfig;
 pub use self::references::HeadMove;
 pub use self::remote::Push;
 pub use self::stash::StashEntry;
 pub use self::status::{Change, Status};
-pub use self::trees::{Difference, Merge};
+pub use self::trees::Difference;
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::formats::plain_text::printable;
 use crate::host::process::{Captured, Spec};
-use crate::host::{Host, os};
+use crate::host::{Host, Queried, os};
 use crate::model::halt::Halt;
 
 /// Every move of HEAD that the loop, an agent or a gate makes is logged under an action that begins with this.
@@ -104,35 +106,36 @@ impl Git {
         for (name, value) in &self.environment {
             spec.env(name, value);
         }
+        spec.idle_timeout = self.host.idle_timeout.get();
         spec.stdin = stdin.map(|text| encode_lossless(text).into_owned());
         spec
     }
 
     async fn output(&self, args: &[&str], stdin: Option<&str>) -> Result<Output> {
         let program = PROGRAM.as_ref().ok_or_else(|| Halt::bad_input("git is not on PATH").hint("install git"))?;
-        let spec = self.spec(args, stdin);
-        let mut command = self.host.command(program, &spec, 0);
-        os::detach(&mut command);
         let began = Instant::now();
-        let mut child = command.spawn().with_context(|| format!("cannot run git in {}", self.directory.display()))?;
-        let pipe = child.stdin.take();
-        let feed = async {
-            if let (Some(mut pipe), Some(bytes)) = (pipe, &spec.stdin) {
-                // A git that exits without reading has its own error to tell.
-                let _ = pipe.write_all(bytes).await;
+        let queried = self.host.query(program, &self.spec(args, stdin)).await;
+        match queried.with_context(|| format!("cannot run git in {}", self.directory.display()))? {
+            Queried::Answered(output) => {
+                self.trace(args, output.status.success(), began);
+                Ok(output)
             }
-        };
-        let (output, ()) = tokio::join!(child.wait_with_output(), feed);
-        let output = output?;
-        self.trace(args, output.status.success(), began);
-        Ok(output)
+            Queried::Hung(end) => {
+                self.host.interrupt.check()?;
+                let name = args.iter().find(|arg| !arg.starts_with('-')).unwrap_or(&args[0]);
+                let halt = Halt::failed(format!("`git {name}` {}", end.words()));
+                Err(halt
+                    .hint("a hook or a filter may be waiting for something; mend that and run the same command")
+                    .into())
+            }
+        }
     }
 
     fn trace(&self, args: &[&str], succeeded: bool, began: Instant) {
         tracing::debug!(?args, directory = ?self.directory, succeeded, took = ?began.elapsed(), "git");
     }
 
-    /// Runs a plumbing command. It is never interrupted, so that a clean stop can still tidy up.
+    /// Runs a plumbing command. It fails with a `Halt` only if git is missing or hangs.
     async fn feed(&self, args: &[&str], stdin: Option<&str>) -> Result<String> {
         let mut lock_wait = LockWait::new(&self.host, &self.directory);
         loop {

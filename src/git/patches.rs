@@ -1,6 +1,6 @@
 //! What commits changed, for people to read.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Git;
 use crate::host::process::{Progress, Stream};
@@ -41,7 +41,8 @@ impl Git {
             reader.read(stream, line);
             Progress::Working
         };
-        self.host.run(&spec, &mut on_line).await?;
+        let end = self.host.run(&spec, &mut on_line).await?;
+        ensure!(end.succeeded(), "cannot read the commits: `git log` {}", end.words());
         Ok(reader.patches)
     }
 }

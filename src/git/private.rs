@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::{Git, Layout};
 use crate::formats::document::{decode_lossless, encode_lossless};
+use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 
 /// Settings that describe one repository or its daemons, and so are never taken over from the user's.
@@ -110,8 +111,9 @@ impl Git {
         let mapping = format!("+{commit}:{reference}");
         let args = [&["fetch", "--no-auto-maintenance"], &quietly[..], &[&tip, "--", &from, &mapping]].concat();
         for _ in 1..FETCH_TRIES {
-            if git.run(&args).await.is_ok() {
-                return Ok(());
+            match git.run(&args).await {
+                Err(error) if !error.is::<Halt>() => {}
+                ended => return ended,
             }
         }
         git.run(&args).await

@@ -1,11 +1,10 @@
-//! Reading, comparing, composing and merging trees.
+//! Reading, comparing and composing trees.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
 use super::Git;
-use crate::formats::document::encode_lossless;
 use crate::model::ids::{CommitId, Entry, TreeId, Version};
 
 /// A path that differs between two trees.
@@ -27,12 +26,6 @@ impl Difference {
         let [from_mode, to_mode, from_id, to_id, _] = fields[..] else { return None };
         Some(Self { path: path.to_owned(), from: Version::new(from_mode, from_id), to: Version::new(to_mode, to_id) })
     }
-}
-
-pub enum Merge {
-    Clean(TreeId),
-    /// It holds git's account of the conflict.
-    Conflicted(String),
 }
 
 impl Git {
@@ -87,17 +80,6 @@ impl Git {
         Ok(paths.iter().map(|path| (path.clone(), versions.get(path).cloned().flatten())).collect())
     }
 
-    /// Merges what changed from `base` to `other` into the index and the files, which must hold `ours`.
-    /// A conflict leaves its markers for the caller to remove.
-    pub async fn merge_trees(&self, base: &TreeId, ours: &TreeId, other: &TreeId) -> Result<Merge> {
-        let output = self.output(&["merge-recursive", base, "--", ours, other], None).await?;
-        if output.status.success() {
-            return Ok(Merge::Clean(self.write_tree().await?));
-        }
-        let account = [output.stdout, output.stderr].concat();
-        Ok(Merge::Conflicted(String::from_utf8_lossy(&account).trim().to_owned()))
-    }
-
     /// What `tree` holds apart from the `except` paths, in a form fit for comparing.
     pub async fn listing_without(&self, tree: &TreeId, except: &[String]) -> Result<String> {
         let mut args = vec!["--literal-pathspecs", "ls-tree", "-z", tree, "--", "."];
@@ -118,8 +100,8 @@ impl Git {
 
     /// The file as a checkout of `commit` would write it.
     pub async fn file_at(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-        let content = self.feed(&["cat-file", "--filters", &format!("{commit}:{path}")], None).await;
-        Ok(content.ok().map(|text| encode_lossless(&text).into_owned()))
+        let output = self.output(&["cat-file", "--filters", &format!("{commit}:{path}")], None).await?;
+        Ok(output.status.success().then_some(output.stdout))
     }
 
     pub async fn patch(&self, from: &TreeId, to: &TreeId) -> Result<String> {

@@ -1,6 +1,6 @@
-//! A request to stop, from a signal or from another terminal.
+//! A request to stop, from a signal, from another terminal or from the time cap.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 
 use tokio::sync::Notify;
 
@@ -9,31 +9,27 @@ use crate::model::halt::{Halt, HaltKind};
 
 pub const SIGINT: u8 = 2;
 
-#[derive(Clone, Copy)]
-struct Cause {
-    signal: u8,
-    words: &'static str,
-}
-
 #[derive(Default)]
 pub struct Interrupt {
-    cause: Cell<Option<Cause>>,
+    cause: OnceCell<Halt>,
     raised: Notify,
 }
 
 impl Interrupt {
+    /// Asks the run to stop, as this signal does.
+    pub fn raise(&self, signal: u8, words: &str) {
+        self.stop_with(Halt::new(HaltKind::Interrupted(signal), words));
+    }
+
     /// Asks the run to stop. The first request decides the message and the exit code.
-    pub fn raise(&self, signal: u8, words: &'static str) {
-        if self.cause.get().is_none() {
-            self.cause.set(Some(Cause { signal, words }));
-        }
+    pub fn stop_with(&self, halt: Halt) {
+        self.cause.get_or_init(|| halt.hint("run the same command to carry on"));
         self.raised.notify_waiters();
     }
 
     /// Fails if the run has been asked to stop.
     pub fn check(&self) -> Result<(), Halt> {
-        let Some(Cause { signal, words }) = self.cause.get() else { return Ok(()) };
-        Err(Halt::new(HaltKind::Interrupted(signal), words).hint("run the same command to carry on"))
+        self.cause.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Returns once the run has been asked to stop.

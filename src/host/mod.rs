@@ -12,6 +12,7 @@ pub mod os;
 pub mod process;
 mod process_table;
 pub mod process_tree;
+mod query;
 mod spec;
 pub mod terminal;
 mod watchdog;
@@ -24,7 +25,10 @@ use std::time::Duration;
 use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::interrupt::{Interrupt, SIGINT};
+pub use self::query::Queried;
 use crate::model::halt::Halt;
+
+pub const USUAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 
 static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", process_tree::MARKER_PREFIX, random_tag()));
 
@@ -32,6 +36,8 @@ static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", process_tree:
 pub struct Host {
     clock: clock::Clock,
     pub interrupt: Interrupt,
+    /// How long a git command may be silent and idle. A run sets it from its settings.
+    pub idle_timeout: Cell<Option<Duration>>,
     /// The name of the variable that every process we start inherits. It is unique to this process,
     /// so a loop that an agent starts carries both its own marker and ours.
     pub marker: String,
@@ -46,6 +52,7 @@ impl Host {
         Self {
             clock: clock::Clock::from_environment(),
             interrupt: Interrupt::default(),
+            idle_timeout: Cell::new(Some(USUAL_IDLE_TIMEOUT)),
             marker: MARKER.clone(),
             children_started: Cell::new(0),
             older_processes: Arc::new(process_table::identities()),

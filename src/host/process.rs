@@ -58,7 +58,7 @@ pub enum End {
     Signalled,
     /// It ran for longer than this limit.
     TimedOut(Duration),
-    /// It printed nothing, and its descendants did no work, for longer than this limit.
+    /// It printed nothing, and did no work, for longer than this limit.
     Silent(Duration),
     /// We ended it because of what it had printed.
     Dismissed,
@@ -110,13 +110,17 @@ impl Host {
         command
     }
 
+    pub(super) fn next_child_number(&self) -> u64 {
+        self.children_started.update(|count| count + 1);
+        self.children_started.get()
+    }
+
     /// Runs a child, and passes each line that it prints to `on_line`.
     ///
     /// Everything that the child started has ended when this returns. The same holds once the future has been
     /// dropped, so in both cases the caller may reuse the child's folder at once.
     pub async fn run(&self, spec: &Spec, on_line: &mut dyn FnMut(Stream, &str) -> Progress) -> io::Result<End> {
-        let number = self.children_started.get() + 1;
-        self.children_started.set(number);
+        let number = self.next_child_number();
         let program = spec.locate()?;
         let mut child = os::Child::spawn(self.command(&program, spec, number))?;
         let pid = child.id();
@@ -131,14 +135,14 @@ impl Host {
             Output { stdout: Pipe::new(stdout), stderr: Pipe::new(stderr), on_line, progress: Progress::Working };
         let mut writing_input = pin!(write_input(stdin, spec));
         let mut is_input_written = false;
-        let mut watchdog = Watchdog::new(spec);
+        let mut watchdog = Watchdog::new(spec.timeout, spec.idle_timeout);
         let end = loop {
             tokio::select! {
                 // Output comes last, so that a flood of it cannot hold off an interrupt or a time limit.
                 biased;
                 _ = self.interrupt.wait() => break End::Interrupted,
                 () = sleep_until(watchdog.next_check()) => {
-                    if let Some(end) = watchdog.check(tree.descendants_cpu().await) {
+                    if let Some(end) = watchdog.check(tree.cpu(spec.works_through_descendants).await) {
                         break end;
                     }
                 }
@@ -177,7 +181,7 @@ impl Host {
 }
 
 /// Writes the child's input, and closes the pipe.
-async fn write_input(stdin: Option<ChildStdin>, spec: &Spec) {
+pub(super) async fn write_input(stdin: Option<ChildStdin>, spec: &Spec) {
     if let Some(mut stdin) = stdin
         && let Some(bytes) = &spec.stdin
     {

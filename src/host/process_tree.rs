@@ -46,11 +46,12 @@ impl ProcessTree {
         Self { marker: format!("{marker}={number}\0"), leader, sessions, older_processes }
     }
 
-    /// The processor time of the descendants. The child's own says little, because an idle runtime uses some too.
-    pub(super) async fn descendants_cpu(&self) -> Duration {
+    /// The processor time that the members have used, with or without that of the child itself.
+    pub(super) async fn cpu(&self, skips_leader: bool) -> Duration {
         let tree = self.clone();
         let members = off_thread(move || tree.members()).await;
-        members.iter().filter(|member| Some(member.id) != self.leader).map(|member| member.cpu).sum()
+        let counted = members.iter().filter(|member| !(skips_leader && Some(member.id) == self.leader));
+        counted.map(|member| member.cpu).sum()
     }
 
     /// Asks the members to end, and then kills them. Returns when nothing is left, or nothing more can be done.

@@ -16,8 +16,10 @@ pub struct Spec {
     pub env: Vec<(String, Option<OsString>)>,
     pub stdin: Option<Vec<u8>>,
     pub timeout: Option<Duration>,
-    /// How long the child may be silent while its descendants do no work.
+    /// How long the child may be silent while it does no work.
     pub idle_timeout: Option<Duration>,
+    /// Whether only its descendants can show that it works. An agent's own runtime uses the processor even when stuck.
+    pub works_through_descendants: bool,
 }
 
 impl Spec {

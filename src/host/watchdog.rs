@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::process::{End, Progress, Spec};
+use super::process::{End, Progress};
 
 /// How long a child may stay after its final event.
 const AFTER_RESULT: Duration = Duration::from_secs(10);
@@ -15,17 +15,18 @@ const NEVER: Duration = Duration::from_secs(10 * 365 * 86_400);
 const LONGEST_SAMPLE: Duration = Duration::from_secs(30);
 /// A shorter sample counts as this long, so that a single clock tick does not look like work.
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(250);
-/// Descendants are at work when they use more than one part in this many of a processor.
+/// Processes are at work when they use more than one part in this many of a processor.
 const BUSY_SHARE: u32 = 20;
 
-pub struct Watchdog<'a> {
-    spec: &'a Spec,
+pub struct Watchdog {
+    timeout: Option<Duration>,
+    idle_timeout: Option<Duration>,
     started: Instant,
-    /// When the child last printed something, or its descendants were last seen at work.
+    /// When the child last printed something, or was last seen at work.
     last_active: Instant,
     progress: Progress,
     progress_since: Instant,
-    /// The processor time that the descendants had used at `last_check`.
+    /// The processor time that had been used at `last_check`.
     last_cpu: Duration,
     last_check: Instant,
 }
@@ -36,11 +37,12 @@ struct Deadline {
     end: End,
 }
 
-impl<'a> Watchdog<'a> {
-    pub fn new(spec: &'a Spec) -> Self {
+impl Watchdog {
+    pub fn new(timeout: Option<Duration>, idle_timeout: Option<Duration>) -> Self {
         let now = Instant::now();
         Self {
-            spec,
+            timeout,
+            idle_timeout,
             started: now,
             last_active: now,
             progress: Progress::Working,
@@ -60,20 +62,20 @@ impl<'a> Watchdog<'a> {
 
     /// When to call `check`: at the first deadline, or sooner to sample the processor time.
     pub fn next_check(&self) -> Instant {
-        let period = self.spec.idle_timeout.map_or(NEVER, |idle| (idle / 4).min(LONGEST_SAMPLE));
+        let period = self.idle_timeout.map_or(NEVER, |idle| (idle / 4).min(LONGEST_SAMPLE));
         let next_sample = self.last_check + period;
         next_sample.min(self.progress_deadline().at).min(self.total_deadline().at)
     }
 
     /// Returns why the child must end now, if it must.
-    pub fn check(&mut self, descendants_cpu: Duration) -> Option<End> {
+    pub fn check(&mut self, cpu: Duration) -> Option<End> {
         let now = Instant::now();
         let sample = (now - self.last_check).max(SHORTEST_SAMPLE);
         // The total can also fall, when a busy descendant has ended.
-        if descendants_cpu.abs_diff(self.last_cpu) > sample / BUSY_SHARE {
+        if cpu.abs_diff(self.last_cpu) > sample / BUSY_SHARE {
             self.last_active = now;
         }
-        self.last_cpu = descendants_cpu;
+        self.last_cpu = cpu;
         self.last_check = now;
         let deadlines = [self.progress_deadline(), self.total_deadline()];
         deadlines.iter().find(|deadline| deadline.at <= now).map(|deadline| deadline.end)
@@ -81,7 +83,7 @@ impl<'a> Watchdog<'a> {
 
     /// The deadline that follows from what the child has printed.
     fn progress_deadline(&self) -> Deadline {
-        let idle = self.spec.idle_timeout.unwrap_or(NEVER);
+        let idle = self.idle_timeout.unwrap_or(NEVER);
         match self.progress {
             Progress::Working => self.after_silence(idle),
             Progress::InTool => self.after_silence(NEVER),
@@ -96,7 +98,7 @@ impl<'a> Watchdog<'a> {
     }
 
     fn total_deadline(&self) -> Deadline {
-        let limit = self.spec.timeout.unwrap_or(NEVER);
+        let limit = self.timeout.unwrap_or(NEVER);
         Deadline { at: self.started + limit.min(NEVER), end: End::TimedOut(limit) }
     }
 }

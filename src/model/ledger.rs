@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::EngineKind;
 use super::ids::CommitId;
+use super::message_form::MessageForm;
 use super::outcome::{FailureKind, Usage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Ledger {
     pub tasks_done: u64,
+    /// How many of those changed nothing but the bookkeeping.
+    pub tasks_only_ticked: u64,
     /// How many tasks an agent marked blocked.
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
@@ -36,6 +39,8 @@ pub struct Ledger {
     pub unchecked: Option<CommitId>,
     /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.
     pub gates_fell_back_in_place: bool,
+    /// The form that commit messages take, since a hook has refused the usual one.
+    pub message_form: Option<MessageForm>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ pub mod event;
 pub mod halt;
 pub mod ids;
 pub mod ledger;
+pub mod message_form;
 pub mod outcome;
 pub mod role;
 pub mod task;

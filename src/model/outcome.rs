@@ -71,6 +71,11 @@ impl FailureKind {
         matches!(self, Self::UsageLimit | Self::RateLimit | Self::Overloaded | Self::Unreachable)
     }
 
+    /// It is an outage that may end at any moment, unlike a usage limit.
+    pub fn is_transient(self) -> bool {
+        self.is_outage() && self != Self::UsageLimit
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             Self::UsageLimit => "usage limit",

@@ -6,16 +6,18 @@ use jiff::Timestamp;
 
 use super::wording;
 use crate::formats::plain_text::clip;
-use crate::model::event::{Event, OutputKind, Record};
+use crate::model::event::{Event, EventScope, OutputKind, Record};
 use crate::model::ledger::Ledger;
 use crate::model::outcome::Usage;
 use crate::model::role::Role;
 
 const LONGEST_ACTION: usize = 300;
 
-/// A worker's number, and the role while an agent is at work. One worker's verifier and reviewer run side by side,
-/// so each needs a row. The number is 0 for work that belongs to no worker.
-type RowKey = (usize, Option<Role>);
+/// A worker's number, which is 0 for work that belongs to no worker, and the task. A worker can have several.
+type Owner = (usize, Option<String>);
+
+/// The role is there while an agent is at work. One task's verifier and reviewer run side by side, so each needs a row.
+type RowKey = (Owner, Option<Role>);
 
 #[derive(Default)]
 pub struct Board {
@@ -56,11 +58,11 @@ impl Board {
     }
 
     pub fn note(&mut self, record: &Record) {
-        let worker = record.place.worker.unwrap_or(0);
+        let owner = || (record.place.worker.unwrap_or(0), record.place.task.clone());
         self.has_several_workers |= wording::shows_several_workers(record);
         match &record.event {
             Event::Output { kind, text } if *kind != OutputKind::Diagnostic && !text.trim().is_empty() => {
-                self.set_last_action(worker, text);
+                self.set_last_action(&record.place, text);
             }
             Event::RunStarted { max_cost_usd, .. } => {
                 self.started = Some(record.time);
@@ -71,27 +73,27 @@ impl Board {
                 if *open > 0 {
                     self.tasks_left = Some(*open);
                 }
-                self.end_activity(worker, None, record);
+                self.end_activity(owner(), None, record);
             }
             Event::AgentStarted { role, .. } => {
-                self.workers.remove(&(worker, None));
-                self.workers.insert((worker, Some(*role)), Activity::starting_at(record, role.to_string()));
+                self.workers.remove(&(owner(), None));
+                self.workers.insert((owner(), Some(*role)), Activity::starting_at(record, role.to_string()));
             }
             Event::GateStarted { gate, entry } => {
-                self.workers.insert((worker, None), Activity::starting_at(record, wording::gate_name(gate, entry)));
+                self.workers.insert((owner(), None), Activity::starting_at(record, wording::gate_name(gate, entry)));
             }
             Event::Waiting { until, reason, .. } | Event::WaitJoined { until, reason } => {
                 let mut wait = Activity::starting_at(record, "waiting".into());
                 wait.until = Some(*until);
                 wait.last_action.clone_from(reason);
-                self.workers.insert((worker, None), wait);
+                self.workers.insert((owner(), None), wait);
             }
             Event::AgentFinished { role, tokens, cost_usd, .. } => {
                 self.usage += Usage { tokens: *tokens, cost_usd: *cost_usd };
                 self.calls_without_cost += u64::from(wording::is_unpriced(&record.event));
-                self.end_activity(worker, Some(*role), record);
+                self.end_activity(owner(), Some(*role), record);
             }
-            Event::GateFinished { .. } => self.end_activity(worker, None, record),
+            Event::GateFinished { .. } => self.end_activity(owner(), None, record),
             // Of workers that share a wait, one announces it and another may end it.
             Event::WaitEnded => self.workers.retain(|_, activity| activity.until.is_none_or(|end| end > record.time)),
             Event::TaskDone { tasks_done } => {
@@ -106,9 +108,9 @@ impl Board {
         }
     }
 
-    fn set_last_action(&mut self, worker: usize, text: &str) {
-        for ((owner, _), activity) in &mut self.workers {
-            if *owner == worker {
+    fn set_last_action(&mut self, scope: &EventScope, text: &str) {
+        for (((worker, task), _), activity) in &mut self.workers {
+            if *worker == scope.worker.unwrap_or(0) && *task == scope.task {
                 // This runs for every line of output, so the string's memory is reused.
                 activity.last_action.clear();
                 activity.last_action.push_str(&clip(text, LONGEST_ACTION));
@@ -117,11 +119,11 @@ impl Board {
     }
 
     /// A worker that holds a task keeps a row between calls, as when it queues to land.
-    fn end_activity(&mut self, worker: usize, role: Option<Role>, record: &Record) {
-        self.workers.remove(&(worker, role));
-        let has_another_row = self.workers.keys().any(|(owner, _)| *owner == worker);
+    fn end_activity(&mut self, owner: Owner, role: Option<Role>, record: &Record) {
+        self.workers.remove(&(owner.clone(), role));
+        let has_another_row = self.workers.keys().any(|(other, _)| *other == owner);
         if record.place.task.is_some() && !has_another_row {
-            self.workers.insert((worker, None), Activity::starting_at(record, "pending".into()));
+            self.workers.insert((owner, None), Activity::starting_at(record, "pending".into()));
         }
     }
 

@@ -20,7 +20,7 @@ pub fn rows(board: &Board, now: Timestamp, width: usize, most_rows: usize) -> Ve
     let Some(room) = most_rows.checked_sub(1) else { return Vec::new() };
     let shown = if board.workers.len() > room { room.saturating_sub(1) } else { room };
     let mut rows = Vec::new();
-    for ((worker, _), activity) in board.workers.iter().take(shown) {
+    for (((worker, _), _), activity) in board.workers.iter().take(shown) {
         let tag = if board.has_several_workers && *worker > 0 { format!("w{worker} ") } else { String::new() };
         rows.push(worker_row(&tag, activity, now, width));
     }
@@ -149,7 +149,8 @@ mod tests {
         for worker in 2..10 {
             note(json!({"event": "agent-started", "worker": worker, "task": "日本語の題名", "role": "executor",
                 "engine": "pi", "promptBytes": 1}));
-            note(json!({"event": "output", "worker": worker, "kind": "tool", "text": "\u{1b}[2JEdit\na.rs"}));
+            note(json!({"event": "output", "worker": worker, "task": "日本語の題名", "kind": "tool",
+                "text": "\u{1b}[2JEdit\na.rs"}));
         }
         board
     }
@@ -177,7 +178,8 @@ mod tests {
                 "task": "T", "engine": "pi", "promptBytes": 1, "message": "", "seconds": 1, "tokens": 0});
             board.note(&serde_json::from_value(record).unwrap());
         }
-        let names: Vec<&str> = board.workers.range((10, None)..).map(|(_, activity)| activity.name.as_str()).collect();
+        let names: Vec<&str> =
+            board.workers.range(((10, None), None)..).map(|(_, activity)| activity.name.as_str()).collect();
         assert_eq!(names, ["verifier"]);
     }
 
@@ -187,7 +189,8 @@ mod tests {
         let record = json!({"time": "2030-01-01T00:00:00Z", "run": "r", "event": "wait-joined", "worker": 10,
             "until": "2030-01-01T02:00:00Z", "reason": "limit"});
         board.note(&serde_json::from_value(record).unwrap());
-        assert_eq!(board.workers[&(10, None)].until, board.workers[&(1, None)].until);
+        let until = |number| board.workers.iter().find(|(((worker, _), _), _)| *worker == number).unwrap().1.until;
+        assert_eq!(until(10), until(1));
     }
 
     #[test]

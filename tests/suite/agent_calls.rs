@@ -99,7 +99,7 @@ fn an_outage_backs_off_linearly_and_blames_no_task() {
     let project = claude(
         &tasks(1),
         "replay overloaded-529",
-        json!({"intervals": {"agentRetryDelaySeconds": 600, "maxExecutorRetries": 1}}),
+        json!({"intervals": {"agentRetryDelaySeconds": 600, "maxExecutorRetries": 1, "outagePatienceSeconds": 0}}),
     );
     let run = project.run(&["run", "--json"]).exits(1).says("529 Overloaded");
     assert_eq!(
@@ -113,7 +113,7 @@ fn an_agent_that_only_crashes_stops_the_run_but_one_bad_task_does_not() {
     let config = json!({"intervals": {"agentRetries": 1, "maxExecutorRetries": 1}});
     let project = Project::new(&tasks(5), "echo 'strange wording' >&2; exit 9", config.clone());
     project.run(&["run"]).exits(1).says("strange wording");
-    assert_eq!((project.calls().len(), project.read("BACKLOG.md")), (4, tasks(5)));
+    assert_eq!((project.calls().len(), project.read("BACKLOG.md")), (6, tasks(5)));
     let project = Project::new(&tasks(2), "on 'Task 1' && kill -9 $$; finish", config);
     project.run(&["run"]).exits(1);
     assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 2", "agentic-loop: blocked: Task 1"]);

@@ -57,7 +57,11 @@ fn a_task_is_not_blamed_for_a_matrix_entry_that_its_parent_fails() {
         );
         assert_eq!(
             (builds(&project), project.status(), project.files_of("HEAD~")),
-            (if mode == "--verify" { "aabbbb" } else { "aabbbbbbab" }.into(), String::new(), vec!["broken-b".into()])
+            (
+                if mode == "--verify" { "aabbbbbbb" } else { "aabbbbbbbbab" }.into(),
+                String::new(),
+                vec!["broken-b".into()]
+            )
         );
     }
 }

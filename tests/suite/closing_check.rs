@@ -36,7 +36,7 @@ fn run_has_it_mended_and_checks_the_fix_too() {
         assert!(project.out("repair-prompt").contains("brand-new checkout"));
         assert_eq!(project.subjects()[1], "agentic-loop: fix: make the gates pass");
         let seen: Vec<String> = gates.iter().map(|gate| format!("{} {}", gate["subject"], gate["passed"])).collect();
-        let expected = "parent true, task true, final false, final false, task true, final true";
+        let expected = "parent true, task true, final false, parent true, final false, task true, final true";
         assert_eq!(seen.join(", ").replace('"', ""), expected);
         assert_eq!(gates[0]["command"], GATE);
     }

@@ -232,7 +232,8 @@ fn only_an_instruction_that_opens_with_a_goal_is_a_trigger() {
 fn transient_errors_back_off_and_the_count_starts_again_each_iteration() {
     let script = "fail() { echo 'API Error: 529 overloaded' >&2; exit 1; }
         is executor && once a && fail; is verifier && once b && fail; is verifier && verdict FAIL; is repairer && fail";
-    let project = with_roles(script, json!({})).with_env(CLOCK, "2027-01-01T00:00:00Z");
+    let config = json!({"intervals": {"outagePatienceSeconds": 0}});
+    let project = with_roles(script, config).with_env(CLOCK, "2027-01-01T00:00:00Z");
     let run = project.run(&["goal", "Export", "--json"]).exits(1);
     let seconds = |event: &Value| {
         let [from, to] = ["time", "until"].map(|key| event[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());

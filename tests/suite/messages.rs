@@ -104,6 +104,9 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
     [TIME] executor finished in [DURATION]
              | it is broken
     [TIME] test gate failed in [DURATION]
+             | it is broken
+    [TIME] test gate failed in [DURATION]
+    [TIME] test gate passed on the parent in [DURATION]
     [TIME] warning: not landed: the test gate fails
     [TIME] fixer started (command)
     [TIME] fixer finished in [DURATION]
@@ -115,11 +118,17 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
     [TIME] executor finished in [DURATION]
              | it is broken
     [TIME] test gate failed in [DURATION]
+             | it is broken
+    [TIME] test gate failed in [DURATION]
+    [TIME] test gate passed on the parent in [DURATION]
     [TIME] warning: not landed: the test gate fails
     [TIME] fixer started (command)
     [TIME] fixer finished in [DURATION]
              | it is broken
     [TIME] test gate failed in [DURATION]
+             | it is broken
+    [TIME] test gate failed in [DURATION]
+    [TIME] test gate passed on the parent in [DURATION]
     [TIME] Parked unfinished work at refs/agentic-loop/parked/[ID]
                to get the work back: git cherry-pick -n refs/agentic-loop/parked/[ID]
     [TIME] Committed [ID] agentic-loop: blocked: Task 2

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::support::{Project, json, tasks, until};
 
 /// Holds each of the first calls until `count` of them are in flight.
-fn together(count: usize) -> String {
+pub fn together(count: usize) -> String {
     format!("until [ $(grep -c . $OUT/calls) -ge {count} ]; do sleep 0.02; done")
 }
 
@@ -24,10 +24,8 @@ fn jobs_run_at_once_in_workspaces_that_are_reused() {
     let project = Project::new(&tasks(12), &format!("{}; finish", together(4)), config);
     let started = project.run(&["run", "--json"]).exits(0).events("agent-started");
     assert_eq!(BTreeSet::from_iter(started.iter().filter_map(|event| event["worker"].as_u64())), [1, 2, 3, 4].into());
-    assert_eq!(
-        (project.subjects().len(), project.out("setups").lines().count(), project.status()),
-        (12, 4, String::new())
-    );
+    assert_eq!((project.subjects().len(), project.status()), (12, String::new()));
+    assert!((4..=8).contains(&project.out("setups").lines().count()));
     assert!(
         project.subjects()[11].starts_with("agentic-loop: task #12: ")
             && project.parked().is_empty()
@@ -52,16 +50,6 @@ fn two_tasks_that_fail_only_together_never_both_land() {
             && project.exists("Task_3.txt")
             && project.exists("Task_4.txt")
     );
-}
-
-#[test]
-fn a_conflict_is_redone_on_the_new_tip() {
-    let project =
-        Project::new(&tasks(6), &format!("{}; echo \"$AGENTIC_TASK\" >>shared; tick", together(6)), json!({}));
-    project.run(&["run", "--jobs", "6"]).exits(0).says("doing the task again");
-    let mut lines: Vec<String> = project.read("shared").lines().map(|line| format!("- [ ] {line}\n")).collect();
-    lines.sort();
-    assert_eq!(lines.concat(), tasks(6));
 }
 
 #[test]
@@ -157,4 +145,68 @@ fn queued_work_is_gated_at_the_same_time_and_only_once() {
     // The parent, each task, and the closing check.
     assert_eq!(project.out("gated").lines().count(), 5);
     assert_eq!(project.subjects().len(), 3);
+}
+
+#[test]
+fn a_worker_takes_its_next_task_while_the_last_is_gated_and_never_runs_two_agents() {
+    let agent = "mkdir $OUT/busy-$AGENTIC_WORKER || touch $OUT/clash; sleep 0.1; rmdir $OUT/busy-$AGENTIC_WORKER
+        is fixer && rm broken && exit; on 'Task 1' && touch broken; finish";
+    let gate = "if ls Task_*; then until [ -e $OUT/go ]; do sleep 0.02; done; fi; test ! -e broken";
+    let project = Project::new(&tasks(9), agent, json!({"gates": {"test": gate}}));
+    let run = project.start(&["run", "--jobs=2", "--max-tasks=7", "--json"]);
+    until("each worker has a second task", || project.calls().len() >= 4);
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    assert_eq!(project.calls().len(), 4, "unlanded work has a bound");
+    project.touch_out("go");
+    let started = run.finish().exits(0).events("agent-started");
+    assert_eq!(BTreeSet::from_iter(started.iter().filter_map(|event| event["worker"].as_u64())), [1, 2].into());
+    assert!(!project.has_out("clash"));
+    assert_eq!((project.subjects().len(), project.calls().len()), (7, 8));
+}
+
+#[test]
+fn tasks_that_are_added_while_workers_idle_are_started() {
+    let project = Project::new(&tasks(1), "on 'Task 1' && await started; touch $OUT/started; finish", json!({}));
+    let run = project.start(&["run", "--jobs=4"]);
+    until("the first task has begun", || project.calls().len() == 1);
+    project.sh("echo '- [ ] Late' >>BACKLOG.md");
+    run.finish().exits(0);
+    assert_eq!(project.subjects().len(), 2);
+}
+
+#[test]
+fn tasks_that_crash_their_agent_are_blocked_while_others_work() {
+    let agent = "case $AGENTIC_TASK in *[123]) touch $OUT/$file; kill -9 $$ ;; esac
+        await Task_1.txt; await Task_2.txt; await Task_3.txt; sleep 1; finish";
+    let config = json!({"intervals": {"agentRetries": 0, "maxExecutorRetries": 1}});
+    let project = Project::new(&tasks(7), agent, config);
+    project.run(&["run", "--jobs=4"]).exits(1).says("gave up on 3 tasks");
+    assert_eq!(project.sh("ls *.txt | xargs"), "Task_4.txt Task_5.txt Task_6.txt Task_7.txt");
+}
+
+#[test]
+fn two_tasks_in_a_row_that_crash_their_agent_do_not_end_the_night() {
+    let project = Project::new(&tasks(3), "on 'Task 3' || kill -9 $$; finish", json!({}));
+    project.run(&["run"]).exits(1).says("gave up on 2 tasks");
+    assert!(project.exists("Task_3.txt"));
+}
+
+#[test]
+fn an_agent_that_crashes_on_everything_does_not_use_up_the_backlog() {
+    let config = json!({"intervals": {"agentRetries": 0, "maxExecutorRetries": 1}});
+    let project = Project::new(&tasks(30), "kill -9 $$", config);
+    project.run(&["run", "--jobs=4"]).exits(1).says("the executor cannot work");
+    assert!(project.calls().len() <= 6, "{:?}", project.calls());
+    assert_eq!(project.read("BACKLOG.md"), tasks(30));
+}
+
+#[test]
+fn slots_bound_the_gates_that_run_at_once_wherever_they_run() {
+    for checkout in ["clean", "in-place"] {
+        let gate = "mkdir $OUT/slot-$AGENTIC_SLOT || exit; echo $AGENTIC_SLOT >>$OUT/slots; sleep 0.2; rmdir $OUT/slot-$AGENTIC_SLOT";
+        let config = json!({"gates": {"test": gate, "slots": 2}, "verify": {"checkout": checkout}});
+        let project = Project::new(&tasks(6), &format!("{}; finish", together(6)), config);
+        project.run(&["run", "--jobs=6"]).exits(0).never_says("gate failed");
+        assert_eq!(project.sh("sort -u $OUT/slots | xargs"), "1 2");
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{BINARY, CONFIG, Finished, Project, Running, Value, json};
+use crate::support::{BINARY, CLOCK, CONFIG, Finished, Project, Running, Value, json};
 
 const WITH_MODEL_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/model-server/with-model-server");
 const PLANNER: &str = "Plan the next work";
@@ -166,7 +166,7 @@ fn needs_a_person_when_logged_out(cli: Cli) {
     assert_eq!((project.subjects().len(), project.status()), (0, String::new()));
 }
 
-fn lands_two_reviewed_jobs_from_worktrees(cli: Cli) {
+fn lands_two_reviewed_jobs_from_private_repositories(cli: Cli) {
     let project = with_tasks(project(cli, json!({"verify": {"review": true}})), &["one", "two"]);
     let verdict = "```json \\1\n{\"verdict\": \"approved\", \"findings\": [], \"budgetBreach\": false}\n```";
     let script = json!([
@@ -196,6 +196,25 @@ fn satisfies_the_doctor_without_a_model_call(cli: Cli) {
     assert!(!project.out("requests").contains("POST"), "{}", project.out("requests"));
 }
 
+fn goes_on_with_its_conversation_after_a_limit(cli: Cli) {
+    let project = with_tasks(project(cli, json!({})), &["one"]).with_env(CLOCK, "2100-01-01T00:00:00Z");
+    let project = project.with_env("CLAUDE_AUTH", "oauth");
+    let mut limit = if cli == Cli::Claude { subscription_limit() } else { two_hour_limit() }["turns"][0].clone();
+    limit["times"] = 1.into();
+    let tick = json!({"shell": r"sed -i 's/\[ \]/[x]/' BACKLOG.md"});
+    // Some CLIs resume after the tool's result and some after a message of their own, so both rules can finish.
+    let script = json!([
+        {"match": "Write one.*cut you off", "turns": [tick, {"say": "Done."}]},
+        {"match": "Write one", "times": 1, "turns": [write("one.c", GOOD_C), limit, tick, {"say": "Done."}]},
+    ]);
+    let finished = run(&project, script, "", &["run", "--json"]).exits(0);
+
+    let calls = finished.events("agent-finished");
+    assert_eq!((calls.len(), &calls[0]["failure"]), (2, &json!("usage-limit")), "{}", finished.text());
+    assert!(finished.events("agent-started")[1]["promptBytes"].as_u64().unwrap() < 300);
+    assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "one.c"]);
+}
+
 macro_rules! on_every_cli {
     ($($test:ident),*) => {
         $(mod $test {
@@ -215,8 +234,9 @@ on_every_cli!(
     plans_breaks_mends_and_commits,
     confines_the_planner,
     needs_a_person_when_logged_out,
-    lands_two_reviewed_jobs_from_worktrees,
-    satisfies_the_doctor_without_a_model_call
+    lands_two_reviewed_jobs_from_private_repositories,
+    satisfies_the_doctor_without_a_model_call,
+    goes_on_with_its_conversation_after_a_limit
 );
 
 /// `limit` answers the first engine, whose model's name matches `model`. The second has to do both tasks.
@@ -230,6 +250,16 @@ fn fails_over(project: Project, mut limit: Value, model: &str, [from, to]: [&str
     assert_eq!(field(&finished.events("failover"), "to")[0], to);
     assert_eq!(finished.events("waiting").len(), 0);
     assert_eq!((project.git(&["ls-files", "[ot]*.c"]), project.status()), ("one.c\ntwo.c".into(), String::new()));
+}
+
+fn subscription_limit() -> Value {
+    let headers = json!({
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": "{now+7200}",
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "anthropic-ratelimit-unified-overage-status": "rejected",
+    });
+    refusal(".", 429, headers, json!({"type": "rate_limit_error", "message": "Usage limit reached."}))
 }
 
 /// Left alone, opencode 1 and pi sleep through these two hours without a word.
@@ -258,13 +288,6 @@ fn claude_takes_over_from_a_silently_waiting_pi() {
 #[test]
 #[ignore = "needs the real agent CLIs: scripts/test"]
 fn codex_takes_over_at_the_limit_of_a_claude_subscription() {
-    let headers = json!({
-        "anthropic-ratelimit-unified-status": "rejected",
-        "anthropic-ratelimit-unified-reset": "{now+7200}",
-        "anthropic-ratelimit-unified-representative-claim": "five_hour",
-        "anthropic-ratelimit-unified-overage-status": "rejected",
-    });
-    let limit = refusal(".", 429, headers, json!({"type": "rate_limit_error", "message": "Usage limit reached."}));
     let project = project(Cli::Claude, json!({"failover": ["codex"]})).with_env("CLAUDE_AUTH", "oauth");
-    fails_over(project, limit, "sonnet", ["claude", "codex"]);
+    fails_over(project, subscription_limit(), "sonnet", ["claude", "codex"]);
 }

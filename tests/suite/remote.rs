@@ -77,7 +77,7 @@ fn only_the_first_shard_plans_and_a_refused_push_needs_a_person() {
 fn a_remote_that_goes_away_is_waited_for_and_one_that_never_answered_is_not() {
     let project = pushing(&tasks(1), "mv \"$REPO/../remote.git\" $OUT; finish");
     let minutes = wait_minutes(&project.run(&["run", "--json"]).exits(1).says("cannot fetch"));
-    assert_eq!((minutes.len(), &minutes[4..]), (12, &[1, 3, 5, 10, 10, 10, 10, 10][..]));
+    assert_eq!((minutes.len(), &minutes[4..]), (17, &[1, 3, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5][..]));
     assert!(wait_minutes(&project.run(&["run", "--json"]).exits(1)).is_empty());
     std::fs::rename(project.outside("out/remote.git"), project.outside("remote.git")).unwrap();
     project.run(&["run"]).exits(0);
@@ -113,4 +113,63 @@ fn a_remote_that_cannot_be_followed_needs_a_person() {
     project.git(&["switch", "-q", "--detach"]);
     project.run(&["run"]).exits(2).says("HEAD is detached");
     assert_eq!((project.read("shared"), project.calls().len()), ("mine".into(), 0));
+}
+
+fn on_the_remote(project: &Project, script: &str) {
+    project.program("pre-receive", &format!("read -r old new _\n{script}"));
+    project.sh("cp ../bin/pre-receive ../remote.git/hooks/");
+}
+
+#[test]
+fn a_task_whose_file_the_remote_refuses_is_blocked_and_the_others_land() {
+    for complaint in ["Task_2.txt is too large", "a secret was found"] {
+        let project = pushing(&tasks(4), "finish");
+        on_the_remote(
+            &project,
+            &format!("! git cat-file -e $new:Task_2.txt 2>/dev/null || {{ echo '{complaint}'; exit 1; }}"),
+        );
+        let run = project.run(&["run", "--jobs=2", "--json"]).exits(1);
+        assert_eq!(run.events("waiting").is_empty(), complaint.contains("Task_2"));
+        assert_eq!(run.events("task-blocked")[0]["reason"], format!("the remote refuses it: {complaint}"));
+        assert_eq!(project.sh("ls *.txt | xargs"), "Task_1.txt Task_3.txt Task_4.txt");
+        assert_eq!(project.files_of(&project.parked()[0]), ["Task_2.txt"]);
+        assert_eq!((project.subjects().len(), project.calls().len(), is_in_step(&project)), (4, 4, true));
+    }
+}
+
+#[test]
+fn a_remote_that_refuses_every_push_for_a_while_blocks_no_task() {
+    for refusals in [6, 20] {
+        let project = pushing(&tasks(2), "finish");
+        on_the_remote(&project, &format!("echo >>$OUT/pushes; [ $(wc -l <$OUT/pushes) -gt {refusals} ]"));
+        project.run(&["run"]).exits(0).says("origin refuses the push");
+        assert_eq!((project.subjects().len(), project.calls().len(), is_in_step(&project)), (2, 2, true));
+    }
+}
+
+#[test]
+fn a_remote_that_never_takes_a_push_needs_a_person_and_the_work_is_kept() {
+    let project = pushing(&tasks(3), "finish");
+    on_the_remote(&project, "[ -e $OUT/open ] || { echo 'read-only tonight'; exit 1; }");
+    project.run(&["run", "--jobs=2"]).exits(3).says("read-only tonight");
+    assert_eq!(project.read("BACKLOG.md"), tasks(3));
+    project.touch_out("open");
+    project.run(&["run", "--jobs=2"]).exits(0);
+    assert_eq!((project.subjects().len(), project.calls().len()), (3, 3));
+}
+
+#[test]
+fn shards_that_meet_a_red_base_take_the_first_fix() {
+    let agent = "is fixer || { finish; exit; }; echo $$ >mended
+        until [ $(grep -c fixer $OUT/calls) -ge 4 ]; do sleep 0.02; done";
+    let project = Project::new(&tasks(16), agent, json!({"gates": {"test": "test -e mended"}}));
+    project.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
+    let start = |shard: usize| {
+        let clone = format!("../clone{shard}");
+        project.git(&["clone", "-q", "../remote.git", &clone]);
+        project.start(&["run", "--repo-root", &clone, "--shard", &format!("{shard}/4")])
+    };
+    (1..=4).map(start).collect::<Vec<_>>().into_iter().for_each(|shard| drop(shard.finish().exits(0)));
+    project.git(&["pull", "-q", "--ff-only", "../remote.git", "main"]);
+    assert_eq!((project.read("mended").lines().count(), project.subjects().len()), (1, 17));
 }

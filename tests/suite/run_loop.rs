@@ -130,8 +130,9 @@ fn a_stuck_task_is_parked_and_blocked_and_the_queue_goes_on() {
     project.run(&["run"]).exits(1).says("gave up on 1 task");
     assert_eq!(project.calls(), ["executor Task 1", "executor Task 1", "executor Task 1", "executor Task 2"]);
     let parked = &project.parked()[0];
-    let reason =
-        format!("the executor left the task open (3 attempts). Recover the work with `git cherry-pick -n {parked}`.");
+    let reason = format!(
+        "the executor left the task open (3 attempts). Recover the work with\n  `git cherry-pick -n {parked}`."
+    );
     assert_eq!(project.read("BACKLOG.md"), format!("- [b] Task 1\n  Blocked: {reason}\n"));
     assert!(!project.exists("half.txt") && project.status().is_empty());
     project.git(&["cherry-pick", "-n", parked]);
@@ -272,4 +273,23 @@ fn task_text_stays_text() {
     project.run(&["run", "-v"]).exits(0).never_says("\x1b");
     assert_eq!(project.subjects(), [format!("agentic-loop: task #1: {title}")]);
     assert!(!project.exists("pwned"));
+}
+
+#[test]
+fn a_planner_and_an_executor_that_only_add_and_tick_make_no_progress() {
+    for mode in ["--no-verify", "--verify", "--jobs=2"] {
+        let agent = "if is planner; then echo '- [ ] Check it' >>BACKLOG.md; else tick; fi";
+        let project = Project::new("", agent, json!({"intervals": {"maxIterations": 25}}));
+        project.run(&["run", mode]).exits(0).says("changed nothing but the backlog");
+        assert_eq!(project.calls(), ["planner", "executor Check it"]);
+    }
+}
+
+#[test]
+fn three_failed_builds_in_a_row_stop_the_run_whichever_presets_they_are_of() {
+    let project = with_matrix(&tasks(30), "is fixer || finish; touch broken", json!({}));
+    project.sh(r#"sed -i 's/"b"$/"b", "c", "d"/' AgenticLoop.config.json; git commit -qam Four"#);
+    project.run(&["run"]).exits(1).says("3 builds in a row failed");
+    assert_eq!(builds(&project), "aabbcc");
+    assert_eq!(project.calls().len(), 9 + 3);
 }

@@ -28,7 +28,9 @@ pub fn on_a_bare_machine(files: &[(&str, &str)], programs: &[&str]) -> Project {
 fn written_config(files: &[(&str, &str)], programs: &[&str]) -> Value {
     let project = on_a_bare_machine(files, programs);
     project.run(&["init", "--engine", "claude"]).exits(0);
-    serde_json::from_str(&project.read(CONFIG)).unwrap()
+    let mut config: Value = serde_json::from_str(&project.read(CONFIG)).unwrap();
+    assert_eq!(config["gates"].as_object_mut().unwrap().remove("timeoutSeconds"), Some(json!(3600)));
+    config
 }
 
 #[track_caller]

@@ -2,6 +2,7 @@
 
 mod engines;
 mod gates;
+mod message;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -115,6 +116,7 @@ async fn examine(common: &Common) -> Result<Vec<Check>> {
     let mut git = Git::new(host.clone(), Path::new("."));
     let mut checks = vec![Check::of("git", git.version().await)];
     let has_git = checks[0].ok;
+    let mut layout = None;
     if has_git {
         match common.repository().await {
             Ok(repository) => {
@@ -122,6 +124,7 @@ async fn examine(common: &Common) -> Result<Vec<Check>> {
                 root = repository.layout.root.clone();
                 let readiness = git.check_ready(&repository.layout).await;
                 checks.push(Check::of("repository", readiness.map(|()| root.display().to_string())));
+                layout = Some(repository.layout);
             }
             Err(error) => checks.push(Check::of_error("repository", &error)),
         }
@@ -138,6 +141,10 @@ async fn examine(common: &Common) -> Result<Vec<Check>> {
     checks.push(backlog(&settings).unwrap_or_else(|error| Check::of_error("backlog", &error)));
     if has_git && let Some(name) = &settings.commits.push_to {
         checks.push(remote(&git, name).await);
+    }
+    if let Some(layout) = layout.filter(|layout| settings.commits.enabled && layout.has_message_hook()) {
+        let examined = message::examine(&git, &layout, &settings).await;
+        checks.push(examined.unwrap_or_else(|error| Check::of_error("commit message", &error)));
     }
     checks.extend(engines::examine(&host, &settings).await?);
     checks.extend(gates::examine(&host, &settings).await?);

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::call::{Answer, Call};
 use super::guard::Guard;
 use super::program::{cannot_start, major_version};
+use super::prompt::Prompt;
 use crate::config::Choice;
 use crate::engines::{self, Activity, Conversation, Invocation, Request, Transcript};
 use crate::formats::plain_text::{clip, clip_start, one_line};
@@ -26,14 +27,31 @@ struct Ended {
     end: Option<End>,
     outcome: Outcome,
     usage: Usage,
+    /// The id of the conversation, if the model did anything in it.
+    worked_in: Option<String>,
 }
 
-pub(super) async fn run(session: &Session, call: &Call<'_>, choice: &Choice) -> Result<Answer> {
+pub(super) struct Attempt {
+    pub answer: Answer,
+    /// The conversation to go on with, if a limit or an outage ended it after the model had done some work.
+    pub cut_short: Option<Conversation>,
+}
+
+/// With `resumed`, the agent is only told to go on, since that conversation has the call's prompt already.
+pub(super) async fn run(
+    session: &Session,
+    call: &Call<'_>,
+    choice: &Choice,
+    resumed: Option<&Conversation>,
+) -> Result<Attempt> {
     let engine = choice.engine;
-    let conversation = call.conversation.as_ref().filter(|conversation| conversation.engine == engine);
+    let conversation = resumed.or(call.conversation.as_ref()).filter(|conversation| conversation.engine == engine);
     let Invocation { mut spec, preamble, is_structured, .. } = prepare(session, call, choice, conversation).await?;
     let instructions = take_instructions(session, call)?;
-    let prompt = whole_prompt(call, preamble, &instructions);
+    let prompt = match resumed {
+        Some(_) => whole_prompt(Prompt::new(include_str!("../../../prompts/roles/continue.md")), None, &instructions),
+        None => whole_prompt(call.prompt.clone(), preamble, &instructions),
+    };
     let model = choice.model.clone();
     session.emit(&call.scope, Event::AgentStarted { role: call.role, engine, model, prompt_bytes: prompt.len() });
     spec.stdin = Some(prompt.into_bytes());
@@ -47,8 +65,14 @@ pub(super) async fn run(session: &Session, call: &Call<'_>, choice: &Choice) -> 
 
     let mut spent = conversation.map(|conversation| conversation.spent).unwrap_or_default();
     spent += ended.usage;
-    let id = ended.outcome.as_ref().ok().and_then(|reply| reply.conversation.clone());
-    Ok(Answer { outcome: ended.outcome, conversation: id.map(|id| Conversation { engine, id, spent }) })
+    let with_id = |id: String| Conversation { engine, id, spent };
+    let (finished, cut_short) = match &ended.outcome {
+        Ok(reply) => (reply.conversation.clone(), None),
+        Err(failure) if failure.kind.is_outage() => (None, ended.worked_in.or(resumed.map(|it| it.id.clone()))),
+        Err(_) => (None, None),
+    };
+    let answer = Answer { outcome: ended.outcome, conversation: finished.map(with_id) };
+    Ok(Attempt { answer, cut_short: cut_short.map(with_id) })
 }
 
 async fn prepare(
@@ -81,6 +105,7 @@ async fn prepare(
     spec.timeout = *agents.timeouts.get(call.role.tier());
     let is_stated = choice.engine == EngineKind::Command && agents.idle_timeout_is_stated;
     spec.idle_timeout = agents.idle_timeout.filter(|_| invocation.is_structured || is_stated);
+    spec.works_through_descendants = true;
     spec.env("AGENTIC_RUN_ID", &session.run.id);
     spec.env("AGENTIC_ROLE", call.role.name());
     // The reflog then tells the agent's commits from the user's.
@@ -91,6 +116,8 @@ async fn prepare(
         ("AGENTIC_TASK", task.map(|task| clip(&task.title, 4000).into_owned())),
         ("AGENTIC_TASK_ID", task.and_then(|task| task.id.clone())),
         ("AGENTIC_REPLY_TAG", call.reply_tag.clone()),
+        // A fixer's call sets it below, and no other may inherit one from a loop that started this one.
+        ("AGENTIC_REASON", None),
     ];
     for (name, value) in optional {
         spec.env.push((name.to_owned(), value.map(Into::into)));
@@ -101,9 +128,9 @@ async fn prepare(
     Ok(invocation)
 }
 
-fn whole_prompt(call: &Call<'_>, preamble: Option<String>, instructions: &[Instruction]) -> String {
+fn whole_prompt(prompt: Prompt, preamble: Option<String>, instructions: &[Instruction]) -> String {
     let texts = instructions.iter().map(|instruction| &instruction.text);
-    let prompt = call.prompt.clone().list("Instructions from the user, sent during this run", texts);
+    let prompt = prompt.list("Instructions from the user, sent during this run", texts);
     match preamble {
         Some(preamble) => format!("{preamble}\n\n---\n\n{}", prompt.text()),
         None => prompt.text().to_owned(),
@@ -140,13 +167,14 @@ async fn supervise(
         never = guard.attend() => match never {},
     };
     guard.settle(Duration::ZERO).await;
+    let worked_in = transcript.conversation_with_work();
     let outcome = match &end {
         Ok(end) => masked(session, transcript.outcome(*end)),
         Err(error) => {
             Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
         }
     };
-    Ended { end: end.ok(), outcome, usage: charged }
+    Ended { end: end.ok(), outcome, usage: charged, worked_in }
 }
 
 /// Counts and announces the call. It fails if the call was interrupted.

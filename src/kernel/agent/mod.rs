@@ -11,11 +11,13 @@ pub mod retry;
 
 use anyhow::Result;
 
+use self::attempt::Attempt;
 use self::call::{Answer, Call};
 use self::retry::{AfterFailure, Availability, Limits, RetryState};
+use super::session::patience::Patience;
 use super::session::{Session, budget, waiting};
 use crate::config::Choice;
-use crate::engines;
+use crate::engines::{self, Conversation};
 use crate::formats::plain_text::listed;
 use crate::model::event::Event;
 use crate::model::halt::Halt;
@@ -33,11 +35,17 @@ pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
     };
     let retries_spent = call.shared_retries.map_or(0, |shared| shared.get());
     let mut state = RetryState::new(limits, agents.chain(call.model_of), retries_spent);
+    let mut patience = Patience::of(session);
+    // This is the conversation that a limit or an outage has cut short.
+    let mut unfinished: Option<Conversation> = None;
     loop {
         let choice = available_engine(session, call, &state).await?;
-        let answer = attempt::run(session, call, &choice).await?;
+        let resumed = unfinished.take().filter(|conversation| conversation.engine == choice.engine);
+        let Attempt { answer, cut_short } = attempt::run(session, call, &choice, resumed.as_ref()).await?;
+        unfinished = cut_short;
         match &answer.outcome {
-            Err(failure) if try_again(session, call, &mut state, &choice, failure).await? => continue,
+            Err(failure) if resumed.is_some() && may_have_lost_the_conversation(failure) => continue,
+            Err(failure) if try_again(session, call, &mut state, &mut patience, &choice, failure).await? => continue,
             Ok(reply) if !reply.denied_tools.is_empty() => {
                 let text = format!("the {} was denied {}", call.role, listed(&reply.denied_tools));
                 session.emit(&call.scope, Event::Warning { text });
@@ -46,6 +54,11 @@ pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
         }
         return Ok(answer);
     }
+}
+
+/// Engines word a conversation that they cannot find in many ways. A fresh attempt shows whether it was that.
+fn may_have_lost_the_conversation(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Unknown | FailureKind::Misconfigured)
 }
 
 /// The first engine that is not out. When all are, it sleeps until the earliest reset.
@@ -73,6 +86,7 @@ async fn try_again(
     session: &Session,
     call: &Call<'_>,
     state: &mut RetryState,
+    patience: &mut Patience,
     choice: &Choice,
     failure: &Failure,
 ) -> Result<bool> {
@@ -91,6 +105,12 @@ async fn try_again(
         AfterFailure::EndTheRun => return Err(permanent(choice, failure).into()),
         AfterFailure::GiveUp => return Ok(false),
         AfterFailure::TryAgain => {}
+        AfterFailure::WaitOut if patience.is_turned_off() => return Ok(false),
+        AfterFailure::WaitOut => {
+            if !patience.pause(session, &call.scope, failure.kind.words()).await? {
+                return Err(failure.halt(call.role).into());
+            }
+        }
         AfterFailure::FailOver(to) => {
             let reason = failure.kind.words().to_owned();
             session.emit(&call.scope, Event::Failover { from: choice.engine, to, reason });

@@ -54,6 +54,8 @@ pub(super) enum AfterFailure {
     /// Ask for the availability again, which may mean a wait for a limit.
     TryAgain,
     FailOver(EngineKind),
+    /// The retries are spent on an outage that may end at any moment.
+    WaitOut,
     /// One of `most` retries is spent.
     BackOff {
         until: Timestamp,
@@ -120,7 +122,8 @@ impl RetryState {
             self.failovers += 1;
             return AfterFailure::FailOver(next.engine);
         }
-        let may_end_soon = self.chain.iter().filter_map(|choice| outages.get(&choice.engine)).any(is_transient);
+        let mut chain_outages = self.chain.iter().filter_map(|choice| outages.get(&choice.engine));
+        let may_end_soon = chain_outages.any(|outage| outage.kind.is_transient());
         match failure.kind {
             FailureKind::Denied | FailureKind::EngineCap => AfterFailure::GiveUp,
             FailureKind::Context if self.has_overflowed => AfterFailure::GiveUp,
@@ -173,20 +176,15 @@ impl RetryState {
         // With every engine out, an outage of unknown length is tried again after the back-off.
         outages.retain(|_, outage| {
             let is_unawaited_limit = outage.kind == FailureKind::UsageLimit && !self.limits.waits_for_limits;
-            !is_transient(outage) && !is_unawaited_limit
+            !outage.kind.is_transient() && !is_unawaited_limit
         });
         if self.retries > most {
-            return AfterFailure::GiveUp;
+            return if failure.kind.is_transient() { AfterFailure::WaitOut } else { AfterFailure::GiveUp };
         }
         let is_credible = |at: &Timestamp| failure.kind != FailureKind::UsageLimit && *at < after(now, LONGEST_WAIT);
         let stated = failure.resets_at.filter(is_credible).unwrap_or_default();
         AfterFailure::BackOff { until: after(now, delay).max(stated), most }
     }
-}
-
-/// Whether an outage may end at any moment, unlike a usage limit.
-fn is_transient(outage: &Outage) -> bool {
-    outage.kind.is_outage() && outage.kind != FailureKind::UsageLimit
 }
 
 fn after(now: Timestamp, duration: Duration) -> Timestamp {
@@ -195,7 +193,7 @@ fn after(now: Timestamp, duration: Duration) -> Timestamp {
 
 #[cfg(test)]
 mod tests {
-    use super::AfterFailure::{BackOff, EndTheRun, FailOver, GiveUp, TryAgain};
+    use super::AfterFailure::{BackOff, EndTheRun, FailOver, GiveUp, TryAgain, WaitOut};
     use super::*;
     use crate::model::engine::EngineKind::{Claude, Codex};
 
@@ -240,6 +238,15 @@ mod tests {
         assert_eq!(call.fails(Claude, FailureKind::Unknown, None), BackOff { until: at(1020), most: 2 });
         assert_eq!(call.fails(Claude, FailureKind::Overloaded, None), BackOff { until: at(1040), most: 2 });
         assert_eq!(call.fails(Claude, FailureKind::Unknown, None), GiveUp);
+    }
+
+    #[test]
+    fn an_outage_that_outlasts_the_retries_is_waited_out() {
+        for kind in [FailureKind::RateLimit, FailureKind::Overloaded, FailureKind::Unreachable] {
+            let mut call = call(&[Claude], Backoff::Linear);
+            let decisions = [(); 4].map(|()| call.fails(Claude, kind, None));
+            assert_eq!(decisions[2..], [WaitOut, WaitOut], "{kind:?}");
+        }
     }
 
     #[test]

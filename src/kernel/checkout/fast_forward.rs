@@ -12,7 +12,7 @@
 //! The ref never gets ahead of the index, where the user's next commit would undo the task. After a crash between 3
 //! and 6, `finish_interrupted` repeats 4 and 5. A branch that is not checked out needs step 5 alone.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -256,9 +256,10 @@ async fn write_files(git: &Git, record: &Move, differences: &[Difference]) -> Re
 /// Gives the paths of a move that failed the versions that HEAD has, unless the user has edited them since.
 async fn take_back_files(git: &Git, record: &Move, differences: &[Difference]) -> Result<()> {
     let status = git.status().await?;
+    let written: HashMap<&String, _> = differences.iter().map(|it| (&it.path, &it.to)).collect();
     let mut back = Vec::new();
     for change in status.changes.iter().filter(|change| change.is_staged()) {
-        let is_ours = differences.iter().any(|it| it.path == change.path && it.to == change.in_index);
+        let is_ours = written.get(&change.path) == Some(&&change.in_index);
         if is_ours && (!change.is_unstaged || record.bookkeeping.contains(&change.path)) {
             back.push(Difference {
                 path: change.path.clone(),

@@ -9,18 +9,32 @@ use super::bookkeeping::Edit;
 use super::fast_forward::{self, FastForward, Moved};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
-use crate::formats::plain_text::listed;
+use crate::formats::plain_text::{listed, printable};
 use crate::git::Push;
-use crate::kernel::session::waiting;
+use crate::kernel::session::patience::Patience;
 use crate::model::event::EventScope;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 
-/// A remote that stays out of reach through all of these (about an hour) ends the run.
-const NETWORK_RETRIES: u32 = 12;
+/// A lock on the remote that another push holds is gone after these, which take a second.
+const QUICK_RETRIES: u32 = 3;
 
-/// A push that is refused while nobody else has pushed will not get better.
-const PUSH_RETRIES: u32 = 3;
+/// What follows when the remote keeps refusing a push, and does not name a file of it.
+#[derive(Clone, Copy, Debug)]
+pub enum OnRefusal {
+    /// The loop waits as it does for any outage, and then ends the run.
+    WaitOut,
+    /// The loop waits for this long at most, and then tells the caller.
+    ReportAfter(Duration),
+}
+
+pub enum Pushed {
+    Yes,
+    /// Another machine was first, and the branch now has its commits.
+    Overtaken,
+    /// It holds what git printed.
+    Refused(String),
+}
 
 /// The branch on the remote that every commit is pushed to.
 struct RemoteBranch<'a> {
@@ -68,47 +82,89 @@ pub fn is_pushed_to(checkout: &UserCheckout) -> bool {
     remote_branch(checkout).is_some()
 }
 
-/// A fast-forward push is the compare-and-swap between machines. It returns false when another was first.
-pub async fn push(checkout: &UserCheckout, base: &CommitId, commit: &CommitId) -> Result<bool> {
-    let Some(branch) = remote_branch(checkout) else { return Ok(true) };
+/// A fast-forward push is the compare-and-swap between machines.
+pub async fn push(
+    checkout: &UserCheckout,
+    base: &CommitId,
+    commit: &CommitId,
+    on_refusal: OnRefusal,
+) -> Result<Pushed> {
+    let Some(branch) = remote_branch(checkout) else { return Ok(Pushed::Yes) };
     let session = &checkout.session;
-    let git = checkout.git();
+    let mut patience = match on_refusal {
+        OnRefusal::WaitOut => Patience::of(session),
+        OnRefusal::ReportAfter(most) => Patience::at_most(session, most),
+    };
+    let reason = format!("{} refuses the push to {}", branch.remote, branch.name);
     let mut refusals = 0;
     loop {
-        let Push::Refused(message) = git.push(branch.remote, commit, &branch.name).await? else { return Ok(true) };
-        if let Some(theirs) = fetch(checkout, &branch).await? {
-            if git.is_ancestor(commit, &theirs).await? {
-                // Only the answer was lost.
-                return Ok(true);
-            }
-            if !git.is_ancestor(&theirs, base).await? {
-                take(checkout, &theirs).await?;
-                return Ok(false);
-            }
-        }
-        if refusals == PUSH_RETRIES {
-            let message = session.secrets.mask(&message);
-            let halt = Halt::needs_person(format!("{} refuses the push to {}:\n{message}", branch.remote, branch.name));
-            return Err(halt.hint("the work is kept; allow the push and run the same command to carry on").into());
-        }
+        let output = match push_once(checkout, &branch, base, commit).await? {
+            Pushed::Refused(output) => printable(&session.secrets.mask(&output)).into_owned(),
+            pushed => return Ok(pushed),
+        };
         refusals += 1;
-        session.host().sleep_until(session.host().after(Duration::from_millis(100 << refusals))).await?;
+        if refusals <= QUICK_RETRIES {
+            session.host().sleep_until(session.host().after(Duration::from_millis(100 << refusals))).await?;
+            continue;
+        }
+        let mut work = checkout.git().differences(&base.tree(), &commit.tree()).await?;
+        work.retain(|difference| !checkout.bookkeeping.holds(&difference.path));
+        if work.iter().any(|difference| names_path(&output, &difference.path)) {
+            return Ok(Pushed::Refused(output));
+        }
+        // The user's own hook has no reason to change its mind about the backlog.
+        let is_final = work.is_empty() && !output.contains("[remote rejected]");
+        if !is_final && patience.pause(session, &EventScope::default(), &reason).await? {
+            continue;
+        }
+        let OnRefusal::WaitOut = on_refusal else { return Ok(Pushed::Refused(output)) };
+        let halt = Halt::needs_person(format!("{reason}:\n{output}"));
+        return Err(halt.hint("the work is kept; allow the push and run the same command to carry on").into());
     }
+}
+
+async fn push_once(
+    checkout: &UserCheckout,
+    branch: &RemoteBranch<'_>,
+    base: &CommitId,
+    commit: &CommitId,
+) -> Result<Pushed> {
+    let git = checkout.git();
+    let Push::Refused(output) = git.push(branch.remote, commit, &branch.name).await? else { return Ok(Pushed::Yes) };
+    if let Some(theirs) = fetch(checkout, branch).await? {
+        if git.is_ancestor(commit, &theirs).await? {
+            // Only the answer was lost.
+            return Ok(Pushed::Yes);
+        }
+        if !git.is_ancestor(&theirs, base).await? {
+            take(checkout, &theirs).await?;
+            return Ok(Pushed::Overtaken);
+        }
+    }
+    Ok(Pushed::Refused(output))
+}
+
+/// Whether the path stands in the output as a word. One with no dot or slash could be any word of a sentence.
+fn names_path(output: &str, path: &str) -> bool {
+    let is_inside_a_name = |character: char| character.is_alphanumeric() || "/_-".contains(character);
+    let stands_alone = |(at, _): (usize, &str)| {
+        !output[..at].ends_with(is_inside_a_name) && !output[at + path.len()..].starts_with(is_inside_a_name)
+    };
+    path.contains(['.', '/']) && output.match_indices(path).any(stands_alone)
 }
 
 /// The remote's tip, unless it has no such branch yet.
 async fn fetch(checkout: &UserCheckout, branch: &RemoteBranch<'_>) -> Result<Option<CommitId>> {
     let session = &checkout.session;
-    let mut failures = 0;
+    let mut patience = Patience::of(session);
     loop {
-        match checkout.git().fetch(branch.remote, &branch.name).await {
+        let error = match checkout.git().fetch(branch.remote, &branch.name).await {
             // A remote that has never answered is more likely misnamed than down.
-            Err(error) if failures < NETWORK_RETRIES && session.ledger().calls > 0 && !error.is::<Halt>() => {
-                let until = session.host().after(Duration::from_secs((5 << failures).min(600)));
-                waiting::wait(session, &EventScope::default(), until, &format!("{error:#}")).await?;
-                failures += 1;
-            }
+            Err(error) if session.ledger().calls > 0 && !error.is::<Halt>() => error,
             fetched => return fetched,
+        };
+        if !patience.pause(session, &EventScope::default(), &format!("{error:#}")).await? {
+            return Err(error);
         }
     }
 }
@@ -144,4 +200,17 @@ async fn take(checkout: &UserCheckout, theirs: &CommitId) -> Result<()> {
     let Moved::Blocked(paths) = fast_forward::advance(checkout, &plan).await? else { return Ok(()) };
     let message = format!("the remote has changed {}, in which you have uncommitted changes", listed(paths));
     Err(Halt::needs_person(message).hint("commit or stash them, and run the same command").into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_path;
+
+    #[test]
+    fn a_refusal_names_a_path_only_as_a_word_of_its_own() {
+        let output = "remote: error: File data/big.bin is 120 MB; the limit is 100.\nremote: see docs.md.";
+        for (path, expected) in [("data/big.bin", true), ("docs.md", true), ("big.bin", false), ("limit", false)] {
+            assert_eq!(names_path(output, path), expected, "{path}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! They are plain copies, since git's filters would not give the same bytes back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -17,6 +17,20 @@ use crate::store::{Store, files};
 
 /// A larger file of the user's is kept out of commits, but no copy of it is made.
 const LARGEST_COPY: u64 = 256 << 20;
+/// The same holds for the largest untracked files, once the copies of the others take this much.
+const MOST_COPIED: u64 = 1 << 30;
+
+/// Splits files, each with its size, into the smallest that fit under the cap together, and the rest.
+pub fn within_the_cap<T>(mut files: Vec<(T, u64)>) -> (Vec<T>, Vec<T>) {
+    files.sort_by_key(|(_, size)| *size);
+    let (mut fitting, mut rest) = (Vec::new(), Vec::new());
+    let mut total: u64 = 0;
+    for (file, size) in files {
+        total = total.saturating_add(size);
+        if size <= LARGEST_COPY && total <= MOST_COPIED { fitting.push(file) } else { rest.push(file) }
+    }
+    (fitting, rest)
+}
 
 /// Its methods read and copy files, so they run through `off_thread`.
 pub struct UserFiles {
@@ -78,8 +92,32 @@ impl UserFiles {
         }
     }
 
-    /// Takes the tree over, with a copy of each of the user's files and of the `hidden` ones.
-    pub fn hold(&self, ownership: &mut FileOwnership, hidden: Vec<String>) -> Result<()> {
+    /// Copies those of the user's files that `is_outdated` picks. Returns the untracked ones that the cap leaves out.
+    fn copy_users_files(
+        &self,
+        ownership: &FileOwnership,
+        is_outdated: impl Fn(&String, &UserFile) -> bool,
+    ) -> Result<BTreeSet<String>> {
+        let outdated: Vec<&String> =
+            ownership.user.iter().filter(|(path, file)| is_outdated(path, file)).map(|(path, _)| path).collect();
+        if outdated.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let size = |path: &str| fs::symlink_metadata(self.file(path)).map_or(0, |metadata| metadata.len());
+        let untracked = ownership.user.iter().filter(|(_, file)| file.in_index.is_none());
+        let (_, left_out) = within_the_cap(untracked.map(|(path, _)| (path.clone(), size(path))).collect());
+        let left_out = BTreeSet::from_iter(left_out);
+        for path in &left_out {
+            files::remove(&self.copy_of(path))?;
+        }
+        for path in outdated.into_iter().filter(|path| !left_out.contains(*path)) {
+            self.make_copy(path)?;
+        }
+        Ok(left_out)
+    }
+
+    /// Takes the tree over, with copies of the user's files and of the `hidden` ones. Returns those that are too large.
+    pub fn hold(&self, ownership: &mut FileOwnership, hidden: Vec<String>) -> Result<BTreeSet<String>> {
         files::remove(&self.copies())?;
         ownership.hidden.clear();
         for path in hidden.into_iter().filter(|path| !ownership.user.contains_key(path)) {
@@ -89,23 +127,18 @@ impl UserFiles {
                 ownership.hidden.insert(path, HiddenFile { stamp, is_original: true });
             }
         }
-        for path in ownership.user.keys() {
-            self.make_copy(path)?;
-        }
+        let left_out = self.copy_users_files(ownership, |_, _| true)?;
         ownership.is_held = true;
         ownership.held_since = Some(SystemTime::now());
-        ownership.save(&self.store)
+        ownership.save(&self.store)?;
+        Ok(left_out)
     }
 
     /// Takes `changes` as all that the user now has uncommitted.
     pub fn accept(&self, ownership: &mut FileOwnership, changes: &[Change]) -> Result<()> {
         let before = std::mem::take(&mut ownership.user);
         self.note(ownership, changes);
-        for (path, file) in &ownership.user {
-            if before.get(path).is_none_or(|was| was.stamp != file.stamp) {
-                self.make_copy(path)?;
-            }
-        }
+        self.copy_users_files(ownership, |path, file| before.get(path).is_none_or(|was| was.stamp != file.stamp))?;
         if ownership.user == before { Ok(()) } else { ownership.save(&self.store) }
     }
 
@@ -128,8 +161,8 @@ impl UserFiles {
     }
 
     /// Puts these uncommitted files back, and returns those of which there was no copy.
-    pub fn restore(&self, ownership: &mut FileOwnership, paths: &[String]) -> Result<Vec<String>> {
-        let mut lost = Vec::new();
+    pub fn restore(&self, ownership: &mut FileOwnership, paths: &[String]) -> Result<BTreeSet<String>> {
+        let mut lost = BTreeSet::new();
         for path in paths {
             let Some(was) = ownership.user.get_mut(path) else { continue };
             let file = self.file(path);
@@ -137,7 +170,7 @@ impl UserFiles {
                 (None, _) if file.is_dir() => {}
                 (None, _) => files::remove(&file)?,
                 (Some(_), Some(_)) => files::copy(&self.copy_of(path), &file)?,
-                (Some(_), None) => lost.push(path.clone()),
+                (Some(_), None) => _ = lost.insert(path.clone()),
             }
             was.stamp = files::stamp(&file);
         }
@@ -189,5 +222,18 @@ impl UserFiles {
             ownership.save(&self.store)?;
         }
         Ok(originals)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::within_the_cap;
+
+    #[test]
+    fn the_smallest_files_are_copied_until_the_cap_is_reached() {
+        let megabytes = [("a", 250), ("b", 251), ("notes", 1), ("c", 252), ("d", 253), ("e", 254), ("huge", 300)];
+        let (fitting, rest) = within_the_cap(megabytes.map(|(name, size)| (name, size << 20)).into());
+        assert_eq!(fitting, ["notes", "a", "b", "c", "d"]);
+        assert_eq!(rest, ["e", "huge"]);
     }
 }

@@ -3,17 +3,16 @@
 use anyhow::Result;
 
 pub use super::blame::Blame;
-use super::blame::{self, BaseFacts, FailedStep, ParentFacts, Remedy};
+use super::blame::{self, BaseFacts, FailedStep, Remedy, TipFacts};
 use super::execution::Verdict;
 use super::passes::CachePolicy;
-use super::runner::{GateRunner, Placement, Request};
-use super::{Gate, GateFailure, QUALITY, trial};
+use super::runner::{GateRunner, Placement, Plan, Request};
+use super::{Gate, GateFailure, ParentVerdict, QUALITY, trial};
 use crate::formats::plain_text::{clip, clip_start, one_line};
 use crate::kernel::checkout::private::setup;
-use crate::kernel::workspace::{Workspace, lifecycle, reconcile, rollback, shelf, snapshot};
+use crate::kernel::workspace::{Workspace, aside, reconcile, rollback, snapshot};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
-use crate::model::task::Task;
 
 /// The title of the assignment in which the bare branch is looked at and mended.
 pub const MENDING: &str = "Make the gates pass";
@@ -57,66 +56,112 @@ pub async fn survey(runner: &GateRunner, workspace: &mut Workspace) -> Result<Op
     without_the_work(workspace, async |workspace| examine(runner, workspace, &matrix).await).await
 }
 
-/// Finds out whether work that is red on these gates is to blame. A branch that is red too goes to `mend`.
+/// Finds out whether work that has this failure on these gates is to blame. A branch that is red too goes to `mend`.
 pub async fn blame(
     runner: &GateRunner,
     workspace: &mut Workspace,
     gates: &[Gate],
+    failure: &GateFailure,
     mend: impl AsyncFnOnce(&mut Workspace, GateFailure) -> Result<()>,
 ) -> Result<Blame> {
-    let parent = snapshot::key_of(workspace, &workspace.assignment.base.tree()).await?;
-    if runner.has_passed(workspace, &parent, gates, CachePolicy::ThisProcess) {
-        tracing::debug!(%parent, "blaming the task: its parent has passed in this process");
+    if failure.parent == ParentVerdict::Green {
         return Ok(Blame::Task);
     }
-    let _mending = runner.mending.lock().await;
+    let mending = &runner.mending;
+    let recoveries_before = mending.recoveries.get();
+    // Whoever has the turn may need this worker for the fixer.
+    workspace.seat.leave();
+    let mut ending = mending.turn.lock().await;
+    if let Some(halt) = ending.clone() {
+        return Err(halt.into());
+    }
+    let was_red_meanwhile = failure.parent == ParentVerdict::Red
+        || mending.recoveries.get() != recoveries_before
+        || was_mended_by_another(runner, workspace, gates).await?;
+    // Work that is about to be blamed is owed a parent that passes now.
+    let cache = if was_red_meanwhile { CachePolicy::ThisProcess } else { CachePolicy::Never };
     let look_at_the_tip = async |workspace: &mut Workspace| {
-        let tip = snapshot::key_of(workspace, &workspace.assignment.base.tree()).await?;
-        let base = gate_base(runner, workspace, gates, CachePolicy::ThisProcess).await?;
-        let facts = ParentFacts {
-            was_tip_red: !matches!(base, Base::Green),
-            has_tip_moved: tip != parent,
-            has_parent_failed: runner.has_failed(workspace, &parent, gates),
-        };
+        let base = gate_base(runner, workspace, gates, cache).await?;
+        let was_red = !matches!(base, Base::Green);
         if let Base::Red(failure) = base {
             mend(workspace, failure).await?;
+            mending.recoveries.update(|count| count + 1);
         }
-        Ok(facts)
+        Ok(was_red)
     };
-    let facts = without_the_work(workspace, look_at_the_tip).await?;
+    let was_tip_red = without_the_work(workspace, look_at_the_tip).await;
+    let was_tip_red = was_tip_red.inspect_err(|error| *ending = Some(Halt::of(error)))?;
+    let mut excuses = mending.excuses.borrow_mut();
+    let excuses = excuses.entry(workspace.assignment.step.clone()).or_default();
+    let facts = TipFacts { was_tip_red, was_red_meanwhile, excuses: *excuses };
     let blame = blame::of_red_work(facts);
-    tracing::debug!(%parent, ?facts, ?blame, "blame");
+    *excuses += u32::from(blame == Blame::Parent);
+    tracing::debug!(?facts, ?blame, "blame");
     Ok(blame)
 }
 
-/// Shelves the work, runs `step` on the tip of the branch as an assignment of its own, and takes the work up again.
+/// Whether the gates have failed on the work's own parent, and the branch has moved on since.
+async fn was_mended_by_another(runner: &GateRunner, workspace: &Workspace, gates: &[Gate]) -> Result<bool> {
+    let parent = plan_for_base(runner, workspace, gates).await?.circumstances;
+    let tip = snapshot::key_of(workspace, &workspace.checkout.branch.tip().await?.tree()).await?;
+    Ok(tip != parent.tree && runner.knowledge.passes.borrow().failures(gates, &parent).is_some())
+}
+
+async fn plan_for_base(runner: &GateRunner, workspace: &Workspace, gates: &[Gate]) -> Result<Plan> {
+    let request = Request { gates, cache: CachePolicy::Never, subject: GateSubject::Parent };
+    runner.plan(workspace, &workspace.assignment.base.tree(), &request).await
+}
+
+/// Whether the gate that fails on the workspace's base has worked here: tonight on any tree, or on this one at any time.
+pub async fn has_worked_before(
+    runner: &GateRunner,
+    workspace: &Workspace,
+    gates: &[Gate],
+    failure: &GateFailure,
+) -> Result<bool> {
+    let base = plan_for_base(runner, workspace, gates).await?.circumstances;
+    let passes = runner.knowledge.passes.borrow();
+    let has_passed_on_it = gates.iter().any(|gate| failure.is_of(gate) && passes.has_ever_passed(gate, &base));
+    Ok(has_passed_on_it || has_passed_tonight(runner, failure))
+}
+
+fn has_passed_tonight(runner: &GateRunner, failure: &GateFailure) -> bool {
+    if failure.gate == setup::NAME {
+        return runner.session().caches.borrow().has_setup_passed
+            && runner.knowledge.reliability.borrow().has_any_passed();
+    }
+    runner.knowledge.reliability.borrow().latest_pass(&(failure.gate.clone(), failure.entry.clone())).is_some()
+}
+
+/// Runs `step` on the tip of the branch, with the work on the shelf, and undoes what its gates changed.
 async fn without_the_work<T>(
     workspace: &mut Workspace,
     step: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
 ) -> Result<T> {
-    let suspended = shelf::suspend(workspace).await?;
-    lifecycle::begin(workspace, Task::chore(MENDING), true).await?;
-    let result = step(workspace).await?;
-    rollback::revert_to(workspace, &workspace.assignment.base.tree(), "changed by a gate").await?;
-    lifecycle::close(workspace).await?;
-    shelf::adopt(workspace, suspended).await?;
-    Ok(result)
+    let tidy_step = async |workspace: &mut Workspace| {
+        let result = step(workspace).await?;
+        rollback::revert_to(workspace, &workspace.assignment.base.tree(), "changed by a gate").await?;
+        Ok(result)
+    };
+    aside::without_the_work(workspace, MENDING, tidy_step).await
 }
 
 /// Gates the base, and applies every remedy but the fixer.
 async fn gate_base(runner: &GateRunner, workspace: &mut Workspace, gates: &[Gate], cache: CachePolicy) -> Result<Base> {
-    let is_in_users_tree = runner.placement() == Placement::Workspace && !workspace.is_private();
-    let mut verdict = judge_base(runner, workspace, gates, cache).await?;
-    if verdict.failure.is_some() && !is_in_users_tree {
-        // Once more, so that a flaky gate is not taken for a checkout that lacks something.
-        verdict = judge_base(runner, workspace, gates, CachePolicy::ThisProcess).await?;
-    }
+    let verdict = judge_base_until_believed(runner, workspace, gates, cache).await?;
     let Some(failure) = verdict.failure.clone() else { return Ok(Base::Green) };
-    let facts = BaseFacts {
-        failed: failed_step(runner, &failure),
-        passes_in_users_tree: !is_in_users_tree && passes_in_users_tree(runner, workspace, gates, verdict).await?,
-        may_gate_in_place: runner.may_gate_in_place(workspace),
-    };
+    let failed = failed_step(runner, &failure);
+    if failed != FailedStep::DetectedLinter && has_passed_tonight(runner, &failure) {
+        // The place has proved itself, so the user's tree has nothing to tell.
+        return Ok(Base::Red(failure));
+    }
+    let is_in_users_tree = runner.placement() == Placement::Workspace && !workspace.is_private();
+    let passes_in_users_tree = !is_in_users_tree && passes_in_users_tree(runner, workspace, gates, verdict).await?;
+    // What was missing may have come back in between.
+    if passes_in_users_tree && judge_base(runner, workspace, gates, CachePolicy::ThisProcess).await?.failure.is_none() {
+        return Ok(Base::Excused);
+    }
+    let facts = BaseFacts { failed, passes_in_users_tree, may_gate_in_place: runner.may_gate_in_place(workspace) };
     let remedy = blame::of_red_base(facts);
     tracing::debug!(?facts, ?remedy, "the base is red");
     match remedy {
@@ -136,7 +181,28 @@ async fn gate_base(runner: &GateRunner, workspace: &mut Workspace, gates: &[Gate
     })
 }
 
-async fn judge_base(
+/// A red base stops every task, so it gets one more try than work does. One that is known to be red gets a single one.
+async fn judge_base_until_believed(
+    runner: &GateRunner,
+    workspace: &mut Workspace,
+    gates: &[Gate],
+    cache: CachePolicy,
+) -> Result<Verdict> {
+    let base = plan_for_base(runner, workspace, gates).await?.circumstances;
+    let is_known_red = runner.knowledge.passes.borrow().failures(gates, &base).is_some();
+    let retries = if is_known_red { 0 } else { blame::failures_wanted(runner.has_flaky_gate()) };
+    let mut verdict = judge_base(runner, workspace, gates, cache).await?;
+    for _ in 0..retries {
+        // A gate that has rewritten the workspace would next be run on another tree.
+        if verdict.failure.is_none() || reconcile::has_work(workspace).await? {
+            break;
+        }
+        verdict = judge_base(runner, workspace, gates, CachePolicy::ThisProcess).await?;
+    }
+    Ok(verdict)
+}
+
+pub(super) async fn judge_base(
     runner: &GateRunner,
     workspace: &mut Workspace,
     gates: &[Gate],
@@ -170,6 +236,8 @@ async fn passes_in_users_tree(
         runner.place(Placement::Workspace);
         let in_place = judge_base(runner, workspace, &gates, CachePolicy::ThisProcess).await;
         runner.place(Placement::GateCheckout);
+        // These passes show nothing about a gate checkout.
+        runner.knowledge.reliability.take();
         return Ok(in_place?.failure.is_none());
     }
     let mut rewrites = verdict.rewrites;

@@ -1,14 +1,107 @@
 //! Decides whose fault a red gate is. The caller runs the gates and brings the facts.
 
-/// What was seen of the branch without the task's work.
+use super::ParentVerdict;
+
+/// How many new checkouts work gets that has passed in a used one.
+const MOST_RENEWALS: u32 = 3;
+/// Work whose every run is followed by a red parent may well be what takes the surroundings down.
+const MOST_EXCUSES: u32 = 4;
+
+/// What the runs of the gates on one tree of work have shown, up to the one that has just ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunFacts {
+    pub has_passed: bool,
+    pub has_passed_before: bool,
+    pub failures: u32,
+    /// Whether this tree has been blamed already, so that it has come back unchanged from a repair.
+    pub was_blamed: bool,
+    /// Whether the gate that failed has been seen to fail and then pass on one tree.
+    pub is_flaky: bool,
+    /// Whether another tree was gated during the last run.
+    pub had_company: bool,
+    /// Whether gates have been seen to pass side by side.
+    pub can_coexist: bool,
+    /// Whether the gates run in a checkout that can be made anew.
+    pub can_renew: bool,
+    pub is_in_new_checkout: bool,
+    pub renewals: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rerun {
+    Again,
+    /// No other tree is gated meanwhile.
+    Alone,
+    /// The run gets a brand-new checkout.
+    Afresh,
+}
+
+/// How many failures in a row are believed. A gate that fails one time in three gives five once in 243 times.
+pub fn failures_wanted(is_flaky: bool) -> u32 {
+    if is_flaky { 5 } else { 2 }
+}
+
+/// The run that would tell something new. It is `None` when the last verdict is to be believed.
+pub fn after_run(facts: RunFacts) -> Option<Rerun> {
+    if facts.has_passed {
+        // What the failed run left behind may be all that let this one pass, and a fresh clone would lack it.
+        let may_rest_on_leftovers = facts.failures > 0 && !facts.is_flaky && !facts.is_in_new_checkout;
+        return (may_rest_on_leftovers && facts.can_renew).then_some(Rerun::Afresh);
+    }
+    let is_in_doubt = facts.is_flaky || facts.was_blamed || facts.has_passed_before;
+    let may_be_collision = facts.had_company && (is_in_doubt || !facts.can_coexist);
+    let wanted = failures_wanted(facts.is_flaky);
+    if facts.was_blamed && facts.can_renew && facts.renewals == 0 {
+        Some(Rerun::Afresh)
+    } else if may_be_collision && facts.failures >= (wanted - 1).max(2) {
+        // This holds up every other gate, so it comes last.
+        Some(Rerun::Alone)
+    } else if facts.has_passed_before {
+        (facts.renewals < MOST_RENEWALS).then_some(Rerun::Afresh)
+    } else {
+        (facts.failures < wanted).then_some(Rerun::Again)
+    }
+}
+
+/// What is remembered of the parent of red work, on the gates that the failure needs.
 #[derive(Clone, Copy, Debug)]
-pub struct ParentFacts {
+pub struct ParentRecord {
+    pub has_ever_passed: bool,
+    pub has_passed_tonight: bool,
+    pub has_failed_since: bool,
+    /// Whether it can be gated without moving the work aside.
+    pub can_run_beside_the_work: bool,
+    /// Whether no other tree has been red in the work's checkout since it was last green.
+    pub was_checkout_sound: bool,
+    /// Whether the gate has passed on another tree, in a run that began after the work had failed.
+    pub has_gate_passed_elsewhere: bool,
+}
+
+/// It is `None` if the parent must be gated.
+pub fn of_parent(record: ParentRecord) -> Option<ParentVerdict> {
+    if !record.has_ever_passed {
+        return Some(ParentVerdict::Unknown);
+    }
+    if record.has_failed_since {
+        return Some(ParentVerdict::Red);
+    }
+    if !record.can_run_beside_the_work {
+        return Some(ParentVerdict::GreenEarlier);
+    }
+    // The tree, the place and the surroundings are each known to be good, so a run would tell nothing new.
+    let is_vouched_for = record.has_passed_tonight && record.was_checkout_sound && record.has_gate_passed_elsewhere;
+    is_vouched_for.then_some(ParentVerdict::Green)
+}
+
+/// What was seen of the branch without the task's work.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TipFacts {
     /// Whether the gates failed on the tip of the branch just now.
     pub was_tip_red: bool,
-    /// Whether the tip's files are no longer those that the task was built on.
-    pub has_tip_moved: bool,
-    /// Whether the gates have failed on the task's own parent in this process.
-    pub has_parent_failed: bool,
+    /// Whether they failed on the task's own parent, or another worker has seen the branch recover, since the work failed.
+    pub was_red_meanwhile: bool,
+    /// How many failures of this work have been put down to the branch already.
+    pub excuses: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +111,9 @@ pub enum Blame {
     Parent,
 }
 
-pub fn of_red_work(facts: ParentFacts) -> Blame {
-    let was_mended_by_another = facts.has_tip_moved && facts.has_parent_failed;
-    if facts.was_tip_red || was_mended_by_another { Blame::Parent } else { Blame::Task }
+pub fn of_red_work(facts: TipFacts) -> Blame {
+    let was_red = facts.was_tip_red || facts.was_red_meanwhile;
+    if was_red && facts.excuses < MOST_EXCUSES { Blame::Parent } else { Blame::Task }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +124,7 @@ pub enum FailedStep {
     Gate,
 }
 
-/// What was seen of a branch that is red, twice, with no task's work on it.
+/// What was seen of a branch that is red, again and again, with no task's work on it.
 #[derive(Clone, Copy, Debug)]
 pub struct BaseFacts {
     pub failed: FailedStep,
@@ -66,19 +159,93 @@ pub fn of_red_base(facts: BaseFacts) -> Remedy {
 #[cfg(test)]
 mod tests {
     use super::FailedStep::{DetectedLinter, Gate, Setup};
+    use super::Rerun::{Afresh, Again, Alone};
     use super::*;
 
+    /// Feeds `after_run` these verdicts, and returns what it asks for after each.
+    fn reruns(mut facts: RunFacts, verdicts: &[bool]) -> Vec<Option<Rerun>> {
+        let mut asked: Vec<Option<Rerun>> = Vec::new();
+        for has_passed in verdicts {
+            facts.has_passed_before |= facts.has_passed;
+            facts.has_passed = *has_passed;
+            facts.failures += u32::from(!has_passed);
+            facts.had_company &= !asked.contains(&Some(Alone));
+            facts.is_in_new_checkout = asked.last() == Some(&Some(Afresh));
+            facts.renewals += u32::from(facts.is_in_new_checkout);
+            asked.push(after_run(facts));
+        }
+        asked
+    }
+
+    fn in_checkout() -> RunFacts {
+        RunFacts { can_renew: true, ..RunFacts::default() }
+    }
+
     #[test]
-    fn a_task_is_blamed_only_if_the_branch_is_green_without_it_and_was_so_before() {
-        for (was_tip_red, has_tip_moved, has_parent_failed, expected) in [
-            (false, false, false, Blame::Task),
-            (false, true, false, Blame::Task),
-            // The parent failed once and passes now, so it is flaky and not mended.
-            (false, false, true, Blame::Task),
-            (false, true, true, Blame::Parent),
-            (true, false, false, Blame::Parent),
+    fn a_pass_is_believed_at_once_and_a_failure_when_it_repeats() {
+        assert_eq!(reruns(in_checkout(), &[true]), [None]);
+        assert_eq!(reruns(in_checkout(), &[false, false]), [Some(Again), None]);
+    }
+
+    #[test]
+    fn a_flaky_gate_must_fail_five_times_and_may_pass_on_any_try() {
+        let flaky = RunFacts { is_flaky: true, ..in_checkout() };
+        assert_eq!(reruns(flaky, &[false; 5]), [Some(Again), Some(Again), Some(Again), Some(Again), None]);
+        assert_eq!(reruns(flaky, &[false, true]), [Some(Again), None]);
+    }
+
+    #[test]
+    fn a_pass_that_may_rest_on_what_the_failure_left_must_hold_in_a_new_checkout() {
+        assert_eq!(reruns(in_checkout(), &[false, true, true]), [Some(Again), Some(Afresh), None]);
+        let never_when_new = reruns(in_checkout(), &[false, true, false, false, false]);
+        assert_eq!(never_when_new, [Some(Again), Some(Afresh), Some(Afresh), Some(Afresh), None]);
+    }
+
+    #[test]
+    fn work_is_gated_alone_unless_gates_are_known_to_get_along() {
+        let in_company = RunFacts { had_company: true, ..in_checkout() };
+        assert_eq!(reruns(in_company, &[false; 3]), [Some(Again), Some(Alone), None]);
+        assert_eq!(reruns(RunFacts { can_coexist: true, ..in_company }, &[false; 2]), [Some(Again), None]);
+    }
+
+    #[test]
+    fn work_that_a_repair_left_unchanged_gets_a_new_checkout_and_a_run_alone() {
+        let blamed = RunFacts { was_blamed: true, failures: 1, had_company: true, can_coexist: true, ..in_checkout() };
+        assert_eq!(reruns(blamed, &[false; 3]), [Some(Afresh), Some(Alone), None]);
+    }
+
+    #[test]
+    fn a_parent_is_spared_its_run_only_when_tree_place_and_surroundings_are_all_known_to_be_good() {
+        let good = ParentRecord {
+            has_ever_passed: true,
+            has_passed_tonight: true,
+            has_failed_since: false,
+            can_run_beside_the_work: true,
+            was_checkout_sound: true,
+            has_gate_passed_elsewhere: true,
+        };
+        for (record, expected) in [
+            (good, Some(ParentVerdict::Green)),
+            (ParentRecord { has_passed_tonight: false, ..good }, None),
+            (ParentRecord { was_checkout_sound: false, ..good }, None),
+            (ParentRecord { has_gate_passed_elsewhere: false, ..good }, None),
+            (ParentRecord { has_failed_since: true, ..good }, Some(ParentVerdict::Red)),
+            (ParentRecord { has_ever_passed: false, ..good }, Some(ParentVerdict::Unknown)),
+            (ParentRecord { can_run_beside_the_work: false, ..good }, Some(ParentVerdict::GreenEarlier)),
         ] {
-            let facts = ParentFacts { was_tip_red, has_tip_moved, has_parent_failed };
+            assert_eq!(of_parent(record), expected, "{record:?}");
+        }
+    }
+
+    #[test]
+    fn a_task_is_blamed_only_if_the_branch_is_green_without_it_and_has_been_so() {
+        for (was_tip_red, was_red_meanwhile, excuses, expected) in [
+            (false, false, 0, Blame::Task),
+            (false, true, 0, Blame::Parent),
+            (true, false, 3, Blame::Parent),
+            (true, true, 4, Blame::Task),
+        ] {
+            let facts = TipFacts { was_tip_red, was_red_meanwhile, excuses };
             assert_eq!(of_red_work(facts), expected, "{facts:?}");
         }
     }

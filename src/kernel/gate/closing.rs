@@ -6,10 +6,11 @@ use anyhow::Result;
 
 use super::passes::CachePolicy;
 use super::runner::{GateRunner, Placement, Request};
-use super::{Gate, GateFailure};
+use super::{Gate, GateFailure, blame, surroundings};
 use crate::formats::plain_text::clip_start;
 use crate::git::{StepCommit, short};
-use crate::model::event::GateSubject;
+use crate::kernel::session::patience::Patience;
+use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::ids::CommitId;
 
@@ -39,6 +40,10 @@ pub async fn after<T>(
             }
             Err(red.into())
         }
+        (Err(error), _) if Halt::is_cap(&error) => {
+            runner.session().warn("the time cap left no room for the closing check");
+            outcome
+        }
         // The trouble that ended the workflow, such as a full disk, is the better thing to tell.
         (Err(error), Some(ending))
             if ending.kind != HaltKind::Cap && runner.session().host().interrupt.check().is_ok() =>
@@ -66,12 +71,7 @@ async fn check(runner: &GateRunner, mut mend: impl AsyncFnMut(GateFailure) -> Re
         else {
             return Ok(None);
         };
-        let mut failure = in_new_checkout(runner, &commit, &gates).await?;
-        if failure.is_some() {
-            // Once more, so that a flaky gate does not fail the night.
-            failure = in_new_checkout(runner, &commit, &gates).await?;
-        }
-        let Some(failure) = failure else {
+        let Some(failure) = lasting_failure(runner, &commit, &gates).await? else {
             session.update(|checkpoint| checkpoint.ledger.unchecked = None)?;
             return Ok(None);
         };
@@ -87,8 +87,48 @@ async fn check(runner: &GateRunner, mut mend: impl AsyncFnMut(GateFailure) -> Re
     }
 }
 
+/// Neither a flaky gate nor a test database that is away may fail the night.
+async fn lasting_failure(runner: &GateRunner, commit: &CommitId, gates: &[Gate]) -> Result<Option<GateFailure>> {
+    let session = runner.session();
+    let mut patience = Patience::of(session);
+    let mut failures = 0;
+    while let Some(failure) = in_new_checkout(runner, commit, gates).await? {
+        failures += 1;
+        let wanted = blame::failures_wanted(runner.has_flaky_gate());
+        if failures >= wanted {
+            return Ok(Some(failure));
+        }
+        // The start is tried before the last try, so that the commit has failed on both sides of that pass.
+        if failures + 1 < wanted || !has_start_turned_red(runner, &failure.gates_needed(gates)).await? {
+            continue;
+        }
+        failures = 0;
+        let reason = format!("{} fails even on the commit that the run began with", failure.name());
+        if !surroundings::pause(session, &mut patience, &EventScope::default(), &reason).await? {
+            let headline = format!("the closing check could not be made: {reason}");
+            return Err(surroundings::ending(&headline, &failure.output, "").into());
+        }
+        runner.knowledge.passes.borrow_mut().forget_failures();
+    }
+    Ok(None)
+}
+
+/// Whether the gates have passed on the commit that the run began with, and fail on it now.
+async fn has_start_turned_red(runner: &GateRunner, gates: &[Gate]) -> Result<bool> {
+    let Some(start) = runner.session().ledger().base.clone() else { return Ok(false) };
+    let request = Request { gates, cache: CachePolicy::Never, subject: GateSubject::Parent };
+    let circumstances = runner.plan_for_commit(&start, &request).await?.circumstances;
+    let has_passed = |gate: &Gate| runner.knowledge.passes.borrow().has_ever_passed(gate, &circumstances);
+    if !gates.iter().all(|gate| gate.is_advisory || has_passed(gate)) {
+        return Ok(false);
+    }
+    runner.slots.start_afresh();
+    Ok(runner.judge_commit(&start, &request).await?.failure.is_some())
+}
+
 async fn in_new_checkout(runner: &GateRunner, commit: &CommitId, gates: &[Gate]) -> Result<Option<GateFailure>> {
-    runner.drop_caches();
+    runner.session().host().interrupt.check()?;
+    runner.slots.start_afresh();
     let request = Request { gates, cache: CachePolicy::Never, subject: GateSubject::Final };
     Ok(runner.judge_commit(commit, &request).await?.failure)
 }

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Gate, GateFailure};
+use super::{Gate, GateFailure, ParentVerdict};
 use crate::git::Difference;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
@@ -21,6 +22,9 @@ pub struct Verdict {
     pub runs: Vec<CommandRun>,
     /// What the gates did to tracked files in a gate checkout, as a formatter does.
     pub rewrites: Vec<Difference>,
+    /// Whether another tree was being gated at the same time.
+    pub had_company: bool,
+    pub began: Option<Instant>,
 }
 
 pub struct GateFolder {
@@ -31,11 +35,11 @@ pub struct GateFolder {
 }
 
 impl GateFolder {
-    /// The workspace itself, where gates see the files that git ignores too.
-    pub async fn of_workspace(workspace: &mut Workspace, subject: GateSubject) -> Result<Self> {
+    /// The workspace itself, where gates see the files that git ignores too. `slot` is the number that they are given.
+    pub async fn of_workspace(workspace: &mut Workspace, subject: GateSubject, slot: usize) -> Result<Self> {
         before_command(workspace).await?;
         let mut environment = workspace.environment();
-        environment.push(("AGENTIC_SLOT".into(), workspace.worker.to_string().into()));
+        environment.push(("AGENTIC_SLOT".into(), slot.to_string().into()));
         Ok(Self { directory: workspace.git.directory.clone(), environment, scope: workspace.scope(), subject })
     }
 
@@ -80,5 +84,14 @@ impl GateFolder {
 }
 
 pub fn failure_of(gate: &str, entry: Option<String>, run: CommandRun) -> GateFailure {
-    GateFailure { gate: gate.into(), entry, command: run.command, output: run.output, surroundings: String::new() }
+    let CommandRun { command, output, is_silent, .. } = run;
+    GateFailure {
+        gate: gate.into(),
+        entry,
+        command,
+        output,
+        surroundings: String::new(),
+        is_silent,
+        parent: ParentVerdict::Unknown,
+    }
 }

@@ -4,9 +4,14 @@ pub mod baseline;
 mod blame;
 pub mod closing;
 pub mod execution;
+pub mod inquiry;
+mod knowledge;
+mod mending;
 pub mod passes;
+mod reliability;
 pub mod runner;
 mod slots;
+pub mod surroundings;
 mod trial;
 
 use std::path::{Path, PathBuf};
@@ -40,9 +45,42 @@ pub struct GateFailure {
     /// What the fixer should know about where it ran.
     #[serde(default)]
     pub surroundings: String,
+    /// Whether the command printed nothing, so that `output` only says how it ended.
+    #[serde(skip)]
+    pub is_silent: bool,
+    #[serde(skip)]
+    pub parent: ParentVerdict,
+}
+
+/// What a gate that fails on some work says of the commit that the work builds on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ParentVerdict {
+    /// It is not known to have passed there at any time.
+    #[default]
+    Unknown,
+    /// It has passed there, and was not tried again.
+    GreenEarlier,
+    Green,
+    Red,
 }
 
 impl GateFailure {
+    fn is_of(&self, gate: &Gate) -> bool {
+        self.gate == gate.name && self.entry == gate.entry
+    }
+
+    /// Those of the gates that must run for this failure to show: the one that failed, and those that it reads from.
+    pub fn gates_needed(&self, gates: &[Gate]) -> Vec<Gate> {
+        let end = gates.iter().position(|gate| self.is_of(gate)).map_or(gates.len(), |position| position + 1);
+        let is_read = |gate: &&Gate| self.entry.is_none() || gate.entry == self.entry;
+        gates[..end].iter().filter(is_read).cloned().collect()
+    }
+
+    /// The command, and what it printed.
+    pub fn transcript(&self) -> String {
+        format!("$ {}\n{}", self.command, self.output)
+    }
+
     pub fn name(&self) -> String {
         match &self.entry {
             Some(entry) => format!("the {} gate of {entry}", self.gate),

@@ -1,6 +1,6 @@
 //! Remembers which gates passed on which trees, and decides which must run again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde_json::Value;
@@ -27,15 +27,26 @@ pub(super) struct Circumstances {
     pub surroundings: Value,
 }
 
+/// How a gate has failed on one tree.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Failures {
+    /// Whether it failed at least once while no other tree was being gated.
+    pub has_failed_alone: bool,
+    /// Whether the work has been held to be at fault.
+    pub was_blamed: bool,
+}
+
 pub(super) struct PassCache {
     passes: Passes,
     /// The gates that failed in this process, and have not passed since.
-    failures: HashSet<String>,
+    failures: HashMap<String, Failures>,
+    /// The passes that a later failure has made void.
+    lapsed: HashSet<String>,
 }
 
 impl PassCache {
     pub fn load(store: &Store) -> Self {
-        Self { passes: Passes::load(store), failures: HashSet::new() }
+        Self { passes: Passes::load(store), failures: HashMap::new(), lapsed: HashSet::new() }
     }
 
     pub fn has_passed(&self, gate: &Gate, circumstances: &Circumstances, policy: CachePolicy) -> bool {
@@ -43,29 +54,50 @@ impl PassCache {
             && self.passes.contains(&key(gate, circumstances), policy == CachePolicy::ThisProcess)
     }
 
-    pub fn has_failed(&self, gate: &Gate, circumstances: &Circumstances) -> bool {
-        self.failures.contains(&key(gate, circumstances))
+    pub fn has_ever_passed(&self, gate: &Gate, circumstances: &Circumstances) -> bool {
+        self.has_passed(gate, circumstances, CachePolicy::Any) || self.lapsed.contains(&key(gate, circumstances))
+    }
+
+    /// The record of the first of these gates that has failed, and has not passed since. Advisory ones do not count.
+    pub fn failures(&self, gates: &[Gate], circumstances: &Circumstances) -> Option<Failures> {
+        let mut binding = gates.iter().filter(|gate| !gate.is_advisory);
+        binding.find_map(|gate| self.failures.get(&key(gate, circumstances)).copied())
+    }
+
+    pub fn note_blamed(&mut self, gates: &[Gate], circumstances: &Circumstances) {
+        for gate in gates {
+            self.failures.entry(key(gate, circumstances)).and_modify(|failures| failures.was_blamed = true);
+        }
+    }
+
+    pub fn forget_failures(&mut self) {
+        self.failures.clear();
     }
 
     /// Those of the gates that must be run.
     pub fn due(&self, gates: &[Gate], circumstances: &Circumstances, policy: CachePolicy) -> Vec<Gate> {
         due(gates, |gate| {
-            let has_advised = gate.is_advisory && policy != CachePolicy::Never && self.has_failed(gate, circumstances);
+            let has_failed = self.failures.contains_key(&key(gate, circumstances));
+            let has_advised = gate.is_advisory && policy != CachePolicy::Never && has_failed;
             has_advised || self.has_passed(gate, circumstances, policy)
         })
     }
 
-    /// Returns true if the gate has shown itself flaky: it passed where it had failed.
-    pub fn record(&mut self, gate: &Gate, circumstances: &Circumstances, passed: bool) -> bool {
+    /// Returns how the gate had failed on this tree, if it had.
+    pub fn record_pass(&mut self, gate: &Gate, circumstances: &Circumstances) -> Option<Failures> {
         let key = key(gate, circumstances);
-        if passed {
-            let had_failed = self.failures.remove(&key);
-            self.passes.insert(key);
-            return had_failed;
+        let failures = self.failures.remove(&key);
+        self.passes.insert(key);
+        failures
+    }
+
+    pub fn record_failure(&mut self, gate: &Gate, circumstances: &Circumstances, had_company: bool) {
+        let key = key(gate, circumstances);
+        if self.passes.contains(&key, false) {
+            self.passes.forget(&key);
+            self.lapsed.insert(key.clone());
         }
-        self.passes.forget(&key);
-        self.failures.insert(key);
-        false
+        self.failures.entry(key).or_default().has_failed_alone |= !had_company;
     }
 }
 

@@ -1,23 +1,27 @@
 //! Gates a tree: in a gate checkout or in the workspace, and not again where it has passed.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::future::pending;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Gate;
 use super::execution::{GateFolder, Verdict};
-use super::passes::{CachePolicy, Circumstances, PassCache};
-use super::slots::{Candidate, Slots};
+use super::knowledge::Knowledge;
+use super::mending::Mending;
+use super::passes::{CachePolicy, Circumstances};
+use super::slots::{Candidate, Lease, Slot, Slots};
 use crate::config::GatePlacement;
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::CommandRun;
 use crate::kernel::workspace::{Workspace, private, reconcile, rollback, snapshot};
-use crate::model::event::{Event, EventScope, GateSubject};
+use crate::model::event::{EventScope, GateSubject};
 use crate::model::ids::{CommitId, TreeId, TreeKey};
 
 pub struct Request<'a> {
@@ -32,13 +36,22 @@ pub enum Placement {
     Workspace,
 }
 
+/// The gates that must run on a tree, which are those that have not passed on it.
+pub(super) struct Plan {
+    pub tree: TreeId,
+    pub circumstances: Circumstances,
+    pub due: Vec<Gate>,
+    subject: GateSubject,
+    /// Whether no gate is spared, so that a checkout is left with all that they build.
+    is_whole: bool,
+}
+
 pub struct GateRunner {
     pub(super) checkout: Rc<UserCheckout>,
     placement: Cell<Placement>,
-    passes: RefCell<PassCache>,
-    slots: Slots,
-    /// It is held while a worker looks into a red base, so that all who trip over it share one fixer.
-    pub(super) mending: tokio::sync::Mutex<()>,
+    pub(super) knowledge: Knowledge,
+    pub(super) slots: Slots,
+    pub(super) mending: Mending,
 }
 
 impl GateRunner {
@@ -50,9 +63,9 @@ impl GateRunner {
         };
         Self {
             placement: Cell::new(placement),
-            passes: RefCell::new(PassCache::load(session.store())),
+            knowledge: Knowledge::load(session.store()),
             slots: Slots::new(session.settings.parallel.slots),
-            mending: tokio::sync::Mutex::default(),
+            mending: Mending::default(),
             checkout,
         }
     }
@@ -76,7 +89,12 @@ impl GateRunner {
             && !workspace.is_private()
     }
 
-    /// Gates `tree`, which the workspace's files and index must hold.
+    /// Whether a gate has failed and then passed on one tree, so that a single failure says little.
+    pub fn has_flaky_gate(&self) -> bool {
+        self.knowledge.reliability.borrow().is_any_flaky()
+    }
+
+    /// Gates `tree` once, which the workspace's files and index must hold.
     ///
     /// Wherever the gates run, what they rewrite on the way to a pass ends up in the workspace.
     pub async fn judge(&self, workspace: &mut Workspace, tree: &TreeId, request: &Request<'_>) -> Result<Verdict> {
@@ -94,42 +112,29 @@ impl GateRunner {
         if request.gates.is_empty() {
             return Ok(Some(Verdict::default()));
         }
-        let key = snapshot::key_of(workspace, tree).await?;
-        let circumstances = self.circumstances(workspace, key);
-        let due = self.passes.borrow().due(request.gates, &circumstances, request.cache);
-        tracing::debug!(%tree, key = %circumstances.tree, due = due.len(), placement = ?self.placement(), "gating");
-        if due.is_empty() {
+        let plan = self.plan(workspace, tree, request).await?;
+        if plan.due.is_empty() {
             return Ok(Some(Verdict::default()));
         }
-        let called_off = pin!(called_off);
-        let verdict = match self.placement() {
-            Placement::GateCheckout => {
-                let candidate = candidate_of(workspace, tree, request.subject).await?;
-                let is_whole = due.len() == request.gates.len();
-                self.in_gate_checkout(&candidate, &circumstances.tree, &due, is_whole, called_off).await?
-            }
-            Placement::Workspace => in_workspace(workspace, tree, &due, request.subject, called_off).await?,
-        };
-        let Some(verdict) = verdict else { return Ok(None) };
-        self.remember(&workspace.scope(), &circumstances, &due, &verdict.runs);
-        if self.placement() == Placement::GateCheckout {
-            take_rewrites(workspace, tree, &verdict).await?;
-        }
+        let mut called_off = pin!(called_off);
+        let lease = unless(called_off.as_mut(), self.slots.lease(&plan.circumstances.tree)).await;
+        let Some(mut lease) = lease.transpose()? else { return Ok(None) };
+        let Some(verdict) = self.run(&mut lease, workspace, &plan, called_off).await? else { return Ok(None) };
+        drop(lease);
+        self.accept(workspace, &plan, &verdict).await?;
         Ok(Some(verdict))
     }
 
     /// Gates a commit in a gate checkout, and touches no workspace.
-    pub(super) async fn judge_commit(&self, commit: &CommitId, request: &Request<'_>) -> Result<Verdict> {
-        let circumstances = self.in_checkout(self.checkout.keys.of(self.checkout.git(), &commit.tree()).await?);
-        let due = self.passes.borrow().due(request.gates, &circumstances, request.cache);
-        if due.is_empty() {
+    pub async fn judge_commit(&self, commit: &CommitId, request: &Request<'_>) -> Result<Verdict> {
+        let plan = self.plan_for_commit(commit, request).await?;
+        if plan.due.is_empty() {
             return Ok(Verdict::default());
         }
         let scope = EventScope::default();
-        let candidate = Candidate { parent: commit.clone(), tree: commit.tree(), scope, subject: request.subject };
-        let verdict = self.in_gate_checkout(&candidate, &circumstances.tree, &due, false, pin!(pending())).await?;
-        let verdict = verdict.context("the gates were called off")?;
-        self.remember(&candidate.scope, &circumstances, &due, &verdict.runs);
+        let mut lease = self.slots.lease(&plan.circumstances.tree).await?;
+        let verdict = self.run_on_commit(&mut lease, commit, &plan, &scope).await?;
+        self.remember(&scope, &plan, &verdict);
         Ok(verdict)
     }
 
@@ -144,45 +149,45 @@ impl GateRunner {
         if commands.is_empty() {
             return Ok(Vec::new());
         }
-        let circumstances = self.circumstances(workspace, snapshot::key_of(workspace, tree).await?);
+        let request = Request { gates: commands, cache: CachePolicy::Never, subject: GateSubject::Task };
+        let plan = self.plan(workspace, tree, &request).await?;
+        let mut lease = self.slots.lease(&plan.circumstances.tree).await?;
         let runs = match self.placement() {
             Placement::GateCheckout => {
                 let candidate = candidate_of(workspace, tree, GateSubject::Task).await?;
-                let runs = self.commands_in_gate_checkout(&candidate, &circumstances.tree, gates, commands).await?;
+                let runs = self.commands_in_gate_checkout(&mut lease.slot, &candidate, &plan, gates).await?;
                 reconcile::after_absence(workspace, tree).await?;
                 runs
             }
-            Placement::Workspace => commands_in_workspace(workspace, tree, commands).await?,
+            Placement::Workspace => commands_in_workspace(workspace, tree, commands, lease.slot.number).await?,
         };
-        self.remember(&workspace.scope(), &circumstances, commands, &runs);
-        Ok(runs)
+        let verdict = Verdict { runs, ..Verdict::default() };
+        self.remember(&workspace.scope(), &plan, &verdict);
+        Ok(verdict.runs)
     }
 
-    /// Whether every binding gate is remembered to have passed on this tree.
-    pub(super) fn has_passed(&self, workspace: &Workspace, key: &TreeKey, gates: &[Gate], cache: CachePolicy) -> bool {
-        let circumstances = self.circumstances(workspace, key.clone());
-        gates.iter().all(|gate| gate.is_advisory || self.passes.borrow().has_passed(gate, &circumstances, cache))
-    }
-
-    /// Whether any of the gates has failed on this tree in this process.
-    pub(super) fn has_failed(&self, workspace: &Workspace, key: &TreeKey, gates: &[Gate]) -> bool {
-        let circumstances = self.circumstances(workspace, key.clone());
-        gates.iter().any(|gate| self.passes.borrow().has_failed(gate, &circumstances))
-    }
-
-    pub(super) fn drop_caches(&self) {
-        self.slots.start_afresh();
-    }
-
-    fn circumstances(&self, workspace: &Workspace, tree: TreeKey) -> Circumstances {
+    pub(super) async fn plan(&self, workspace: &Workspace, tree: &TreeId, request: &Request<'_>) -> Result<Plan> {
+        let key = snapshot::key_of(workspace, tree).await?;
         let parallel = &self.session().settings.parallel;
-        match self.placement() {
-            Placement::GateCheckout => self.in_checkout(tree),
+        let circumstances = match self.placement() {
+            Placement::GateCheckout => self.in_checkout(key),
             Placement::Workspace => {
                 let surroundings = json!(workspace.is_private().then_some((&parallel.setup, &parallel.copy)));
-                Circumstances { tree, surroundings }
+                Circumstances { tree: key, surroundings }
             }
-        }
+        };
+        Ok(self.plan_in(circumstances, tree.clone(), request))
+    }
+
+    pub(super) async fn plan_for_commit(&self, commit: &CommitId, request: &Request<'_>) -> Result<Plan> {
+        let key = self.checkout.keys.of(self.checkout.git(), &commit.tree()).await?;
+        Ok(self.plan_in(self.in_checkout(key), commit.tree(), request))
+    }
+
+    fn plan_in(&self, circumstances: Circumstances, tree: TreeId, request: &Request<'_>) -> Plan {
+        let due = self.knowledge.passes.borrow().due(request.gates, &circumstances, request.cache);
+        tracing::debug!(%tree, key = %circumstances.tree, due = due.len(), placement = ?self.placement(), "gating");
+        Plan { tree, circumstances, is_whole: due.len() == request.gates.len(), due, subject: request.subject }
     }
 
     fn in_checkout(&self, tree: TreeKey) -> Circumstances {
@@ -190,56 +195,101 @@ impl GateRunner {
         Circumstances { tree, surroundings: json!(["gate checkout", parallel.setup, parallel.copy]) }
     }
 
-    fn remember(&self, scope: &EventScope, circumstances: &Circumstances, gates: &[Gate], runs: &[CommandRun]) {
-        for (gate, run) in gates.iter().zip(runs) {
-            let is_flaky = self.passes.borrow_mut().record(gate, circumstances, run.passed);
-            if is_flaky {
-                self.session().emit(scope, Event::GateFlaky { gate: gate.name.clone(), entry: gate.entry.clone() });
-            }
+    /// Runs the gates that are due on the workspace's tree. The verdict counts only once it is passed to `accept`.
+    pub(super) async fn run(
+        &self,
+        lease: &mut Lease<'_>,
+        workspace: &mut Workspace,
+        plan: &Plan,
+        called_off: Pin<&mut impl Future<Output = ()>>,
+    ) -> Result<Option<Verdict>> {
+        if self.placement() == Placement::Workspace {
+            return self.timed(in_workspace(workspace, plan, lease.slot.number, called_off)).await;
+        }
+        let candidate = candidate_of(workspace, &plan.tree, plan.subject).await?;
+        self.timed(self.in_gate_checkout(&mut lease.slot, &candidate, plan, called_off)).await
+    }
+
+    pub(super) async fn run_on_commit(
+        &self,
+        lease: &mut Lease<'_>,
+        commit: &CommitId,
+        plan: &Plan,
+        scope: &EventScope,
+    ) -> Result<Verdict> {
+        let candidate =
+            Candidate { parent: commit.clone(), tree: commit.tree(), scope: scope.clone(), subject: plan.subject };
+        let verdict = self.timed(self.in_gate_checkout(&mut lease.slot, &candidate, plan, pin!(pending()))).await?;
+        // These may be only some of the project's gates.
+        lease.slot.built_from = None;
+        verdict.context("the gates were called off")
+    }
+
+    async fn timed(&self, gating: impl Future<Output = Result<Option<Verdict>>>) -> Result<Option<Verdict>> {
+        let began = Some(Instant::now());
+        let (verdict, had_company) = self.slots.noting_company(gating).await;
+        Ok(verdict?.map(|verdict| Verdict { had_company, began, ..verdict }))
+    }
+
+    /// Remembers a verdict on the workspace's tree, and takes what the gates rewrote on the way to a pass.
+    pub(super) async fn accept(&self, workspace: &mut Workspace, plan: &Plan, verdict: &Verdict) -> Result<()> {
+        self.remember(&workspace.scope(), plan, verdict);
+        if self.placement() == Placement::GateCheckout {
+            take_rewrites(workspace, &plan.tree, verdict).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn remember(&self, scope: &EventScope, plan: &Plan, verdict: &Verdict) {
+        for gate in self.knowledge.record(&plan.circumstances, &plan.due, verdict) {
+            self.knowledge.act_on_flaky(self.session(), scope, &self.slots, gate);
         }
     }
 
-    /// `is_whole` says that no gate was spared, so that the checkout is left with all that they build.
     async fn in_gate_checkout(
         &self,
+        slot: &mut Slot,
         candidate: &Candidate,
-        key: &TreeKey,
-        gates: &[Gate],
-        is_whole: bool,
-        mut called_off: Pin<&mut impl Future<Output = ()>>,
+        plan: &Plan,
+        called_off: Pin<&mut impl Future<Output = ()>>,
     ) -> Result<Option<Verdict>> {
-        let Some(lease) = unless(called_off.as_mut(), self.slots.lease(key)).await else { return Ok(None) };
-        let mut lease = lease?;
-        lease.slot.built_from = None;
-        let checkout = lease.slot.load(&self.checkout, candidate).await?;
+        let key = &plan.circumstances.tree;
+        slot.built_from = None;
+        let checkout = slot.load(&self.checkout, candidate).await?;
         if let Some(failure) = checkout.prepare(candidate).await? {
             return Ok(Some(Verdict { failure: Some(failure), ..Verdict::default() }));
         }
         let folder = checkout.folder(candidate);
-        let Some(verdict) = unless(called_off, folder.run_gates(self.session(), gates)).await else { return Ok(None) };
-        let mut verdict = verdict?;
+        let verdict = unless(called_off, folder.run_gates(self.session(), &plan.due)).await;
+        let Some(mut verdict) = verdict.transpose()? else {
+            slot.red_trees.push(key.clone());
+            return Ok(None);
+        };
         verdict.rewrites = checkout.rewrites(candidate, verdict.failure.is_none()).await?;
-        lease.slot.built_from = is_whole.then(|| key.clone());
+        slot.built_from = plan.is_whole.then(|| key.clone());
+        match verdict.failure {
+            Some(_) => slot.red_trees.push(key.clone()),
+            None => slot.red_trees.clear(),
+        }
         Ok(Some(verdict))
     }
 
     async fn commands_in_gate_checkout(
         &self,
+        slot: &mut Slot,
         candidate: &Candidate,
-        key: &TreeKey,
+        commands: &Plan,
         gates: &[Gate],
-        commands: &[Gate],
     ) -> Result<Vec<CommandRun>> {
-        let mut lease = self.slots.lease(key).await?;
-        let is_built = lease.slot.built_from.take().as_ref() == Some(key);
-        let checkout = lease.slot.load(&self.checkout, candidate).await?;
+        let is_built = slot.built_from.take().as_ref() == Some(&commands.circumstances.tree);
+        let checkout = slot.load(&self.checkout, candidate).await?;
         // The caller has the verdict of the set-up and the gates already. They run for what they leave behind.
         checkout.prepare(candidate).await?;
         let folder = checkout.folder(candidate);
         if !is_built {
             folder.run_gates(self.session(), gates).await?;
         }
-        folder.run_each(self.session(), commands).await
+        folder.run_each(self.session(), &commands.due).await
     }
 }
 
@@ -269,8 +319,9 @@ async fn take_rewrites(workspace: &mut Workspace, tree: &TreeId, verdict: &Verdi
     let mut rewrites = verdict.rewrites.clone();
     let paths: Vec<String> = rewrites.iter().map(|rewrite| rewrite.path.clone()).collect();
     let on_disk = workspace.git.versions_on_disk(tree, &paths).await?;
+    let on_disk: HashMap<_, _> = on_disk.into_iter().collect();
     rewrites.retain(|rewrite| {
-        let is_untouched = on_disk.iter().any(|(path, version)| *path == rewrite.path && *version == rewrite.from);
+        let is_untouched = on_disk.get(&rewrite.path) == Some(&rewrite.from);
         is_untouched && !workspace.checkout.bookkeeping.holds(&rewrite.path)
     });
     workspace.forget_changes();
@@ -279,19 +330,18 @@ async fn take_rewrites(workspace: &mut Workspace, tree: &TreeId, verdict: &Verdi
 
 async fn in_workspace(
     workspace: &mut Workspace,
-    tree: &TreeId,
-    gates: &[Gate],
-    subject: GateSubject,
+    plan: &Plan,
+    slot: usize,
     called_off: Pin<&mut impl Future<Output = ()>>,
 ) -> Result<Option<Verdict>> {
-    let folder = GateFolder::of_workspace(workspace, subject).await?;
-    let verdict = unless(called_off, folder.run_gates(workspace.session(), gates)).await.transpose()?;
+    let folder = GateFolder::of_workspace(workspace, plan.subject, slot).await?;
+    let verdict = unless(called_off, folder.run_gates(workspace.session(), &plan.due)).await.transpose()?;
     let base = workspace.assignment.base.clone();
     if workspace.git.head().await? != base {
         // Reconciling takes a gate's commits back, and lets the user's stand.
         reconcile::reconcile(workspace).await?;
         if workspace.assignment.base == base {
-            rollback::revert_to(workspace, tree, "committed by a gate").await?;
+            rollback::revert_to(workspace, &plan.tree, "committed by a gate").await?;
             snapshot::stage_work(workspace).await?;
         }
     }
@@ -303,8 +353,9 @@ pub async fn commands_in_workspace(
     workspace: &mut Workspace,
     tree: &TreeId,
     commands: &[Gate],
+    slot: usize,
 ) -> Result<Vec<CommandRun>> {
-    let folder = GateFolder::of_workspace(workspace, GateSubject::Task).await?;
+    let folder = GateFolder::of_workspace(workspace, GateSubject::Task, slot).await?;
     let runs = folder.run_each(workspace.session(), commands).await?;
     rollback::revert_to(workspace, tree, "changed by a verification command").await?;
     Ok(runs)

@@ -1,6 +1,6 @@
 //! The gate checkouts. No agent enters one: it holds a tree, what the set-up put there, and the gates' own caches.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -28,23 +28,30 @@ pub(super) struct Candidate {
 #[derive(Default)]
 pub(super) struct Slot {
     /// The slot's number, counted from 1.
-    number: usize,
+    pub number: usize,
     checkout: Option<GateCheckout>,
     /// The tree on which all the project's gates last ran here, and so the tree of what they have built.
     pub built_from: Option<TreeKey>,
+    /// The trees that were red or called off here since the last green one. Any of them may have broken the caches.
+    pub red_trees: Vec<TreeKey>,
 }
 
 pub(super) struct Slots {
+    pub count: usize,
+    /// How many may be in use at once. It falls below `count` when gates pass only alone.
+    pub most_at_once: Cell<usize>,
+    /// It has `count` permits. A lease takes more than one of them to keep others out.
     turns: Semaphore,
     /// The slot that was used last is at the end, and has the warmest caches.
     free: RefCell<Vec<Slot>>,
+    leases_given: Cell<u64>,
 }
 
 /// A slot that is in use. It goes back when this is dropped.
 pub(super) struct Lease<'a> {
     pub slot: Slot,
     slots: &'a Slots,
-    _turn: SemaphorePermit<'a>,
+    turn: SemaphorePermit<'a>,
 }
 
 impl Drop for Lease<'_> {
@@ -53,30 +60,76 @@ impl Drop for Lease<'_> {
     }
 }
 
+impl Lease<'_> {
+    /// Gives the slot back, and takes it again once no other is in use. Nobody else gets one meanwhile.
+    pub async fn alone(self) -> Result<Self> {
+        let slots = self.slots;
+        if self.turn.num_permits() == slots.count {
+            return Ok(self);
+        }
+        let number = self.slot.number;
+        drop(self);
+        slots.take(slots.count, |slot| slot.number == number).await
+    }
+}
+
 impl Slots {
     pub fn new(count: usize) -> Self {
         let free = (1..=count).rev().map(|number| Slot { number, ..Slot::default() });
-        Self { turns: Semaphore::new(count), free: RefCell::new(free.collect()) }
+        Self {
+            count,
+            most_at_once: Cell::new(count),
+            turns: Semaphore::new(count),
+            free: RefCell::new(free.collect()),
+            leases_given: Cell::new(0),
+        }
     }
 
     /// Waits for a slot, first come first served. One that has built this very tree is preferred.
     pub async fn lease(&self, key: &TreeKey) -> Result<Lease<'_>> {
-        let turn = self.turns.acquire().await?;
-        let mut free = self.free.borrow_mut();
-        let position = free.iter().position(|slot| slot.built_from.as_ref() == Some(key)).unwrap_or(free.len() - 1);
-        Ok(Lease { slot: free.remove(position), slots: self, _turn: turn })
+        let permits = self.count.div_ceil(self.most_at_once.get());
+        self.take(permits, |slot| slot.built_from.as_ref() == Some(key)).await
     }
 
-    /// Gives up the caches: each free slot's next tree gets a brand-new checkout.
+    async fn take(&self, permits: usize, is_preferred: impl Fn(&Slot) -> bool) -> Result<Lease<'_>> {
+        let turn = self.turns.acquire_many(permits.try_into()?).await?;
+        self.leases_given.update(|count| count + 1);
+        let mut free = self.free.borrow_mut();
+        let position = free.iter().position(is_preferred).unwrap_or(free.len() - 1);
+        Ok(Lease { slot: free.remove(position), slots: self, turn })
+    }
+
+    /// Awaits the work of one who holds a lease, and says whether another slot was in use at any time during it.
+    pub async fn noting_company<T>(&self, work: impl Future<Output = T>) -> (T, bool) {
+        let began_in_company = self.free.borrow().len() + 1 < self.count;
+        let leases_before = self.leases_given.get();
+        let result = work.await;
+        (result, began_in_company || self.leases_given.get() != leases_before)
+    }
+
+    /// Gives up the caches of each free slot.
     pub fn start_afresh(&self) {
-        for slot in self.free.borrow_mut().iter_mut() {
-            slot.checkout = None;
-            slot.built_from = None;
-        }
+        self.free.borrow_mut().iter_mut().for_each(Slot::start_afresh);
     }
 }
 
 impl Slot {
+    /// The next tree gets a brand-new checkout.
+    pub fn start_afresh(&mut self) {
+        *self = Self { number: self.number, ..Self::default() };
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.checkout.is_none()
+    }
+
+    /// The set-up runs again before the next tree.
+    pub fn forget_setup(&mut self) {
+        if let Some(checkout) = &mut self.checkout {
+            checkout.repository.forget_setup();
+        }
+    }
+
     /// The slot's checkout, with exactly the candidate's tracked files.
     pub async fn load(&mut self, user: &Rc<UserCheckout>, candidate: &Candidate) -> Result<&mut GateCheckout> {
         if let Some(checkout) = self.checkout.take() {
@@ -116,7 +169,7 @@ impl GateCheckout {
     /// Runs the set-up if it is due, and returns its failure if it fails.
     pub async fn prepare(&mut self, candidate: &Candidate) -> Result<Option<GateFailure>> {
         let Some(due) = setup::due(&self.repository).await? else { return Ok(None) };
-        if let Some(run) = setup::run(&mut self.repository, due, &candidate.scope, candidate.subject).await? {
+        if let Some(run) = setup::run(&mut self.repository, &due, &candidate.scope, candidate.subject).await? {
             return Ok(Some(failure_of(setup::NAME, None, run)));
         }
         // The gates judge the tree, and not what the set-up made of it.

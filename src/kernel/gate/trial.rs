@@ -3,7 +3,7 @@
 //! The user may be editing meanwhile, and nothing tells their edit from a gate's. So only a change that the same gates
 //! made elsewhere too, byte for byte, is undone. Every other is left and named.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -13,6 +13,7 @@ use super::execution::GateFolder;
 use crate::formats::plain_text::listed;
 use crate::git::{Difference, Git, Status};
 use crate::host::{off_thread, os};
+use crate::kernel::checkout::user_files::within_the_cap;
 use crate::kernel::checkout::{UserCheckout, history};
 use crate::model::event::{EventScope, GateSubject};
 use crate::store::files;
@@ -62,13 +63,15 @@ async fn take_back_commits(git: &Git, before: &Status) -> Result<()> {
 /// Returns the tracked files that were clean before, and are left changed.
 async fn undo_rewrites(git: &Git, before: &Status, rewrites: &[Difference]) -> Result<Vec<String>> {
     let after = git.status_of_tracked().await?;
-    let was_clean = |path: &String| before.changes.iter().all(|change| change.path != *path);
+    let were_changed: HashSet<&String> = before.changes.iter().map(|change| &change.path).collect();
+    let was_clean = |path: &String| !were_changed.contains(path);
     let mut changed: Vec<String> = after.changes.into_iter().map(|change| change.path).filter(was_clean).collect();
     let on_disk: HashMap<_, _> = git.versions_on_disk(&after.head.tree(), &changed).await?.into_iter().collect();
     let repeated = rewrites.iter().filter(|it| after.head == before.head && on_disk.get(&it.path) == Some(&it.to));
     let undone: Vec<Difference> = repeated.cloned().map(Difference::reversed).collect();
     git.apply(&undone).await?;
-    changed.retain(|path| undone.iter().all(|difference| difference.path != *path));
+    let undone: HashSet<&String> = undone.iter().map(|difference| &difference.path).collect();
+    changed.retain(|path| !undone.contains(path));
     Ok(changed)
 }
 
@@ -84,13 +87,16 @@ impl Copies {
         let root = git.directory.clone();
         let paths: Vec<String> = status.changes.iter().map(|change| change.path.clone()).collect();
         off_thread(move || {
+            let with_size = |path: String| {
+                let metadata = root.join(os::path(&path)).metadata().ok()?;
+                (metadata.is_file() && metadata.len() <= LARGEST).then_some((path, metadata.len()))
+            };
+            let (fitting, _) = within_the_cap(paths.into_iter().filter_map(with_size).collect());
             let mut stamps = Vec::new();
-            for path in paths {
+            for path in fitting {
                 let file = root.join(os::path(&path));
-                if file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= LARGEST) {
-                    files::copy(&file, &folder.join(os::path(&path)))?;
-                    stamps.push((path, files::stamp(&file)));
-                }
+                files::copy(&file, &folder.join(os::path(&path)))?;
+                stamps.push((path, files::stamp(&file)));
             }
             Ok(Self { folder, stamps })
         })

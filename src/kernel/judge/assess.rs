@@ -5,6 +5,7 @@ use futures_util::future::join;
 use tokio::sync::Mutex;
 
 use super::check::{Checked, check_and_log};
+use super::excuse::is_excused;
 use super::rejection::Rejection;
 use super::review::{Approval, Review, ask_reviewer};
 use super::verify::{Question, Verification, ask_verifier};
@@ -54,9 +55,12 @@ pub async fn gather_evidence(
     // A command may use what the gates build, so they are not spared.
     let cache = if commands.is_empty() { CachePolicy::Any } else { CachePolicy::Never };
     let mut log = Vec::new();
-    let rejection = match check_and_log(runner, workspace, gates, cache, &mut log).await? {
-        Checked::Passed(_) => None,
-        Checked::Rejected(rejection) => Some(rejection),
+    let rejection = loop {
+        match check_and_log(runner, workspace, gates, cache, &mut log).await? {
+            Checked::Passed(_) => break None,
+            Checked::Rejected(rejection) if is_excused(runner, workspace, gates, &rejection).await? => log.clear(),
+            Checked::Rejected(rejection) => break Some(rejection),
+        }
     };
     let tree = snapshot::stage_work(workspace).await?;
     let mut results = Vec::new();
@@ -91,7 +95,7 @@ async fn give_second_chance(
         return Ok(CommandResult { run, needs_users_tree: false });
     }
     if runner.may_gate_in_place(workspace) && left_out::hidden_work(workspace).await?.paths().is_empty() {
-        let in_place = commands_in_workspace(workspace, tree, std::slice::from_ref(command)).await?.pop();
+        let in_place = commands_in_workspace(workspace, tree, std::slice::from_ref(command), 1).await?.pop();
         if let Some(run) = in_place.filter(|run| run.passed) {
             workspace.warn(format!(
                 "`{}` passes only in your working tree; prepare a clean checkout with `parallel.setup` and `parallel.copy`",

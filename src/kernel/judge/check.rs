@@ -6,7 +6,7 @@ use super::rejection::Rejection;
 use crate::formats::plain_text::listed;
 use crate::kernel::gate::passes::CachePolicy;
 use crate::kernel::gate::runner::{GateRunner, Placement, Request};
-use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::gate::{Gate, GateFailure, inquiry};
 use crate::kernel::session::budget;
 use crate::kernel::session::command::CommandRun;
 use crate::kernel::workspace::reconcile::reconcile;
@@ -41,7 +41,8 @@ pub(super) async fn check_and_log(
         let base = workspace.assignment.base.clone();
         let tree = stage_work(workspace).await?;
         let key = key_of(workspace, &tree).await?;
-        let verdict = runner.judge(workspace, &tree, &Request { gates, cache, subject: GateSubject::Task }).await?;
+        let verdict =
+            inquiry::judge(runner, workspace, &tree, &Request { gates, cache, subject: GateSubject::Task }).await?;
         log.extend(verdict.runs);
         if let Some(failure) = verdict.failure {
             return Ok(Checked::Rejected(red(runner, workspace, failure).await?));
@@ -67,7 +68,7 @@ pub(super) async fn check_and_log(
 }
 
 /// Work that is red in a gate checkout may pass where it was done, so the fixer is told how the two differ.
-pub async fn red(runner: &GateRunner, workspace: &Workspace, mut failure: GateFailure) -> Result<Rejection> {
+async fn red(runner: &GateRunner, workspace: &Workspace, mut failure: GateFailure) -> Result<Rejection> {
     if runner.placement() == Placement::GateCheckout {
         failure.surroundings = left_out::describe(workspace).await?;
     }

@@ -5,6 +5,7 @@
 
 pub mod assess;
 pub mod check;
+pub mod excuse;
 pub mod implement;
 pub mod rejection;
 pub mod repair;

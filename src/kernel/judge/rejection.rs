@@ -1,5 +1,7 @@
 //! Why work did not land, in words for people and for the fixer.
 
+use std::ffi::OsString;
+
 use serde::{Deserialize, Serialize};
 
 use crate::formats::plain_text::{clip_start, listed};
@@ -18,6 +20,31 @@ pub enum Rejection {
     UserFiles(Vec<String>),
     /// It changes something that no task may, as this sentence says.
     Forbidden(String),
+    /// The remote refused the push, with this output.
+    Unpushed(String),
+}
+
+/// Why the fixer is called.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RepairReason {
+    #[default]
+    Gate,
+    Hook,
+    Review,
+    Conflict,
+}
+
+impl RepairReason {
+    pub fn variable(self) -> (String, OsString) {
+        let value = match self {
+            Self::Gate => "gate",
+            Self::Hook => "hook",
+            Self::Review => "review",
+            Self::Conflict => "conflict",
+        };
+        ("AGENTIC_REASON".into(), value.into())
+    }
 }
 
 impl Rejection {
@@ -28,14 +55,23 @@ impl Rejection {
             Self::Conflict(_) => "it conflicts with work that landed first".into(),
             Self::UserFiles(paths) => format!("it needs {}, in which you have uncommitted changes", listed(paths)),
             Self::Forbidden(sentence) => sentence.clone(),
+            Self::Unpushed(_) => "the remote refuses it".into(),
+        }
+    }
+
+    pub fn reason(&self) -> RepairReason {
+        match self {
+            Self::Red(_) | Self::UserFiles(_) | Self::Forbidden(_) => RepairReason::Gate,
+            Self::Refused(_) | Self::Unpushed(_) => RepairReason::Hook,
+            Self::Conflict(_) => RepairReason::Conflict,
         }
     }
 
     /// What the command printed.
     pub fn output(&self) -> String {
         match self {
-            Self::Red(failure) => format!("$ {}\n{}", failure.command, failure.output),
-            Self::Refused(output) | Self::Conflict(output) => output.clone(),
+            Self::Red(failure) => failure.transcript(),
+            Self::Refused(output) | Self::Conflict(output) | Self::Unpushed(output) => output.clone(),
             Self::UserFiles(_) | Self::Forbidden(_) => String::new(),
         }
     }

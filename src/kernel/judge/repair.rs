@@ -34,6 +34,14 @@ impl RepairPolicy {
     }
 }
 
+/// A digest that is the same for each run of one failure.
+pub fn fingerprint(failure: &str) -> String {
+    // Durations, times of day, addresses and temporary paths differ between runs.
+    let noise =
+        pattern!(r"[0-9]+(?:\.[0-9]+)? ?(?:[mµn]?s|secs?|seconds)\b|[0-9]{2}:[0-9]{2}:[0-9.]+|0x[0-9a-f]+|/tmp/\S+");
+    hex_digest(noise.replace_all(failure, "").as_bytes())
+}
+
 /// Counts the verdicts in a row in which no more criteria pass and the failure is the same.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stagnation {
@@ -46,11 +54,7 @@ pub struct Stagnation {
 impl Stagnation {
     /// Takes in a verdict, and returns the count.
     pub fn observe(&mut self, passing: usize, failures: &[String]) -> u32 {
-        // Durations, times of day, addresses and temporary paths differ between runs of one failure.
-        let noise = pattern!(
-            r"[0-9]+(?:\.[0-9]+)? ?(?:[mµn]?s|secs?|seconds)\b|[0-9]{2}:[0-9]{2}:[0-9.]+|0x[0-9a-f]+|/tmp/\S+"
-        );
-        let failure = hex_digest(noise.replace_all(&failures.join("\n"), "").as_bytes());
+        let failure = fingerprint(&failures.join("\n"));
         let is_same = passing <= self.passing && failure == self.failure;
         *self = Self { passing, failure, streak: if is_same { self.streak + 1 } else { 0 } };
         self.streak

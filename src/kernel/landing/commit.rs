@@ -1,9 +1,12 @@
 //! One `git commit` of the work and the bookkeeping, in the workspace and with the user's hooks.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::inspection::{HookOutcome, changed_since_written, inspect};
-use super::message;
+use super::message::Message;
+use super::rewording::reword;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
@@ -39,7 +42,7 @@ pub(super) enum CommitOutcome {
 
 /// The attempts to commit one piece of work.
 pub(super) struct Committer<'a> {
-    message: &'a dyn Fn() -> String,
+    message: &'a dyn Fn() -> Message,
     rewrite: Rewrite<'a>,
     reformats: u32,
     /// What hooks have made of the bookkeeping as we wrote it.
@@ -47,7 +50,7 @@ pub(super) struct Committer<'a> {
 }
 
 impl<'a> Committer<'a> {
-    pub fn new(message: &'a dyn Fn() -> String, rewrite: Rewrite<'a>) -> Self {
+    pub fn new(message: &'a dyn Fn() -> Message, rewrite: Rewrite<'a>) -> Self {
         Self { message, rewrite, reformats: 0, hooked: Vec::new() }
     }
 
@@ -73,14 +76,8 @@ impl<'a> Committer<'a> {
         if changes.work.is_empty() && !has_bookkeeping_to_commit(workspace, &edits).await? {
             return Ok(CommitOutcome::NotNeeded);
         }
-        let text = checkout.session.secrets.mask(&(self.message)()).into_owned();
-        let message = message::with_trailer(&text, &workspace.assignment.step);
-        let inspected = match run_git_commit(workspace, &changes, &message).await {
-            Ok(ran) => inspect(workspace, ran, &edits, &changes.work).await,
-            Err(error) => Err(error),
-        };
-        let outcome = match inspected {
-            Ok(HookOutcome::Committed(id)) => {
+        let outcome = match commit_in_accepted_words(workspace, &changes, &edits, (self.message)()).await {
+            Ok((HookOutcome::Committed(id), message)) => {
                 let step = StepCommit { id, subject: message.lines().next().unwrap_or_default().to_owned() };
                 return Ok(CommitOutcome::Made(Commit {
                     step,
@@ -89,8 +86,8 @@ impl<'a> Committer<'a> {
                     was_checked_out,
                 }));
             }
-            Ok(HookOutcome::Reformatted) => self.count_reformat(workspace).await,
-            Ok(HookOutcome::Refused(output)) => Ok(CommitOutcome::Refused(output)),
+            Ok((HookOutcome::Reformatted, _)) => self.count_reformat(workspace).await,
+            Ok((HookOutcome::Refused(output), _)) => Ok(CommitOutcome::Refused(output)),
             Err(error) => Err(error),
         };
         self.take_bookkeeping_back(workspace, &edits, matches!(outcome, Ok(CommitOutcome::Reformatted))).await?;
@@ -143,6 +140,34 @@ impl<'a> Committer<'a> {
         }
         self.hooked.extend(hooked);
         Ok(())
+    }
+}
+
+/// Commits, and once more in other words if it is the message that a hook refuses. Returns the message too.
+async fn commit_in_accepted_words(
+    workspace: &mut Workspace,
+    changes: &Changes,
+    edits: &[Edit],
+    mut message: Message,
+) -> Result<(HookOutcome, String)> {
+    let session = workspace.checkout.session.clone();
+    message.text = session.secrets.mask(&message.text).into_owned();
+    message.summary = session.secrets.mask(&message.summary).into_owned();
+    let mut form = session.ledger().message_form.clone();
+    let mut is_reworded = false;
+    loop {
+        let text = message.whole(form.as_ref(), &workspace.assignment.step);
+        let ran = run_git_commit(workspace, changes, &text).await?;
+        let outcome = inspect(workspace, ran, edits, &changes.work).await?;
+        if !is_reworded
+            && let HookOutcome::Refused(_) = outcome
+            && let Some(accepted) = reword(workspace, &message, form.as_ref()).await?
+        {
+            form = Some(accepted);
+            is_reworded = true;
+            continue;
+        }
+        return Ok((outcome, text));
     }
 }
 
@@ -216,7 +241,8 @@ async fn run_git_commit(workspace: &Workspace, changes: &Changes, message: &str)
     let ran = apart.git.commit(message, timeout).await?;
     if ran.end.succeeded() {
         let differences = git.differences(&workspace.assignment.base.tree(), &git.head().await?.tree()).await?;
-        let ours = differences.into_iter().filter(|it| foreign.iter().all(|change| change.path != it.path));
+        let foreign: HashSet<&String> = foreign.iter().map(|change| &change.path).collect();
+        let ours = differences.into_iter().filter(|difference| !foreign.contains(&difference.path));
         git.set_entries(&ours.map(|it| (it.path, it.to)).collect::<Vec<Entry>>()).await?;
     }
     Ok(ran)

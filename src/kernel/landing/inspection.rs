@@ -1,5 +1,7 @@
 //! What came of `git commit`: the user's hooks may have refused it, or changed it into something that was not judged.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use crate::formats::plain_text::printable;
@@ -31,11 +33,15 @@ pub(super) async fn inspect(
     work: &[Change],
 ) -> Result<HookOutcome> {
     let has_hooks = COMMIT_HOOKS.iter().any(|hook| workspace.layout().hooks.join(hook).exists());
-    let output = printable(&workspace.session().secrets.mask(ran.output.trim())).into_owned();
+    let mut output = printable(&workspace.session().secrets.mask(ran.output.trim())).into_owned();
     let head = head_of(workspace).await?;
     // A post-commit hook that hangs does not undo the commit.
     let is_made = ran.end.succeeded() || own_commit(workspace, &head).await?.is_some();
-    let is_refused = has_hooks && matches!(ran.end, End::Exited(_)) && !is_gits_own_failure(&output);
+    // A hook that has let other tasks through, and hangs now, most likely runs tests that this work hangs.
+    let may_hang_by_the_work = workspace.assignment.is_verified && workspace.session().ledger().tasks_done > 0;
+    let has_answered = matches!(ran.end, End::Exited(_)) && !is_gits_own_failure(&output);
+    let has_hung = matches!(ran.end, End::TimedOut(_) | End::Silent(_));
+    let is_refused = has_hooks && (has_answered || (has_hung && may_hang_by_the_work));
     if !is_made && !is_refused {
         if head != workspace.assignment.base {
             // The user's commit came first, and the work is to be judged on top of it.
@@ -47,6 +53,9 @@ pub(super) async fn inspect(
     }
     let is_touched = has_hooks && (has_rewritten(workspace, edits, is_made)? || has_unstaged(workspace, work).await?);
     if !is_made {
+        if has_hung {
+            output += &format!("\n`git commit` {}.", ran.end.words());
+        }
         return Ok(if is_touched { HookOutcome::Reformatted } else { HookOutcome::Refused(output) });
     }
     let assignment = &workspace.assignment;
@@ -121,7 +130,8 @@ fn has_rewritten(workspace: &Workspace, edits: &[Edit], is_made: bool) -> Result
 }
 
 async fn has_unstaged(workspace: &Workspace, work: &[Change]) -> Result<bool> {
-    let is_work = |change: &Change| work.iter().any(|own| own.path == change.path);
+    let work: HashSet<&String> = work.iter().map(|change| &change.path).collect();
+    let is_work = |change: &Change| work.contains(&change.path);
     let status = workspace.git.status().await?;
     Ok(status.changes.iter().any(|change| change.is_unstaged && !change.is_dirty_submodule && is_work(change)))
 }

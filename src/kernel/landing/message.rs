@@ -1,32 +1,187 @@
-//! A commit's whole message.
+//! A commit's whole message, in the usual form or in one that the project's hooks prefer.
 
-use crate::formats::plain_text::{clip, one_line, printable};
-use crate::git::STEP_TRAILER;
+use crate::formats::pattern;
+use crate::formats::plain_text::{clip, one_line, printable, wrapped};
+use crate::git::{STEP_TRAILER, TASK_TRAILER};
+use crate::model::message_form::{MessageForm, SubjectStyle};
 
-const LONGEST_SUBJECT: usize = 300;
+const LONGEST_USUAL_SUBJECT: usize = 300;
+/// Linters of messages allow subjects of 100, 72 or 50 characters, and lines of 72 or more in the body.
+const SUBJECT_LIMITS: [usize; 2] = [72, 50];
+const BODY_WIDTH: usize = 72;
+const CO_AUTHOR: &str = "Co-Authored-By: ";
 
-/// `text` as one subject line and a printable body, with the trailer of `step`.
-pub(super) fn with_trailer(text: &str, step: &str) -> String {
-    let (subject, body) = text.split_once('\n').unwrap_or((text, ""));
-    let subject = one_line(subject);
-    let body = printable(body.trim());
-    let gap = match body.lines().last() {
-        None => "",
+#[derive(Clone, Debug)]
+pub struct Message {
+    /// The usual subject, and after a blank line the body.
+    pub text: String,
+    /// What was done, in the words of the task's title. Other forms make their subject of it.
+    pub summary: String,
+    /// The id of the task that the commit completes.
+    pub task_id: Option<String>,
+}
+
+impl Message {
+    pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self { text: text.into(), summary: summary.into(), task_id: None }
+    }
+
+    /// One subject line, a printable body, and the trailers. With no `form`, the text stays as it is.
+    pub fn whole(&self, form: Option<&MessageForm>, step: &str) -> String {
+        let (subject, body) = self.text.split_once('\n').unwrap_or((&self.text, ""));
+        let body = printable(body.trim());
         // Trailers count only when they share the last paragraph.
-        Some(line) if line.starts_with("Co-Authored-By: ") => "\n",
-        Some(_) => "\n\n",
+        let (body, co_author) = match body.rsplit_once('\n').unwrap_or(("", &body)) {
+            (above, last) if last.starts_with(CO_AUTHOR) => (above, Some(last)),
+            _ => (&*body, None),
+        };
+        let mut trailers: Vec<String> = Vec::from_iter(co_author.map(str::to_owned));
+        trailers.extend(form.and_then(|form| form.signer.as_ref()).map(|signer| format!("Signed-off-by: {signer}")));
+        trailers.extend(self.task_id.iter().map(|id| format!("{TASK_TRAILER}: {}", one_line(id))));
+        trailers.push(format!("{STEP_TRAILER}: {step}\n"));
+        let trailers = trailers.join("\n");
+        let Some(form) = form else {
+            let subject = clip(&one_line(subject), LONGEST_USUAL_SUBJECT).into_owned();
+            let gap = if body.is_empty() {
+                ""
+            } else if co_author.is_some() {
+                "\n"
+            } else {
+                "\n\n"
+            };
+            return format!("{subject}\n\n{body}{gap}{trailers}");
+        };
+        let mut paragraphs = self.reworded(form, &one_line(subject), body.trim_end());
+        paragraphs.retain(|paragraph| !paragraph.is_empty());
+        paragraphs.push(trailers);
+        paragraphs.join("\n\n")
+    }
+
+    /// The subject, and the paragraphs of the body.
+    fn reworded(&self, form: &MessageForm, usual_subject: &str, body: &str) -> Vec<String> {
+        let summary = one_line(&self.summary);
+        let subject = match &form.style {
+            SubjectStyle::Usual => usual_subject.to_owned(),
+            SubjectStyle::Conventional => conventional(&summary),
+            SubjectStyle::Prefixed(prefix) => format!("{prefix}{}", with_lower_case_start(&summary)),
+            SubjectStyle::Plain => with_upper_case_start(&summary),
+            SubjectStyle::Neutral => return vec!["chore: update the project".into()],
+        };
+        let short = wrapped(&subject, form.longest_subject).swap_remove(0);
+        // What is cut from the subject is not lost.
+        let whole_summary = if short == subject { "" } else { &summary };
+        let mut paragraphs = vec![short.trim_end_matches(['.', ',', ':', ';', '!', '?', ' ']).to_owned()];
+        paragraphs.extend([whole_summary, body].map(|text| wrapped(text, BODY_WIDTH).join("\n")));
+        paragraphs
+    }
+}
+
+/// The forms to offer a hook, those closest to the usual one first. `subjects` are the project's, newest first.
+pub fn forms_to_try(subjects: &[String], identity: &str) -> Vec<MessageForm> {
+    let mut styles = vec![SubjectStyle::Usual, SubjectStyle::Conventional];
+    styles.extend(subjects.iter().find_map(|subject| prefix_of(subject)).map(SubjectStyle::Prefixed));
+    styles.push(SubjectStyle::Plain);
+    let mut forms = Vec::new();
+    for signer in [None, Some(identity.to_owned())] {
+        let form = |style: &SubjectStyle, longest_subject| MessageForm {
+            style: style.clone(),
+            longest_subject,
+            signer: signer.clone(),
+        };
+        for style in &styles {
+            forms.extend(SUBJECT_LIMITS.map(|limit| form(style, limit)));
+        }
+        forms.push(form(&SubjectStyle::Neutral, SUBJECT_LIMITS[0]));
+    }
+    forms
+}
+
+/// How a subject opens, as in `[parser] `, `fix(api): ` or `ABC-12 `.
+fn prefix_of(subject: &str) -> Option<String> {
+    let prefix = pattern!(r"^(?:\[[^\]]{1,20}\]:? |[\w./-]{1,20}(?:\([^)]{1,20}\))?: |[A-Z][A-Z0-9]+-[0-9]+ )+");
+    prefix.find(subject).map(|found| found.as_str().to_owned())
+}
+
+fn conventional(summary: &str) -> String {
+    if pattern!(r"^(?:feat|fix|docs|test|refactor|perf|style|build|ci|chore)(?:\([^)]+\))?!?: [a-z]").is_match(summary)
+    {
+        return summary.to_owned();
+    }
+    let verb = summary.split(|character: char| !character.is_alphabetic()).next().unwrap_or_default().to_lowercase();
+    let kind = match verb.as_str() {
+        "add" | "allow" | "create" | "implement" | "introduce" | "support" => "feat",
+        "correct" | "fix" | "handle" | "prevent" | "repair" | "resolve" => "fix",
+        "describe" | "document" | "explain" => "docs",
+        "cover" | "test" => "test",
+        "extract" | "move" | "refactor" | "rename" | "simplify" | "split" => "refactor",
+        _ => "chore",
     };
-    format!("{}\n\n{body}{gap}{STEP_TRAILER}: {step}\n", clip(&subject, LONGEST_SUBJECT))
+    format!("{kind}: {}", with_lower_case_start(summary))
+}
+
+/// Lowers the whole first word, so that `API` does not become `aPI`.
+fn with_lower_case_start(text: &str) -> String {
+    let (first, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
+    if first.starts_with(char::is_uppercase) { first.to_lowercase() + rest } else { text.to_owned() }
+}
+
+fn with_upper_case_start(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::with_trailer;
+    use super::{Message, MessageForm, SubjectStyle, conventional, prefix_of};
 
     #[test]
     fn the_trailer_is_in_the_last_paragraph_with_any_other() {
-        assert_eq!(with_trailer("Add it\n\n", "s"), "Add it\n\nAgentic-Step: s\n");
-        assert_eq!(with_trailer("Add it\n\nWhy.", "s"), "Add it\n\nWhy.\n\nAgentic-Step: s\n");
-        assert_eq!(with_trailer("Add it\n\nCo-Authored-By: A", "s"), "Add it\n\nCo-Authored-By: A\nAgentic-Step: s\n");
+        let whole = |text: &str| Message::new(text, "").whole(None, "s");
+        assert_eq!(whole("Add it\n\n"), "Add it\n\nAgentic-Step: s\n");
+        assert_eq!(whole("Add it\n\nWhy."), "Add it\n\nWhy.\n\nAgentic-Step: s\n");
+        assert_eq!(whole("Add it\n\nCo-Authored-By: A"), "Add it\n\nCo-Authored-By: A\nAgentic-Step: s\n");
+        assert_eq!(whole("Add it\n\nWhy.\nCo-Authored-By: A"), "Add it\n\nWhy.\nCo-Authored-By: A\nAgentic-Step: s\n");
+    }
+
+    #[test]
+    fn a_subject_is_cut_between_words_and_the_body_keeps_the_whole_title() {
+        let title = "Add an export, with every column";
+        let message = Message { task_id: Some("T1".into()), ..Message::new(format!("T1: {title}\n\nWhy."), title) };
+        let form =
+            MessageForm { style: SubjectStyle::Conventional, longest_subject: 22, signer: Some("A <a@b>".into()) };
+        insta::assert_snapshot!(message.whole(Some(&form), "s"), @r"
+        feat: add an export
+
+        Add an export, with every column
+
+        Why.
+
+        Signed-off-by: A <a@b>
+        Agentic-Task: T1
+        Agentic-Step: s
+        ");
+    }
+
+    #[test]
+    fn the_first_verb_gives_the_conventional_type() {
+        for (summary, subject) in [
+            ("Fix the CSV reader", "fix: fix the CSV reader"),
+            ("API keys expire", "chore: api keys expire"),
+            ("docs(cli): name the flags", "docs(cli): name the flags"),
+            ("Émoji in names", "chore: émoji in names"),
+        ] {
+            assert_eq!(conventional(summary), subject);
+        }
+    }
+
+    #[test]
+    fn a_projects_prefix_is_read_from_its_subjects() {
+        for (subject, prefix) in [
+            ("[parser] Read tabs", Some("[parser] ")),
+            ("ABC-12 fix(api): time out", Some("ABC-12 fix(api): ")),
+            ("Read tabs: all of them", None),
+        ] {
+            assert_eq!(prefix_of(subject).as_deref(), prefix);
+        }
     }
 }

@@ -1,12 +1,16 @@
 //! The land step: from work in hand to one commit on the branch. Under verification, that is the tree that passed.
 
 mod commit;
+mod conflict;
 mod inspection;
-mod message;
+pub mod message;
 mod order;
 mod publishing;
-pub mod queue;
+mod queue;
+pub mod rewording;
+mod spacing;
 mod speculation;
+mod window;
 
 use std::rc::Rc;
 
@@ -14,10 +18,14 @@ use anyhow::Result;
 use serde::Serialize;
 
 use self::commit::{Commit, CommitOutcome, Committer};
+use self::conflict::Conflicts;
+use self::message::Message;
+use self::publishing::Published;
 use self::queue::MergeQueue;
 use self::speculation::Front;
 use super::checkout::bookkeeping::Rewrite;
 use super::checkout::fast_forward::Moved;
+use super::checkout::remote::OnRefusal;
 use super::gate::Gate;
 use super::gate::runner::GateRunner;
 use super::judge::check::{self, Checked};
@@ -31,16 +39,20 @@ pub struct Landing<'a> {
     /// What a verified commit must pass. One that completes no task and has only bookkeeping needs none of them.
     pub gates: &'a [Gate],
     /// It is asked at the last moment, since a subject may hold a running number.
-    pub message: &'a dyn Fn() -> String,
+    pub message: &'a dyn Fn() -> Message,
     pub rewrite: Rewrite<'a>,
     /// How many tasks this completes.
     pub tasks: u64,
+    /// Whether the work is still wanted once the branch has moved. If not, that counts as a conflict.
+    pub may_be_merged: bool,
+    pub on_refused_push: OnRefusal,
 }
 
 impl<'a> Landing<'a> {
     /// A landing that completes no task, and takes the bookkeeping as it stands.
-    pub fn new(gates: &'a [Gate], message: &'a dyn Fn() -> String) -> Self {
-        Self { gates, message, rewrite: &|_, text| text.to_owned(), tasks: 0 }
+    pub fn new(gates: &'a [Gate], message: &'a dyn Fn() -> Message) -> Self {
+        let rewrite = &|_: &str, text: &str| text.to_owned();
+        Self { gates, message, rewrite, tasks: 0, may_be_merged: true, on_refused_push: OnRefusal::WaitOut }
     }
 }
 
@@ -51,7 +63,7 @@ pub enum LandingOutcome {
     Rejected(Rejection),
 }
 
-/// Whether work that is done again after a conflict may meet another.
+/// Whether work that is resolved or done again after a conflict may meet another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Redo {
     BesideOthers,
@@ -67,12 +79,25 @@ enum Attempt {
 
 pub struct Lander {
     runner: Rc<GateRunner>,
-    pub queue: MergeQueue,
+    queue: MergeQueue,
+    conflicts: Conflicts,
 }
 
 impl Lander {
     pub fn new(runner: Rc<GateRunner>) -> Self {
-        Self { runner, queue: MergeQueue::default() }
+        let queue = MergeQueue::new(runner.session().settings.parallel.slots);
+        Self { runner, queue, conflicts: Conflicts::default() }
+    }
+
+    /// How many tasks may be in hand at once, by how often their conflicts have needed a fixer.
+    pub fn most_in_hand(&self) -> usize {
+        self.conflicts.spacing.borrow().limit()
+    }
+
+    /// Gives up whatever this workspace has to itself after a conflict.
+    pub fn release(&self, workspace: &Workspace) {
+        self.queue.release(&workspace.git.directory);
+        self.conflicts.release(&workspace.git.directory);
     }
 
     /// Gates the work, commits it and moves the branch.
@@ -93,6 +118,10 @@ impl Lander {
                 Home::Private(_) => self.land_through_queue(workspace, landing, gates, &mut committer).await?,
             };
             if let Attempt::Ended(outcome) = attempt {
+                if landing.tasks > 0 && matches!(outcome, LandingOutcome::Landed) {
+                    self.conflicts.note_landing(workspace);
+                }
+                self.release(workspace);
                 return Ok(outcome);
             }
         }
@@ -124,6 +153,10 @@ impl Lander {
         gates: &[Gate],
         committer: &mut Committer<'_>,
     ) -> Result<Attempt> {
+        if !landing.may_be_merged && workspace.checkout.branch.tip().await? != workspace.assignment.base {
+            return Ok(rejected(Rejection::Conflict("the branch has moved".into())));
+        }
+        workspace.seat.leave();
         let ticket = match speculation::reach_front(&self.queue, &self.runner, workspace, gates).await? {
             Front::Reached(ticket) => ticket,
             Front::Rejected(rejection) => return Ok(rejected(rejection)),
@@ -139,13 +172,16 @@ impl Lander {
             CommitOutcome::Reformatted => return Ok(Attempt::Again),
             CommitOutcome::Refused(output) => return Ok(rejected(Rejection::Refused(output))),
         };
-        let attempt = match publishing::publish(workspace, commit.as_ref(), landing.rewrite).await? {
-            Moved::Yes => {
+        let published =
+            publishing::publish(workspace, commit.as_ref(), landing.rewrite, landing.on_refused_push).await?;
+        let attempt = match published {
+            Published::Moved(Moved::Yes) => {
                 ticket.landed();
                 return announce(workspace, landing, commit.as_ref());
             }
-            Moved::Overtaken => Attempt::Again,
-            Moved::Blocked(paths) => rejected(Rejection::UserFiles(paths)),
+            Published::Moved(Moved::Overtaken) => Attempt::Again,
+            Published::Moved(Moved::Blocked(paths)) => rejected(Rejection::UserFiles(paths)),
+            Published::Refused(output) => rejected(Rejection::Unpushed(output)),
         };
         private::point_at(workspace, &workspace.assignment.base.clone())?;
         Ok(attempt)
@@ -159,7 +195,24 @@ impl Lander {
         Ok(check::needed_user_files(workspace).map_or(Checked::Passed(TreeKey::default()), Checked::Rejected))
     }
 
-    /// After a conflict, parks the work and moves to the tip of the branch. Returns the stage to go on with.
+    /// After a conflict, has the fixer merge the work onto the tip of the branch. Says whether it has.
+    ///
+    /// The result is new work, which the caller must have judged again.
+    pub async fn resolve(&self, workspace: &mut Workspace, redo: Redo, role_prompt: Option<&str>) -> Result<bool> {
+        workspace.info("the work conflicts with what landed first; the fixer is to resolve that");
+        if self.conflicts.spacing.borrow_mut().note_conflict() {
+            workspace.session().warn("conflicts keep needing a fixer, so for now tasks start one after another");
+        }
+        workspace.seat.leave();
+        let paths = conflict::shared_paths(workspace).await?;
+        self.conflicts.claim(&workspace.git.directory, paths).await;
+        if redo == Redo::Alone {
+            self.queue.reserve(&workspace.git.directory).await;
+        }
+        conflict::resolve(&self.conflicts, workspace, role_prompt).await
+    }
+
+    /// After a conflict that was not resolved, parks the work and moves to the tip of the branch. Returns the stage to go on with.
     ///
     /// `restart` makes that stage from a sentence on where the work went. It is recorded first, so that a crash
     /// cannot land an empty tree.
@@ -175,7 +228,8 @@ impl Lander {
         workspace.keep_stage(&stage)?;
         if redo == Redo::Alone {
             rollback::restore(workspace).await?;
-            self.queue.reserve(workspace.worker).await;
+            workspace.seat.leave();
+            self.queue.reserve(&workspace.git.directory).await;
         }
         lifecycle::start_over(workspace).await?;
         Ok(stage)

@@ -35,6 +35,10 @@ impl QueueOrder {
         self.entries.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn tail(&self) -> Tail {
         Tail { last: self.entries.back().cloned(), upsets: self.upsets }
     }

@@ -1,20 +1,22 @@
 //! The merge queue as workers meet it: an entrance that admits one at a time, tickets, and waiting for one's turn.
 
 use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
 use super::order::{QueueOrder, Tail, TicketNumber};
+use super::window::Window;
 use crate::model::ids::TreeId;
 
-#[derive(Default)]
 pub struct MergeQueue {
+    pub window: RefCell<Window>,
     order: RefCell<QueueOrder>,
     changed: Notify,
     entrance: Arc<Mutex<()>>,
-    /// The worker that has the entrance to itself, so that its next landing cannot conflict.
-    reserved: RefCell<Option<(usize, OwnedMutexGuard<()>)>>,
+    /// The folder of the workspace that has the entrance to itself, so that its next landing cannot conflict.
+    reserved: RefCell<Option<(PathBuf, OwnedMutexGuard<()>)>>,
 }
 
 /// The right to join next. Others wait at the entrance until it is used or dropped.
@@ -31,28 +33,40 @@ pub(super) struct Ticket<'a> {
 }
 
 impl MergeQueue {
-    pub(super) async fn admit(&self, worker: usize) -> Admission<'_> {
-        let entrance = match self.take_reservation(worker) {
+    pub fn new(slots: usize) -> Self {
+        Self {
+            window: RefCell::new(Window::new(slots)),
+            order: RefCell::default(),
+            changed: Notify::new(),
+            entrance: Arc::default(),
+            reserved: RefCell::default(),
+        }
+    }
+
+    /// Returns when it is this workspace's turn, and the window has room.
+    pub(super) async fn admit(&self, workspace: &Path) -> Admission<'_> {
+        let entrance = match self.take_reservation(workspace) {
             Some(entrance) => entrance,
             None => self.entrance.clone().lock_owned().await,
         };
+        self.until(|order| order.len() < self.window.borrow().size()).await;
         Admission { queue: self, tail: self.order.borrow().tail(), _entrance: entrance }
     }
 
-    /// Keeps others out until this worker has joined, and returns once the queue is empty.
-    pub(super) async fn reserve(&self, worker: usize) {
-        let admission = self.admit(worker).await;
+    /// Keeps others out until this workspace has joined, and returns once the queue is empty.
+    pub(super) async fn reserve(&self, workspace: &Path) {
+        let admission = self.admit(workspace).await;
         self.until(QueueOrder::is_empty).await;
-        self.reserved.replace(Some((worker, admission._entrance)));
+        self.reserved.replace(Some((workspace.to_owned(), admission._entrance)));
     }
 
-    /// Lets others in again, if this worker had kept them out.
-    pub fn release(&self, worker: usize) {
-        self.take_reservation(worker);
+    /// Lets others in again, if this workspace had kept them out.
+    pub(super) fn release(&self, workspace: &Path) {
+        self.take_reservation(workspace);
     }
 
-    fn take_reservation(&self, worker: usize) -> Option<OwnedMutexGuard<()>> {
-        self.reserved.borrow_mut().take_if(|(holder, _)| *holder == worker).map(|(_, entrance)| entrance)
+    fn take_reservation(&self, workspace: &Path) -> Option<OwnedMutexGuard<()>> {
+        self.reserved.borrow_mut().take_if(|(holder, _)| holder == workspace).map(|(_, entrance)| entrance)
     }
 
     /// Returns when the entry has landed or been thrown out.
@@ -94,6 +108,7 @@ impl Ticket<'_> {
     pub fn landed(self) {
         tracing::debug!(ticket = ?self.number, "landed");
         self.queue.order.borrow_mut().land(self.number);
+        self.queue.window.borrow_mut().note_landing();
     }
 }
 

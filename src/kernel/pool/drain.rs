@@ -1,14 +1,20 @@
 //! Keeps every worker busy until no task can start.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::WorkerPool;
+use super::workers::Workers;
 use crate::kernel::session::{budget, waiting};
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
+
+/// How often an idle worker looks for tasks that were added meanwhile.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Works on tasks until `next`, which is told those in hand, has no more. Pending tasks are not implied.
 ///
@@ -19,22 +25,38 @@ pub async fn drain(
     mut next: impl AsyncFnMut(&[Task]) -> Result<Option<Task>>,
     work: impl AsyncFn(&mut Workspace) -> Result<()>,
 ) -> Result<()> {
+    let mut workers = Workers::new(pool.jobs);
     let mut running = FuturesUnordered::new();
     let mut busy: Vec<Task> = Vec::new();
     let mut first_error = None;
     loop {
-        while first_error.is_none() && busy.len() < pool.jobs {
+        let mut has_idle_worker = false;
+        while first_error.is_none()
+            && busy.len() < pool.lander.most_in_hand()
+            && let Some((worker, seat)) = workers.free()
+        {
             match next_allowed(pool, &busy, &mut next).await {
                 Ok(Some(task)) => {
                     busy.push(task.clone());
-                    let work = &work;
-                    running.push(async move { (task.clone(), pool.work(task, is_verified, work).await) });
+                    workers.note_begun(worker);
+                    let working = pool.work_as(worker, seat, task.clone(), is_verified, &work);
+                    running.push(async move { (worker, task, working.await) });
                 }
-                Ok(None) => break,
+                Ok(None) => {
+                    has_idle_worker = true;
+                    break;
+                }
                 Err(error) => first_error = Some(error),
             }
         }
-        let Some((ended, result)) = running.next().await else { return first_error.map_or(Ok(()), Err) };
+        let ended = tokio::select! {
+            biased;
+            ended = running.next() => ended,
+            () = workers.until_a_seat_is_left() => continue,
+            () = tokio::time::sleep(LOOK_AGAIN), if has_idle_worker => continue,
+        };
+        let Some((worker, ended, result)) = ended else { return first_error.map_or(Ok(()), Err) };
+        workers.note_ended(worker);
         busy.extract_if(.., |task| *task == ended).next();
         // A cap is the least that can go wrong, so any other error takes its place.
         if let Err(error) = result

@@ -2,6 +2,7 @@
 
 pub mod drain;
 pub mod takeover;
+mod workers;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -15,6 +16,7 @@ use super::gate::runner::{GateRunner, Placement};
 use super::landing::Lander;
 use super::session::Session;
 use super::workspace::parked::Parked;
+use super::workspace::seat::Seat;
 use super::workspace::{Home, InPlace, Workspace, lifecycle, private, reconcile, rollback, shelf};
 use crate::config::GatePlacement;
 use crate::model::task::Task;
@@ -129,7 +131,7 @@ impl WorkerPool {
             git.delete_reference(&assignment.shelf_reference()).await?;
             return Ok(parked);
         }
-        let mut workspace = self.acquire().await?;
+        let mut workspace = self.acquire(self.any_worker()).await?;
         shelf::adopt(&mut workspace, assignment).await?;
         let parked = rollback::park(&mut workspace, "not resumed").await?;
         rollback::restore(&mut workspace).await?;
@@ -146,7 +148,7 @@ impl WorkerPool {
         if assignment.start.is_some() {
             return Ok(false);
         }
-        let mut workspace = self.acquire().await?;
+        let mut workspace = self.acquire(self.any_worker()).await?;
         shelf::adopt(&mut workspace, assignment).await?;
         let work = reconcile::reconcile(&mut workspace).await?.work_in_words();
         let shelved = shelf::suspend(&mut workspace).await?;
@@ -158,16 +160,21 @@ impl WorkerPool {
         Ok(true)
     }
 
-    async fn acquire(&self) -> Result<Workspace> {
-        if let Some(workspace) = self.idle.borrow_mut().pop() {
-            return Ok(workspace);
-        }
-        let worker = self.made.get() + 1;
-        self.made.set(worker);
-        private::create(&self.checkout, worker).await
+    /// A worker that needs no new workspace, if there is one.
+    fn any_worker(&self) -> usize {
+        self.idle.borrow().iter().map(|workspace| workspace.worker).min().unwrap_or(1)
     }
 
-    /// Runs `work` on `task` in a free workspace.
+    async fn acquire(&self, worker: usize) -> Result<Workspace> {
+        let position = self.idle.borrow().iter().rposition(|workspace| workspace.worker == worker);
+        if let Some(position) = position {
+            return Ok(self.idle.borrow_mut().remove(position));
+        }
+        self.made.update(|count| count + 1);
+        private::create(&self.checkout, self.made.get(), worker).await
+    }
+
+    /// Runs `work` on `task` in a free workspace, while no other work is in hand.
     ///
     /// The assignment ends when `work` succeeds. Otherwise it stays open, for this process or a later one.
     pub async fn work<T>(
@@ -176,11 +183,24 @@ impl WorkerPool {
         is_verified: bool,
         work: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
+        self.work_as(self.any_worker(), Seat::default(), task, is_verified, work).await
+    }
+
+    /// The same for one of several workers, whose seat has been taken for the task.
+    async fn work_as<T>(
+        &self,
+        worker: usize,
+        seat: Seat,
+        task: Task,
+        is_verified: bool,
+        work: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
+    ) -> Result<T> {
         self.take_over_after_idling().await?;
         let earlier = self.pending.borrow_mut().extract_if(.., |it| it.task.is_same(&task)).next();
         // The user's tree has room for one piece of work.
         self.abandon(|other| other.location == Location::Here).await?;
-        let mut workspace = self.acquire().await?;
+        let mut workspace = self.acquire(worker).await?;
+        workspace.seat = seat;
         let assigned = async {
             match earlier {
                 Some(assignment) => shelf::adopt(&mut workspace, Assignment { is_verified, ..assignment }).await?,
@@ -195,8 +215,9 @@ impl WorkerPool {
         result
     }
 
-    fn release(&self, workspace: Workspace, is_finished: bool) {
-        self.lander.queue.release(workspace.worker);
+    fn release(&self, mut workspace: Workspace, is_finished: bool) {
+        self.lander.release(&workspace);
+        workspace.seat = Seat::default();
         if !is_finished && workspace.is_private() {
             // Its work stays in it, and is shelved when the run ends.
             return;

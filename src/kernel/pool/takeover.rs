@@ -78,7 +78,12 @@ pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation)
         return Ok(Takeover { here: None, pending });
     }
     let hidden = hidden_files(checkout).await?;
-    checkout.with_user_files(|user_files, ownership| user_files.hold(ownership, hidden)).await?;
+    let uncopied = checkout.with_user_files(|user_files, ownership| user_files.hold(ownership, hidden)).await?;
+    if !uncopied.is_empty() {
+        let names = listed(uncopied);
+        session
+            .warn(format!("your untracked {names} would take too much room to copy, so no change to it can be undone"));
+    }
     Ok(Takeover { here: Some(here), pending })
 }
 

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Deadline, Session};
 use crate::formats::duration;
 use crate::formats::plain_text::counted;
+use crate::host::USUAL_IDLE_TIMEOUT;
 use crate::model::halt::Halt;
 
 /// Fails once any cap but that on tasks is reached. It is asked before every agent call.
@@ -27,6 +28,18 @@ pub fn check_time(session: &Session) -> Result<(), Halt> {
         return Err(Halt::cap(format!("reached the time cap of {}", duration::words(cap))));
     }
     check_deadline(session, session.host().now())
+}
+
+/// Fails once work in flight has had one idle timeout past the time cap.
+pub(super) fn check_overtime(session: &Session) -> Result<(), Halt> {
+    let grace = session.settings.agents.idle_timeout.unwrap_or(USUAL_IDLE_TIMEOUT);
+    let past_cap = session.settings.budget.duration.map(|cap| session.active_time().saturating_sub(cap));
+    let past_deadline = session.deadline.borrow().as_ref().map(|deadline| session.host().since(deadline.at));
+    if past_cap.max(past_deadline).is_none_or(|overtime| overtime < grace) {
+        return Ok(());
+    }
+    let grace = duration::words(grace);
+    check_time(session).map_err(|cap| Halt::cap(format!("{cap}, and stopped the work in flight {grace} later")))
 }
 
 /// Fails if the deadline is not after `instant`.

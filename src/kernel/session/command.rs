@@ -26,12 +26,14 @@ pub struct CommandRun {
     pub passed: bool,
     /// It is false when the shell found no such program, so that the text may not be a command at all.
     pub has_run: bool,
+    pub is_silent: bool,
     pub output: String,
 }
 
 pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut spec: Spec) -> Result<CommandRun> {
     session.emit(scope, Event::GateStarted { gate: label.name.into(), entry: label.entry.cloned() });
     spec.timeout = session.settings.checks.timeout;
+    spec.idle_timeout = session.settings.agents.idle_timeout;
     spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} gate"));
     let began = session.host().now();
     let show = |line: &str| {
@@ -41,7 +43,8 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     let captured = session.host().capture(&spec, show).await?;
     let passed = captured.end.succeeded();
     let mut output = printable(&session.secrets.mask(&captured.output)).into_owned();
-    if !matches!(captured.end, End::Exited(_)) || (!passed && output.trim().is_empty()) {
+    let is_silent = output.trim().is_empty();
+    if !matches!(captured.end, End::Exited(_)) || (!passed && is_silent) {
         output += &format!("\nThe command {}.", captured.end.words());
     }
     let command = session.secrets.mask(&label.command).into_owned();
@@ -56,5 +59,5 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
         command: command.clone(),
     };
     session.emit(scope, finished);
-    Ok(CommandRun { command, passed, has_run: !matches!(captured.end, End::Exited(126 | 127)), output })
+    Ok(CommandRun { command, passed, has_run: !matches!(captured.end, End::Exited(126 | 127)), is_silent, output })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Session, waiting};
+use super::{Session, budget, waiting};
 use crate::git::short;
 use crate::model::event::{Ending, Event, EventScope};
 use crate::model::halt::{Halt, HaltKind};
@@ -18,13 +18,16 @@ const TICKS_BETWEEN_FLUSHES: u64 = 10;
 /// A run that waits or is paused has little to record.
 const TICKS_BETWEEN_IDLE_CHECKPOINTS: u64 = 150;
 
-/// Obeys `stop`, and keeps the time spent and the journal on disk.
+/// Obeys `stop` and the time cap, and keeps the time spent and the journal on disk.
 pub async fn attend(session: &Session) -> Infallible {
     let mut ticks: u64 = 0;
     loop {
         tokio::time::sleep(TICK).await;
         ticks += 1;
         waiting::obey_stop(session);
+        if let Err(cap) = budget::check_overtime(session) {
+            session.host().interrupt.stop_with(cap);
+        }
         let is_running = session.state() == RunState::Running;
         if ticks.is_multiple_of(if is_running { TICKS_BETWEEN_FLUSHES } else { TICKS_BETWEEN_IDLE_CHECKPOINTS }) {
             // The workflow's own next checkpoint reports a journal that cannot be written.

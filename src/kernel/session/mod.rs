@@ -4,6 +4,7 @@ pub mod budget;
 pub mod command;
 pub mod driver;
 pub mod lifetime;
+pub mod patience;
 pub mod recap;
 pub mod repository;
 pub mod waiting;
@@ -48,6 +49,8 @@ pub struct Session {
     pub caches: RefCell<Caches>,
     /// Whether the run has paused or waited since the user's files were last looked at.
     pub has_idled: Cell<bool>,
+    /// Whether an outage has outlasted the patience.
+    is_out_of_patience: Cell<bool>,
     /// When each wait that is under way ends.
     waits: RefCell<Vec<Timestamp>>,
     checkpoint: RefCell<Checkpoint>,
@@ -65,13 +68,15 @@ pub struct Deadline {
     pub name: String,
 }
 
-/// What agent calls learn while the process lives.
+/// What agent calls and commands learn while the process lives.
 #[derive(Default)]
 pub struct Caches {
     pub versions: HashMap<EngineKind, KnownVersion>,
     /// The instructions that a call in flight has in its prompt.
     pub instructions_in_use: HashSet<PathBuf>,
     pub config_fingerprint: Option<String>,
+    /// Whether `parallel.setup` has succeeded, so that a failure of it may be the network's.
+    pub has_setup_passed: bool,
 }
 
 pub struct KnownVersion {
@@ -89,6 +94,7 @@ impl Session {
         sink: Sink,
     ) -> Result<Self> {
         let now = repository.host.local_now();
+        repository.host.idle_timeout.set(settings.agents.idle_timeout);
         let is_resumed = resumed.is_some();
         let (run, mut checkpoint) = match resumed {
             Some(run) => (run.folder, run.checkpoint),
@@ -110,6 +116,7 @@ impl Session {
         let session = Self {
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),
             has_idled: Cell::new(false),
+            is_out_of_patience: Cell::new(false),
             waits: RefCell::default(),
             journal: RefCell::new(Journal::open(&run.journal())?),
             checkpoint: RefCell::new(checkpoint),

@@ -32,6 +32,7 @@ pub fn call_for<'a>(workspace: &Workspace, role: Role, access: Access, prompt: P
 
 /// Makes calls by roles that may change the files.
 pub async fn with_writers<T>(workspace: &mut Workspace, calls: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
+    workspace.seat.take().await;
     after_commands(workspace).await?;
     if let Home::InPlace(_) = workspace.home {
         in_place::remember_stash(workspace).await?;

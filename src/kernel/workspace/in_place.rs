@@ -1,6 +1,6 @@
 //! Keeps the user's commits, stash, files and index whole while agents and commands run in their tree.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -179,6 +179,7 @@ async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Re
     let base = workspace.assignment.base.tree();
     let versions = workspace.git.versions_on_disk(&base, &changed).await?;
     if writer == LastWriter::Agent {
+        let changed: HashSet<&String> = changed.iter().collect();
         workspace.assignment.user_files.retain(|(path, _)| !changed.contains(path));
         workspace.assignment.user_files.extend(versions);
         workspace.save()?;
@@ -188,9 +189,12 @@ async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Re
     }
     let paths = changed.clone();
     let lost = checkout.with_user_files(move |user_files, ownership| user_files.restore(ownership, &paths)).await?;
-    workspace.warn(format!("restored your uncommitted {}", listed(changed.iter().filter(|path| !lost.contains(path)))));
+    let restored = listed(changed.iter().filter(|path| !lost.contains(*path)));
+    if !restored.is_empty() {
+        workspace.warn(format!("restored your uncommitted {restored}"));
+    }
     if !lost.is_empty() {
-        workspace.warn(format!("{} changed, and no copy is kept of folders and very large files", listed(lost)));
+        workspace.warn(format!("{} changed, and no copy is kept of folders and of what is too large", listed(lost)));
     }
     Ok(true)
 }
@@ -233,13 +237,14 @@ async fn put_vanished_work_back(
     status: &Status,
 ) -> Result<bool> {
     let changed: HashSet<&String> = status.changes.iter().map(|change| &change.path).collect();
-    let vanished: Vec<&Change> = work.iter().filter(|change| !changed.contains(&change.path)).collect();
+    let vanished = work.iter().filter(|change| !changed.contains(&change.path));
+    let vanished: HashMap<&String, _> = vanished.map(|change| (&change.path, &change.in_head)).collect();
     if vanished.is_empty() {
         return Ok(false);
     }
     let mut missing = workspace.git.differences(&status.head.tree(), staged).await?;
     // A path that the user has committed since is as they want it.
-    missing.retain(|it| vanished.iter().any(|change| change.path == it.path && change.in_head == it.from));
+    missing.retain(|it| vanished.get(&it.path) == Some(&&it.from));
     workspace.git.apply(&missing).await?;
     Ok(!missing.is_empty())
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::parked::park_stash;
 use super::rollback::restore;
 use super::shelf::{shelve, unshelve};
-use super::snapshot::snapshot;
+use super::snapshot::{snapshot, stage_work};
 use super::{Home, InPlace, Origin, Workspace, private, reconcile};
 use crate::formats::plain_text::listed;
 use crate::git::Merge;
@@ -99,13 +99,17 @@ pub async fn rebase(workspace: &mut Workspace) -> Result<()> {
     if !workspace.is_private() || base == tip {
         return Ok(());
     }
-    let work = snapshot(workspace).await?;
+    let work = stage_work(workspace).await?;
     shelve(workspace, &base, &work).await?;
-    let (base, tree) = match private::merge_onto(workspace, &work, &tip.tree()).await? {
-        Merge::Clean(merged) => (tip, merged),
-        Merge::Conflicted(_) => (base, work),
-    };
-    shelve(workspace, &base, &tree).await?;
-    private::check_out(workspace, &base, &tree).await?;
+    match private::merge_onto(workspace, &work, &tip.tree()).await? {
+        Merge::Clean(merged) => {
+            shelve(workspace, &tip, &merged).await?;
+            private::point_at(workspace, &tip)?;
+        }
+        Merge::Conflicted(_) => private::set_files(workspace, &work).await?,
+    }
+    for path in &workspace.checkout.bookkeeping.paths {
+        private::copy_bookkeeping(workspace, path).await?;
+    }
     unshelve(workspace)
 }

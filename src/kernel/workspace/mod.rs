@@ -3,6 +3,7 @@
 //! The type holds the state. Each file here has the functions for one thing that is done to it.
 
 pub mod agents;
+pub mod aside;
 pub mod changes;
 mod in_place;
 pub mod left_out;
@@ -12,6 +13,7 @@ pub mod private;
 pub mod reconcile;
 pub mod rescue;
 pub mod rollback;
+pub mod seat;
 pub mod shelf;
 pub mod snapshot;
 
@@ -25,6 +27,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::changes::Changes;
+use self::seat::Seat;
 use super::checkout::UserCheckout;
 use super::checkout::artifacts::GateArtifacts;
 use super::checkout::private::PrivateRepository;
@@ -43,6 +46,7 @@ pub struct Workspace {
     pub home: Home,
     /// The worker's number, counted from 1.
     pub worker: usize,
+    pub seat: Seat,
     pub assignment: Assignment,
     pub origin: Origin,
     files: FileState,
@@ -121,6 +125,7 @@ impl Workspace {
             git,
             home,
             worker,
+            seat: Seat::default(),
             assignment,
             origin: Origin::New,
             files: FileState::default(),

@@ -10,14 +10,15 @@ use super::{Home, Private, Workspace};
 use crate::git::Merge;
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::private::{PrivateRepository, Purpose, registry, setup};
+use crate::kernel::session::patience::Patience;
 use crate::model::event::GateSubject;
 use crate::model::ids::{CommitId, TreeId};
 use crate::store::files;
 
-/// Makes a worker's workspace, on the tip of the branch. It is used for all its tasks, so that caches stay warm.
-pub async fn create(checkout: &Rc<UserCheckout>, worker: usize) -> Result<Workspace> {
+/// Makes a workspace for a worker, on the tip of the branch. It is used for task after task, so that caches stay warm.
+pub async fn create(checkout: &Rc<UserCheckout>, number: usize, worker: usize) -> Result<Workspace> {
     let tip = checkout.branch.tip().await?;
-    let mut repository = PrivateRepository::create(checkout, Purpose::Workspace(worker), &tip).await?;
+    let mut repository = PrivateRepository::create(checkout, Purpose::Workspace { number, worker }, &tip).await?;
     repository.set_files(&tip.tree()).await?;
     repository.isolate().await?;
     let rule_files = repository.copy_rule_files().await?;
@@ -47,9 +48,15 @@ fn parts(workspace: &mut Workspace) -> Result<&mut Private> {
 pub(super) async fn prepare(workspace: &mut Workspace) -> Result<bool> {
     let Some(due) = setup::due(&parts(workspace)?.repository).await? else { return Ok(false) };
     before_command(workspace).await?;
+    let session = workspace.checkout.session.clone();
     let scope = workspace.scope();
-    if let Some(run) = setup::run(&mut parts(workspace)?.repository, due, &scope, GateSubject::Task).await? {
-        return Err(setup::failed(&run.output).into());
+    let mut patience = Patience::of(&session);
+    while let Some(run) = setup::run(&mut parts(workspace)?.repository, &due, &scope, GateSubject::Task).await? {
+        // A command that has worked tonight most likely lacks only its registry.
+        let may_recover = session.caches.borrow().has_setup_passed;
+        if !may_recover || !patience.pause(&session, &scope, "`parallel.setup` fails").await? {
+            return Err(setup::failed(&run.output).into());
+        }
     }
     reconcile(workspace).await?;
     // What the set-up did to tracked files is no part of any task.
@@ -117,12 +124,17 @@ pub async fn set_files(workspace: &mut Workspace, tree: &TreeId) -> Result<()> {
     parts(workspace)?.repository.set_files(tree).await
 }
 
-/// Merges `work`, which was done on the base, onto another tree, and leaves the result in the files.
-pub async fn merge_onto(workspace: &mut Workspace, work: &TreeId, other: &TreeId) -> Result<Merge> {
+/// The same without the submodules, as a merge needs it.
+async fn set_index_and_files(workspace: &mut Workspace, tree: &TreeId) -> Result<()> {
     workspace.forget_changes();
-    // The workspace's copy of the bookkeeping differs from its index, which would stop the merge.
-    workspace.git.force_tree(work).await?;
-    let merge = workspace.git.merge_trees(&workspace.assignment.base.tree(), work, other).await?;
+    let repository = &parts(workspace)?.repository;
+    repository.force_tree(&repository.git, tree).await
+}
+
+/// Merges `work`, which is staged and was done on the base, onto another tree, and leaves the result in the files.
+pub async fn merge_onto(workspace: &mut Workspace, work: &TreeId, other: &TreeId) -> Result<Merge> {
+    set_index_and_files(workspace, other).await?;
+    let merge = workspace.git.merge_trees(&workspace.assignment.base.tree(), other, work).await?;
     if let Merge::Clean(tree) = &merge {
         let base = workspace.assignment.base.clone();
         let private = parts(workspace)?;

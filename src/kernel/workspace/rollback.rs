@@ -13,6 +13,10 @@ use crate::model::ids::TreeId;
 
 /// Copies the work to a ref, with what git does not see of it, and leaves it in place.
 pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>> {
+    if let Home::Private(private) = &mut workspace.home {
+        // Work that is given up may have broken what the set-up installed.
+        private.repository.forget_setup();
+    }
     let git = workspace.git.clone();
     let visible = snapshot(workspace).await?;
     let mut entries = git.versions_on_disk(&visible, &hidden_work(workspace).await?.paths()).await?;

@@ -48,7 +48,14 @@ struct Span {
     end: Timestamp,
 }
 
+/// A worker, and which of its tasks.
+type Owner = (usize, Option<usize>);
+
 impl Span {
+    fn owner(&self) -> Owner {
+        (self.worker, self.chapter)
+    }
+
     fn seconds(&self) -> f64 {
         self.end.duration_since(self.start).as_secs_f64().max(0.0)
     }
@@ -112,15 +119,15 @@ impl Timeline {
             }
             Event::Paused => self.begin(span(Kind::Pause, "paused".into(), Timestamp::MAX)),
             Event::AgentFinished { role, failure, .. } => {
-                self.finish(worker, role.name(), time, failure.is_none());
+                self.finish((worker, chapter), role.name(), time, failure.is_none());
             }
             Event::GateFinished { gate, entry, passed, subject, .. } => {
-                if let Some(span) = self.finish(worker, &wording::gate_name(gate, entry), time, *passed) {
+                if let Some(span) = self.finish((worker, chapter), &wording::gate_name(gate, entry), time, *passed) {
                     span.name += wording::gate_subject(*subject);
                 }
             }
             Event::Resumed => {
-                self.finish(worker, "paused", time, true);
+                self.finish((worker, chapter), "paused", time, true);
             }
             _ => {}
         }
@@ -128,10 +135,10 @@ impl Timeline {
     }
 
     fn begin(&mut self, span: Span) {
-        // A gate that the merge queue calls off never reports that it finished. It ends when its worker moves on.
+        // A gate that the merge queue calls off never reports that it finished. It ends when its task moves on.
         for index in &self.open {
             let earlier = &mut self.spans[*index];
-            if earlier.kind == Kind::Gate && earlier.worker == span.worker && span.kind != Kind::Pause {
+            if earlier.kind == Kind::Gate && earlier.owner() == span.owner() && span.kind != Kind::Pause {
                 earlier.end = span.start;
                 earlier.kind = Kind::Dropped;
             }
@@ -141,9 +148,9 @@ impl Timeline {
         self.spans.push(span);
     }
 
-    /// Ends the worker's open span of this name, and returns it.
-    fn finish(&mut self, worker: usize, name: &str, time: Timestamp, succeeded: bool) -> Option<&mut Span> {
-        let is_it = |index: &usize| self.spans[*index].worker == worker && self.spans[*index].name == name;
+    /// Ends the owner's open span of this name, and returns it.
+    fn finish(&mut self, owner: Owner, name: &str, time: Timestamp, succeeded: bool) -> Option<&mut Span> {
+        let is_it = |index: &usize| self.spans[*index].owner() == owner && self.spans[*index].name == name;
         let position = self.open.iter().position(is_it)?;
         let span = &mut self.spans[self.open.remove(position)];
         span.end = time;
@@ -183,9 +190,10 @@ impl Timeline {
         let percent = |seconds: f64| format!("{:.3}", 100.0 * seconds / whole_seconds);
         // A single worker shares the loop's own lane, which has the number 0.
         let has_several_workers = self.spans.iter().any(|span| span.worker > 1);
-        let mut bars_by_lane: BTreeMap<usize, Vec<Bar>> = BTreeMap::new();
+        let mut bars_by_lane: BTreeMap<(usize, usize), Vec<Bar>> = BTreeMap::new();
+        let rows = self.rows();
         for span in &self.spans {
-            let lane = if has_several_workers { span.worker } else { 0 };
+            let lane = if has_several_workers { (span.worker, rows[&span.owner()]) } else { (0, 0) };
             bars_by_lane.entry(lane).or_default().push(Bar {
                 kind: span.kind,
                 left: percent(span.start.duration_since(first).as_secs_f64()),
@@ -195,11 +203,38 @@ impl Timeline {
             });
         }
         let mut lanes = Vec::new();
-        for (lane, bars) in bars_by_lane {
-            let name = if lane == 0 { "Loop".into() } else { format!("Worker {lane}") };
+        for ((worker, row), bars) in bars_by_lane {
+            let name = match (worker, row) {
+                (0, _) => "Loop".into(),
+                (_, 0) => format!("Worker {worker}"),
+                _ => String::new(),
+            };
             lanes.push(Lane { name, bars });
         }
         lanes
+    }
+
+    /// Tasks that one worker had in hand at the same time get rows of their own, so that their bars do not overlap.
+    fn rows(&self) -> BTreeMap<Owner, usize> {
+        let mut ends: BTreeMap<Owner, Timestamp> = BTreeMap::new();
+        for span in &self.spans {
+            let end = ends.entry(span.owner()).or_insert(span.end);
+            *end = span.end.max(*end);
+        }
+        // Work that belongs to no task comes and goes all night, and shares the first row.
+        let mut rows: BTreeMap<Owner, usize> = ends.keys().filter(|it| it.1.is_none()).map(|it| (*it, 0)).collect();
+        let mut busy_until: BTreeMap<(usize, usize), Timestamp> = BTreeMap::new();
+        for span in &self.spans {
+            rows.entry(span.owner()).or_insert_with(|| {
+                let mut row = 0;
+                while busy_until.get(&(span.worker, row)).is_some_and(|end| *end > span.start) {
+                    row += 1;
+                }
+                busy_until.insert((span.worker, row), ends[&span.owner()]);
+                row
+            });
+        }
+        rows
     }
 
     fn totals(&self) -> Vec<Total> {

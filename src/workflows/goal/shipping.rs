@@ -6,8 +6,10 @@ use super::checking::{self, Passed};
 use super::{End, Goal, Job, Stage, hand_off};
 use crate::formats::plain_text::{clip, one_line};
 use crate::kernel::gate::Gate;
+use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::Attempts;
+use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
@@ -43,6 +45,9 @@ pub(super) async fn ship(
             goal.document.borrow_mut().update(&goal.session, |file| file.shipped = job.section + 1)?;
             Ok(Next::Done(End::Shipped))
         }
+        LandingOutcome::Rejected(rejection) if is_excused(&goal.pool.runner, workspace, &gates, &rejection).await? => {
+            Ok(Next::Go(Stage::Ship(passed.clone())))
+        }
         LandingOutcome::Rejected(rejection) => {
             after_rejection(goal, workspace, job, passed, &rejection).await.map(Next::Go)
         }
@@ -62,6 +67,9 @@ async fn after_rejection(
             job.failed = Attempts::default();
             hand_off::to_person(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes").await
         }
+        Rejection::Conflict(_) if goal.pool.lander.resolve(workspace, Redo::BesideOthers, None).await? => {
+            Ok(Stage::Verify)
+        }
         Rejection::Conflict(_) => {
             let restart = |whereabouts: &str| {
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
@@ -74,7 +82,7 @@ async fn after_rejection(
     }
 }
 
-fn commit_message(goal: &Goal, passed: &Passed) -> String {
+fn commit_message(goal: &Goal, passed: &Passed) -> Message {
     let document = goal.document.borrow();
     let subject = match document.file.stage() {
         Some(stage) => format!("goal, stage {}: {stage}", document.file.shipped + 1),
@@ -83,5 +91,6 @@ fn commit_message(goal: &Goal, passed: &Passed) -> String {
     let criteria: String = passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
     let prefix = &goal.session.settings.commits.prefix;
     let statement = one_line(&document.file.goal);
-    format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&statement, 2000))
+    let text = format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&statement, 2000));
+    Message::new(text, document.file.stage().map_or(document.title(), |stage| stage.to_string()))
 }

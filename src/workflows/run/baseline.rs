@@ -2,17 +2,22 @@
 
 use anyhow::Result;
 
+use super::repair::Fault;
 use super::task::Job;
 use super::{Run, Stage, State, commits, matrix, repair, schedule};
 use crate::formats::backlog::Backlog;
-use crate::formats::plain_text::clip_start;
+use crate::kernel::checkout::remote;
 use crate::kernel::gate::baseline::{self, MENDING};
-use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::gate::passes::CachePolicy;
+use crate::kernel::gate::runner::Request;
+use crate::kernel::gate::{Gate, GateFailure, surroundings};
 use crate::kernel::judge::check::{Checked, check};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
+use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::reconcile::has_work;
-use crate::kernel::workspace::{Workspace, rollback};
+use crate::kernel::workspace::{Workspace, lifecycle, rollback};
+use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
 
@@ -45,31 +50,42 @@ async fn make_green(run: &Run, workspace: &mut Workspace) -> Result<()> {
     match land_fix(run, workspace, &gates).await? {
         LandingOutcome::Landed => Ok(()),
         LandingOutcome::Rejected(Rejection::Red(failure)) => fix_baseline(run, workspace, &gates, failure).await,
-        LandingOutcome::Rejected(rejection) => Err(give_up(workspace, &rejection).await?.into()),
+        LandingOutcome::Rejected(rejection) => Err(red_ending(&rejection, "", drop_attempt(workspace).await?).into()),
     }
 }
 
-/// Ends the run unless the fixer makes the gates pass.
+/// Ends the run unless the fixer makes the gates pass, or they come to pass by themselves.
 pub(super) async fn fix_baseline(
     run: &Run,
     workspace: &mut Workspace,
     gates: &[Gate],
     failure: GateFailure,
 ) -> Result<()> {
-    workspace.warn(format!("{} fails before any task; that is the first thing to fix", failure.name()));
-    match fix_until_landed(run, workspace, gates, failure).await? {
-        LandingOutcome::Landed => Ok(()),
-        LandingOutcome::Rejected(rejection) => Err(give_up(workspace, &rejection).await?.into()),
+    let runner = &run.pool.runner;
+    let has_worked = baseline::has_worked_before(runner, workspace, gates, &failure).await?;
+    let when = if has_worked { "without any task's work" } else { "before any task" };
+    workspace.warn(format!("{} fails {when}; that is the first thing to fix", failure.name()));
+    let mut job = Job::default();
+    let LandingOutcome::Rejected(rejection) = fix_until_landed(run, workspace, gates, &failure, &mut job).await? else {
+        return Ok(());
+    };
+    let attempt = drop_attempt(workspace).await?;
+    // Another shard may have a fix on its way.
+    if !has_worked && run.session.settings.shard.is_none() {
+        return Err(red_ending(&rejection, &job.fixers_reply, attempt).into());
     }
+    if surroundings::wait_out(runner, workspace, gates, &failure).await? {
+        return Ok(());
+    }
+    Err(surroundings::not_recovered(&failure, &job.fixers_reply).into())
 }
 
 /// Says whether the fixer has made the gates pass.
 pub(super) async fn fix_after_closing_check(run: &Run, failure: GateFailure) -> Result<bool> {
     let fix = async |workspace: &mut Workspace| {
-        let outcome = fix_until_landed(run, workspace, &Gate::all(&run.session), failure).await?;
+        let outcome = fix_until_landed(run, workspace, &Gate::all(&run.session), &failure, &mut Job::default()).await?;
         if let LandingOutcome::Rejected(_) = outcome {
-            rollback::park(workspace, "the gates stayed red").await?;
-            rollback::restore(workspace).await?;
+            drop_attempt(workspace).await?;
         }
         Ok(matches!(outcome, LandingOutcome::Landed))
     };
@@ -88,12 +104,12 @@ async fn fix_until_landed(
     run: &Run,
     workspace: &mut Workspace,
     gates: &[Gate],
-    failure: GateFailure,
+    failure: &GateFailure,
+    job: &mut Job,
 ) -> Result<LandingOutcome> {
-    let mut rejection = Rejection::Red(failure);
-    let mut job = Job::default();
-    while repair::may_repair(run, workspace, &mut job, &rejection.summary()).await? {
-        repair::call_fixer(run, workspace, &rejection.summary(), &rejection.details(), job.repairs).await?;
+    let mut rejection = Rejection::Red(failure.clone());
+    while repair::may_repair(run, workspace, job, &rejection.summary()).await? {
+        job.fixers_reply = repair::call_fixer(run, workspace, &Fault::of(&rejection), job.repairs).await?;
         match land_fix(run, workspace, gates).await? {
             LandingOutcome::Landed => return Ok(LandingOutcome::Landed),
             LandingOutcome::Rejected(next) => rejection = next,
@@ -109,16 +125,35 @@ async fn land_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Resul
     if !has_work(workspace).await? {
         return Ok(LandingOutcome::Landed);
     }
-    run.pool.lander.land(workspace, &Landing::new(gates, &|| commits::subject(run, "fix: make the gates pass"))).await
+    let message = || commits::message(run, "fix: make the gates pass", "fix the failing checks");
+    let landing = Landing::new(gates, &message);
+    if remote::is_pushed_to(&workspace.checkout) {
+        // Every machine that meets a red branch mends it, and only the first fix is wanted.
+        match run.pool.lander.land(workspace, &Landing { may_be_merged: false, ..landing }).await? {
+            LandingOutcome::Rejected(Rejection::Conflict(_)) => {}
+            outcome => return Ok(outcome),
+        }
+        let request = Request { gates, cache: CachePolicy::ThisProcess, subject: GateSubject::Parent };
+        if run.pool.runner.judge_commit(&workspace.checkout.branch.tip().await?, &request).await?.failure.is_none() {
+            workspace.info("the gates pass with what has landed meanwhile, so this fix is not needed");
+            rollback::park(workspace, "another fix landed first").await?;
+            lifecycle::start_over(workspace).await?;
+            return Ok(LandingOutcome::Landed);
+        }
+    }
+    run.pool.lander.land(workspace, &landing).await
 }
 
-/// Parks the fixer's attempt, and returns how the run ends.
-async fn give_up(workspace: &mut Workspace, rejection: &Rejection) -> Result<Halt> {
+/// Parks and undoes what the fixer did.
+async fn drop_attempt(workspace: &mut Workspace) -> Result<Option<Parked>> {
     let parked = rollback::park(workspace, "the gates stayed red").await?;
     rollback::restore(workspace).await?;
-    let attempt = parked.map_or(String::new(), |parked| format!("; the fixer's attempt: `{}`", parked.recover()));
-    let output = rejection.output();
-    let message =
-        format!("the gates are red before any task: {}\n{}", rejection.summary(), clip_start(output.trim(), 1500));
-    Ok(Halt::needs_person(message.trim_end()).hint(format!("make them pass and run again{attempt}")))
+    Ok(parked)
+}
+
+fn red_ending(rejection: &Rejection, diagnosis: &str, attempt: Option<Parked>) -> Halt {
+    let headline = format!("the gates are red before any task: {}", rejection.summary());
+    let attempt = attempt.map_or(String::new(), |parked| format!("; the fixer's attempt: `{}`", parked.recover()));
+    surroundings::ending(&headline, &rejection.output(), diagnosis)
+        .hint(format!("make them pass and run again{attempt}"))
 }

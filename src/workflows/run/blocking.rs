@@ -1,19 +1,23 @@
 //! Marks a task `[b]`, with the reason and the way back to its work.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::claim::Claim;
-use super::task::Job;
+use super::task::{Job, Stage};
 use super::{Run, commits, matrix};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::document;
 use crate::formats::plain_text::{clip, clip_start, one_line};
+use crate::kernel::checkout::remote::OnRefusal;
 use crate::kernel::gate::baseline::SETUP_ADVICE;
 use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome};
 use crate::kernel::workspace::parked::Parked;
-use crate::kernel::workspace::{Workspace, lifecycle};
+use crate::kernel::workspace::{Workspace, aside, lifecycle, rollback};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
@@ -32,7 +36,7 @@ pub(super) async fn block(
     let task = workspace.task().clone();
     let recover = parked.map(|parked| parked.recover());
     let agents_entry = if let Claim::Blocked(entry) = &job.report.claim { entry.as_str() } else { "" };
-    let reason = reason.map(|reason| clip(&run.session.secrets.mask(&one_line(&reason)), 400).into_owned());
+    let reason = reason.map(|reason| fit_for_backlog(run, &reason));
     let edit = |_: &str, text: &str| {
         let marked = match &reason {
             Some(reason) => mark_given_up(text, &task, reason, recover.as_deref()),
@@ -41,7 +45,7 @@ pub(super) async fn block(
         };
         commits::pruned(run, marked)
     };
-    let message = || commits::subject(run, &format!("blocked: {}", one_line(&task.title)));
+    let message = || message_for(run, &task);
     let gates = matrix::current_gates(run);
     let landed = run.pool.lander.land(workspace, &Landing { rewrite: &edit, ..Landing::new(&gates, &message) }).await?;
     if let LandingOutcome::Rejected(Rejection::Refused(output)) = &landed
@@ -64,6 +68,41 @@ pub(super) async fn block(
     Ok(())
 }
 
+/// Tries to land the `[b]` of a task whose push was refused. If that is refused too, the remote is at fault.
+///
+/// Returns the stage that finishes the blocking, or `None` with the work as it was.
+pub(super) async fn block_if_remote_takes_that(
+    run: &Run,
+    workspace: &mut Workspace,
+    output: &str,
+) -> Result<Option<Stage>> {
+    let task = workspace.task().clone();
+    let remarks: Vec<&str> = output.lines().filter_map(|line| line.strip_prefix("remote:")).collect();
+    let why = if remarks.is_empty() { output.lines().next().unwrap_or_default().to_owned() } else { remarks.join(" ") };
+    let reason = fit_for_backlog(run, &format!("the remote refuses it: {why}"));
+    let parked = rollback::park(workspace, "the remote refuses it").await?;
+    let recover = parked.as_ref().map(Parked::recover);
+    let edit = |_: &str, text: &str| commits::pruned(run, mark_given_up(text, &task, &reason, recover.as_deref()));
+    let message = || message_for(run, &task);
+    let gates = matrix::current_gates(run);
+    let on_refused_push = OnRefusal::ReportAfter(Duration::ZERO);
+    let landing = Landing { rewrite: &edit, on_refused_push, ..Landing::new(&gates, &message) };
+    let land = async |workspace: &mut Workspace| run.pool.lander.land(workspace, &landing).await;
+    Ok(match aside::without_the_work(workspace, "Block a task", land).await? {
+        LandingOutcome::Landed => Some(Stage::Block { reason: Some(reason), parked }),
+        LandingOutcome::Rejected(_) => None,
+    })
+}
+
+fn fit_for_backlog(run: &Run, reason: &str) -> String {
+    clip(&run.session.secrets.mask(&one_line(reason)), 400).into_owned()
+}
+
+fn message_for(run: &Run, task: &Task) -> Message {
+    let title = one_line(&task.title);
+    commits::message(run, &format!("blocked: {title}"), &format!("mark as blocked: {title}"))
+}
+
 /// Counts the task in the ledger. Returns false if an earlier process has counted it already.
 fn count_blocked(workspace: &mut Workspace, reason: Option<&str>) -> Result<bool> {
     workspace.count_once(|ledger| match reason {
@@ -74,10 +113,8 @@ fn count_blocked(workspace: &mut Workspace, reason: Option<&str>) -> Result<bool
 
 /// Returns the backlog with the task marked `[b]`, and a note of the reason and of the command that recovers the work.
 fn mark_given_up(text: &str, task: &Task, reason: &str, recover: Option<&str>) -> String {
-    let note = match recover {
-        Some(recover) => format!("{reason}. Recover the work with `{recover}`."),
-        None => format!("{reason}."),
-    };
+    let recovery = recover.map_or(String::new(), |recover| format!(" Recover the work with `{recover}`."));
+    let note = format!("{}.{recovery}", reason.trim_end_matches('.'));
     let backlog = Backlog::parse(text);
     let is_listed = backlog.find(task).is_some()
         || backlog.in_state(TaskState::Blocked).any(|entry| document::readable(entry.title) == task.title);

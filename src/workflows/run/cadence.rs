@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Stage, State, commits, falls_on, repair};
+use super::repair::Fault;
+use super::{Run, Stage, State, chores, falls_on, repair};
 use crate::formats::plain_text::{counted, listed};
 use crate::git::short;
 use crate::kernel::gate::execution::GateFolder;
@@ -29,6 +30,8 @@ pub(super) struct Builds {
     cursor: usize,
     /// The matrix entries whose last build failed, by name.
     red: BTreeMap<String, Red>,
+    /// How many build steps in a row have left an entry red, whichever it was.
+    failed_steps: u32,
     last_green: Option<CommitId>,
     is_quality_red: bool,
 }
@@ -71,6 +74,14 @@ impl Builds {
         *red = Red { what: failure.name(), in_a_row: red.in_a_row + 1, commit };
     }
 
+    pub fn check_none_is_red(&self, session: &Session) -> Result<(), Halt> {
+        if self.red.is_empty() {
+            return Ok(());
+        }
+        let red = listed(self.red.values().map(|red| &red.what));
+        Err(self.ending(session, format!("the run ends red: {red} fails")))
+    }
+
     fn ending(&self, session: &Session, message: String) -> Halt {
         let hint = match (&self.last_green, &session.ledger().base) {
             (Some(commit), _) => format!("the last green commit is {}", short(commit)),
@@ -99,7 +110,7 @@ pub(super) async fn run_due_checks(run: &Run, state: &mut State) -> Result<Stage
 
 /// Says whether the gate passed. Whatever it changed, such as formatting, is committed.
 async fn run_quality_gate(run: &Run, workspace: &mut Workspace, gate: &Gate) -> Result<bool> {
-    let passed = GateFolder::of_workspace(workspace, GateSubject::Task).await?.run(&run.session, gate).await?.passed;
+    let passed = GateFolder::of_workspace(workspace, GateSubject::Task, 1).await?.run(&run.session, gate).await?.passed;
     commit_fix(run, workspace, "changes by the quality gate").await?;
     Ok(passed)
 }
@@ -108,9 +119,11 @@ async fn run_quality_gate(run: &Run, workspace: &mut Workspace, gate: &Gate) -> 
 async fn build_step(run: &Run, state: &mut State) -> Result<()> {
     let settings = &run.session.settings;
     let is_sweep = falls_on(state.iteration, settings.cadence.sweep_every);
+    let mut has_passed = true;
     for entry in settings.checks.in_turn(state.builds.cursor, is_sweep) {
-        build(run, &mut state.builds, entry).await?;
+        has_passed &= build(run, &mut state.builds, entry).await?;
     }
+    state.builds.failed_steps = if has_passed { 0 } else { state.builds.failed_steps + 1 };
     if !is_sweep {
         state.builds.cursor += 1;
     }
@@ -120,26 +133,34 @@ async fn build_step(run: &Run, state: &mut State) -> Result<()> {
 
 fn stop_if_red_too_often(run: &Run, builds: &Builds) -> Result<(), Halt> {
     let most = run.session.settings.cadence.max_consecutive_failures;
-    let Some(red) = builds.red.values().find(|red| most > 0 && red.in_a_row >= most) else { return Ok(()) };
-    Err(builds.ending(&run.session, format!("{} failed {} in a row", red.what, counted(red.in_a_row, "time"))))
+    let is_too_often = |failures: u32| most > 0 && failures >= most;
+    let message = match builds.red.values().find(|red| is_too_often(red.in_a_row)) {
+        Some(red) => format!("{} failed {} in a row", red.what, counted(red.in_a_row, "time")),
+        None if is_too_often(builds.failed_steps) => {
+            let red = listed(builds.red.values().map(|red| &red.what));
+            format!("{} in a row failed: {red}", counted(builds.failed_steps, "build"))
+        }
+        None => return Ok(()),
+    };
+    Err(builds.ending(&run.session, message))
 }
 
-/// Builds and tests one entry of the matrix, and records the result.
-async fn build(run: &Run, builds: &mut Builds, entry: usize) -> Result<()> {
+/// Builds and tests one entry of the matrix, and records the result. Says whether it passed.
+async fn build(run: &Run, builds: &mut Builds, entry: usize) -> Result<bool> {
     let settings = &run.session.settings;
     let gates = Gate::of_entries(&settings.checks, &[entry]);
     if gates.is_empty() {
-        return Ok(());
+        return Ok(true);
     }
     let name = settings.checks.entries[entry].name.clone().unwrap_or_default();
     let building = async |workspace: &mut Workspace| build_and_fix(run, workspace, &gates).await;
     let failure = run.pool.work(Task::chore("Build"), false, building).await?;
     let commit = run.session.repository.head().await?;
-    match failure {
+    match &failure {
         None => builds.record_green(&name, commit),
-        Some(failure) => builds.record_red(name, &failure, commit),
+        Some(failure) => builds.record_red(name, failure, commit),
     }
-    Ok(())
+    Ok(failure.is_none())
 }
 
 /// Runs the gates, and on failure calls the fixer and tries once more. Returns the failure that remains.
@@ -163,10 +184,10 @@ async fn build_and_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> 
 
 async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) -> Result<()> {
     let rejection = Rejection::Red(failure);
-    match repair::call_fixer(run, workspace, &rejection.summary(), &rejection.output(), 1).await {
+    match repair::call_fixer(run, workspace, &Fault::of(&rejection), 1).await {
         // What the fixer did before it met a cap still gets its build.
         Err(cap) if Halt::is_cap(&cap) => {}
-        called => called?,
+        called => _ = called?,
     }
     if let Some(rejection) = needed_user_files(workspace) {
         workspace.warn(format!("the fix is not kept: {}", rejection.summary()));
@@ -178,7 +199,7 @@ async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) 
 
 /// Without verification, gates run on the files as they are, and no pass is remembered.
 async fn run_in_place(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Result<Option<GateFailure>> {
-    let folder = GateFolder::of_workspace(workspace, GateSubject::Task).await?;
+    let folder = GateFolder::of_workspace(workspace, GateSubject::Task, 1).await?;
     Ok(folder.run_gates(&run.session, gates).await?.failure)
 }
 
@@ -186,7 +207,7 @@ async fn commit_fix(run: &Run, workspace: &mut Workspace, what: &str) -> Result<
     if !has_work(workspace).await? {
         return Ok(());
     }
-    commits::commit_chore(run, workspace, what).await
+    chores::commit(run, workspace, what).await
 }
 
 /// Says whether the tree is free of unfinished work, which it moves out of the way if it can.
@@ -194,7 +215,7 @@ async fn has_room(run: &Run) -> Result<bool> {
     Ok(run.pending_tasks().is_empty() || run.pool.make_room().await?)
 }
 
-/// Builds what no build has covered, gives red entries another chance, and fails if one stays red.
+/// Builds what no build has covered, and gives red entries another chance.
 pub(super) async fn closing_build(run: &Run, state: &mut State) -> Result<()> {
     let settings = &run.session.settings;
     let unbuilt = run.session.ledger().tasks_done - state.builds.built_at.min(run.session.ledger().tasks_done);
@@ -217,9 +238,5 @@ pub(super) async fn closing_build(run: &Run, state: &mut State) -> Result<()> {
     if state.builds.is_quality_red {
         run.session.warn("the quality gate failed when it last ran; it only advises");
     }
-    if state.builds.red.is_empty() {
-        return Ok(());
-    }
-    let red = listed(state.builds.red.values().map(|red| &red.what));
-    Err(state.builds.ending(&run.session, format!("the run ends red: {red} fails")).into())
+    Ok(())
 }

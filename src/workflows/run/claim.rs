@@ -12,6 +12,8 @@ use crate::formats::document::{Document, readable};
 use crate::formats::plain_text::listed;
 use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::{Workspace, private};
+use crate::model::halt::Halt;
+use crate::model::role::Role;
 use crate::model::task::TaskState;
 use crate::store::assignment::Location;
 use crate::store::files;
@@ -72,6 +74,21 @@ pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Docume
         files::remove(&file)?;
     }
     files::replace(&file, &before.encode())
+}
+
+/// Lets all that an agent did to the backlog count, unless it emptied the file. Returns the agent's version.
+pub(super) async fn take_edits(run: &Run, workspace: &Workspace, before: &Document, role: Role) -> Result<Document> {
+    let after = read(&workspace.git.file(run.backlog_path())).unwrap_or_default();
+    if after.text.trim().is_empty() && !before.text.trim().is_empty() {
+        put_backlog_back(run, workspace, before)?;
+        return Err(Halt::failed(format!("the {role} emptied {}; it was restored", run.backlog_path())).into());
+    }
+    if workspace.is_private() {
+        let comparison = Comparison::new(&before.text, &after.text);
+        let merge = |now: &str| if now == before.text { after.text.clone() } else { comparison.replay(now, true) };
+        run.pool.checkout.bookkeeping.edit(run.backlog_path(), merge).await?;
+    }
+    Ok(after)
 }
 
 /// An agent may have deleted the backlog just before the loop died.

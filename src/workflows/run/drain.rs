@@ -7,9 +7,8 @@ use anyhow::Result;
 
 use super::set_aside::SetAside;
 use super::task::Job;
-use super::{Run, Stage, State, falls_on, schedule, task};
+use super::{Run, Stage, State, commits, falls_on, schedule, task};
 use crate::formats::backlog::Backlog;
-use crate::formats::backlog_edit;
 use crate::kernel::checkout::remote;
 use crate::kernel::pool::drain::drain;
 use crate::kernel::session::waiting;
@@ -20,7 +19,8 @@ use crate::model::task::{Task, TaskState};
 
 pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result<Stage> {
     if run.session.settings.backlog.prunes && run.pending_tasks().is_empty() && !run.has_pruned.get() {
-        run.has_pruned.set(run.pool.checkout.bookkeeping.edit(run.backlog_path(), backlog_edit::prune).await?);
+        let prune = |text: &str| commits::pruned(run, text);
+        run.has_pruned.set(run.pool.checkout.bookkeeping.edit(run.backlog_path(), prune).await?);
     }
     let is_sweep = falls_on(state.iteration, run.session.settings.cadence.sweep_every);
     // `next` counts the open tasks, and `work` reports that count when the task starts.
@@ -30,6 +30,10 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         if let Some(task) = unfinished_task(run, busy) {
             open.set(run.open_tasks().await?.max(1));
             return Ok(Some(task));
+        }
+        if let Some(halt) = run.set_aside.agents_fault(run.session.ledger().replies) {
+            // An agent that is still at work may yet reply, and show that it was the tasks.
+            return if busy.is_empty() { Err(halt.into()) } else { Ok(None) };
         }
         is_check_due = !run.is_verified() && state.builds.is_due(&run.session);
         if is_check_due {
@@ -42,6 +46,7 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
     };
     let work = async |workspace: &mut Workspace| {
         workspace.emit(Event::TaskStarted { open: open.get() });
+        run.streak.borrow_mut().note_begun(&workspace.assignment.step);
         let job = workspace.stage()?.unwrap_or_else(|| Job::new(run.rotation.take_turn(&run.session, is_sweep)));
         task::work(run, workspace, job).await
     };

@@ -140,7 +140,7 @@ async fn count_failed_attempt(run: &Run, workspace: &mut Workspace, job: &mut Jo
             let task = workspace.task().clone();
             let replies = run.session.ledger().replies;
             workspace.keep_stage(&Job::new(job.entries.clone()))?;
-            run.set_aside.add(SetAside { task, failure, replies })?;
+            run.set_aside.add(SetAside { task, failure, replies });
             Ok(Next::Done(()))
         }
         _ => Ok(Next::Go(Stage::Park(Some(format!("{what} ({})", counted(job.strikes, "attempt")))))),

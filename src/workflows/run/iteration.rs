@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Mode, Run, Stage, State, cadence, commits};
+use super::{Mode, Run, Stage, State, cadence, chores};
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::remote;
 use crate::kernel::session::{budget, waiting};
@@ -14,6 +14,7 @@ use crate::store::assignment::Location;
 
 pub(super) fn begin(run: &Run, state: &mut State) -> Stage {
     state.done_before_iteration = run.session.ledger().tasks_done;
+    state.ticked_before_iteration = run.session.ledger().tasks_only_ticked;
     state.has_planned = false;
     if state.mode != Mode::ExecutorOnly {
         state.iteration += 1;
@@ -28,10 +29,17 @@ pub(super) fn begin(run: &Run, state: &mut State) -> Stage {
     }
 }
 
+/// A planner can add a task for ever that the executor only ticks, so those count for nothing.
+fn has_progressed(run: &Run, state: &State) -> bool {
+    let ledger = run.session.ledger();
+    let done = ledger.tasks_done.saturating_sub(state.done_before_iteration);
+    done > ledger.tasks_only_ticked.saturating_sub(state.ticked_before_iteration)
+}
+
 /// Closes the run at the iteration cap, or when even planning led to no progress. Otherwise it pauses.
 pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
     let cadence = &run.session.settings.cadence;
-    let has_progressed = run.session.ledger().tasks_done > state.done_before_iteration;
+    let has_progressed = has_progressed(run, state);
     let open = run.open_tasks().await?;
     let is_others_turn = run.session.settings.shard.is_some() && open > 0;
     let is_last = state.mode == Mode::ExecutorOnly || (1..=state.iteration).contains(&cadence.max_iterations);
@@ -54,8 +62,11 @@ pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
 
 fn reason_to_close(run: &Run, state: &State, open_tasks: usize) -> String {
     let settings = &run.session.settings;
+    let has_only_ticked = run.session.ledger().tasks_done > state.done_before_iteration && !has_progressed(run, state);
     if state.iteration == settings.cadence.max_iterations && state.mode == Mode::Loop {
         format!("reached the cap of {}", counted(state.iteration, "iteration"))
+    } else if open_tasks == 0 && has_only_ticked && state.mode == Mode::Loop {
+        "the last tasks that were planned changed nothing but the backlog".into()
     } else if open_tasks == 0 {
         "no open task is left".into()
     } else if settings.shard.is_some() {
@@ -69,13 +80,18 @@ pub(super) async fn close(run: &Run, state: &mut State, reason: String) -> Resul
     run.pool.abandon(|assignment| assignment.task.is_chore() && assignment.location != Location::Here).await?;
     // Work that a cap cut short stays in the tree for the next run, which commits the pruning with it.
     if run.has_pruned.get() && run.pending_tasks().is_empty() {
-        let commit =
-            async |workspace: &mut Workspace| commits::commit_chore(run, workspace, "prune finished tasks").await;
+        let commit = async |workspace: &mut Workspace| chores::commit(run, workspace, "prune finished tasks").await;
         run.pool.work(Task::chore("Prune"), run.is_verified(), commit).await?;
     }
     if !run.is_verified() && state.mode != Mode::PlannerOnly {
         cadence::closing_build(run, state).await?;
     }
+    ending(run, state, reason)
+}
+
+/// Fails if a build is red or a task was given up. Otherwise the run has ended well, for `reason`.
+pub(super) fn ending(run: &Run, state: &State, reason: String) -> Result<String> {
+    state.builds.check_none_is_red(&run.session)?;
     let given_up = run.session.ledger().tasks_given_up;
     if given_up > 0 {
         let halt = Halt::failed(format!("gave up on {}; {reason}", counted(given_up, "task")));

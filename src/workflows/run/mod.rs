@@ -1,8 +1,10 @@
 //! `run`: a planner fills the backlog, an executor drains it, gates judge the work and git records it.
 
+mod alike;
 mod baseline;
 mod blocking;
 mod cadence;
+mod chores;
 mod claim;
 mod commits;
 mod drain;
@@ -16,12 +18,13 @@ pub mod schedule;
 mod set_aside;
 mod task;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use self::alike::FailureStreak;
 use self::cadence::Builds;
 use self::matrix::Rotation;
 use self::prompts::RolePrompts;
@@ -70,6 +73,7 @@ struct State {
     is_planning_forced: bool,
     has_planned: bool,
     done_before_iteration: u64,
+    ticked_before_iteration: u64,
     has_baseline: bool,
     builds: Builds,
 }
@@ -81,6 +85,7 @@ struct Run {
     role_prompts: RolePrompts,
     rotation: Rotation,
     set_aside: SetAsideTasks,
+    streak: RefCell<FailureStreak>,
     /// Finished tasks were pruned from the backlog, and no commit holds that yet.
     has_pruned: Cell<bool>,
 }
@@ -103,6 +108,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         role_prompts,
         rotation: Rotation::new(&session),
         set_aside: SetAsideTasks::default(),
+        streak: RefCell::default(),
         has_pruned: Cell::new(false),
     };
     claim::recover_backlog(&run)?;
@@ -118,6 +124,13 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         Ok(Next::Go(state))
     })
     .await;
+    let driven = match driven {
+        // The time cap has stopped even the closing steps.
+        Err(cap) if Halt::is_cap(&cap) => {
+            iteration::ending(&run, &session.stage()?.unwrap_or_default(), cap.to_string())
+        }
+        other => other,
+    };
     closing::after(&run.pool.runner, driven, async |failure| baseline::fix_after_closing_check(&run, failure).await)
         .await
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Mode, Run, Stage, State, claim, commits, falls_on, prompts};
+use super::{Mode, Run, Stage, State, chores, claim, falls_on, prompts};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::{counted, listed};
@@ -60,37 +60,28 @@ async fn commit_plan(run: &Run, workspace: &mut Workspace, added: Option<usize>)
         Some(added) => format!("plan: {} added", counted(added, "task")),
         None => "plan".into(),
     };
-    commits::commit_chore(run, workspace, &subject).await
+    chores::commit(run, workspace, &subject).await
 }
 
 /// Returns how many tasks the planner added, or `None` if it left the backlog as it was.
 async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> Result<Option<usize>> {
     let before = claim::remember_backlog(run, workspace).await?;
     let outcome = ask_for_tasks(run, workspace, &before, iteration).await?;
-    let after = claim::read(&workspace.git.file(run.backlog_path())).unwrap_or_default();
-    if after.text.trim().is_empty() && !before.text.trim().is_empty() {
-        claim::put_backlog_back(run, workspace, &before)?;
-        return Err(Halt::failed(format!("the planner emptied {}; it was restored", run.backlog_path())).into());
-    }
-    let comparison = Comparison::new(&before.text, &after.text);
-    let added = comparison.added().count();
+    let after = claim::take_edits(run, workspace, &before, Role::Planner).await?;
+    let added = Comparison::new(&before.text, &after.text).added().count();
     match &outcome {
         Err(failure) if added == 0 => return Err(failure.halt(Role::Planner).into()),
         Ok(reply) if after == before => refuse_denied_edit(run, &reply.denied_tools)?,
         _ => {}
     }
     run.session.info(format!("the planner added {}", counted(added, "task")));
-    if workspace.is_private() {
-        let merge = |now: &str| if now == before.text { after.text.clone() } else { comparison.replay(now, true) };
-        run.pool.checkout.bookkeeping.edit(run.backlog_path(), merge).await?;
-    }
     Ok((after.text != before.text).then_some(added))
 }
 
 /// The planner may change only the backlog. Its other changes are undone.
 async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, iteration: u64) -> Result<Outcome> {
     let is_refactoring = falls_on(iteration, run.session.settings.cadence.refactor_every);
-    let history = workspace.git.subjects(Some(15)).await?;
+    let history = workspace.git.subjects(15).await?;
     let prompt = prompts::planner(&run.session, is_refactoring, &history)?;
     let file = workspace.git.file(run.backlog_path());
     let has_added =

@@ -102,6 +102,12 @@ pub(super) fn fixer(session: &Session, task: &Task, summary: &str, output: &str)
         .quoted("Output", output))
 }
 
+pub(super) fn chore_fixer(session: &Session, summary: &str, output: &str) -> Result<Prompt> {
+    Ok(opening(session, None, include_str!("../../../prompts/run/chore-fixer.md"))?
+        .section("What is wrong", &format!("The commit cannot be made: {summary}."))
+        .quoted("Output", output))
+}
+
 pub(super) fn reviewer(task: &Task, patch: &str) -> Prompt {
     let patch = if patch.is_empty() { "(no file was changed)" } else { patch };
     Prompt::new(include_str!("../../../prompts/run/reviewer.md")).section("Task", &task.text).quoted("Change", patch)

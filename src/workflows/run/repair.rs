@@ -1,29 +1,52 @@
 //! What happens when a task's work is found wanting: the review, the blame and the fixer.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
+use super::alike::LONGEST_ROW;
 use super::claim::{self, CallEnd, Undo};
 use super::task::{self, Job};
 use super::{Run, baseline, matrix, prompts};
-use crate::formats::plain_text::counted;
+use crate::formats::plain_text::{clip_start, counted};
 use crate::kernel::agent::call::Call;
+use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::baseline::{Blame, blame};
+use crate::kernel::gate::surroundings;
 use crate::kernel::judge::assess;
 use crate::kernel::judge::check::{Checked, check};
 use crate::kernel::judge::implement::{FailurePolicy, implement};
-use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::rejection::{Rejection, RepairReason};
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::judge::review::Approval;
+use crate::kernel::session::patience::Patience;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::{Workspace, snapshot};
 use crate::model::role::{Access, Role};
 
+/// What the fixer is told is wrong.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Fault {
+    pub summary: String,
+    pub output: String,
+    #[serde(default)]
+    pub reason: RepairReason,
+}
+
+impl Fault {
+    pub fn of(rejection: &Rejection) -> Self {
+        Self { summary: rejection.summary(), output: rejection.details(), reason: rejection.reason() }
+    }
+}
+
+pub(super) fn most_repairs(run: &Run) -> u32 {
+    let settings = &run.session.settings;
+    if run.is_verified() { settings.verify.max_repairs } else { settings.cadence.fixes_failures.into() }
+}
+
 /// Counts a repair, unless they are used up or the last one changed nothing.
 pub(super) async fn may_repair(run: &Run, workspace: &mut Workspace, job: &mut Job, summary: &str) -> Result<bool> {
-    let settings = &run.session.settings;
-    let most = if run.is_verified() { settings.verify.max_repairs } else { settings.cadence.fixes_failures.into() };
     let failure = Some(format!("{summary} on {}", snapshot::key(workspace).await?));
-    let policy = RepairPolicy { most_repairs: most as usize, most_idle_repairs: Some(1) };
+    let policy = RepairPolicy { most_repairs: most_repairs(run) as usize, most_idle_repairs: Some(1) };
     if policy.decide(job.repairs as usize, u32::from(job.last_failure == failure)) != RepairDecision::Repair {
         return Ok(false);
     }
@@ -42,60 +65,75 @@ pub(super) async fn after_rejection(
         let mut gates = matrix::gates_for(run, &job.entries);
         gates.retain(|gate| gate.entry == failure.entry || gate.entry.is_none() || failure.entry.is_none());
         // Whoever fixes the branch needs the queue.
-        run.pool.lander.queue.release(workspace.worker);
+        run.pool.lander.release(workspace);
         let fix =
             async |workspace: &mut Workspace, failure| baseline::fix_baseline(run, workspace, &gates, failure).await;
-        if blame(&run.pool.runner, workspace, &gates, fix).await? == Blame::Parent {
+        if blame(&run.pool.runner, workspace, &gates, failure, fix).await? == Blame::Parent {
             let is_lost = workspace.stage::<Job>()?.is_none();
             return Ok(if is_lost { task::Stage::Execute } else { task::first_check(run) });
         }
     }
-    match rejection {
-        Rejection::UserFiles(_) | Rejection::Conflict(_) => Ok(task::Stage::Park(Some(rejection.summary()))),
-        _ => match repair_or_park(run, workspace, job, rejection.summary(), rejection.details()).await? {
-            task::Stage::Park(_) if !run.is_verified() => {
-                // The next run gets a repair of its own.
-                job.repairs = 0;
-                job.last_failure = None;
-                workspace.keep_stage(job)?;
-                Err(rejection.halt().into())
-            }
-            next => Ok(next),
-        },
+    if matches!(rejection, Rejection::UserFiles(_) | Rejection::Conflict(_) | Rejection::Unpushed(_)) {
+        return Ok(task::Stage::Park(Some(rejection.summary())));
+    }
+    match repair_or_park(run, workspace, job, Fault::of(&rejection)).await? {
+        task::Stage::Park(_) if !run.is_verified() => {
+            // The next run gets a repair of its own.
+            job.repairs = 0;
+            job.last_failure = None;
+            workspace.keep_stage(job)?;
+            Err(rejection.halt().into())
+        }
+        task::Stage::Park(_) if run.streak.borrow().is_one_too_many(&workspace.assignment.step, &rejection) => {
+            wait_for_shared_cause(run, workspace, job, &rejection).await
+        }
+        parking @ task::Stage::Park(_) => {
+            run.streak.borrow_mut().note_given_up(&workspace.assignment.step, &rejection);
+            Ok(parking)
+        }
+        next => Ok(next),
     }
 }
 
-async fn repair_or_park(
+/// Pauses before the work is judged again, and ends the run once the patience is spent.
+async fn wait_for_shared_cause(
     run: &Run,
     workspace: &mut Workspace,
     job: &mut Job,
-    summary: String,
-    output: String,
+    rejection: &Rejection,
 ) -> Result<task::Stage> {
-    if may_repair(run, workspace, job, &summary).await? {
-        workspace.warn(format!("not landed: {summary}"));
-        return Ok(task::Stage::Repair { summary, output });
+    let reason = format!("{LONGEST_ROW} tasks in a row fail alike: {}", rejection.summary());
+    let step = &workspace.assignment.step;
+    let mut patience = run.streak.borrow_mut().waits.remove(step).unwrap_or_else(|| Patience::of(&run.session));
+    if surroundings::pause(&run.session, &mut patience, &workspace.scope(), &reason).await? {
+        run.streak.borrow_mut().waits.insert(step.clone(), patience);
+        return Ok(task::first_check(run));
     }
-    Ok(task::Stage::Park(Some(format!("{summary}, after {}", counted(job.repairs, "repair")))))
+    let halt = surroundings::ending(&reason, &rejection.output(), &job.fixers_reply);
+    Err(halt.hint("the work is kept; remove the cause, reopen the blocked tasks and run again").into())
 }
 
-/// Under verification the last repair gets the planner's stronger model.
-pub(super) async fn call_fixer(
-    run: &Run,
-    workspace: &mut Workspace,
-    summary: &str,
-    output: &str,
-    repair: u32,
-) -> Result<()> {
+async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: Fault) -> Result<task::Stage> {
+    if may_repair(run, workspace, job, &fault.summary).await? {
+        workspace.warn(format!("not landed: {}", fault.summary));
+        return Ok(task::Stage::Repair(fault));
+    }
+    Ok(task::Stage::Park(Some(format!("{}, after {}", fault.summary, counted(job.repairs, "repair")))))
+}
+
+pub(super) fn fixer_call<'a>(run: &'a Run, workspace: &Workspace, prompt: Prompt, reason: RepairReason) -> Call<'a> {
+    let mut call = call_for(workspace, Role::Fixer, Access::Full, prompt);
+    call.env.push(reason.variable());
+    Call { role_prompt: Some(&run.role_prompts.0.executor), takes_instructions: true, ..call }
+}
+
+/// Returns the end of the fixer's reply. Under verification the last repair gets the planner's stronger model.
+pub(super) async fn call_fixer(run: &Run, workspace: &mut Workspace, fault: &Fault, repair: u32) -> Result<String> {
     let is_last = run.is_verified() && repair >= run.session.settings.verify.max_repairs;
     let before = claim::remember_backlog(run, workspace).await?;
-    let prompt = prompts::fixer(&run.session, workspace.task(), summary, output)?;
-    let call = Call {
-        role_prompt: Some(&run.role_prompts.0.executor),
-        model_of: if is_last { Role::Planner } else { Role::Fixer },
-        takes_instructions: true,
-        ..call_for(workspace, Role::Fixer, Access::Full, prompt)
-    };
+    let prompt = prompts::fixer(&run.session, workspace.task(), &fault.summary, &fault.output)?;
+    let model_of = if is_last { Role::Planner } else { Role::Fixer };
+    let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason) };
     let called = implement(workspace, &call, FailurePolicy::Outage).await;
     if run.is_verified() {
         claim::undo_marks(run, workspace, Undo::AllEntries).await?;
@@ -104,8 +142,7 @@ pub(super) async fn call_fixer(
         claim::read_report(run, workspace, &before, CallEnd::Finished).await?;
     }
     // The gates judge what is there, whether or not the fixer ended with a reply.
-    let _outcome = called?;
-    Ok(())
+    Ok(called?.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default())
 }
 
 /// The gates go first, so that no review is spent on work that does not build.
@@ -126,6 +163,6 @@ pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) 
     if review.passes(Approval::NoMajorFinding) {
         return Ok(task::Stage::Land);
     }
-    let summary = review.summary();
-    repair_or_park(run, workspace, job, summary, review.lines().join("\n")).await
+    let fault = Fault { summary: review.summary(), output: review.lines().join("\n"), reason: RepairReason::Review };
+    repair_or_park(run, workspace, job, fault).await
 }

@@ -1,4 +1,4 @@
-//! Tasks on which the agent only crashed. The next task shows whether the task or the agent is at fault.
+//! Tasks on which the agent only crashed. The next tasks show whether they or the agent is at fault.
 
 use std::cell::RefCell;
 
@@ -6,6 +6,9 @@ use crate::model::halt::Halt;
 use crate::model::outcome::Failure;
 use crate::model::role::Role;
 use crate::model::task::Task;
+
+/// This many tasks in a row may each be at fault themselves.
+const MOST_IN_A_ROW: usize = 2;
 
 pub(super) struct SetAside {
     pub task: Task,
@@ -18,14 +21,15 @@ pub(super) struct SetAside {
 pub(super) struct SetAsideTasks(RefCell<Vec<SetAside>>);
 
 impl SetAsideTasks {
-    /// Ends the run when two tasks in a row got nothing but crashes, since the agent is then at fault.
-    pub fn add(&self, new: SetAside) -> Result<(), Halt> {
-        let mut tasks = self.0.borrow_mut();
-        if tasks.iter().any(|earlier| earlier.replies == new.replies) {
-            return Err(new.failure.halt(Role::Executor));
-        }
-        tasks.push(new);
-        Ok(())
+    pub fn add(&self, new: SetAside) {
+        self.0.borrow_mut().push(new);
+    }
+
+    /// How the run ends if several tasks have got nothing but crashes since the last of this many replies.
+    pub fn agents_fault(&self, replies: u64) -> Option<Halt> {
+        let tasks = self.0.borrow();
+        let mut in_a_row = tasks.iter().filter(|task| task.replies == replies);
+        in_a_row.nth(MOST_IN_A_ROW).map(|last| last.failure.halt(Role::Executor))
     }
 
     pub fn titles(&self) -> Vec<String> {

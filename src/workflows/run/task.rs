@@ -1,21 +1,29 @@
 //! One task, from the executor's first call to its commit or its `[b]`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::claim::{self, Claim, Report, Undo};
+use super::repair::Fault;
 use super::{Run, blocking, commits, executing, matrix, repair};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, one_line};
+use crate::kernel::checkout::remote::OnRefusal;
 use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::parked::Parked;
+use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::{Workspace, rollback};
 
-/// From the second conflict on, a task is redone with the queue to itself, so only other machines can cause more.
+/// From the second conflict on, a task is resolved with the queue to itself, so only other machines can cause more.
 const MOST_CONFLICTS: u32 = 8;
+/// A remote that refuses a push for longer than this is asked whether it takes other commits.
+const BRIEF_REFUSAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -28,10 +36,7 @@ pub(super) enum Stage {
     UndoMarks(Box<Stage>),
     Review,
     Land,
-    Repair {
-        summary: String,
-        output: String,
-    },
+    Repair(Fault),
     /// The work is parked for this reason. There is none when the agent itself marked the task blocked.
     Park(Option<String>),
     Block {
@@ -57,6 +62,8 @@ pub(super) struct Job {
     pub repairs: u32,
     /// The last failure and the tree that had it.
     pub last_failure: Option<String>,
+    /// The end of the fixer's last reply, which may say what a person must do.
+    pub fixers_reply: String,
 }
 
 impl Job {
@@ -95,8 +102,8 @@ pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Resu
             }
             Stage::Review => repair::review(run, workspace, &mut job).await.map(Next::Go)?,
             Stage::Land => land(run, workspace, &mut job).await?,
-            Stage::Repair { summary, output } => {
-                repair::call_fixer(run, workspace, &summary, &output, job.repairs).await?;
+            Stage::Repair(fault) => {
+                job.fixers_reply = repair::call_fixer(run, workspace, &fault, job.repairs).await?;
                 Next::Go(first_check(run))
             }
             Stage::Park(reason) => {
@@ -131,7 +138,8 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
         titles.push(&task.title);
     }
     titles.extend(&job.report.others_done);
-    let message = || commit_message(run, &titles);
+    let task_id = task.id.clone().filter(|_| matches!(job.report.claim, Claim::Done(_)));
+    let message = || Message { task_id: task_id.clone(), ..commit_message(run, &titles) };
     let edit = |_: &str, text: &str| match &job.report.claim {
         Claim::Done(entry) if run.is_verified() => {
             commits::pruned(run, backlog_edit::settle(text, &task, entry.as_deref()))
@@ -139,15 +147,36 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
         _ => commits::pruned(run, text),
     };
     let gates = matrix::gates_for(run, &job.entries);
-    let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: titles.len() as u64 };
-    match run.pool.lander.land(workspace, &landing).await? {
+    let mut landing = Landing {
+        rewrite: &edit,
+        tasks: titles.len() as u64,
+        on_refused_push: OnRefusal::ReportAfter(BRIEF_REFUSAL),
+        ..Landing::new(&gates, &message)
+    };
+    let has_changes =
+        workspace.has_landed() || workspace.has_agent_commits() || job.part_commits > 0 || has_work(workspace).await?;
+    let only_ticked = if has_changes { 0 } else { landing.tasks };
+    let mut outcome = run.pool.lander.land(workspace, &landing).await?;
+    if let LandingOutcome::Rejected(Rejection::Unpushed(output)) = &outcome {
+        if let Some(blocked) = blocking::block_if_remote_takes_that(run, workspace, output).await? {
+            return Ok(Next::Go(blocked));
+        }
+        // The remote refuses every push, so this task is not to blame.
+        landing.on_refused_push = OnRefusal::WaitOut;
+        outcome = run.pool.lander.land(workspace, &landing).await?;
+    }
+    match outcome {
         LandingOutcome::Landed => {
             run.has_pruned.set(false);
-            run.session.update(|checkpoint| checkpoint.ledger.tasks_blocked += job.report.others_blocked)?;
+            run.streak.borrow_mut().note_landed(&workspace.assignment.step);
+            run.session.update(|checkpoint| {
+                checkpoint.ledger.tasks_blocked += job.report.others_blocked;
+                checkpoint.ledger.tasks_only_ticked += only_ticked;
+            })?;
             Ok(Next::Done(()))
         }
         LandingOutcome::Rejected(Rejection::Conflict(account)) if job.conflicts < MOST_CONFLICTS => {
-            redo(run, workspace, job, &account).await.map(Next::Go)
+            after_conflict(run, workspace, job, &account).await.map(Next::Go)
         }
         LandingOutcome::Rejected(rejection) => {
             repair::after_rejection(run, workspace, job, rejection).await.map(Next::Go)
@@ -156,11 +185,11 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
 }
 
 /// The subject names the first of the finished tasks, and the body names the rest.
-fn commit_message(run: &Run, titles: &[&String]) -> String {
+fn commit_message(run: &Run, titles: &[&String]) -> Message {
     let number = run.session.ledger().tasks_done + titles.len() as u64;
     let first = titles.first().map_or(String::new(), |title| one_line(title));
     let others: String = titles.iter().skip(1).map(|title| format!("Also done: {}\n", one_line(title))).collect();
-    commits::subject(run, &format!("task #{number}: {first}\n\n{others}"))
+    commits::message(run, &format!("task #{number}: {first}\n\n{others}"), &first)
 }
 
 /// Parks the work on a task that the user has closed or removed.
@@ -170,8 +199,13 @@ pub(super) async fn withdraw(workspace: &mut Workspace) -> Result<()> {
     rollback::restore(workspace).await
 }
 
-async fn redo(run: &Run, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {
-    workspace.warn("the work conflicts with what landed first; doing the task again on the new tip");
+async fn after_conflict(run: &Run, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {
+    let redo = if job.conflicts > 0 { Redo::Alone } else { Redo::BesideOthers };
+    if run.pool.lander.resolve(workspace, redo, Some(&run.role_prompts.0.executor)).await? {
+        job.conflicts += 1;
+        return Ok(first_check(run));
+    }
+    workspace.warn("the conflict is not resolved; doing the task again on the new tip");
     let restart = |whereabouts: &str| Job {
         handover: format!(
             "An earlier attempt conflicted with work that landed first, and was taken out of the tree. {whereabouts} \
@@ -181,7 +215,6 @@ async fn redo(run: &Run, workspace: &mut Workspace, job: &mut Job, account: &str
         conflicts: job.conflicts + 1,
         ..Job::new(job.entries.clone())
     };
-    let redo = if job.conflicts > 0 { Redo::Alone } else { Redo::BesideOthers };
     *job = run.pool.lander.begin_again(workspace, redo, restart).await?;
     Ok(Stage::Execute)
 }

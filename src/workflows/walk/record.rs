@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::decision::Verdicts;
 use crate::engines;
 use crate::formats::markdown::line_ending;
+use crate::formats::markdown_note;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::plan::PlanTask;
 use crate::formats::verification::Mark;
@@ -46,13 +47,18 @@ impl Record {
         Self { key: key.clone(), message, checks: checks.clone(), log_line }
     }
 
-    /// A landing that is repeated after a crash finds its line there already.
-    pub fn appended_to(&self, log: &str) -> String {
-        if log.contains(&self.log_line) {
+    /// A landing that is repeated after a crash finds its entry there already.
+    pub fn appended_to(&self, log: &str, needs_heading: bool) -> String {
+        let ending = line_ending(log);
+        let entry = markdown_note::lines(&self.log_line, 2).join(&format!("{ending}  "));
+        if log.contains(&entry) || log.contains(&self.log_line) {
             return log.to_owned();
         }
-        let ending = line_ending(log);
-        let gap = if log.is_empty() || log.ends_with(['\n', '\r']) { "" } else { ending };
-        format!("{log}{gap}{}{ending}", self.log_line)
+        let gap = match log {
+            "" if needs_heading => "# Work log\n\n",
+            _ if log.is_empty() || log.ends_with(['\n', '\r']) => "",
+            _ => ending,
+        };
+        format!("{log}{gap}{entry}{ending}")
     }
 }

@@ -121,15 +121,10 @@ impl Route {
     }
 }
 
-/// The finished tasks of a template plan are those that commit subjects name, newest first.
+/// The finished tasks of a template plan are those that commits name, newest first.
 async fn done_ids(repository: &Repository, plan: &Plan) -> Result<Vec<String>> {
     if plan.style == Style::Template {
-        let subjects = repository.git.subjects(None).await?;
-        return Ok(subjects
-            .iter()
-            .filter_map(|subject| subject.split_once(':'))
-            .map(|(id, _)| id.to_owned())
-            .collect());
+        return repository.git.done_task_ids().await;
     }
     let ticked = plan.entries.iter().filter(|entry| entry.state == TaskState::Done);
     Ok(ticked.map(|entry| entry.task.id.clone()).collect())

@@ -9,9 +9,11 @@ use super::{WORK_LOG, Walk, judging, preflight, progress, prompts, protect_plan,
 use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
 use crate::kernel::gate::{Gate, baseline};
+use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{Attempts, RepairDecision, RepairPolicy};
+use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
@@ -190,19 +192,25 @@ async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Re
         return Ok(Some(Stage::Judge));
     }
     let edit = |path: &str, text: &str| match path {
-        WORK_LOG => record.appended_to(text),
+        WORK_LOG => record.appended_to(text, walk.session.settings.lints_markdown),
         _ => plan::mark_done(text, &job.task),
     };
-    let message = || record.message.clone();
+    let message = || Message { task_id: Some(job.task.id.clone()), ..Message::new(&record.message, &job.task.title) };
     let mut gates = Gate::all(&walk.session);
     // These have passed on the judged tree, so they run again only if the work lands on another.
     gates.extend(record.checks.iter().map(|command| Gate::shell("verification", command)));
-    let landing = Landing { gates: &gates, message: &message, rewrite: &edit, tasks: 1 };
+    let landing = Landing { rewrite: &edit, tasks: 1, ..Landing::new(&gates, &message) };
     let LandingOutcome::Rejected(rejection) = walk.pool.lander.land(workspace, &landing).await? else {
         return Ok(None);
     };
     match rejection {
         Rejection::UserFiles(_) => Err(Halt { kind: HaltKind::NeedsPerson, ..rejection.halt() }.into()),
+        Rejection::Red(_) if is_excused(&walk.pool.runner, workspace, &gates, &rejection).await? => {
+            Ok(Some(Stage::Land(record.clone())))
+        }
+        Rejection::Conflict(_) if walk.pool.lander.resolve(workspace, Redo::Alone, None).await? => {
+            Ok(Some(Stage::Judge))
+        }
         Rejection::Conflict(_) => {
             let restart = |whereabouts: &str| {
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);

@@ -18,6 +18,7 @@ use anyhow::{Context, Result};
 use super::{UserCheckout, branch};
 use crate::git::{Git, Layout, PrivateConfig};
 use crate::host::off_thread;
+use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, TreeId};
 use crate::store::files;
 
@@ -32,21 +33,25 @@ const CARRIED_OVER: [&str; 7] =
 /// What a private repository is for, with its number, which is counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    Workspace(usize),
+    /// A worker can have more than one workspace.
+    Workspace {
+        number: usize,
+        worker: usize,
+    },
     GateCheckout(usize),
 }
 
 impl Purpose {
     fn name(self) -> String {
         match self {
-            Self::Workspace(number) => number.to_string(),
+            Self::Workspace { number, .. } => number.to_string(),
             Self::GateCheckout(number) => format!("gate-{number}"),
         }
     }
 
     fn variable(self) -> (String, OsString) {
         match self {
-            Self::Workspace(number) => ("AGENTIC_WORKER".into(), number.to_string().into()),
+            Self::Workspace { worker, .. } => ("AGENTIC_WORKER".into(), worker.to_string().into()),
             Self::GateCheckout(number) => ("AGENTIC_SLOT".into(), number.to_string().into()),
         }
     }
@@ -91,9 +96,14 @@ impl PrivateRepository {
 
     /// Looks at the files, which must be checked out, for ways in which a build or an import could lead elsewhere.
     pub async fn isolate(&mut self) -> Result<()> {
-        let keeps_bytecode = matches!(self.purpose, Purpose::Workspace(_));
+        let keeps_bytecode = matches!(self.purpose, Purpose::Workspace { .. });
         self.isolation = environment::isolating(&self.checkout.session, &self.git, keeps_bytecode).await?;
         Ok(())
+    }
+
+    /// Makes the set-up due again, since what it installed may have been damaged.
+    pub fn forget_setup(&mut self) {
+        self.prepared_for = None;
     }
 
     /// Copies the agents' uncommitted rule files, such as `CLAUDE.local.md`, and returns their paths.
@@ -115,8 +125,9 @@ impl PrivateRepository {
 
     /// `git` is this repository's handle, perhaps with another index.
     pub async fn force_tree(&self, git: &Git, tree: &TreeId) -> Result<()> {
-        if git.force_tree(tree).await.is_ok() {
-            return Ok(());
+        match git.force_tree(tree).await {
+            Err(error) if !error.is::<Halt>() => {}
+            ended => return ended,
         }
         // A command may have left a folder that git cannot write to.
         let directory = self.git.directory.clone();

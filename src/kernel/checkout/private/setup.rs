@@ -78,7 +78,7 @@ pub async fn due(repository: &PrivateRepository) -> Result<Option<Due>> {
 /// Copies and runs what the settings name. Returns the command's run if it failed.
 pub async fn run(
     repository: &mut PrivateRepository,
-    due: Due,
+    due: &Due,
     scope: &EventScope,
     subject: GateSubject,
 ) -> Result<Option<CommandRun>> {
@@ -106,10 +106,11 @@ pub async fn run(
         if !run.passed {
             return Ok(Some(run));
         }
+        session.caches.borrow_mut().has_setup_passed = true;
         // The command may have made a folder that is on the user's PATH, such as `.venv/bin`.
         repository.isolate().await?;
     }
-    repository.prepared_for = Some(due.0);
+    repository.prepared_for = Some(due.0.clone());
     Ok(None)
 }
 

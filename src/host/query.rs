@@ -1,0 +1,57 @@
+//! Runs a short command, such as git's plumbing, for the whole of its output.
+//!
+//! There are many of these for each task, so one that ends by itself costs no sweep of the process table. An interrupt
+//! does not end one either, so that a clean stop can still tidy up. It only shortens the time that one may hang.
+
+use std::io;
+use std::path::Path;
+use std::pin::pin;
+use std::process::Output;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep_until;
+
+use super::process::{End, Spec, write_input};
+use super::process_tree::ProcessTree;
+use super::watchdog::Watchdog;
+use super::{Host, os};
+
+const TIMEOUT_WHILE_STOPPING: Duration = Duration::from_secs(60);
+const IDLE_TIMEOUT_WHILE_STOPPING: Duration = Duration::from_secs(3);
+
+pub enum Queried {
+    Answered(Output),
+    /// It was ended for this reason, with all that it had started.
+    Hung(End),
+}
+
+impl Host {
+    pub async fn query(&self, program: &Path, spec: &Spec) -> io::Result<Queried> {
+        let number = self.next_child_number();
+        let mut command = self.command(program, spec, number);
+        os::detach(&mut command);
+        let mut child = command.spawn()?;
+        let tree = ProcessTree::of_child(&self.marker, number, child.id(), Arc::clone(&self.older_processes));
+        let input = write_input(child.stdin.take(), spec);
+        let mut output = pin!(async { tokio::join!(child.wait_with_output(), input).0 });
+        let mut watchdog = Watchdog::new(spec.timeout, spec.idle_timeout);
+        let mut is_stopping = false;
+        loop {
+            tokio::select! {
+                biased;
+                output = &mut output => return output.map(Queried::Answered),
+                _ = self.interrupt.wait(), if !is_stopping => {
+                    is_stopping = true;
+                    watchdog = Watchdog::new(Some(TIMEOUT_WHILE_STOPPING), Some(IDLE_TIMEOUT_WHILE_STOPPING));
+                }
+                () = sleep_until(watchdog.next_check()) => {
+                    if let Some(end) = watchdog.check(tree.cpu(false).await) {
+                        tree.end().await;
+                        return Ok(Queried::Hung(end));
+                    }
+                }
+            }
+        }
+    }
+}

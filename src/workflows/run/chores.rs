@@ -1,0 +1,40 @@
+//! Commits that complete no task: the plan, the pruning, and what a build changed.
+
+use anyhow::Result;
+
+use super::{Run, claim, commits, matrix, prompts, repair};
+use crate::kernel::judge::implement::{FailurePolicy, implement};
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::{Landing, LandingOutcome};
+use crate::kernel::workspace::Workspace;
+
+/// Under verification, whatever a hook or the fixer adds to the commit is gated.
+pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> Result<()> {
+    let gates = matrix::current_gates(run);
+    let message = || commits::message(run, what, &what.replacen(": ", ", ", 1));
+    let mut repairs = 0;
+    loop {
+        let rejection = match run.pool.lander.land(workspace, &Landing::new(&gates, &message)).await? {
+            LandingOutcome::Landed => return Ok(()),
+            LandingOutcome::Rejected(rejection) => rejection,
+        };
+        let can_be_mended = matches!(rejection, Rejection::Refused(_) | Rejection::Red(_));
+        if !can_be_mended || repairs == repair::most_repairs(run) {
+            return Err(rejection.halt().into());
+        }
+        repairs += 1;
+        workspace.warn(format!("not committed: {}", rejection.summary()));
+        call_fixer(run, workspace, &rejection).await?;
+    }
+}
+
+/// The backlog may be all that the commit holds, so this fixer's edits to it count.
+async fn call_fixer(run: &Run, workspace: &mut Workspace, rejection: &Rejection) -> Result<()> {
+    let before = claim::remember_backlog(run, workspace).await?;
+    let prompt = prompts::chore_fixer(&run.session, &rejection.summary(), &rejection.details())?;
+    let call = repair::fixer_call(run, workspace, prompt, rejection.reason());
+    // The next commit shows whether it helped, with or without a reply.
+    let _outcome = implement(workspace, &call, FailurePolicy::Outage).await?;
+    claim::take_edits(run, workspace, &before, call.role).await?;
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! One night with every kind of trouble at once.
+
+use std::collections::BTreeSet;
+
+use crate::agent_calls::EVENING;
+use crate::chaos::setting;
+use crate::commit_rules::CONVENTIONAL;
+use crate::parallel::assert_tidy;
+use crate::support::{CLOCK, Project, json, tasks};
+
+/// What a fresh clone must pass. The night's gate adds its troubles to this.
+const TESTS: &str =
+    "if [ -e impossible ] || grep -rq '^<<<<<<<' CHANGELOG counter; then echo 'the tests fail'; exit 1; fi";
+
+#[test]
+fn of_a_hundred_tasks_all_land_but_the_five_impossible_ones() {
+    let mut random = fastrand::Rng::with_seed(setting("CHAOS_SEED", 1));
+    // Three impossible tasks in a row would rightly stop the blaming, so there is one in each twenty.
+    let impossible: Vec<usize> = (0..5).map(|part| part * 20 + random.usize(2..20)).collect();
+    let counting: Vec<usize> = (0..6).map(|_| random.usize(1..=100)).filter(|it| !impossible.contains(it)).collect();
+    let outages = [random.usize(10..40), random.usize(70..110)].into_iter().flat_map(|first| first..first + 12);
+    let flakes = (1..3000).filter(|_| random.usize(..8) == 0);
+    let list = |numbers: &mut dyn Iterator<Item = usize>| numbers.map(|it| format!("{it}\n")).collect::<String>();
+
+    let turn = |name: &str| format!("$(flock $OUT/{name} sh -c 'echo >>$OUT/{name}; wc -l <$OUT/{name}')");
+    let agent = format!(
+        r#"grep -qx {call} $OUT/outages && {{ echo 'API Error: 529 overloaded' >&2; exit 1; }}
+        number=${{AGENTIC_TASK#Task }}
+        count() {{ echo "$(git show HEAD:counter) $number" >counter; }}
+        if is fixer; then [ "$AGENTIC_REASON" != conflict ] || count; exit; fi
+        grep -qx $number $OUT/impossible && touch impossible
+        grep -qx $number $OUT/counting && count
+        echo "$AGENTIC_TASK" >>CHANGELOG; finish"#,
+        call = turn("agent-runs")
+    );
+    let gate = format!(
+        "flock --nonblock $OUT/port sleep 0.05 || {{ echo 'address in use'; exit 1; }}
+        ! grep -qx {run} $OUT/flakes || {{ echo 'timed out'; exit 1; }}
+        {TESTS}",
+        run = turn("gate-runs")
+    );
+    let project = Project::new(&tasks(100), &agent, json!({"gates": {"test": gate}})).with_env(CLOCK, EVENING);
+    project.prepare("echo '# Changes' >CHANGELOG; echo 0 >counter");
+    project.hook("commit-msg", CONVENTIONAL);
+    project.write("../out/impossible", list(&mut impossible.iter().copied()));
+    project.write("../out/counting", list(&mut counting.iter().copied()));
+    project.write("../out/outages", list(&mut { outages }));
+    project.write("../out/flakes", list(&mut { flakes }));
+
+    let run = project.run(&["run", "--jobs=8", "--json"]).exits(1);
+
+    let ending = &run.events("run-finished")[0];
+    assert_eq!((&ending["tasksDone"], &ending["tasksGivenUp"]), (&json!(95), &json!(5)), "{ending}");
+    let numbers =
+        |script: &str| project.sh(script).split_whitespace().map(|it| it.parse().unwrap()).collect::<Vec<usize>>();
+    assert_eq!(numbers(r"sed -n 's/^- \[b\] Task //p' BACKLOG.md"), impossible);
+    assert_eq!(
+        numbers("sed -n 's/^Task //p' CHANGELOG | sort -n"),
+        Vec::from_iter((1..=100).filter(|it| !impossible.contains(it)))
+    );
+    assert_eq!(BTreeSet::from_iter(numbers("cut -s -d' ' -f2- counter")), BTreeSet::from_iter(counting));
+    assert!(!run.events("waiting").is_empty() && !run.events("gate-flaky").is_empty());
+    project.assert_every_commit_passes(TESTS);
+    assert_tidy(&project);
+}
