@@ -22,7 +22,10 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(before: &'a str, after: &'a str) -> Self {
-        let before = Backlog::parse(before);
+        Self::with_parsed(Backlog::parse(before), after)
+    }
+
+    pub fn with_parsed(before: Backlog<'a>, after: &'a str) -> Self {
         let after = Backlog::parse(after);
         let successors = vec![None; before.entries.len()];
         let is_added = vec![true; after.entries.len()];

@@ -30,20 +30,24 @@ impl Default for Document {
 
 impl Document {
     /// The error says why the bytes are not text.
-    pub fn decode(bytes: Vec<u8>) -> Result<Self, String> {
+    pub fn decode(mut bytes: Vec<u8>) -> Result<Self, String> {
         let (encoding, bom_length) = Encoding::for_bom(&bytes).unwrap_or((guess_encoding(&bytes), 0));
-        let body = &bytes[bom_length..];
         let text = if encoding == UTF_8 {
-            decode_lossless(body)
+            bytes.drain(..bom_length);
+            // Most files are their own text, and then a large one need not be copied.
+            match String::from_utf8(bytes) {
+                Ok(text) if !may_hold_escapes(text.as_bytes()) => text,
+                Ok(text) => decode_lossless(text.as_bytes()).into_owned(),
+                Err(error) => decode_lossless(error.as_bytes()).into_owned(),
+            }
         } else {
-            encoding
-                .decode_without_bom_handling_and_without_replacement(body)
-                .ok_or("it starts as UTF-16 but does not go on so")?
+            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[bom_length..]);
+            text.ok_or("it starts as UTF-16 but does not go on so")?.into_owned()
         };
-        if text.contains('\0') {
+        if memchr::memchr(0, text.as_bytes()).is_some() {
             return Err("it holds NUL bytes, so it is not text or it mixes encodings".into());
         }
-        Ok(Self { text: text.into_owned(), encoding, has_bom: bom_length > 0 })
+        Ok(Self { text, encoding, has_bom: bom_length > 0 })
     }
 
     /// Decodes an earlier version of a file. One that was missing or not text counts as empty.

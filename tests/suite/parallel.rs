@@ -25,7 +25,7 @@ fn jobs_run_at_once_in_workspaces_that_are_reused() {
     let started = project.run(&["run", "--json"]).exits(0).events("agent-started");
     assert_eq!(BTreeSet::from_iter(started.iter().filter_map(|event| event["worker"].as_u64())), [1, 2, 3, 4].into());
     assert_eq!((project.subjects().len(), project.status()), (12, String::new()));
-    assert!((4..=8).contains(&project.out("setups").lines().count()));
+    assert!((4..=12).contains(&project.out("setups").lines().count()));
     assert!(
         project.subjects()[11].starts_with("agentic-loop: task #12: ")
             && project.parked().is_empty()
@@ -154,9 +154,9 @@ fn a_worker_takes_its_next_task_while_the_last_is_gated_and_never_runs_two_agent
     let gate = "if ls Task_*; then until [ -e $OUT/go ]; do sleep 0.02; done; fi; test ! -e broken";
     let project = Project::new(&tasks(9), agent, json!({"gates": {"test": gate}}));
     let run = project.start(&["run", "--jobs=2", "--max-tasks=7", "--json"]);
-    until("each worker has a second task", || project.calls().len() >= 4);
+    until("each worker has three tasks", || project.calls().len() >= 6);
     std::thread::sleep(std::time::Duration::from_millis(1500));
-    assert_eq!(project.calls().len(), 4, "unlanded work has a bound");
+    assert_eq!(project.calls().len(), 6, "unlanded work has a bound");
     project.touch_out("go");
     let started = run.finish().exits(0).events("agent-started");
     assert_eq!(BTreeSet::from_iter(started.iter().filter_map(|event| event["worker"].as_u64())), [1, 2].into());

@@ -116,7 +116,10 @@ impl Bookkeeping {
         let document = self.read_file(path)?;
         if let Some(document) = &document {
             let tip = self.branch.tip().await?;
-            self.last_seen.borrow_mut().insert(path.to_owned(), (tip, document.text.clone()));
+            let mut last_seen = self.last_seen.borrow_mut();
+            let (seen_at, text) = last_seen.entry(path.to_owned()).or_default();
+            *seen_at = tip;
+            text.clone_from(&document.text);
         }
         Ok(document)
     }
@@ -147,35 +150,43 @@ impl Bookkeeping {
 
     /// Makes an edit in the user's tree, or rewrites the file if it has changed since. Returns what was done.
     pub async fn write(&self, edit: Edit, rewrite: Rewrite<'_>) -> Result<Edit> {
-        if self.write_if_unchanged(&edit).await? { Ok(edit) } else { self.write_afresh(&edit.path, rewrite).await }
+        let (edit, is_written) = self.swap(edit).await?;
+        if is_written { Ok(edit) } else { self.write_afresh(&edit.path, rewrite).await }
     }
 
     async fn write_afresh(&self, path: &str, rewrite: Rewrite<'_>) -> Result<Edit> {
         loop {
-            let edit = Edit::new(path, self.read_file(path)?, rewrite);
-            if self.write_if_unchanged(&edit).await? {
+            if let (edit, true) = self.swap(Edit::new(path, self.read_file(path)?, rewrite)).await? {
                 return Ok(edit);
             }
         }
     }
 
     /// Returns false, and writes nothing, if the file in the user's tree is no longer what the edit began with.
-    pub async fn write_if_unchanged(&self, edit: &Edit) -> Result<bool> {
+    pub async fn write_if_unchanged(&self, edit: Edit) -> Result<bool> {
+        Ok(self.swap(edit).await?.1)
+    }
+
+    /// The same, and it hands the edit back.
+    async fn swap(&self, edit: Edit) -> Result<(Edit, bool)> {
         let file = self.repository.git.file(&edit.path);
-        let Some(after) = edit.after.clone().filter(|_| edit.changes_something()) else {
+        if edit.after.is_none() || !edit.changes_something() {
             let is_unchanged = files::read_optional(&file)? == edit.before;
             if is_unchanged && edit.changes_something() {
                 files::remove(&file)?;
             }
-            return Ok(is_unchanged);
-        };
-        let before = edit.before.clone();
-        let swap = off_thread(move || files::replace_if_unchanged(&file, before.as_deref(), &after)).await?;
-        let Swap::Done(old) = swap else { return Ok(false) };
+            return Ok((edit, is_unchanged));
+        }
+        let (swap, edit) = off_thread(move || {
+            let after = edit.after.as_deref().unwrap_or_default();
+            (files::replace_if_unchanged(&file, edit.before.as_deref(), after), edit)
+        })
+        .await;
+        let Swap::Done(old) = swap? else { return Ok((edit, false)) };
         self.last_seen.borrow_mut().remove(&edit.path);
         self.replaced.borrow_mut().extend(old.map(|old| (edit.path.clone(), old)));
         self.carry_over_late_appends()?;
-        Ok(true)
+        Ok((edit, true))
     }
 
     fn read_file(&self, path: &str) -> Result<Option<Document>> {

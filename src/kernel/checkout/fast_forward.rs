@@ -212,7 +212,7 @@ async fn move_with_files(
     if !has_moved {
         take_back_files(&repository.git, &record, differences).await?;
         for edit in &written {
-            checkout.bookkeeping.write_if_unchanged(&edit.reversed()).await?;
+            checkout.bookkeeping.write_if_unchanged(edit.reversed()).await?;
         }
     }
     files::remove(&record_file(repository))?;

@@ -120,8 +120,7 @@ pub async fn has_worked_before(
     failure: &GateFailure,
 ) -> Result<bool> {
     let base = plan_for_base(runner, workspace, gates).await?.circumstances;
-    let passes = runner.knowledge.passes.borrow();
-    let has_passed_on_it = gates.iter().any(|gate| failure.is_of(gate) && passes.has_ever_passed(gate, &base));
+    let has_passed_on_it = runner.knowledge.passes.borrow().have_ever_passed(&failure.gates_needed(gates), &base);
     Ok(has_passed_on_it || has_passed_tonight(runner, failure))
 }
 
@@ -130,7 +129,7 @@ fn has_passed_tonight(runner: &GateRunner, failure: &GateFailure) -> bool {
         return runner.session().caches.borrow().has_setup_passed
             && runner.knowledge.reliability.borrow().has_any_passed();
     }
-    runner.knowledge.reliability.borrow().latest_pass(&(failure.gate.clone(), failure.entry.clone())).is_some()
+    runner.knowledge.reliability.borrow().has_passed(&(failure.gate.clone(), failure.entry.clone()))
 }
 
 /// Runs `step` on the tip of the branch, with the work on the shelf, and undoes what its gates changed.

@@ -67,14 +67,9 @@ pub fn after_run(facts: RunFacts) -> Option<Rerun> {
 #[derive(Clone, Copy, Debug)]
 pub struct ParentRecord {
     pub has_ever_passed: bool,
-    pub has_passed_tonight: bool,
     pub has_failed_since: bool,
     /// Whether it can be gated without moving the work aside.
     pub can_run_beside_the_work: bool,
-    /// Whether no other tree has been red in the work's checkout since it was last green.
-    pub was_checkout_sound: bool,
-    /// Whether the gate has passed on another tree, in a run that began after the work had failed.
-    pub has_gate_passed_elsewhere: bool,
 }
 
 /// It is `None` if the parent must be gated.
@@ -85,12 +80,7 @@ pub fn of_parent(record: ParentRecord) -> Option<ParentVerdict> {
     if record.has_failed_since {
         return Some(ParentVerdict::Red);
     }
-    if !record.can_run_beside_the_work {
-        return Some(ParentVerdict::GreenEarlier);
-    }
-    // The tree, the place and the surroundings are each known to be good, so a run would tell nothing new.
-    let is_vouched_for = record.has_passed_tonight && record.was_checkout_sound && record.has_gate_passed_elsewhere;
-    is_vouched_for.then_some(ParentVerdict::Green)
+    (!record.can_run_beside_the_work).then_some(ParentVerdict::GreenEarlier)
 }
 
 /// What was seen of the branch without the task's work.
@@ -215,20 +205,10 @@ mod tests {
     }
 
     #[test]
-    fn a_parent_is_spared_its_run_only_when_tree_place_and_surroundings_are_all_known_to_be_good() {
-        let good = ParentRecord {
-            has_ever_passed: true,
-            has_passed_tonight: true,
-            has_failed_since: false,
-            can_run_beside_the_work: true,
-            was_checkout_sound: true,
-            has_gate_passed_elsewhere: true,
-        };
+    fn a_parent_that_has_passed_before_must_pass_again() {
+        let good = ParentRecord { has_ever_passed: true, has_failed_since: false, can_run_beside_the_work: true };
         for (record, expected) in [
-            (good, Some(ParentVerdict::Green)),
-            (ParentRecord { has_passed_tonight: false, ..good }, None),
-            (ParentRecord { was_checkout_sound: false, ..good }, None),
-            (ParentRecord { has_gate_passed_elsewhere: false, ..good }, None),
+            (good, None),
             (ParentRecord { has_failed_since: true, ..good }, Some(ParentVerdict::Red)),
             (ParentRecord { has_ever_passed: false, ..good }, Some(ParentVerdict::Unknown)),
             (ParentRecord { can_run_beside_the_work: false, ..good }, Some(ParentVerdict::GreenEarlier)),

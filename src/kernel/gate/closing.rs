@@ -118,8 +118,7 @@ async fn has_start_turned_red(runner: &GateRunner, gates: &[Gate]) -> Result<boo
     let Some(start) = runner.session().ledger().base.clone() else { return Ok(false) };
     let request = Request { gates, cache: CachePolicy::Never, subject: GateSubject::Parent };
     let circumstances = runner.plan_for_commit(&start, &request).await?.circumstances;
-    let has_passed = |gate: &Gate| runner.knowledge.passes.borrow().has_ever_passed(gate, &circumstances);
-    if !gates.iter().all(|gate| gate.is_advisory || has_passed(gate)) {
+    if !runner.knowledge.passes.borrow().have_ever_passed(gates, &circumstances) {
         return Ok(false);
     }
     runner.slots.start_afresh();

@@ -8,11 +8,10 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::blame::{self, Rerun, RunFacts};
+use super::blame::{self, ParentRecord, Rerun, RunFacts};
 use super::execution::Verdict;
 use super::passes::CachePolicy;
 use super::runner::{GateRunner, Placement, Plan, Request};
@@ -37,10 +36,13 @@ pub async fn judge(
         return Ok(Verdict::default());
     }
     let lease = runner.slots.lease(&plan.circumstances.tree).await?;
-    let mut inquiry = Inquiry { runner, workspace, plan, first_failure: None };
+    let mut inquiry = Inquiry { runner, workspace, plan };
     let (mut verdict, lease) = inquiry.run_until_believed(lease).await?;
     if let Some(failure) = verdict.failure.clone() {
         verdict = inquiry.compare_with_parent(lease, verdict, failure).await?;
+        if runner.placement() == Placement::GateCheckout {
+            reconcile::after_absence(inquiry.workspace, tree).await?;
+        }
     }
     if verdict.failure.is_some() {
         runner.knowledge.passes.borrow_mut().note_blamed(&inquiry.plan.due, &inquiry.plan.circumstances);
@@ -52,8 +54,6 @@ struct Inquiry<'a> {
     runner: &'a GateRunner,
     workspace: &'a mut Workspace,
     plan: Plan,
-    /// When the work was first seen to be red.
-    first_failure: Option<Instant>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -102,7 +102,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    fn take_in(&mut self, verdict: &Verdict, facts: &mut RunFacts) {
+    fn take_in(&self, verdict: &Verdict, facts: &mut RunFacts) {
         let reliability = self.runner.knowledge.reliability.borrow();
         facts.has_passed_before |= facts.has_passed;
         facts.has_passed = verdict.failure.is_none();
@@ -111,7 +111,6 @@ impl<'a> Inquiry<'a> {
         if let Some(failure) = &verdict.failure {
             facts.failures += 1;
             facts.is_flaky = reliability.is_flaky(&(failure.gate.clone(), failure.entry.clone()));
-            self.first_failure.get_or_insert_with(Instant::now);
         }
     }
 
@@ -137,7 +136,7 @@ impl<'a> Inquiry<'a> {
         let gates = failure.gates_needed(&self.plan.due);
         let request = Request { gates: &gates, cache: CachePolicy::Never, subject: GateSubject::Parent };
         let parent = runner.plan(self.workspace, &base.tree(), &request).await?;
-        if let Some(known) = self.known_of_parent(&lease, &parent, &failure) {
+        if let Some(known) = self.known_of_parent(&parent) {
             return Ok(with_parent(red, known));
         }
         let scope = self.workspace.scope();
@@ -167,19 +166,12 @@ impl<'a> Inquiry<'a> {
     }
 
     /// What can be said of the parent without gating it. It is `None` if only a run would tell.
-    fn known_of_parent(&self, lease: &Lease<'_>, parent: &Plan, failure: &GateFailure) -> Option<ParentVerdict> {
+    fn known_of_parent(&self, parent: &Plan) -> Option<ParentVerdict> {
         let passes = self.runner.knowledge.passes.borrow();
-        let mut binding = parent.due.iter().filter(|gate| !gate.is_advisory);
-        let gate = (failure.gate.clone(), failure.entry.clone());
-        blame::of_parent(blame::ParentRecord {
-            has_ever_passed: binding.clone().all(|gate| passes.has_ever_passed(gate, &parent.circumstances)),
-            has_passed_tonight: binding
-                .all(|gate| passes.has_passed(gate, &parent.circumstances, CachePolicy::ThisProcess)),
+        blame::of_parent(ParentRecord {
+            has_ever_passed: passes.have_ever_passed(&parent.due, &parent.circumstances),
             has_failed_since: passes.failures(&parent.due, &parent.circumstances).is_some(),
             can_run_beside_the_work: self.runner.placement() == Placement::GateCheckout,
-            was_checkout_sound: lease.slot.red_trees.iter().all(|tree| *tree == self.plan.circumstances.tree),
-            has_gate_passed_elsewhere: self.runner.knowledge.reliability.borrow().latest_pass(&gate)
-                > self.first_failure,
         })
     }
 }

@@ -27,7 +27,6 @@ impl Knowledge {
     pub fn record<'a>(&self, circumstances: &Circumstances, gates: &'a [Gate], verdict: &Verdict) -> Vec<&'a Gate> {
         let mut passes = self.passes.borrow_mut();
         let mut reliability = self.reliability.borrow_mut();
-        let began = verdict.began.unwrap_or_else(Instant::now);
         let mut flaky = Vec::new();
         for (gate, run) in gates.iter().zip(&verdict.runs) {
             if !run.passed {
@@ -35,13 +34,13 @@ impl Knowledge {
                 continue;
             }
             let name = (gate.name.clone(), gate.entry.clone());
-            reliability.note_pass(name.clone(), began);
+            reliability.note_pass(name.clone());
             if let Some(failures) = passes.record_pass(gate, circumstances) {
                 reliability.note_recovery(name, failures.has_failed_alone, !verdict.had_company);
                 flaky.push(gate);
             }
         }
-        if verdict.failure.is_none() {
+        if let (None, Some(began)) = (&verdict.failure, verdict.began) {
             reliability.note_green_run(began..Instant::now());
         }
         flaky

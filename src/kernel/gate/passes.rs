@@ -49,13 +49,15 @@ impl PassCache {
         Self { passes: Passes::load(store), failures: HashMap::new(), lapsed: HashSet::new() }
     }
 
-    pub fn has_passed(&self, gate: &Gate, circumstances: &Circumstances, policy: CachePolicy) -> bool {
+    fn has_passed(&self, gate: &Gate, circumstances: &Circumstances, policy: CachePolicy) -> bool {
         policy != CachePolicy::Never
             && self.passes.contains(&key(gate, circumstances), policy == CachePolicy::ThisProcess)
     }
 
-    pub fn has_ever_passed(&self, gate: &Gate, circumstances: &Circumstances) -> bool {
-        self.has_passed(gate, circumstances, CachePolicy::Any) || self.lapsed.contains(&key(gate, circumstances))
+    /// Whether each binding gate has passed on this tree at some time.
+    pub fn have_ever_passed(&self, gates: &[Gate], circumstances: &Circumstances) -> bool {
+        let mut keys = gates.iter().filter(|gate| !gate.is_advisory).map(|gate| key(gate, circumstances));
+        keys.all(|key| self.passes.contains(&key, false) || self.lapsed.contains(&key))
     }
 
     /// The record of the first of these gates that has failed, and has not passed since. Advisory ones do not count.

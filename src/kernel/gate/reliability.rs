@@ -1,6 +1,6 @@
 //! What this process has learned about the gates themselves: which are flaky, and whether they can run side by side.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -20,16 +20,15 @@ pub(super) struct Reliability {
     collisions: u32,
     /// How many trees failed alone, and then passed.
     lone_flakes: u32,
-    /// When the newest run began in which each gate passed.
-    latest_passes: HashMap<GateName, Instant>,
+    /// The gates that have passed on any tree.
+    passed: HashSet<GateName>,
     last_green_run: Option<Range<Instant>>,
     can_coexist: bool,
 }
 
 impl Reliability {
-    pub fn note_pass(&mut self, gate: GateName, began: Instant) {
-        let latest = self.latest_passes.entry(gate).or_insert(began);
-        *latest = began.max(*latest);
+    pub fn note_pass(&mut self, gate: GateName) {
+        self.passed.insert(gate);
     }
 
     /// Two green runs that shared most of their time show that the gates do not get in each other's way.
@@ -60,11 +59,11 @@ impl Reliability {
     }
 
     pub fn has_any_passed(&self) -> bool {
-        !self.latest_passes.is_empty()
+        !self.passed.is_empty()
     }
 
-    pub fn latest_pass(&self, gate: &GateName) -> Option<Instant> {
-        self.latest_passes.get(gate).copied()
+    pub fn has_passed(&self, gate: &GateName) -> bool {
+        self.passed.contains(gate)
     }
 
     /// How many trees should be gated at once. The first collision may be chance, and each further one halves it.

@@ -207,7 +207,12 @@ impl GateRunner {
             return self.timed(in_workspace(workspace, plan, lease.slot.number, called_off)).await;
         }
         let candidate = candidate_of(workspace, &plan.tree, plan.subject).await?;
-        self.timed(self.in_gate_checkout(&mut lease.slot, &candidate, plan, called_off)).await
+        let verdict = self.timed(self.in_gate_checkout(&mut lease.slot, &candidate, plan, called_off)).await?;
+        let Some(verdict) = verdict else { return Ok(None) };
+        let rewrites = lease.slot.rewrites(&candidate, verdict.failure.is_none());
+        let (rewrites, absence) = tokio::join!(rewrites, reconcile::after_absence(workspace, &plan.tree));
+        absence?;
+        Ok(Some(Verdict { rewrites: rewrites?, ..verdict }))
     }
 
     pub(super) async fn run_on_commit(
@@ -261,16 +266,8 @@ impl GateRunner {
         }
         let folder = checkout.folder(candidate);
         let verdict = unless(called_off, folder.run_gates(self.session(), &plan.due)).await;
-        let Some(mut verdict) = verdict.transpose()? else {
-            slot.red_trees.push(key.clone());
-            return Ok(None);
-        };
-        verdict.rewrites = checkout.rewrites(candidate, verdict.failure.is_none()).await?;
+        let Some(verdict) = verdict.transpose()? else { return Ok(None) };
         slot.built_from = plan.is_whole.then(|| key.clone());
-        match verdict.failure {
-            Some(_) => slot.red_trees.push(key.clone()),
-            None => slot.red_trees.clear(),
-        }
         Ok(Some(verdict))
     }
 
@@ -312,7 +309,6 @@ async fn candidate_of(workspace: &mut Workspace, tree: &TreeId, subject: GateSub
 
 /// Brings into the workspace what the gates rewrote in a gate checkout, where nobody else has changed it meanwhile.
 async fn take_rewrites(workspace: &mut Workspace, tree: &TreeId, verdict: &Verdict) -> Result<()> {
-    reconcile::after_absence(workspace, tree).await?;
     if verdict.failure.is_some() || verdict.rewrites.is_empty() {
         return Ok(());
     }

@@ -32,8 +32,6 @@ pub(super) struct Slot {
     checkout: Option<GateCheckout>,
     /// The tree on which all the project's gates last ran here, and so the tree of what they have built.
     pub built_from: Option<TreeKey>,
-    /// The trees that were red or called off here since the last green one. Any of them may have broken the caches.
-    pub red_trees: Vec<TreeKey>,
 }
 
 pub(super) struct Slots {
@@ -130,6 +128,14 @@ impl Slot {
         }
     }
 
+    /// What the gates did to tracked files. With `is_wanted`, the user's repository gets the new versions.
+    pub async fn rewrites(&self, candidate: &Candidate, is_wanted: bool) -> Result<Vec<Difference>> {
+        match &self.checkout {
+            Some(checkout) => checkout.rewrites(candidate, is_wanted).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// The slot's checkout, with exactly the candidate's tracked files.
     pub async fn load(&mut self, user: &Rc<UserCheckout>, candidate: &Candidate) -> Result<&mut GateCheckout> {
         if let Some(checkout) = self.checkout.take() {
@@ -186,8 +192,7 @@ impl GateCheckout {
         }
     }
 
-    /// What the gates did to tracked files. With `is_wanted`, the user's repository gets the new versions.
-    pub async fn rewrites(&self, candidate: &Candidate, is_wanted: bool) -> Result<Vec<Difference>> {
+    async fn rewrites(&self, candidate: &Candidate, is_wanted: bool) -> Result<Vec<Difference>> {
         let git = self.git();
         // A gate that has wrecked its checkout, or made commits, has nothing to give to the work.
         let Ok(status) = git.status_of_tracked().await else { return Ok(Vec::new()) };

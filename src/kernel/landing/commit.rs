@@ -135,7 +135,7 @@ impl<'a> Committer<'a> {
                 // A change that no further attempt takes along may be a task that the user added while the hook ran.
                 let present = hooked.iter().find(|it| is_tried_again && it.path == edit.path).unwrap_or(edit);
                 let back = Edit { before: present.after.clone(), ..edit.reversed() };
-                workspace.checkout.bookkeeping.write_if_unchanged(&back).await?;
+                workspace.checkout.bookkeeping.write_if_unchanged(back).await?;
             }
         }
         self.hooked.extend(hooked);

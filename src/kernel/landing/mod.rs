@@ -12,6 +12,8 @@ mod spacing;
 mod speculation;
 mod window;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -22,7 +24,8 @@ use self::conflict::Conflicts;
 use self::message::Message;
 use self::publishing::Published;
 use self::queue::MergeQueue;
-use self::speculation::Front;
+use self::speculation::{Front, Speculation};
+use self::window::WorkKind;
 use super::checkout::bookkeeping::Rewrite;
 use super::checkout::fast_forward::Moved;
 use super::checkout::remote::OnRefusal;
@@ -81,12 +84,14 @@ pub struct Lander {
     runner: Rc<GateRunner>,
     queue: MergeQueue,
     conflicts: Conflicts,
+    /// The steps of the work that the gates have sent back.
+    were_red: RefCell<HashSet<String>>,
 }
 
 impl Lander {
     pub fn new(runner: Rc<GateRunner>) -> Self {
         let queue = MergeQueue::new(runner.session().settings.parallel.slots);
-        Self { runner, queue, conflicts: Conflicts::default() }
+        Self { runner, queue, conflicts: Conflicts::default(), were_red: RefCell::default() }
     }
 
     /// How many tasks may be in hand at once, by how often their conflicts have needed a fixer.
@@ -157,9 +162,16 @@ impl Lander {
             return Ok(rejected(Rejection::Conflict("the branch has moved".into())));
         }
         workspace.seat.leave();
-        let ticket = match speculation::reach_front(&self.queue, &self.runner, workspace, gates).await? {
+        let step = workspace.assignment.step.clone();
+        let kind = if self.were_red.borrow_mut().remove(&step) { WorkKind::Repaired } else { WorkKind::New };
+        let ticket = match Speculation::new(&self.queue, &self.runner, workspace, gates, kind).reach_front().await? {
             Front::Reached(ticket) => ticket,
-            Front::Rejected(rejection) => return Ok(rejected(rejection)),
+            Front::Rejected(rejection) => {
+                if let Rejection::Red(_) = rejection {
+                    self.were_red.borrow_mut().insert(step);
+                }
+                return Ok(rejected(rejection));
+            }
         };
         // The pass is remembered, so this runs the gates again only if they have rewritten something.
         let judged = match self.check(workspace, gates).await? {

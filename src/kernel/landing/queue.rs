@@ -108,7 +108,7 @@ impl Ticket<'_> {
     pub fn landed(self) {
         tracing::debug!(ticket = ?self.number, "landed");
         self.queue.order.borrow_mut().land(self.number);
-        self.queue.window.borrow_mut().note_landing();
+        self.queue.window.borrow_mut().grow();
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 use crate::kernel::workspace::seat::Seat;
 
 /// How many tasks a worker may have that have not landed. Each needs a workspace, and is built on an older tip.
-const MOST_IN_HAND: usize = 2;
+const MOST_IN_HAND: usize = 3;
 
 struct Worker {
     seat: Seat,

@@ -116,16 +116,17 @@ pub(super) fn was_closed_by_the_user(run: &Run, workspace: &Workspace) -> bool {
 }
 
 /// Reads the claim, and restores a damaged backlog. After an interruption the user may have edited the
-/// file too, so then only the task's own entry is read.
+/// file too, so then only the task's own entry is read. `parsed` is the backlog of `before`.
 pub(super) async fn read_report(
     run: &Run,
     workspace: &mut Workspace,
     before: &Document,
+    parsed: Backlog<'_>,
     call_end: CallEnd,
 ) -> Result<Report> {
     let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
     let after = read(&workspace.git.file(run.backlog_path()));
-    let comparison = Comparison::new(&before.text, after.as_ref().map_or("", |after| &after.text));
+    let comparison = Comparison::with_parsed(parsed, after.as_ref().map_or("", |after| &after.text));
     let own = comparison.before.find(workspace.task());
     let change = BacklogChange { before, after: after.as_ref(), comparison: &comparison, own };
     if change.is_damage(has_changes, call_end) {

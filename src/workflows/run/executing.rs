@@ -45,7 +45,7 @@ pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job)
         }
     }
     let outcome = called?;
-    job.report = claim::read_report(run, workspace, &before, CallEnd::Finished).await?;
+    job.report = claim::read_report(run, workspace, &before, backlog, CallEnd::Finished).await?;
     classify_claim(run, workspace, job, Some(outcome)).await
 }
 
@@ -54,7 +54,8 @@ pub(super) async fn resume(run: &Run, workspace: &mut Workspace, job: &mut Job) 
     let Some(before) = claim::read(&workspace.assignment.attachment(workspace.session().store())) else {
         return Ok(Next::Go(Stage::Execute));
     };
-    job.report = claim::read_report(run, workspace, &before, CallEnd::Interrupted).await?;
+    job.report =
+        claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Interrupted).await?;
     classify_claim(run, workspace, job, None).await
 }
 

@@ -7,6 +7,7 @@ use super::alike::LONGEST_ROW;
 use super::claim::{self, CallEnd, Undo};
 use super::task::{self, Job};
 use super::{Run, baseline, matrix, prompts};
+use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip_start, counted};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
@@ -139,7 +140,7 @@ pub(super) async fn call_fixer(run: &Run, workspace: &mut Workspace, fault: &Fau
         claim::undo_marks(run, workspace, Undo::AllEntries).await?;
     } else {
         // Reading the report restores a damaged backlog. A fixer's claim counts for nothing.
-        claim::read_report(run, workspace, &before, CallEnd::Finished).await?;
+        claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Finished).await?;
     }
     // The gates judge what is there, whether or not the fixer ended with a reply.
     Ok(called?.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default())
