@@ -100,7 +100,7 @@ fn a_task_that_breaks_what_is_installed_costs_only_itself() {
         project.prepare("echo node_modules >.gitignore");
         project.run(&["run", mode]).exits(1).says("gave up on 1 task");
         assert_eq!(project.sh("ls *.txt | xargs"), "Task_2.txt Task_3.txt Task_4.txt Task_5.txt");
-        assert_eq!(count(&project, "fixer"), count(&project, "fixer Task 1"));
+        assert_eq!(count(&project, "fixer"), 1);
     }
 }
 

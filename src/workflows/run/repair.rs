@@ -47,8 +47,11 @@ pub(super) fn most_repairs(run: &Run) -> u32 {
 /// Counts a repair, unless they are used up or the last one changed nothing.
 pub(super) async fn may_repair(run: &Run, workspace: &mut Workspace, job: &mut Job, summary: &str) -> Result<bool> {
     let failure = Some(format!("{summary} on {}", snapshot::key(workspace).await?));
+    // The work may have been merged onto a newer tip since, which makes it another tree but no better.
+    let fails_as_before = job.last_failure.as_ref().is_some_and(|last| last.starts_with(&format!("{summary} on ")));
+    let is_idle = job.last_failure == failure || (job.was_fixer_idle && fails_as_before);
     let policy = RepairPolicy { most_repairs: most_repairs(run) as usize, most_idle_repairs: Some(1) };
-    if policy.decide(job.repairs as usize, u32::from(job.last_failure == failure)) != RepairDecision::Repair {
+    if policy.decide(job.repairs as usize, is_idle.into()) != RepairDecision::Repair {
         return Ok(false);
     }
     job.repairs += 1;

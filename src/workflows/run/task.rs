@@ -18,7 +18,7 @@ use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::reconcile::has_work;
-use crate::kernel::workspace::{Workspace, rollback};
+use crate::kernel::workspace::{Workspace, rollback, snapshot};
 
 /// From the second conflict on, a task is resolved with the queue to itself, so only other machines can cause more.
 const MOST_CONFLICTS: u32 = 8;
@@ -64,6 +64,8 @@ pub(super) struct Job {
     pub last_failure: Option<String>,
     /// The end of the fixer's last reply, which may say what a person must do.
     pub fixers_reply: String,
+    /// Whether the last repair left the files as they were.
+    pub was_fixer_idle: bool,
 }
 
 impl Job {
@@ -103,7 +105,9 @@ pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Resu
             Stage::Review => repair::review(run, workspace, &mut job).await.map(Next::Go)?,
             Stage::Land => land(run, workspace, &mut job).await?,
             Stage::Repair(fault) => {
+                let before = snapshot::key(workspace).await?;
                 job.fixers_reply = repair::call_fixer(run, workspace, &fault, job.repairs).await?;
+                job.was_fixer_idle = snapshot::key(workspace).await? == before;
                 Next::Go(first_check(run))
             }
             Stage::Park(reason) => {
