@@ -136,6 +136,8 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
             "build": gates.build,
             "test": gates.test,
             "quality": gates.quality,
+            // Nobody has seen this linter pass yet.
+            "qualityAdvisesIfRed": gates.quality.is_some().then_some(true),
             "timeoutSeconds": detect::GATE_TIMEOUT_SECONDS,
         })),
         "verify": {"enabled": true},

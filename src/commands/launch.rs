@@ -140,6 +140,7 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         engine: settings.agents.engine,
         resumed: session.is_resumed,
         verify: settings.verify.enabled,
+        has_no_gates: settings.checks.is_empty(),
         jobs: settings.parallel.jobs,
         max_cost_usd: settings.budget.cost_usd,
         log,

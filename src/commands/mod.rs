@@ -21,4 +21,5 @@ mod status;
 mod trust;
 mod walk;
 mod watch;
+mod watch_words;
 mod which;

@@ -2,40 +2,50 @@
 
 use std::ffi::OsString;
 
-/// These flags of `run` were parameters of the PowerShell module.
-const FLAGS: [&str; 10] = [
-    "engine",
-    "config",
-    "max-iterations",
-    "build-config",
-    "dry-run",
-    "skip-build",
-    "skip-tests",
-    "skip-quality",
-    "planner-only",
-    "executor-only",
+/// The module's parameters, in lower case, and the flags of `run` that they stand for.
+const PARAMETERS: [(&str, &str); 13] = [
+    ("engine", "engine"),
+    ("config", "config"),
+    ("configpath", "config"),
+    ("reporoot", "repo-root"),
+    ("maxiterations", "max-iterations"),
+    ("buildconfig", "build-config"),
+    ("buildconfigs", "build-config"),
+    ("dryrun", "dry-run"),
+    ("skipbuild", "skip-build"),
+    ("skiptests", "skip-tests"),
+    ("skipquality", "skip-quality"),
+    ("planneronly", "planner-only"),
+    ("executoronly", "executor-only"),
 ];
+/// Wrapper scripts pass these on even when they have no value for them, and an empty value means "not given".
+const MAY_BE_EMPTY: [&str; 4] = ["--engine", "--config", "--repo-root", "--build-config"];
 
 /// Turns `-DryRun`, `-MaxIterations:3` and `-SkipBuild:$false` into the flags that clap knows.
 pub fn respell_flags(arguments: Vec<OsString>) -> Vec<OsString> {
     if !arguments.iter().any(|argument| argument == "run") {
         return arguments;
     }
-    arguments.into_iter().filter_map(respell).collect()
+    let mut respelt: Vec<OsString> = Vec::new();
+    for argument in arguments.into_iter().filter_map(respell) {
+        if argument.is_empty() && respelt.last().is_some_and(|flag| MAY_BE_EMPTY.iter().any(|known| flag == known)) {
+            respelt.pop();
+        } else {
+            respelt.push(argument);
+        }
+    }
+    respelt
 }
 
-/// Returns `None` for a switch that is turned off. An argument that is not one of `FLAGS` stays as it is.
+/// Returns `None` for a switch that is turned off or a value that is empty. Other arguments stay as they are.
 fn respell(argument: OsString) -> Option<OsString> {
     let written = argument.to_str().and_then(|text| text.strip_prefix('-')).unwrap_or_default();
-    let (name, value) = match written.split_once(':') {
-        Some((name, value)) => (name, Some(value)),
-        None => (written, None),
+    let (name, value) = written.split_once(':').unwrap_or((written, "$true"));
+    let Some((_, flag)) = PARAMETERS.iter().find(|(parameter, _)| parameter.eq_ignore_ascii_case(name)) else {
+        return Some(argument);
     };
-    let name = name.to_ascii_lowercase().replace("buildconfigs", "buildconfig");
-    let Some(flag) = FLAGS.iter().find(|flag| flag.replace('-', "") == name) else { return Some(argument) };
-    let value = value.unwrap_or("$true");
     match value.trim_start_matches('$').to_ascii_lowercase().as_str() {
-        "false" => None,
+        "false" | "" => None,
         "true" => Some(format!("--{flag}").into()),
         _ => Some(format!("--{flag}={value}").into()),
     }

@@ -132,9 +132,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     if mode != Mode::PlannerOnly {
         schedule::refuse_cycle(&path, &backlog)?;
     }
-    if let Some(advice) = backlog.stray_advice() {
-        settings.warnings.push(format!("{path}: {advice}"));
-    }
+    settings.warnings.extend(backlog.warnings().iter().map(|warning| format!("{path}: {warning}")));
     if settings.checks.is_empty() && mode != Mode::PlannerOnly {
         settings.warnings.push(
             "nothing is being checked: no build, test or quality command is set or left to run (see `gates`)".into(),

@@ -95,6 +95,7 @@ fn agent_command(repository: &Repository, settings: &Settings, role: Role) -> Re
         role,
         access,
         model: choice.model.as_deref(),
+        effort: choice.effort.as_deref(),
         options: settings.agents.options(choice.engine),
         directory: &settings.root,
         backlog: &settings.backlog.path,

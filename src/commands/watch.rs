@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::consent;
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
+use super::watch_words::{self, Control, Wish};
+use super::which::Which;
+use super::{consent, control, status};
 use crate::config::Settings;
 use crate::formats::duration;
 use crate::formats::secrets::Secrets;
@@ -27,6 +29,7 @@ Examples:
   agentic-loop watch \"Check CI on this branch and fix what fails\"   the agent chooses each wake-up
   agentic-loop watch \"Tell me when the import has finished\" 10m     a pass every ten minutes
   agentic-loop watch --auto \"Bring the linter's warnings to zero\"   the agent chooses its own steps
+  agentic-loop watch stop                                           also status, pause and resume, with or without an id
 
 A loop ends after 6 hours by the wall clock unless --max-duration says otherwise, and always after 25 hours.";
 
@@ -34,11 +37,9 @@ A loop ends after 6 hours by the wall clock unless --max-duration says otherwise
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// What each pass should do, in quotes
-    task: String,
-    /// The time between passes, from 1s to 24h [default: the agent chooses]
-    #[arg(value_parser = parse_interval)]
-    interval: Option<Duration>,
+    /// What each pass should do, and then the time between passes, from 1s to 24h [default: the agent chooses]
+    #[arg(required = true, value_name = "TASK")]
+    words: Vec<String>,
     /// Take TASK as an objective, and let the agent choose its steps; needs `trust` and a terminal
     #[arg(long)]
     auto: bool,
@@ -48,31 +49,43 @@ pub struct Args {
     /// Stop after this many passes; 0 is unlimited
     #[arg(long, value_name = "N", default_value_t = watch::DEFAULT_ITERATIONS)]
     max_iterations: u64,
+    /// Stop once this share of the model's context window is in use
+    #[arg(long, value_name = "PERCENT", default_value_t = watch::DEFAULT_CONTEXT_CAP, value_parser = parse_percent)]
+    context_cap: u8,
     #[command(flatten)]
     limits: Limits,
 }
 
-fn parse_interval(text: &str) -> Result<Duration, String> {
-    let interval =
-        duration::parse(text).map_err(|problem| format!("{problem}. A task of several words needs quotes"))?;
-    let is_in_range = (Duration::from_secs(1)..=Duration::from_hours(24)).contains(&interval);
-    if !is_in_range {
-        return Err("an interval must be from 1s to 24h".into());
-    }
-    Ok(interval)
+fn parse_percent(text: &str) -> Result<u8, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent.filter(|percent| (1..=100).contains(percent)).ok_or("write a whole number from 1 to 100")
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
-    if args.task.trim().is_empty() {
-        return Err(Halt::bad_input("the task is empty")
-            .hint("say what to do: agentic-loop watch \"Check CI\"")
-            .into());
+    match watch_words::read(&args.words)? {
+        Wish::Task(task, interval) => start(common, args, task, interval).await,
+        Wish::Control(..) if args.limits.dry_run => {
+            Err(Halt::bad_input("--dry-run is for a task, not a command").into())
+        }
+        Wish::Control(command, id) => {
+            let which = Which { id, workflow: Some(Workflow::Watch) };
+            match command {
+                Control::Status => status::run(common, &which).await,
+                Control::Pause => control::pause(common, &which).await,
+                Control::Resume => control::resume(common, &which).await,
+                Control::Stop => control::stop(common, &which).await,
+            }
+        }
     }
+}
+
+async fn start(common: &Common, args: Args, task: String, interval: Option<Duration>) -> Result<u8> {
     let overrides = common.overrides(&args.limits)?;
     let (repository, mut settings) = common.project(&overrides).await?;
     let order = Order {
-        task: args.task.trim().to_owned(),
-        interval: args.interval,
+        task,
+        interval,
+        context_cap: args.context_cap,
         is_autonomous: args.auto,
         ultracode: args.ultracode,
         max_iterations: args.max_iterations,
@@ -204,6 +217,7 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
             "auto": order.is_autonomous,
             "ultracode": order.ultracode,
             "maxIterations": order.max_iterations,
+            "contextCap": order.context_cap,
             "maxDurationSeconds": longest.as_secs(),
             "guard": is_guarded && obstacle.is_none(),
         });
@@ -225,7 +239,14 @@ fn preview(common: &Common, settings: &Settings, order: &Order) {
         (task_label, task),
         ("Agent", format!("{}, {}", choice.engine, choice.model.as_deref().unwrap_or("its default model"))),
         ("Cadence", cadence),
-        ("Caps", format!("{iterations} iterations, {}, 90% of the context window", duration::words(longest))),
+        (
+            "Caps",
+            format!(
+                "{iterations} iterations, {}, {}% of the context window",
+                duration::words(longest),
+                order.context_cap
+            ),
+        ),
         ("Guard", guard),
     ];
     for (label, text) in rows {

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::status::row;
 use crate::model::halt::Halt;
+use crate::model::workflow::Workflow;
 use crate::store::Store;
 use crate::store::runs::RunSummary;
 
@@ -11,12 +12,16 @@ use crate::store::runs::RunSummary;
 pub struct Which {
     /// A run's id, or enough of its start or end
     pub id: Option<String>,
+    /// When it is set, the runs of other workflows do not count.
+    #[arg(skip)]
+    pub workflow: Option<Workflow>,
 }
 
 impl Which {
     /// Returns the runs that match the id, newest first. An id that matches none is an error.
     pub fn runs(&self, store: &Store) -> Result<Vec<RunSummary>> {
         let mut runs = store.runs()?;
+        runs.retain(|run| self.workflow.is_none_or(|workflow| run.checkpoint.workflow == workflow));
         if let Some(id) = &self.id {
             runs.retain(|run| run.folder.id.starts_with(id) || run.folder.id.ends_with(id));
             if runs.is_empty() {

@@ -23,6 +23,7 @@ const CLI_DEFAULT: &str = "default";
 pub struct Choice {
     pub engine: EngineKind,
     pub model: Option<String>,
+    pub effort: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,6 +94,11 @@ impl Agents {
             error_patterns: error_patterns(file, source)?,
         };
         agents.roles = Role::ALL.map(|role| (role, agents.choose(role, &file.roles, overrides))).into();
+        let lacks_model = |choice: &Choice| choice.engine == EngineKind::Opencode && choice.model.is_none();
+        if let Some((role, _)) = agents.roles.iter().find(|(_, choice)| choice.effort.is_some() && lacks_model(choice))
+        {
+            source.warn(format!("opencode 2 takes an effort only with a model, and the {role} has none"));
+        }
         if agents.engines_for(&Role::ALL).contains(&EngineKind::Command) && file.engines.command.argv.is_empty() {
             let fix = "name the program, as in \"argv\": [\"my-agent\"]";
             return Err(source.wrong("engines.command.argv", "is not set", fix));
@@ -117,18 +123,20 @@ impl Agents {
         let engine = own.engine.or(inherited.engine).unwrap_or(self.engine);
         // A model belongs to one engine, so it carries over only to a role on that engine.
         let from_environment = overrides.models.get(role.tier()).clone().filter(|_| engine == self.engine);
-        let inherited_model = filled(&inherited.model).filter(|_| inherited.engine.unwrap_or(self.engine) == engine);
+        let inherits = inherited.engine.unwrap_or(self.engine) == engine;
+        let inherited_model = filled(&inherited.model).filter(|_| inherits);
         // The environment names the planner's and the executor's model. For other roles it is only a fallback.
         let stated = match role {
             Role::Planner | Role::Executor => from_environment.or(filled(&own.model)),
             _ => filled(&own.model).or(from_environment).or(inherited_model),
         };
-        self.with_model(engine, role.tier(), stated)
+        let effort = filled(&own.effort).or(filled(&inherited.effort).filter(|_| inherits));
+        Choice { effort, ..self.with_model(engine, role.tier(), stated) }
     }
 
     fn with_model(&self, engine: EngineKind, tier: Tier, stated: Option<String>) -> Choice {
         let model = stated.or_else(|| self.options(engine).models.get(tier).clone());
-        Choice { engine, model: model.filter(|model| model != CLI_DEFAULT) }
+        Choice { engine, model: model.filter(|model| model != CLI_DEFAULT), effort: None }
     }
 
     pub fn options(&self, engine: EngineKind) -> &EngineOptions {

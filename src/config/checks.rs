@@ -35,8 +35,9 @@ pub struct MatrixEntry {
 pub struct Checks {
     /// There is always at least one entry.
     pub entries: Vec<MatrixEntry>,
+    pub before_commit: Option<GateCommand>,
     pub quality: Option<GateCommand>,
-    /// A linter that we found, and the user did not choose, only advises if it starts red.
+    /// A linter that we found, here or in `init`, and the user did not choose, only advises if it starts red.
     pub quality_is_detected: bool,
     pub timeout: Option<Duration>,
 }
@@ -75,6 +76,22 @@ impl Platform {
             quality_command: filled(by_platform(&build.windows_quality_command, &build.linux_quality_command)),
         }
     }
+
+    /// The build script may know presets that the matrix lacks. Without a script there are no presets at all.
+    fn add_presets(&mut self, wanted: &[String], source: &mut Source<'_>) {
+        if !source.root.join(&self.build_script).is_file() {
+            return;
+        }
+        for name in wanted {
+            if !self.matrix.iter().any(|entry| filled(&entry.name).is_some_and(|own| own.eq_ignore_ascii_case(name))) {
+                source.warn(format!(
+                    "`{}` has no entry `{name}`, so that preset is built with the defaults",
+                    self.matrix_key
+                ));
+                self.matrix.push(file::MatrixEntry { name: Some(name.clone()), ..Default::default() });
+            }
+        }
+    }
 }
 
 /// The `linux` keys serve every system other than Windows.
@@ -84,7 +101,8 @@ fn by_platform<T>(windows: T, linux: T) -> T {
 
 impl Checks {
     pub(super) fn resolve(file: &ConfigFile, overrides: &Overrides, source: &mut Source<'_>) -> Result<Self, Halt> {
-        let platform = Platform::of(file);
+        let mut platform = Platform::of(file);
+        platform.add_presets(&overrides.build_configs, source);
         refuse_placeholders(file, &platform, source)?;
         let matrix = matrix_entries(file, &platform, source)?;
         if !matrix.is_empty() && filled(&file.gates.build).is_some() {
@@ -111,8 +129,9 @@ impl Checks {
         let quality = platform.quality_command.or(filled(&file.gates.quality)).map(GateCommand::Shell);
         Ok(Self {
             entries,
+            before_commit: filled(&file.git.commit_gate).map(GateCommand::Shell),
             quality: if overrides.skip_quality { None } else { quality },
-            quality_is_detected: !source.has_file(),
+            quality_is_detected: file.gates.quality_advises_if_red.unwrap_or(!source.has_file()),
             timeout: limit(file.gates.timeout_seconds),
         })
     }
@@ -128,7 +147,8 @@ impl Checks {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.quality.is_none() && self.entries.iter().all(|entry| entry.build.is_none() && entry.test.is_none())
+        let builds_nothing = self.entries.iter().all(|entry| entry.build.is_none() && entry.test.is_none());
+        builds_nothing && self.quality.is_none() && self.before_commit.is_none()
     }
 }
 

@@ -109,7 +109,7 @@ section! {
 }
 
 section! {
-    /// An engine and a model for single roles.
+    /// An engine, a model and an effort for single roles.
     Roles {
         planner: RoleChoice,
         executor: RoleChoice,
@@ -127,6 +127,8 @@ section! {
     RoleChoice {
         engine: Option<EngineKind>,
         model: Option<String>,
+        /// How hard the model thinks, in the engine's own words, such as low or high.
+        effort: Option<String>,
     }
 }
 
@@ -194,6 +196,8 @@ section! {
         fix_build_failures: Option<bool>,
         /// Without verification: stop when one entry has failed this often in a row. Default: 3.
         max_consecutive_build_failures: Option<u32>,
+        /// Without verification: stop when git.commitGate has failed this often in a row. Default: 3.
+        max_consecutive_gate_failures: Option<u32>,
         /// Default: true.
         test_after_build: Option<bool>,
     }
@@ -205,6 +209,8 @@ section! {
         build: Option<String>,
         test: Option<String>,
         quality: Option<String>,
+        /// Under verification: if `quality` fails before any change, it only advises in that run. Default: false.
+        quality_advises_if_red: Option<bool>,
         /// The limit of each build, test and quality command. Default: none, or 3600 without a config file.
         timeout_seconds: Option<u32>,
         /// How many trees are gated at once, each in a checkout of its own. Default: the number of jobs.
@@ -312,6 +318,8 @@ section! {
         auto_commit: Option<bool>,
         /// Default: agentic-loop.
         commit_prefix: Option<String>,
+        /// A shell command that must pass before work is committed. Under verification it is one more gate.
+        commit_gate: Option<String>,
         /// Land each commit by a fast-forward push. Implies verification. Default: false.
         push: Option<bool>,
         /// Default: origin.

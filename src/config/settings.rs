@@ -35,6 +35,7 @@ pub struct Cadence {
     pub delay: Duration,
     pub fixes_failures: bool,
     pub max_consecutive_failures: u32,
+    pub max_commit_gate_failures: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -223,6 +224,7 @@ fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'
         delay: Duration::from_secs(intervals.loop_delay_seconds.unwrap_or(10).into()),
         fixes_failures: intervals.fix_build_failures.unwrap_or(true),
         max_consecutive_failures: intervals.max_consecutive_build_failures.unwrap_or(3),
+        max_commit_gate_failures: intervals.max_consecutive_gate_failures.unwrap_or(3),
     }
 }
 

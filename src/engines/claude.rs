@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, items, sum, text};
+use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, items, records, sum, text};
 use crate::config::EngineOptions;
 use crate::formats::plain_text::counted;
 use crate::model::outcome::{FailureKind, Usage};
@@ -15,6 +15,10 @@ use crate::model::role::{Access, Role};
 const READING_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
 const TOKEN_COUNTS: [&str; 4] =
     ["/input_tokens", "/output_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"];
+
+/// After this time claude stops its background commands, and reports success. A slow test suite becomes one of those.
+const BACKGROUND_WAIT: &str = "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS";
+const LONGEST_BACKGROUND_WAIT_MS: &str = "3600000";
 
 pub struct Claude;
 
@@ -30,6 +34,7 @@ impl Engine for Claude {
         call.spec
             .args(["-p"])
             .option("--model", request.model)
+            .option("--effort", request.effort)
             .args(["--output-format"])
             .args(format)
             .option("--append-system-prompt-file", role_prompt)
@@ -39,13 +44,21 @@ impl Engine for Claude {
             .option("--resume", request.conversation.map(|conversation| &conversation.id))
             .option("--settings", settings)
             .args(&options.extra_args);
+        if std::env::var_os(BACKGROUND_WAIT).is_none() {
+            call.spec.env(BACKGROUND_WAIT, LONGEST_BACKGROUND_WAIT_MS);
+        }
         Ok(call)
     }
 
     fn decode(&self, event: &Value, transcript: &mut Transcript) {
         transcript.in_conversation(&event["session_id"]);
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => transcript.show(Activity::Notice(format!("model {}", text(&event["model"])))),
+            // It comes again when the end of a background command opens another turn.
+            ("system", "init") => {
+                transcript.went_on();
+                transcript.show(Activity::Notice(format!("model {}", text(&event["model"]))));
+            }
+            ("system", "background_tasks_changed") => transcript.may_go_on = items(&event["tasks"]).next().is_some(),
             ("system", "model_fallback") => transcript.show(Activity::Notice(text(&event["content"]).to_owned())),
             ("system", "api_retry") => read_retry(event, transcript),
             ("assistant", _) => read_assistant_message(event, transcript),
@@ -54,6 +67,10 @@ impl Engine for Claude {
             ("result", _) => read_result(event, transcript),
             _ => {}
         }
+    }
+
+    fn recorded_usage(&self, conversation: &str) -> Option<Usage> {
+        records::of_claude(&user_config_folder()?, conversation)
     }
 
     fn login_advice(&self) -> &'static str {
@@ -74,7 +91,8 @@ impl Engine for Claude {
     fn guard_obstacle(&self, options: &EngineOptions, root: &Path) -> Option<String> {
         match file_that_disables_hooks(root) {
             Some(file) => Some(format!("has `disableAllHooks` in {}, which turns the guard off", file.display())),
-            None => super::flag_against_guard(options, &["--settings", "--bare"]),
+            None => super::flag_against_guard(options, &["--settings", "--bare", "--safe-mode"])
+                .or_else(|| super::variable_against_guard(&["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"])),
         }
     }
 
@@ -242,12 +260,11 @@ fn context_window(result: &Value) -> Option<u64> {
 }
 
 fn read_result(event: &Value, transcript: &mut Transcript) {
-    // The cost is that of the whole conversation, while the tokens are those of this call.
-    let conversation = Usage { tokens: 0, cost_usd: event["total_cost_usd"].as_f64() };
-    transcript.usage = Usage {
-        tokens: sum(&event["usage"], &TOKEN_COUNTS).max(transcript.usage.tokens),
-        cost_usd: conversation.since(transcript.earlier_usage).cost_usd,
-    };
+    // These two figures are those of the whole conversation, while `usage` is this turn's, without sub-agents.
+    let conversation =
+        Usage { tokens: records::claude_tokens(&event["modelUsage"]), cost_usd: event["total_cost_usd"].as_f64() };
+    let turn = Usage { tokens: sum(&event["usage"], &TOKEN_COUNTS), cost_usd: None };
+    transcript.usage = transcript.usage.larger(turn).larger(conversation.since(transcript.earlier_usage));
     transcript.reply.context_used =
         context_window(event).map(|window| transcript.context_tokens as f64 / window.max(1) as f64);
     for denial in items(&event["permission_denials"]) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, sum, text};
+use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, records, sum, text};
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::Access;
 
@@ -24,16 +24,16 @@ impl Engine for Codex {
         };
         call.spec
             .args(["exec"])
-            // `resume` refuses `--sandbox`, and obeys one that comes before it.
             .args(permissions)
-            .args(request.conversation.map(|_| "resume"))
             .args(["--json"])
             .option("--model", request.model)
+            .option("-c", request.effort.map(|effort| format!("model_reasoning_effort={}", json!(effort))))
             // Without this flag the hook is skipped in silence.
             .args(request.guard.map(|_| "--dangerously-bypass-hook-trust"))
             .option("-c", request.guard.map(guard_setting))
             .args(&request.options.extra_args)
-            .args(request.conversation.map(|conversation| &conversation.id))
+            // `resume` refuses flags such as `--sandbox` and `--add-dir`, and obeys those that come before it.
+            .option("resume", request.conversation.map(|conversation| &conversation.id))
             .args(["-"]);
         Ok(call)
     }
@@ -58,6 +58,7 @@ impl Engine for Codex {
             ("item.completed", "error") => transcript.show(Activity::Diagnostic(text(&item["message"]).to_owned())),
             ("item.completed", kind) => {
                 transcript.went_on();
+                transcript.has_uncounted_work |= kind == "collab_tool_call";
                 if kind == "agent_message" {
                     transcript.said(text(&item["text"]));
                 }
@@ -67,11 +68,16 @@ impl Engine for Codex {
                 let total =
                     Usage { tokens: sum(&event["usage"], &["/input_tokens", "/output_tokens"]), cost_usd: None };
                 transcript.usage = total.since(transcript.earlier_usage);
+                transcript.may_go_on = false;
                 transcript.completed();
             }
             ("turn.failed", _) => transcript.failed(transcript.explain(text(&event["error"]["message"]), None)),
             _ => {}
         }
+    }
+
+    fn recorded_usage(&self, conversation: &str) -> Option<Usage> {
+        records::of_codex(&config_folder()?, conversation)
     }
 
     fn login_advice(&self) -> &'static str {
@@ -110,6 +116,8 @@ fn read_error(message: &str, transcript: &mut Transcript) {
         transcript.gave_up(failure);
     } else {
         transcript.troubled(failure);
+        // It prints nothing when a retry succeeds, and the reply may take long.
+        transcript.may_go_on = true;
     }
 }
 

@@ -17,6 +17,7 @@ impl Engine for Command {
         call.preamble = request.role_prompt.map(str::to_owned);
         call.spec.args(request.options.argv.iter().skip(1)).args(&request.options.extra_args);
         call.spec.env.push(("AGENTIC_MODEL".into(), request.model.map(Into::into)));
+        call.spec.env.push(("AGENTIC_EFFORT".into(), request.effort.map(Into::into)));
         Ok(call)
     }
 

@@ -10,6 +10,7 @@ pub mod opencode;
 mod pi;
 #[cfg(test)]
 mod recorded;
+mod records;
 mod transcript;
 
 use std::path::{Path, PathBuf};
@@ -57,6 +58,8 @@ pub struct Request<'a> {
     pub role: Role,
     pub access: Access,
     pub model: Option<&'a str>,
+    /// How hard the model is to think, in the engine's own words.
+    pub effort: Option<&'a str>,
     pub options: &'a EngineOptions,
     pub directory: &'a Path,
     pub backlog: &'a str,
@@ -88,13 +91,15 @@ pub struct Invocation {
     pub preamble: Option<String>,
     /// Whether stdout is JSON events.
     pub is_structured: bool,
+    /// Text that the CLI itself will add to a file of the project's, and that is taken out again after the call.
+    pub own_insertions: Vec<(PathBuf, &'static str)>,
 }
 
 impl Invocation {
     fn new(program: &str, request: &Request<'_>) -> Self {
         let mut spec = Spec::new(program, request.directory);
         spec.env.extend(NESTING_MARKERS.map(|name| (name.to_owned(), None)));
-        Self { spec, files: Vec::new(), preamble: None, is_structured: true }
+        Self { spec, files: Vec::new(), preamble: None, is_structured: true, own_insertions: Vec::new() }
     }
 
     /// Adds a support file and returns its path.
@@ -112,7 +117,7 @@ impl Invocation {
     }
 }
 
-pub trait Engine {
+pub trait Engine: Sync {
     fn invocation(&self, request: &Request<'_>) -> Result<Invocation>;
 
     /// Takes in one event from stdout.
@@ -121,6 +126,11 @@ pub trait Engine {
     /// Takes in one line from stderr.
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
         transcript.diagnostic(line);
+    }
+
+    /// Returns all that a conversation has spent, by the CLI's own record. It reads files, so it may be slow.
+    fn recorded_usage(&self, _conversation: &str) -> Option<Usage> {
+        None
     }
 
     fn login_advice(&self) -> &'static str;
@@ -186,6 +196,13 @@ fn flag_against_guard(options: &EngineOptions, flags: &[&str]) -> Option<String>
     let is_given = |flag: &str| options.extra_args.iter().any(|argument| argument.split('=').next() == Some(flag));
     let flag = flags.iter().find(|flag| is_given(flag))?;
     Some(format!("has {flag} in its extra arguments, which turns the guard off"))
+}
+
+/// Words a `guard_obstacle` if one of these variables is switched on.
+fn variable_against_guard(names: &[&str]) -> Option<String> {
+    let is_on = |value: String| !matches!(value.to_lowercase().as_str(), "" | "0" | "false" | "no" | "off");
+    let name = names.iter().find(|name| std::env::var(name).is_ok_and(is_on))?;
+    Some(format!("has {name} in its environment, which turns the guard off"))
 }
 
 /// Writes a JavaScript module that calls the guard. `wiring` connects it to one engine's plug-in interface.

@@ -1,12 +1,12 @@
 //! Drives versions 1 and 2 of opencode through `opencode run`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
+use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, records, sum, text};
 use crate::config::EngineOptions;
 use crate::formats::{error_text, pattern, reset_time};
 use crate::model::outcome::{Failure, FailureKind, Usage};
@@ -16,6 +16,13 @@ use crate::store::files;
 pub const AGENTS_FOLDER: &str = ".opencode/agents";
 const GENERATED: &str = "GENERATED FILE - DO NOT EDIT.";
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+/// Version 1 adds this to each config file that names no schema.
+const SCHEMA_LINE: &str = "\n  \"$schema\": \"https://opencode.ai/config.json\",";
+/// These match the permissions that a confined role never has, and not `read`, `glob`, `grep`, `bash` or `shell`.
+///
+/// The last rule that matches wins. A rule for `*` would have to be followed by one that allows reading, which would
+/// overrule what the user denies. So the tools of plug-ins and MCP servers are matched by the length of their names.
+const NEVER_PERMITTED: [&str; 7] = ["?", "??", "???", "??????*", "task", "skill", "batch"];
 const GUARD_FOR_VERSION_1: &str =
     r#"export const Guard = async () => ({ "tool.execute.before": (call, out) => refuse(call.tool, out.args) });"#;
 const GUARD_FOR_VERSION_2: &str = r#"export default { id: "agentic-loop-guard", async setup(context) {
@@ -53,9 +60,15 @@ impl Engine for Opencode {
         };
         let mut call = Invocation::new("opencode", request);
         let config = config(request, &agent, is_version_2, &mut call);
+        let model = request.model.map(|model| match request.effort {
+            Some(effort) if is_version_2 => format!("{model}#{effort}"),
+            _ => model.to_owned(),
+        });
+        call.own_insertions = files_without_schema(request.directory).map(|file| (file, SCHEMA_LINE)).collect();
         call.spec
             .args(["run", "--agent", &agent])
-            .option("--model", request.model)
+            .option("--model", model)
+            .option("--variant", request.effort.filter(|_| !is_version_2))
             .args(is_version_2.then_some("--standalone"))
             // Version 1 stops mid-task at the first question; a confined role is never asked one.
             .args((request.access == Access::Full).then_some("--auto"))
@@ -76,7 +89,12 @@ impl Engine for Opencode {
         transcript.in_conversation(&event["sessionID"]);
         let part = &event["part"];
         match text(&event["type"]) {
-            "step_start" => transcript.went_on(),
+            "step_start" => {
+                transcript.went_on();
+                transcript.may_go_on = false;
+            }
+            // Version 1 ends the step of a compaction as it ends a reply, and then prompts itself to continue.
+            "text" if part["metadata"]["compaction_continue"] == true => transcript.went_on(),
             "text" if part["synthetic"] != true => transcript.said(text(&part["text"])),
             "tool_use" => read_tool_use(part, transcript),
             "step_finish" => read_step_finish(part, transcript),
@@ -107,6 +125,13 @@ impl Engine for Opencode {
         }
     }
 
+    fn recorded_usage(&self, conversation: &str) -> Option<Usage> {
+        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let data = variable("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")))?;
+        let database = data.join("opencode").join(variable("OPENCODE_DB").unwrap_or("opencode.db".into()));
+        records::of_opencode(&database, conversation)
+    }
+
     fn login_advice(&self) -> &'static str {
         "log in with `opencode auth login`"
     }
@@ -121,7 +146,7 @@ impl Engine for Opencode {
     }
 
     fn guard_obstacle(&self, options: &EngineOptions, _: &Path) -> Option<String> {
-        super::flag_against_guard(options, &["--pure"])
+        super::flag_against_guard(options, &["--pure"]).or_else(|| super::variable_against_guard(&["OPENCODE_PURE"]))
     }
 
     fn needs_version(&self) -> bool {
@@ -158,6 +183,12 @@ fn config(request: &Request<'_>, agent: &str, is_version_2: bool, call: &mut Inv
     config
 }
 
+fn files_without_schema(directory: &Path) -> impl Iterator<Item = PathBuf> {
+    let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+    let lacks_schema = |file: &PathBuf| std::fs::read_to_string(file).is_ok_and(|text| !text.contains("\"$schema\""));
+    names.into_iter().map(|name| directory.join(name)).filter(lacks_schema)
+}
+
 fn inherited_config() -> Option<Value> {
     let text = std::env::var(CONFIG_VARIABLE).ok()?;
     serde_json::from_str(&text).ok().filter(Value::is_object)
@@ -171,14 +202,15 @@ fn agent_definition(request: &Request<'_>, agent: &str, call: &mut Invocation) -
     {
         definition["prompt"] = format!("{{file:{}}}", with_forward_slashes(&file)).into();
     }
-    // The last matching rule wins, so the order of these keys matters.
-    let mut permission = json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"});
-    match request.access {
-        Access::Full => return definition,
-        Access::Backlog => permission["edit"] = json!({"*": "deny", request.backlog: "allow"}),
-        Access::Inspect => permission["bash"] = "allow".into(),
-        Access::ReadOnly => {}
+    if request.access == Access::Full {
+        return definition;
     }
+    let shell: &[&str] = if request.access == Access::Inspect { &[] } else { &["bash", "shell"] };
+    let mut permission: Value = NEVER_PERMITTED.iter().chain(shell).map(|name| (*name, "deny")).collect();
+    permission["edit"] = match request.access {
+        Access::Backlog => json!({"*": "deny", request.backlog: "allow"}),
+        _ => "deny".into(),
+    };
     definition["permission"] = permission;
     definition
 }
@@ -197,6 +229,9 @@ fn read_tool_use(part: &Value, transcript: &mut Transcript) {
     let state = &part["state"];
     let error = text(&state["error"]);
     transcript.called(tool, &state["input"]);
+    transcript.has_uncounted_work |= matches!(tool, "task" | "subagent");
+    // Some providers end even a step that calls a tool with the reason `stop`.
+    transcript.may_go_on = true;
     if state["status"] == "error" {
         transcript.tool_failed(error);
     }
@@ -208,6 +243,7 @@ fn read_tool_use(part: &Value, transcript: &mut Transcript) {
 fn read_step_finish(part: &Value, transcript: &mut Transcript) {
     let tokens = sum(&part["tokens"], &["/input", "/output", "/reasoning", "/cache/read", "/cache/write"]);
     transcript.usage += Usage { tokens, cost_usd: part["cost"].as_f64() };
+    transcript.may_go_on &= part["reason"] == "stop";
     match text(&part["reason"]) {
         "stop" => transcript.completed(),
         "length" => transcript.troubled(Failure::new(FailureKind::Truncated, "the reply reached the output limit")),

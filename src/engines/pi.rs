@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
 use crate::formats::reset_time;
-use crate::host::process::Progress;
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::Access;
 
@@ -45,6 +44,7 @@ impl Engine for Pi {
         call.spec
             .args(["-p", "--mode", "json"])
             .option("--model", request.model)
+            .option("--thinking", request.effort)
             .option("--append-system-prompt", role_prompt)
             .option("--tools", tools)
             .option("-e", Some(no_silent_wait))
@@ -58,7 +58,9 @@ impl Engine for Pi {
     fn decode(&self, event: &Value, transcript: &mut Transcript) {
         match text(&event["type"]) {
             "session" => transcript.in_conversation(&event["id"]),
-            "agent_start" | "turn_start" if transcript.progress != Progress::Hopeless => transcript.went_on(),
+            "agent_start" | "turn_start" => transcript.went_on(),
+            // Neither the events nor the session's file say what the summary costs.
+            "compaction_start" => transcript.has_uncounted_work = true,
             "message_end" if event["message"]["role"] == "assistant" => {
                 read_assistant_message(&event["message"], transcript)
             }

@@ -143,3 +143,48 @@ fn every_limit_message_is_read_right() {
         );
     }
 }
+
+#[test]
+fn the_errors_of_cloud_providers_are_read_right() {
+    let now: ZonedDateTime = "2026-12-25T05:13:00Z[UTC]".parse().unwrap();
+    for (message, kind) in [
+        (
+            "API Error: 429 Quota exceeded for aiplatform.googleapis.com/input_tokens_per_minute_per_model",
+            FailureKind::RateLimit,
+        ),
+        ("API Error: The SSO session associated with this profile has expired.", FailureKind::Auth),
+        ("API Error: 403 The security token included in the request is expired", FailureKind::Auth),
+    ] {
+        let result = serde_json::json!({"type": "result", "is_error": true, "result": message}).to_string();
+        assert_eq!(replay("claude", true, now.clone(), [&result, ""], End::Exited(1)).0.unwrap_err().kind, kind);
+    }
+}
+
+#[test]
+fn a_step_that_is_read_after_its_limit_does_not_hide_it() {
+    let now = "2026-12-25T05:13:00Z[UTC]".parse().unwrap();
+    let output = [r#"{"type":"step_start"}"#, "AI_APICallError: Usage limit reached. It will reset in 2 hours."];
+    assert_eq!(replay("opencode", true, now, output, End::Signalled).0.unwrap_err().kind, FailureKind::UsageLimit);
+}
+
+#[test]
+fn only_evidence_of_the_end_shortens_the_wait() {
+    let result = r#"{"type":"result","result":"Waiting."}"#;
+    let stop = r#"{"type":"step_finish","part":{"reason":"stop"}}"#;
+    let background = |tasks| format!(r#"{{"type":"system","subtype":"background_tasks_changed","tasks":[{tasks}]}}"#);
+    let retry = r#"{"type":"error","message":"Reconnecting... 1/5 (high demand)"}"#;
+    let cases: [(EngineKind, &[&str], Progress); 7] = [
+        (EngineKind::Claude, &[&background("{}"), result], Progress::Working),
+        (EngineKind::Claude, &[&background("{}"), result, &background("")], Progress::Finished),
+        (EngineKind::Claude, &[result, r#"{"type":"system","subtype":"init"}"#], Progress::Working),
+        (EngineKind::Opencode, &[r#"{"type":"tool_use"}"#, stop], Progress::Working),
+        (EngineKind::Opencode, &[r#"{"type":"tool_use"}"#, r#"{"type":"step_start"}"#, stop], Progress::Finished),
+        (EngineKind::Codex, &[retry], Progress::Working),
+        (EngineKind::Codex, &[retry, r#"{"type":"turn.completed"}"#], Progress::Finished),
+    ];
+    for (kind, lines, progress) in cases {
+        let mut transcript = Transcript::new(engine(kind), true, "2026-12-25T05:13:00Z[UTC]".parse().unwrap(), None);
+        lines.iter().for_each(|line| transcript.read(Stream::Stdout, line));
+        assert_eq!(transcript.progress, progress, "{lines:?}");
+    }
+}

@@ -33,7 +33,9 @@ pub struct Transcript {
     is_structured: bool,
     pub now: ZonedDateTime,
     pub progress: Progress,
-    pub usage: Usage,
+    /// What this call has spent, by its events.
+    pub(super) usage: Usage,
+    recorded_usage: Usage,
     pub activities: Vec<Activity>,
     /// What the conversation had used before this call.
     pub(super) earlier_usage: Usage,
@@ -49,6 +51,10 @@ pub struct Transcript {
     /// The reset time that those fields have announced.
     pub(super) resets_at: Option<Timestamp>,
     pub(super) tools_running: usize,
+    /// Whether the engine may work on in silence, although it has given a reply or reported an error.
+    pub(super) may_go_on: bool,
+    /// Whether something has spent tokens that the events do not count, such as a sub-agent.
+    pub(super) has_uncounted_work: bool,
     /// How many tokens the model's context held at its last message.
     pub(super) context_tokens: u64,
     pub(super) last_message_id: String,
@@ -70,6 +76,7 @@ impl Transcript {
             now,
             progress: Progress::Working,
             usage: Usage::default(),
+            recorded_usage: Usage::default(),
             activities: Vec::new(),
             earlier_usage: continued.map(|conversation| conversation.spent).unwrap_or_default(),
             reply: Reply::default(),
@@ -79,6 +86,8 @@ impl Transcript {
             stated_kind: None,
             resets_at: None,
             tools_running: 0,
+            may_go_on: false,
+            has_uncounted_work: false,
             context_tokens: 0,
             last_message_id: String::new(),
             plain_stdout: Tail::new(usize::from(u16::MAX), LONGEST_REPLY),
@@ -114,9 +123,9 @@ impl Transcript {
     fn current_progress(&self) -> Progress {
         if self.progress == Progress::Hopeless {
             Progress::Hopeless
-        } else if self.ending.is_some() {
+        } else if self.ending.as_ref().is_some_and(|ending| ending.is_err() || !self.may_go_on) {
             Progress::Finished
-        } else if self.trouble.is_some() {
+        } else if self.trouble.is_some() && !self.may_go_on {
             Progress::InTrouble
         } else if self.tools_running > 0 {
             Progress::InTool
@@ -177,6 +186,29 @@ impl Transcript {
         }
     }
 
+    pub fn conversation(&self) -> Option<String> {
+        self.reply.conversation.clone()
+    }
+
+    /// Takes in the conversation's total by the engine's record. Says whether that covers all that the events count.
+    pub fn take_recorded_usage(&mut self, total: Usage) -> bool {
+        let recorded = total.since(self.earlier_usage);
+        let is_current = recorded.tokens >= self.usage.tokens;
+        self.recorded_usage = self.recorded_usage.larger(recorded);
+        is_current
+    }
+
+    /// What this call has spent, as far as the events and the record tell.
+    pub fn spent(&self) -> Usage {
+        self.usage.larger(self.recorded_usage)
+    }
+
+    /// Whether the events leave out some of what was spent.
+    pub fn is_usage_incomplete(&self) -> bool {
+        let was_cut_off = self.is_structured && self.has_worked && self.ending.is_none();
+        was_cut_off || self.has_uncounted_work
+    }
+
     /// The conversation's id, once it holds something that a fresh attempt would pay for again.
     pub fn conversation_with_work(&self) -> Option<String> {
         self.reply.conversation.clone().filter(|_| self.has_worked)
@@ -184,8 +216,11 @@ impl Transcript {
 
     /// The engine is at work again, whatever it said before.
     pub(super) fn went_on(&mut self) {
-        self.ending = None;
-        self.trouble = None;
+        // The two pipes are not in order, so an event can be read after the error that followed it.
+        if self.progress != Progress::Hopeless {
+            self.ending = None;
+            self.trouble = None;
+        }
     }
 
     pub(super) fn forget_stated_error(&mut self) {

@@ -32,6 +32,10 @@ pub struct Backlog<'a> {
     pub entries: Vec<Entry<'a>>,
     /// The numbers of the lines whose open box is indented under no task.
     stray_boxes: Vec<usize>,
+    /// The numbers of the other lines outside any task that show an empty box.
+    misshapen_boxes: Vec<usize>,
+    /// The number of the line whose fence or comment is never closed, if that hides an empty box.
+    hiding_line: Option<usize>,
 }
 
 /// A line that is indented further than this cannot start a top-level item.
@@ -57,16 +61,25 @@ impl ListItem {
 
 impl<'a> Backlog<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let mut backlog = Self { text, entries: Vec::new(), stray_boxes: Vec::new() };
+        let mut backlog =
+            Self { text, entries: Vec::new(), stray_boxes: Vec::new(), misshapen_boxes: Vec::new(), hiding_line: None };
         let mut current_item: Option<ListItem> = None;
+        let mut last_hidden_box = None;
         for line in markdown::lines(text) {
             let checkbox = line.checkbox();
             let has_open_box = checkbox.as_ref().is_some_and(|checkbox| checkbox.state != TaskState::Done);
             let parent = current_item.filter(|item| item.contains(&line));
-
+            if line.context == Context::Example && line.content().contains("[ ]") {
+                last_hidden_box = Some(line.number);
+            }
             if parent.is_some_and(|item| item.is_task) {
                 backlog.extend_last_entry(&line, has_open_box);
-            } else if parent.is_some() || line.indent() > DEEPEST_TOP_LEVEL_INDENT {
+                continue;
+            }
+            if checkbox.is_none() && line.shows_empty_box() {
+                backlog.misshapen_boxes.push(line.number);
+            }
+            if parent.is_some() || line.indent() > DEEPEST_TOP_LEVEL_INDENT {
                 if has_open_box {
                     backlog.stray_boxes.push(line.number);
                 }
@@ -76,6 +89,9 @@ impl<'a> Backlog<'a> {
                     backlog.entries.push(Entry::starting_at(&line, checkbox));
                 }
             }
+        }
+        if let Some(hidden) = last_hidden_box {
+            backlog.hiding_line = markdown::unclosed_line(text).filter(|line| *line < hidden);
         }
         backlog
     }
@@ -89,13 +105,20 @@ impl<'a> Backlog<'a> {
         }
     }
 
-    /// Words a warning about boxes that look like tasks and are not, if there are any.
-    pub fn stray_advice(&self) -> Option<String> {
-        if self.stray_boxes.is_empty() {
-            return None;
-        }
-        let lines = listed(self.stray_boxes.iter().map(usize::to_string));
-        Some(format!("boxes that are indented under no task are not tasks; unindent line {lines}"))
+    /// Words a warning for each kind of line that looks like work to do and will not be started.
+    pub fn warnings(&self) -> Vec<String> {
+        let other_marks: Vec<usize> = self.in_state(TaskState::OtherMark).map(|entry| entry.line).collect();
+        let kinds: [(&str, &[usize]); 4] = [
+            ("boxes that are indented under no task are not tasks; unindent", &self.stray_boxes),
+            ("a task opens with `- [ ] `, so other boxes are not tasks; correct", &self.misshapen_boxes),
+            ("a task whose mark is not [ ], [x] or [b] is not started; change the mark on", &other_marks),
+            (
+                "tasks are hidden by a code fence or a comment that never ends; close it, from",
+                self.hiding_line.as_slice(),
+            ),
+        ];
+        let found = kinds.into_iter().filter(|(_, lines)| !lines.is_empty());
+        found.map(|(advice, lines)| format!("{advice} line {}", listed(lines.iter().map(usize::to_string)))).collect()
     }
 
     pub fn in_state(&self, state: TaskState) -> impl Iterator<Item = &Entry<'a>> {
@@ -161,7 +184,7 @@ impl<'a> Entry<'a> {
         let id = stated_id.or(task_fields::leading_id(&title).map(|(id, _)| id));
         Task {
             id: id.map(|id| id.trim_matches('`').to_owned()),
-            depends_on: task_fields::dependencies(fields),
+            depends_on: task_fields::dependencies(&title, fields),
             scope: task_fields::scope(fields),
             title,
             text,
@@ -172,7 +195,7 @@ impl<'a> Entry<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::Backlog;
+    use super::{Backlog, TaskState};
 
     fn titles(text: &str) -> Vec<&str> {
         Backlog::parse(text).entries.iter().map(|entry| entry.title).collect()
@@ -217,5 +240,21 @@ mod tests {
         let backlog = Backlog::parse("1. Phase\n   - [ ] a\n   - [x] b\n- [ ] c\n  - [ ] d\n");
         assert_eq!(backlog.stray_boxes, [2]);
         assert!(backlog.entries[0].has_open_child);
+    }
+
+    #[test]
+    fn other_marks_are_neither_open_nor_done() {
+        let backlog = Backlog::parse("- [~] a\n- [-] b\n- [/] c\n- [] d\n- [WIP] e\n- [✔️] f\n- [1] g\n- [P] h\n");
+        let states: Vec<TaskState> = backlog.entries.iter().map(|entry| entry.state).collect();
+        assert_eq!(states, [[TaskState::OtherMark; 5].as_slice(), &[TaskState::Done]].concat());
+        assert!(backlog.warnings()[0].ends_with("line 1, 2, 3, 4, 5"), "{:?}", backlog.warnings());
+    }
+
+    #[test]
+    fn whatever_looks_like_an_open_task_and_is_none_is_named() {
+        let warnings =
+            Backlog::parse("-[ ] a\n## [ ] b\n| c | [ ] |\n- ☐ d\n\n`[ ]` is open\n```\n- [ ] e\n").warnings();
+        assert!(warnings[0].ends_with("line 1, 2, 3, 4") && warnings[1].ends_with("from line 7"), "{warnings:?}");
+        assert!(Backlog::parse("```\n- [ ] example\n```\n- [ ] a\n```\n").warnings().is_empty());
     }
 }

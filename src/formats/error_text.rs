@@ -28,6 +28,8 @@ fn kind_of(wording: &str, names_a_reset: bool) -> FailureKind {
         FailureKind::Context
     } else if is_usage_limit(wording) {
         FailureKind::UsageLimit
+    } else if wording.contains("quota") && has_any(SHORT_PERIOD) {
+        FailureKind::RateLimit
     } else if has_any(CREDIT) || status == Some(402) {
         out_of_money
     } else if has_any(AUTH) || status == Some(401) {
@@ -72,6 +74,8 @@ pub fn is_banner(output: &str) -> bool {
 }
 
 const SPEND_LIMIT: &[&str] = &["spend limit", "spend cap", "spending limit", "spending cap", "shared budget"];
+/// A quota for such a period is a rate limit, and has nothing to do with money.
+const SHORT_PERIOD: &[&str] = &["per minute", "perminute", "per second", "per min."];
 const RATE_LIMIT: &[&str] = &["rate limit", "rate-limit", "too many requests", "limiting requests"];
 const TRUNCATED: &[&str] = &["max output tokens", "output token maximum", "output token limit"];
 const CONTEXT: &[&str] = &[
@@ -111,6 +115,12 @@ const AUTH: &[&str] = &[
     "unauthorized",
     "sign in again",
     "token has expired",
+    "sso session",
+    "expiredtoken",
+    "token included in the request is",
+    "could not load credentials",
+    "could not load the default credentials",
+    "invalid grant",
     "could not be refreshed",
     "missing environment variable",
 ];

@@ -2,8 +2,10 @@
 //!
 //! The progress is in the front matter and in the boxes of the criteria. All other text is the user's, and is kept.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::digest::hex_digest;
 use super::document::{readable, readable_lines};
 use super::goal_plan::AUTHORITIES;
 use super::markdown::{self, Line, line_ending, splice};
@@ -20,6 +22,8 @@ pub struct GoalFile {
     pub shipped: usize,
     /// The authorities that the user has given.
     pub allow: Vec<String>,
+    /// A short digest of each criterion that the planner wrote. One that the user has reworded is the user's.
+    pub proposed: BTreeSet<String>,
     pub goal: String,
     /// The titles of the `## Stage N` sections, in order.
     pub stages: Vec<String>,
@@ -41,6 +45,10 @@ pub struct Criterion {
 }
 
 impl Criterion {
+    fn digest(&self) -> String {
+        hex_digest(self.text.as_bytes())[..8].to_owned()
+    }
+
     /// Tells whether this is a command with no words around it, as `--check` writes it.
     pub fn is_bare_command(&self) -> bool {
         self.text.starts_with('`') && self.text.ends_with('`') && markdown::code_spans(&self.text).len() == 1
@@ -101,6 +109,10 @@ impl GoalFile {
                     let expected = format!("a list of {}", AUTHORITIES.join(", "));
                     self.allow = authorities(&setting).ok_or_else(|| wrong(&expected))?;
                 }
+                "proposed" => {
+                    let digests = value.split(|character: char| !character.is_ascii_hexdigit());
+                    self.proposed = digests.filter(|digest| !digest.is_empty()).map(str::to_owned).collect();
+                }
                 // The boxes say what passes, so this list is only written and never read.
                 "passing" => {}
                 _ if is_item_of_passing(key) => {}
@@ -138,10 +150,29 @@ impl GoalFile {
         if !self.allow.is_empty() {
             lines.push(format!("allow: [{}]", self.allow.join(", ")));
         }
+        if !self.proposed.is_empty() {
+            lines.push(format!("proposed: [{}]", Vec::from_iter(self.proposed.clone()).join(", ")));
+        }
         lines.extend_from_slice(&self.other_keys);
         lines.push("---".to_owned());
         let ending = line_ending(&self.text);
         lines.join(ending) + ending
+    }
+
+    pub fn is_proposed(&self, criterion: &Criterion) -> bool {
+        self.proposed.contains(&criterion.digest())
+    }
+
+    /// Records that the criteria which `earlier` lacks are the planner's, and returns them.
+    pub fn take_as_proposed(&mut self, earlier: &Self) -> Vec<String> {
+        let mut added = Vec::new();
+        for criterion in &self.criteria {
+            if earlier.criteria.iter().all(|old| old.text != criterion.text) {
+                self.proposed.insert(criterion.digest());
+                added.push(criterion.text.clone());
+            }
+        }
+        added
     }
 
     pub fn is_last_stage(&self) -> bool {
@@ -167,6 +198,7 @@ impl GoalFile {
         let is_kept = |old: &Criterion| self.criteria.iter().any(|new| new.text == old.text);
         self.goal == earlier.goal
             && self.allow == earlier.allow
+            && self.proposed.is_superset(&earlier.proposed)
             && self.shipped == earlier.shipped
             && self.stages.starts_with(&earlier.stages)
             && earlier.criteria.iter().all(is_kept)

@@ -42,6 +42,7 @@ pub struct Checkbox<'a> {
 }
 
 const SPACES: [char; 4] = [' ', '\t', '\u{a0}', '\u{3000}'];
+const LONGEST_MARK: usize = "in progress".len();
 
 impl<'a> Line<'a> {
     pub fn is_prose(&self) -> bool {
@@ -88,12 +89,12 @@ impl<'a> Line<'a> {
 
     pub fn checkbox(&self) -> Option<Checkbox<'a>> {
         let inside = self.item()?.strip_prefix('[')?;
-        let length = inside.bytes().take(5).position(|byte| byte == b']')?;
+        let length = inside.bytes().take(LONGEST_MARK + 1).position(|byte| byte == b']')?;
         let state = match inside[..length].trim_matches(SPACES) {
             "" if length > 0 => TaskState::Open,
             "x" | "X" => TaskState::Done,
             "b" | "B" => TaskState::Blocked,
-            _ => return None,
+            other => state_of_rare_mark(other)?,
         };
         let label = &inside[length + 1..];
         if continues_a_link(label) {
@@ -101,6 +102,14 @@ impl<'a> Line<'a> {
         }
         let start = self.text_end() - inside.len();
         Some(Checkbox { state, mark: start..start + length, label: label.trim() })
+    }
+
+    /// Whether it shows an empty box, even in a place or a shape that makes no task: a heading, a table, `-[ ]`, `☐`.
+    pub fn shows_empty_box(&self) -> bool {
+        if !self.is_prose() || !self.content.contains(['[', '☐', '⬜', '🔲']) {
+            return false;
+        }
+        pattern!(r"^(?:(?:[-*+]|[0-9]+[.)]|#+)?[ \t*]*|\|[^`]*)(?:\[ \]|[☐⬜🔲])").is_match(self.content)
     }
 
     /// Returns the level and the text of a `#` heading.
@@ -111,6 +120,20 @@ impl<'a> Line<'a> {
         let rest = self.content.trim_start_matches('#');
         let level = self.content.len() - rest.len();
         ((1..=6).contains(&level) && rest.starts_with(SPACES)).then(|| (level, rest.trim()))
+    }
+}
+
+/// Returns `None` for what is no mark at all, such as the reference `[1]`, a date, or spec-kit's tag `[P]`.
+fn state_of_rare_mark(mark: &str) -> Option<TaskState> {
+    let mark = mark.trim_end_matches('\u{fe0f}').to_lowercase();
+    match mark.as_str() {
+        "✓" | "✔" | "√" | "☑" | "✅" | "done" => Some(TaskState::Done),
+        "" | "todo" | "wip" | "doing" | "in progress" | "pending" | "blocked" | "skip" | "skipped" => {
+            Some(TaskState::OtherMark)
+        }
+        "p" => None,
+        _ if mark.chars().count() == 1 && !mark.starts_with(char::is_numeric) => Some(TaskState::OtherMark),
+        _ => None,
     }
 }
 
@@ -221,6 +244,14 @@ fn advance(open: &mut Open, line: &Line<'_>) -> Context {
 /// Tells whether a line added to `text` would count, and not fall into a fence or a comment that was left open.
 pub fn ends_in_prose(text: &str) -> bool {
     lines(&format!("{text}\n.")).last().is_some_and(|line| line.is_prose())
+}
+
+/// Returns the number of the line whose fence or comment is never closed, and so hides all the lines after it.
+pub fn unclosed_line(text: &str) -> Option<usize> {
+    if ends_in_prose(text) {
+        return None;
+    }
+    lines(text).filter(|line| line.context != Context::Example).last().map(|line| line.number)
 }
 
 /// Returns the line ending that `text` uses first.

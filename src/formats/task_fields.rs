@@ -6,6 +6,21 @@ use super::pattern;
 const EMPHASIS: [char; 2] = ['*', '_'];
 /// A colon further into the line than this many bytes belongs to a sentence.
 const LONGEST_LABEL: usize = 48;
+pub const DEPENDENCY_LABELS: [&str; 13] = [
+    "depends on",
+    "depends-on",
+    "depends_on",
+    "dependson",
+    "depends upon",
+    "depends",
+    "dependencies",
+    "dependency",
+    "deps",
+    "blocked by",
+    "requires",
+    "prerequisites",
+    "prerequisite",
+];
 
 /// Splits `- **Label:** value`, in any of its usual spellings, into the label in lower case and the value.
 pub fn field<'a>(line: &Line<'a>) -> Option<(String, &'a str)> {
@@ -61,8 +76,17 @@ pub fn is_none(value: &str) -> bool {
     says("none") || says("n/a") || matches!(value.trim_end_matches('.'), "" | "-" | "—" | "–" | "no" | "nothing")
 }
 
-pub fn dependencies(text: &str) -> Vec<String> {
-    let listed = values(text, "depends on").unwrap_or_default();
+/// Returns what a task says that it waits for: in a field of its `body`, or as in `(depends on T012)` in its `title`.
+pub fn dependencies(title: &str, body: &str) -> Vec<String> {
+    let mut listed: Vec<&str> = Vec::new();
+    if title.contains(['(', '[']) {
+        let remark = pattern!(r"[(\[](?i-u:depends(?: on)?|blocked by|requires):? ([^)\]]+)[)\]]");
+        listed.extend(remark.captures_iter(title).filter_map(|found| Some(found.get(1)?.as_str())));
+    }
+    let labels: Vec<String> = markdown::lines(body).filter_map(|line| Some(field(&line)?.0)).collect();
+    for label in DEPENDENCY_LABELS.iter().filter(|label| labels.iter().any(|found| found == *label)) {
+        listed.extend(values(body, label).unwrap_or_default());
+    }
     listed.into_iter().filter(|value| !is_none(value)).map(str::to_owned).collect()
 }
 
@@ -103,11 +127,17 @@ mod tests {
     #[test]
     fn fields_are_read_in_their_usual_spellings() {
         for line in ["Depends on: T1", "- **Depends on:** T1", "**depends on**: T1", "  * _Depends on: T1_"] {
-            assert_eq!(dependencies(line), ["T1"], "{line}");
+            assert_eq!(dependencies("", line), ["T1"], "{line}");
         }
-        assert_eq!(dependencies("- Depends on:\n  - A\n  - B\n- Scope: x"), ["A", "B"]);
-        assert!(dependencies("Depends on: none (first task)").is_empty());
-        assert!(dependencies("```\nDepends on: T1\n```").is_empty());
+        assert_eq!(dependencies("", "- Depends on:\n  - A\n  - B\n- Scope: x"), ["A", "B"]);
+        assert!(dependencies("", "Depends on: none (first task)").is_empty());
+        assert!(dependencies("", "```\nDepends on: T1\n```").is_empty());
+    }
+
+    #[test]
+    fn dependencies_have_other_labels_and_can_stand_in_the_title() {
+        assert_eq!(dependencies("", "**Dependencies:** A\n- Blocked by: B\n- _Requirements: 1.1_"), ["A", "B"]);
+        assert_eq!(dependencies("T014 [P] Serve it (depends on T012, T013)", ""), ["T012, T013"]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Works out which tasks a `Depends on:` field names, and whether they form a cycle.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{pattern, task_fields};
 
@@ -33,7 +33,7 @@ impl Names {
             // Words that name no task may still hold ids, as in `[T7] (the API)`.
             let length = rest.find(SEPARATORS).unwrap_or(rest.len());
             let words = rest[..length].trim();
-            let tasks: Vec<usize> = ids_in(words).filter_map(|id| self.get(id)).collect();
+            let tasks: Vec<usize> = ids_in(words).iter().filter_map(|id| self.get(id)).collect();
             if tasks.is_empty() && !words.is_empty() {
                 unknown.push(words);
             }
@@ -56,8 +56,30 @@ impl Names {
     }
 }
 
-fn ids_in(text: &str) -> impl Iterator<Item = &str> {
-    pattern!(r"(?i-u:task )[0-9]+|[A-Za-z]+-?[0-9]+|#?[0-9]+(?:\.[0-9]+)*").find_iter(text).map(|found| found.as_str())
+/// Returns the ids among some words, with ranges such as `T004-T007` and `Tasks 1–3` filled in.
+fn ids_in(words: &str) -> Vec<String> {
+    const LONGEST_RANGE: usize = 1000;
+    // The numbers in "Phase 2" and "Python 3" are no task's.
+    let counts_numbers = pattern!(r"^\W*[0-9]|(?i-u:\btasks? )").is_match(words);
+    let id_or_range = pattern!(
+        r"(?x) ( (?:(?i-u:task\ )|[A-Za-z]+-?|\#)? (?:[0-9]+\.)* ) ([0-9]+)
+          (?: \s* (?:\.\.\.?|[-–…]|through|to) \s* (?:(?i-u:task\ )|[A-Za-z]+-?|\#)? (?:[0-9]+\.)* ([0-9]+) )?"
+    );
+    let mut ids = Vec::new();
+    for found in id_or_range.captures_iter(words) {
+        let (prefix, first) = (&found[1], &found[2]);
+        if !counts_numbers && found[0].starts_with(char::is_numeric) {
+            continue;
+        }
+        ids.push(format!("{prefix}{first}"));
+        if let Some(last) = found.get(3).and_then(|last| last.as_str().parse::<u64>().ok())
+            && let Ok(start) = first.parse::<u64>()
+        {
+            let width = first.len();
+            ids.extend((start..=last).skip(1).take(LONGEST_RANGE).map(|number| format!("{prefix}{number:0width$}")));
+        }
+    }
+    ids
 }
 
 fn normalise(name: &str) -> String {
@@ -91,9 +113,45 @@ pub fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     None
 }
 
+/// Returns the tasks in their own order, except that each comes after all that it needs. `needs` has no cycle.
+pub fn in_dependency_order(needs: &[Vec<usize>]) -> Vec<usize> {
+    let mut needed_by: Vec<Vec<usize>> = vec![Vec::new(); needs.len()];
+    for (task, its_needs) in needs.iter().enumerate() {
+        for need in its_needs {
+            needed_by[*need].push(task);
+        }
+    }
+    let mut unmet: Vec<usize> = needs.iter().map(Vec::len).collect();
+    let mut ready: BTreeSet<usize> = (0..needs.len()).filter(|task| unmet[*task] == 0).collect();
+    let mut order = Vec::new();
+    while let Some(task) = ready.pop_first() {
+        order.push(task);
+        for waiting in &needed_by[task] {
+            unmet[*waiting] -= 1;
+            if unmet[*waiting] == 0 {
+                ready.insert(*waiting);
+            }
+        }
+    }
+    order
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{Names, find_cycle};
+    use super::{Names, find_cycle, ids_in, in_dependency_order};
+
+    #[test]
+    fn ranges_are_filled_in_and_other_numbers_left_out() {
+        assert_eq!(ids_in("T009-T011 (the models)"), ["T009", "T010", "T011"]);
+        assert_eq!(ids_in("Tasks 1.1–1.3 and 4"), ["1.1", "1.2", "1.3", "4"]);
+        assert_eq!(ids_in("Task 2.10 (the parser)"), ["Task 2.10"]);
+        assert!(ids_in("Phase 2").is_empty());
+    }
+
+    #[test]
+    fn a_task_moves_only_behind_what_it_needs() {
+        assert_eq!(in_dependency_order(&[vec![2, 2], vec![], vec![], vec![]]), [1, 2, 0, 3]);
+    }
 
     #[test]
     fn titles_with_commas_and_ids_resolve() {

@@ -24,7 +24,9 @@ impl Git {
     }
 
     /// Keeps at most `most_bytes` of each diff, and passes over commits that are gone.
-    pub async fn patches(&self, commits: &[String], most_bytes: usize) -> Result<Vec<Patch>> {
+    ///
+    /// The lines of the `uncounted` files are shown, but are not in the counts.
+    pub async fn patches(&self, commits: &[String], most_bytes: usize, uncounted: &[String]) -> Result<Vec<Patch>> {
         let is_id = |commit: &&String| !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
         let wanted: String = commits.iter().filter(is_id).flat_map(|commit| [commit, "\n"]).collect();
         if wanted.is_empty() {
@@ -36,7 +38,7 @@ impl Git {
         let plain =
             ["--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-notes", "--no-prefix"];
         let spec = self.with_setting("core.quotePath=false").spec(&[&log[..], &plain].concat(), Some(&wanted));
-        let mut reader = LogReader { tag, most_bytes, patches: Vec::new(), diff_bytes: 0 };
+        let mut reader = LogReader { tag, most_bytes, uncounted, patches: Vec::new(), diff_bytes: 0 };
         let mut on_line = |stream, line: &str| {
             reader.read(stream, line);
             Progress::Working
@@ -48,16 +50,17 @@ impl Git {
 }
 
 /// Reads the output of `git log`. For each commit that is a tagged heading, the counts of lines, and then the diff.
-struct LogReader {
+struct LogReader<'a> {
     /// A random tag opens each heading, so that no line of a diff can pass for one.
     tag: String,
     most_bytes: usize,
+    uncounted: &'a [String],
     patches: Vec<Patch>,
     /// How much of the current commit's diff has been read.
     diff_bytes: usize,
 }
 
-impl LogReader {
+impl LogReader<'_> {
     fn read(&mut self, stream: Stream, line: &str) {
         if let Some((commit, subject)) = line.strip_prefix(&self.tag).and_then(|rest| rest.split_once(' ')) {
             self.patches.push(Patch { commit: commit.into(), subject: subject.into(), ..Patch::default() });
@@ -75,7 +78,9 @@ impl LogReader {
             } else {
                 patch.lines_left_out += 1;
             }
-        } else if let [added, removed, _] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
+        } else if let [added, removed, path] = line.splitn(3, '\t').collect::<Vec<_>>()[..]
+            && !self.uncounted.iter().any(|uncounted| uncounted == path)
+        {
             // Git counts the lines of a binary file as `-`.
             patch.added += added.parse().unwrap_or(0);
             patch.removed += removed.parse().unwrap_or(0);

@@ -3,7 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::sync::Notify;
 
 use super::os;
 
@@ -20,6 +23,8 @@ pub struct Spec {
     pub idle_timeout: Option<Duration>,
     /// Whether only its descendants can show that it works. An agent's own runtime uses the processor even when stuck.
     pub works_through_descendants: bool,
+    /// The caller signals this when it sees, by other means than the output, that the child is at work.
+    pub sign_of_life: Arc<Notify>,
 }
 
 impl Spec {

@@ -102,3 +102,26 @@ impl Watchdog {
         Deadline { at: self.started + limit.min(NEVER), end: End::TimedOut(limit) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Duration, End, Progress, Watchdog};
+
+    const IDLE: Duration = Duration::from_secs(600);
+
+    /// What is decided after a silence of `seconds`, in which the child's descendants used `cpu` seconds.
+    async fn after_silence(progress: Progress, seconds: u64, cpu: u64) -> Option<End> {
+        let mut watchdog = Watchdog::new(None, Some(IDLE));
+        watchdog.note_output(progress);
+        tokio::time::advance(Duration::from_secs(seconds)).await;
+        watchdog.check(Duration::from_secs(cpu))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn silence_is_borne_while_a_tool_or_a_descendant_works() {
+        assert_eq!(after_silence(Progress::Working, 599, 0).await, None);
+        assert_eq!(after_silence(Progress::Working, 600, 1).await, Some(End::Silent(IDLE)));
+        assert_eq!(after_silence(Progress::Working, 600, 100).await, None);
+        assert_eq!(after_silence(Progress::InTool, 6000, 0).await, None);
+    }
+}

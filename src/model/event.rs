@@ -40,6 +40,9 @@ pub enum Event {
         engine: EngineKind,
         resumed: bool,
         verify: bool,
+        /// Whether there is no gate at all, so that verification checks nothing.
+        #[serde(default)]
+        has_no_gates: bool,
         jobs: usize,
         max_cost_usd: Option<f64>,
         log: Option<String>,
@@ -76,6 +79,8 @@ pub enum Event {
     GateStarted {
         gate: String,
         entry: Option<String>,
+        #[serde(default)]
+        command: String,
     },
     GateFinished {
         gate: String,
@@ -89,6 +94,9 @@ pub enum Event {
         subject: GateSubject,
         #[serde(default)]
         command: String,
+        /// There is none when a signal or a time limit ended it.
+        #[serde(default)]
+        exit_code: Option<i32>,
     },
     GateFlaky {
         gate: String,
@@ -188,9 +196,13 @@ pub struct Ending {
     pub tasks_done: u64,
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
+    /// A sentence on each task that could not be started.
+    pub not_started: Vec<String>,
     pub cost_usd: Option<f64>,
     pub calls_without_cost: u64,
     pub tokens: u64,
+    /// Some call has spent more than its engine tells.
+    pub is_lower_bound: bool,
     pub seconds: f64,
     /// The commits of this run, as a git range.
     pub range: Option<String>,

@@ -19,7 +19,11 @@ pub struct Ledger {
     /// How many tasks an agent marked blocked.
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
+    /// A sentence on each task that could not be started, once the run has closed.
+    pub not_started: Vec<String>,
     pub usage: Usage,
+    /// Some call has spent more than its engine tells.
+    pub is_usage_lower_bound: bool,
     pub calls: u64,
     pub replies: u64,
     pub calls_without_cost: u64,
@@ -31,6 +35,8 @@ pub struct Ledger {
     pub counted: Vec<String>,
     /// The linter was detected, not chosen, and was red before any change.
     pub quality_is_advisory: bool,
+    /// The files that the loop keeps its own books in, such as the backlog.
+    pub bookkeeping: Vec<String>,
     /// The commit on which the run began.
     pub base: Option<CommitId>,
     /// The branch that the run lands on, unless HEAD is detached.

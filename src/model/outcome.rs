@@ -104,6 +104,12 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Of two counts of the same thing, each of which may be incomplete, this takes the higher figures.
+    pub fn larger(self, other: Self) -> Self {
+        let cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(f64::max);
+        Self { tokens: self.tokens.max(other.tokens), cost_usd }
+    }
+
     pub fn since(self, earlier: Self) -> Self {
         Self {
             tokens: self.tokens.saturating_sub(earlier.tokens),

@@ -41,6 +41,8 @@ pub enum TaskState {
     Open,
     Blocked,
     Done,
+    /// Its box has another mark, such as `[~]` or `[-]`. Tools disagree on what those mean, but none means done.
+    OtherMark,
 }
 
 fn paths_overlap(left: &str, right: &str) -> bool {

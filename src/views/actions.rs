@@ -25,7 +25,7 @@ impl Actions {
                 "output of the workers".into()
             }
             Event::AgentStarted { role, .. } => format!("output of the {role}"),
-            Event::GateStarted { gate, entry } => format!("output of the {}", wording::gate_name(gate, entry)),
+            Event::GateStarted { gate, entry, .. } => format!("output of the {}", wording::gate_name(gate, entry)),
             _ => return,
         };
     }

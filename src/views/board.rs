@@ -79,7 +79,7 @@ impl Board {
                 self.workers.remove(&(owner(), None));
                 self.workers.insert((owner(), Some(*role)), Activity::starting_at(record, role.to_string()));
             }
-            Event::GateStarted { gate, entry } => {
+            Event::GateStarted { gate, entry, .. } => {
                 self.workers.insert((owner(), None), Activity::starting_at(record, wording::gate_name(gate, entry)));
             }
             Event::Waiting { until, reason, .. } | Event::WaitJoined { until, reason } => {

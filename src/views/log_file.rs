@@ -52,8 +52,11 @@ impl LogFile {
         let Some(sentence) = wording::sentence(record) else { return };
         let level = level_name(&record.event, sentence.tone);
         let text = match &record.event {
-            Event::RunFinished(ending) => summary::lines(ending, None).join("\n"),
+            Event::RunFinished(ending) => {
+                format!("{}\nExit code: {}", summary::lines(ending, None).join("\n"), ending.exit_code)
+            }
             // The output of a failed gate is in the log already.
+            Event::GateFinished { exit_code: Some(code), .. } => format!("{}, with exit code {code}", sentence.text),
             Event::GateFinished { .. } => sentence.text,
             _ => sentence.with_details(),
         };

@@ -56,11 +56,16 @@ fn spent(ending: &Ending) -> String {
     if ending.tokens > 0 {
         parts.push(wording::tokens(ending.tokens));
     }
+    if ending.is_lower_bound {
+        parts.push(wording::LOWER_BOUND.into());
+    }
     parts.join(", ")
 }
 
 fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
-    let mut lines = vec![headline(ending), row("Tasks", &tally(ending)), row("Spent", &spent(ending))];
+    let mut lines = vec![headline(ending), row("Tasks", &tally(ending))];
+    lines.extend(ending.not_started.iter().map(|sentence| row("Left", sentence)));
+    lines.push(row("Spent", &spent(ending)));
     if let Some(range) = &ending.range {
         lines.push(row("Review", &review_command(range)));
     }

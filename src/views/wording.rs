@@ -18,6 +18,8 @@ const GATE_LINES_SHOWN: usize = 20;
 /// This is as wide as the time at the start of a line, so that further lines of an event stand under the first.
 pub(super) const TIME_MARGIN: &str = "         ";
 
+pub(super) const LOWER_BOUND: &str = "a lower bound: the engine did not tell all that it spent";
+
 static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -72,10 +74,10 @@ pub(super) fn sentence(record: &Record) -> Option<Sentence> {
 fn headline(record: &Record) -> Option<(Tone, String)> {
     let task = record.place.task.as_deref().map_or("the task".into(), brief);
     Some(match &record.event {
-        Event::RunStarted { workflow, name, engine, resumed, verify, jobs, max_cost_usd, .. } => {
+        Event::RunStarted { workflow, name, engine, resumed, verify, has_no_gates, jobs, max_cost_usd, .. } => {
             let mut facts = vec![format!("engine {engine}")];
             if *verify {
-                facts.push("verified commits".into());
+                facts.push(if *has_no_gates { "no gates" } else { "verified commits" }.into());
             }
             if *jobs > 1 {
                 facts.push(format!("{jobs} jobs"));
@@ -108,7 +110,10 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             (Tone::Plain, format!("{role} finished in {}", facts.join(", ")))
         }
         Event::CommandRun { tool, detail } => (Tone::Detail, format!("ran {tool}: {detail}")),
-        Event::GateStarted { gate, entry } => (Tone::Detail, format!("{} started", gate_name(gate, entry))),
+        Event::GateStarted { gate, entry, command } => {
+            let command = if command.is_empty() { String::new() } else { format!(": {}", one_line(command)) };
+            (Tone::Detail, format!("{} started{command}", gate_name(gate, entry)))
+        }
         Event::GateFinished { gate, entry, passed, advisory, seconds, subject, .. } => {
             let name = gate_name(gate, entry);
             let subject = gate_subject(*subject);

@@ -30,8 +30,7 @@ pub const DEFAULT_ITERATIONS: u64 = 25;
 pub const DEFAULT_DURATION: Duration = Duration::from_hours(6);
 /// This limit ends even a pass in flight, and no setting lifts it.
 pub const WATCHDOG: Duration = Duration::from_hours(25);
-/// The loop ends once this share of the context window is in use.
-const FULL_CONTEXT: f64 = 0.9;
+pub const DEFAULT_CONTEXT_CAP: u8 = 90;
 /// The agent chooses its wake-up within these bounds, in seconds.
 const SOONEST_WAKE: f64 = 60.0;
 const USUAL_WAKE: f64 = 1500.0;
@@ -51,11 +50,18 @@ pub struct Order {
     pub ultracode: bool,
     /// The most passes to make, where 0 means no limit.
     pub max_iterations: u64,
+    /// The loop ends once this percentage of the context window is in use.
+    #[serde(default = "default_context_cap")]
+    pub context_cap: u8,
     pub max_duration: Duration,
     pub max_cost_usd: Option<f64>,
     pub max_tokens: Option<u64>,
     pub engine: Option<EngineKind>,
     pub config: Option<PathBuf>,
+}
+
+fn default_context_cap() -> u8 {
+    DEFAULT_CONTEXT_CAP
 }
 
 impl Order {
@@ -153,8 +159,8 @@ fn check_caps(session: &Session, Watch { order, past, .. }: &Watch) -> Result<()
         let halt = Halt::cap(format!("reached the cap of {}", counted(order.max_iterations, "iteration")));
         return Err(halt.hint("start it again, with a higher --max-iterations if it needs more"));
     }
-    if past.context_used >= FULL_CONTEXT {
-        let halt = Halt::cap("reached the cap of 90% of the context window");
+    if past.context_used >= f64::from(order.context_cap) / 100.0 {
+        let halt = Halt::cap(format!("reached the cap of {}% of the context window", order.context_cap));
         return Err(halt.hint("start it again, which opens a new conversation"));
     }
     budget::check(session)

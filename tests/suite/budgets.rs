@@ -115,7 +115,8 @@ fn a_cap_in_mid_task_does_not_spare_the_closing_build() {
 
 #[test]
 fn no_call_starts_once_the_time_is_up() {
-    let project = Project::new(&tasks(3), "sleep 1; finish", json!({}));
-    project.run(&["run", "--max-duration", "1s"]).exits(0).says("reached the time cap");
-    assert!(project.calls().len() <= 1);
+    // The first call outlasts the cap, however long the machine takes to get there.
+    let project = Project::new(&tasks(3), "sleep 10; finish", json!({}));
+    project.run(&["run", "--max-duration", "10s"]).exits(0).says("reached the time cap");
+    assert_eq!((project.calls(), project.subjects().len()), (vec!["executor Task 1".to_owned()], 1));
 }

@@ -112,9 +112,15 @@ fn a_log_keeps_to_its_cap_and_keeps_the_end() {
 
 #[test]
 fn a_log_that_an_agent_deletes_comes_back() {
-    let project = Project::new(&tasks(1), "rm -rf logs; sleep 0.1; echo afterwards; finish", json!({}));
+    const DELETE_LOG: &str = "until grep -qrs 'executor started' logs; do sleep 0.02; done; rm -rf logs
+        until [ -e logs ]; do echo waiting; sleep 0.1; done; echo afterwards; finish";
+    let project = Project::new(&tasks(1), DELETE_LOG, json!({}));
     project.run(&["run"]).exits(0);
-    assert!(log_text(&project).contains("[INFO] Finished"));
+    let text = log_text(&project);
+    assert!(
+        text.contains("\nafterwards\n") && text.contains("[INFO] Finished") && !text.contains("Starting run"),
+        "{text}"
+    );
 }
 
 #[test]

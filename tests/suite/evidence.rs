@@ -114,8 +114,10 @@ fn gates_that_share_a_port_come_to_run_one_at_a_time() {
 
 #[test]
 fn a_gate_that_fails_one_time_in_three_blocks_nothing_and_is_named() {
-    for mode in ["--verify", "--jobs=4"] {
-        let gate = "(( $(flock $OUT/runs sh -c 'echo >>$OUT/runs; wc -l <$OUT/runs') % 3 ))";
+    let every_third = "(( $(flock $OUT/runs sh -c 'echo >>$OUT/runs; wc -l <$OUT/runs') % 3 ))";
+    // With several jobs, timing would decide whether every third run falls on the same tree again and again.
+    let once_a_tree = format!("{every_third} || ! mkdir $OUT/failed-$(ls | cksum | tr -d ' ')");
+    for (mode, gate) in [("--verify", every_third), ("--jobs=4", &once_a_tree)] {
         let project = Project::new(&tasks(12), "finish", json!({"gates": {"test": gate}}));
         project.run(&["run", mode]).exits(0).says("test gate is flaky");
         assert_eq!((project.subjects().len(), project.calls().len()), (12, 12));

@@ -116,3 +116,20 @@ fn an_agent_in_a_worktree_is_kept_out_of_the_users_tree() {
     project.run(&["run", "--executor-only", "--jobs", "2"]).exits(0);
     assert_eq!(project.out("codes"), "02");
 }
+
+#[test]
+fn a_setting_that_turns_hooks_off_is_named() {
+    for (engine, extra, variable, named) in [
+        ("claude", "--safe-mode", "UNRELATED", "--safe-mode"),
+        ("claude", "", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SIMPLE"),
+        ("opencode", "", "OPENCODE_PURE", "OPENCODE_PURE"),
+    ] {
+        let project = Project::new("", "", json!({"engine": engine, "engines": {engine: {"extraArgs": extra}}}));
+        project
+            .with_env(variable, "1")
+            .run(&["watch", "Look", "--dry-run"])
+            .exits(0)
+            .says(named)
+            .says("turns the guard off");
+    }
+}

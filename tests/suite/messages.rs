@@ -156,6 +156,7 @@ fn a_walk_reaches_the_end_of_its_plan() {
     assert_eq!(project.status(), "");
     assert_snapshot!(text, @"
     --- stdout
+    Starting at TASK-001 — Thing 1.
     TASK-001 done — Thing 1. Progress: 1/2.
     TASK-002 done — Thing 2. Progress: 2/2.
     Completed: 2 tasks in this run, 2 of 2 in all
@@ -189,6 +190,8 @@ fn a_goal_is_reached() {
              | {"criteria":["It works"],"stop":"it works","steps":[{"action":"Write it","scope":["."],"preconditions":"none","expected":"done","validation":"look","rollback":"undo","risk":"low","agent":"executor","optional":false}]}
              | ```
     [TIME] planner finished in [DURATION]
+    [TIME] the planner proposes these criteria, now in .agents/goal/GOAL.md:
+             - It works
     [TIME] Iteration 1
     [TIME] executor started (command)
              | Wrote Export.txt.

@@ -24,7 +24,11 @@ fn answer_once(listener: TcpListener, status: u16) -> JoinHandle<Value> {
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
         let mut body = vec![0; length.parse().unwrap()];
         reader.read_exact(&mut body).unwrap();
-        write!(reader.get_mut(), "HTTP/1.1 {status} Status\r\ncontent-length: 0\r\n\r\n").unwrap();
+        write!(
+            reader.get_mut(),
+            "HTTP/1.1 {status} Status\r\nconnection: close\r\nretry-after: 0\r\ncontent-length: 0\r\n\r\n"
+        )
+        .unwrap();
         serde_json::from_slice(&body).unwrap()
     })
 }
@@ -87,4 +91,29 @@ fn an_endpoint_and_a_command_that_never_answer_hold_nothing_up() {
     let run = project.run(&["run"]).exits(0).says("1 task done");
     run.says("`notify.webhook` did not finish").says("`notify.command` did not finish");
     crate::support::until("the command is gone", || project.processes().is_empty());
+}
+
+#[test]
+fn a_webhook_that_is_busy_is_asked_again() {
+    let (listener, url) = listen();
+    let requests = std::thread::spawn(move || {
+        [429, 200].map(|status| answer_once(listener.try_clone().unwrap(), status).join().unwrap())
+    });
+    Project::new(&tasks(1), "finish", json!({"notify": {"webhook": url}}))
+        .run(&["run"])
+        .exits(0)
+        .never_says("notify.webhook");
+    let [first, second] = requests.join().unwrap();
+    assert_eq!(first, second);
+}
+
+#[test]
+fn a_proxy_that_cannot_be_used_is_not_bypassed() {
+    for (name, proxy) in [("ALL_PROXY", "socks5://127.0.0.1"), ("http_proxy", "not a proxy")] {
+        let (listener, url) = listen();
+        let project = Project::new(&tasks(1), "finish", json!({"notify": {"webhook": url}})).with_env(name, proxy);
+        project.run(&["run"]).exits(0).says(&format!("{name} names no HTTP proxy"));
+        listener.set_nonblocking(true).unwrap();
+        assert!(listener.accept().is_err());
+    }
 }

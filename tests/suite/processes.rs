@@ -70,23 +70,14 @@ fn an_agent_that_stays_after_its_result_keeps_its_success() {
 }
 
 #[test]
-fn silence_ends_a_call_unless_a_tool_or_a_descendant_is_at_work() {
+fn silence_ends_a_call_unless_a_tool_is_at_work() {
     let tool =
         r#"echo '{"type":"assistant","message":{"id":"m","content":[{"type":"tool_use","name":"Bash","input":{}}]}}'"#;
-    let scripts = [
-        ("once a && sleep 600".to_owned(), json!("timed-out")),
-        (format!("{tool}; sleep 5"), json!(null)),
-        ("timeout 5 bash -c 'while :; do :; done'".to_owned(), json!(null)),
-    ];
-    for (script, failure) in scripts {
-        let project = Project::new(&tasks(1), "", json!({"engine": "claude", "intervals": {"idleTimeoutSeconds": 3}}));
-        project.agent("claude", &format!("{script}; finish; claude_result"));
-        assert_eq!(
-            project.run(&["run", "--json"]).exits(0).events("agent-finished")[0]["failure"],
-            failure,
-            "{script}"
-        );
-    }
+    let project = Project::new(&tasks(1), "", json!({"engine": "claude", "intervals": {"idleTimeoutSeconds": 2}}));
+    // A slow machine can only add attempts that time out before they reach the tool.
+    project.agent("claude", &format!("once a && sleep 600; {tool}; sleep 4; finish; claude_result"));
+    let calls = project.run(&["run", "--json"]).exits(0).events("agent-finished");
+    assert_eq!((&calls[0]["failure"], &calls[calls.len() - 1]["failure"]), (&json!("timed-out"), &json!(null)));
 }
 
 #[test]

@@ -5,12 +5,12 @@ use std::fs;
 use crate::support::{BINARY, CLOCK, CONFIG, Finished, Project, Running, Value, json};
 
 const WITH_MODEL_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/model-server/with-model-server");
-const PLANNER: &str = "Plan the next work";
+pub const PLANNER: &str = "Plan the next work";
 const FIXER: &str = "A check has failed";
-const GOOD_C: &str = "int answer(void) { return 42; }\n";
+pub const GOOD_C: &str = "int answer(void) { return 42; }\n";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cli {
+pub enum Cli {
     Claude,
     Opencode1,
     Opencode2,
@@ -30,7 +30,7 @@ impl Cli {
 }
 
 /// A C project with an empty backlog. The model's name tells claude's calls from the others'.
-fn project(cli: Cli, mut config: Value) -> Project {
+pub fn project(cli: Cli, mut config: Value) -> Project {
     config["engine"] = cli.engine().into();
     config["engines"] = json!({
         "claude": {"plannerModel": "opus", "executorModel": "sonnet"},
@@ -53,14 +53,14 @@ fn project(cli: Cli, mut config: Value) -> Project {
     project.with_env("AGENT_CLIS", &clis).with_env("OPENCODE_MAJOR", if cli == Cli::Opencode2 { "2" } else { "1" })
 }
 
-fn with_tasks(project: Project, names: &[&str]) -> Project {
+pub fn with_tasks(project: Project, names: &[&str]) -> Project {
     project.write("BACKLOG.md", names.iter().map(|name| format!("- [ ] Write {name}\n")).collect::<String>());
     project.commit("Plan");
     project
 }
 
 /// Runs the binary with `args`, after the shell text `preparation`, while the model follows `script`.
-fn run(project: &Project, script: Value, preparation: &str, args: &[&str]) -> Finished {
+pub fn run(project: &Project, script: Value, preparation: &str, args: &[&str]) -> Finished {
     let path = project.outside("script.json");
     fs::write(&path, script.to_string()).unwrap();
     let mut command = project.command(WITH_MODEL_SERVER);
@@ -71,17 +71,17 @@ fn run(project: &Project, script: Value, preparation: &str, args: &[&str]) -> Fi
 }
 
 /// What the model was asked under one rule of its script.
-fn requests(project: &Project, rule: usize) -> Vec<Value> {
+pub fn requests(project: &Project, rule: usize) -> Vec<Value> {
     let log = project.out("requests");
     log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter(|it| it["rule"] == rule).collect()
 }
 
-fn write(path: &str, content: &str) -> Value {
+pub fn write(path: &str, content: &str) -> Value {
     json!({"write": {"path": path, "content": content}})
 }
 
 /// Carries out "Write NAME" by writing NAME.c with the CLI's own tool, and ticks the task with its shell tool.
-fn executor(name: &str, content: &str) -> Value {
+pub fn executor(name: &str, content: &str) -> Value {
     let tick = json!({"shell": r"sed -i 's/\[ \] Write \1/[x] Write \1/' BACKLOG.md"});
     json!({"match": format!(r"Carry out the task.*## Task\s+- \[ \] Write ({name})"), "turns": [write(r"\1.c", content), tick, {"say": "Done."}]})
 }

@@ -60,22 +60,26 @@ fn each_task_is_judged_committed_and_logged() {
     let run = project.run(&["walk"]).exits(0);
     let lines: Vec<&str> = run.stdout.lines().collect();
     assert_eq!(
-        lines[..4],
+        lines[..5],
         [
+            "Starting at TASK-001 — Thing 1.",
             "Entering Phase 1 — Base",
             "TASK-001 done — Thing 1. Progress: 1/2.",
             "Entering Phase 2 — Search",
             "TASK-002 done — Thing 2. Progress: 2/2."
         ]
     );
-    assert_eq!((lines.len(), lines[6]), (8, "Next: none. The plan is complete"));
+    assert_eq!((lines.len(), lines[7]), (9, "Next: none. The plan is complete"));
     assert!(project.git(&["log", "-1", "--format=%B", "HEAD~"]).starts_with(
         "TASK-001: Thing 1\n\nThing 1 exists.\n\nVerifier: PASS (1/1)  Reviewer: approved with notes\nCo-Authored-By: Bot <bot@example.com>\n"
     ));
     assert_eq!(project.files_of("HEAD~"), ["Thing_1.txt", LOG]);
-    let log = project.read(LOG);
+    let log = project.read(LOG).replace("\n  ", " ");
     let entries: Vec<(&str, &str)> = log.lines().map(|line| line.split_once("Z ").unwrap()).collect();
-    assert_eq!([entries[0].1, entries[1].1], ["TASK-001: approved with notes · Name it better", "TASK-002: approved"]);
+    assert_eq!(
+        [entries[0].1, entries[1].1],
+        ["TASK-001: approved with notes · Name it better · walk is self-stop only", "TASK-002: approved"]
+    );
     assert_eq!((project.read(PLAN), project.status()), (plan, String::new()));
     assert_eq!(project.out("staged"), "Thing_2.txt\n");
     project.run(&["logs"]).says("self-stop only");
@@ -257,7 +261,8 @@ fn only_independent_tasks_with_disjoint_scopes_run_in_parallel() {
         + &task(4, "- **Scope:** `c/d/`")
         + &task(5, "");
     let script = r#"is executor && ls Thing* >$OUT/saw-$file; is executor && touch $OUT/$file && await Thing_1.txt && await Thing_2.txt
-        is reviewer && { mkdir $OUT/reviewing || touch $OUT/clash; sleep 0.2; rmdir $OUT/reviewing; }"#;
+        is verifier && touch $OUT/v-$file
+        is reviewer && { mkdir $OUT/reviewing || touch $OUT/clash; await v-Thing_1.txt; await v-Thing_2.txt; rmdir $OUT/reviewing; }"#;
     let project = with_plan(&plan, script, json!({"walk": {"serialReviews": true}}));
     project.run(&["walk", "--parallel-implementers"]).exits(0);
     let saw = [3, 4, 5].map(|number| project.out(&format!("saw-Thing_{number}.txt")).lines().count());

@@ -138,7 +138,7 @@ fn a_reply_without_its_block_is_not_done_and_a_broken_agent_ends_the_loop() {
 #[test]
 fn bad_arguments_and_a_dry_run_start_nothing() {
     let project = watching("complete", json!({}));
-    project.run(&["watch", "Check", "CI"]).exits(2).says("needs quotes");
+    project.run(&["watch", "Check CI", "soon"]).exits(2).says("is not a duration");
     project.run(&["watch", "Check CI", "25h"]).exits(2).says("from 1s to 24h");
     project.run(&["watch", "Check CI", "500ms"]).exits(2).says("from 1s to 24h");
     project.run(&["watch", " "]).exits(2).says("the task is empty");
@@ -293,4 +293,40 @@ fn without_a_config_it_needs_consent_and_a_preview_admits_a_missing_guard() {
     project.agent("claude", "exit 9");
     project.run(&["watch", "Look"]).exits(2).says("needs your consent");
     assert!(project.calls().is_empty());
+}
+
+#[test]
+fn the_control_words_control_a_loop_and_start_no_agent() {
+    let project = watching("report", json!({}));
+    project.run(&["watch", "stop"]).exits(1).says("there is no run to stop");
+    let running = project.start(&["watch", "Check", "the", "import", "1h"]);
+    until("it sleeps", || runs(&project).first().is_some_and(|run| run["state"] == "waiting"));
+    let id = runs(&project)[0]["id"].as_str().unwrap().to_owned();
+    project.run(&["watch", "status"]).exits(0).says(&id);
+    project.run(&["watch", "pause"]).exits(0).says("is paused");
+    project.run(&["watch", "resume", &id]).exits(0).says("carries on");
+    project.run(&["watch", "stop"]).exits(0);
+    running.finish();
+    assert_eq!(project.calls(), ["watcher Check the import"]);
+}
+
+#[test]
+fn the_context_cap_can_be_set() {
+    let project = watching("", json!({"engine": "claude"})).with_env(CLOCK, NOON);
+    let events = r#"echo '{"type":"assistant","message":{"id":"m","usage":{"input_tokens":600},"content":[]}}'
+        echo '{"type":"result","result":"```json '$AGENTIC_REPLY_TAG'\n{\"done\":false}\n```","modelUsage":{"m":{"contextWindow":1000}}}'"#;
+    project.agent("claude", events);
+    project.run(&["watch", "Look", "--context-cap", "50"]).exits(4).says("50% of the context window");
+    project.run(&["watch", "Look", "--max-iterations", "2"]).exits(4).says("2 iterations");
+    project.run(&["watch", "Look", "--context-cap", "0"]).exits(2).says("from 1 to 100");
+}
+
+#[test]
+fn a_pass_that_is_retried_is_counted_once() {
+    let project = watching("", json!({"engine": "claude"})).with_env(CLOCK, NOON);
+    let events = r#"echo >>$OUT/dollars; failed=false; [ "$(wc -l <$OUT/dollars)" = 2 ] && failed=true
+        echo '{"type":"result","session_id":"s","is_error":'$failed',"total_cost_usd":'"$(wc -l <$OUT/dollars)"',"result":"```json '$AGENTIC_REPLY_TAG'\n{\"done\":false}\n```"}'"#;
+    project.agent("claude", events);
+    let run = project.run(&["watch", "Look", "--max-iterations=2", "--json"]).exits(4);
+    assert_eq!((project.calls().len(), &run.events("run-finished")[0]["costUsd"]), (3, &json!(3.0)));
 }

@@ -11,6 +11,9 @@ use crate::host::Host;
 use crate::host::process::Spec;
 use crate::kernel::gate::Gate;
 
+/// The name of the check that stands in for the gates when there is none.
+pub(super) const NONE: &str = "gates";
+
 /// A command that starts with one of these can change what later names mean, so the check stops there.
 const OPAQUE: [&str; 14] = [
     "cd",
@@ -50,7 +53,7 @@ pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Chec
     }
     if checks.is_empty() {
         checks.push(Check::noted(
-            "gates",
+            NONE,
             "none, so nothing checks the agents' work",
             "set `gates.build` and `gates.test` in the config",
         ));
@@ -105,7 +108,9 @@ async fn missing_for_shell(host: &Host, root: &Path, text: &str, is_first_gate: 
                 }
             }
             // Until the packages are installed, later commands cannot be judged either.
-            ["npm" | "pnpm" | "yarn", ..] if !has_node_packages(root) => return Ok(missing_node_packages(root, words)),
+            ["npm" | "pnpm" | "yarn" | "bun", ..] if !has_node_packages(root) => {
+                return Ok(missing_node_packages(root, words));
+            }
             [_, "-m", module, ..] | [_, _, "-m", module, ..] if program.contains("python") => {
                 let script = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))");
                 if !succeeds(host, root, &format!("{program} -c \"{script}\"")).await? {

@@ -86,10 +86,12 @@ pub async fn run(common: &Common) -> Result<u8> {
         views::say(&serde_json::json!({"checks": checks}).to_string());
     } else {
         print_table(&checks);
-        if failed == 0 {
-            views::say("\nReady for `agentic-loop run`.");
-        } else {
+        if failed > 0 {
             views::say(&format!("\n{} failed.", counted(failed, "check")));
+        } else if checks.iter().any(|check| check.name == gates::NONE) {
+            views::say("\n`agentic-loop run` can start, but would commit work that nothing has checked.");
+        } else {
+            views::say("\nReady for `agentic-loop run`.");
         }
     }
     Ok(if failed == 0 { 0 } else { 1 })
@@ -187,7 +189,8 @@ fn backlog(settings: &Settings) -> Result<Check> {
     let blocked = backlog.count(TaskState::Blocked);
     let done = backlog.count(TaskState::Done);
     let detail = format!("{path}: {open} open, {blocked} blocked, {done} done");
-    Ok(Check { fix: backlog.stray_advice(), ..Check::passed("backlog", detail) })
+    let warnings = backlog.warnings();
+    Ok(Check { fix: (!warnings.is_empty()).then(|| warnings.join("\n")), ..Check::passed("backlog", detail) })
 }
 
 /// Runs a command that only answers a question, and keeps all of the answer.

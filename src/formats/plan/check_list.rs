@@ -1,6 +1,6 @@
 //! Reads a plan that is one check list, with or without ids. The backlog's parser finds the items.
 
-use super::{Entry, Phase, Plan, PlanTask, Style, fields};
+use super::{Doubt, Entry, Phase, Plan, PlanTask, Style, fields, status};
 use crate::formats::backlog::{self, Backlog};
 use crate::formats::document::{readable, readable_lines};
 use crate::formats::markdown::{self, Checkbox, Edit};
@@ -11,21 +11,53 @@ pub fn parse(text: &str) -> Plan {
     let items = Backlog::parse(text).entries;
     let phases = phases_by_line(text);
     // In a list without ids, the odd "S3 uploads" or "UTF-8 names" only looks as if it had one. The majority decides.
-    let items_with_ids = items.iter().filter(|item| leading_id(item.title).is_some()).count();
+    let items_with_ids = items.iter().filter(|item| leading_id(label_of(item)).is_some()).count();
     let has_ids = items_with_ids * 2 > items.len();
 
-    let mut entries = Vec::new();
+    let mut plan = Plan { style: Style::CheckList, entries: Vec::new(), doubts: Vec::new() };
     for (index, item) in items.iter().enumerate() {
-        let label = readable(item.title);
+        let label = readable(label_of(item));
         let (id, title) = match leading_id(&label) {
             Some((id, title)) if has_ids => (id.to_owned(), title),
             _ => (format!("item-{}", index + 1), &*label),
         };
         let phases_above = &phases[..phases.partition_point(|(line, _)| *line < item.line)];
         let phase = phases_above.last().map(|(_, phase)| phase.clone());
-        entries.push(entry(item, id, title, phase));
+        plan.doubts.extend(doubt(item, &id));
+        plan.entries.push(entry(item, id, title, phase));
     }
-    Plan { style: Style::CheckList, entries }
+    plan
+}
+
+/// Kiro puts a star after the box of an optional task.
+fn label_of<'a>(item: &backlog::Entry<'a>) -> &'a str {
+    item.title.strip_prefix("* ").unwrap_or(item.title)
+}
+
+/// Whether a box under the item is still open, and not optional.
+fn has_open_part(item: &backlog::Entry<'_>) -> bool {
+    let mut parts = markdown::lines(item.body).skip(1).filter_map(|line| line.checkbox());
+    parts.any(|part| part.state != TaskState::Done && !part.label.starts_with("* "))
+}
+
+fn state_of(item: &backlog::Entry<'_>) -> TaskState {
+    match item.state {
+        TaskState::Done if has_open_part(item) => TaskState::Open,
+        TaskState::OtherMark => TaskState::Open,
+        state => state,
+    }
+}
+
+fn doubt(item: &backlog::Entry<'_>, id: &str) -> Option<Doubt> {
+    let is_called_done =
+        status::in_title(item.title).is_some_and(|(state, _)| state == TaskState::Done) || item.title.starts_with("~~");
+    let why = match item.state {
+        TaskState::Done if has_open_part(item) => "is ticked, but a box under it is not",
+        TaskState::OtherMark => "has a mark that is not [ ], [x] or [b]",
+        TaskState::Open if is_called_done => "is marked as finished, but not in its box",
+        _ => return None,
+    };
+    Some(Doubt { line: item.line, text: format!("{id} {why}, so it is read as open") })
 }
 
 /// Returns each phase with the number of its heading's line.
@@ -35,7 +67,7 @@ fn phases_by_line(text: &str) -> Vec<(usize, Phase)> {
 
 fn entry(item: &backlog::Entry<'_>, id: String, title: &str, phase: Option<Phase>) -> Entry {
     let text = readable_lines(item.body);
-    let stated = fields::read(text.split_once('\n').map_or("", |(_, body)| body));
+    let stated = fields::read(title, text.split_once('\n').map_or("", |(_, body)| body));
     let mut task = PlanTask { id, title: title.to_owned(), text, phase, ..stated };
     let boxes: Vec<Checkbox<'_>> = markdown::lines(item.body).filter_map(|line| line.checkbox()).collect();
     // The first box is the task's own.
@@ -46,5 +78,5 @@ fn entry(item: &backlog::Entry<'_>, id: String, title: &str, phase: Option<Phase
     for checkbox in boxes.iter().filter(|checkbox| checkbox.state != TaskState::Done) {
         ticks.push((offset + checkbox.mark.start..offset + checkbox.mark.end, "x".to_owned()));
     }
-    Entry { task, line: item.line, state: item.state, ticks }
+    Entry { task, line: item.line, span: item.span.clone(), state: state_of(item), ticks }
 }

@@ -8,14 +8,14 @@ use crate::formats::task_fields::{self, field, find_field, is_none};
 /// Only a task that builds on a language model has these fields.
 const AI_LABELS: [&str; 4] = ["eval criteria", "cost / latency budget", "cost/latency budget", "model pinning"];
 
-/// Reads all that a task's `body` says about it. `Plan::link_dependencies` turns `depends_on` into ids later.
-pub fn read(body: &str) -> PlanTask {
+/// Reads all that a task's `title` and `body` say about it. `Plan::link_dependencies` turns `depends_on` into ids later.
+pub fn read(title: &str, body: &str) -> PlanTask {
     let verification = items(body, "verification");
     let eval_criteria = stated(body, "eval criteria").unwrap_or_default();
     PlanTask {
         goal: stated(body, "goal").or_else(|| stated(body, "description")).unwrap_or_default().join(" "),
         scope: task_fields::scope(body),
-        depends_on: task_fields::dependencies(body).iter().flat_map(|value| task_ids(value)).collect(),
+        depends_on: task_fields::dependencies(title, body).iter().flat_map(|value| task_ids(value)).collect(),
         human_gate: stated(body, "human gate").map(|items| items.join("\n")),
         criteria: stated(body, "acceptance criteria").unwrap_or_default(),
         commands: verification.iter().flat_map(|item| commands(item)).collect(),

@@ -3,17 +3,21 @@
 mod check_list;
 mod fields;
 mod headings;
+mod left_out;
 mod prd;
+mod status;
+mod story;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::document::readable;
 use super::markdown::{Checkbox, Edit, Line, splice};
-use super::task_graph::{Names, find_cycle};
-use super::{pattern, plain_text};
+use super::task_graph::{Names, find_cycle, in_dependency_order};
+use super::{pattern, plain_text, task_fields};
 use crate::model::task::{Task, TaskState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -25,7 +29,7 @@ pub enum Style {
     Headings,
     /// Tasks are the items of one check list.
     CheckList,
-    /// Tasks are the user stories of a `prd.json`.
+    /// Tasks are objects in JSON, as in a `prd.json` or task-master's `tasks.json`.
     Prd,
 }
 
@@ -34,13 +38,22 @@ pub struct Plan {
     pub style: Style,
     /// The entries are in the order in which they are walked. There is at least one.
     pub entries: Vec<Entry>,
+    doubts: Vec<Doubt>,
+}
+
+/// A line that may not have been read as its author meant it.
+#[derive(Debug)]
+struct Doubt {
+    line: usize,
+    text: String,
 }
 
 #[derive(Debug)]
 pub struct Entry {
     pub task: PlanTask,
     pub line: usize,
-    /// This is the state that the file shows, so in the template it is always open.
+    span: Range<usize>,
+    /// This is the state that the file shows. In the template it is open unless a person has written otherwise.
     pub state: TaskState,
     /// The edits that mark it done.
     ticks: Vec<Edit>,
@@ -84,17 +97,44 @@ pub struct Mistake {
 
 impl Plan {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
-        let is_json = pattern!(r"^(?:\s*//.*)*\s*\{").is_match(text);
-        let mut plan =
-            if is_json { prd::parse(text)? } else { headings::parse(text).unwrap_or_else(|| check_list::parse(text)) };
+        let is_json = pattern!(r#"^(?:\s*//.*)*\s*(?:\{|\[\s*[{"\]])"#).is_match(text);
+        let mut plan = if is_json { prd::parse(text)? } else { Self::of_markdown(text) };
         if plan.entries.is_empty() {
-            let fix = "write tasks as `### TASK-001: title` or `### Task 1: title` headings, as a `- [ ]` list, \
-                       or as the `userStories` of a prd.json";
+            let fix = "write tasks as `### TASK-001: title` or `### Task 1: title` headings, as an unindented `- [ ]` \
+                       list, or as the `userStories` or `tasks` of a JSON file";
             return Err(Mistake { line: 1, problem: "no task was found".into(), fix });
         }
         plan.refuse_duplicates()?;
-        plan.link_dependencies()?;
+        let needs = plan.link_dependencies();
+        plan.refuse_cycle(&needs)?;
+        // In JSON the tools go by the dependencies, so the order of the file promises nothing.
+        if is_json {
+            let mut entries: Vec<Option<Entry>> = plan.entries.into_iter().map(Some).collect();
+            plan.entries = in_dependency_order(&needs).into_iter().filter_map(|index| entries[index].take()).collect();
+        }
+        plan.doubts.sort_by_key(|doubt| doubt.line);
         Ok(plan)
+    }
+
+    fn of_markdown(text: &str) -> Self {
+        let mut plan = headings::parse(text).unwrap_or_else(|| check_list::parse(text));
+        plan.doubts.extend(left_out::find(text, &plan));
+        plan
+    }
+
+    /// Words a warning for each doubt, with all the lines that have it. `path` is the plan's.
+    pub fn warnings(&self, path: &str) -> Vec<String> {
+        let mut lines_of: HashMap<&str, Vec<String>> = HashMap::new();
+        for doubt in &self.doubts {
+            lines_of.entry(&doubt.text).or_default().push(doubt.line.to_string());
+        }
+        let mut warnings = Vec::new();
+        for doubt in &self.doubts {
+            if let Some(lines) = lines_of.remove(doubt.text.as_str()) {
+                warnings.push(format!("{path}, line {}: {}", lines.join(", "), plain_text::clip(&doubt.text, 300)));
+            }
+        }
+        warnings
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -112,8 +152,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Turns what each `Depends on:` field says into ids, and refuses a cycle.
-    fn link_dependencies(&mut self) -> Result<(), Mistake> {
+    /// Turns the names of each task's dependencies into ids. Returns the positions of the tasks that each one needs.
+    fn link_dependencies(&mut self) -> Vec<Vec<usize>> {
         // Ids go in first, so that an id wins over a title that reads the same.
         let mut names = Names::default();
         for (index, Entry { task, .. }) in self.entries.iter().enumerate() {
@@ -124,7 +164,7 @@ impl Plan {
         }
         let ids: Vec<String> = self.entries.iter().map(|entry| entry.task.id.clone()).collect();
         let mut needs = Vec::new();
-        for Entry { task, .. } in &mut self.entries {
+        for (position, Entry { task, line, state, .. }) in self.entries.iter_mut().enumerate() {
             let mut needed = Vec::new();
             let mut unknown = Vec::new();
             for value in &task.depends_on {
@@ -132,11 +172,32 @@ impl Plan {
                 needed.extend(found);
                 unknown.extend(missing.into_iter().map(str::to_owned));
             }
+            // In the template, `Depends on` may name a task of another plan, and the walk checks that in git.
+            let may_be_elsewhere =
+                self.style == Style::Template && task_fields::values(&task.text, "depends on").is_some();
+            if !may_be_elsewhere {
+                if !unknown.is_empty() && *state != TaskState::Done {
+                    let text = format!("{} depends on \"{}\", which is no task here", task.id, unknown.join(", "));
+                    self.doubts.push(Doubt { line: *line, text });
+                }
+                if self.style == Style::Template {
+                    unknown.clear();
+                }
+            }
+            // A range such as "Tasks 1-5" may take in the task itself.
+            if needed.len() > 1 {
+                needed.retain(|index| *index != position);
+            }
             task.depends_on = needed.iter().map(|index| ids[*index].clone()).chain(unknown).collect();
             needs.push(needed);
         }
-        let Some(cycle) = find_cycle(&needs) else { return Ok(()) };
-        let members: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|index| ids[*index].as_str()).collect();
+        needs
+    }
+
+    fn refuse_cycle(&self, needs: &[Vec<usize>]) -> Result<(), Mistake> {
+        let Some(cycle) = find_cycle(needs) else { return Ok(()) };
+        let members: Vec<&str> =
+            cycle.iter().chain(&cycle[..1]).map(|index| self.entries[*index].task.id.as_str()).collect();
         Err(Mistake {
             line: self.entries[cycle[0]].line,
             problem: format!("the dependencies form a cycle: {}", plain_text::clip(&members.join(" → "), 400)),

@@ -93,3 +93,118 @@ fn mistakes_name_their_line() {
         assert!(mistake.problem.contains(problem), "{mistake:?}");
     }
 }
+
+/// Each task's id and state, as in `a:x b:o`, where `o` is open.
+fn reading(text: &str) -> String {
+    let mark = |state| {
+        if state == TaskState::Done {
+            "x"
+        } else if state == TaskState::Open {
+            "o"
+        } else {
+            "b"
+        }
+    };
+    let entries = Plan::parse(text).unwrap().entries;
+    entries.iter().map(|entry| format!("{}:{}", entry.task.id, mark(entry.state))).collect::<Vec<_>>().join(" ")
+}
+
+fn doubted_lines(text: &str) -> Vec<usize> {
+    Plan::parse(text).unwrap().doubts.iter().map(|doubt| doubt.line).collect()
+}
+
+const WAYS_TO_SAY_DONE: [(&str, &str); 15] = [
+    ("- [x] Task: a\n- [~] Task: b\n    - [~] Sub-task: c\n- [-] d\n- [/] e\n", "item-1:x item-2:o item-3:o item-4:o"),
+    ("- [x] 1. a\n  - [ ] 1.1 b\n- [x] 2. c\n  - [ ]* 2.1 d\n- [ ]* 3. e\n", "1:o 2:x 3:o"),
+    (
+        "### Task 1: a ✅\n### ✅ Task 2: b\n### [x] Task 3: c\n### Task 4: d 🔲\n",
+        "Task 1:x Task 2:x Task 3:x Task 4:o",
+    ),
+    (
+        "### ~~Task 1: a~~\n### Task 2: b (DONE)\n### [ ] Task 3: c\n### Task 4: d - TODO\n",
+        "Task 1:x Task 2:x Task 3:o Task 4:o",
+    ),
+    (
+        "## Task 1: a\nWords.\n\n**Status:** Complete\n## Task 2: b\n- Status: 🔄 In progress\n- [x] c\n",
+        "Task 1:x Task 2:o",
+    ),
+    ("## Completed\n### Task 1: a\n### Task 2: b\n- [ ] c\n## Next\n### Task 3: c\n", "Task 1:x Task 2:o Task 3:o"),
+    (
+        "## Task 1: a\n### Task 1.1: b\n- [x] c\n## Task 2: d\n### Task 2.1: e\n- [~] f\n",
+        "Task 1:x Task 1.1:x Task 2:o Task 2.1:o",
+    ),
+    ("# Task: all\n#### Task: a\n#### Task 1.2: b\n#### Task: c\n", "item-1:o Task 1.2:o item-3:o"),
+    ("# Task: all\n- [ ] a\n- [x] b\n", "item-1:o item-2:x"),
+    (r#"[{"description": "a", "steps": ["b"], "passes": true}, {"name": "c", "done": false}]"#, "item-1:x item-2:o"),
+    (
+        r#"{"stories": [{"id": "A", "title": "a", "status": "completed"}, {"id": "B", "title": "b", "status": "open"}]}"#,
+        "A:x B:o",
+    ),
+    (r#"{"prd": {"user_stories": [{"id": 2, "title": "a", "completed": true}, {"id": 3, "title": "b"}]}}"#, "2:x 3:o"),
+    (
+        r#"{"features": [{"stories": [{"id": "A", "title": "a"}]}, {"stories": [{"id": "B", "title": "b"}]}]}"#,
+        "A:o B:o",
+    ),
+    (
+        r#"{"side": {"tasks": [{"id": 1, "title": "z"}]}, "master": {"tasks": [
+          {"id": 1, "title": "a", "status": "pending", "priority": "high", "dependencies": [2],
+           "subtasks": [{"id": 1, "title": "b", "status": "pending"}]},
+          {"id": 2, "title": "c", "status": "done", "priority": "low"}, {"id": 3, "title": "d", "status": "deferred"}]}}"#,
+        "2:x 1:o 3:b",
+    ),
+    (r#"{"tasks": [{"id": 1, "title": "a", "status": "done", "passes": false}]}"#, "1:o"),
+];
+
+#[test]
+fn each_way_to_say_done_is_read() {
+    for (text, expected) in WAYS_TO_SAY_DONE {
+        assert_eq!(reading(text), expected, "{text}");
+    }
+}
+
+#[test]
+fn marking_a_task_done_keeps_its_title_and_changes_no_other_task() {
+    for (text, _) in WAYS_TO_SAY_DONE {
+        let before = Plan::parse(text).unwrap().entries;
+        for (position, entry) in before.iter().enumerate().filter(|(_, entry)| entry.state == TaskState::Open) {
+            let marked = mark_done(text, &entry.task);
+            let after = Plan::parse(&marked).unwrap().entries;
+            assert_eq!(
+                (after[position].state, &after[position].task.title),
+                (TaskState::Done, &entry.task.title),
+                "{marked}"
+            );
+            assert!(after[position + 1..].iter().zip(&before[position + 1..]).all(|(new, old)| new.state == old.state));
+        }
+    }
+}
+
+#[test]
+fn what_is_not_read_as_it_looks_is_named_by_its_line() {
+    for (text, lines) in [
+        ("- [ ] a\n- [~] b\n- [ ] c ✅\n\n1. Phase\n   - [ ] d\n-[ ] e\n", &[2, 3, 6, 7][..]),
+        ("## Step 1\n- [ ] a\n## Step 2\nWords.\n## Dependencies\n", &[3, 5]),
+        ("### TASK-1: a\n- **Goal:** b\n### Task 2: c\n### T3 d\n## Also\n- [ ] e\n- [x] f\n", &[3, 4, 6]),
+        ("### Task 1: a\n**Task 2: b**\n```\n### Task 3: c\n", &[2, 3, 4]),
+        (
+            "### Task 1: a ✅\n- [ ] b\n### Task 2: c\nStatus: nearly\n### Task 3: d\nDependencies: Phase 1\n",
+            &[1, 4, 5],
+        ),
+        (
+            "{\"userStories\": [\n{\"title\": \"a\", \"status\": \"soon\"},\n{\"title\": \"b\", \"blocks\": [1]}],\n\"tasks\": [{}]}",
+            &[2, 3, 4],
+        ),
+        ("## Phase 1\n### Task 1: a\n- [ ] b\n### Task 2: c\n**Dependencies:** Task 1\n## Notes\nWords.\n", &[]),
+    ] {
+        assert_eq!(doubted_lines(text), lines, "{text}");
+    }
+}
+
+#[test]
+fn dependencies_are_found_under_their_other_names() {
+    let last = |text: &str| Plan::parse(text).unwrap().entries.pop().unwrap().task.depends_on;
+    assert_eq!(last("### Task 1.1: a\n### Task 1.2: b\n**Dependencies:** Task 1.1 (the page)\n"), ["Task 1.1"]);
+    assert_eq!(last("- [ ] T001 a\n- [ ] T002 b\n- [ ] T003 c (depends on T001-T002)\n"), ["T001", "T002"]);
+    assert_eq!(last(r#"[{"id": "A", "title": "a"}, {"title": "b", "blocked_by": "A"}]"#), ["A"]);
+    assert!(last("### TASK-1: a\n- **Goal:** b\n- **Dependencies:** serde\n").is_empty());
+}

@@ -1,11 +1,14 @@
 //! One process of an agent CLI: started, shown live, charged, and classified.
 
+use std::cell::RefCell;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::call::{Answer, Call};
 use super::guard::Guard;
+use super::meter::{self, Meter};
 use super::program::{cannot_start, major_version};
 use super::prompt::Prompt;
 use crate::config::Choice;
@@ -45,8 +48,12 @@ pub(super) async fn run(
     resumed: Option<&Conversation>,
 ) -> Result<Attempt> {
     let engine = choice.engine;
-    let conversation = resumed.or(call.conversation.as_ref()).filter(|conversation| conversation.engine == engine);
-    let Invocation { mut spec, preamble, is_structured, .. } = prepare(session, call, choice, conversation).await?;
+    let conversation = match resumed.or(call.conversation.as_ref()) {
+        Some(conversation) if conversation.engine == engine => Some(&meter::up_to_date(session, conversation).await),
+        _ => None,
+    };
+    let Invocation { mut spec, preamble, is_structured, own_insertions, .. } =
+        prepare(session, call, choice, conversation).await?;
     let instructions = take_instructions(session, call)?;
     let prompt = match resumed {
         Some(_) => whole_prompt(Prompt::new(include_str!("../../../prompts/roles/continue.md")), None, &instructions),
@@ -59,12 +66,16 @@ pub(super) async fn run(
     let began = session.host().now();
     let transcript = Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
     let ended = supervise(session, call, engine, &spec, transcript).await;
+    take_out(&own_insertions)?;
     let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
     return_instructions(session, instructions, were_heard)?;
     report(session, call, choice, &ended, session.host().since(began))?;
 
     let mut spent = conversation.map(|conversation| conversation.spent).unwrap_or_default();
     spent += ended.usage;
+    if let Some(conversation) = conversation {
+        session.caches.borrow_mut().spent_in_conversation.insert(conversation.id.clone(), spent);
+    }
     let with_id = |id: String| Conversation { engine, id, spent };
     let (finished, cut_short) = match &ended.outcome {
         Ok(reply) => (reply.conversation.clone(), None),
@@ -88,6 +99,7 @@ async fn prepare(
         role: call.role,
         access: call.access,
         model: choice.model.as_deref(),
+        effort: choice.effort.as_deref(),
         options: agents.options(choice.engine),
         directory: &call.directory,
         backlog: &session.settings.backlog.path,
@@ -128,6 +140,16 @@ async fn prepare(
     Ok(invocation)
 }
 
+/// What the CLI wrote into its own config files is no work of the agent's.
+fn take_out(insertions: &[(PathBuf, &str)]) -> Result<()> {
+    for (file, insertion) in insertions {
+        if let Some(text) = std::fs::read_to_string(file).ok().filter(|text| text.contains(insertion)) {
+            files::replace(file, text.replacen(insertion, "", 1).as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
 fn whole_prompt(prompt: Prompt, preamble: Option<String>, instructions: &[Instruction]) -> String {
     let texts = instructions.iter().map(|instruction| &instruction.text);
     let prompt = prompt.list("Instructions from the user, sent during this run", texts);
@@ -142,10 +164,12 @@ async fn supervise(
     call: &Call<'_>,
     engine: EngineKind,
     spec: &Spec,
-    mut transcript: Transcript,
+    transcript: Transcript,
 ) -> Ended {
-    let mut charged = Usage::default();
+    let shared_transcript = RefCell::new(transcript);
+    let meter = Meter::new(session, engine, &shared_transcript);
     let mut on_line = |stream, line: &str| {
+        let mut transcript = shared_transcript.borrow_mut();
         // A reset such as "in 3 hours" counts from when it was printed.
         if transcript.now.timestamp().as_second() != session.host().now().as_second() {
             transcript.now = session.host().local_now();
@@ -154,19 +178,20 @@ async fn supervise(
         for activity in transcript.activities.drain(..) {
             show(session, call, activity);
         }
-        // Usage is charged as it comes, so that a call which is killed still counts.
-        if transcript.usage != charged {
-            let _ = session.update(|checkpoint| checkpoint.ledger.usage += transcript.usage.since(charged));
-            charged = transcript.usage;
-        }
-        transcript.progress
+        let progress = transcript.progress;
+        drop(transcript);
+        meter.charge();
+        progress
     };
     let guard = Guard::new(session, call);
     let end = tokio::select! {
         end = session.host().run(spec, &mut on_line) => end,
         never = guard.attend() => match never {},
+        never = meter.attend(spec) => match never {},
     };
     guard.settle(Duration::ZERO).await;
+    let usage = meter.close().await;
+    let transcript = shared_transcript.into_inner();
     let worked_in = transcript.conversation_with_work();
     let outcome = match &end {
         Ok(end) => masked(session, transcript.outcome(*end)),
@@ -174,7 +199,7 @@ async fn supervise(
             Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
         }
     };
-    Ended { end: end.ok(), outcome, usage: charged, worked_in }
+    Ended { end: end.ok(), outcome, usage, worked_in }
 }
 
 /// Counts and announces the call. It fails if the call was interrupted.

@@ -5,6 +5,7 @@ mod attempt;
 pub mod call;
 pub mod guard;
 pub mod guard_hook;
+mod meter;
 pub mod program;
 pub mod prompt;
 pub mod retry;

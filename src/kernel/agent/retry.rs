@@ -207,7 +207,7 @@ mod tests {
     }
 
     fn choice(engine: EngineKind) -> Choice {
-        Choice { engine, model: None }
+        Choice { engine, model: None, effort: None }
     }
 
     fn call(engines: &[EngineKind], backoff: Backoff) -> Call {

@@ -120,9 +120,14 @@ impl Gate {
         Some(Self { is_advisory, ..Self::new(QUALITY, checks.quality.clone()?) })
     }
 
+    pub fn before_commit(checks: &Checks) -> Option<Self> {
+        Some(Self::new("commit", checks.before_commit.clone()?))
+    }
+
     /// All that a verified commit must pass when it is these entries' turn.
     pub fn of_project(session: &Session, entries: &[usize]) -> Vec<Self> {
         let mut gates = Self::of_entries(&session.settings.checks, entries);
+        gates.extend(Self::before_commit(&session.settings.checks));
         gates.extend(Self::quality(&session.settings.checks, session.ledger().quality_is_advisory));
         gates
     }
@@ -135,6 +140,7 @@ impl Gate {
     /// Every gate that the settings name, before any run has demoted one.
     pub fn configured(checks: &Checks) -> Vec<Self> {
         let mut gates = Self::of_entries(checks, &checks.whole_matrix());
+        gates.extend(Self::before_commit(checks));
         gates.extend(Self::quality(checks, false));
         gates
     }

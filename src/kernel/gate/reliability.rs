@@ -23,7 +23,8 @@ pub(super) struct Reliability {
     /// The gates that have passed on any tree.
     passed: HashSet<GateName>,
     last_green_run: Option<Range<Instant>>,
-    can_coexist: bool,
+    /// How many green runs shared most of their time with the one before.
+    overlaps: u32,
 }
 
 impl Reliability {
@@ -31,11 +32,11 @@ impl Reliability {
         self.passed.insert(gate);
     }
 
-    /// Two green runs that shared most of their time show that the gates do not get in each other's way.
+    /// Green runs that shared most of their time show that the gates do not get in each other's way.
     pub fn note_green_run(&mut self, run: Range<Instant>) {
         if let Some(last) = self.last_green_run.replace(run.clone()) {
             let shared = run.end.min(last.end).saturating_duration_since(run.start.max(last.start));
-            self.can_coexist |= shared > (run.end - run.start) / 2 && shared > (last.end - last.start) / 2;
+            self.overlaps += u32::from(shared > (run.end - run.start) / 2 && shared > (last.end - last.start) / 2);
         }
     }
 
@@ -55,7 +56,8 @@ impl Reliability {
     }
 
     pub fn can_coexist(&self) -> bool {
-        self.can_coexist
+        // On a busy machine, two runs can overlap by chance while they only start up or end.
+        self.overlaps >= 2
     }
 
     pub fn has_any_passed(&self) -> bool {
@@ -105,6 +107,7 @@ mod tests {
         let at = |second| zero + Duration::from_secs(second);
         for (start, end, expected) in [(10, 20, false), (8, 18, false), (9, 10, false), (2, 12, true)] {
             let mut reliability = Reliability::default();
+            reliability.note_green_run(at(0)..at(10));
             reliability.note_green_run(at(0)..at(10));
             reliability.note_green_run(at(start)..at(end));
             assert_eq!(reliability.can_coexist(), expected, "{start}..{end}");

@@ -4,6 +4,7 @@
 //! and `RepairPolicy`.
 
 pub mod assess;
+pub mod briefing;
 pub mod check;
 pub mod excuse;
 pub mod implement;

@@ -49,6 +49,7 @@ impl WorkerPool {
     /// The caller holds the lock on the working tree.
     pub async fn open(session: Rc<Session>, options: PoolOptions) -> Result<Self> {
         let commits = &session.settings.commits;
+        session.update(|checkpoint| checkpoint.ledger.bookkeeping.clone_from(&options.bookkeeping))?;
         let mut ownership = FileOwnership::load(session.store())?;
         ownership.bookkeeping = options.bookkeeping;
         ownership.generated = [session.own_files(), options.generated].concat();

@@ -31,7 +31,9 @@ pub struct CommandRun {
 }
 
 pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut spec: Spec) -> Result<CommandRun> {
-    session.emit(scope, Event::GateStarted { gate: label.name.into(), entry: label.entry.cloned() });
+    let command = session.secrets.mask(&label.command).into_owned();
+    let started = Event::GateStarted { gate: label.name.into(), entry: label.entry.cloned(), command: command.clone() };
+    session.emit(scope, started);
     spec.timeout = session.settings.checks.timeout;
     spec.idle_timeout = session.settings.agents.idle_timeout;
     spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} gate"));
@@ -47,7 +49,6 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     if !matches!(captured.end, End::Exited(_)) || (!passed && is_silent) {
         output += &format!("\nThe command {}.", captured.end.words());
     }
-    let command = session.secrets.mask(&label.command).into_owned();
     let finished = Event::GateFinished {
         gate: label.name.into(),
         entry: label.entry.cloned(),
@@ -57,6 +58,7 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
         output: (!passed).then(|| clip_start(output.trim(), 6000).into_owned()),
         subject: label.subject,
         command: command.clone(),
+        exit_code: if let End::Exited(code) = captured.end { Some(code) } else { None },
     };
     session.emit(scope, finished);
     Ok(CommandRun { command, passed, has_run: !matches!(captured.end, End::Exited(126 | 127)), is_silent, output })

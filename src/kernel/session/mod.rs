@@ -27,6 +27,7 @@ use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope, Record};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::ledger::Ledger;
+use crate::model::outcome::Usage;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::journal::{Checkpoint, Journal};
 use crate::store::lock::{self, Lock};
@@ -77,6 +78,8 @@ pub struct Caches {
     pub config_fingerprint: Option<String>,
     /// Whether `parallel.setup` has succeeded, so that a failure of it may be the network's.
     pub has_setup_passed: bool,
+    /// What each conversation that was continued has spent in all, by its id.
+    pub spent_in_conversation: HashMap<String, Usage>,
 }
 
 pub struct KnownVersion {

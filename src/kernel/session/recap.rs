@@ -3,18 +3,20 @@
 use anyhow::Result;
 
 use crate::formats::plain_text::{Tail, clip, one_line};
-use crate::model::event::Event;
+use crate::model::event::{Event, GateSubject};
 use crate::store::journal::read_records;
 use crate::store::runs::RunFolder;
 
-/// The last commits, verdicts and failed gates, and how the run ended.
+/// The last commits, verdicts and gates that the work failed, and how the run ended.
 pub fn recap(run: &RunFolder) -> Result<String> {
     let mut tail = Tail::new(200, 12_000);
     read_records(&run.journal(), 0, |record| {
         let what = match record.event {
             Event::Committed { subject, .. } => format!("committed \"{subject}\""),
             Event::Verdict { role, summary, details, .. } => format!("{role}: {summary}. {}", details.join("; ")),
-            Event::GateFinished { gate, passed: false, .. } => format!("the {gate} gate failed"),
+            Event::GateFinished { gate, passed: false, advisory: false, subject: GateSubject::Task, .. } => {
+                format!("the {gate} gate failed")
+            }
             Event::RunFinished(ending) => format!("ended with exit code {}: {}", ending.exit_code, ending.reason),
             _ => return,
         };

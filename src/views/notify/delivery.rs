@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::watch;
+use ureq::http::StatusCode;
 use ureq::tls::TlsConfig;
+use ureq::{Proxy, ProxyProtocol};
 
 use crate::config::file::Occasion;
 use crate::formats::plain_text::{clip, printable};
@@ -17,6 +19,8 @@ use crate::host::process::Spec;
 use crate::model::event::Record;
 
 const LONGEST_DELIVERY: Duration = Duration::from_secs(30);
+/// A webhook that answers 429 is asked this often in all.
+const MOST_TRIES: u32 = 4;
 /// Discord refuses more than 2,000 UTF-16 units, and a character can take two.
 const LONGEST_TEXT: usize = 990;
 
@@ -86,20 +90,45 @@ fn post(url: &str, notice: &Notice, text: &str) -> Result<()> {
     body["text"] = json!(text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
     body["content"] = json!(text);
     body["allowed_mentions"] = json!({ "parse": [] });
-    let sent = http_client().post(url).content_type("application/json").send(body.to_string());
-    // The address of a webhook is its password.
-    let response = sent.map_err(|error| anyhow!(error.to_string().replace(url, "the URL")))?;
-    let status = response.status();
-    ensure!(status.is_success(), "the server answered {status}");
-    Ok(())
+    let client = http_client(proxy_for(url)?);
+    let mut tries = 0;
+    loop {
+        let sent = client.post(url).content_type("application/json").send(body.to_string());
+        // The address of a webhook is its password.
+        let response = sent.map_err(|error| anyhow!(error.to_string().replace(url, "the URL")))?;
+        let status = response.status();
+        tries += 1;
+        if status != StatusCode::TOO_MANY_REQUESTS || tries == MOST_TRIES {
+            ensure!(status.is_success(), "the server answered {status}");
+            return Ok(());
+        }
+        let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let asked = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        std::thread::sleep(asked.unwrap_or(Duration::from_secs(1)).min(LONGEST_DELIVERY));
+    }
 }
 
-fn http_client() -> ureq::Agent {
+/// Left to itself, ureq connects directly when it cannot use the proxy that the environment names.
+fn proxy_for(url: &str) -> Result<Option<Proxy>> {
+    let schemes = if url.starts_with("https") { ["HTTPS", "ALL", "HTTP"] } else { ["HTTP", "ALL", "HTTPS"] };
+    let mut names = schemes.iter().map(|scheme| format!("{scheme}_PROXY")).flat_map(|name| [name.to_lowercase(), name]);
+    let stated = names.find_map(|name| Some((std::env::var(&name).ok().filter(|value| !value.is_empty())?, name)));
+    let Some((address, name)) = stated else { return Ok(None) };
+    let is_exempt = url.parse().is_ok_and(|uri| Proxy::try_from_env().is_some_and(|proxy| proxy.is_no_proxy(&uri)));
+    match Proxy::new(&address) {
+        _ if is_exempt => Ok(None),
+        Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
+        _ => bail!("{name} names no HTTP proxy, so nothing was sent; correct it, or use `notify.command`"),
+    }
+}
+
+fn http_client(proxy: Option<Proxy>) -> ureq::Agent {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is small and cross-compiles")]
     let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(provider)).build();
     ureq::Agent::config_builder()
         .tls_config(tls)
+        .proxy(proxy)
         .timeout_global(Some(LONGEST_DELIVERY))
         .max_redirects(0)
         .http_status_as_error(false)

@@ -44,6 +44,9 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
             needs.push(Need { chapter: Some(index), ..need });
         }
     }
+    for sentence in story.ending.iter().flat_map(|ending| &ending.not_started) {
+        needs.push(Need::new(Tone::Warning, format!("Not started: {sentence}"), None));
+    }
     needs
 }
 

@@ -59,7 +59,7 @@ pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timesta
         Format::Html => (ALL_DIFFS / commits.len().max(1)).clamp(LEAST_PER_DIFF, MOST_PER_DIFF),
         Format::Markdown => 0,
     };
-    let patches = git.patches(&commits, bytes_per_diff).await?;
+    let patches = git.patches(&commits, bytes_per_diff, &run.checkpoint.ledger.bookkeeping).await?;
     let project = git.directory.file_name().unwrap_or_default().to_string_lossy();
     let mut page = serde_json::to_value(Page::new(&project, run, &story, &patches, now))?;
     make_printable(&mut page);

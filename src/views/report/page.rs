@@ -223,6 +223,9 @@ fn cost_figure(ledger: &Ledger, story: &Story) -> Figure {
     if ledger.usage.tokens > 0 {
         notes.push(wording::tokens(ledger.usage.tokens));
     }
+    if ledger.is_usage_lower_bound {
+        notes.push(wording::LOWER_BOUND.into());
+    }
     if has_unpriced_calls && ledger.usage.cost_usd.is_some() {
         notes.push(format!("no cost reported for {}", counted(ledger.calls_without_cost, "call")));
     }

@@ -104,10 +104,11 @@ impl Story {
 
     pub fn note(&mut self, record: Record) {
         let chapter = match &record.event {
-            Event::RunStarted { workflow, name, verify, max_cost_usd, log, .. } => {
+            Event::RunStarted { workflow, name, verify, has_no_gates, max_cost_usd, log, .. } => {
                 self.workflow = Some(*workflow);
                 self.name.clone_from(name);
-                self.is_verified = *verify;
+                // In `walk` and `goal` a verifier judges the work, with or without gates.
+                self.is_verified = *verify && !(*has_no_gates && *workflow == Workflow::Run);
                 self.max_cost_usd = *max_cost_usd;
                 self.log.clone_from(log);
                 // A resumed run has not ended after all.

@@ -111,7 +111,7 @@ impl Timeline {
             Event::RunStarted { .. } => self.close_all(latest),
             Event::RunFinished(_) => self.close_all(time),
             Event::AgentStarted { role, .. } => self.begin(span(Kind::Agent, role.to_string(), Timestamp::MAX)),
-            Event::GateStarted { gate, entry } => {
+            Event::GateStarted { gate, entry, .. } => {
                 self.begin(span(Kind::Gate, wording::gate_name(gate, entry), Timestamp::MAX));
             }
             Event::Waiting { until, reason, .. } | Event::WaitJoined { until, reason } => {

@@ -30,6 +30,8 @@ pub(super) struct Passed {
 pub(super) struct Due {
     pub text: String,
     pub command: Option<String>,
+    /// Whether the planner wrote it, and not the user.
+    is_proposed: bool,
 }
 
 pub(super) fn checks(due: &[Due]) -> Vec<Gate> {
@@ -50,9 +52,10 @@ pub(super) fn due(goal: &Goal) -> Vec<Due> {
     let is_shipped = |criterion: &&Criterion| criterion.stage.is_some_and(|stage| stage < file.shipped);
     criteria.extend(file.criteria.iter().filter(is_shipped).filter(|it| command_in(&it.text).is_some()));
     let mut due: Vec<Due> = Vec::new();
-    for Criterion { text, .. } in criteria {
+    for criterion @ Criterion { text, .. } in criteria {
         if due.iter().all(|earlier| earlier.text != *text) {
-            due.push(Due { text: text.clone(), command: command_in(text).map(str::to_owned) });
+            let command = command_in(text).map(str::to_owned);
+            due.push(Due { text: text.clone(), command, is_proposed: file.is_proposed(criterion) });
         }
     }
     due
@@ -95,9 +98,14 @@ pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job
 }
 
 /// Where the loop ran a criterion's command, the result outranks what the verifier says, for better or worse.
+///
+/// The planner's own command may check nothing, so its success does not outrank a `FAIL`.
 fn apply_command_results(verification: &mut Verification, due: &[Due], evidence: &Evidence) {
     let with_command = verification.judged.iter_mut().zip(due).filter(|(_, due)| due.command.is_some());
-    for ((judged, _), result) in with_command.zip(&evidence.commands) {
+    for ((judged, due), result) in with_command.zip(&evidence.commands) {
+        if result.run.passed && due.is_proposed && judged.mark == Mark::Fail {
+            continue;
+        }
         if result.run.passed {
             judged.mark = Mark::Pass;
             judged.evidence = "the loop ran the command, and it succeeded".into();

@@ -95,6 +95,17 @@ impl GoalDocument {
         Ok(())
     }
 
+    /// Lets `add` write the planner's criteria, records whose they are, and shows them.
+    pub(super) fn propose(&mut self, session: &Session, add: impl FnOnce(&mut Self) -> Result<(), Halt>) -> Result<()> {
+        let before = self.file.clone();
+        add(self)?;
+        let added = self.file.take_as_proposed(&before);
+        if !added.is_empty() {
+            session.info(format!("the planner proposes these criteria, now in {PATH}:\n- {}", added.join("\n- ")));
+        }
+        self.write(session)
+    }
+
     pub(super) fn write(&mut self, session: &Session) -> Result<()> {
         *self = Self::parse(self.source.with_text(self.file.render()))?;
         let path = session.repository.git.file(PATH);

@@ -30,8 +30,13 @@ const EARLIER_RUNS: usize = 3;
 
 pub(super) async fn discover(goal: &Goal, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
     let failure = baseline::survey(&goal.pool.runner, workspace).await?;
-    let gates = failure.map_or("None fails.".into(), |failure| Rejection::Red(failure).account());
-    let prompt = prompts::discoverer(&goal.document.borrow(), &gates, &earlier_attempts(goal)?);
+    let gates = match failure {
+        Some(failure) => Rejection::Red(failure).account(),
+        None if goal.session.settings.checks.is_empty() => "The project has none.".into(),
+        None if goal.session.ledger().quality_is_advisory => "The quality gate fails. The others pass.".into(),
+        None => "None fails.".into(),
+    };
+    let prompt = prompts::discoverer(goal, &gates, &earlier_attempts(goal)?);
     let call = goal.call(workspace, Role::Discoverer, Access::ReadOnly, prompt);
     let answer = with_readers(workspace, async |session| agent::call(session, &call).await).await?.result;
     let reply = answer.outcome.map_err(|failure| failure.halt(Role::Discoverer))?;
@@ -60,13 +65,12 @@ pub(super) async fn plan(goal: &Goal, workspace: &mut Workspace, job: &mut Job) 
 pub(super) async fn ask_planner(goal: &Goal, workspace: &mut Workspace, job: &Job) -> Result<GoalPlan> {
     let file = goal.document.borrow().file.clone();
     let proposes_criteria = file.due().iter().all(|index| file.criteria[*index].is_bare_command());
-    let prompt = prompts::planner(&goal.document.borrow(), job, proposes_criteria);
+    let prompt = prompts::planner(goal, job, proposes_criteria);
     let plan = call_planner(goal, workspace, &file, prompt).await?;
     let mut document = goal.document.borrow_mut();
     document.refresh(&goal.session)?;
     if proposes_criteria {
-        document.add_criteria_to_stage(&plan.criteria)?;
-        document.write(&goal.session)?;
+        document.propose(&goal.session, |document| document.add_criteria_to_stage(&plan.criteria))?;
     }
     Ok(plan)
 }

@@ -1,10 +1,11 @@
 //! What each role of `goal` is told. Every prompt holds the goal file.
 
-use super::Job;
 use super::goal_document::GoalDocument;
+use super::{Goal, Job};
 use crate::formats::document::readable_lines;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::assess::Evidence;
+use crate::kernel::judge::briefing;
 use crate::kernel::judge::verify::VERIFIER;
 
 const PROPOSE_CRITERIA: &str = "The user gave no criteria in words. Propose them in `criteria`: few, observable, and \
@@ -13,14 +14,27 @@ const PROPOSE_CRITERIA: &str = "The user gave no criteria in words. Propose them
 const STAGES: &str = r#"add `"stages": [{"title": "...", "criteria": ["..."]}]`, two or more in order, and leave `steps` empty. Each stage is planned, verified and committed on its own."#;
 
 fn about(instructions: &str, document: &GoalDocument) -> Prompt {
+    with_goal(Prompt::new(instructions).with_project_rules(), document)
+}
+
+/// Opens the prompt of a role that needs to know the project's checks, and edits nothing.
+fn for_planning(instructions: &str, goal: &Goal) -> Prompt {
+    let prompt = briefing::with_checks(Prompt::new(instructions).with_project_rules(), &goal.session);
+    with_goal(prompt, &goal.document.borrow())
+}
+
+fn for_editing(instructions: &str, goal: &Goal) -> Prompt {
+    with_goal(briefing::for_editing(instructions, &goal.session), &goal.document.borrow())
+}
+
+fn with_goal(prompt: Prompt, document: &GoalDocument) -> Prompt {
     let stage = document.file.stage().map(|title| {
         format!(
             "Only stage {} is in hand: {title}. Earlier stages are committed, and later ones are not yours.",
             document.file.shipped + 1
         )
     });
-    Prompt::new(instructions)
-        .with_project_rules()
+    prompt
         .quoted("The goal file", &readable_lines(&document.file.text))
         .section("The stage", &stage.unwrap_or_default())
 }
@@ -38,13 +52,14 @@ fn with_key(prompt: Prompt, key: &str) -> Prompt {
     prompt.section("Your idempotency key", &advice)
 }
 
-pub fn discoverer(document: &GoalDocument, gates: &str, earlier: &str) -> Prompt {
-    about(include_str!("../../../prompts/goal/discoverer.md"), document)
+pub(super) fn discoverer(goal: &Goal, gates: &str, earlier: &str) -> Prompt {
+    for_planning(include_str!("../../../prompts/goal/discoverer.md"), goal)
         .quoted("The project's gates before any change", gates)
         .quoted("Earlier attempts, from the journal", earlier)
 }
 
-pub fn planner(document: &GoalDocument, job: &Job, proposes_criteria: bool) -> Prompt {
+pub(super) fn planner(goal: &Goal, job: &Job, proposes_criteria: bool) -> Prompt {
+    let document = goal.document.borrow();
     let size = if !document.file.stages.is_empty() {
         String::new()
     } else if document.file.needs_upgrade {
@@ -52,20 +67,20 @@ pub fn planner(document: &GoalDocument, job: &Job, proposes_criteria: bool) -> P
     } else {
         format!("Only if this goal is too large for one commit that a person could review, {STAGES}")
     };
-    about(include_str!("../../../prompts/goal/planner.md"), document)
+    for_planning(include_str!("../../../prompts/goal/planner.md"), goal)
         .quoted("What the discoverer found", &job.discovery)
         .quoted("Failures so far", &job.failed.history())
         .section("Criteria", if proposes_criteria { PROPOSE_CRITERIA } else { "They are set. Leave `criteria` empty." })
         .section("Size", &size)
 }
 
-pub fn executor(document: &GoalDocument, job: &Job, key: &str) -> Prompt {
-    let prompt = with_plan(about(include_str!("../../../prompts/goal/executor.md"), document), job);
+pub(super) fn executor(goal: &Goal, job: &Job, key: &str) -> Prompt {
+    let prompt = with_plan(for_editing(include_str!("../../../prompts/goal/executor.md"), goal), job);
     with_key(prompt, key).quoted("Why an earlier attempt was taken out of the tree", &job.failed.last().join("\n"))
 }
 
-pub fn repairer(document: &GoalDocument, job: &Job, key: &str, most: usize) -> Prompt {
-    with_key(with_plan(about(include_str!("../../../prompts/goal/repairer.md"), document), job), key)
+pub(super) fn repairer(goal: &Goal, job: &Job, key: &str, most: usize) -> Prompt {
+    with_key(with_plan(for_editing(include_str!("../../../prompts/goal/repairer.md"), goal), job), key)
         .section("This repair", &format!("This is repair attempt {} of {most}.", job.failed.count()))
         .quoted("What each attempt so far left failing", &job.failed.history())
         .quoted("The failures to fix", &job.failed.last().join("\n"))

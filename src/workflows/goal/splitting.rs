@@ -39,11 +39,13 @@ pub(super) async fn split(
         let alone = |text: &String| ProposedStage { title: clip(text, 60).into_owned(), criteria: vec![text.clone()] };
         stages = document.file.criteria.iter().map(|criterion| alone(&criterion.text)).collect();
     }
-    for (stage, number) in stages.iter().zip(1..) {
-        document.add_section(&format!("Stage {number}: {}", stage.title), &stage.criteria)?;
-    }
     document.file.needs_upgrade = false;
-    document.write(&goal.session)?;
+    document.propose(&goal.session, |document| {
+        for (stage, number) in stages.iter().zip(1..) {
+            document.add_section(&format!("Stage {number}: {}", stage.title), &stage.criteria)?;
+        }
+        Ok(())
+    })?;
     job.failed = Attempts::default();
     job.stagnation = Stagnation::default();
     Ok(Next::Go(Stage::Plan))

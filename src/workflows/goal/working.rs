@@ -30,12 +30,12 @@ pub(super) async fn execute(goal: &Goal, workspace: &mut Workspace, job: &Job) -
         let advice = format!("give it with `agentic-loop goal --allow {authority}`, or reword the goal in {PATH}");
         return hand_off::to_person(workspace, job, Stage::Execute, why, &advice).await;
     }
-    let prompt = prompts::executor(&goal.document.borrow(), job, &workspace.assignment.step);
+    let prompt = prompts::executor(goal, job, &workspace.assignment.step);
     iterate(goal, workspace, Role::Executor, prompt).await
 }
 
 pub(super) async fn repair(goal: &Goal, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
-    let prompt = prompts::repairer(&goal.document.borrow(), job, &workspace.assignment.step, most_repairs(goal));
+    let prompt = prompts::repairer(goal, job, &workspace.assignment.step, most_repairs(goal));
     iterate(goal, workspace, Role::Repairer, prompt).await
 }
 

@@ -109,7 +109,7 @@ async fn fix_until_landed(
 ) -> Result<LandingOutcome> {
     let mut rejection = Rejection::Red(failure.clone());
     while repair::may_repair(run, workspace, job, &rejection.summary()).await? {
-        job.fixers_reply = repair::call_fixer(run, workspace, &Fault::of(&rejection), job.repairs).await?;
+        job.fixers_reply = repair::call_fixer(run, workspace, &Fault::of(&rejection), job.repairs, "").await?;
         match land_fix(run, workspace, gates).await? {
             LandingOutcome::Landed => return Ok(LandingOutcome::Landed),
             LandingOutcome::Rejected(next) => rejection = next,

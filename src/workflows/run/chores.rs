@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Run, claim, commits, matrix, prompts, repair};
+use super::{Run, claim, commit_gate, commits, matrix, prompts, repair};
 use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
@@ -10,6 +10,7 @@ use crate::kernel::workspace::Workspace;
 
 /// Under verification, whatever a hook or the fixer adds to the commit is gated.
 pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> Result<()> {
+    commit_gate::pass(run, workspace, "").await?;
     let gates = matrix::current_gates(run);
     let message = || commits::message(run, what, &what.replacen(": ", ", ", 1));
     let mut repairs = 0;

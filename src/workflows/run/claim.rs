@@ -26,6 +26,8 @@ pub(super) enum Claim {
     /// The task is done. This holds the entry as the agent left it, unless the agent deleted it.
     Done(Option<String>),
     Blocked(String),
+    /// The agent gave its entry a mark such as `[~]`, which must be undone for the task to be found again.
+    OtherMark,
     /// The backlog was deleted or cut short, and has been put back.
     Damage,
 }
@@ -142,7 +144,7 @@ pub(super) async fn read_report(
         match comparison.new_state(index) {
             TaskState::Done => report.others_done.push(readable(comparison.before.entries[index].title).into_owned()),
             TaskState::Blocked => report.others_blocked += 1,
-            TaskState::Open => {}
+            TaskState::Open | TaskState::OtherMark => {}
         }
     }
     Ok(report)
@@ -189,6 +191,7 @@ impl BacklogChange<'_> {
         match self.comparison.new_state(own) {
             TaskState::Done => Claim::Done(body),
             TaskState::Blocked => Claim::Blocked(body.unwrap_or_default()),
+            TaskState::OtherMark => Claim::OtherMark,
             TaskState::Open => Claim::Nothing,
         }
     }

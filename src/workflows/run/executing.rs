@@ -45,6 +45,9 @@ pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job)
         }
     }
     let outcome = called?;
+    if let Ok(reply) = &outcome {
+        job.executors_reply = clip_start(reply.text.trim(), 3000).into_owned();
+    }
     job.report = claim::read_report(run, workspace, &before, backlog, CallEnd::Finished).await?;
     classify_claim(run, workspace, job, Some(outcome)).await
 }
@@ -81,7 +84,7 @@ async fn classify_claim(run: &Run, workspace: &mut Workspace, job: &mut Job, out
             Next::Done(()) => return Ok(Next::Done(())),
         },
     };
-    if needed_files.is_some() || run.is_verified() {
+    if needed_files.is_some() || run.is_verified() || job.report.claim == Claim::OtherMark {
         return Ok(Next::Go(Stage::UndoMarks(next.into())));
     }
     Ok(Next::Go(next))

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Mode, Run, Stage, State, cadence, chores};
+use super::{Mode, Run, Stage, State, cadence, chores, schedule};
+use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::remote;
 use crate::kernel::session::{budget, waiting};
@@ -85,6 +86,10 @@ pub(super) async fn close(run: &Run, state: &mut State, reason: String) -> Resul
     }
     if !run.is_verified() && state.mode != Mode::PlannerOnly {
         cadence::closing_build(run, state).await?;
+    }
+    if state.mode != Mode::PlannerOnly {
+        let not_started = schedule::not_started(run.backlog_path(), &Backlog::parse(&run.backlog_text().await?));
+        run.session.update(|checkpoint| checkpoint.ledger.not_started = not_started)?;
     }
     ending(run, state, reason)
 }

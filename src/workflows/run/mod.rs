@@ -6,6 +6,7 @@ mod blocking;
 mod cadence;
 mod chores;
 mod claim;
+mod commit_gate;
 mod commits;
 mod drain;
 mod executing;

@@ -10,6 +10,7 @@ use crate::kernel::agent::{self, call::Call};
 use crate::kernel::session::budget;
 use crate::kernel::workspace::agents::{Reading, call_for, with_readers};
 use crate::kernel::workspace::{Workspace, rollback};
+use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::model::outcome::Outcome;
 use crate::model::role::{Access, Role};
@@ -107,6 +108,10 @@ fn refuse_denied_edit(run: &Run, denied_tools: &[String]) -> Result<(), Halt> {
         return Ok(());
     }
     let message = format!("the planner was denied {} and added nothing", listed(denied_tools));
-    let hint = format!("allow it to edit {}, as in `engines.claude.plannerAllowedTools`", run.backlog_path());
+    let place = match run.session.settings.agents.choice(Role::Planner).engine {
+        EngineKind::Claude => "`engines.claude.plannerAllowedTools` or claude's own settings".to_owned(),
+        other => format!("the permissions in {other}'s own settings"),
+    };
+    let hint = format!("allow it to edit {}, in {place}", run.backlog_path());
     Err(Halt::failed(message).hint(hint))
 }

@@ -1,13 +1,14 @@
 //! The role prompts and task messages of `run`.
 
-use std::path::Path;
-
 use anyhow::Result;
 
+use super::repair::Fault;
+use super::task::Job;
 use crate::config::{RolePromptSource, Settings};
 use crate::engines::opencode;
 use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::gate::Gate;
+use crate::kernel::judge::briefing;
+use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::session::Session;
 use crate::model::engine::EngineKind;
 use crate::model::role::{Role, Tiered};
@@ -65,15 +66,9 @@ impl RolePrompts {
 
 /// Every prompt opens with the role's message, and then with what holds for the whole run.
 fn opening(session: &Session, custom: Option<&str>, built_in: &str) -> Result<Prompt> {
-    let settings = &session.settings;
-    let check = |gate: &Gate| {
-        let preset = gate.entry.as_ref().map_or(String::new(), |entry| format!(" (preset {entry})"));
-        format!("{}{preset}: `{}`", gate.name, gate.display(Path::new(".")))
-    };
-    Ok(Prompt::new(custom.unwrap_or(built_in))
-        .section("Backlog file", &format!("`{}`", settings.backlog.path))
-        .list("Checks that the loop runs", Gate::all(session).iter().map(check))
-        .list("Notes from earlier agents", session.repository.store.notes()?))
+    let backlog = format!("`{}`", session.settings.backlog.path);
+    let prompt = Prompt::new(custom.unwrap_or(built_in)).section("Backlog file", &backlog);
+    Ok(briefing::with_checks(prompt, session).list("Notes from earlier agents", session.repository.store.notes()?))
 }
 
 pub(super) fn planner(session: &Session, is_refactoring: bool, history: &[String]) -> Result<Prompt> {
@@ -83,7 +78,12 @@ pub(super) fn planner(session: &Session, is_refactoring: bool, history: &[String
     } else {
         opening(session, messages.planner.as_deref(), include_str!("../../../prompts/run/planner.md"))
     };
-    Ok(opening?.quoted("Recent commits, newest first", &history.join("\n")))
+    let presets: Vec<&str> = session.settings.checks.entries.iter().filter_map(|entry| entry.name.as_deref()).collect();
+    let preset_line = match presets.join(", ").as_str() {
+        "" => String::new(),
+        names => format!("End each task with a line `Preset:` that names the one to build it with: {names}."),
+    };
+    Ok(opening?.section("Presets", &preset_line).quoted("Recent commits, newest first", &history.join("\n")))
 }
 
 pub(super) fn executor(session: &Session, task: &Task, handover: &str) -> Result<Prompt> {
@@ -95,11 +95,18 @@ pub(super) fn executor(session: &Session, task: &Task, handover: &str) -> Result
     Ok(opening.section("Task", &task.text).section("The attempt before yours", handover))
 }
 
-pub(super) fn fixer(session: &Session, task: &Task, summary: &str, output: &str) -> Result<Prompt> {
-    Ok(opening(session, None, include_str!("../../../prompts/run/fixer.md"))?
+pub(super) fn fixer(session: &Session, task: &Task, fault: &Fault, executors_reply: &str) -> Result<Prompt> {
+    let cause = match fault.reason {
+        RepairReason::Gate if !fault.output.is_empty() => include_str!("../../../prompts/run/fixer-check.md"),
+        RepairReason::Hook => include_str!("../../../prompts/run/fixer-hook.md"),
+        _ => include_str!("../../../prompts/run/fixer-objection.md"),
+    };
+    let instructions = format!("{cause}\n{}", include_str!("../../../prompts/run/fixer.md"));
+    Ok(opening(session, None, &instructions)?
         .section("The task whose work is in the tree", &task.text)
-        .section("What is wrong", &format!("The work cannot land: {summary}."))
-        .quoted("Output", output))
+        .quoted("What its executor said", executors_reply)
+        .section("What is wrong", &format!("The work cannot land: {}.", fault.summary))
+        .quoted("Output", &fault.output))
 }
 
 pub(super) fn chore_fixer(session: &Session, summary: &str, output: &str) -> Result<Prompt> {
@@ -108,7 +115,13 @@ pub(super) fn chore_fixer(session: &Session, summary: &str, output: &str) -> Res
         .quoted("Output", output))
 }
 
-pub(super) fn reviewer(task: &Task, patch: &str) -> Prompt {
+pub(super) fn reviewer(task: &Task, job: &Job, patch: &str) -> Prompt {
     let patch = if patch.is_empty() { "(no file was changed)" } else { patch };
-    Prompt::new(include_str!("../../../prompts/run/reviewer.md")).section("Task", &task.text).quoted("Change", patch)
+    Prompt::new(include_str!("../../../prompts/run/reviewer.md"))
+        .with_project_rules()
+        .section("Task", &task.text)
+        .quoted("What its executor said", &job.executors_reply)
+        .quoted("What the last review found; check that it is mended", &job.findings)
+        .quoted("What the fixer said", &job.fixers_reply)
+        .quoted("Change", patch)
 }

@@ -8,7 +8,7 @@ use super::claim::{self, CallEnd, Undo};
 use super::task::{self, Job};
 use super::{Run, baseline, matrix, prompts};
 use crate::formats::backlog::Backlog;
-use crate::formats::plain_text::{clip_start, counted};
+use crate::formats::plain_text::{clip, clip_start, counted, one_line};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::baseline::{Blame, blame};
@@ -21,8 +21,12 @@ use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::judge::review::Approval;
 use crate::kernel::session::patience::Patience;
 use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::{Workspace, snapshot};
 use crate::model::role::{Access, Role};
+
+/// This much of the fixer's reply fits into the note in the backlog and into the reports.
+const LONGEST_QUOTE: usize = 220;
 
 /// What the fixer is told is wrong.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,7 +126,11 @@ async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &mut Job, fau
         workspace.warn(format!("not landed: {}", fault.summary));
         return Ok(task::Stage::Repair(fault));
     }
-    Ok(task::Stage::Park(Some(format!("{}, after {}", fault.summary, counted(job.repairs, "repair")))))
+    let mut reason = format!("{}, after {}", fault.summary, counted(job.repairs, "repair"));
+    if !job.fixers_reply.is_empty() {
+        reason += &format!(". The fixer said: {}", clip(&one_line(&job.fixers_reply), LONGEST_QUOTE));
+    }
+    Ok(task::Stage::Park(Some(reason)))
 }
 
 pub(super) fn fixer_call<'a>(run: &'a Run, workspace: &Workspace, prompt: Prompt, reason: RepairReason) -> Call<'a> {
@@ -132,10 +140,16 @@ pub(super) fn fixer_call<'a>(run: &'a Run, workspace: &Workspace, prompt: Prompt
 }
 
 /// Returns the end of the fixer's reply. Under verification the last repair gets the planner's stronger model.
-pub(super) async fn call_fixer(run: &Run, workspace: &mut Workspace, fault: &Fault, repair: u32) -> Result<String> {
+pub(super) async fn call_fixer(
+    run: &Run,
+    workspace: &mut Workspace,
+    fault: &Fault,
+    repair: u32,
+    executors_reply: &str,
+) -> Result<String> {
     let is_last = run.is_verified() && repair >= run.session.settings.verify.max_repairs;
     let before = claim::remember_backlog(run, workspace).await?;
-    let prompt = prompts::fixer(&run.session, workspace.task(), &fault.summary, &fault.output)?;
+    let prompt = prompts::fixer(&run.session, workspace.task(), fault, executors_reply)?;
     let model_of = if is_last { Role::Planner } else { Role::Fixer };
     let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason) };
     let called = implement(workspace, &call, FailurePolicy::Outage).await;
@@ -151,6 +165,10 @@ pub(super) async fn call_fixer(run: &Run, workspace: &mut Workspace, fault: &Fau
 
 /// The gates go first, so that no review is spent on work that does not build.
 pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Result<task::Stage> {
+    // There is nothing to review, unless a fixer has answered the last review by undoing the work.
+    if job.repairs == 0 && !has_work(workspace).await? {
+        return Ok(task::Stage::Land);
+    }
     if let Checked::Rejected(rejection) =
         check(&run.pool.runner, workspace, &matrix::gates_for(run, &job.entries)).await?
     {
@@ -158,7 +176,7 @@ pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) 
     }
     let before = claim::remember_backlog(run, workspace).await?;
     let patch = snapshot::patch(workspace).await?;
-    let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompts::reviewer(workspace.task(), &patch));
+    let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompts::reviewer(workspace.task(), job, &patch));
     let reviewed = assess::review(workspace, &call, Approval::NoMajorFinding).await;
     if claim::read(&workspace.git.file(run.backlog_path())).as_ref() != Some(&before) {
         claim::undo_marks(run, workspace, Undo::AllEntries).await?;
@@ -167,6 +185,7 @@ pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) 
     if review.passes(Approval::NoMajorFinding) {
         return Ok(task::Stage::Land);
     }
-    let fault = Fault { summary: review.summary(), output: review.lines().join("\n"), reason: RepairReason::Review };
+    job.findings = review.lines().join("\n");
+    let fault = Fault { summary: review.summary(), output: job.findings.clone(), reason: RepairReason::Review };
     repair_or_park(run, workspace, job, fault).await
 }

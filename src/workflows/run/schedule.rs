@@ -4,9 +4,12 @@ use crate::config::Shard;
 use crate::formats::backlog::{Backlog, Entry};
 use crate::formats::digest::shard_of;
 use crate::formats::document::readable;
+use crate::formats::plain_text::{clip, listed};
 use crate::formats::task_graph::{Names, find_cycle};
 use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
+
+const MOST_NAMED: usize = 20;
 
 /// The unfinished entries, and which of them each one waits for. A name that matches none has been done and pruned.
 struct Graph<'a> {
@@ -33,12 +36,12 @@ impl<'a> Graph<'a> {
         self.entries.binary_search_by_key(&entry.line, |own| own.line).ok()
     }
 
-    /// Whether something that the entry waits for, directly or not, is blocked.
+    /// Whether something that the entry waits for, directly or not, is blocked or has an unknown mark.
     fn is_hopeless(&self, start: usize) -> bool {
         let mut seen = vec![false; self.entries.len()];
         let mut todo = vec![start];
         while let Some(index) = todo.pop() {
-            if self.entries[index].state == TaskState::Blocked {
+            if self.entries[index].state != TaskState::Open {
                 return true;
             }
             for &need in &self.needs[index] {
@@ -81,9 +84,6 @@ pub fn next(backlog: &Backlog<'_>, shard: Option<Shard>, busy: &[Task], skipped:
 
 /// The tasks of one dependency cycle, each with its line.
 pub(super) fn cycle(backlog: &Backlog<'_>) -> Option<Vec<(Task, usize)>> {
-    if !mentions_dependencies(backlog) {
-        return None;
-    }
     let graph = Graph::of(backlog);
     let members = find_cycle(&graph.needs)?.into_iter().map(|index| graph.entries[index]);
     Some(members.map(|entry| (backlog.task(entry), entry.line)).collect())
@@ -112,7 +112,21 @@ pub fn awaits_other_shards(backlog: &Backlog<'_>, shard: Shard, skipped: &[Strin
     graph.entries.iter().enumerate().any(is_waiting)
 }
 
-/// This quick search for "Depends", in its usual spellings, saves building the graph of a long backlog.
-fn mentions_dependencies(backlog: &Backlog<'_>) -> bool {
-    ["epends", "EPENDS"].iter().any(|word| memchr::memmem::find(backlog.text.as_bytes(), word.as_bytes()).is_some())
+/// Says of each entry that the run could not start why that is, unless it is marked `[b]` itself.
+pub(super) fn not_started(path: &str, backlog: &Backlog<'_>) -> Vec<String> {
+    let graph = Graph::of(backlog);
+    let title = |entry: &Entry<'_>| format!("\"{}\"", clip(&readable(entry.title), 80));
+    let mut sentences = Vec::new();
+    for (index, entry) in graph.entries.iter().enumerate() {
+        let why = match entry.state {
+            TaskState::OtherMark => format!("has the unknown mark [{}]", readable(&backlog.text[entry.mark.clone()])),
+            TaskState::Open if sentences.len() < MOST_NAMED && graph.is_hopeless(index) => {
+                format!("waits for {}", listed(graph.needs[index].iter().map(|need| title(graph.entries[*need]))))
+            }
+            _ => continue,
+        };
+        sentences.push(format!("{} ({path}, line {}) {why}", title(entry), entry.line));
+    }
+    sentences.truncate(MOST_NAMED);
+    sentences
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claim::{self, Claim, Report, Undo};
 use super::repair::Fault;
-use super::{Run, blocking, commits, executing, matrix, repair};
+use super::{Run, blocking, commit_gate, commits, executing, matrix, repair};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, one_line};
@@ -62,6 +62,10 @@ pub(super) struct Job {
     pub repairs: u32,
     /// The last failure and the tree that had it.
     pub last_failure: Option<String>,
+    /// The end of the executor's last reply.
+    pub executors_reply: String,
+    /// What the last review objected to.
+    pub findings: String,
     /// The end of the fixer's last reply, which may say what a person must do.
     pub fixers_reply: String,
     /// Whether the last repair left the files as they were.
@@ -106,7 +110,8 @@ pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Resu
             Stage::Land => land(run, workspace, &mut job).await?,
             Stage::Repair(fault) => {
                 let before = snapshot::key(workspace).await?;
-                job.fixers_reply = repair::call_fixer(run, workspace, &fault, job.repairs).await?;
+                job.fixers_reply =
+                    repair::call_fixer(run, workspace, &fault, job.repairs, &job.executors_reply).await?;
                 job.was_fixer_idle = snapshot::key(workspace).await? == before;
                 Next::Go(first_check(run))
             }
@@ -137,6 +142,7 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
     if !may_be_ticked && Backlog::parse(&run.backlog_text().await?).find(&task).is_none() {
         return withdraw(workspace).await.map(Next::Done);
     }
+    commit_gate::pass(run, workspace, &job.executors_reply).await?;
     let mut titles: Vec<&String> = Vec::new();
     if matches!(job.report.claim, Claim::Done(_)) {
         titles.push(&task.title);

@@ -11,6 +11,7 @@ pub mod route;
 mod schedule;
 mod task;
 mod until;
+mod work_log;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -27,8 +28,6 @@ use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
-
-pub const WORK_LOG: &str = "docs/work-log.md";
 
 pub struct Options {
     /// The plan's path as git spells it. It is absolute for a plan outside the repository.
@@ -55,12 +54,17 @@ struct Walk {
     reviewing: tokio::sync::Mutex<()>,
 }
 
-pub async fn run(session: Rc<Session>, options: Options) -> Result<String> {
+pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
+    // The run's stage is its stop condition, so that a resumed walk keeps it unless it is given a new one.
+    if options.until.is_none() {
+        options.until = session.stage()?;
+    }
+    session.keep_stage(&options.until)?;
     let mut bookkeeping = Vec::new();
     if options.is_plan_in_tree {
         bookkeeping.push(options.plan.clone());
     }
-    bookkeeping.push(WORK_LOG.into());
+    bookkeeping.push(work_log::PATH.into());
     let jobs = session.settings.parallel.jobs;
     protect_plan::after_crash(&session, &options.plan)?;
     let pool_options = PoolOptions { isolation: Isolation::AsNeeded, jobs, bookkeeping, generated: Vec::new() };
@@ -69,9 +73,6 @@ pub async fn run(session: Rc<Session>, options: Options) -> Result<String> {
     let may_repeat = session.ledger().tasks_done == 0;
     let route = Route::find(&session.repository, &options, may_repeat).await?;
     pool.abandon(|assignment| !route.holds(assignment)).await?;
-    for warning in &route.warnings {
-        session.warn(warning);
-    }
     let walk = Walk {
         session,
         pool,

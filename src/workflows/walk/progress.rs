@@ -3,18 +3,25 @@
 use anyhow::Result;
 
 use super::preflight::unable_to_dispatch;
-use super::{WORK_LOG, Walk};
+use super::{Walk, work_log};
 use crate::formats::plain_text::{clip, counted, listed, one_line};
 use crate::formats::plan::PlanTask;
 use crate::model::halt::{Halt, HaltKind};
 
-/// Up to this many open tasks, the walk starts without a word.
+/// The opening line gives the number of open tasks when there are more than this.
 const FEW_TASKS: usize = 10;
 
 pub(super) fn announce(walk: &Walk) {
-    let open = walk.route.borrow().ahead().count();
-    if open > FEW_TASKS {
-        walk.say(format!("{open} open tasks in {}", walk.options.plan));
+    let route = walk.route.borrow();
+    if let Some(first) = route.ahead().next() {
+        let open = route.ahead().count();
+        let count =
+            if open > FEW_TASKS { format!(" {open} open tasks in {}", walk.options.plan) } else { String::new() };
+        let title = one_line(&first.title);
+        walk.say(format!("Starting at {} — {}.{count}", first.id, title.trim_end_matches('.')));
+    }
+    for warning in &route.warnings {
+        walk.session.warn(warning);
     }
     walk.session.info(match &walk.options.until {
         Some(condition) => format!("an evaluator ends this walk once this holds: {condition}"),
@@ -50,7 +57,7 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         format!("Completed: {} in this run, {done} of {all} in all", counted(walk.session.ledger().tasks_done, "task")),
         format!("Remaining: {}", counted(all - done, "task")),
         format!("Next: {next}"),
-        format!("Log: {WORK_LOG}, and `agentic-loop logs {}`", walk.session.run.id),
+        format!("Log: {}, and `agentic-loop logs {}`", work_log::PATH, walk.session.run.id),
     ]);
     match halt {
         Some(halt) => Err(halt.into()),

@@ -1,8 +1,10 @@
 //! What each role of `walk` is told.
 
+use super::Walk;
 use crate::formats::plan::PlanTask;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::assess::Evidence;
+use crate::kernel::judge::briefing;
 use crate::kernel::judge::verify::VERIFIER;
 
 const OWN_FILES: &str =
@@ -12,8 +14,10 @@ fn about(instructions: &str, plan: &str, task: &PlanTask) -> Prompt {
     Prompt::new(instructions).with_project_rules().section(&format!("The task, from {plan}"), &task.text)
 }
 
-pub fn implementer(plan: &str, task: &PlanTask, is_parallel: bool, failures: &[String], earlier: &str) -> Prompt {
-    about(include_str!("../../../prompts/walk/implementer.md"), plan, task)
+pub(super) fn implementer(walk: &Walk, task: &PlanTask, failures: &[String], earlier: &str) -> Prompt {
+    let is_parallel = walk.session.settings.parallel.jobs > 1;
+    briefing::for_editing(include_str!("../../../prompts/walk/implementer.md"), &walk.session)
+        .section(&format!("The task, from {}", walk.options.plan), &task.text)
         .section("Working in parallel", if is_parallel { OWN_FILES } else { "" })
         .section("Earlier work", earlier)
         .quoted("What failed in the last attempt, and must be mended", &failures.join("\n"))

@@ -27,7 +27,7 @@ pub(super) async fn during<T>(
         return Ok((step(workspace).await?, Vec::new()));
     }
     let mut copies = Copies::new();
-    for path in [walk.options.plan.as_str(), super::WORK_LOG] {
+    for path in [walk.options.plan.as_str(), super::work_log::PATH] {
         copies.push((path.to_owned(), read(&walk.session, path)?));
     }
     let attachment = workspace.assignment.attachment(workspace.session().store());

@@ -2,14 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Walk;
 use super::decision::Verdicts;
 use crate::engines;
-use crate::formats::markdown::line_ending;
-use crate::formats::markdown_note;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::plan::PlanTask;
 use crate::formats::verification::Mark;
-use crate::kernel::session::Session;
 use crate::model::ids::TreeKey;
 use crate::model::role::Role;
 
@@ -22,11 +20,12 @@ pub struct Record {
     /// Commands that must pass again if the work lands on another tree.
     #[serde(default)]
     pub checks: Vec<String>,
-    log_line: String,
+    pub log_line: String,
 }
 
 impl Record {
-    pub fn new(session: &Session, task: &PlanTask, verdicts: &Verdicts) -> Self {
+    pub(super) fn new(walk: &Walk, task: &PlanTask, verdicts: &Verdicts) -> Self {
+        let session = &walk.session;
         let Verdicts { key, verification, review, checks, .. } = verdicts;
         let passes = verification.count(Mark::Pass);
         let criteria = verification.judged.len();
@@ -43,22 +42,13 @@ impl Record {
         );
         let notes: Vec<&str> = review.findings.iter().map(|finding| finding.text.as_str()).collect();
         let note = if notes.is_empty() { String::new() } else { format!(" · {}", clip(&notes.join("; "), 400)) };
-        let log_line = one_line(&format!("{:.0} {}: {}{note}", session.host().now(), task.id, review.verdict));
-        Self { key: key.clone(), message, checks: checks.clone(), log_line }
-    }
-
-    /// A landing that is repeated after a crash finds its entry there already.
-    pub fn appended_to(&self, log: &str, needs_heading: bool) -> String {
-        let ending = line_ending(log);
-        let entry = markdown_note::lines(&self.log_line, 2).join(&format!("{ending}  "));
-        if log.contains(&entry) || log.contains(&self.log_line) {
-            return log.to_owned();
-        }
-        let gap = match log {
-            "" if needs_heading => "# Work log\n\n",
-            _ if log.is_empty() || log.ends_with(['\n', '\r']) => "",
-            _ => ending,
+        // The first line of a walk also says how that walk was to end.
+        let ending = match &walk.options.until {
+            _ if session.ledger().tasks_done > 0 => String::new(),
+            Some(condition) => format!(" · walk until {}", clip(condition, 200)),
+            None => " · walk is self-stop only".into(),
         };
-        format!("{log}{gap}{entry}{ending}")
+        let log_line = one_line(&format!("{:.0} {}: {}{note}{ending}", session.host().now(), task.id, review.verdict));
+        Self { key: key.clone(), message, checks: checks.clone(), log_line }
     }
 }

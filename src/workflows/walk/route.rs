@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Options;
 use super::task::Job;
+use super::{Options, work_log};
 use crate::formats::plain_text::listed;
 use crate::formats::plan::{Phase, Plan, PlanTask, Style};
 use crate::kernel::session::repository::Repository;
@@ -27,14 +27,18 @@ impl Route {
     /// With `may_repeat`, the task that `--from` names is walked even if it is done.
     pub async fn find(repository: &Repository, options: &Options, may_repeat: bool) -> Result<Self> {
         let plan = read_plan(repository, &options.plan)?;
-        let done = done_ids(repository, &plan).await?;
-        let latest = done.iter().find_map(|id| plan.entries.iter().position(|entry| entry.task.id == *id));
+        let is_template = plan.style == Style::Template;
+        let committed = repository.git.done_task_ids().await?;
+        let latest = committed.iter().find_map(|id| plan.entries.iter().position(|entry| entry.task.id == *id));
         // A template plan carries on after the task that was committed last.
-        let after_latest = match latest {
-            Some(latest) if plan.style == Style::Template => latest + 1,
-            _ => 0,
-        };
-        let mut route = Self { plan, done: done.into_iter().collect(), ahead: Vec::new(), warnings: Vec::new() };
+        let after_latest = latest.filter(|_| is_template).map_or(0, |latest| latest + 1);
+        let committed: HashSet<String> = committed.into_iter().collect();
+        let mut warnings = plan.warnings(&options.plan);
+        warnings.extend(work_log::disagreements(repository, &plan, &committed)?);
+        let mut done = if is_template { committed } else { HashSet::new() };
+        let marked = plan.entries.iter().filter(|entry| entry.state == TaskState::Done);
+        done.extend(marked.map(|entry| entry.task.id.clone()));
+        let mut route = Self { plan, done, ahead: Vec::new(), warnings };
         for id in &options.cleared_gates {
             route.position(id, "--clear-gate")?;
         }
@@ -119,15 +123,6 @@ impl Route {
     pub fn progress(&self) -> (usize, usize) {
         (self.plan.entries.iter().filter(|entry| self.is_done(&entry.task.id)).count(), self.plan.entries.len())
     }
-}
-
-/// The finished tasks of a template plan are those that commits name, newest first.
-async fn done_ids(repository: &Repository, plan: &Plan) -> Result<Vec<String>> {
-    if plan.style == Style::Template {
-        return repository.git.done_task_ids().await;
-    }
-    let ticked = plan.entries.iter().filter(|entry| entry.state == TaskState::Done);
-    Ok(ticked.map(|entry| entry.task.id.clone()).collect())
 }
 
 fn read_plan(repository: &Repository, path: &str) -> Result<Plan, Halt> {

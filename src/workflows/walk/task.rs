@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::{Clearance, Decision, Verdicts, decide};
 use super::record::Record;
-use super::{WORK_LOG, Walk, judging, preflight, progress, prompts, protect_plan, until};
+use super::{Walk, judging, preflight, progress, prompts, protect_plan, until, work_log};
 use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
 use crate::kernel::gate::{Gate, baseline};
@@ -112,8 +112,7 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
     let earlier = earlier_edits(workspace).await?.map_or(String::new(), |paths| {
         format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there.")
     });
-    let is_parallel = walk.session.settings.parallel.jobs > 1;
-    let prompt = prompts::implementer(&walk.options.plan, &job.task, is_parallel, job.failed.last(), &earlier);
+    let prompt = prompts::implementer(walk, &job.task, job.failed.last(), &earlier);
     let call = call_for(workspace, Role::Executor, Access::Full, prompt);
     let step = async |workspace: &mut Workspace| implement(workspace, &call, FailurePolicy::OutageOrDenial).await;
     let (outcome, _put_back) = protect_plan::during(walk, workspace, step).await?;
@@ -144,7 +143,7 @@ async fn act_on(
             job.failed.push(items);
             Ok(Stage::Retry)
         }
-        Decision::Commit => Ok(Stage::Land(Record::new(&walk.session, &job.task, &verdicts))),
+        Decision::Commit => Ok(Stage::Land(Record::new(walk, &job.task, &verdicts))),
     }
 }
 
@@ -192,7 +191,7 @@ async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Re
         return Ok(Some(Stage::Judge));
     }
     let edit = |path: &str, text: &str| match path {
-        WORK_LOG => record.appended_to(text, walk.session.settings.lints_markdown),
+        work_log::PATH => work_log::with_line(text, &record.log_line, walk.session.settings.lints_markdown),
         _ => plan::mark_done(text, &job.task),
     };
     let message = || Message { task_id: Some(job.task.id.clone()), ..Message::new(&record.message, &job.task.title) };

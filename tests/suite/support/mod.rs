@@ -138,6 +138,7 @@ impl Project {
             .env("TZ", "UTC")
             .env("GIT_CONFIG_NOSYSTEM", "1");
         command.envs(self.env.iter().cloned());
+        process::reset_signals(&mut command);
         command
     }
 

@@ -1,0 +1,193 @@
+//! What to use in a project that has no config: the installed agent, and the project's own commands.
+
+mod compiled;
+mod node;
+mod python;
+mod recipes;
+
+use std::path::{Path, PathBuf};
+
+use super::file::{ConfigFile, Gates};
+use crate::formats::document::readable_lines;
+use crate::formats::pattern;
+use crate::model::engine::EngineKind;
+use crate::model::halt::Halt;
+use crate::store::files;
+
+type Finder = fn(&Project<'_>) -> Option<Detected>;
+
+/// These go by a manifest, so they can be trusted in a folder below the root too.
+const BY_MANIFEST: [Finder; 7] = [
+    compiled::cargo,
+    compiled::go,
+    node::find,
+    python::with_manifest,
+    compiled::maven,
+    compiled::gradle,
+    compiled::dotnet,
+];
+const AT_THE_ROOT: [Finder; 9] = [
+    compiled::cargo,
+    compiled::go,
+    node::find,
+    python::find,
+    compiled::cmake,
+    recipes::find,
+    compiled::maven,
+    compiled::gradle,
+    compiled::dotnet,
+];
+/// A manifest in one of these folders is not that of a part of the project.
+const NOT_PARTS: [&str; 14] = [
+    "node_modules",
+    "vendor",
+    "third_party",
+    "external",
+    "target",
+    "build",
+    "dist",
+    "venv",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "fixtures",
+    "fuzz",
+];
+
+#[derive(Debug, Default)]
+pub struct Detected {
+    pub engine: Option<EngineKind>,
+    pub gates: Gates,
+    /// What a new private repository or gate checkout needs before the gates can run.
+    pub setup: Option<String>,
+    pub copy: Vec<String>,
+}
+
+/// Nobody has chosen the detected gates, so they get a limit. A config file has none unless it says so.
+pub const GATE_TIMEOUT_SECONDS: u32 = 3600;
+
+impl Detected {
+    pub(super) fn into_config(self, chosen: Option<EngineKind>) -> Result<ConfigFile, Halt> {
+        let engine = chosen.or(self.engine).ok_or_else(|| {
+            Halt::bad_input(format!(
+                "there is no {}, and none of claude, opencode, codex or pi is on PATH",
+                super::FILE_NAME
+            ))
+            .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or pass --config")
+        })?;
+        let mut file = ConfigFile { engine: Some(engine), gates: self.gates, ..ConfigFile::default() };
+        file.gates.timeout_seconds = Some(GATE_TIMEOUT_SECONDS);
+        file.parallel.setup = self.setup;
+        file.parallel.copy = self.copy;
+        Ok(file)
+    }
+}
+
+pub fn detect(root: &Path) -> Detected {
+    let at_the_root = best_of(&AT_THE_ROOT, &Project(root)).unwrap_or_default();
+    let found = if at_the_root.gates.test.is_some() { at_the_root } else { with_parts(root, at_the_root) };
+    let engine = EngineKind::ALL.into_iter().find(|kind| *kind != EngineKind::Command && is_installed(kind.name()));
+    Detected { engine, ..found }
+}
+
+/// A manifest may be there only for the documentation or a tool, so the first that has tests wins.
+fn best_of(finders: &[Finder], project: &Project<'_>) -> Option<Detected> {
+    let candidates = finders.iter().filter_map(|find| find(project));
+    candidates
+        .filter(|found| found.gates.build.is_some() || found.gates.test.is_some())
+        .min_by_key(|found| found.gates.test.is_none())
+}
+
+/// Adds the commands of the projects one folder down, such as `backend/` and `frontend/`.
+fn with_parts(root: &Path, mut whole: Detected) -> Detected {
+    let is_built_at_the_root = whole.gates.build.is_some();
+    for folder in files::children(root) {
+        let Some(name) = folder.file_name().and_then(|name| name.to_str()) else { continue };
+        // The name goes into a shell command.
+        if !pattern!(r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$").is_match(name) || NOT_PARTS.contains(&name) {
+            continue;
+        }
+        let Some(part) = best_of(&BY_MANIFEST, &Project(&folder)) else { continue };
+        if is_built_at_the_root && part.gates.test.is_none() {
+            continue;
+        }
+        add_in_folder(&mut whole.gates.build, name, part.gates.build);
+        add_in_folder(&mut whole.gates.test, name, part.gates.test);
+        add_in_folder(&mut whole.gates.quality, name, part.gates.quality);
+        add_in_folder(&mut whole.setup, name, part.setup);
+        whole.copy.extend(part.copy.iter().map(|path| format!("{name}/{path}")));
+    }
+    whole
+}
+
+fn add_in_folder(commands: &mut Option<String>, folder: &str, command: Option<String>) {
+    let Some(command) = command else { return };
+    let in_folder = if cfg!(windows) {
+        format!("Push-Location {folder}; {}", both(&command, "Pop-Location"))
+    } else {
+        format!("(cd {folder} && {command})")
+    };
+    *commands = Some(match commands.take() {
+        Some(earlier) => both(&earlier, &in_folder),
+        None => in_folder,
+    });
+}
+
+/// Runs `second` if `first` succeeds. Windows PowerShell has no `&&`.
+fn both(first: &str, second: &str) -> String {
+    if cfg!(windows) {
+        format!("{first}; if ($?) {{ {second} }} else {{ exit 1 }}")
+    } else {
+        format!("{first} && {second}")
+    }
+}
+
+/// The command that installs a Node project's dependencies, if it has any.
+pub fn node_setup(root: &Path) -> Option<String> {
+    node::find(&Project(root))?.setup
+}
+
+struct Project<'a>(&'a Path);
+
+impl Project<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.0.join(name).exists()
+    }
+
+    fn text(&self, name: impl AsRef<Path>) -> Option<String> {
+        files::read_document(&self.0.join(name), files::CONFIG_LIMIT).ok()?.map(|file| readable_lines(&file.text))
+    }
+
+    /// The entries of `folder` and of the folders below it, to this many levels. Installed and hidden ones are left out.
+    fn below(&self, folder: &str, levels: usize) -> Vec<PathBuf> {
+        let mut all = Vec::new();
+        let mut level = vec![self.0.join(folder)];
+        for _ in 0..levels {
+            level = level.iter().flat_map(|path| files::children(path)).collect();
+            level.retain(|path| !name_of(path).starts_with('.') && name_of(path) != "node_modules");
+            all.extend(level.iter().cloned());
+        }
+        all
+    }
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// Whether the project holds its Markdown files to a linter's rules for headings and blank lines.
+pub(super) fn lints_markdown(root: &Path) -> bool {
+    let names_linter = |text: &str| ["markdownlint", "pymarkdown", "mdlrc", "rumdl"].iter().any(|it| text.contains(it));
+    let tool_lists = ["package.json", "pyproject.toml", ".pre-commit-config.yaml", "lefthook.yml", "Makefile"];
+    files::children(root).iter().any(|file| names_linter(&file.file_name().unwrap_or_default().to_string_lossy()))
+        || tool_lists.iter().filter_map(|name| Project(root).text(name)).any(|text| names_linter(&text))
+}
+
+fn is_installed(program: &str) -> bool {
+    which::which(program).is_ok()
+}
+
+fn gates(build: Option<String>, test: Option<String>, quality: Option<String>) -> Detected {
+    Detected { gates: Gates { build, test, quality, ..Gates::default() }, ..Detected::default() }
+}

@@ -1,0 +1,75 @@
+//! Reads what a conversation has spent from the CLI's own record of it.
+//!
+//! The stream of events leaves out sub-agents, and the totals of a call that was ended. The records are private to
+//! each CLI, so whatever cannot be read counts as unknown.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OpenFlags};
+use serde_json::Value;
+
+use super::{sum, text};
+use crate::model::outcome::Usage;
+use crate::store::files;
+
+/// Yields the JSON lines of a file that hold `word`.
+fn lines_with(path: &Path, word: &'static str) -> impl Iterator<Item = Value> + use<> {
+    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    lines.filter(move |line| line.contains(word)).filter_map(|line| serde_json::from_str(&line).ok())
+}
+
+/// Adds up claude's `modelUsage`, which covers sub-agents and the earlier calls of the conversation.
+pub(super) fn claude_tokens(model_usage: &Value) -> u64 {
+    let counts = ["/inputTokens", "/outputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens"];
+    let models = model_usage.as_object().into_iter().flat_map(|models| models.values());
+    models.map(|model| sum(model, &counts)).fold(0, u64::saturating_add)
+}
+
+/// claude writes its totals when it exits, even on SIGTERM.
+pub(super) fn of_claude(config_folder: &Path, id: &str) -> Option<Usage> {
+    let projects = files::children(&config_folder.join("projects"));
+    let record = projects.iter().map(|project| project.join(format!("{id}.jsonl"))).find(|path| path.is_file())?;
+    let totals = lines_with(&record, "cost-state").filter(|line| line["type"] == "cost-state").last()?;
+    Some(Usage { tokens: claude_tokens(&totals["modelUsage"]), cost_usd: totals["totalCostUSD"].as_f64() })
+}
+
+/// Each thread has a file under `sessions/YEAR/MONTH/DAY`. Those of sub-agents name the session in their first line.
+pub(super) fn of_codex(config_folder: &Path, id: &str) -> Option<Usage> {
+    let mut days: Vec<PathBuf> = vec![config_folder.join("sessions")];
+    for _ in 0..3 {
+        days = days.iter().flat_map(|folder| files::children(folder)).collect();
+    }
+    let own_name = format!("{id}.jsonl");
+    let has_own = |day: &PathBuf| files::children(day).iter().any(|path| path.to_string_lossy().ends_with(&own_name));
+    let threads = days[days.iter().rposition(has_own)?..].iter().flat_map(|day| files::children(day));
+    let is_ours =
+        |path: &PathBuf| lines_with(path, "").next().is_some_and(|first| first["payload"]["session_id"] == id);
+    // A sub-agent may start with a copy of its parent's history, so each response is counted once.
+    let mut responses: HashMap<String, u64> = HashMap::new();
+    for line in threads.filter(is_ours).flat_map(|path| lines_with(&path, "token_usage_record")) {
+        if line["type"] == "token_usage_record" {
+            let tokens = sum(&line["payload"]["usage"], &["/input_tokens", "/output_tokens"]);
+            responses.insert(text(&line["payload"]["response_id"]).to_owned(), tokens);
+        }
+    }
+    let tokens = responses.into_values().reduce(u64::saturating_add)?;
+    Some(Usage { tokens, cost_usd: None })
+}
+
+/// A sub-agent is a session with a parent. The two versions name the table differently.
+pub(super) fn of_opencode(database: &Path, id: &str) -> Option<Usage> {
+    let connection = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
+    ["session_v2", "session"].into_iter().find_map(|table| {
+        let query = format!(
+            "WITH RECURSIVE family(id) AS (SELECT ?1 UNION SELECT child.id FROM {table} child, family WHERE child.parent_id = family.id)
+             SELECT sum(tokens_input + tokens_output + tokens_reasoning + tokens_cache_read + tokens_cache_write), sum(cost)
+             FROM {table} WHERE id IN family"
+        );
+        let (tokens, cost_usd): (i64, Option<f64>) =
+            connection.query_row(&query, [id], |row| Ok((row.get(0)?, row.get(1)?))).ok()?;
+        Some(Usage { tokens: tokens.try_into().ok()?, cost_usd })
+    })
+}

@@ -1,0 +1,23 @@
+//! What every agent that edits is told, in any workflow: the checks that will judge it, and the standing rules.
+
+use std::path::Path;
+
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::gate::Gate;
+use crate::kernel::session::Session;
+
+/// Opens the prompt of a role that edits and has no role prompt to give it the standing rules.
+pub fn for_editing(instructions: &str, session: &Session) -> Prompt {
+    let rules = include_str!("../../../prompts/roles/standing-rules.md");
+    with_checks(Prompt::new(instructions).section("Standing rules", rules).with_project_rules(), session)
+}
+
+pub fn with_checks(prompt: Prompt, session: &Session) -> Prompt {
+    prompt.list("Checks that the loop runs", Gate::all(session).iter().map(describe))
+}
+
+fn describe(gate: &Gate) -> String {
+    let preset = gate.entry.as_ref().map_or(String::new(), |entry| format!(" (preset {entry})"));
+    let remark = if gate.is_advisory { " (it failed before any change, so it only advises)" } else { "" };
+    format!("{}{preset}: `{}`{remark}", gate.name, gate.display(Path::new(".")))
+}

@@ -1,0 +1,98 @@
+//! Each role is told what it needs and nothing untrue, and what it finds out reaches the user.
+
+use crate::goal::{GOAL, with_roles};
+use crate::support::{Project, json, tasks};
+use crate::walk::{count, plain_tasks, roles, with_plan};
+
+#[track_caller]
+fn assert_told(project: &Project, role: &str, told: &[&str], not_told: &[&str]) {
+    let prompt = project.out(&format!("prompt-{role}"));
+    assert!(told.iter().all(|words| prompt.contains(words)), "{told:?} in {prompt}");
+    assert!(not_told.iter().all(|words| !prompt.contains(words)), "{not_told:?} in {prompt}");
+}
+
+#[test]
+fn the_fixers_diagnosis_is_on_the_console_in_the_backlog_and_in_the_report() {
+    let agent = "if is fixer; then echo 'The licence server is off.'; else finish; fi";
+    let project = Project::new(&tasks(1), agent, json!({"gates": {"test": "! ls Task*"}}));
+    let said = "The fixer said: The licence server is off";
+    project.run(&["run", "--verify", "--quiet"]).exits(1).says(said);
+    project.run(&["report", "--output=report.md"]).exits(0);
+    let backlog = project.read("BACKLOG.md").split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(backlog.contains(said) && project.read("report.md").contains(said), "{backlog}");
+}
+
+#[test]
+fn reviewer_and_fixer_hear_what_was_said_before_them() {
+    let agent = roles(
+        "is executor && finish && echo 'I assumed UTC.' && exit
+        is fixer && touch mended && echo 'Named it.' && exit
+        once a && review blocked blocking 'The zone is unnamed'",
+    );
+    let project = Project::new(&tasks(1), &agent, json!({"verify": {"enabled": true, "review": true}}));
+    project.run(&["run"]).exits(0);
+    assert_told(&project, "fixer", &["I assumed UTC.", "The zone is unnamed"], &["command again"]);
+    assert_told(&project, "reviewer", &["I assumed UTC.", "The zone is unnamed", "Named it."], &[]);
+}
+
+#[test]
+fn after_a_hook_the_fixer_is_not_sent_to_a_command() {
+    let project = Project::new(&tasks(1), "if is fixer; then touch mended; else finish; fi", json!({}));
+    project.hook("pre-commit", "echo 'Add a header'; test -e mended");
+    project.run(&["run"]).exits(0);
+    assert_told(&project, "fixer", &["A git hook refuses", "Add a header"], &["command again"]);
+}
+
+#[test]
+fn an_empty_change_is_not_reviewed() {
+    let project = Project::new(&tasks(1), "tick", json!({"verify": {"enabled": true, "review": true}}));
+    project.run(&["run"]).exits(0);
+    assert_eq!(project.calls(), ["executor Task 1"]);
+}
+
+#[test]
+fn every_role_that_edits_knows_the_gates_and_the_standing_rules() {
+    let config = json!({"gates": {"test": "echo checking"}});
+    let told = ["test: `echo checking`", "touch the stash", "Never push"];
+    let walk = with_plan(&plain_tasks(1), "", config.clone());
+    walk.run(&["walk"]).exits(0);
+    assert_told(&walk, "executor", &told, &[]);
+    let goal = with_roles("is verifier && once a && verdict FAIL", config);
+    goal.run(&["goal", "Export"]).exits(0);
+    assert_told(&goal, "executor", &told, &[]);
+    assert_told(&goal, "repairer", &told, &[]);
+    assert_told(&goal, "planner", &told[..1], &[]);
+}
+
+#[test]
+fn only_a_project_with_presets_hears_of_them() {
+    let project = Project::new("", "", json!({}));
+    project.run(&["run", "--planner-only"]).exits(0);
+    assert_told(&project, "planner", &["Plan the next work"], &["reset"]);
+    project.configure(json!({"buildMatrix": {"linux": ["debug", "asan"]}}));
+    project.run(&["run", "--planner-only"]).exits(0);
+    assert_told(&project, "planner", &["`Preset:`", "debug, asan"], &[]);
+}
+
+#[test]
+fn the_discoverer_is_told_of_a_red_linter_and_of_no_attempt_that_never_was() {
+    let project = with_roles("", json!({"gates": {"test": "true", "quality": "false", "qualityAdvisesIfRed": true}}));
+    project.run(&["goal", "Export"]).exits(0);
+    assert_told(&project, "discoverer", &["The quality gate fails"], &["None fails", "from the journal"]);
+}
+
+#[test]
+fn only_the_users_own_command_outranks_the_verifiers_fail() {
+    let script = r#"is planner && answer '{"criteria":["It is tested: `test -d .`"],"stop":"done","steps":['"$(step Write)]}" && exit
+        is verifier && verdict FAIL 'the filter ran no test'"#;
+    let project = with_roles(script, json!({"goal": {"maxRepairs": 0}}));
+    project
+        .run(&["goal", "Export"])
+        .exits(3)
+        .says("the planner proposes these criteria")
+        .says("- It is tested: `test -d .`");
+    project.run(&["goal"]).exits(3).says("the filter ran no test");
+    assert_eq!((project.subjects().len(), count(&project, "reviewer")), (0, 0));
+    project.write(GOAL, project.read(GOAL).replace("It is tested", "I accept this"));
+    project.run(&["goal"]).exits(0);
+}
