@@ -154,6 +154,9 @@ fn timeouts(settings: &Settings) -> String {
 }
 
 fn commit_policy(settings: &Settings) -> String {
+    if settings.verify.enabled && settings.checks.is_empty() {
+        return format!("there is no gate, so nothing checks them; {} at a time", settings.parallel.jobs);
+    }
     if settings.verify.enabled {
         return format!("each task is gated before its commit; {} at a time", settings.parallel.jobs);
     }

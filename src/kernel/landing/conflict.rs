@@ -16,6 +16,7 @@ use crate::formats::plain_text::{clip, listed};
 use crate::git::Merge;
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::judge::briefing;
 use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::workspace::agents::call_for;
@@ -141,8 +142,12 @@ async fn call_fixer(
     }
     workspace.git.stage_paths(&paths).await?;
     let with_markers = snapshot::key(workspace).await?;
-    let prompt = Prompt::new(include_str!("../../../prompts/roles/conflict.md"))
-        .with_project_rules()
+    let instructions = include_str!("../../../prompts/roles/conflict.md");
+    let opening = match work.role_prompt {
+        Some(_) => briefing::with_checks(Prompt::new(instructions), workspace.session()),
+        None => briefing::for_editing(instructions, workspace.session()),
+    };
+    let prompt = opening
         .section("This task", if work.task.is_chore() { &work.task.title } else { &work.task.text })
         .quoted("What landed first", &conflicts.other_tasks(workspace, &work.base, &paths).await?)
         .section("Files in conflict", &listed(&paths))
