@@ -100,7 +100,8 @@ fn a_walk_stored_in_format_1_keeps_its_verdicts() {
     project.run(&["walk", "--clear-gate", "TASK-002"]).exits(0);
     assert_eq!((project.calls().len(), project.status()), (0, String::new()));
     assert_eq!(project.subjects(), ["TASK-001: Thing 1", "TASK-002: Thing 2"]);
-    assert!(project.read("docs/work-log.md").ends_with("TASK-002: approved with notes · Name it better\n"));
+    let log = project.read("docs/work-log.md").replace("\n  ", " ");
+    assert!(log.ends_with("TASK-002: approved with notes · Name it better · walk is self-stop only\n"), "{log}");
 }
 
 /// Stopped during the review that followed one repair, with its work on the shelf.

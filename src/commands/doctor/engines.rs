@@ -60,7 +60,11 @@ async fn login(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Opt
     if kind == EngineKind::Opencode && ask_major_version(host, settings, kind).await? >= Some(2) {
         spec.args(["--standalone"]);
     }
-    let answer = probe(host, spec).await?;
+    let mut answer = probe(host, spec.clone()).await?;
+    // On a busy machine, version 2 has been seen to list no model at its first start.
+    if kind == EngineKind::Opencode && !(question.is_logged_in)(answer.end.succeeded(), &answer.output) {
+        answer = probe(host, spec).await?;
+    }
     if !matches!(answer.end, End::Exited(_)) {
         let detail = format!("`{asked}` {}", answer.end.words());
         return Ok(Some(Check::failed(&name, detail, "run it yourself to see why")));
