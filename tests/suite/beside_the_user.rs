@@ -142,6 +142,7 @@ fn every_task_that_the_user_appends_in_quick_succession_is_kept() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_user_can_collect_garbage_while_work_is_queued_and_after_a_kill() {
     let gate = "ls Task_* | wc -l >>$OUT/depths; ! ls Task_* || until [ -e $OUT/go ]; do sleep 0.02; done";
     for is_killed in [false, true] {

@@ -1,4 +1,5 @@
 //! One night with every kind of trouble at once.
+#![cfg(target_os = "linux")]
 
 use std::collections::BTreeSet;
 
