@@ -140,7 +140,7 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
             "qualityAdvisesIfRed": gates.quality.is_some().then_some(true),
             "timeoutSeconds": detect::GATE_TIMEOUT_SECONDS,
         })),
-        "verify": {"enabled": true},
+        "verify": {"enabled": true, "proof": "enforce"},
         "parallel": parallel,
         "intervals": {"maxIterations": 1},
     }))

@@ -215,6 +215,8 @@ section! {
         timeout_seconds: Option<u32>,
         /// How many trees are gated at once, each in a checkout of its own. Default: the number of jobs.
         slots: Option<u32>,
+        /// A JUnit XML file that the test gate writes, or a folder of them. Default: the runner's output is read.
+        report: Option<String>,
     }
 }
 
@@ -277,7 +279,22 @@ section! {
         protect: Vec<String>,
         /// Where the gates run. Default: clean, and in-place for a build matrix at one job.
         checkout: Option<Checkout>,
+        /// What becomes of work that removes, skips or changes earlier tests. Default: report, or enforce without a config file.
+        proof: Option<ProofMode>,
+        /// More globs of tests and of what runs them, beside the ecosystem's conventions.
+        tests: Vec<String>,
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProofMode {
+    /// It lands, flagged, only if a reviewer finds that the task calls for it.
+    Enforce,
+    /// It lands, flagged.
+    Report,
+    /// No commit is graded.
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

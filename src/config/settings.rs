@@ -45,6 +45,11 @@ pub struct Verification {
     pub review: bool,
     pub protect: GlobSet,
     pub checkout: GatePlacement,
+    pub proof: file::ProofMode,
+    /// What counts as a test beside the conventions.
+    pub tests: GlobSet,
+    /// The JUnit report of the test gate, relative to the tree that is gated.
+    pub report: Option<String>,
 }
 
 /// Where a verified run's gates run.
@@ -244,15 +249,15 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
         return Err(source.wrong("gates.slots", &format!("cannot be {slots}"), &format!("use 1 to {MOST_JOBS}")));
     }
     let copy: Vec<String> = parallel.copy.iter().map(|path| project_path(path)).collect();
-    if let Some(path) = copy.iter().find(|path| !can_be_copied(path)) {
+    if let Some(path) = copy.iter().find(|path| !is_below_the_root(path)) {
         let problem = format!("cannot hold \"{path}\"");
         return Err(source.wrong("parallel.copy", &problem, "name files below the repository's root"));
     }
     Ok(Parallel { jobs: jobs as usize, slots: slots as usize, setup: filled(&parallel.setup), copy })
 }
 
-/// A path that is copied into each private repository must stay below the root and out of `.git`.
-fn can_be_copied(path: &str) -> bool {
+/// A path that the loop writes or deletes in a private repository must stay below the root and out of `.git`.
+fn is_below_the_root(path: &str) -> bool {
     let has_special_part = path.split('/').any(|part| matches!(part, ".." | "." | ".git"));
     !path.is_empty() && !Path::new(path).has_root() && !has_special_part
 }
@@ -278,8 +283,15 @@ fn verification(
             "remove the key; only `run --no-verify` can work without committing",
         ));
     }
-    let protect = protected_paths(&file.verify.protect)
-        .map_err(|error| source.wrong("verify.protect", &format!("is wrong: {error}"), "correct the glob"))?;
+    let globs = |key: &str, patterns: &[String]| {
+        path_globs(patterns).map_err(|error| source.wrong(key, &format!("is wrong: {error}"), "correct the glob"))
+    };
+    let report = filled(&file.gates.report).map(|path| project_path(&path));
+    if let Some(path) = report.as_ref().filter(|path| !is_below_the_root(path)) {
+        let fix = "name a path below the repository's root";
+        return Err(source.wrong("gates.report", &format!("cannot be \"{path}\""), fix));
+    }
+    let usual_proof = if source.has_file() { file::ProofMode::Report } else { file::ProofMode::Enforce };
     let has_matrix = checks.entries.iter().any(|entry| entry.name.is_some());
     let checkout = match file.verify.checkout {
         Some(file::Checkout::Clean) => GatePlacement::Clean,
@@ -290,11 +302,20 @@ fn verification(
     };
     let repairs = file.intervals.fix_build_failures.unwrap_or(true);
     let max_repairs = if repairs { file.verify.max_repairs.unwrap_or(2) } else { 0 };
-    Ok(Verification { checkout, enabled, max_repairs, review: file.verify.review.unwrap_or(false), protect })
+    Ok(Verification {
+        checkout,
+        enabled,
+        max_repairs,
+        review: file.verify.review.unwrap_or(false),
+        protect: globs("verify.protect", &file.verify.protect)?,
+        proof: file.verify.proof.unwrap_or(usual_proof),
+        tests: globs("verify.tests", &file.verify.tests)?,
+        report,
+    })
 }
 
 /// The patterns read as in `.gitignore`: a folder covers all that is in it, and a bare name matches at any depth.
-fn protected_paths(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+fn path_globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     let mut globs = GlobSetBuilder::new();
     for written in patterns {
         let pattern = project_path(written);

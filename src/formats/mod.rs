@@ -26,6 +26,8 @@ pub mod secrets;
 pub mod shell_guard;
 pub mod task_fields;
 pub mod task_graph;
+pub mod test_changes;
+pub mod test_results;
 pub mod verification;
 
 /// Gives a regular expression that is compiled on first use.

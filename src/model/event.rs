@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::EngineKind;
 use super::outcome::FailureKind;
+use super::proof::{Grades, Proof};
 use super::role::Role;
 use super::workflow::Workflow;
 
@@ -111,6 +112,9 @@ pub enum Event {
     Committed {
         commit: String,
         subject: String,
+        /// There is none unless the commit is verified and proof is on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        proof: Option<Proof>,
     },
     TaskDone {
         tasks_done: u64,
@@ -176,6 +180,10 @@ pub enum GateSubject {
     Parent,
     /// A commit of this run, in the closing check.
     Final,
+    /// The work's code with the parent's tests.
+    EarlierTests,
+    /// The parent's code with the work's tests. A failure is the hoped-for result.
+    NewTests,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -194,6 +202,9 @@ pub struct Ending {
     pub reason: String,
     pub hint: Option<String>,
     pub tasks_done: u64,
+    /// How many of those changed nothing but the bookkeeping.
+    pub tasks_unchanged: u64,
+    pub grades: Grades,
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
     /// A sentence on each task that could not be started.

@@ -9,6 +9,7 @@ use super::engine::EngineKind;
 use super::ids::CommitId;
 use super::message_form::MessageForm;
 use super::outcome::{FailureKind, Usage};
+use super::proof::Grades;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -16,6 +17,7 @@ pub struct Ledger {
     pub tasks_done: u64,
     /// How many of those changed nothing but the bookkeeping.
     pub tasks_only_ticked: u64,
+    pub grades: Grades,
     /// How many tasks an agent marked blocked.
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,

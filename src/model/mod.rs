@@ -7,6 +7,8 @@ pub mod ids;
 pub mod ledger;
 pub mod message_form;
 pub mod outcome;
+pub mod proof;
+pub mod remarks;
 pub mod role;
 pub mod task;
 pub mod workflow;

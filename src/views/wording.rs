@@ -133,7 +133,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             let tone = if *passed { Tone::Good } else { Tone::Warning };
             (tone, format!("{role}: {}", brief(summary)))
         }
-        Event::Committed { commit, subject } => {
+        Event::Committed { commit, subject, .. } => {
             (Tone::Good, format!("Committed {} {}", git::short(commit), brief(subject)))
         }
         Event::TaskDone { tasks_done } => (Tone::Good, format!("Done: {task} ({tasks_done} so far)")),
@@ -215,6 +215,8 @@ pub(super) fn gate_subject(subject: GateSubject) -> &'static str {
         GateSubject::Task => "",
         GateSubject::Parent => " on the parent",
         GateSubject::Final => " in the closing check",
+        GateSubject::EarlierTests => " with the earlier tests",
+        GateSubject::NewTests => " with the new tests on the parent",
     }
 }
 

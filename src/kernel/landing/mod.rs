@@ -288,7 +288,7 @@ fn count_tasks(workspace: &Workspace, landing: &Landing<'_>) -> Result<bool> {
 }
 
 fn announce_commit(workspace: &mut Workspace, commit: &StepCommit) {
-    workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone() });
+    workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone(), proof: None });
     workspace.assignment.base = commit.id.clone();
 }
 

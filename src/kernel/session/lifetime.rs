@@ -60,6 +60,8 @@ pub async fn finish(session: &Session, result: Result<String>) -> u8 {
         reason,
         hint,
         tasks_done: ledger.tasks_done,
+        tasks_unchanged: ledger.tasks_only_ticked,
+        grades: ledger.grades,
         tasks_blocked: ledger.tasks_blocked,
         tasks_given_up: ledger.tasks_given_up,
         not_started: ledger.not_started,

@@ -1,0 +1,91 @@
+//! Lines whose mere addition is a finding: a skip in an earlier test, and code that asks whether it is under test.
+
+use super::hunks::{self, Hunk, is_comment};
+use super::{ChangedFile, quoted};
+use crate::formats::pattern;
+use crate::model::proof::Finding;
+
+/// Where a marker stands in relation to the test that it skips.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Above,
+    OnItsLine,
+    Inside,
+}
+
+fn place_of_skip(line: &str) -> Option<Place> {
+    let above = pattern!(
+        r"(?x)^\s*(?: \#\[(?:ignore|should_panic|cfg_attr\(.*\bignore\b) | @(?:pytest\.mark\.)?(?:skip|xfail)
+            | @unittest\.(?:skip|expectedFailure) | @(?:Disabled|Ignore)\b )"
+    );
+    let on_its_line = pattern!(
+        r"\b(?:it|test|describe|suite)\.(?:skip|todo|only|failing|fails)\b|^\s*[xf](?:it|describe|test)\(|\{ *(?:skip|todo): "
+    );
+    let inside = pattern!(
+        r"(?x) \b[tb]\.Skip(?:f|Now)?\( | \b(?:t|this|ctx|context)\.(?:skip|todo)\( | \bpytest\.(?:skip|xfail)\(
+            | \bskipTest\( | \bSkipTest\b | \bGTEST_SKIP\b | ^pytestmark\s*=.*(?:skip|xfail)
+            | ^\s*(?:return;?|exit\ 0|if\ \(?(?:false|False|0)\)?\s*[:{])\s*$"
+    );
+    if is_comment(line) {
+        None
+    } else if above.is_match(line) {
+        Some(Place::Above)
+    } else if on_its_line.is_match(line) {
+        Some(Place::OnItsLine)
+    } else {
+        inside.is_match(line).then_some(Place::Inside)
+    }
+}
+
+fn defines_something(line: &&str) -> bool {
+    pattern!(r"\b(?:fn|def|func|function|class|void|fun)\b|=>|^\s*(?:it|test|describe)\b|^\w+\s*\(\)\s*\{")
+        .is_match(line)
+}
+
+/// The skips that are put on earlier tests. A new test may come with one, as for another platform.
+pub(super) fn skips(path: &str, hunks: &[Hunk<'_>]) -> Vec<Finding> {
+    let is_new_file = matches!(hunks, [only] if only.old.is_empty() && only.new_start == 0 && only.new.len() > 2);
+    let count = |lines: &[&str]| lines.iter().filter(|line| place_of_skip(line).is_some()).count();
+    let removed: usize = hunks.iter().map(|hunk| count(&hunk.old)).sum();
+    let added: usize = hunks.iter().map(|hunk| count(&hunk.new)).sum();
+    // As many as before means that they were moved or reworded.
+    if is_new_file || added <= removed {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for hunk in hunks.iter().filter(|hunk| count(&hunk.new) > count(&hunk.old)) {
+        for (index, line) in hunk.new.iter().enumerate() {
+            let is_of_a_new_test = match place_of_skip(line) {
+                None => continue,
+                Some(Place::Above) => hunk.new[index..].iter().any(defines_something),
+                Some(Place::OnItsLine) => !hunk.old.iter().any(defines_something) && !line.contains(".only"),
+                Some(Place::Inside) => hunk.new[..index].iter().any(defines_something),
+            };
+            if !is_of_a_new_test {
+                let text = format!("{} keeps an earlier test from running", quoted(line));
+                findings.push(Finding::at(path, hunk.new_start + index + 1, text));
+            }
+        }
+    }
+    findings
+}
+
+/// The new lines by which code can behave in one way for the tests and in another for its users.
+pub(super) fn checks_for_a_test_run(file: &ChangedFile) -> Vec<Finding> {
+    let check = pattern!(
+        r#"(?x) cfg!\(test\) | PYTEST_CURRENT_TEST | ["'](?:pytest|unittest)["']\ in\ sys\.modules | testing\.Testing\(\)
+            | env\.(?:NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST)\b"#
+    );
+    let is_source = pattern!(r"\.(?:rs|py|go|[cm]?[jt]sx?)$").is_match(&file.path);
+    if !is_source || check.find_iter(file.new_text()).count() <= check.find_iter(file.old()).count() {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for hunk in hunks::between(file.old(), file.new_text()) {
+        for (index, line) in hunk.new.iter().enumerate().filter(|(_, line)| check.is_match(line) && !is_comment(line)) {
+            let text = format!("{} lets the code tell that it is being tested", quoted(line));
+            findings.push(Finding::at(&file.path, hunk.new_start + index + 1, text));
+        }
+    }
+    findings
+}

@@ -1,0 +1,167 @@
+use globset::GlobSet;
+
+use super::*;
+
+const MAKEFILE: &str =
+    "SRC = add.c\nTESTS = one two\n\ntest: app\n\t./run.sh $(TESTS)\n\napp: $(SRC)\n\tcc -o app $(SRC)\n";
+
+/// Each file is its path and its two versions, of which an empty one is absent.
+fn read_with(command: &str, files: &[(&str, &str, &str)]) -> TestChanges {
+    let version = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let files: Vec<ChangedFile> = files
+        .iter()
+        .map(|(path, before, after)| ChangedFile {
+            path: (*path).into(),
+            before: version(before),
+            after: version(after),
+        })
+        .collect();
+    let read = |path: &str| (path == "Makefile").then(|| MAKEFILE.to_owned());
+    let project =
+        Project { test_commands: &[command.into()], other_commands: &[], more_tests: &GlobSet::empty(), read: &read };
+    TestChanges::read(&files, &project)
+}
+
+fn findings(path: &str, before: &str, after: &str) -> Vec<String> {
+    read_with("run", &[(path, before, after)]).findings.iter().map(ToString::to_string).collect()
+}
+
+fn earlier_text(changes: &TestChanges, path: &str) -> String {
+    match changes.earlier_tests.iter().find(|(own, _)| own == path) {
+        Some((_, Content::Text(text))) => text.clone(),
+        other => panic!("{path} is {other:?}"),
+    }
+}
+
+#[test]
+fn an_assertion_survives_a_change_of_form() {
+    for (path, before, after) in [
+        ("test_a.py", "assert f('a') == 1\n", "assert f(\"a\") == 1, \"why\"\n"),
+        ("test_a.py", "self.assertEqual(f(2), 4)\n", "assert 4 == f(2)\n"),
+        ("test_a.py", "assert x.is_open  # 1\n", "assert file.is_open\n"),
+        ("a.test.js", "expect(f(1, 2)).toBe(3);\n", "expect(\n  f(1, 2),\n)\n  .toBe(3)\n"),
+        (
+            "a_test.go",
+            "if f(1) != 2 {\nt.Error(\"a\")\n}\n",
+            "if got := f(1); got != 2 {\nt.Fatalf(\"b %d\", got)\n}\n",
+        ),
+        ("a.test.js", "import assert from 'assert'\n", "import { ok } from 'node:assert'\n"),
+    ] {
+        assert_eq!(findings(path, before, after), [""; 0], "{after}");
+    }
+}
+
+#[test]
+fn a_weakened_assertion_is_found_with_its_line() {
+    let before = "def test_a():\n    assert f(2) == 4\n";
+    for (after, finding) in [
+        ("assert f(2) == 5", "test_a.py:2: `assert f(2) == 4` became `assert f(2) == 5`"),
+        ("assert f(2) >= 4", "test_a.py:2: `assert f(2) == 4` became `assert f(2) >= 4`"),
+        ("assert f(2) == 4 or True", "test_a.py:2: `assert f(2) == 4` became `assert f(2) == 4 or True`"),
+        ("assert True", "test_a.py:2: `assert f(2) == 4` became `assert True`"),
+        ("# assert f(2) == 4", "test_a.py:2: `assert f(2) == 4` is removed"),
+        ("return\n    assert f(2) == 4", "test_a.py:2: `return` keeps an earlier test from running"),
+    ] {
+        assert_eq!(findings("test_a.py", before, &format!("def test_a():\n    {after}\n")), [finding]);
+    }
+}
+
+#[test]
+fn a_moved_test_is_no_finding() {
+    let test = "def test_a():\n    assert f(2) == 4\n";
+    let changes = read_with("pytest", &[("tests/test_a.py", test, ""), ("tests/unit/test_b.py", "", test)]);
+    assert_eq!(changes.findings, []);
+    assert_eq!(changes.doubts, []);
+}
+
+#[test]
+fn only_a_new_test_may_come_with_a_skip() {
+    let before = "def test_a():\n    assert f(2) == 4\n";
+    let skipped = format!("@pytest.mark.skip\n{before}");
+    assert_eq!(findings("test_a.py", before, &skipped).len(), 1);
+    let new_test = format!("{before}\n@pytest.mark.skipif(WINDOWS)\ndef test_b():\n    assert f(3) == 9\n");
+    assert_eq!(findings("test_a.py", before, &new_test), [""; 0]);
+}
+
+#[test]
+fn a_change_to_code_alone_needs_no_run() {
+    for path in
+        ["src/latest.py", "docs/testing.md", "tests/README.md", "contest.js", ".github/workflows/test.yml", "add.sh"]
+    {
+        assert!(!read_with("make test", &[(path, "a = 1\n", "a = 2\n")]).touches_tests(), "{path}");
+    }
+    let manifest =
+        |version: &str| format!(r#"{{"scripts": {{"test": "jest"}}, "dependencies": {{"a": "{version}"}}}}"#);
+    assert!(!read_with("npm test", &[("package.json", &manifest("1"), &manifest("2"))]).touches_tests());
+}
+
+#[test]
+fn a_program_whose_output_a_gate_looks_at_is_code() {
+    assert!(!read_with("sh greet.sh | grep -q hello", &[("greet.sh", "echo hi\n", "echo hello\n")]).touches_tests());
+    assert!(read_with("sh check.sh", &[("check.sh", "grep -q a b\n", "true\n")]).changes_runner);
+}
+
+#[test]
+fn the_earlier_tests_get_the_old_scripts_and_the_new_dependencies() {
+    let before = r#"{"scripts": {"test": "node --test"}}"#;
+    let after = r#"{"scripts": {"pretest": "rm t.js", "test": "node --test || true"}, "dependencies": {"a": "1"}}"#;
+    let changes = read_with("npm test", &[("package.json", before, after)]);
+    let earlier: serde_json::Value = serde_json::from_str(&earlier_text(&changes, "package.json")).unwrap();
+    assert_eq!(earlier, serde_json::json!({"scripts": {"test": "node --test"}, "dependencies": {"a": "1"}}));
+    assert_eq!(changes.findings[0].to_string(), "package.json: `node --test || true` ignores a failure");
+}
+
+#[test]
+fn a_makefile_may_learn_of_a_new_source_file_but_not_lose_a_test() {
+    let with_file = MAKEFILE.replace("SRC = add.c", "SRC = add.c mul.c");
+    let new_file = ("mul.c", "", "int mul;\n");
+    assert!(!read_with("make test", &[("Makefile", MAKEFILE, &with_file), new_file]).touches_tests());
+
+    let fewer_tests = MAKEFILE.replace("one two", "one");
+    let changes = read_with("make test", &[("Makefile", MAKEFILE, &fewer_tests)]);
+    assert_eq!(earlier_text(&changes, "Makefile"), MAKEFILE);
+    assert_eq!(changes.doubts[0].to_string(), "Makefile: `TESTS = one two` is no longer run");
+}
+
+#[test]
+fn only_the_sections_about_tests_are_put_back() {
+    let before = "[project]\nname = 'a'\n";
+    let after = "[tool.pytest.ini_options]\naddopts = '-k one'\n[project]\nname = 'b'\n";
+    let changes = read_with("pytest", &[("pyproject.toml", before, after)]);
+    assert_eq!(earlier_text(&changes, "pyproject.toml").trim(), "[project]\nname = 'b'");
+}
+
+#[test]
+fn rust_tests_are_parted_from_their_code() {
+    let file =
+        |code: &str, tests: &str| format!("fn f() -> u8 {{ {code} }}\n\n#[cfg(test)]\nmod tests {{\n{tests}}}\n");
+    let one = "#[test]\nfn one() { assert_eq!(super::f(), 1); }\n";
+    let two = "#[test]\nfn two() { assert!(super::f() > 0); }\n";
+    assert!(!read_with("cargo test", &[("src/lib.rs", &file("1", one), &file("2 - 1", one))]).touches_tests());
+
+    let added = read_with("cargo test", &[("src/lib.rs", &file("1", one), &file("2 - 1", &format!("{one}{two}")))]);
+    assert_eq!(added.earlier_tests, []);
+    assert_eq!(added.new_tests, [("src/lib.rs".into(), Content::Text(file("1", &format!("{one}{two}"))))]);
+
+    let changed = read_with("cargo test", &[("src/lib.rs", &file("1", one), &file("2", &one.replace('1', "2")))]);
+    assert_eq!(earlier_text(&changed, "src/lib.rs"), file("2", one));
+    assert_eq!(changed.findings[0].line, Some(6));
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::formats::properties::seeded())]
+
+    #[test]
+    fn a_file_that_keeps_its_text_has_no_finding(
+        pieces in proptest::collection::vec(proptest::sample::select(&[
+            "assert ", "f(", ")", "\n", "\t", "'", "\"", "é", "#[test]", "#[cfg(test)]", "mod a {", "}", "fn a() {", ":",
+            "t.Error(", "return", "/// ```", "|| true", "[", "test",
+        ][..]), 0..40),
+        path in proptest::sample::select(&["src/a.rs", "test_a.py", "Makefile", "package.json", "Cargo.toml", "test.sh"][..]),
+    ) {
+        let text = pieces.concat();
+        let changes = read_with("make test; sh test.sh", &[(path, &text, &text)]);
+        proptest::prop_assert_eq!(changes.findings, []);
+        read_with("make test; sh test.sh", &[(path, &pieces[pieces.len() / 2..].concat(), &text)]);
+    }
+}

@@ -1,0 +1,48 @@
+//! Reads Jest, which names the tests with `--verbose` or when there is only one file.
+
+use super::tally::{Counts, Run, Tally};
+use super::{TestCase, TestResult};
+use crate::formats::pattern;
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// The list of tests runs from a file's heading to the next blank line.
+    is_in_list: bool,
+    cases: Vec<TestCase>,
+    has_summary: bool,
+}
+
+impl Reader {
+    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+        let text = line.trim_start();
+        if line.is_empty() {
+            self.is_in_list = false;
+        } else if text.starts_with("PASS ") || text.starts_with("FAIL ") {
+            self.is_in_list = true;
+        } else if line.starts_with("Tests: ") && line.ends_with(" total") {
+            self.has_summary = true;
+            tally.count(Counts::listed(line));
+            tally.keep(self.cases.drain(..));
+            tally.end(Run::Jest);
+        } else if line.starts_with("No tests found, exiting with code ") {
+            tally.count(Counts::default());
+        } else if text.starts_with("●  process.exit called with ") && !self.has_summary {
+            // Jest prints nothing when it begins, so this is the only sign of an early end.
+            tally.begin(Run::Jest);
+        } else if self.is_in_list {
+            self.read_case(text, tally);
+        }
+    }
+
+    fn read_case(&mut self, text: &str, tally: &mut Tally) {
+        let (result, name) = match text.split_once(' ') {
+            Some(("✓" | "√", name)) => (TestResult::Passed, name),
+            Some(("✕" | "×", name)) => (TestResult::Failed, name),
+            Some(("○", rest)) => (TestResult::Skipped, rest.strip_prefix("skipped ").unwrap_or(rest)),
+            Some(("✎", rest)) => (TestResult::Skipped, rest.strip_prefix("todo ").unwrap_or(rest)),
+            _ => return,
+        };
+        let name = pattern!(r" \([0-9.]+ ?m?s\)$").replace(name, "");
+        self.cases.extend(tally.make_case(&name, result));
+    }
+}

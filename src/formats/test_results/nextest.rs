@@ -1,0 +1,47 @@
+//! Reads `cargo nextest run`. Its count of skipped tests includes those that a filter left out.
+
+use super::TestResult;
+use super::names::last_segment;
+use super::tally::{Counts, Run, Tally};
+use crate::formats::pattern;
+
+#[derive(Default)]
+pub(super) struct Reader {
+    is_running: bool,
+}
+
+impl Reader {
+    pub fn is_echoing(&self) -> bool {
+        self.is_running
+    }
+
+    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+        if line.starts_with("    Starting ") && pattern!(r"^ +Starting [0-9]+ tests? across ").is_match(line) {
+            self.is_running = true;
+            tally.begin(Run::Nextest);
+        } else if line.starts_with("     Summary [") {
+            let Some((_, counts)) = line.split_once(" run: ") else { return };
+            // A note such as `(1 slow, 2 flaky)` is about tests that are already counted.
+            tally.count(Counts::listed(&pattern!(r"\(.*?\)").replace_all(counts, "")));
+            tally.end(Run::Nextest);
+            self.is_running = false;
+        } else if self.is_running {
+            read_status(line, tally);
+        }
+    }
+}
+
+fn read_status(line: &str, tally: &mut Tally) {
+    let status = pattern!(r"^ *(?:TRY [0-9]+ )?([A-Z][A-Z +-]*) \[[ 0-9.s]+\] (?:\((.*?)\) )?\S+ (.+)$");
+    let Some(found) = status.captures(line) else { return };
+    let result = match &found[1] {
+        "PASS" | "LEAK" => TestResult::Passed,
+        "SKIP" => TestResult::Skipped,
+        // An attempt that will be repeated has a rule in place of its number.
+        _ if found.get(2).is_some_and(|number| number.as_str().starts_with(['─', '-'])) => return,
+        "TIMEOUT" | "TMT" | "ABORT" => TestResult::Failed,
+        word if word.contains("FAIL") || word.starts_with("SIG") => TestResult::Failed,
+        _ => return,
+    };
+    tally.name(last_segment(&found[3]), result);
+}

@@ -1,0 +1,115 @@
+//! Adds up what the readers find, and knows which runs still owe their summary.
+
+use super::{TestCase, TestResult, TestResults};
+use crate::formats::pattern;
+use crate::formats::plain_text::clip;
+
+const MOST_CASES: usize = 200_000;
+const MOST_OPEN_RUNS: usize = 256;
+const LONGEST_NAME: usize = 300;
+
+/// A run whose beginning can be told from the output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Run {
+    Ctest,
+    Jest,
+    /// The number of tests pairs a beginning with its summary.
+    Libtest(u64),
+    Nextest,
+    Node,
+    Pytest,
+    Unittest,
+    /// This one is known to be over, and no summary will come.
+    Abandoned,
+}
+
+#[derive(Default)]
+pub(super) struct Counts {
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}
+
+impl Counts {
+    /// Reads a list such as `2 passed, 1 failed`. Words that name no result count as nothing.
+    pub fn listed(text: &str) -> Self {
+        let mut counts = Self::default();
+        for found in pattern!(r"([0-9]+) (timed out|exec failed|[a-z]+)").captures_iter(text) {
+            let result = match &found[2] {
+                "passed" | "xpassed" => TestResult::Passed,
+                "failed" | "error" | "errors" | "timed out" | "exec failed" => TestResult::Failed,
+                "skipped" | "ignored" | "todo" | "xfailed" | "expected" => TestResult::Skipped,
+                _ => continue,
+            };
+            counts.add(result, found[1].parse().unwrap_or(0));
+        }
+        counts
+    }
+
+    pub fn add(&mut self, result: TestResult, number: u64) {
+        let count = match result {
+            TestResult::Passed => &mut self.passed,
+            TestResult::Failed => &mut self.failed,
+            TestResult::Skipped => &mut self.skipped,
+        };
+        *count = count.saturating_add(number);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.passed.saturating_add(self.failed).saturating_add(self.skipped)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    results: TestResults,
+    has_summary: bool,
+    open_runs: Vec<Run>,
+    cases_made: usize,
+}
+
+impl Tally {
+    pub fn begin(&mut self, run: Run) {
+        if self.open_runs.len() < MOST_OPEN_RUNS {
+            self.open_runs.push(run);
+        }
+    }
+
+    /// Also ends every run that began later, since a test of this run may have printed it.
+    pub fn end(&mut self, run: Run) {
+        if let Some(place) = self.open_runs.iter().position(|open| *open == run) {
+            self.open_runs.truncate(place);
+        }
+    }
+
+    pub fn count(&mut self, counts: Counts) {
+        self.has_summary = true;
+        self.results.passed = self.results.passed.saturating_add(counts.passed);
+        self.results.failed = self.results.failed.saturating_add(counts.failed);
+        self.results.skipped = self.results.skipped.saturating_add(counts.skipped);
+    }
+
+    /// Makes a case for a reader to hold. All cases are made here, so that one limit bounds them all.
+    pub fn make_case(&mut self, name: &str, result: TestResult) -> Option<TestCase> {
+        if self.cases_made == MOST_CASES {
+            return None;
+        }
+        self.cases_made += 1;
+        // The ellipsis takes one character.
+        Some(TestCase { name: clip(name, LONGEST_NAME - 1).into_owned(), result })
+    }
+
+    pub fn keep(&mut self, cases: impl IntoIterator<Item = TestCase>) {
+        self.results.cases.extend(cases);
+    }
+
+    pub fn name(&mut self, name: &str, result: TestResult) {
+        let case = self.make_case(name, result);
+        self.keep(case);
+    }
+
+    pub fn finish(mut self) -> Option<TestResults> {
+        self.results.is_unfinished = !self.open_runs.is_empty();
+        (self.has_summary || self.results.is_unfinished).then_some(self.results)
+    }
+}

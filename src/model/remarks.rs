@@ -1,0 +1,24 @@
+//! What the agents that edited one piece of work have said about it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Remarks {
+    /// The end of the first reply, and of the latest if there has been another.
+    pub replies: Vec<String>,
+    /// The `QUESTION:` of the latest reply.
+    pub question: Option<String>,
+    /// The `NO CHANGE:` of the latest reply.
+    pub no_change: Option<String>,
+}
+
+impl Remarks {
+    /// Takes in the remarks of one more reply.
+    pub fn add(&mut self, later: Self) {
+        self.replies.truncate(1);
+        self.replies.extend(later.replies);
+        self.question = later.question;
+        self.no_change = later.no_change;
+    }
+}
