@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::options::Common;
 use super::which::Which;
 use crate::formats::plain_text::{clip, counted};
+use crate::model::proof::Grade;
 use crate::store::runs::RunSummary;
 use crate::views;
 use crate::workflows::watch::Order;
@@ -47,8 +48,15 @@ fn run_json(run: &RunSummary) -> Value {
 /// Describes a run on one line.
 pub fn row(run: &RunSummary) -> String {
     let ledger = &run.checkpoint.ledger;
-    let tasks = counted(ledger.tasks_done, "task");
+    let unchanged = views::tasks_unchanged(ledger);
+    let tasks = counted(ledger.tasks_done.saturating_sub(unchanged), "task");
     let mut row = format!("{}  {:<5}  {:<11}  {tasks} done", run.folder.id, run.checkpoint.workflow, run.state());
+    if unchanged > 0 {
+        row += &format!(", {unchanged} ticked with no change");
+    }
+    if let Some(flagged) = ledger.grades.get(&Grade::Flagged) {
+        row += &format!(", {} flagged", counted(*flagged, "commit"));
+    }
     let blocked = ledger.tasks_blocked + ledger.tasks_given_up;
     if blocked > 0 {
         row += &format!(", {blocked} blocked");

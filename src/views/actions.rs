@@ -1,8 +1,8 @@
 //! Log groups and annotations for GitHub Actions.
 
 use super::print::defused;
-use super::summary;
 use super::wording::{self, Sentence, Tone};
+use super::{proof, summary};
 use crate::model::event::Event;
 
 pub struct Actions {
@@ -56,6 +56,7 @@ pub fn annotation(event: &Event, sentence: &Sentence) -> Option<String> {
         Event::Warning { text } => wording::brief(text),
         Event::TaskBlocked { .. } | Event::GateFlaky { .. } => sentence.text.clone(),
         Event::RunFinished(ending) => summary::lines(ending, None).join("\n"),
+        _ if proof::is_flagged_commit(event) => sentence.with_details(),
         _ => return None,
     };
     let level = match sentence.tone {

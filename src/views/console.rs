@@ -10,7 +10,7 @@ use super::print::defused;
 use super::screen::{self, Palette, Screen};
 use super::summary::{self, Pointers};
 use super::wording::{self, Sentence, TIME_MARGIN, Tone};
-use super::{Options, Verbosity};
+use super::{Options, Verbosity, proof};
 use crate::config::Settings;
 use crate::model::event::{Ending, Event, Record};
 use crate::model::workflow::Workflow;
@@ -174,6 +174,7 @@ fn level_of(event: &Event, sentence: &Sentence) -> Level {
         | Event::Paused
         | Event::Waiting { limit: true, .. }
         | Event::Failover { .. } => Level::Trouble,
+        _ if proof::is_flagged_commit(event) => Level::Trouble,
         Event::Milestone { .. } => Level::Milestones,
         _ if sentence.tone == Tone::Detail => Level::Everything,
         _ => Level::Progress,

@@ -4,6 +4,7 @@ use super::wording::{self, Tone};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, printable};
 use crate::model::event::Ending;
+use crate::model::proof::grades_in_words;
 
 /// Returns a word or two for how a run ended, and their tone.
 pub fn verdict(exit_code: u8) -> (&'static str, Tone) {
@@ -26,7 +27,11 @@ pub fn review_command(range: &str) -> String {
 }
 
 fn tally(ending: &Ending) -> String {
-    let mut parts = vec![format!("{} done", counted(ending.tasks_done, "task"))];
+    let done = ending.tasks_done.saturating_sub(ending.tasks_unchanged);
+    let mut parts = vec![format!("{} done", counted(done, "task"))];
+    if ending.tasks_unchanged > 0 {
+        parts.push(format!("{} ticked with no change", ending.tasks_unchanged));
+    }
     if ending.tasks_blocked > 0 {
         parts.push(format!("{} blocked", ending.tasks_blocked));
     }
@@ -64,6 +69,9 @@ fn spent(ending: &Ending) -> String {
 
 fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     let mut lines = vec![headline(ending), row("Tasks", &tally(ending))];
+    if !ending.grades.is_empty() {
+        lines.push(row("Proof", &grades_in_words(&ending.grades)));
+    }
     lines.extend(ending.not_started.iter().map(|sentence| row("Left", sentence)));
     lines.push(row("Spent", &spent(ending)));
     if let Some(range) = &ending.range {
@@ -83,4 +91,28 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
 
 fn row(label: &str, value: &str) -> String {
     format!("  {label:<7} {value}")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn summary(ending: Value) -> Vec<String> {
+        super::lines(&serde_json::from_value(ending).unwrap(), None)
+    }
+
+    #[test]
+    fn grades_are_counted_and_a_task_that_changed_nothing_is_not_among_those_done() {
+        let grades = json!({"flagged": 1, "no-change": 1, "proven": 2});
+        let lines = summary(json!({"tasksDone": 4, "tasksUnchanged": 1, "grades": grades}));
+        assert_eq!(lines[1], "  Tasks   3 tasks done, 1 ticked with no change");
+        assert_eq!(lines[2], "  Proof   2 proven, 1 flagged, 1 no-change");
+    }
+
+    #[test]
+    fn a_run_without_grades_has_no_row_for_them() {
+        let lines = summary(json!({"tasksDone": 4}));
+        assert_eq!(lines[1], "  Tasks   4 tasks done");
+        assert!(lines[2].starts_with("  Spent"), "{lines:?}");
+    }
 }

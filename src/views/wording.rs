@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::summary;
+use super::{proof, summary};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{clip, counted, one_line, printable};
 use crate::git;
@@ -114,6 +114,10 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             let command = if command.is_empty() { String::new() } else { format!(": {}", one_line(command)) };
             (Tone::Detail, format!("{} started{command}", gate_name(gate, entry)))
         }
+        Event::GateFinished { gate, entry, passed, seconds, subject, .. } if proof::is_evidence(*subject) => {
+            let result = proof::evidence(&gate_name(gate, entry), *subject, *passed);
+            (Tone::Plain, format!("{result} ({})", seconds_in_words(*seconds)))
+        }
         Event::GateFinished { gate, entry, passed, advisory, seconds, subject, .. } => {
             let name = gate_name(gate, entry);
             let subject = gate_subject(*subject);
@@ -133,8 +137,12 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             let tone = if *passed { Tone::Good } else { Tone::Warning };
             (tone, format!("{role}: {}", brief(summary)))
         }
-        Event::Committed { commit, subject, .. } => {
-            (Tone::Good, format!("Committed {} {}", git::short(commit), brief(subject)))
+        Event::Committed { commit, subject, proof } => {
+            let text = format!("Committed {} {}", git::short(commit), brief(subject));
+            match proof {
+                Some(proof) => (proof::tone(proof.grade), format!("{text} ({})", proof.grade)),
+                None => (Tone::Good, text),
+            }
         }
         Event::TaskDone { tasks_done } => (Tone::Good, format!("Done: {task} ({tasks_done} so far)")),
         Event::TaskBlocked { reason, given_up: true, .. } => {
@@ -170,11 +178,12 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
 
 fn details(event: &Event) -> Vec<String> {
     match event {
-        Event::GateFinished { passed: false, output: Some(output), .. } => {
+        Event::GateFinished { passed: false, output: Some(output), subject, .. } if !proof::is_evidence(*subject) => {
             let lines: Vec<&str> = output.trim_end().lines().collect();
             let last = &lines[lines.len().saturating_sub(GATE_LINES_SHOWN)..];
             last.iter().map(|line| clip(line, LONGEST_MESSAGE).into_owned()).collect()
         }
+        Event::Committed { proof: Some(proof), .. } => proof::details(proof),
         Event::Verdict { details, .. } => details.iter().map(|detail| brief(detail)).collect(),
         Event::Parked { recover, .. } => {
             vec![format!("to get the work back: {recover}")]
@@ -282,14 +291,56 @@ pub(super) fn is_unpriced(event: &Event) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
-    use super::sentence;
+    use super::{Sentence, Tone, sentence};
+
+    fn sentence_of(mut event: Value) -> Sentence {
+        event["time"] = json!("2030-01-01T00:00:00Z");
+        event["run"] = json!("r");
+        sentence(&serde_json::from_value(event).unwrap()).unwrap()
+    }
+
+    fn commit(proof: &Value) -> Sentence {
+        sentence_of(json!({"event": "committed", "commit": "abc", "subject": "Greet", "proof": proof}))
+    }
 
     fn gate_result(subject: &str, passed: bool, advisory: bool) -> String {
-        let record = json!({"time": "2030-01-01T00:00:00Z", "run": "r", "event": "gate-finished", "gate": "test",
-            "passed": passed, "advisory": advisory, "seconds": 0.1, "subject": subject});
-        sentence(&serde_json::from_value(record).unwrap()).unwrap().text
+        let event = json!({"event": "gate-finished", "gate": "test", "passed": passed, "advisory": advisory,
+            "seconds": 0.1, "subject": subject});
+        sentence_of(event).text
+    }
+
+    #[test]
+    fn a_gate_that_ran_for_evidence_is_no_trouble_and_shows_no_output() {
+        let cases = [
+            ("earlier-tests", true, "Evidence: the test gate passes with the earlier tests (0.1s)"),
+            ("earlier-tests", false, "Evidence: the test gate fails with the earlier tests (0.1s)"),
+            ("new-tests", true, "Evidence: the test gate passes with the new tests on the parent (0.1s)"),
+            ("new-tests", false, "Evidence: the test gate fails with the new tests on the parent, as hoped (0.1s)"),
+        ];
+        for (subject, passed, expected) in cases {
+            let sentence = sentence_of(json!({"event": "gate-finished", "gate": "test", "passed": passed,
+                "advisory": false, "seconds": 0.1, "subject": subject, "output": "expected hello"}));
+            assert_eq!(sentence.with_details(), expected);
+            assert_eq!(sentence.tone, Tone::Plain);
+        }
+    }
+
+    #[test]
+    fn a_commit_names_its_grade_if_it_has_one() {
+        assert_eq!(commit(&Value::Null).with_details(), "Committed abc Greet");
+        let green = commit(&json!({"grade": "green", "findings": [], "unchecked": ["which tests ran"]}));
+        assert_eq!(green.with_details(), "Committed abc Greet (green)\n  not checked: which tests ran");
+    }
+
+    #[test]
+    fn a_flagged_commit_is_a_warning_with_its_first_findings_on_one_line_each() {
+        let findings = vec!["a.py:3: \u{1b}[2Jskips\na test"; 12];
+        let sentence = commit(&json!({"grade": "flagged", "findings": findings}));
+        assert_eq!(sentence.tone, Tone::Warning);
+        assert_eq!(sentence.details[..10], ["a.py:3: skips a test"; 10]);
+        assert_eq!(sentence.details[10..], ["and 2 more"]);
     }
 
     #[test]

@@ -5,11 +5,18 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::story::{Chapter, Fate, Story};
+use crate::formats::plain_text::{clip, one_line};
+use crate::git;
 use crate::model::event::{Ending, Event};
+use crate::model::proof::{Grade, Proof};
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
-use crate::views::summary;
 use crate::views::wording::{self, Tone};
+use crate::views::{proof, summary};
+
+const MOST_FINDINGS: usize = 50;
+/// A question gets more room than other reasons, because it cannot be answered from its start alone.
+const LONGEST_QUESTION: usize = 2000;
 
 /// An item under "Needs you".
 #[derive(Serialize)]
@@ -20,17 +27,19 @@ pub struct Need {
     command: Option<String>,
     /// The output of the gate that failed.
     output: Option<String>,
+    /// Why a commit is flagged. These lines hold code that an agent wrote.
+    findings: Vec<String>,
     /// The index of the chapter that the item links to.
     chapter: Option<usize>,
 }
 
 impl Need {
     fn new(tone: Tone, title: String, advice: Option<String>) -> Self {
-        Self { tone, title, advice, command: None, output: None, chapter: None }
+        Self { tone, title, advice, command: None, output: None, findings: Vec::new(), chapter: None }
     }
 }
 
-/// An item under "Warnings".
+/// An item under "Warnings" or "Not checked".
 #[derive(Serialize)]
 pub struct Caution {
     text: String,
@@ -41,6 +50,12 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
     let mut needs = Vec::from_iter(of_run(run, story));
     for (index, chapter) in story.chapters.iter().enumerate() {
         for need in of_chapter(chapter) {
+            needs.push(Need { chapter: Some(index), ..need });
+        }
+    }
+    // Flagged commits have landed and hold up nothing, so they come after the tasks that are stuck.
+    for (index, chapter) in story.chapters.iter().enumerate() {
+        for need in chapter.events().filter_map(flagged_commit) {
             needs.push(Need { chapter: Some(index), ..need });
         }
     }
@@ -103,10 +118,25 @@ fn of_chapter(chapter: &Chapter) -> Vec<Need> {
 fn blocked_task(chapter: &Chapter, event: &Event) -> Option<Need> {
     let Event::TaskBlocked { reason, given_up, recover } = event else { return None };
     let tone = if *given_up { Tone::Bad } else { Tone::Warning };
-    let label = if *given_up { "Given up" } else { "Blocked" };
-    let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(wording::blocker(reason)));
+    let (label, advice) = match reason.strip_prefix("QUESTION:") {
+        _ if *given_up => ("Given up", wording::blocker(reason)),
+        Some(question) => ("Question", clip(&one_line(question), LONGEST_QUESTION).into_owned()),
+        None => ("Blocked", wording::blocker(reason)),
+    };
+    let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(advice));
     need.command.clone_from(recover);
     need.output = chapter.last_failing_output().map(str::to_owned);
+    Some(need)
+}
+
+fn flagged_commit(event: &Event) -> Option<Need> {
+    let Event::Committed { commit, subject, proof: Some(Proof { grade: Grade::Flagged, findings, .. }) } = event else {
+        return None;
+    };
+    let advice = "This commit changes earlier tests, or what runs them. Check that the task calls for it.";
+    let mut need = Need::new(Tone::Warning, format!("Flagged: {}", wording::brief(subject)), Some(advice.into()));
+    need.findings = proof::first_few(findings, MOST_FINDINGS);
+    need.command = Some(format!("git show {}", git::short(commit)));
     Some(need)
 }
 
@@ -125,6 +155,7 @@ pub fn cautions(story: &Story) -> Vec<Caution> {
         let text = match event {
             Event::Warning { text } => wording::brief(text),
             Event::GateFlaky { gate, entry } => format!("the {} is flaky", wording::gate_name(gate, entry)),
+            Event::GateFinished { subject, .. } if proof::is_evidence(*subject) => continue,
             Event::GateFinished { gate, entry, passed: false, advisory: true, subject, .. } => {
                 format!("the advisory {} failed{}", wording::gate_name(gate, entry), wording::gate_subject(*subject))
             }
@@ -133,6 +164,10 @@ pub fn cautions(story: &Story) -> Vec<Caution> {
         };
         *counts.entry(text).or_default() += 1;
     }
+    most_frequent_first(counts)
+}
+
+pub fn most_frequent_first(counts: BTreeMap<String, u64>) -> Vec<Caution> {
     let mut cautions: Vec<Caution> = counts.into_iter().map(|(text, times)| Caution { text, times }).collect();
     cautions.sort_by_key(|caution| std::cmp::Reverse(caution.times));
     cautions

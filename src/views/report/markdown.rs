@@ -23,6 +23,11 @@ pub fn text(words: &str) -> String {
     inert
 }
 
+/// Fences a list of findings. Unlike a gate's output, which says most at its end, a long list keeps its start.
+pub fn listing(lines: &str) -> String {
+    fenced(&clip(lines, LONGEST_BLOCK))
+}
+
 pub fn block(output: &str) -> String {
     fenced(&clip_start(output, LONGEST_BLOCK))
 }

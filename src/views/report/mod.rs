@@ -5,6 +5,7 @@
 
 mod attention;
 mod costs;
+mod grades;
 mod markdown;
 mod page;
 mod story;
@@ -101,6 +102,7 @@ fn fill_template(page: &Value, format: Format) -> Result<String> {
     environment.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
     environment.add_filter("text", markdown::text);
     environment.add_filter("fenced", markdown::block);
+    environment.add_filter("listing", markdown::listing);
     let source = match format {
         Format::Html => include_str!("../../../templates/report.html"),
         Format::Markdown => include_str!("../../../templates/report.md"),
@@ -122,7 +124,7 @@ mod tests {
     const IN_PLACE: &str = "verified, but the gates ran in your working tree and not in a clean checkout; \
         to cure that, set parallel.setup and parallel.copy in the config";
 
-    /// The report of a verified run that has this ledger, and these events for one task.
+    /// The report of a verified run that has this ledger, and these events. An event that names no task belongs to "Greet".
     fn report(ledger: &Value, events: &[Value], format: Format) -> String {
         let started = json!({"event": "run-started", "workflow": "run", "name": "", "engine": "pi", "resumed": false,
             "verify": true, "jobs": 1});
@@ -130,7 +132,9 @@ mod tests {
         for mut event in [&[started], events].concat() {
             event["time"] = json!(TIME);
             event["run"] = json!("r");
-            event["task"] = json!("Greet");
+            if event["task"].is_null() {
+                event["task"] = json!("Greet");
+            }
             story.note(serde_json::from_value(event).unwrap());
         }
         let checkpoint = json!({"workflow": "run", "state": "running", "started": TIME, "time": TIME, "stage": null,
@@ -171,5 +175,103 @@ mod tests {
         ];
         assert!(report(&json!({}), &events, Format::Html).contains("test gate passed on the parent in 0.1s"));
         assert!(report(&json!({}), &events, Format::Markdown).contains("expected hello"));
+    }
+
+    /// The events of a task that lands as one commit.
+    fn landed(task: &str, proof: &Value) -> [Value; 2] {
+        [
+            json!({"event": "committed", "commit": "abc", "subject": task, "proof": proof, "task": task}),
+            json!({"event": "task-done", "tasksDone": 1, "task": task}),
+        ]
+    }
+
+    #[track_caller]
+    fn assert_has(text: &str, part: &str) {
+        assert!(text.contains(part), "no {part:?} in:\n{}", text.split("</style>").last().unwrap());
+    }
+
+    #[test]
+    fn each_task_has_its_grade_and_one_that_changed_nothing_is_listed_apart() {
+        let events = [
+            landed("Idle", &json!({"grade": "no-change", "findings": []})),
+            landed("Greet", &json!({"grade": "proven", "findings": []})),
+        ];
+        let ledger = json!({"tasksDone": 2, "tasksOnlyTicked": 1, "grades": {"proven": 1, "no-change": 1}});
+
+        let text = report(&ledger, &events.concat(), Format::Markdown);
+        assert_has(&text, "**Tasks done:** 1 (1 more ticked with no change)");
+        assert_has(&text, "1 proven, 1 no-change");
+        assert_has(&text, "| Task | Result | Proof | Commits | Lines | Time | Cost |\n|---|---|---|---|--:|--:|--:|\n");
+        assert_has(&text, "| Greet | done | proven | abc |");
+        assert_has(&text, "### Ticked with no change\n\n- Idle\n");
+        assert!(!text.contains("| Idle"), "{text}");
+
+        let page = report(&ledger, &events.concat(), Format::Html);
+        let (work, unchanged) = page.split_once("<h3>Ticked with no change</h3>").unwrap();
+        assert_has(work, r#"Greet <span class="badge good">proven<"#);
+        assert_has(unchanged, r#"Idle <span class="badge plain">no-change<"#);
+        assert!(!work.contains("Idle"), "{work}");
+    }
+
+    #[test]
+    fn a_run_from_before_the_grades_shows_none_and_counts_every_tick_as_done() {
+        let ledger = json!({"tasksDone": 1, "tasksOnlyTicked": 1});
+        let text = report(&ledger, &landed("Greet", &Value::Null), Format::Markdown);
+        assert_has(&text, "**Tasks done:** 1\n");
+        assert_has(&text, "| Task | Result | Commits | Lines | Time | Cost |\n|---|---|---|--:|--:|--:|\n");
+        assert_has(&text, "| Greet | done | abc |");
+    }
+
+    #[test]
+    fn a_flagged_commit_needs_a_person_and_its_findings_stay_text() {
+        let findings = ["a.js:3: <script>\n```\n@all", "b.js: deleted"];
+        let events = landed("Greet", &json!({"grade": "flagged", "findings": findings}));
+
+        let text = report(&json!({}), &events, Format::Markdown);
+        assert_has(&text, "**Flagged: Greet**");
+        assert_has(&text, "\n````\na.js:3: <script> ``` @all\nb.js: deleted\n````\n");
+        assert_has(&text, "git show abc");
+
+        let page = report(&json!({}), &events, Format::Html);
+        let (needs, _) = page.split_once(r#"<section id="work">"#).unwrap();
+        assert_has(needs, "<pre>a.js:3: &lt;script&gt; ``` @all\nb.js: deleted</pre>");
+        assert!(!page.contains("<script"), "{page}");
+    }
+
+    #[test]
+    fn a_question_needs_a_person() {
+        let events = [json!({"event": "task-blocked", "reason": "QUESTION: Hello or hi?", "givenUp": false,
+            "recover": "git cherry-pick -n draft"})];
+        for format in [Format::Html, Format::Markdown] {
+            let text = report(&json!({}), &events, format);
+            assert_has(&text, "Question: Greet");
+            assert_has(&text, "Hello or hi?");
+            assert_has(&text, "git cherry-pick -n draft");
+        }
+    }
+
+    #[test]
+    fn what_could_not_be_checked_is_listed_once_with_a_count() {
+        let proof = json!({"grade": "green", "findings": [], "unchecked": ["which tests ran"]});
+        let events = [landed("Greet", &proof), landed("Wave", &proof)].concat();
+        assert_has(&report(&json!({}), &events, Format::Markdown), "### Not checked\n\n- which tests ran (×2)\n");
+        assert_has(&report(&json!({}), &events, Format::Html), r#"<li>which tests ran <span class="quiet">×2<"#);
+    }
+
+    #[test]
+    fn a_gate_that_fails_for_evidence_is_not_reported_as_a_failure() {
+        for subject in ["earlier-tests", "new-tests"] {
+            let events = [
+                json!({"event": "gate-started", "gate": "test"}),
+                json!({"event": "gate-finished", "gate": "test", "passed": false, "advisory": true, "seconds": 0.1,
+                    "subject": subject, "output": "expected hello"}),
+            ];
+            for format in [Format::Html, Format::Markdown] {
+                let text = report(&json!({}), &events, format);
+                for absent in ["Failed calls and gates", "advisory", "expected hello"] {
+                    assert!(!text.contains(absent), "{absent:?} in {text}");
+                }
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::attention::{self, Caution, Need};
 use super::costs::{self, Table};
+use super::grades::{self, Badge};
 use super::story::{Chapter, Fate, Story};
 use super::timeline::Chart;
 use crate::formats::duration::seconds_in_words;
@@ -14,10 +15,11 @@ use crate::formats::plain_text::counted;
 use crate::git::{self, Patch};
 use crate::model::event::{Event, Record};
 use crate::model::ledger::Ledger;
+use crate::model::proof::grades_in_words;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
-use crate::views::summary;
 use crate::views::wording::{self, Tone};
+use crate::views::{proof, summary};
 
 /// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
@@ -39,9 +41,13 @@ pub struct Page {
     review: Option<String>,
     needs: Vec<Need>,
     cautions: Vec<Caution>,
+    /// What could not be checked when the commits were graded.
+    unchecked: Vec<Caution>,
     timeline: Option<Chart>,
     costs: Vec<Table>,
     entries: Vec<Entry>,
+    /// The tasks that were ticked with no change. They are not among `entries`.
+    unchanged: Vec<Entry>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +78,7 @@ struct Entry {
     title: String,
     state: &'static str,
     tone: Tone,
+    grades: Vec<Badge>,
     time: String,
     cost: Option<String>,
     added: u64,
@@ -110,8 +117,12 @@ struct Stretch {
 impl Page {
     pub fn new(project: &str, run: &RunSummary, story: &Story, patches: &[Patch], now: Timestamp) -> Self {
         let by_commit = patches.iter().map(|patch| (patch.commit.as_str(), patch)).collect();
-        let chapters = story.chapters.iter().enumerate();
-        let mut entries: Vec<Entry> = chapters.map(|(id, chapter)| entry(id, chapter, run, &by_commit)).collect();
+        let mut entries = Vec::new();
+        let mut unchanged = Vec::new();
+        for (id, chapter) in story.chapters.iter().enumerate() {
+            let list = if grades::has_changed_nothing(chapter) { &mut unchanged } else { &mut entries };
+            list.push(entry(id, chapter, run, &by_commit));
+        }
         entries.sort_by_key(|entry| entry.title == Story::BETWEEN_TASKS);
         Self {
             project: project.to_owned(),
@@ -127,9 +138,11 @@ impl Page {
             review: range_to_review(run, story).map(|range| summary::review_command(&range)),
             needs: attention::needs(run, story),
             cautions: attention::cautions(story),
+            unchecked: grades::unchecked(story),
             timeline: story.timeline.chart(&story.chapters),
             costs: costs::tables(story),
             entries,
+            unchanged,
         }
     }
 }
@@ -181,20 +194,30 @@ fn work_figure(ledger: &Ledger, story: &Story) -> Figure {
     if let Some(iteration) = story.iteration {
         return Figure::new("Iterations", iteration.to_string(), &[]);
     }
+    let unchanged = match &story.ending {
+        Some(ending) => ending.tasks_unchanged,
+        None => proof::tasks_unchanged(ledger),
+    };
     let mut notes = Vec::new();
+    if unchanged > 0 {
+        notes.push(format!("{unchanged} more ticked with no change"));
+    }
     if ledger.tasks_blocked > 0 {
         notes.push(format!("{} blocked", ledger.tasks_blocked));
     }
     if ledger.tasks_given_up > 0 {
         notes.push(format!("{} given up", ledger.tasks_given_up));
     }
-    Figure::new("Tasks done", ledger.tasks_done.to_string(), &notes)
+    Figure::new("Tasks done", ledger.tasks_done.saturating_sub(unchanged).to_string(), &notes)
 }
 
 fn commits_figure(ledger: &Ledger, story: &Story, patches: &[Patch]) -> Figure {
     let added: u64 = patches.iter().map(|patch| patch.added).sum();
     let removed: u64 = patches.iter().map(|patch| patch.removed).sum();
     let mut notes = vec![format!("+{added} −{removed} lines")];
+    if !ledger.grades.is_empty() {
+        notes.push(grades_in_words(&ledger.grades));
+    }
     if !story.is_verified && !patches.is_empty() {
         notes.push("not verified".into());
     }
@@ -234,6 +257,7 @@ fn cost_figure(ledger: &Ledger, story: &Story) -> Figure {
 
 fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str, &Patch>) -> Entry {
     let (state, tone) = match chapter.fate {
+        Fate::Done if grades::has_changed_nothing(chapter) => ("ticked", Tone::Plain),
         Fate::Done => ("done", Tone::Good),
         Fate::Blocked => ("blocked", Tone::Warning),
         Fate::GivenUp => ("given up", Tone::Bad),
@@ -251,6 +275,7 @@ fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str,
         title: wording::brief(&chapter.title),
         state,
         tone,
+        grades: grades::badges(chapter),
         time: if seconds > 0.0 { seconds_in_words(seconds) } else { String::new() },
         cost: chapter.usage().cost_usd.map(wording::dollars),
         added: own_patches.iter().map(|patch| patch.added).sum(),
@@ -275,7 +300,7 @@ fn step(record: &Record) -> Option<Step> {
         // The entry's heading and the gate's result say all that these would.
         Event::TaskStarted { .. } | Event::TaskDone { .. } | Event::GateStarted { .. } => return None,
         Event::AgentFinished { failure: None, message, .. } => step.reply = Some(message.clone()),
-        Event::GateFinished { output, .. } => {
+        Event::GateFinished { output, subject, .. } if !proof::is_evidence(*subject) => {
             // The details are only the last lines of the same output.
             step.details.clear();
             step.output.clone_from(output);

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::timeline::Timeline;
 use crate::model::event::{Ending, Event, GateSubject, Record};
 use crate::model::outcome::Usage;
+use crate::model::proof::Proof;
 use crate::model::workflow::Workflow;
 
 /// What became of a chapter's task.
@@ -42,6 +43,14 @@ impl Chapter {
             _ => None,
         });
         announced.chain(self.other_commits.iter().cloned())
+    }
+
+    /// Returns the proof of each commit that was graded.
+    pub fn proofs(&self) -> impl Iterator<Item = &Proof> {
+        self.events().filter_map(|event| match event {
+            Event::Committed { proof, .. } => proof.as_ref(),
+            _ => None,
+        })
     }
 
     /// The time that agents and gates worked on this chapter.

@@ -9,7 +9,7 @@ use super::story::Chapter;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::clip;
 use crate::model::event::{Event, Record};
-use crate::views::wording;
+use crate::views::{proof, wording};
 
 /// The time axis is labelled at both ends of this many equal parts.
 const AXIS_PARTS: u32 = 4;
@@ -122,7 +122,9 @@ impl Timeline {
                 self.finish((worker, chapter), role.name(), time, failure.is_none());
             }
             Event::GateFinished { gate, entry, passed, subject, .. } => {
-                if let Some(span) = self.finish((worker, chapter), &wording::gate_name(gate, entry), time, *passed) {
+                let name = wording::gate_name(gate, entry);
+                let succeeded = *passed || proof::is_evidence(*subject);
+                if let Some(span) = self.finish((worker, chapter), &name, time, succeeded) {
                     span.name += wording::gate_subject(*subject);
                 }
             }

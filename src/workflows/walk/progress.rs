@@ -7,6 +7,7 @@ use super::{Walk, work_log};
 use crate::formats::plain_text::{clip, counted, listed, one_line};
 use crate::formats::plan::PlanTask;
 use crate::model::halt::{Halt, HaltKind};
+use crate::model::proof::grades_in_words;
 
 /// The opening line gives the number of open tasks when there are more than this.
 const FEW_TASKS: usize = 10;
@@ -36,7 +37,7 @@ pub(super) fn enter_phase(walk: &Walk, task: &PlanTask) {
     }
 }
 
-/// The closing report has four lines at most, so a longer reason is shown before it.
+/// The closing report has four lines at most, so a longer reason and the grades are shown before it.
 pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
     let halt = halt.map(unable_to_dispatch).or(walk.stop.take().filter(|stop| stop.kind != HaltKind::Cap));
     let route = walk.route.borrow();
@@ -45,6 +46,10 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         && halt.message.split_once('\n').is_some_and(|(_, rest)| !rest.is_empty())
     {
         walk.say(halt.message.clone());
+    }
+    let grades = grades_in_words(&walk.session.ledger().grades);
+    if !grades.is_empty() {
+        walk.say(format!("Proof: {grades}"));
     }
     let why = halt.as_ref().map(in_one_line);
     let next = match (route.ahead().next(), why) {

@@ -1,0 +1,59 @@
+//! The words for grades, for their findings, and for the gate runs that collect evidence for them.
+
+use super::wording::{self, Tone};
+use crate::model::event::{Event, GateSubject};
+use crate::model::ledger::Ledger;
+use crate::model::proof::{Grade, Proof};
+
+/// The line about a commit has at most this many findings below it, and as many things that were not checked.
+const MOST_DETAILS: usize = 10;
+
+/// Whether a gate ran only to grade a commit. Its result is then no failure of the work, whichever way it goes.
+pub(super) fn is_evidence(subject: GateSubject) -> bool {
+    matches!(subject, GateSubject::EarlierTests | GateSubject::NewTests)
+}
+
+pub(super) fn is_flagged_commit(event: &Event) -> bool {
+    matches!(event, Event::Committed { proof: Some(Proof { grade: Grade::Flagged, .. }), .. })
+}
+
+/// Words the result of a gate that ran for evidence.
+pub(super) fn evidence(gate_name: &str, subject: GateSubject, passed: bool) -> String {
+    let result = if passed { "passes" } else { "fails" };
+    let is_hoped_for_failure = subject == GateSubject::NewTests && !passed;
+    let remark = if is_hoped_for_failure { ", as hoped" } else { "" };
+    format!("Evidence: the {gate_name} {result}{}{remark}", wording::gate_subject(subject))
+}
+
+pub(super) fn tone(grade: Grade) -> Tone {
+    match grade {
+        Grade::Proven | Grade::Green => Tone::Good,
+        Grade::Flagged => Tone::Warning,
+        Grade::NoChange => Tone::Plain,
+    }
+}
+
+/// Returns the lines that go below a commit: why it is flagged, and what could not be checked.
+pub(super) fn details(proof: &Proof) -> Vec<String> {
+    let mut lines = first_few(&proof.findings, MOST_DETAILS);
+    for gap in first_few(&proof.unchecked, MOST_DETAILS) {
+        lines.push(format!("not checked: {gap}"));
+    }
+    lines
+}
+
+/// Makes one bounded line of each of the first `most` texts, and counts the rest.
+pub(super) fn first_few(texts: &[String], most: usize) -> Vec<String> {
+    let mut lines: Vec<String> = texts.iter().take(most).map(|text| wording::brief(text)).collect();
+    if texts.len() > most {
+        lines.push(format!("and {} more", texts.len() - most));
+    }
+    lines
+}
+
+/// Returns how many of a run's tasks to list as having changed nothing.
+///
+/// Releases that gave no grades kept this count too, but reported those tasks as done. Their runs still read that way.
+pub fn tasks_unchanged(ledger: &Ledger) -> u64 {
+    if ledger.grades.is_empty() { 0 } else { ledger.tasks_only_ticked }
+}
