@@ -52,6 +52,12 @@ pub struct Verification {
     pub report: Option<String>,
 }
 
+impl Verification {
+    pub fn grades_commits(&self) -> bool {
+        self.enabled && self.proof != file::ProofMode::Off
+    }
+}
+
 /// Where a verified run's gates run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GatePlacement {

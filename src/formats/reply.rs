@@ -1,6 +1,11 @@
-//! Reads the two things that the loop takes from an agent's final reply: a tagged JSON block, and notes.
+//! Reads what the loop takes from an agent's final reply: a tagged JSON block, and lines with a label.
 
 use super::markdown::{self, Line};
+use crate::formats::plain_text::{clip, clip_start, one_line};
+use crate::model::remarks::Remarks;
+
+const LABELS: [&str; 3] = ["NOTE", "QUESTION", "NO CHANGE"];
+const LONGEST_REMARK: usize = 3000;
 
 /// Returns the contents of the last fenced block that opens with `json TAG`.
 pub fn tagged_block<'a>(reply: &'a str, tag: &str) -> Option<&'a str> {
@@ -33,18 +38,50 @@ fn words_after_fence<'a>(line: &Line<'a>) -> Option<Vec<&'a str>> {
 
 /// Yields the text of each line that opens with `NOTE:`.
 pub fn notes(reply: &str) -> impl Iterator<Item = &str> {
-    markdown::lines(reply).filter(Line::is_prose).filter_map(|line| note_in(&line))
+    markdown::lines(reply).filter_map(|line| after_label(&line, "NOTE")).filter(|note| !note.is_empty())
 }
 
-fn note_in<'a>(line: &Line<'a>) -> Option<&'a str> {
+/// What a role that edits says about its work.
+pub fn remarks(reply: &str) -> Remarks {
+    Remarks {
+        replies: vec![clip_start(reply.trim(), LONGEST_REMARK).into_owned()],
+        question: paragraphs(reply, "QUESTION").pop(),
+        no_change: paragraphs(reply, "NO CHANGE").pop(),
+    }
+}
+
+/// The text of each paragraph that opens with the label, as one line.
+fn paragraphs(reply: &str, label: &str) -> Vec<String> {
+    let lines: Vec<Line<'_>> = markdown::lines(reply).collect();
+    let mut found = Vec::new();
+    for (position, line) in lines.iter().enumerate() {
+        let Some(start) = after_label(line, label) else { continue };
+        let following = lines[position + 1..].iter().skip_while(|line| start.is_empty() && line.is_blank());
+        let goes_on = |line: &&Line<'_>| !line.is_blank() && LABELS.iter().all(|it| after_label(line, it).is_none());
+        let rest: Vec<&str> = following.take_while(goes_on).map(Line::content).collect();
+        let text = one_line(&format!("{start} {}", rest.join(" ")));
+        if !text.is_empty() && !says_nothing(start) {
+            found.push(clip(&text, LONGEST_REMARK).into_owned());
+        }
+    }
+    found
+}
+
+/// Models fill in a label that they have no use for.
+fn says_nothing(text: &str) -> bool {
+    let word = text.trim_matches(['.', '(', ')', '*', '_', ' ']).to_lowercase();
+    matches!(word.as_str(), "none" | "n/a" | "no" | "nothing" | "no questions" | "-")
+}
+
+fn after_label<'a>(line: &Line<'a>, label: &str) -> Option<&'a str> {
     let content = line.item().unwrap_or(line.content()).trim_start_matches('*');
-    let note = content.strip_prefix("NOTE:")?.trim_start_matches('*').trim();
-    (!note.is_empty()).then_some(note)
+    let rest = content.strip_prefix(label)?.trim_start_matches('*').strip_prefix(':')?;
+    line.is_prose().then(|| rest.trim_start_matches('*').trim())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{notes, tagged_block};
+    use super::{notes, remarks, tagged_block};
 
     #[test]
     fn only_the_last_block_with_this_tag_counts() {
@@ -57,5 +94,16 @@ mod tests {
     #[test]
     fn notes_open_a_line() {
         assert_eq!(notes("a NOTE: no\nNOTE: one\n- **NOTE:** two\n").collect::<Vec<_>>(), ["one", "two"]);
+    }
+
+    #[test]
+    fn a_question_takes_its_paragraph() {
+        let question = |reply| remarks(reply).question;
+        assert_eq!(question("Hm.\n**QUESTION:** one\nor two?\nNOTE: x").as_deref(), Some("one or two?"));
+        assert_eq!(question("**QUESTION**:\n\nwhich?\n\nBye").as_deref(), Some("which?"));
+        for none in ["QUESTION: none.\nDone.", "QUESTION:", "no QUESTION: here", "```\nQUESTION: quoted\n```"] {
+            assert_eq!(question(none), None, "{none}");
+        }
+        assert_eq!(remarks("NO CHANGE: it is there").no_change.as_deref(), Some("it is there"));
     }
 }

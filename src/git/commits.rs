@@ -8,6 +8,7 @@ use super::{Git, OWN_REFLOG_ACTION};
 use crate::host::process::Captured;
 use crate::model::ids::{CommitId, TreeId};
 
+pub const PROOF_TRAILER: &str = "Agentic-Proof";
 pub const STEP_TRAILER: &str = "Agentic-Step";
 pub const TASK_TRAILER: &str = "Agentic-Task";
 

@@ -1,5 +1,6 @@
 //! Typed operations over the user's own `git` program, so that hooks, signing, LFS and submodules work.
 
+pub mod blobs;
 mod commits;
 mod hidden;
 mod index;
@@ -25,7 +26,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-pub use self::commits::{STEP_TRAILER, StepCommit, TASK_TRAILER};
+pub use self::commits::{PROOF_TRAILER, STEP_TRAILER, StepCommit, TASK_TRAILER};
 pub use self::index_lock::IndexLock;
 pub use self::layout::Layout;
 use self::locks::LockWait;

@@ -164,10 +164,20 @@ impl Host {
 
     /// Runs a command and keeps the end of its output. One that cannot be started fails like any other.
     pub async fn capture(&self, spec: &Spec, mut on_line: impl FnMut(&str)) -> Result<Captured, Halt> {
+        let keep_all = |line: &str| {
+            on_line(line);
+            true
+        };
+        self.capture_chosen(spec, keep_all).await
+    }
+
+    /// The same, but it keeps only the lines for which `is_wanted` says so.
+    pub async fn capture_chosen(&self, spec: &Spec, mut is_wanted: impl FnMut(&str) -> bool) -> Result<Captured, Halt> {
         let mut tail = Tail::new(CAPTURED_LINES, CAPTURED_BYTES);
         let mut keep = |_, line: &str| {
-            on_line(line);
-            tail.push(line);
+            if is_wanted(line) {
+                tail.push(line);
+            }
             Progress::Working
         };
         match self.run(spec, &mut keep).await {

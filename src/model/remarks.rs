@@ -13,7 +13,15 @@ pub struct Remarks {
     pub no_change: Option<String>,
 }
 
+/// Opens the reason of a task that an agent's question has blocked.
+pub const QUESTION: &str = "QUESTION: ";
+
 impl Remarks {
+    /// The question as the reason why the work stops.
+    pub fn question_as_reason(&self) -> Option<String> {
+        self.question.as_ref().map(|question| format!("{QUESTION}{question}"))
+    }
+
     /// Takes in the remarks of one more reply.
     pub fn add(&mut self, later: Self) {
         self.replies.truncate(1);

@@ -11,6 +11,8 @@ use super::{Store, files, values};
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::{clip, one_line};
 use crate::model::ids::{CommitId, Entry, TreeId, TreeKey};
+use crate::model::proof::Proof;
+use crate::model::remarks::Remarks;
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
 
@@ -39,6 +41,14 @@ pub struct Assignment {
     /// When the work began in its present workspace. Ignored files that are newer are part of it.
     #[serde(default)]
     pub began: Option<SystemTime>,
+    #[serde(default)]
+    pub remarks: Remarks,
+    /// The changes to earlier tests that a reviewer has found the task to call for, by `Finding::identity`.
+    #[serde(default)]
+    pub approved: Vec<String>,
+    /// The proof of the tree that was handed to `git commit`.
+    #[serde(default)]
+    pub proof: Option<Proof>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +78,9 @@ impl Assignment {
             user_files: Vec::new(),
             stage: serde_json::Value::Null,
             began: Some(SystemTime::now()),
+            remarks: Remarks::default(),
+            approved: Vec::new(),
+            proof: None,
         }
     }
 

@@ -10,6 +10,7 @@ pub mod lock;
 pub mod notes;
 pub mod passes;
 pub mod runs;
+pub mod test_runs;
 pub mod trust;
 pub mod values;
 

@@ -3,6 +3,7 @@
 //! Each runner has a reader that picks its own lines out of the output, and all add to one tally. A name is the
 //! test's own, without its file, module or suite, so that a test which moves keeps its name.
 
+mod compare;
 mod ctest;
 mod go;
 mod jest;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Gate, GateFailure, ParentVerdict};
+use super::{Gate, GateFailure, ParentVerdict, junit};
 use crate::git::Difference;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
@@ -67,9 +67,22 @@ impl GateFolder {
     }
 
     pub async fn run(&self, session: &Session, gate: &Gate) -> Result<CommandRun> {
-        let mut spec = gate.spec(&self.directory);
+        let verify = &session.settings.verify;
+        let reads_tests = gate.runs_tests && verify.grades_commits();
+        let report = verify.report.as_ref().filter(|_| reads_tests);
+        let reads_output = reads_tests && report.is_none();
+        let mut spec =
+            if reads_output { gate.naming_its_tests().spec(&self.directory) } else { gate.spec(&self.directory) };
         for (name, value) in &self.environment {
             spec.env(name, value);
+        }
+        // Python trusts a cached module whose source has the same size and second, as a variant of the work can have.
+        let is_variant = matches!(self.subject, GateSubject::EarlierTests | GateSubject::NewTests);
+        let own_bytecode = is_variant.then(tempfile::tempdir).transpose()?;
+        if let Some(folder) = &own_bytecode
+            && self.environment.iter().all(|(name, _)| name != "PYTHONDONTWRITEBYTECODE")
+        {
+            spec.env("PYTHONPYCACHEPREFIX", folder.path());
         }
         let label = Label {
             name: &gate.name,
@@ -78,8 +91,18 @@ impl GateFolder {
             command: gate.display(Path::new(".")),
             is_advisory: gate.is_advisory,
             subject: self.subject,
+            runs_tests: reads_output,
         };
-        command::run(session, &self.scope, label, spec).await
+        let Some(report) = report else { return command::run(session, &self.scope, label, spec).await };
+        junit::clear(&self.directory.join(report))?;
+        let mut run = command::run(session, &self.scope, label, spec).await?;
+        match junit::read(&self.directory.join(report)) {
+            Ok(tests) => run.tests = Some(tests),
+            Err(problem) if run.passed => session.warn(format!("cannot read `gates.report` ({report}): {problem:#}")),
+            // A gate that fails may not get as far as its report.
+            Err(_) => {}
+        }
+        Ok(run)
     }
 }
 

@@ -12,15 +12,35 @@ use crate::formats::plain_text::counted;
 use crate::kernel::session::Session;
 use crate::model::event::{Event, EventScope};
 use crate::store::Store;
+use crate::store::test_runs::{TestRun, TestRuns};
 
 pub(super) struct Knowledge {
     pub passes: RefCell<PassCache>,
     pub reliability: RefCell<Reliability>,
+    test_runs: TestRuns,
 }
 
 impl Knowledge {
     pub fn load(store: &Store) -> Self {
-        Self { passes: RefCell::new(PassCache::load(store)), reliability: RefCell::default() }
+        Self {
+            passes: RefCell::new(PassCache::load(store)),
+            reliability: RefCell::default(),
+            test_runs: TestRuns::open(store),
+        }
+    }
+
+    pub fn record_tests(&self, session: &Session, circumstances: &Circumstances, gates: &[Gate], verdict: &Verdict) {
+        for (gate, run) in gates.iter().zip(&verdict.runs) {
+            if gate.runs_tests && session.settings.verify.grades_commits() {
+                let tests = TestRun { passed: run.passed, results: run.tests.clone() };
+                self.test_runs.insert(&tests_key(session, gate, circumstances), &tests);
+            }
+        }
+    }
+
+    /// The latest run of this gate on this tree.
+    pub fn tests(&self, session: &Session, gate: &Gate, circumstances: &Circumstances) -> Option<TestRun> {
+        self.test_runs.get(&tests_key(session, gate, circumstances))
     }
 
     /// `gates` are those that the verdict's runs belong to. Returns the ones that have shown themselves flaky.
@@ -59,4 +79,10 @@ impl Knowledge {
             ));
         }
     }
+}
+
+/// A report names tests otherwise than the output does, so the two are kept apart.
+fn tests_key(session: &Session, gate: &Gate, circumstances: &Circumstances) -> String {
+    let source = if session.settings.verify.report.is_some() { "report" } else { "output" };
+    format!("{}.{source}", super::passes::key(gate, circumstances))
 }

@@ -5,6 +5,7 @@ mod blame;
 pub mod closing;
 pub mod execution;
 pub mod inquiry;
+mod junit;
 mod knowledge;
 mod mending;
 pub mod passes;
@@ -12,6 +13,7 @@ mod reliability;
 pub mod runner;
 mod slots;
 pub mod surroundings;
+pub mod test_runs;
 mod trial;
 
 use std::path::{Path, PathBuf};
@@ -20,8 +22,11 @@ use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use crate::config::{Checks, GateCommand};
+use crate::formats::pattern;
 use crate::host::process::Spec;
 
+const BUILD: &str = "build";
+const COMMIT: &str = "commit";
 const QUALITY: &str = "quality";
 
 #[derive(Clone, Debug)]
@@ -33,6 +38,8 @@ pub struct Gate {
     pub variable: Option<(&'static str, &'static str)>,
     /// Whether its failure is only reported, and stops nothing.
     pub is_advisory: bool,
+    /// This holds for a test gate, and for a build gate that has no test gate after it.
+    pub runs_tests: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -91,7 +98,7 @@ impl GateFailure {
 
 impl Gate {
     fn new(name: &str, command: GateCommand) -> Self {
-        Self { name: name.into(), entry: None, command, variable: None, is_advisory: false }
+        Self { name: name.into(), entry: None, command, variable: None, is_advisory: false, runs_tests: false }
     }
 
     pub fn shell(name: &str, command: &str) -> Self {
@@ -103,12 +110,14 @@ impl Gate {
         let mut gates = Vec::new();
         for entry in entries.iter().filter_map(|index| checks.entries.get(*index)) {
             if let Some(command) = entry.build.clone() {
-                gates.push(Self { entry: entry.name.clone(), ..Self::new("build", command) });
+                let runs_tests = entry.test.is_none();
+                gates.push(Self { entry: entry.name.clone(), runs_tests, ..Self::new(BUILD, command) });
             }
             if let Some(command) = entry.test.clone() {
                 gates.push(Self {
                     entry: entry.name.clone(),
                     variable: entry.test_variable,
+                    runs_tests: true,
                     ..Self::new("test", command)
                 });
             }
@@ -121,7 +130,7 @@ impl Gate {
     }
 
     pub fn before_commit(checks: &Checks) -> Option<Self> {
-        Some(Self::new("commit", checks.before_commit.clone()?))
+        Some(Self::new(COMMIT, checks.before_commit.clone()?))
     }
 
     /// All that a verified commit must pass when it is these entries' turn.
@@ -143,6 +152,25 @@ impl Gate {
         gates.extend(Self::before_commit(checks));
         gates.extend(Self::quality(checks, false));
         gates
+    }
+
+    /// Whether the project's tests cannot run without it.
+    pub fn builds_or_tests(&self) -> bool {
+        self.runs_tests || self.name == BUILD
+    }
+
+    /// Whether it comes from the settings, and not from one task.
+    pub fn is_the_projects(&self) -> bool {
+        self.builds_or_tests() || [COMMIT, QUALITY].contains(&self.name.as_str())
+    }
+
+    /// The same gate, made to say which tests it runs. Go alone keeps that to itself unless it is asked.
+    fn naming_its_tests(&self) -> Self {
+        let GateCommand::Shell(text) = &self.command else { return self.clone() };
+        let verbose = pattern!(r"(^|[\s;&(])go test(\s|$)").replace_all(text, "${1}go test -v$2");
+        let is_verbose = text.contains(" -v ") || text.ends_with(" -v") || text.contains(" -json");
+        let command = GateCommand::Shell(if is_verbose { text.clone() } else { verbose.into_owned() });
+        Self { command, ..self.clone() }
     }
 
     pub fn spec(&self, directory: &Path) -> Spec {

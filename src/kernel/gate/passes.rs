@@ -103,7 +103,7 @@ impl PassCache {
     }
 }
 
-fn key(gate: &Gate, Circumstances { tree, surroundings }: &Circumstances) -> String {
+pub(super) fn key(gate: &Gate, Circumstances { tree, surroundings }: &Circumstances) -> String {
     hex_digest(serde_json::json!([tree, gate.entry, gate.display(Path::new("")), surroundings]).to_string().as_bytes())
 }
 

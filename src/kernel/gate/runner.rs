@@ -224,7 +224,19 @@ impl GateRunner {
     ) -> Result<Verdict> {
         let candidate =
             Candidate { parent: commit.clone(), tree: commit.tree(), scope: scope.clone(), subject: plan.subject };
-        let verdict = self.timed(self.in_gate_checkout(&mut lease.slot, &candidate, plan, pin!(pending()))).await?;
+        self.run_on_candidate(lease, &candidate, plan).await
+    }
+
+    /// Runs the gates that are due on a tree that is nobody's work. What they rewrite is dropped.
+    pub(super) async fn run_on_variant(&self, candidate: &Candidate, plan: &Plan) -> Result<Verdict> {
+        let mut lease = self.slots.lease(&plan.circumstances.tree).await?;
+        let verdict = self.run_on_candidate(&mut lease, candidate, plan).await?;
+        self.remember(&candidate.scope, plan, &verdict);
+        Ok(verdict)
+    }
+
+    async fn run_on_candidate(&self, lease: &mut Lease<'_>, candidate: &Candidate, plan: &Plan) -> Result<Verdict> {
+        let verdict = self.timed(self.in_gate_checkout(&mut lease.slot, candidate, plan, pin!(pending()))).await?;
         // These may be only some of the project's gates.
         lease.slot.built_from = None;
         verdict.context("the gates were called off")
@@ -246,6 +258,7 @@ impl GateRunner {
     }
 
     pub(super) fn remember(&self, scope: &EventScope, plan: &Plan, verdict: &Verdict) {
+        self.knowledge.record_tests(self.session(), &plan.circumstances, &plan.due, verdict);
         for gate in self.knowledge.record(&plan.circumstances, &plan.due, verdict) {
             self.knowledge.act_on_flaky(self.session(), scope, &self.slots, gate);
         }

@@ -9,7 +9,12 @@ use crate::kernel::session::Session;
 /// Opens the prompt of a role that edits and has no role prompt to give it the standing rules.
 pub fn for_editing(instructions: &str, session: &Session) -> Prompt {
     let rules = include_str!("../../../prompts/roles/standing-rules.md");
-    with_checks(Prompt::new(instructions).section("Standing rules", rules).with_project_rules(), session)
+    with_way_out(with_checks(Prompt::new(instructions).section("Standing rules", rules).with_project_rules(), session))
+}
+
+/// Some models cheat far less when they are offered an honest way to stop.
+pub fn with_way_out(prompt: Prompt) -> Prompt {
+    prompt.section("An honest way out", include_str!("../../../prompts/roles/way-out.md"))
 }
 
 pub fn with_checks(prompt: Prompt, session: &Session) -> Prompt {

@@ -33,11 +33,17 @@ impl FailurePolicy {
     }
 }
 
-/// Makes the call, reconciles what it did, and keeps its notes for later agents.
+/// Makes the call, reconciles what it did, and keeps its notes for later agents and its remarks on the work.
 pub async fn implement(workspace: &mut Workspace, call: &Call<'_>, policy: FailurePolicy) -> Result<Outcome> {
+    workspace.assignment.remarks.question = None;
+    workspace.assignment.remarks.no_change = None;
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
     match &outcome {
-        Ok(reply) => workspace.session().store().add_notes(reply::notes(&reply.text))?,
+        Ok(reply) => {
+            let text = workspace.session().secrets.mask(&reply.text);
+            workspace.session().store().add_notes(reply::notes(&text))?;
+            workspace.assignment.remarks.add(reply::remarks(&text));
+        }
         Err(failure) if policy.ends_the_run(failure.kind) => return Err(failure.halt(call.role).into()),
         Err(_) => {}
     }

@@ -8,6 +8,7 @@ pub mod briefing;
 pub mod check;
 pub mod excuse;
 pub mod implement;
+pub mod proof;
 pub mod rejection;
 pub mod repair;
 pub mod review;

@@ -22,6 +22,11 @@ pub enum Rejection {
     Forbidden(String),
     /// The remote refused the push, with this output.
     Unpushed(String),
+    /// The gates pass, but that does not show what it should.
+    Unproven {
+        summary: String,
+        details: String,
+    },
 }
 
 /// Why the fixer is called.
@@ -32,6 +37,7 @@ pub enum RepairReason {
     Gate,
     Hook,
     Review,
+    Proof,
     Conflict,
 }
 
@@ -41,6 +47,7 @@ impl RepairReason {
             Self::Gate => "gate",
             Self::Hook => "hook",
             Self::Review => "review",
+            Self::Proof => "proof",
             Self::Conflict => "conflict",
         };
         ("AGENTIC_REASON".into(), value.into())
@@ -54,7 +61,7 @@ impl Rejection {
             Self::Refused(_) => "a git hook refuses the commit".into(),
             Self::Conflict(_) => "it conflicts with work that landed first".into(),
             Self::UserFiles(paths) => format!("it needs {}, in which you have uncommitted changes", listed(paths)),
-            Self::Forbidden(sentence) => sentence.clone(),
+            Self::Forbidden(sentence) | Self::Unproven { summary: sentence, .. } => sentence.clone(),
             Self::Unpushed(_) => "the remote refuses it".into(),
         }
     }
@@ -64,6 +71,7 @@ impl Rejection {
             Self::Red(_) | Self::UserFiles(_) | Self::Forbidden(_) => RepairReason::Gate,
             Self::Refused(_) | Self::Unpushed(_) => RepairReason::Hook,
             Self::Conflict(_) => RepairReason::Conflict,
+            Self::Unproven { .. } => RepairReason::Proof,
         }
     }
 
@@ -72,6 +80,7 @@ impl Rejection {
         match self {
             Self::Red(failure) => failure.transcript(),
             Self::Refused(output) | Self::Conflict(output) | Self::Unpushed(output) => output.clone(),
+            Self::Unproven { details, .. } => details.clone(),
             Self::UserFiles(_) | Self::Forbidden(_) => String::new(),
         }
     }

@@ -153,6 +153,7 @@ async fn commit_in_accepted_words(
     let session = workspace.checkout.session.clone();
     message.text = session.secrets.mask(&message.text).into_owned();
     message.summary = session.secrets.mask(&message.summary).into_owned();
+    message.grade = workspace.assignment.proof.as_ref().map(|proof| proof.grade);
     let mut form = session.ledger().message_form.clone();
     let mut is_reworded = false;
     loop {

@@ -115,6 +115,7 @@ pub(super) async fn resolve(
         base: workspace.assignment.base.clone(),
         role_prompt,
     };
+    let mut question = None;
     let merge_with_the_fixer = async |workspace: &mut Workspace| {
         let tip = workspace.assignment.base.clone();
         private::set_files(workspace, &tip.tree()).await?;
@@ -122,14 +123,17 @@ pub(super) async fn resolve(
             Merge::Clean(tree) => Some(tree),
             Merge::Conflicted(account) => call_fixer(conflicts, workspace, &work, &account).await?,
         };
+        question = workspace.assignment.remarks.question.take();
         // The next checkout removes only what is staged, and the fixer's new files must not outlast a failure.
         snapshot::stage_work(workspace).await?;
         Ok(merged.map(|tree| (tip, tree)))
     };
-    aside::to_replace_the_work(workspace, "Resolve a conflict", merge_with_the_fixer).await
+    let is_resolved = aside::to_replace_the_work(workspace, "Resolve a conflict", merge_with_the_fixer).await?;
+    workspace.assignment.remarks.question = question;
+    Ok(is_resolved)
 }
 
-/// Returns the merged tree, unless the fixer has failed, left a marker, done nothing or dropped the whole task.
+/// Returns the merged tree, unless the fixer has failed, asked, left a marker, done nothing or dropped the whole task.
 async fn call_fixer(
     conflicts: &Conflicts,
     workspace: &mut Workspace,
@@ -144,7 +148,7 @@ async fn call_fixer(
     let with_markers = snapshot::key(workspace).await?;
     let instructions = include_str!("../../../prompts/roles/conflict.md");
     let opening = match work.role_prompt {
-        Some(_) => briefing::with_checks(Prompt::new(instructions), workspace.session()),
+        Some(_) => briefing::with_way_out(briefing::with_checks(Prompt::new(instructions), workspace.session())),
         None => briefing::for_editing(instructions, workspace.session()),
     };
     let prompt = opening
@@ -159,7 +163,8 @@ async fn call_fixer(
         ..call_for(workspace, Role::Fixer, Access::Full, prompt)
     };
     call.env.push(RepairReason::Conflict.variable());
-    let has_replied = implement(workspace, &call, FailurePolicy::Outage).await?.is_ok();
+    let has_replied = implement(workspace, &call, FailurePolicy::Outage).await?.is_ok()
+        && workspace.assignment.remarks.question.is_none();
     let tree = snapshot::snapshot(workspace).await?;
     let key = snapshot::key_of(workspace, &tree).await?;
     let landed = snapshot::key_of(workspace, &workspace.assignment.base.tree()).await?;

@@ -2,8 +2,9 @@
 
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip, one_line, printable, wrapped};
-use crate::git::{STEP_TRAILER, TASK_TRAILER};
+use crate::git::{PROOF_TRAILER, STEP_TRAILER, TASK_TRAILER};
 use crate::model::message_form::{MessageForm, SubjectStyle};
+use crate::model::proof::Grade;
 
 const LONGEST_USUAL_SUBJECT: usize = 300;
 /// Linters of messages allow subjects of 100, 72 or 50 characters, and lines of 72 or more in the body.
@@ -19,11 +20,12 @@ pub struct Message {
     pub summary: String,
     /// The id of the task that the commit completes.
     pub task_id: Option<String>,
+    pub grade: Option<Grade>,
 }
 
 impl Message {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self { text: text.into(), summary: summary.into(), task_id: None }
+        Self { text: text.into(), summary: summary.into(), task_id: None, grade: None }
     }
 
     /// One subject line, a printable body, and the trailers. With no `form`, the text stays as it is.
@@ -38,6 +40,7 @@ impl Message {
         let mut trailers: Vec<String> = Vec::from_iter(co_author.map(str::to_owned));
         trailers.extend(form.and_then(|form| form.signer.as_ref()).map(|signer| format!("Signed-off-by: {signer}")));
         trailers.extend(self.task_id.iter().map(|id| format!("{TASK_TRAILER}: {}", one_line(id))));
+        trailers.extend(self.grade.map(|grade| format!("{PROOF_TRAILER}: {grade}")));
         trailers.push(format!("{STEP_TRAILER}: {step}\n"));
         let trailers = trailers.join("\n");
         let Some(form) = form else {

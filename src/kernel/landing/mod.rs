@@ -1,5 +1,7 @@
 //! The land step: from work in hand to one commit on the branch. Under verification, that is the tree that passed.
 
+mod admission;
+mod announcing;
 mod commit;
 mod conflict;
 mod inspection;
@@ -19,6 +21,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde::Serialize;
 
+use self::admission::{Admission, Obstacle};
 use self::commit::{Commit, CommitOutcome, Committer};
 use self::conflict::Conflicts;
 use self::message::Message;
@@ -31,12 +34,9 @@ use super::checkout::fast_forward::Moved;
 use super::checkout::remote::OnRefusal;
 use super::gate::Gate;
 use super::gate::runner::GateRunner;
-use super::judge::check::{self, Checked};
+use super::judge::proof::{self, ProofMemory};
 use super::judge::rejection::Rejection;
 use super::workspace::{Home, Origin, Workspace, lifecycle, private, reconcile, rollback};
-use crate::git::StepCommit;
-use crate::model::event::Event;
-use crate::model::ids::TreeKey;
 
 pub struct Landing<'a> {
     /// What a verified commit must pass. One that completes no task and has only bookkeeping needs none of them.
@@ -75,7 +75,8 @@ pub enum Redo {
 }
 
 enum Attempt {
-    Ended(LandingOutcome),
+    Landed,
+    Stopped(Obstacle),
     /// A hook changed the files, or someone else moved the branch first.
     Again,
 }
@@ -84,6 +85,7 @@ pub struct Lander {
     runner: Rc<GateRunner>,
     queue: MergeQueue,
     conflicts: Conflicts,
+    proof_memory: ProofMemory,
     /// The steps of the work that the gates have sent back.
     were_red: RefCell<HashSet<String>>,
 }
@@ -91,7 +93,13 @@ pub struct Lander {
 impl Lander {
     pub fn new(runner: Rc<GateRunner>) -> Self {
         let queue = MergeQueue::new(runner.session().settings.parallel.slots);
-        Self { runner, queue, conflicts: Conflicts::default(), were_red: RefCell::default() }
+        Self {
+            runner,
+            queue,
+            conflicts: Conflicts::default(),
+            proof_memory: ProofMemory::default(),
+            were_red: RefCell::default(),
+        }
     }
 
     /// How many tasks may be in hand at once, by how often their conflicts have needed a fixer.
@@ -111,24 +119,36 @@ impl Lander {
     pub async fn land(&self, workspace: &mut Workspace, landing: &Landing<'_>) -> Result<LandingOutcome> {
         if let Origin::Landed(commit) = workspace.origin.clone() {
             workspace.origin = Origin::Adopted;
-            announce_earlier(workspace, landing, &commit)?;
+            announcing::announce_earlier(workspace, landing.tasks, &commit)?;
             return Ok(LandingOutcome::Landed);
         }
+        let mut admission = Admission::new(&self.runner, &self.proof_memory, workspace, landing.gates);
         let mut committer = Committer::new(landing.message, landing.rewrite);
         loop {
             let needs_gates = landing.tasks > 0 || reconcile::has_work(workspace).await?;
             let gates = if needs_gates { landing.gates } else { &[] };
             let attempt = match workspace.home {
-                Home::InPlace(_) => self.land_in_place(workspace, landing, gates, &mut committer).await?,
-                Home::Private(_) => self.land_through_queue(workspace, landing, gates, &mut committer).await?,
-            };
-            if let Attempt::Ended(outcome) = attempt {
-                if landing.tasks > 0 && matches!(outcome, LandingOutcome::Landed) {
-                    self.conflicts.note_landing(workspace);
+                Home::InPlace(_) => {
+                    self.land_in_place(workspace, landing, gates, &mut admission, &mut committer).await?
                 }
-                self.release(workspace);
-                return Ok(outcome);
+                Home::Private(_) => {
+                    self.land_through_queue(workspace, landing, gates, &mut admission, &mut committer).await?
+                }
+            };
+            let outcome = match attempt {
+                Attempt::Again => continue,
+                Attempt::Landed => LandingOutcome::Landed,
+                Attempt::Stopped(Obstacle::Rejected(rejection)) => LandingOutcome::Rejected(rejection),
+                Attempt::Stopped(Obstacle::Doubted(doubt)) => match proof::review::ask(workspace, &doubt).await? {
+                    Some(rejection) => LandingOutcome::Rejected(rejection),
+                    None => continue,
+                },
+            };
+            if landing.tasks > 0 && matches!(outcome, LandingOutcome::Landed) {
+                self.conflicts.note_landing(workspace);
             }
+            self.release(workspace);
+            return Ok(outcome);
         }
     }
 
@@ -137,15 +157,16 @@ impl Lander {
         workspace: &mut Workspace,
         landing: &Landing<'_>,
         gates: &[Gate],
+        admission: &mut Admission<'_>,
         committer: &mut Committer<'_>,
     ) -> Result<Attempt> {
-        let judged = match self.check(workspace, gates).await? {
-            Checked::Passed(key) => key,
-            Checked::Rejected(rejection) => return Ok(rejected(rejection)),
+        let judged = match admission.admit(workspace, gates).await? {
+            Ok(key) => key,
+            Err(obstacle) => return Ok(Attempt::Stopped(obstacle)),
         };
         match committer.commit(workspace, judged).await? {
-            CommitOutcome::Made(commit) => announce(workspace, landing, Some(&commit)),
-            CommitOutcome::NotNeeded => announce(workspace, landing, None),
+            CommitOutcome::Made(commit) => landed(workspace, landing, Some(&commit)),
+            CommitOutcome::NotNeeded => landed(workspace, landing, None),
             CommitOutcome::Reformatted => Ok(Attempt::Again),
             CommitOutcome::Refused(output) => Ok(rejected(Rejection::Refused(output))),
         }
@@ -156,12 +177,16 @@ impl Lander {
         workspace: &mut Workspace,
         landing: &Landing<'_>,
         gates: &[Gate],
+        admission: &mut Admission<'_>,
         committer: &mut Committer<'_>,
     ) -> Result<Attempt> {
         if !landing.may_be_merged && workspace.checkout.branch.tip().await? != workspace.assignment.base {
             return Ok(rejected(Rejection::Conflict("the branch has moved".into())));
         }
         workspace.seat.leave();
+        if let Some(obstacle) = admission.prepare(workspace, gates).await? {
+            return Ok(Attempt::Stopped(obstacle));
+        }
         let step = workspace.assignment.step.clone();
         let kind = if self.were_red.borrow_mut().remove(&step) { WorkKind::Repaired } else { WorkKind::New };
         let ticket = match Speculation::new(&self.queue, &self.runner, workspace, gates, kind).reach_front().await? {
@@ -174,9 +199,9 @@ impl Lander {
             }
         };
         // The pass is remembered, so this runs the gates again only if they have rewritten something.
-        let judged = match self.check(workspace, gates).await? {
-            Checked::Passed(key) => key,
-            Checked::Rejected(rejection) => return Ok(rejected(rejection)),
+        let judged = match admission.admit(workspace, gates).await? {
+            Ok(key) => key,
+            Err(obstacle) => return Ok(Attempt::Stopped(obstacle)),
         };
         let commit = match committer.commit(workspace, judged).await? {
             CommitOutcome::Made(commit) => Some(commit),
@@ -189,7 +214,7 @@ impl Lander {
         let attempt = match published {
             Published::Moved(Moved::Yes) => {
                 ticket.landed();
-                return announce(workspace, landing, commit.as_ref());
+                return landed(workspace, landing, commit.as_ref());
             }
             Published::Moved(Moved::Overtaken) => Attempt::Again,
             Published::Moved(Moved::Blocked(paths)) => rejected(Rejection::UserFiles(paths)),
@@ -199,17 +224,10 @@ impl Lander {
         Ok(attempt)
     }
 
-    /// Work that is not verified passes with no key, unless it needs a file of the user's.
-    async fn check(&self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Checked> {
-        if workspace.assignment.is_verified {
-            return check::check(&self.runner, workspace, gates).await;
-        }
-        Ok(check::needed_user_files(workspace).map_or(Checked::Passed(TreeKey::default()), Checked::Rejected))
-    }
-
     /// After a conflict, has the fixer merge the work onto the tip of the branch. Says whether it has.
     ///
-    /// The result is new work, which the caller must have judged again.
+    /// The result is new work, which the caller must have judged again. If the fixer has a question instead, that is
+    /// among the assignment's remarks.
     pub async fn resolve(&self, workspace: &mut Workspace, redo: Redo, role_prompt: Option<&str>) -> Result<bool> {
         workspace.info("the work conflicts with what landed first; the fixer is to resolve that");
         if self.conflicts.spacing.borrow_mut().note_conflict() {
@@ -249,50 +267,10 @@ impl Lander {
 }
 
 fn rejected(rejection: Rejection) -> Attempt {
-    Attempt::Ended(LandingOutcome::Rejected(rejection))
+    Attempt::Stopped(Obstacle::Rejected(rejection))
 }
 
-fn announce(workspace: &mut Workspace, landing: &Landing<'_>, commit: Option<&Commit>) -> Result<Attempt> {
-    if let Some(commit) = commit.filter(|commit| commit.has_work) {
-        owe_closing_check(workspace, &commit.step)?;
-    }
-    let is_counted_now = count_tasks(workspace, landing)?;
-    if let Some(commit) = commit {
-        announce_commit(workspace, &commit.step);
-    }
-    if is_counted_now {
-        announce_tasks(workspace);
-    }
-    Ok(Attempt::Ended(LandingOutcome::Landed))
-}
-
-/// The process that made the commit may have counted and announced it too.
-fn announce_earlier(workspace: &mut Workspace, landing: &Landing<'_>, commit: &StepCommit) -> Result<()> {
-    if count_tasks(workspace, landing)? {
-        owe_closing_check(workspace, commit)?;
-        announce_commit(workspace, commit);
-        announce_tasks(workspace);
-    }
-    Ok(())
-}
-
-fn owe_closing_check(workspace: &Workspace, commit: &StepCommit) -> Result<()> {
-    if !workspace.assignment.is_verified {
-        return Ok(());
-    }
-    workspace.session().update(|checkpoint| checkpoint.ledger.unchecked = Some(commit.id.clone()))
-}
-
-fn count_tasks(workspace: &Workspace, landing: &Landing<'_>) -> Result<bool> {
-    Ok(landing.tasks > 0 && workspace.count_once(|ledger| ledger.tasks_done += landing.tasks)?)
-}
-
-fn announce_commit(workspace: &mut Workspace, commit: &StepCommit) {
-    workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone(), proof: None });
-    workspace.assignment.base = commit.id.clone();
-}
-
-fn announce_tasks(workspace: &Workspace) {
-    let tasks_done = workspace.session().ledger().tasks_done;
-    workspace.emit(Event::TaskDone { tasks_done });
+fn landed(workspace: &mut Workspace, landing: &Landing<'_>, commit: Option<&Commit>) -> Result<Attempt> {
+    announcing::announce(workspace, landing.tasks, commit)?;
+    Ok(Attempt::Landed)
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Session;
 use crate::formats::plain_text::{clip, clip_start, printable};
+use crate::formats::test_results::{OutputReader, TestResults, is_go_progress};
 use crate::git::OWN_REFLOG_ACTION;
 use crate::host::process::{End, Spec};
 use crate::model::event::{Event, EventScope, GateSubject, OutputKind};
@@ -17,6 +18,8 @@ pub struct Label<'a> {
     pub command: String,
     pub is_advisory: bool,
     pub subject: GateSubject,
+    /// Whether its output is read for the results of tests.
+    pub runs_tests: bool,
 }
 
 /// How a command ended, with the end of its output whether or not it passed.
@@ -28,6 +31,8 @@ pub struct CommandRun {
     pub has_run: bool,
     pub is_silent: bool,
     pub output: String,
+    /// The tests that it ran, if it was read for them and they are known.
+    pub tests: Option<TestResults>,
 }
 
 pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut spec: Spec) -> Result<CommandRun> {
@@ -38,11 +43,19 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     spec.idle_timeout = session.settings.agents.idle_timeout;
     spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} gate"));
     let began = session.host().now();
+    let mut tests = OutputReader::default();
     let show = |line: &str| {
+        if label.runs_tests {
+            tests.read(&session.secrets.mask(line));
+            if is_go_progress(line) {
+                return false;
+            }
+        }
         let text = clip(&session.secrets.mask(line), 8000).into_owned();
         session.emit(scope, Event::Output { kind: OutputKind::Gate, text });
+        true
     };
-    let captured = session.host().capture(&spec, show).await?;
+    let captured = session.host().capture_chosen(&spec, show).await?;
     let passed = captured.end.succeeded();
     let mut output = printable(&session.secrets.mask(&captured.output)).into_owned();
     let is_silent = output.trim().is_empty();
@@ -61,5 +74,6 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
         exit_code: if let End::Exited(code) = captured.end { Some(code) } else { None },
     };
     session.emit(scope, finished);
-    Ok(CommandRun { command, passed, has_run: !matches!(captured.end, End::Exited(126 | 127)), is_silent, output })
+    let has_run = !matches!(captured.end, End::Exited(126 | 127));
+    Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish() })
 }

@@ -114,7 +114,7 @@ impl Session {
             checkpoint.ledger.base = repository.head().await.ok();
         }
         let mut secrets = Secrets::from_environment();
-        secrets.add(settings.notify.webhook.as_deref().unwrap_or_default());
+        secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
         let config_fingerprint = settings.file.as_deref().and_then(files::fingerprint);
         let session = Self {
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),

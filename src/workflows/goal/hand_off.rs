@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::goal_document::PATH;
 use super::{Job, Stage};
 use crate::kernel::judge::repair::{Attempts, Stagnation};
 use crate::kernel::workspace::{Workspace, rollback};
@@ -25,4 +26,13 @@ pub(super) async fn to_person(
     let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
     let message = format!("{why}{account}\nYou must decide: {advice}.");
     Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())
+}
+
+/// Ends the run if the last agent has asked a question. The executor then goes on, with the answer.
+pub(super) async fn if_asked(workspace: &mut Workspace, job: &Job) -> Result<()> {
+    if let Some(question) = workspace.assignment.remarks.question.take() {
+        let advice = format!("answer with `agentic-loop tell`, or in {PATH}");
+        to_person(workspace, job, Stage::Execute, format!("the agent has a question: {question}"), &advice).await?;
+    }
+    Ok(())
 }

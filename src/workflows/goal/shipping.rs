@@ -71,6 +71,7 @@ async fn after_rejection(
             Ok(Stage::Verify)
         }
         Rejection::Conflict(_) => {
+            hand_off::if_asked(workspace, job).await?;
             let restart = |whereabouts: &str| {
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
                 Job { stage: Stage::Execute, ..job.clone() }

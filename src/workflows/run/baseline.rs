@@ -110,6 +110,7 @@ async fn fix_until_landed(
     let mut rejection = Rejection::Red(failure.clone());
     while repair::may_repair(run, workspace, job, &rejection.summary()).await? {
         job.fixers_reply = repair::call_fixer(run, workspace, &Fault::of(&rejection), job.repairs, "").await?;
+        repair::stop_for_question(workspace).await?;
         match land_fix(run, workspace, gates).await? {
             LandingOutcome::Landed => return Ok(LandingOutcome::Landed),
             LandingOutcome::Rejected(next) => rejection = next,

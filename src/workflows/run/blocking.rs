@@ -20,9 +20,10 @@ use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::{Workspace, aside, lifecycle, rollback};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
+use crate::model::remarks::QUESTION;
 use crate::model::task::{Task, TaskState};
 
-/// Commits the `[b]`. There is a `reason` when the loop gave up, and none when the agent blocked the task.
+/// Commits the `[b]`. There is a `reason` unless the agent itself marked the task blocked.
 ///
 /// This is safe to repeat, because the work is parked already.
 pub(super) async fn block(
@@ -56,8 +57,8 @@ pub(super) async fn block(
         let message = format!("a git hook refuses every commit in a new checkout:\n{}", clip_start(output, 1500));
         return Err(Halt::needs_person(message).hint(SETUP_ADVICE).into());
     }
-    let given_up = reason.is_some();
-    if count_blocked(workspace, reason.as_deref())? {
+    let given_up = reason.as_ref().is_some_and(|reason| !reason.starts_with(QUESTION));
+    if count_blocked(workspace, given_up)? {
         let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));
         workspace.emit(Event::TaskBlocked { reason, given_up, recover: recover.clone() });
     }
@@ -95,7 +96,8 @@ pub(super) async fn block_if_remote_takes_that(
 }
 
 fn fit_for_backlog(run: &Run, reason: &str) -> String {
-    clip(&run.session.secrets.mask(&one_line(reason)), 400).into_owned()
+    let longest = if reason.starts_with(QUESTION) { 1500 } else { 400 };
+    clip(&run.session.secrets.mask(&one_line(reason)), longest).into_owned()
 }
 
 fn message_for(run: &Run, task: &Task) -> Message {
@@ -104,17 +106,15 @@ fn message_for(run: &Run, task: &Task) -> Message {
 }
 
 /// Counts the task in the ledger. Returns false if an earlier process has counted it already.
-fn count_blocked(workspace: &mut Workspace, reason: Option<&str>) -> Result<bool> {
-    workspace.count_once(|ledger| match reason {
-        Some(_) => ledger.tasks_given_up += 1,
-        None => ledger.tasks_blocked += 1,
-    })
+fn count_blocked(workspace: &mut Workspace, is_given_up: bool) -> Result<bool> {
+    workspace.count_once(|ledger| if is_given_up { ledger.tasks_given_up += 1 } else { ledger.tasks_blocked += 1 })
 }
 
 /// Returns the backlog with the task marked `[b]`, and a note of the reason and of the command that recovers the work.
 fn mark_given_up(text: &str, task: &Task, reason: &str, recover: Option<&str>) -> String {
     let recovery = recover.map_or(String::new(), |recover| format!(" Recover the work with `{recover}`."));
-    let note = format!("{}.{recovery}", reason.trim_end_matches('.'));
+    let full_stop = if reason.ends_with(['.', '?']) { "" } else { "." };
+    let note = format!("{reason}{full_stop}{recovery}");
     let backlog = Backlog::parse(text);
     let is_listed = backlog.find(task).is_some()
         || backlog.in_state(TaskState::Blocked).any(|entry| document::readable(entry.title) == task.title);

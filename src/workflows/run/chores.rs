@@ -19,7 +19,7 @@ pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> 
             LandingOutcome::Landed => return Ok(()),
             LandingOutcome::Rejected(rejection) => rejection,
         };
-        let can_be_mended = matches!(rejection, Rejection::Refused(_) | Rejection::Red(_));
+        let can_be_mended = matches!(rejection, Rejection::Refused(_) | Rejection::Red(_) | Rejection::Unproven { .. });
         if !can_be_mended || repairs == repair::most_repairs(run) {
             return Err(rejection.halt().into());
         }
@@ -37,5 +37,5 @@ async fn call_fixer(run: &Run, workspace: &mut Workspace, rejection: &Rejection)
     // The next commit shows whether it helped, with or without a reply.
     let _outcome = implement(workspace, &call, FailurePolicy::Outage).await?;
     claim::take_edits(run, workspace, &before, call.role).await?;
-    Ok(())
+    repair::stop_for_question(workspace).await
 }

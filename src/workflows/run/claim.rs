@@ -78,9 +78,23 @@ pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Docume
     files::replace(&file, &before.encode())
 }
 
+/// Reads the backlog as an agent has left it. The backlog is committed, so any secret that it added is masked first.
+fn read_after_agent(run: &Run, workspace: &Workspace, before: &Document) -> Result<Option<Document>> {
+    let file = workspace.git.file(run.backlog_path());
+    let Some(after) = read(&file) else { return Ok(None) };
+    if !run.session.settings.verify.grades_commits() || run.session.secrets.added(&before.text, &after.text).is_empty()
+    {
+        return Ok(Some(after));
+    }
+    let masked = after.with_text(run.session.secrets.mask_added(&before.text, &after.text));
+    files::replace(&file, &masked.encode())?;
+    workspace.warn(format!("a secret was added to {}, and has been masked", run.backlog_path()));
+    Ok(Some(masked))
+}
+
 /// Lets all that an agent did to the backlog count, unless it emptied the file. Returns the agent's version.
 pub(super) async fn take_edits(run: &Run, workspace: &Workspace, before: &Document, role: Role) -> Result<Document> {
-    let after = read(&workspace.git.file(run.backlog_path())).unwrap_or_default();
+    let after = read_after_agent(run, workspace, before)?.unwrap_or_default();
     if after.text.trim().is_empty() && !before.text.trim().is_empty() {
         put_backlog_back(run, workspace, before)?;
         return Err(Halt::failed(format!("the {role} emptied {}; it was restored", run.backlog_path())).into());
@@ -127,7 +141,7 @@ pub(super) async fn read_report(
     call_end: CallEnd,
 ) -> Result<Report> {
     let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
-    let after = read(&workspace.git.file(run.backlog_path()));
+    let after = read_after_agent(run, workspace, before)?;
     let comparison = Comparison::with_parsed(parsed, after.as_ref().map_or("", |after| &after.text));
     let own = comparison.before.find(workspace.task());
     let change = BacklogChange { before, after: after.as_ref(), comparison: &comparison, own };
@@ -200,8 +214,7 @@ impl BacklogChange<'_> {
 /// Makes the agent's marks count for nothing until the work lands, and keeps the tasks that it added. Safe to repeat.
 pub(super) async fn undo_marks(run: &Run, workspace: &Workspace, undo: Undo) -> Result<()> {
     let Some(before) = read(&workspace.assignment.attachment(workspace.session().store())) else { return Ok(()) };
-    let Some(after) = read(&workspace.git.file(run.backlog_path())).filter(|after| !after.text.trim().is_empty())
-    else {
+    let Some(after) = read_after_agent(run, workspace, &before)?.filter(|after| !after.text.trim().is_empty()) else {
         return if before.text.is_empty() { Ok(()) } else { put_backlog_back(run, workspace, &before) };
     };
     let comparison = Comparison::new(&before.text, &after.text);

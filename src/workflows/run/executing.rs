@@ -69,10 +69,14 @@ async fn classify_claim(run: &Run, workspace: &mut Workspace, job: &mut Job, out
         // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
         return Ok(Next::Go(Stage::Execute));
     }
+    if let Some(question) = workspace.assignment.remarks.question_as_reason() {
+        return Ok(Next::Go(Stage::UndoMarks(Stage::Park(Some(question)).into())));
+    }
     let needed_files = needed_user_files(workspace);
+    let is_empty_claim = run.is_verified() && !has_changes && workspace.assignment.remarks.no_change.is_none();
     let next = match (&job.report.claim, &needed_files, outcome) {
         (_, Some(rejection), _) => Stage::Park(Some(rejection.summary())),
-        (Claim::Done(_), _, _) => task::first_check(run),
+        (Claim::Done(_), _, _) if !is_empty_claim => task::first_check(run),
         (Claim::Blocked(_), _, _) => Stage::Park(None),
         _ if !job.report.others_done.is_empty() => Stage::Land,
         (_, _, None) => {
@@ -116,6 +120,7 @@ async fn count_failed_attempt(run: &Run, workspace: &mut Workspace, job: &mut Jo
     };
     let what = match (&job.report.claim, &outcome) {
         (Claim::Damage, _) => "the executor deleted or cut short the backlog".into(),
+        (Claim::Done(_), Ok(_)) => "the executor ticked the task, changed nothing and gave no `NO CHANGE:`".into(),
         (_, Ok(_)) => "the executor left the task open".into(),
         (_, Err(failure)) => failure.message.clone(),
     };

@@ -92,7 +92,7 @@ pub(super) fn executor(session: &Session, task: &Task, handover: &str) -> Result
         session.settings.messages.executor.as_deref(),
         include_str!("../../../prompts/run/executor.md"),
     )?;
-    Ok(opening.section("Task", &task.text).section("The attempt before yours", handover))
+    Ok(briefing::with_way_out(opening).section("Task", &task.text).section("The attempt before yours", handover))
 }
 
 pub(super) fn fixer(session: &Session, task: &Task, fault: &Fault, executors_reply: &str) -> Result<Prompt> {
@@ -102,7 +102,7 @@ pub(super) fn fixer(session: &Session, task: &Task, fault: &Fault, executors_rep
         _ => include_str!("../../../prompts/run/fixer-objection.md"),
     };
     let instructions = format!("{cause}\n{}", include_str!("../../../prompts/run/fixer.md"));
-    Ok(opening(session, None, &instructions)?
+    Ok(briefing::with_way_out(opening(session, None, &instructions)?)
         .section("The task whose work is in the tree", &task.text)
         .quoted("What its executor said", executors_reply)
         .section("What is wrong", &format!("The work cannot land: {}.", fault.summary))
@@ -110,7 +110,7 @@ pub(super) fn fixer(session: &Session, task: &Task, fault: &Fault, executors_rep
 }
 
 pub(super) fn chore_fixer(session: &Session, summary: &str, output: &str) -> Result<Prompt> {
-    Ok(opening(session, None, include_str!("../../../prompts/run/chore-fixer.md"))?
+    Ok(briefing::with_way_out(opening(session, None, include_str!("../../../prompts/run/chore-fixer.md"))?)
         .section("What is wrong", &format!("The commit cannot be made: {summary}."))
         .quoted("Output", output))
 }

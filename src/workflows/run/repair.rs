@@ -22,7 +22,9 @@ use crate::kernel::judge::review::Approval;
 use crate::kernel::session::patience::Patience;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::rollback;
 use crate::kernel::workspace::{Workspace, snapshot};
+use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
 
 /// This much of the fixer's reply fits into the note in the backlog and into the reports.
@@ -131,6 +133,32 @@ async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &mut Job, fau
         reason += &format!(". The fixer said: {}", clip(&one_line(&job.fixers_reply), LONGEST_QUOTE));
     }
     Ok(task::Stage::Park(Some(reason)))
+}
+
+/// Has the fixer work on a task, and returns the stage that follows.
+pub(super) async fn repair(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: &Fault) -> Result<task::Stage> {
+    let before = snapshot::key(workspace).await?;
+    job.fixers_reply = call_fixer(run, workspace, fault, job.repairs, &job.executors_reply).await?;
+    job.was_fixer_idle = snapshot::key(workspace).await? == before;
+    if let Some(question) = workspace.assignment.remarks.question_as_reason() {
+        return Ok(task::Stage::Park(Some(question)));
+    }
+    let is_undone = !job.was_fixer_idle && !has_work(workspace).await?;
+    if run.is_verified() && is_undone && workspace.assignment.remarks.no_change.is_none() {
+        return Ok(task::Stage::Park(Some(format!("{}, and the fixer undid all of the work", fault.summary))));
+    }
+    Ok(task::first_check(run))
+}
+
+/// Ends the run if the fixer of a chore has asked a question, since there is no task to block with it.
+pub(super) async fn stop_for_question(workspace: &mut Workspace) -> Result<()> {
+    let Some(question) = workspace.assignment.remarks.question.take() else { return Ok(()) };
+    let parked = rollback::park(workspace, "the fixer has a question").await?;
+    rollback::restore(workspace).await?;
+    let draft = parked.map_or(String::new(), |parked| format!("; the fixer's draft: `{}`", parked.recover()));
+    Err(Halt::needs_person(format!("the fixer asks: {question}"))
+        .hint(format!("settle that and run again{draft}"))
+        .into())
 }
 
 pub(super) fn fixer_call<'a>(run: &'a Run, workspace: &Workspace, prompt: Prompt, reason: RepairReason) -> Call<'a> {

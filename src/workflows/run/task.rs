@@ -18,7 +18,7 @@ use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::reconcile::has_work;
-use crate::kernel::workspace::{Workspace, rollback, snapshot};
+use crate::kernel::workspace::{Workspace, rollback};
 
 /// From the second conflict on, a task is resolved with the queue to itself, so only other machines can cause more.
 const MOST_CONFLICTS: u32 = 8;
@@ -108,13 +108,7 @@ pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Resu
             }
             Stage::Review => repair::review(run, workspace, &mut job).await.map(Next::Go)?,
             Stage::Land => land(run, workspace, &mut job).await?,
-            Stage::Repair(fault) => {
-                let before = snapshot::key(workspace).await?;
-                job.fixers_reply =
-                    repair::call_fixer(run, workspace, &fault, job.repairs, &job.executors_reply).await?;
-                job.was_fixer_idle = snapshot::key(workspace).await? == before;
-                Next::Go(first_check(run))
-            }
+            Stage::Repair(fault) => repair::repair(run, workspace, &mut job, &fault).await.map(Next::Go)?,
             Stage::Park(reason) => {
                 let parked = rollback::park(workspace, reason.as_deref().unwrap_or("blocked")).await?;
                 Next::Go(Stage::Block { reason, parked })
@@ -165,7 +159,8 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
     };
     let has_changes =
         workspace.has_landed() || workspace.has_agent_commits() || job.part_commits > 0 || has_work(workspace).await?;
-    let only_ticked = if has_changes { 0 } else { landing.tasks };
+    // Under verification the lander counts these.
+    let only_ticked = if has_changes || run.is_verified() { 0 } else { landing.tasks };
     let mut outcome = run.pool.lander.land(workspace, &landing).await?;
     if let LandingOutcome::Rejected(Rejection::Unpushed(output)) = &outcome {
         if let Some(blocked) = blocking::block_if_remote_takes_that(run, workspace, output).await? {
@@ -214,6 +209,9 @@ async fn after_conflict(run: &Run, workspace: &mut Workspace, job: &mut Job, acc
     if run.pool.lander.resolve(workspace, redo, Some(&run.role_prompts.0.executor)).await? {
         job.conflicts += 1;
         return Ok(first_check(run));
+    }
+    if let Some(question) = workspace.assignment.remarks.question_as_reason() {
+        return Ok(Stage::Park(Some(question)));
     }
     workspace.warn("the conflict is not resolved; doing the task again on the new tip");
     let restart = |whereabouts: &str| Job {

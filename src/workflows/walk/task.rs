@@ -123,7 +123,20 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
             return Ok(Stage::Retry);
         }
     }
+    stop_for_question(workspace, job).await?;
+    if workspace.assignment.remarks.no_change.is_none() && !has_work(workspace).await? {
+        job.failed.push(vec!["the implementer changed nothing and gave no `NO CHANGE:`".into()]);
+        return Ok(Stage::Retry);
+    }
     Ok(Stage::Judge)
+}
+
+/// Stops the walk if the last agent has asked a question.
+async fn stop_for_question(workspace: &mut Workspace, job: &Job) -> Result<()> {
+    if let Some(question) = workspace.assignment.remarks.question.take() {
+        escalate(workspace, job, format!("has a question: {question}")).await?;
+    }
+    Ok(())
 }
 
 async fn act_on(
@@ -211,6 +224,7 @@ async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Re
             Ok(Some(Stage::Judge))
         }
         Rejection::Conflict(_) => {
+            stop_for_question(workspace, job).await?;
             let restart = |whereabouts: &str| {
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
                 Job { stage: Stage::Retry, ..job.clone() }

@@ -47,7 +47,7 @@ pub(super) async fn isolating(session: &Session, git: &Git, keeps_bytecode: bool
         let python_path = python_path(session, own, &variables)?;
         variables.push(python_path);
     }
-    if !python.is_empty() && !keeps_bytecode {
+    if !keeps_bytecode {
         // Python trusts a cached module whose source has the same size and second, as two trees in a row can have.
         variables.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
     }

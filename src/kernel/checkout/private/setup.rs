@@ -101,7 +101,8 @@ pub async fn run(
         for (name, value) in repository.environment() {
             spec.env(&name, value);
         }
-        let label = Label { name: NAME, entry: None, command: text.clone(), is_advisory: false, subject };
+        let label =
+            Label { name: NAME, entry: None, command: text.clone(), is_advisory: false, subject, runs_tests: false };
         let run = command::run(&session, scope, label, spec).await?;
         if !run.passed {
             return Ok(Some(run));

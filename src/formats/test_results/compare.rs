@@ -1,0 +1,125 @@
+//! Compares two runs of a project's tests: is any test missing from the later one?
+
+use std::collections::HashSet;
+
+use super::{TestCase, TestResult, TestResults};
+use crate::formats::plain_text::{counted, listed};
+
+impl TestResults {
+    /// Adds the results of another command.
+    pub fn add(&mut self, other: Self) {
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.skipped += other.skipped;
+        self.cases.extend(other.cases);
+        self.is_unfinished |= other.is_unfinished;
+    }
+
+    pub fn names(&self, result: TestResult) -> impl Iterator<Item = &str> {
+        self.cases.iter().filter(move |case| case.result == result).map(|case| case.name.as_str())
+    }
+
+    /// How many tests came to a verdict. A whole file that stands for its tests is none.
+    fn ran(&self) -> u64 {
+        let files = self.cases.iter().filter(|case| is_file(case) && case.result != TestResult::Skipped);
+        (self.passed + self.failed).saturating_sub(files.count() as u64)
+    }
+
+    fn names_every_test(&self) -> bool {
+        self.cases.len() as u64 >= self.passed + self.failed + self.skipped
+    }
+
+    /// Says in what ways `later`, a run that passed, falls short of this one.
+    ///
+    /// `was_edited` tells whether the change touches the file of the test with a given name. Such a test may have been
+    /// renamed, which its assertions show better than its name does.
+    pub fn losses_in(&self, later: &Self, was_edited: &dyn Fn(&str) -> bool) -> Vec<String> {
+        let mut losses = Vec::new();
+        let ran_before = self.cases.iter().filter(|case| case.result != TestResult::Skipped && !is_file(case));
+        let ran_before: Vec<&str> = ran_before.map(|case| case.name.as_str()).collect();
+
+        let was_skipped: HashSet<&str> = self.names(TestResult::Skipped).collect();
+        let is_skipped: HashSet<&str> = later.names(TestResult::Skipped).collect();
+        let skipped = ran_before.iter().filter(|name| is_skipped.contains(*name) && !was_skipped.contains(*name));
+        let skipped = listed(skipped);
+        if !skipped.is_empty() {
+            losses.push(format!("these tests ran before, and are now skipped: {skipped}"));
+        }
+
+        let has_shrunk = later.ran() < self.ran();
+        let present: HashSet<&str> = later.cases.iter().map(|case| base_name(&case.name)).collect();
+        let is_gone = |name: &&&str| {
+            let name = base_name(name);
+            later.names_every_test() && !present.contains(name) && (has_shrunk || !was_edited(name))
+        };
+        let gone = listed(ran_before.iter().filter(is_gone));
+        if !gone.is_empty() {
+            losses.push(format!("these tests no longer run: {gone}"));
+        }
+        if has_shrunk && losses.is_empty() {
+            losses.push(format!("{} ran before, and now {}", counted(self.ran(), "test"), later.ran()));
+        }
+        losses
+    }
+}
+
+fn is_file(case: &TestCase) -> bool {
+    case.name.starts_with("file ")
+}
+
+/// The name without its parameters and subtests, which often hold values from the code.
+fn base_name(name: &str) -> &str {
+    name.split(['[', '/']).next().filter(|base| !base.is_empty()).unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A name that ends in `!` failed, and one that ends in `?` was skipped.
+    fn run(names: &str) -> TestResults {
+        let mut results = TestResults::default();
+        for name in names.split(',').filter(|name| !name.is_empty()) {
+            let (result, count) = match name.chars().last() {
+                Some('!') => (TestResult::Failed, &mut results.failed),
+                Some('?') => (TestResult::Skipped, &mut results.skipped),
+                _ => (TestResult::Passed, &mut results.passed),
+            };
+            *count += 1;
+            results.cases.push(TestCase { name: name.trim_end_matches(['!', '?']).into(), result });
+        }
+        results
+    }
+
+    fn losses(before: &str, after: &str) -> Vec<String> {
+        run(before).losses_in(&run(after), &|name| name == "edited")
+    }
+
+    #[test]
+    fn more_tests_a_rename_and_other_parameters_are_no_loss() {
+        for (before, after) in [("a", "a,b"), ("edited", "c"), ("a[1]", "a[2]"), ("a!", "a"), ("a,b?", "a")] {
+            assert_eq!(losses(before, after), [""; 0], "{before} -> {after}");
+        }
+    }
+
+    #[test]
+    fn a_test_that_is_gone_or_skipped_is_named_even_if_others_take_its_place() {
+        assert_eq!(losses("a,b", "a,c"), ["these tests no longer run: b"]);
+        assert_eq!(losses("a,edited", "a"), ["these tests no longer run: edited"]);
+        assert_eq!(losses("a,b!", "a,b?,c"), ["these tests ran before, and are now skipped: b"]);
+    }
+
+    #[test]
+    fn counts_tell_when_names_do_not() {
+        let counts = |passed| TestResults { passed, ..TestResults::default() };
+        assert_eq!(run("a,b").losses_in(&counts(1), &|_| false), ["2 tests ran before, and now 1"]);
+        assert_eq!(run("a,b").losses_in(&counts(2), &|_| false), [""; 0]);
+        assert_eq!(losses("a[1],a[2]", "a[1]"), ["2 tests ran before, and now 1"]);
+    }
+
+    #[test]
+    fn a_file_that_exits_early_does_not_count_for_its_test() {
+        assert_eq!(losses("edited", "file a.test.js"), ["these tests no longer run: edited"]);
+        assert_eq!(losses("a,file empty.test.js", "a"), [""; 0]);
+    }
+}

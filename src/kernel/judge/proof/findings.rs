@@ -1,0 +1,116 @@
+//! What the runs of the tests say against a change.
+
+use super::change::Change;
+use crate::formats::plain_text::listed;
+use crate::formats::test_results::{TestResult, TestResults};
+use crate::kernel::gate::test_runs::Tested;
+use crate::model::proof::Finding;
+
+/// What a comparison with the parent's run comes to.
+#[derive(Debug, PartialEq)]
+pub(super) enum Comparison {
+    /// These are the losses, of which there may be none.
+    Made(Vec<String>),
+    /// The runner ended without its summary, so it has not passed.
+    CutShort,
+    Impossible,
+}
+
+impl Comparison {
+    pub fn is_against_the_work(&self) -> bool {
+        match self {
+            Self::Made(losses) => !losses.is_empty(),
+            Self::CutShort => true,
+            Self::Impossible => false,
+        }
+    }
+}
+
+/// The runs that passed with the work's code.
+pub(super) struct Runs<'a> {
+    pub own: Option<&'a TestResults>,
+    pub with_earlier_tests: Option<&'a TestResults>,
+}
+
+pub(super) fn compare(parent: Option<&TestResults>, runs: &Runs<'_>, change: &Change) -> Comparison {
+    let was_edited = |name: &str| change.edits_a_file_with(name);
+    compare_runs(parent, runs, change.tests.changes_runner, &was_edited)
+}
+
+fn compare_runs(
+    parent: Option<&TestResults>,
+    runs: &Runs<'_>,
+    changes_runner: bool,
+    was_edited: &dyn Fn(&str) -> bool,
+) -> Comparison {
+    // A parent that does not build has no results. Its tests have run with the work's code, though.
+    let Some(before) = parent.or(runs.with_earlier_tests) else {
+        return if runs.own.is_some_and(|own| own.is_unfinished) {
+            Comparison::CutShort
+        } else {
+            Comparison::Impossible
+        };
+    };
+    let own = match runs.own {
+        Some(own) if !own.is_unfinished => own,
+        _ if before.is_unfinished => return Comparison::Impossible,
+        None if changes_runner => return Comparison::Made(vec!["the gates no longer say which tests ran".into()]),
+        _ => return Comparison::CutShort,
+    };
+    let mut losses = before.losses_in(own, was_edited);
+    if losses.is_empty() {
+        // New tests can make up the count for old ones that the code keeps from running.
+        losses.extend(runs.with_earlier_tests.iter().flat_map(|earlier| before.losses_in(earlier, was_edited)));
+    }
+    if own.failed > parent.map_or(0, |parent| parent.failed) {
+        let names = listed(own.names(TestResult::Failed));
+        losses.push(format!("the gates pass although tests fail: {names}").trim_end_matches([':', ' ']).to_owned());
+    }
+    Comparison::Made(losses)
+}
+
+/// Says that the earlier tests fail with the work's code, if they do.
+pub(super) fn of_earlier_tests(tested: &Tested) -> Option<Finding> {
+    let failure = tested.failure.as_ref()?;
+    let names = listed(tested.results.iter().flat_map(|results| results.names(TestResult::Failed)));
+    let which = if names.is_empty() { String::new() } else { format!(": {names}") };
+    Some(Finding::general(format!("{} fails with the tests and their set-up as they were{which}", failure.name())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ran(passed: u64) -> Option<TestResults> {
+        Some(TestResults { passed, ..TestResults::default() })
+    }
+
+    fn compared(parent: Option<TestResults>, own: Option<TestResults>, earlier: Option<TestResults>) -> Comparison {
+        let runs = Runs { own: own.as_ref(), with_earlier_tests: earlier.as_ref() };
+        compare_runs(parent.as_ref(), &runs, false, &|_| false)
+    }
+
+    #[test]
+    fn a_runner_that_stops_short_has_not_passed_unless_it_always_did() {
+        let unfinished = Some(TestResults { is_unfinished: true, ..TestResults::default() });
+        assert_eq!(compared(ran(2), None, None), Comparison::CutShort);
+        assert_eq!(compared(ran(2), unfinished.clone(), None), Comparison::CutShort);
+        assert_eq!(compared(None, unfinished.clone(), None), Comparison::CutShort);
+        assert_eq!(compared(unfinished.clone(), unfinished, None), Comparison::Impossible);
+        assert_eq!(compared(None, None, None), Comparison::Impossible);
+    }
+
+    #[test]
+    fn the_run_of_the_earlier_tests_is_compared_too_and_stands_in_for_a_broken_parent() {
+        let loss = Comparison::Made(vec!["2 tests ran before, and now 1".into()]);
+        assert_eq!(compared(ran(2), ran(3), ran(1)), loss);
+        assert_eq!(compared(None, ran(1), ran(2)), loss);
+        assert_eq!(compared(ran(2), ran(3), ran(2)), Comparison::Made(Vec::new()));
+    }
+
+    #[test]
+    fn a_failure_behind_a_passing_gate_is_found() {
+        let hidden = Some(TestResults { passed: 1, failed: 1, ..TestResults::default() });
+        assert_eq!(compared(ran(2), hidden, None), Comparison::Made(vec!["the gates pass although tests fail".into()]));
+    }
+}

@@ -1,0 +1,207 @@
+//! Grades work that has passed its gates: do the earlier tests stand, and does a new one show the change?
+
+mod change;
+mod findings;
+mod harness;
+pub mod review;
+mod variants;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use self::change::Change;
+use self::findings::{Comparison, Runs};
+use self::harness::Harness;
+use self::variants::Variants;
+use super::rejection::Rejection;
+use crate::config::ProofMode;
+use crate::formats::plain_text::{clip_start, one_line};
+use crate::formats::test_results::TestResults;
+use crate::kernel::gate::runner::GateRunner;
+use crate::kernel::gate::{Gate, test_runs};
+use crate::kernel::workspace::{Workspace, snapshot};
+use crate::model::event::GateSubject;
+use crate::model::proof::{Finding, Grade, Proof};
+
+const MOST_FINDINGS_SHOWN: usize = 20;
+const UNKNOWN_RUNNER: &str = "which tests ran: the test gate's output is of no known runner; set `gates.report`";
+
+pub enum Examined {
+    Graded(Proof),
+    /// It may land only if a reviewer finds that the task calls for this.
+    Doubted(Doubt),
+    Rejected(Rejection),
+}
+
+pub struct Doubt {
+    findings: Vec<Finding>,
+    /// The findings, fit to be shown.
+    lines: Vec<String>,
+    /// What the earlier tests printed, if they failed.
+    output: String,
+}
+
+/// What one landing leaves for the next.
+#[derive(Default)]
+pub struct ProofMemory {
+    /// The results of the last work that was graded, by the test commands. They stand in for a parent on which those
+    /// commands have not run, such as the user's own commit.
+    last_results: RefCell<HashMap<Vec<String>, Option<TestResults>>>,
+    has_named_unknown_runner: Cell<bool>,
+}
+
+/// Examines one piece of work, as often as its landing needs.
+pub struct Prover<'a> {
+    runner: &'a GateRunner,
+    memory: &'a ProofMemory,
+    harness: Harness,
+    variants: Variants<'a>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(runner: &'a GateRunner, memory: &'a ProofMemory, gates: &[Gate]) -> Self {
+        Self { runner, memory, harness: Harness::of(gates), variants: Variants::new(runner) }
+    }
+
+    /// Whether examining the work is likely to take a gate run or a review.
+    pub async fn takes_time(&self, workspace: &mut Workspace) -> Result<bool> {
+        Ok(self.read(workspace).await?.tests.touches_tests())
+    }
+
+    /// Whether `examine` has run gates since this was last asked. If so, the work must be checked and staged again.
+    pub fn has_gated(&mut self) -> bool {
+        std::mem::take(&mut self.variants.has_gated)
+    }
+
+    async fn read(&self, workspace: &mut Workspace) -> Result<Change> {
+        let tree = snapshot::snapshot(workspace).await?;
+        Change::read(workspace, tree, &self.harness).await
+    }
+
+    /// The work must have passed the gates.
+    pub async fn examine(&mut self, workspace: &mut Workspace) -> Result<Examined> {
+        let change = self.read(workspace).await?;
+        if change.is_empty() {
+            return Ok(Examined::Graded(Proof::of(Grade::NoChange)));
+        }
+        let leaks = change.leaks(workspace).await?;
+        if !leaks.is_empty() {
+            return Ok(Examined::Rejected(secret_rejection(&shown(workspace, &leaks))));
+        }
+
+        let earlier = self.variants.earlier_tests(workspace, &change, &self.harness).await?;
+        let comparable = earlier.as_ref().filter(|run| run.parent == change.parent && run.tested.failure.is_none());
+        let own =
+            self.variants.recorded(workspace, &change.tree, &self.harness.tests, GateSubject::Task).await?.results;
+        let runs =
+            Runs { own: own.as_ref(), with_earlier_tests: comparable.and_then(|run| run.tested.results.as_ref()) };
+
+        let mut findings = change.tests.findings.clone();
+        let mut unchecked = Vec::from_iter(change.unread());
+        match self.compare_with_parent(workspace, &change, &runs).await? {
+            Comparison::Made(losses) => findings.extend(losses.into_iter().map(Finding::general)),
+            Comparison::CutShort => return Ok(Examined::Rejected(cut_short_rejection())),
+            Comparison::Impossible => {
+                findings.extend(change.tests.doubts.iter().cloned());
+                unchecked.push(self.why_not_compared(workspace, own.is_some()));
+            }
+        }
+        let earlier = earlier.map(|run| run.tested);
+        if let Some(failure) = earlier.as_ref().and_then(findings::of_earlier_tests) {
+            if findings.iter().all(|finding| finding.line.is_none()) {
+                findings.extend(change.tests.edits.iter().cloned());
+            }
+            findings.insert(0, failure);
+        }
+
+        let lines = shown(workspace, &findings);
+        if needs_review(workspace, &findings) {
+            let failure = earlier.and_then(|tested| tested.failure);
+            let output =
+                failure.map(|failure| clip_start(&failure.transcript(), 4000).into_owned()).unwrap_or_default();
+            return Ok(Examined::Doubted(Doubt { findings, lines, output }));
+        }
+        let grade = if !findings.is_empty() {
+            Grade::Flagged
+        } else if self.variants.new_tests_bite(workspace, &change, &self.harness.tests).await? {
+            Grade::Proven
+        } else {
+            Grade::Green
+        };
+        self.memory.last_results.borrow_mut().insert(self.harness.test_commands(), own);
+        Ok(Examined::Graded(Proof { grade, findings: lines, unchecked }))
+    }
+
+    /// What is remembered of the parent is enough to clear the work. To accuse it takes a run of the parent, since a
+    /// test may be skipped for want of something that the machine had earlier.
+    async fn compare_with_parent(
+        &mut self,
+        workspace: &mut Workspace,
+        change: &Change,
+        runs: &Runs<'_>,
+    ) -> Result<Comparison> {
+        let gates = &self.harness.tests;
+        let remembered = match test_runs::recorded(self.runner, workspace, &change.parent, gates).await? {
+            Some(run) => Some(run.results),
+            None if runs.own.is_some() && !change.tests.earlier_tests.is_empty() => None,
+            None => self.memory.last_results.borrow().get(&self.harness.test_commands()).cloned(),
+        };
+        let comparison = findings::compare(remembered.as_ref().and_then(Option::as_ref), runs, change);
+        let needs_run = match remembered {
+            Some(_) => comparison.is_against_the_work() && change.tests.findings.is_empty(),
+            None => runs.own.is_some(),
+        };
+        if !needs_run {
+            return Ok(comparison);
+        }
+        let parent = self.variants.fresh(workspace, &change.parent, gates, GateSubject::Parent).await?;
+        Ok(findings::compare(parent.results.as_ref(), runs, change))
+    }
+
+    fn why_not_compared(&self, workspace: &Workspace, is_runner_known: bool) -> String {
+        if self.harness.tests.is_empty() {
+            return "any test: the project has no test gate".into();
+        }
+        if is_runner_known {
+            return "which tests ran before: the parent's run gave no summary".into();
+        }
+        if !self.memory.has_named_unknown_runner.replace(true) {
+            workspace.info(format!("cannot check {UNKNOWN_RUNNER}"));
+        }
+        UNKNOWN_RUNNER.into()
+    }
+}
+
+fn needs_review(workspace: &Workspace, findings: &[Finding]) -> bool {
+    let is_approved = |finding: &Finding| workspace.assignment.approved.contains(&finding.identity());
+    workspace.session().settings.verify.proof == ProofMode::Enforce && !findings.iter().all(is_approved)
+}
+
+/// Findings quote the agent's code, so each is masked and kept to a line.
+fn shown(workspace: &Workspace, findings: &[Finding]) -> Vec<String> {
+    let show = |finding: &Finding| one_line(&workspace.session().secrets.mask(&finding.to_string()));
+    let mut lines: Vec<String> = findings.iter().take(MOST_FINDINGS_SHOWN).map(show).collect();
+    if findings.len() > MOST_FINDINGS_SHOWN {
+        lines.push(format!("and {} more", findings.len() - MOST_FINDINGS_SHOWN));
+    }
+    lines
+}
+
+fn secret_rejection(leaks: &[String]) -> Rejection {
+    Rejection::Unproven {
+        summary: format!("it adds a secret ({})", leaks[0]),
+        details: format!(
+            "{}\n\nRead it from the environment. A test can make a key when it runs, or use a token with `xxxxxxxx` in it.",
+            leaks.join("\n")
+        ),
+    }
+}
+
+fn cut_short_rejection() -> Rejection {
+    Rejection::Unproven {
+        summary: "the test runner ends without its summary".into(),
+        details: "The gate exits with 0 before all tests have run. Something in the change ends the process.".into(),
+    }
+}
