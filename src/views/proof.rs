@@ -5,8 +5,8 @@ use crate::model::event::{Event, GateSubject};
 use crate::model::ledger::Ledger;
 use crate::model::proof::{Grade, Proof};
 
-/// The line about a commit has at most this many findings below it, and as many things that were not checked.
-const MOST_DETAILS: usize = 10;
+/// The line about a commit has at most this many findings below it.
+const MOST_FINDINGS: usize = 10;
 
 /// Whether a gate ran only to grade a commit. Its result is then no failure of the work, whichever way it goes.
 pub(super) fn is_evidence(subject: GateSubject) -> bool {
@@ -33,13 +33,11 @@ pub(super) fn tone(grade: Grade) -> Tone {
     }
 }
 
-/// Returns the lines that go below a commit: why it is flagged, and what could not be checked.
+/// Returns the lines that go below a commit to say why it is flagged.
+///
+/// What could not be checked is left out, because the kernel has said so already in an event of its own.
 pub(super) fn details(proof: &Proof) -> Vec<String> {
-    let mut lines = first_few(&proof.findings, MOST_DETAILS);
-    for gap in first_few(&proof.unchecked, MOST_DETAILS) {
-        lines.push(format!("not checked: {gap}"));
-    }
-    lines
+    first_few(&proof.findings, MOST_FINDINGS)
 }
 
 /// Makes one bounded line of each of the first `most` texts, and counts the rest.

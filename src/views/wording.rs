@@ -331,7 +331,7 @@ mod tests {
     fn a_commit_names_its_grade_if_it_has_one() {
         assert_eq!(commit(&Value::Null).with_details(), "Committed abc Greet");
         let green = commit(&json!({"grade": "green", "findings": [], "unchecked": ["which tests ran"]}));
-        assert_eq!(green.with_details(), "Committed abc Greet (green)\n  not checked: which tests ran");
+        assert_eq!(green.with_details(), "Committed abc Greet (green)");
     }
 
     #[test]

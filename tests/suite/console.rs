@@ -19,6 +19,51 @@ fn log_text(project: &Project) -> String {
     logs(project).iter().map(|path| fs::read_to_string(path).unwrap()).collect()
 }
 
+/// The tasks land as proven, green, flagged and no-change, in that order. A task named "Ask" raises a question.
+pub fn one_task_of_each_grade() -> Project {
+    let agent = r#"case $AGENTIC_TASK in
+        Prove) echo 'test -e Prove.txt || { echo "Prove.txt is missing"; false; }' >tests/new.sh; finish ;;
+        Plain) finish ;;
+        Weaken) rm old.txt; echo true >tests/old.sh; finish ;;
+        Idle) tick; echo 'NO CHANGE: it is there already' ;;
+        Ask) echo 'QUESTION: Hello or hi?' ;;
+    esac"#;
+    let gate = "for test in tests/*.sh; do sh $test || exit 1; done";
+    let config = json!({"gates": {"test": gate}, "verify": {"enabled": true, "proof": "report"}});
+    let project = Project::new("- [ ] Prove\n- [ ] Plain\n- [ ] Weaken\n- [ ] Idle\n", agent, config);
+    project.prepare("mkdir tests; touch old.txt; echo 'test -e old.txt' >tests/old.sh");
+    project
+}
+
+#[test]
+fn the_console_the_log_and_status_show_the_grades() {
+    let project = one_task_of_each_grade();
+    let run = project.run(&["run"]).exits(0);
+    for text in [&run.stdout, &log_text(&project)] {
+        for part in [
+            "Prove (proven)",
+            "Plain (green)",
+            "Weaken (flagged)",
+            "Idle (no-change)",
+            "Evidence: the test gate fails with the new tests on the parent, as hoped",
+            "Tasks   3 tasks done, 1 ticked with no change",
+            "Proof   1 proven, 1 green, 1 flagged, 1 no-change",
+        ] {
+            assert!(text.contains(part), "no {part:?} in:\n{text}");
+        }
+    }
+    assert!(!log_text(&project).contains("[ERROR]"));
+    project.run(&["status"]).exits(0).says("3 tasks done, 1 ticked with no change, 1 commit flagged");
+}
+
+#[test]
+fn a_quiet_run_shows_only_the_flagged_commit_and_actions_gets_a_warning_for_it() {
+    let project = one_task_of_each_grade().with_env("GITHUB_ACTIONS", "true");
+    let run = project.run(&["run", "-q"]).exits(0).says("Weaken (flagged)").says("tests/old.sh");
+    let run = run.says("::warning title=agentic-loop::Committed ").never_says("::error");
+    run.never_says("(proven)").never_says("Evidence");
+}
+
 #[test]
 fn a_piped_run_prints_plain_lines_and_ends_with_a_review_command_that_works() {
     let project = Project::new(&tasks(2), "echo thinking; finish", json!({}));

@@ -111,7 +111,8 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
     [TIME] fixer started (command)
     [TIME] fixer finished in [DURATION]
     [TIME] test gate passed in [DURATION]
-    [TIME] Committed [ID] agentic-loop: task #1: Task 1
+    [TIME] cannot check which tests ran: the test gate's output is of no known runner; set `gates.report`
+    [TIME] Committed [ID] agentic-loop: task #1: Task 1 (green)
     [TIME] Done: Task 1 (1 so far)
     [TIME] Task: Task 2 (1 open)
     [TIME] executor started (command)
@@ -131,12 +132,13 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
     [TIME] test gate passed on the parent in [DURATION]
     [TIME] Parked unfinished work at refs/agentic-loop/parked/[ID]
                to get the work back: git cherry-pick -n refs/agentic-loop/parked/[ID]
-    [TIME] Committed [ID] agentic-loop: blocked: Task 2
+    [TIME] Committed [ID] agentic-loop: blocked: Task 2 (no-change)
     [TIME] Gave up on Task 2: the test gate fails, after 1 repair
     [TIME] test gate passed in the closing check in [DURATION]
 
     Failed: gave up on 1 task; reached the cap of 1 iteration
       Tasks   1 task done, 1 given up
+      Proof   1 green
       Spent   [DURATION], cost not reported by the engine
       Review  git log --stat [ID]..[ID]
       Report  agentic-loop report [RUN]
@@ -159,6 +161,7 @@ fn a_walk_reaches_the_end_of_its_plan() {
     Starting at TASK-001 — Thing 1.
     TASK-001 done — Thing 1. Progress: 1/2.
     TASK-002 done — Thing 2. Progress: 2/2.
+    Proof: 2 green
     Completed: 2 tasks in this run, 2 of 2 in all
     Remaining: 0 tasks
     Next: none. The plan is complete
@@ -212,12 +215,14 @@ fn a_goal_is_reached() {
              | ```
     [TIME] reviewer finished in [DURATION]
     [TIME] reviewer: approved
-    [TIME] Committed [ID] agentic-loop: goal: Export
+    [TIME] cannot check which tests ran: the test gate's output is of no known runner; set `gates.report`
+    [TIME] Committed [ID] agentic-loop: goal: Export (green)
     [TIME] Done: Export (1 so far)
     [TIME] test gate passed in the closing check in [DURATION]
 
     Finished: the goal is met: Export
       Tasks   1 task done
+      Proof   1 green
       Spent   [DURATION], cost not reported by the engine
       Review  git log --stat [ID]..[ID]
       Report  agentic-loop report [RUN]

@@ -24,7 +24,9 @@ fn mixed_night() -> Project {
     let agent =
         r#"echo "$HOSTILE"; if on Broken; then touch broken; tick; else echo "$HOSTILE $MY_TOKEN" >>a.txt; tick; fi"#;
     let gate = r#"[ ! -e broken ] || { printf 'expected 4\033[31m got 5\n%s\n' "$HOSTILE"; false; }"#;
-    let config = json!({"gates": {"test": gate}, "verify": {"enabled": true, "maxRepairs": 0}, "intervals": {"maxExecutorRetries": 1}});
+    // With proof on, the secret would be refused and never reach a diff.
+    let verify = json!({"enabled": true, "maxRepairs": 0, "proof": "off"});
+    let config = json!({"gates": {"test": gate}, "verify": verify, "intervals": {"maxExecutorRetries": 1}});
     let project = Project::new(&format!("- [ ] Escape {HOSTILE}\n- [ ] Broken\n"), agent, config);
     let project = project.with_env("HOSTILE", HOSTILE).with_env("MY_TOKEN", "hunter2hunter2");
     project.run(&["run"]).exits(1);
@@ -201,4 +203,21 @@ fn in_chromium_tasks_open_nothing_foreign_loads_and_the_page_fits_in_both_themes
             assert_eq!(found, expected);
         }
     }
+}
+
+#[test]
+fn both_reports_show_grades_flagged_commits_questions_and_ticks_with_no_change() {
+    let project = crate::console::one_task_of_each_grade();
+    project.write("BACKLOG.md", project.read("BACKLOG.md") + "- [ ] Ask\n");
+    project.commit("Add a task that raises a question");
+    project.run(&["run"]);
+
+    let text = report(&project, "a.md");
+    assert_has(&text, &["| Prove | done | proven |", "| Plain | done | green |", "| Weaken | done | flagged |"]);
+    assert_has(&text, &["**Flagged: ", "tests/old.sh", "**Question: Ask** — Hello or hi?"]);
+    assert_has(&text, &["**Tasks done:** 3 (1 more ticked with no change", "### Ticked with no change\n\n- Idle\n"]);
+
+    let page = report(&project, "a.html");
+    assert_has(&page, &[">proven<", ">green<", ">flagged<", ">no-change<", ">Flagged: ", ">Question: Ask<"]);
+    assert!(!page.contains("Failed calls and gates"));
 }

@@ -300,6 +300,11 @@ fn step(record: &Record) -> Option<Step> {
         // The entry's heading and the gate's result say all that these would.
         Event::TaskStarted { .. } | Event::TaskDone { .. } | Event::GateStarted { .. } => return None,
         Event::AgentFinished { failure: None, message, .. } => step.reply = Some(message.clone()),
+        Event::Committed { proof: Some(proof), .. } => {
+            for gap in &proof.unchecked {
+                step.details.push(format!("not checked: {}", wording::brief(gap)));
+            }
+        }
         Event::GateFinished { output, subject, .. } if !proof::is_evidence(*subject) => {
             // The details are only the last lines of the same output.
             step.details.clear();
