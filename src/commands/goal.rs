@@ -7,6 +7,7 @@ use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
 use super::consent;
+use super::delivery::{self, Delivery};
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Budget, Overrides, Settings};
@@ -52,6 +53,8 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     max_iterations: Option<u32>,
     #[command(flatten)]
+    delivery: Delivery,
+    #[command(flatten)]
     limits: Limits,
 }
 
@@ -74,8 +77,9 @@ fn parse_command(text: &str) -> Result<String, &'static str> {
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let default_budget =
         Budget { cost_usd: Some(DEFAULT_COST_USD), duration: Some(DEFAULT_DURATION), ..Budget::default() };
-    let overrides = Overrides { verify: Some(true), default_budget, ..common.overrides(&args.limits)? };
+    let overrides = Overrides { verify: Some(true), default_budget, ..args.delivery.overrides(common, &args.limits)? };
     let (repository, mut settings) = common.project(&overrides).await?;
+    delivery::choose_branch(&repository, &mut settings, Workflow::Goal).await?;
     settings.goal.max_iterations = args.max_iterations.or(settings.goal.max_iterations);
     settings.parallel.jobs = 1;
     let request = request(common, &repository, &mut settings, &args).await?;

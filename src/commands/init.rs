@@ -141,6 +141,7 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
             "timeoutSeconds": detect::GATE_TIMEOUT_SECONDS,
         })),
         "verify": {"enabled": true, "proof": "enforce"},
+        "git": {"commitStyle": "project"},
         "parallel": parallel,
         "intervals": {"maxIterations": 1},
     }))

@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::host::os;
 use crate::kernel::agent::guard;
 use crate::kernel::agent::program::{cannot_start, program_spec};
+use crate::kernel::checkout::branch;
 use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::repository::Repository;
 use crate::kernel::session::{Session, lifetime};
@@ -96,11 +97,17 @@ impl Launch<'_> {
         for engine in roles.iter().map(|role| settings.agents.choice(*role).engine) {
             program_spec(&settings, engine).locate().map_err(|error| cannot_start(&settings, engine, &error))?;
         }
+        if let Some(name) = &settings.commits.branch {
+            branch::create_own(&repository, name, &settings.commits.remote).await?;
+        }
         let runs = repository.store.runs()?;
         Store::forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
         let resumed = match resume {
             Resume::Latest => {
-                runs.into_iter().find(|run| run.checkpoint.workflow == workflow).filter(RunSummary::is_resumable)
+                let latest = runs.into_iter().find(|run| run.checkpoint.workflow == workflow);
+                latest.filter(|run| {
+                    run.is_resumable() && run.checkpoint.ledger.own_branch() == settings.commits.branch.as_deref()
+                })
             }
             Resume::Never => None,
             Resume::This(run) => Some(*run),
@@ -146,6 +153,9 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         log,
     };
     session.emit(&EventScope::default(), started);
+    if let Some(branch) = &settings.commits.branch {
+        session.info(format!("working on the branch {branch}; your checkout is left alone"));
+    }
     warn_of(session, &settings.warnings);
     for engine in settings.agents.engines_for(roles) {
         if engine == EngineKind::Claude && variable("ANTHROPIC_API_KEY").is_some() {

@@ -4,6 +4,7 @@ pub mod cli;
 mod completions;
 mod consent;
 mod control;
+mod delivery;
 mod diagnostics;
 mod doctor;
 mod goal;

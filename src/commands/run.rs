@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::delivery::{self, Delivery};
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits, variable};
 use super::{consent, run_preview};
@@ -53,11 +54,13 @@ pub struct Args {
     #[arg(long)]
     skip_quality: bool,
     /// Plan once, and commit nothing [env: PLANNER_ONLY]
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["branch", "pr"])]
     planner_only: bool,
     /// Drain the backlog without planning [env: EXECUTOR_ONLY]
     #[arg(long)]
     executor_only: bool,
+    #[command(flatten)]
+    delivery: Delivery,
     #[command(flatten)]
     limits: Limits,
 }
@@ -103,7 +106,7 @@ impl Args {
             skip_build: self.skip_build || is_variable_true("SKIP_BUILD"),
             skip_tests: self.skip_tests || is_variable_true("SKIP_TESTS"),
             skip_quality: self.skip_quality || is_variable_true("SKIP_QUALITY"),
-            ..common.overrides(&self.limits)?
+            ..self.delivery.overrides(common, &self.limits)?
         })
     }
 
@@ -126,6 +129,12 @@ impl Args {
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let (repository, mut settings) = common.project(&args.overrides(common)?).await?;
     let mode = args.mode();
+    if mode == Mode::PlannerOnly {
+        // It commits nothing, so the plan goes into the user's backlog.
+        settings.commits.branch_pattern = None;
+        settings.commits.opens_pull_request = false;
+    }
+    delivery::choose_branch(&repository, &mut settings, Workflow::Run).await?;
     let path = settings.backlog.path.clone();
     let text = files::read_document(&repository.git.file(&path), files::TASK_FILE_LIMIT)?.unwrap_or_default().text;
     let backlog = Backlog::parse(&text);

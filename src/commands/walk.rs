@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::consent;
+use super::delivery::{self, Delivery};
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Overrides, Settings};
@@ -54,6 +55,8 @@ pub struct Args {
     #[arg(long, value_name = "CONDITION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     until: Option<String>,
     #[command(flatten)]
+    delivery: Delivery,
+    #[command(flatten)]
     limits: Limits,
 }
 
@@ -77,6 +80,7 @@ impl Args {
         Ok(Options {
             is_plan_in_tree: in_tree.is_some(),
             plan: in_tree.unwrap_or(path.display().to_string()),
+            branch: settings.commits.branch.clone(),
             from: self.from.clone(),
             cleared_gates: self.clear_gate.clone(),
             needs_foundation: !self.no_foundation,
@@ -86,8 +90,9 @@ impl Args {
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
-    let overrides = Overrides { verify: Some(true), ..common.overrides(&args.limits)? };
+    let overrides = Overrides { verify: Some(true), ..args.delivery.overrides(common, &args.limits)? };
     let (repository, mut settings) = common.project(&overrides).await?;
+    delivery::choose_branch(&repository, &mut settings, Workflow::Walk).await?;
     let options = args.options(&settings)?;
     let route = Route::find(&repository, &options, true).await?;
     if args.limits.dry_run {

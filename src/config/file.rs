@@ -341,7 +341,20 @@ section! {
         push: Option<bool>,
         /// Default: origin.
         remote: Option<String>,
+        /// Work on this branch, and leave the checkout alone. `{date}` stands for the day. Implies verification.
+        branch: Option<String>,
+        /// Default: classic, or project on a branch of the loop's own and once a hook has refused a classic subject.
+        commit_style: Option<CommitStyle>,
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CommitStyle {
+    /// The subject has the prefix and the task's number.
+    Classic,
+    /// The agent proposes a subject like the project's own, and the body says why.
+    Project,
 }
 
 section! {

@@ -11,7 +11,7 @@ mod source;
 
 pub use self::agents::{Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand};
-pub use self::file::ProofMode;
+pub use self::file::{CommitStyle, ProofMode};
 pub use self::overrides::{Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
 pub use self::settings::{Budget, GatePlacement, Logging, Settings};

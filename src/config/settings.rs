@@ -13,6 +13,7 @@ use super::{Overrides, Shard, detect, reader};
 use crate::formats::duration;
 use crate::model::halt::Halt;
 
+const USUAL_BRANCH: &str = "agentic-loop/{date}";
 const MOST_JOBS: u32 = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -83,6 +84,14 @@ pub struct Commits {
     pub prefix: String,
     /// The remote that every commit is pushed to.
     pub push_to: Option<String>,
+    pub remote: String,
+    /// The name of the loop's own branch as it was given, perhaps with `{date}` in it.
+    pub branch_pattern: Option<String>,
+    /// The branch that this run takes for that pattern. The command that starts the run chooses it.
+    pub branch: Option<String>,
+    pub opens_pull_request: bool,
+    /// With none, it is classic until a hook refuses that.
+    pub style: Option<file::CommitStyle>,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +134,8 @@ pub struct Settings {
     pub outage_patience: Option<Duration>,
     pub commits: Commits,
     pub backlog: BacklogSettings,
+    /// What `--focus` says, which every role is told.
+    pub focus: Option<String>,
     pub lints_markdown: bool,
     pub messages: Messages,
     pub logging: Logging,
@@ -158,6 +169,7 @@ impl Settings {
             budget: budget(&file.budget, overrides, &source)?,
             outage_patience: file.intervals.outage_patience_seconds.map(|seconds| Duration::from_secs(seconds.into())),
             backlog,
+            focus: overrides.focus.clone(),
             lints_markdown: detect::lints_markdown(root),
             messages: messages(&file.prompts, &source)?,
             logging: logging(&file.logging, root),
@@ -203,10 +215,17 @@ fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {
     // Shards share their work through the remote, so they push unless the file says otherwise.
     let pushes = git.push.unwrap_or(overrides.shard.is_some());
     let remote = filled(&git.remote).unwrap_or("origin".into());
+    let usual_branch = overrides.pull_request.then(|| USUAL_BRANCH.to_owned());
+    let branch_pattern = overrides.branch.clone().or(filled(&git.branch)).or(usual_branch);
     Commits {
         enabled: git.auto_commit.unwrap_or(true),
         prefix: filled(&git.commit_prefix).unwrap_or("agentic-loop".into()),
-        push_to: pushes.then_some(remote),
+        push_to: pushes.then(|| remote.clone()),
+        remote,
+        style: git.commit_style.or(branch_pattern.as_ref().map(|_| file::CommitStyle::Project)),
+        branch_pattern,
+        branch: None,
+        opens_pull_request: overrides.pull_request,
     }
 }
 
@@ -276,9 +295,10 @@ fn verification(
     checks: &Checks,
     source: &Source<'_>,
 ) -> Result<Verification, Halt> {
-    let is_implied = parallel.jobs > 1 || overrides.shard.is_some() || commits.push_to.is_some();
+    let is_implied =
+        parallel.jobs > 1 || overrides.shard.is_some() || commits.push_to.is_some() || commits.branch_pattern.is_some();
     if is_implied && overrides.verify == Some(false) {
-        let halt = Halt::bad_input("--no-verify cannot be combined with several jobs, --shard or `git.push`");
+        let halt = Halt::bad_input("--no-verify cannot be combined with a branch, several jobs, --shard or `git.push`");
         return Err(halt.hint("they land only verified commits; leave out one or the other"));
     }
     let enabled = is_implied || overrides.verify.or(file.verify.enabled).unwrap_or(!source.has_file());

@@ -41,6 +41,12 @@ pub struct Backlog<'a> {
 /// A line that is indented further than this cannot start a top-level item.
 const DEEPEST_TOP_LEVEL_INDENT: usize = 3;
 
+/// Stands for an entry in the commit that completes it, on any machine.
+pub fn entry_key(title: &str) -> String {
+    let hash = super::digest::digest(super::plain_text::one_line(title).as_bytes());
+    format!("{:012x}", ((hash >> 64) ^ hash) as u64 & 0xffff_ffff_ffff)
+}
+
 /// A top-level list item, which later lines may continue.
 #[derive(Clone, Copy)]
 struct ListItem {

@@ -4,7 +4,8 @@ use super::markdown::{self, Line};
 use crate::formats::plain_text::{clip, clip_start, one_line};
 use crate::model::remarks::Remarks;
 
-const LABELS: [&str; 3] = ["NOTE", "QUESTION", "NO CHANGE"];
+const LABELS: [&str; 6] = ["NOTE", "QUESTION", "NO CHANGE", "COMMIT", "WHY", "ASSUMED"];
+const LONGEST_ASSUMPTION: usize = 500;
 const LONGEST_REMARK: usize = 3000;
 
 /// Returns the contents of the last fenced block that opens with `json TAG`.
@@ -38,7 +39,18 @@ fn words_after_fence<'a>(line: &Line<'a>) -> Option<Vec<&'a str>> {
 
 /// Yields the text of each line that opens with `NOTE:`.
 pub fn notes(reply: &str) -> impl Iterator<Item = &str> {
-    markdown::lines(reply).filter_map(|line| after_label(&line, "NOTE")).filter(|note| !note.is_empty())
+    lines_with(reply, "NOTE")
+}
+
+fn lines_with<'a>(reply: &'a str, label: &'static str) -> impl Iterator<Item = &'a str> {
+    let texts = markdown::lines(reply).filter_map(move |line| after_label(&line, label));
+    texts.filter(|text| !text.is_empty() && !says_nothing(text))
+}
+
+/// The text without one pair of quotes or backticks around all of it.
+fn unquoted(text: &str) -> &str {
+    let inside = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
+    inside('`').or(inside('"')).unwrap_or(text)
 }
 
 /// What a role that edits says about its work.
@@ -47,6 +59,11 @@ pub fn remarks(reply: &str) -> Remarks {
         replies: vec![clip_start(reply.trim(), LONGEST_REMARK).into_owned()],
         question: paragraphs(reply, "QUESTION").pop(),
         no_change: paragraphs(reply, "NO CHANGE").pop(),
+        subject: lines_with(reply, "COMMIT").last().map(|subject| one_line(unquoted(subject))),
+        why: paragraphs(reply, "WHY").pop(),
+        assumed: lines_with(reply, "ASSUMED")
+            .map(|text| clip(&one_line(text), LONGEST_ASSUMPTION).into_owned())
+            .collect(),
     }
 }
 

@@ -8,6 +8,8 @@ use super::{Git, OWN_REFLOG_ACTION};
 use crate::host::process::Captured;
 use crate::model::ids::{CommitId, TreeId};
 
+/// It holds the key of the backlog entry that a commit completes, where the subject does not hold its title.
+pub const ENTRY_TRAILER: &str = "Agentic-Entry";
 pub const PROOF_TRAILER: &str = "Agentic-Proof";
 pub const STEP_TRAILER: &str = "Agentic-Step";
 pub const TASK_TRAILER: &str = "Agentic-Task";
@@ -75,11 +77,11 @@ impl Git {
         Ok(records.map(|(id, message)| (CommitId::new(id), message.to_owned())).collect())
     }
 
-    /// The ids of the tasks that HEAD's history has done, newest first. A commit names one in its trailer, or else
+    /// The ids of the tasks that this history has done, newest first. A commit names one in its trailer, or else
     /// before the first colon of its subject.
-    pub async fn done_task_ids(&self) -> Result<Vec<String>> {
+    pub async fn done_task_ids(&self, tip: &str) -> Result<Vec<String>> {
         let format = format!("--format=%(trailers:key={TASK_TRAILER},valueonly,separator=%x20)%n%s");
-        let log = self.ask(&["log", "--no-show-signature", "-z", &format, "HEAD", "--"]).await?.unwrap_or_default();
+        let log = self.ask(&["log", "--no-show-signature", "-z", &format, tip, "--"]).await?.unwrap_or_default();
         let id_of = |record: &str| match record.split_once('\n')? {
             ("", subject) => subject.split_once(':').map(|(id, _)| id.to_owned()),
             (id, _) => Some(id.to_owned()),

@@ -3,6 +3,7 @@
 pub mod blobs;
 mod commits;
 mod hidden;
+pub mod history;
 mod index;
 mod index_lock;
 mod layout;
@@ -26,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-pub use self::commits::{PROOF_TRAILER, STEP_TRAILER, StepCommit, TASK_TRAILER};
+pub use self::commits::{ENTRY_TRAILER, PROOF_TRAILER, STEP_TRAILER, StepCommit, TASK_TRAILER};
 pub use self::index_lock::IndexLock;
 pub use self::layout::Layout;
 use self::locks::LockWait;

@@ -22,6 +22,11 @@ impl Git {
         self.ask(&["rev-parse", "--quiet", "--verify", revision]).await
     }
 
+    pub async fn is_branch_name(&self, name: &str) -> Result<bool> {
+        // Git would take `@{-1}` for the name of another branch.
+        Ok(self.ask(&["check-ref-format", "--branch", name]).await?.as_deref() == Some(name))
+    }
+
     pub async fn head(&self) -> Result<CommitId> {
         self.read(&["rev-parse", "HEAD"]).await.map(CommitId::new)
     }

@@ -115,6 +115,9 @@ pub enum Event {
         /// There is none unless the commit is verified and proof is on.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         proof: Option<Proof>,
+        /// What the agents said that they assumed.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        assumed: Vec<String>,
     },
     TaskDone {
         tasks_done: u64,
@@ -186,6 +189,13 @@ pub enum GateSubject {
     NewTests,
 }
 
+impl GateSubject {
+    /// Whether the tree is a variant of the work that is gated only for evidence.
+    pub fn is_variant(self) -> bool {
+        matches!(self, Self::EarlierTests | Self::NewTests)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum OutputKind {
@@ -205,6 +215,8 @@ pub struct Ending {
     /// How many of those changed nothing but the bookkeeping.
     pub tasks_unchanged: u64,
     pub grades: Grades,
+    /// The loop's own branch, if it worked on one.
+    pub branch: Option<String>,
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
     /// A sentence on each task that could not be started.

@@ -43,12 +43,22 @@ pub struct Ledger {
     pub base: Option<CommitId>,
     /// The branch that the run lands on, unless HEAD is detached.
     pub branch: Option<String>,
+    /// If that is a branch of the loop's own, this is its name as it was given.
+    pub branch_pattern: Option<String>,
+    pub focus: Option<String>,
     /// The run's last verified commit, until the closing check has passed on it.
     pub unchecked: Option<CommitId>,
     /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.
     pub gates_fell_back_in_place: bool,
     /// The form that commit messages take, since a hook has refused the usual one.
     pub message_form: Option<MessageForm>,
+}
+
+impl Ledger {
+    /// The run's branch, unless it worked on the one that the user had checked out.
+    pub fn own_branch(&self) -> Option<&str> {
+        self.branch_pattern.as_ref().and(self.branch.as_deref())
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,7 +11,14 @@ pub struct Remarks {
     pub question: Option<String>,
     /// The `NO CHANGE:` of the latest reply.
     pub no_change: Option<String>,
+    /// The first `COMMIT:`, since a later reply is about a repair.
+    pub subject: Option<String>,
+    /// The first `WHY:`.
+    pub why: Option<String>,
+    pub assumed: Vec<String>,
 }
+
+const MOST_ASSUMPTIONS: usize = 10;
 
 /// Opens the reason of a task that an agent's question has blocked.
 pub const QUESTION: &str = "QUESTION: ";
@@ -28,5 +35,12 @@ impl Remarks {
         self.replies.extend(later.replies);
         self.question = later.question;
         self.no_change = later.no_change;
+        self.subject = self.subject.take().or(later.subject);
+        self.why = self.why.take().or(later.why);
+        for assumption in later.assumed {
+            if self.assumed.len() < MOST_ASSUMPTIONS && !self.assumed.contains(&assumption) {
+                self.assumed.push(assumption);
+            }
+        }
     }
 }

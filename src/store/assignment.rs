@@ -41,6 +41,9 @@ pub struct Assignment {
     /// When the work began in its present workspace. Ignored files that are newer are part of it.
     #[serde(default)]
     pub began: Option<SystemTime>,
+    /// The name, as it was given, of the loop's own branch that the work is for. Runs on other branches leave it alone.
+    #[serde(default)]
+    pub branch_pattern: Option<String>,
     #[serde(default)]
     pub remarks: Remarks,
     /// The changes to earlier tests that a reviewer has found the task to call for, by `Finding::identity`.
@@ -78,6 +81,7 @@ impl Assignment {
             user_files: Vec::new(),
             stage: serde_json::Value::Null,
             began: Some(SystemTime::now()),
+            branch_pattern: None,
             remarks: Remarks::default(),
             approved: Vec::new(),
             proof: None,

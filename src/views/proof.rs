@@ -8,11 +8,6 @@ use crate::model::proof::{Grade, Proof};
 /// The line about a commit has at most this many findings below it.
 const MOST_FINDINGS: usize = 10;
 
-/// Whether a gate ran only to grade a commit. Its result is then no failure of the work, whichever way it goes.
-pub(super) fn is_evidence(subject: GateSubject) -> bool {
-    matches!(subject, GateSubject::EarlierTests | GateSubject::NewTests)
-}
-
 pub(super) fn is_flagged_commit(event: &Event) -> bool {
     matches!(event, Event::Committed { proof: Some(Proof { grade: Grade::Flagged, .. }), .. })
 }

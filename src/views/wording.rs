@@ -114,7 +114,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             let command = if command.is_empty() { String::new() } else { format!(": {}", one_line(command)) };
             (Tone::Detail, format!("{} started{command}", gate_name(gate, entry)))
         }
-        Event::GateFinished { gate, entry, passed, seconds, subject, .. } if proof::is_evidence(*subject) => {
+        Event::GateFinished { gate, entry, passed, seconds, subject, .. } if subject.is_variant() => {
             let result = proof::evidence(&gate_name(gate, entry), *subject, *passed);
             (Tone::Plain, format!("{result} ({})", seconds_in_words(*seconds)))
         }
@@ -137,7 +137,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             let tone = if *passed { Tone::Good } else { Tone::Warning };
             (tone, format!("{role}: {}", brief(summary)))
         }
-        Event::Committed { commit, subject, proof } => {
+        Event::Committed { commit, subject, proof, .. } => {
             let text = format!("Committed {} {}", git::short(commit), brief(subject));
             match proof {
                 Some(proof) => (proof::tone(proof.grade), format!("{text} ({})", proof.grade)),
@@ -178,7 +178,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
 
 fn details(event: &Event) -> Vec<String> {
     match event {
-        Event::GateFinished { passed: false, output: Some(output), subject, .. } if !proof::is_evidence(*subject) => {
+        Event::GateFinished { passed: false, output: Some(output), subject, .. } if !subject.is_variant() => {
             let lines: Vec<&str> = output.trim_end().lines().collect();
             let last = &lines[lines.len().saturating_sub(GATE_LINES_SHOWN)..];
             last.iter().map(|line| clip(line, LONGEST_MESSAGE).into_owned()).collect()

@@ -26,6 +26,8 @@ use crate::model::ledger::Outage;
 use crate::model::outcome::{Failure, FailureKind};
 
 pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
+    let focus = session.ledger().focus.clone().unwrap_or_default();
+    let call = &Call { prompt: call.prompt.clone().section("The focus of this run", &focus), ..call.clone() };
     let agents = &session.settings.agents;
     let limits = Limits {
         backoff: call.backoff,

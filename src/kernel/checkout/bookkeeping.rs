@@ -4,7 +4,8 @@
 //! file only if it is still what was read, and what is appended to the old file in the last instant is carried over.
 //!
 //! While the user has another branch checked out, their copy is that branch's. The version on the run's branch counts
-//! then, and an edit is held in a record of its own until it is committed or the user is back.
+//! then, and an edit is held in a record of its own until it is committed or the user is back. On a branch of the loop's
+//! own that is the usual state, and a file that git ignores is held for good.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -81,7 +82,7 @@ impl Bookkeeping {
             }
         }
         Ok(Self {
-            held: RefCell::new(values::load(&held_file(repository))?.unwrap_or_default()),
+            held: RefCell::new(values::load(&held_file(&branch))?.unwrap_or_default()),
             repository: repository.clone(),
             branch,
             paths,
@@ -102,7 +103,8 @@ impl Bookkeeping {
     /// The version that counts. It is `None` when the file is missing.
     pub async fn read(&self, path: &str) -> Result<Option<Document>> {
         if let Some(committed) = self.version_while_away(path).await? {
-            return Ok(Some(self.with_held_edit(path, committed)));
+            let document = self.with_held_edit(path, committed);
+            return Ok((!document.text.is_empty() || self.is_on_the_branch(path).await?).then_some(document));
         }
         // A worker that holds the lock may be waiting for this one, so a held edit waits for the next reading.
         if self.held.borrow().contains_key(path)
@@ -139,6 +141,10 @@ impl Bookkeeping {
         let Some(committed) = self.version_while_away(path).await? else {
             return Ok(self.write_afresh(path, &|_, text| edit(text)).await?.changes_something());
         };
+        self.edit_held(path, committed, edit)
+    }
+
+    fn edit_held(&self, path: &str, committed: Document, edit: impl Fn(&str) -> String) -> Result<bool> {
         let before = self.with_held_edit(path, committed.clone()).text;
         let after = edit(&before);
         let has_changed = after != before;
@@ -150,6 +156,10 @@ impl Bookkeeping {
 
     /// Makes an edit in the user's tree, or rewrites the file if it has changed since. Returns what was done.
     pub async fn write(&self, edit: Edit, rewrite: Rewrite<'_>) -> Result<Edit> {
+        if self.is_always_held(&edit.path) {
+            self.edit_held(&edit.path, Document::default(), |text| rewrite(&edit.path, text))?;
+            return Ok(edit);
+        }
         let (edit, is_written) = self.swap(edit).await?;
         if is_written { Ok(edit) } else { self.write_afresh(&edit.path, rewrite).await }
     }
@@ -212,11 +222,16 @@ impl Bookkeeping {
 
     /// The version on the run's branch, if the user's tree has that of another branch.
     async fn version_while_away(&self, path: &str) -> Result<Option<Document>> {
+        if self.is_always_held(path) {
+            return Ok(Some(Document::default()));
+        }
         if !self.is_committed(path) || self.branch.is_checked_out().await? {
             return Ok(None);
         }
         let git = &self.repository.git;
-        let Some(bytes) = git.file_at(&self.branch.tip().await?, path).await? else { return Ok(None) };
+        let Some(bytes) = git.file_at(&self.branch.tip().await?, path).await? else {
+            return Ok(self.branch.is_own.then(Document::default));
+        };
         let last_seen = self.last_seen.borrow_mut().remove(path);
         if let Some((tip, text)) = last_seen {
             // The user has just left. What they had not committed is still part of this run.
@@ -226,6 +241,14 @@ impl Bookkeeping {
             }
         }
         Ok(Some(Document::or_empty(Some(bytes))))
+    }
+
+    fn is_always_held(&self, path: &str) -> bool {
+        self.branch.is_own && !self.is_committed(path)
+    }
+
+    async fn is_on_the_branch(&self, path: &str) -> Result<bool> {
+        Ok(self.repository.git.file_at(&self.branch.tip().await?, path).await?.is_some())
     }
 
     fn with_held_edit(&self, path: &str, document: Document) -> Document {
@@ -238,12 +261,12 @@ impl Bookkeeping {
 
     fn hold_edit(&self, path: &str, edit: HeldEdit) -> Result<()> {
         self.held.borrow_mut().insert(path.to_owned(), edit);
-        values::save(&held_file(&self.repository), &*self.held.borrow())
+        values::save(&held_file(&self.branch), &*self.held.borrow())
     }
 
     fn forget_held_edit(&self, path: &str) -> Result<()> {
         self.held.borrow_mut().remove(path);
-        values::save(&held_file(&self.repository), &*self.held.borrow())
+        values::save(&held_file(&self.branch), &*self.held.borrow())
     }
 
     /// Notes that an edit has reached the branch while the user was on another. Only what was held since stays held.
@@ -258,6 +281,6 @@ impl Bookkeeping {
     }
 }
 
-fn held_file(repository: &Repository) -> PathBuf {
-    repository.store.tree.join("held-edits.json")
+fn held_file(branch: &Branch) -> PathBuf {
+    branch.records().join("held-edits.json")
 }

@@ -1,26 +1,48 @@
 //! The branch that a run lands on, which the user may or may not have checked out.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use tokio::sync::Mutex;
 
+use crate::formats::digest::hex_digest;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
+use crate::store::files;
 
 pub struct Branch {
     repository: Repository,
     /// It is `None` for a run on a detached HEAD.
     name: RefCell<Option<String>>,
+    /// Whether it is the loop's own, and not the one that the user had checked out.
+    pub is_own: bool,
     /// It is held while the branch, or the bookkeeping in the user's tree, is being changed.
     pub moving: Mutex<()>,
 }
 
 impl Branch {
-    pub async fn checked_out(repository: &Repository) -> Result<Self> {
-        let name = RefCell::new(repository.current_branch().await?);
-        Ok(Self { repository: repository.clone(), name, moving: Mutex::default() })
+    /// The loop's own branch of this name, or else the one that is checked out.
+    pub async fn open(repository: &Repository, own: Option<&str>) -> Result<Self> {
+        let name = match own {
+            Some(name) => Some(name.to_owned()),
+            None => repository.current_branch().await?,
+        };
+        Ok(Self {
+            repository: repository.clone(),
+            name: RefCell::new(name),
+            is_own: own.is_some(),
+            moving: Mutex::default(),
+        })
+    }
+
+    /// Where the records about this branch's bookkeeping are kept.
+    pub fn records(&self) -> PathBuf {
+        match self.name().filter(|_| self.is_own) {
+            Some(name) => records_of(&self.repository, &name),
+            None => self.repository.store.tree.clone(),
+        }
     }
 
     pub fn name(&self) -> Option<String> {
@@ -56,4 +78,37 @@ impl Branch {
 /// The ref that moves when something lands on this branch.
 pub fn reference(name: Option<&str>) -> String {
     name.map_or("HEAD".into(), |name| format!("refs/heads/{name}"))
+}
+
+fn records_of(repository: &Repository, name: &str) -> PathBuf {
+    repository.store.tree.join("branches").join(hex_digest(name.as_bytes()))
+}
+
+/// Refuses a name that cannot be a branch of the loop's own.
+pub async fn check_own(repository: &Repository, name: &str) -> Result<()> {
+    if !repository.git.is_branch_name(name).await? {
+        return Err(Halt::bad_input(format!("\"{name}\" cannot be a branch's name")).hint("choose another").into());
+    }
+    if let Some(folder) = repository.git.worktree_on(name).await? {
+        let halt = Halt::bad_input(format!("the branch {name} is checked out in {}", folder.display()));
+        return Err(halt.hint("the loop leaves checkouts alone, so switch away from it or name another").into());
+    }
+    Ok(())
+}
+
+/// Makes the branch unless it is there: from the remote's of that name if git knows one, and otherwise from HEAD.
+pub async fn create_own(repository: &Repository, name: &str, remote: &str) -> Result<()> {
+    let git = &repository.git;
+    if git.resolve(&reference(Some(name))).await?.is_some() {
+        return Ok(());
+    }
+    // These are about an earlier branch of this name.
+    files::remove(&records_of(repository, name))?;
+    let start = match git.resolve(&format!("refs/remotes/{remote}/{name}")).await? {
+        Some(pushed) => CommitId::new(pushed),
+        None => git.head().await?,
+    };
+    git.set_reference(&reference(Some(name)), &start).await.map_err(|error| {
+        Halt::bad_input(format!("cannot make the branch {name}: {error:#}")).hint("choose another name").into()
+    })
 }

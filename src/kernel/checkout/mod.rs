@@ -38,7 +38,7 @@ pub struct UserCheckout {
 impl UserCheckout {
     pub async fn new(session: Rc<Session>, ownership: FileOwnership) -> Result<Self> {
         let repository = &session.repository;
-        let branch = Rc::new(Branch::checked_out(repository).await?);
+        let branch = Rc::new(Branch::open(repository, session.settings.commits.branch.as_deref()).await?);
         Ok(Self {
             bookkeeping: Bookkeeping::open(repository, branch.clone(), ownership.bookkeeping.clone()).await?,
             keys: TreeKeys::new(ownership.bookkeeping.clone()),

@@ -77,8 +77,7 @@ impl GateFolder {
             spec.env(name, value);
         }
         // Python trusts a cached module whose source has the same size and second, as a variant of the work can have.
-        let is_variant = matches!(self.subject, GateSubject::EarlierTests | GateSubject::NewTests);
-        let own_bytecode = is_variant.then(tempfile::tempdir).transpose()?;
+        let own_bytecode = self.subject.is_variant().then(tempfile::tempdir).transpose()?;
         if let Some(folder) = &own_bytecode
             && self.environment.iter().all(|(name, _)| name != "PYTHONDONTWRITEBYTECODE")
         {

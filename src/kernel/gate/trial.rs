@@ -27,7 +27,7 @@ pub(super) async fn passes_in_users_tree(
     let session = &checkout.session;
     let git = checkout.git();
     let _moving = checkout.branch.moving.lock().await;
-    if !checkout.branch.is_checked_out().await? {
+    if checkout.branch.is_own || !checkout.branch.is_checked_out().await? {
         return Ok(false);
     }
     let before = git.status().await?;

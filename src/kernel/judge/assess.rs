@@ -114,6 +114,7 @@ fn describe(run: &CommandRun) -> String {
 }
 
 pub async fn review(workspace: &mut Workspace, call: &Call<'_>, approval: Approval) -> Result<Review> {
+    let call = &with_assumptions(call, workspace);
     let reading = with_readers(workspace, async |session| ask_reviewer(session, call, approval).await).await?;
     Ok(Review { changed: reading.changed, ..reading.result })
 }
@@ -132,6 +133,7 @@ pub async fn verify_and_review(
     approval: Approval,
     review_turn: Option<&Mutex<()>>,
 ) -> Result<(Verification, Review)> {
+    let reviewer = &with_assumptions(reviewer, workspace);
     let both = async |session: &Session| {
         let reviewing = async {
             let _turn = match review_turn {
@@ -148,4 +150,9 @@ pub async fn verify_and_review(
     // Nothing tells which of the two made a change, and a void verification is enough to stop the commit.
     verification.void_if_changed(&reading.changed);
     Ok((verification, review))
+}
+
+fn with_assumptions<'a>(call: &Call<'a>, workspace: &Workspace) -> Call<'a> {
+    let assumed = workspace.assignment.remarks.assumed.join("\n");
+    Call { prompt: call.prompt.clone().quoted("What the agent assumed", &assumed), ..call.clone() }
 }

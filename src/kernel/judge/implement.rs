@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::style;
 use crate::formats::reply;
 use crate::kernel::agent;
 use crate::kernel::agent::call::Call;
@@ -37,6 +38,7 @@ impl FailurePolicy {
 pub async fn implement(workspace: &mut Workspace, call: &Call<'_>, policy: FailurePolicy) -> Result<Outcome> {
     workspace.assignment.remarks.question = None;
     workspace.assignment.remarks.no_change = None;
+    let call = &Call { prompt: style::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
     match &outcome {
         Ok(reply) => {

@@ -12,4 +12,5 @@ pub mod proof;
 pub mod rejection;
 pub mod repair;
 pub mod review;
+pub mod style;
 pub mod verify;

@@ -17,6 +17,12 @@ pub(super) enum Obstacle {
     Doubted(Doubt),
 }
 
+pub(super) enum Admitted {
+    /// It holds the key of the tree that passed, which is staged. Its proof is in the assignment.
+    Yes(TreeKey),
+    No(Obstacle),
+}
+
 pub(super) struct Admission<'a> {
     runner: &'a GateRunner,
     /// There is none for work that gets no grade.
@@ -29,29 +35,30 @@ impl<'a> Admission<'a> {
         Self { runner, prover: is_graded.then(|| Prover::new(runner, memory, gates)) }
     }
 
-    /// Returns the key of the tree that passed, which is staged, and leaves its proof in the assignment.
-    ///
     /// Work that is not verified passes with no key, unless it needs a file of the user's.
-    pub async fn admit(&mut self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Result<TreeKey, Obstacle>> {
+    pub async fn admit(&mut self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Admitted> {
         workspace.assignment.proof = None;
         if !workspace.assignment.is_verified {
-            return Ok(check::needed_user_files(workspace).map(Obstacle::Rejected).map_or(Ok(TreeKey::default()), Err));
+            return Ok(match check::needed_user_files(workspace) {
+                Some(rejection) => Admitted::No(Obstacle::Rejected(rejection)),
+                None => Admitted::Yes(TreeKey::default()),
+            });
         }
         loop {
             let key = match check::check(self.runner, workspace, gates).await? {
                 Checked::Passed(key) => key,
-                Checked::Rejected(rejection) => return Ok(Err(Obstacle::Rejected(rejection))),
+                Checked::Rejected(rejection) => return Ok(Admitted::No(Obstacle::Rejected(rejection))),
             };
-            let Some(prover) = &mut self.prover else { return Ok(Ok(key)) };
+            let Some(prover) = &mut self.prover else { return Ok(Admitted::Yes(key)) };
             match prover.examine(workspace).await? {
                 // The user may have committed meanwhile. All runs are remembered, so the next round is quick.
                 Examined::Graded(_) if prover.has_gated() => {}
                 Examined::Graded(proof) => {
                     workspace.assignment.proof = Some(proof);
-                    return Ok(Ok(key));
+                    return Ok(Admitted::Yes(key));
                 }
-                Examined::Doubted(doubt) => return Ok(Err(Obstacle::Doubted(doubt))),
-                Examined::Rejected(rejection) => return Ok(Err(Obstacle::Rejected(rejection))),
+                Examined::Doubted(doubt) => return Ok(Admitted::No(Obstacle::Doubted(doubt))),
+                Examined::Rejected(rejection) => return Ok(Admitted::No(Obstacle::Rejected(rejection))),
             }
         }
     }
@@ -63,6 +70,9 @@ impl<'a> Admission<'a> {
             return Ok(None);
         }
         lifecycle::rebase(workspace).await?;
-        Ok(self.admit(workspace, gates).await?.err())
+        Ok(match self.admit(workspace, gates).await? {
+            Admitted::Yes(_) => None,
+            Admitted::No(obstacle) => Some(obstacle),
+        })
     }
 }

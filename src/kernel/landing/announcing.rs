@@ -65,7 +65,8 @@ fn count(workspace: &Workspace, tasks: u64, has_work: bool) -> Result<bool> {
 
 fn announce_commit(workspace: &mut Workspace, commit: &StepCommit) {
     let proof = workspace.assignment.proof.clone();
-    workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone(), proof });
+    let assumed = workspace.assignment.remarks.assumed.clone();
+    workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone(), proof, assumed });
     workspace.assignment.base = commit.id.clone();
 }
 

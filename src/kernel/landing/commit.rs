@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use super::inspection::{HookOutcome, changed_since_written, inspect};
 use super::message::Message;
+use super::project_style::{Material, restyled};
 use super::rewording::reword;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
 use crate::kernel::checkout::bookkeeping::{Edit, Rewrite};
+use crate::kernel::judge::style;
 use crate::kernel::workspace::changes::Changes;
 use crate::kernel::workspace::reconcile::reconcile;
 use crate::kernel::workspace::{Home, Workspace, private};
@@ -151,6 +153,12 @@ async fn commit_in_accepted_words(
     mut message: Message,
 ) -> Result<(HookOutcome, String)> {
     let session = workspace.checkout.session.clone();
+    if style::is_project(&session) {
+        let subjects = style::recent_subjects(workspace).await?;
+        let is_the_agents = !changes.work.is_empty() || message.entry_title.is_some();
+        let remarks = is_the_agents.then_some(&workspace.assignment.remarks);
+        message = restyled(message, &Material { task: workspace.task(), remarks, subjects: &subjects });
+    }
     message.text = session.secrets.mask(&message.text).into_owned();
     message.summary = session.secrets.mask(&message.summary).into_owned();
     message.grade = workspace.assignment.proof.as_ref().map(|proof| proof.grade);

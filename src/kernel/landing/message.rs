@@ -2,7 +2,7 @@
 
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip, one_line, printable, wrapped};
-use crate::git::{PROOF_TRAILER, STEP_TRAILER, TASK_TRAILER};
+use crate::git::{ENTRY_TRAILER, PROOF_TRAILER, STEP_TRAILER, TASK_TRAILER};
 use crate::model::message_form::{MessageForm, SubjectStyle};
 use crate::model::proof::Grade;
 
@@ -20,26 +20,36 @@ pub struct Message {
     pub summary: String,
     /// The id of the task that the commit completes.
     pub task_id: Option<String>,
+    /// The title of the backlog's entry that the commit completes.
+    pub entry_title: Option<String>,
+    /// The key of that entry, for a subject that does not hold its title.
+    pub entry: Option<String>,
     pub grade: Option<Grade>,
 }
 
 impl Message {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self { text: text.into(), summary: summary.into(), task_id: None, grade: None }
+        Self { text: text.into(), summary: summary.into(), task_id: None, entry_title: None, entry: None, grade: None }
+    }
+
+    /// The printable body, and apart from it a last line that names a co-author.
+    pub(super) fn body(&self) -> (String, Option<String>) {
+        let body = printable(self.text.split_once('\n').map_or("", |(_, body)| body.trim()));
+        match body.rsplit_once('\n').unwrap_or(("", &body)) {
+            (above, last) if last.starts_with(CO_AUTHOR) => (above.to_owned(), Some(last.to_owned())),
+            _ => (body.into_owned(), None),
+        }
     }
 
     /// One subject line, a printable body, and the trailers. With no `form`, the text stays as it is.
     pub fn whole(&self, form: Option<&MessageForm>, step: &str) -> String {
-        let (subject, body) = self.text.split_once('\n').unwrap_or((&self.text, ""));
-        let body = printable(body.trim());
+        let subject = self.text.lines().next().unwrap_or_default();
         // Trailers count only when they share the last paragraph.
-        let (body, co_author) = match body.rsplit_once('\n').unwrap_or(("", &body)) {
-            (above, last) if last.starts_with(CO_AUTHOR) => (above, Some(last)),
-            _ => (&*body, None),
-        };
-        let mut trailers: Vec<String> = Vec::from_iter(co_author.map(str::to_owned));
+        let (body, co_author) = self.body();
+        let mut trailers: Vec<String> = Vec::from_iter(co_author.clone());
         trailers.extend(form.and_then(|form| form.signer.as_ref()).map(|signer| format!("Signed-off-by: {signer}")));
         trailers.extend(self.task_id.iter().map(|id| format!("{TASK_TRAILER}: {}", one_line(id))));
+        trailers.extend(self.entry.iter().map(|key| format!("{ENTRY_TRAILER}: {key}")));
         trailers.extend(self.grade.map(|grade| format!("{PROOF_TRAILER}: {grade}")));
         trailers.push(format!("{STEP_TRAILER}: {step}\n"));
         let trailers = trailers.join("\n");
@@ -66,6 +76,7 @@ impl Message {
         let subject = match &form.style {
             SubjectStyle::Usual => usual_subject.to_owned(),
             SubjectStyle::Conventional => conventional(&summary),
+            SubjectStyle::Prefixed(_) if prefix_of(&summary).is_some() => summary.clone(),
             SubjectStyle::Prefixed(prefix) => format!("{prefix}{}", with_lower_case_start(&summary)),
             SubjectStyle::Plain => with_upper_case_start(&summary),
             SubjectStyle::Neutral => return vec!["chore: update the project".into()],
@@ -105,9 +116,24 @@ fn prefix_of(subject: &str) -> Option<String> {
     prefix.find(subject).map(|found| found.as_str().to_owned())
 }
 
+/// A subject that follows Conventional Commits if most of these subjects do, and is otherwise plain.
+pub(super) fn like_the_projects(summary: &str, subjects: &[String]) -> String {
+    let following = subjects.iter().filter(|subject| is_conventional(subject)).count();
+    if 2 * following > subjects.len() {
+        conventional(summary)
+    } else if prefix_of(summary).is_some() {
+        summary.to_owned()
+    } else {
+        with_upper_case_start(summary)
+    }
+}
+
+fn is_conventional(subject: &str) -> bool {
+    pattern!(r"^(?:feat|fix|docs|test|refactor|perf|style|build|ci|chore)(?:\([^)]+\))?!?: [a-z]").is_match(subject)
+}
+
 fn conventional(summary: &str) -> String {
-    if pattern!(r"^(?:feat|fix|docs|test|refactor|perf|style|build|ci|chore)(?:\([^)]+\))?!?: [a-z]").is_match(summary)
-    {
+    if is_conventional(summary) {
         return summary.to_owned();
     }
     let verb = summary.split(|character: char| !character.is_alphabetic()).next().unwrap_or_default().to_lowercase();

@@ -7,6 +7,7 @@ mod conflict;
 mod inspection;
 pub mod message;
 mod order;
+mod project_style;
 mod publishing;
 mod queue;
 pub mod rewording;
@@ -21,7 +22,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde::Serialize;
 
-use self::admission::{Admission, Obstacle};
+use self::admission::{Admission, Admitted, Obstacle};
 use self::commit::{Commit, CommitOutcome, Committer};
 use self::conflict::Conflicts;
 use self::message::Message;
@@ -161,8 +162,8 @@ impl Lander {
         committer: &mut Committer<'_>,
     ) -> Result<Attempt> {
         let judged = match admission.admit(workspace, gates).await? {
-            Ok(key) => key,
-            Err(obstacle) => return Ok(Attempt::Stopped(obstacle)),
+            Admitted::Yes(key) => key,
+            Admitted::No(obstacle) => return Ok(Attempt::Stopped(obstacle)),
         };
         match committer.commit(workspace, judged).await? {
             CommitOutcome::Made(commit) => landed(workspace, landing, Some(&commit)),
@@ -200,8 +201,8 @@ impl Lander {
         };
         // The pass is remembered, so this runs the gates again only if they have rewritten something.
         let judged = match admission.admit(workspace, gates).await? {
-            Ok(key) => key,
-            Err(obstacle) => return Ok(Attempt::Stopped(obstacle)),
+            Admitted::Yes(key) => key,
+            Admitted::No(obstacle) => return Ok(Attempt::Stopped(obstacle)),
         };
         let commit = match committer.commit(workspace, judged).await? {
             CommitOutcome::Made(commit) => Some(commit),

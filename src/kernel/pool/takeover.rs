@@ -15,6 +15,7 @@ use crate::git::{Change, Git};
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::checkout::ownership::{FileOwnership, Owner};
 use crate::kernel::checkout::{UserCheckout, ignored};
+use crate::kernel::session::Session;
 use crate::kernel::workspace::{Home, InPlace, Workspace, rollback, shelf};
 use crate::store::assignment::{Assignment, Location};
 use crate::store::files;
@@ -40,6 +41,13 @@ type Fingerprints = BTreeMap<String, Option<String>>;
 
 pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation) -> Result<Takeover> {
     let session = &checkout.session;
+    if checkout.branch.is_own {
+        // The hand-back needs to know which files are the loop's.
+        checkout.ownership.borrow().save(session.store())?;
+        let mut pending = Assignment::all(session.store())?;
+        pending.retain(|assignment| belongs_to(session, assignment));
+        return Ok(Takeover { here: None, pending });
+    }
     let before = checkout.ownership.borrow().clone();
     let mut here = sort_users_tree(checkout).await?;
     let config = session.settings.config_in_tree();
@@ -71,7 +79,7 @@ pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation)
         }
         None => {}
     }
-    pending.retain(|assignment| assignment.workflow == session.workflow);
+    pending.retain(|assignment| belongs_to(session, assignment));
 
     if is_private {
         checkout.with_user_files(|user_files, ownership| user_files.release(ownership, BTreeMap::new())).await?;
@@ -85,6 +93,10 @@ pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation)
             .warn(format!("your untracked {names} would take too much room to copy, so no change to it can be undone"));
     }
     Ok(Takeover { here: Some(here), pending })
+}
+
+fn belongs_to(session: &Session, assignment: &Assignment) -> bool {
+    assignment.workflow == session.workflow && assignment.branch_pattern == session.ledger().branch_pattern
 }
 
 /// Sorts what is uncommitted into the last run's leftovers and the user's files, and returns the tree as a workspace.

@@ -51,8 +51,11 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
                 return false;
             }
         }
-        let text = clip(&session.secrets.mask(line), 8000).into_owned();
-        session.emit(scope, Event::Output { kind: OutputKind::Gate, text });
+        // A variant's failures would read as the work's. The end of its output is in the closing event.
+        if !label.subject.is_variant() {
+            let text = clip(&session.secrets.mask(line), 8000).into_owned();
+            session.emit(scope, Event::Output { kind: OutputKind::Gate, text });
+        }
         true
     };
     let captured = session.host().capture_chosen(&spec, show).await?;

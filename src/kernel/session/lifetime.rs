@@ -54,6 +54,7 @@ pub async fn finish(session: &Session, result: Result<String>) -> u8 {
     };
     let ledger = session.ledger().clone();
     let tip = session.repository.tip_of(ledger.branch.as_deref()).await.ok();
+    let branch = ledger.own_branch().map(str::to_owned);
     let range = ledger.base.zip(tip).filter(|(base, tip)| base != tip);
     let ending = Ending {
         exit_code,
@@ -62,6 +63,7 @@ pub async fn finish(session: &Session, result: Result<String>) -> u8 {
         tasks_done: ledger.tasks_done,
         tasks_unchanged: ledger.tasks_only_ticked,
         grades: ledger.grades,
+        branch,
         tasks_blocked: ledger.tasks_blocked,
         tasks_given_up: ledger.tasks_given_up,
         not_started: ledger.not_started,

@@ -110,11 +110,18 @@ impl Session {
         checkpoint.ledger.waiting_until = None;
         // The user may have logged in or paid since.
         checkpoint.ledger.outages.retain(|_, outage| outage.until.is_some());
+        if let Some(branch) = &settings.commits.branch {
+            checkpoint.ledger.branch = Some(branch.clone());
+            checkpoint.ledger.branch_pattern.clone_from(&settings.commits.branch_pattern);
+        }
         if checkpoint.ledger.base.is_none() {
-            checkpoint.ledger.base = repository.head().await.ok();
+            checkpoint.ledger.base = repository.tip_or_head(settings.commits.branch.as_deref()).await.ok();
         }
         let mut secrets = Secrets::from_environment();
         secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
+        if let Some(focus) = &settings.focus {
+            checkpoint.ledger.focus = Some(secrets.mask(focus).into_owned());
+        }
         let config_fingerprint = settings.file.as_deref().and_then(files::fingerprint);
         let session = Self {
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),

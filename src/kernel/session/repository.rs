@@ -56,6 +56,11 @@ impl Repository {
         self.tip_of(self.current_branch().await?.as_deref()).await
     }
 
+    /// The tip of this branch, or HEAD if none is named.
+    pub async fn tip_or_head(&self, branch: Option<&str>) -> Result<CommitId> {
+        if branch.is_some() { self.tip_of(branch).await } else { self.head().await }
+    }
+
     /// Hides files of ours from `git status` and from an agent's `git add -A`. Each path is a prefix.
     pub fn exclude(&self, prefixes: &[String]) -> Result<()> {
         let path = self.layout.common_directory.join("info/exclude");

@@ -20,7 +20,8 @@ pub async fn begin(workspace: &mut Workspace, task: Task, is_verified: bool) -> 
     let tip = checkout.branch.tip().await?;
     let step = format!("{}.{}", session.run.id, &random_tag()[..8]);
     let assignment = Assignment::new(session.workflow, step, task, tip.clone(), workspace.location());
-    workspace.assignment = Assignment { is_verified, ..assignment };
+    let branch_pattern = session.ledger().branch_pattern.clone();
+    workspace.assignment = Assignment { is_verified, branch_pattern, ..assignment };
     workspace.origin = Origin::New;
     workspace.forget_changes();
     match workspace.home {

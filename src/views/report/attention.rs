@@ -130,7 +130,8 @@ fn blocked_task(chapter: &Chapter, event: &Event) -> Option<Need> {
 }
 
 fn flagged_commit(event: &Event) -> Option<Need> {
-    let Event::Committed { commit, subject, proof: Some(Proof { grade: Grade::Flagged, findings, .. }) } = event else {
+    let Event::Committed { commit, subject, proof: Some(Proof { grade: Grade::Flagged, findings, .. }), .. } = event
+    else {
         return None;
     };
     let advice = "This commit changes earlier tests, or what runs them. Check that the task calls for it.";
@@ -155,7 +156,7 @@ pub fn cautions(story: &Story) -> Vec<Caution> {
         let text = match event {
             Event::Warning { text } => wording::brief(text),
             Event::GateFlaky { gate, entry } => format!("the {} is flaky", wording::gate_name(gate, entry)),
-            Event::GateFinished { subject, .. } if proof::is_evidence(*subject) => continue,
+            Event::GateFinished { subject, .. } if subject.is_variant() => continue,
             Event::GateFinished { gate, entry, passed: false, advisory: true, subject, .. } => {
                 format!("the advisory {} failed{}", wording::gate_name(gate, entry), wording::gate_subject(*subject))
             }

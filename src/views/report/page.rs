@@ -305,7 +305,7 @@ fn step(record: &Record) -> Option<Step> {
                 step.details.push(format!("not checked: {}", wording::brief(gap)));
             }
         }
-        Event::GateFinished { output, subject, .. } if !proof::is_evidence(*subject) => {
+        Event::GateFinished { output, subject, .. } if !subject.is_variant() => {
             // The details are only the last lines of the same output.
             step.details.clear();
             step.output.clone_from(output);

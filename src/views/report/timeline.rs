@@ -9,7 +9,7 @@ use super::story::Chapter;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::clip;
 use crate::model::event::{Event, Record};
-use crate::views::{proof, wording};
+use crate::views::{wording};
 
 /// The time axis is labelled at both ends of this many equal parts.
 const AXIS_PARTS: u32 = 4;
@@ -123,7 +123,7 @@ impl Timeline {
             }
             Event::GateFinished { gate, entry, passed, subject, .. } => {
                 let name = wording::gate_name(gate, entry);
-                let succeeded = *passed || proof::is_evidence(*subject);
+                let succeeded = *passed || subject.is_variant();
                 if let Some(span) = self.finish((worker, chapter), &name, time, succeeded) {
                     span.name += wording::gate_subject(*subject);
                 }

@@ -111,7 +111,8 @@ pub(super) async fn take_edits(run: &Run, workspace: &Workspace, before: &Docume
 pub(super) fn recover_backlog(run: &Run) -> Result<()> {
     let file = run.session.repository.git.file(run.backlog_path());
     for assignment in run.pool.pending() {
-        let could_reach_backlog = assignment.location == Location::Here || run.pool.is_private();
+        let could_reach_backlog =
+            assignment.location == Location::Here || (run.pool.is_private() && !run.pool.checkout.branch.is_own);
         if !assignment.has_agent || !could_reach_backlog {
             continue;
         }
@@ -127,7 +128,8 @@ pub(super) fn recover_backlog(run: &Run) -> Result<()> {
 /// Whether the entry was open when the last run ended and no longer is. A power cut leaves no way to tell.
 pub(super) fn was_closed_by_the_user(run: &Run, workspace: &Workspace) -> bool {
     let is_open = |file: &Path| read(file).map(|it| Backlog::parse(&it.text).find(workspace.task()).is_some());
-    is_open(&workspace.assignment.as_left(workspace.session().store(), run.backlog_path())) == Some(true)
+    !workspace.checkout.branch.is_own
+        && is_open(&workspace.assignment.as_left(workspace.session().store(), run.backlog_path())) == Some(true)
         && is_open(&run.session.repository.git.file(run.backlog_path())) == Some(false)
 }
 

@@ -68,6 +68,8 @@ fn reason_to_close(run: &Run, state: &State, open_tasks: usize) -> String {
         format!("reached the cap of {}", counted(state.iteration, "iteration"))
     } else if open_tasks == 0 && has_only_ticked && state.mode == Mode::Loop {
         "the last tasks that were planned changed nothing but the backlog".into()
+    } else if open_tasks == 0 && state.has_planned && run.session.ledger().focus.is_some() {
+        "the planner finds nothing more to do for the focus".into()
     } else if open_tasks == 0 {
         "no open task is left".into()
     } else if settings.shard.is_some() {

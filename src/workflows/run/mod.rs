@@ -10,6 +10,7 @@ mod commit_gate;
 mod commits;
 mod drain;
 mod executing;
+mod intake;
 mod iteration;
 mod matrix;
 mod planning;
@@ -113,6 +114,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         has_pruned: Cell::new(false),
     };
     claim::recover_backlog(&run)?;
+    intake::take_in(&run.pool.checkout, run.backlog_path()).await?;
 
     let state = starting_state(&run, mode)?;
     let driven = drive(&mut &*session, state, async |_, mut state| {
@@ -146,6 +148,7 @@ impl Run {
     }
 
     async fn backlog_text(&self) -> Result<String> {
+        intake::take_in(&self.pool.checkout, self.backlog_path()).await?;
         Ok(self.pool.checkout.bookkeeping.read(self.backlog_path()).await?.unwrap_or_default().text)
     }
 

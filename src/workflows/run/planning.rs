@@ -22,8 +22,13 @@ const PLANNING: &str = "Plan";
 pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
     let settings = &run.session.settings;
     let is_planner_only = state.mode == Mode::PlannerOnly;
-    let is_needed =
-        is_planner_only || state.is_planning_forced || !settings.backlog.skips_planner || run.open_tasks().await? == 0;
+    // The waiting tasks were not planned with this run's focus in mind.
+    let has_new_focus = state.iteration == 1 && run.session.ledger().focus.is_some();
+    let is_needed = is_planner_only
+        || has_new_focus
+        || state.is_planning_forced
+        || !settings.backlog.skips_planner
+        || run.open_tasks().await? == 0;
     let is_our_turn = is_planner_only || settings.shard.is_none_or(|shard| shard.number == 1);
     let was_interrupted = run.pool.pending().iter().any(|assignment| assignment.task.is_same(&Task::chore(PLANNING)));
     if is_needed && !is_planner_only {
@@ -81,7 +86,8 @@ async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> R
 
 /// The planner may change only the backlog. Its other changes are undone.
 async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, iteration: u64) -> Result<Outcome> {
-    let is_refactoring = falls_on(iteration, run.session.settings.cadence.refactor_every);
+    let is_refactoring =
+        run.session.ledger().focus.is_none() && falls_on(iteration, run.session.settings.cadence.refactor_every);
     let history = workspace.git.subjects(15).await?;
     let prompt = prompts::planner(&run.session, is_refactoring, &history)?;
     let file = workspace.git.file(run.backlog_path());

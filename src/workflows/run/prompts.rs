@@ -83,7 +83,11 @@ pub(super) fn planner(session: &Session, is_refactoring: bool, history: &[String
         "" => String::new(),
         names => format!("End each task with a line `Preset:` that names the one to build it with: {names}."),
     };
-    Ok(opening?.section("Presets", &preset_line).quoted("Recent commits, newest first", &history.join("\n")))
+    let focus = if session.ledger().focus.is_some() { include_str!("../../../prompts/run/focus.md") } else { "" };
+    Ok(opening?
+        .section("Presets", &preset_line)
+        .section("What to plan", focus)
+        .quoted("Recent commits, newest first", &history.join("\n")))
 }
 
 pub(super) fn executor(session: &Session, task: &Task, handover: &str) -> Result<Prompt> {

@@ -143,7 +143,9 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
     }
     titles.extend(&job.report.others_done);
     let task_id = task.id.clone().filter(|_| matches!(job.report.claim, Claim::Done(_)));
-    let message = || Message { task_id: task_id.clone(), ..commit_message(run, &titles) };
+    let entry_title = titles.first().map(ToString::to_string);
+    let message =
+        || Message { task_id: task_id.clone(), entry_title: entry_title.clone(), ..commit_message(run, &titles) };
     let edit = |_: &str, text: &str| match &job.report.claim {
         Claim::Done(entry) if run.is_verified() => {
             commits::pruned(run, backlog_edit::settle(text, &task, entry.as_deref()))

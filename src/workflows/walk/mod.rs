@@ -2,6 +2,7 @@
 
 mod decision;
 mod judging;
+mod own_branch;
 mod preflight;
 mod progress;
 mod prompts;
@@ -33,6 +34,8 @@ pub struct Options {
     /// The plan's path as git spells it. It is absolute for a plan outside the repository.
     pub plan: String,
     pub is_plan_in_tree: bool,
+    /// The loop's own branch, which may not be there yet.
+    pub branch: Option<String>,
     pub from: Option<String>,
     pub cleared_gates: Vec<String>,
     pub needs_foundation: bool,
@@ -72,6 +75,9 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     // A resumed run has been past its `--from` already.
     let may_repeat = session.ledger().tasks_done == 0;
     let route = Route::find(&session.repository, &options, may_repeat).await?;
+    if options.branch.is_some() && options.is_plan_in_tree {
+        pool.checkout.bookkeeping.edit(&options.plan, |_| route.text.clone()).await?;
+    }
     pool.abandon(|assignment| !route.holds(assignment)).await?;
     let walk = Walk {
         session,

@@ -10,12 +10,14 @@ use crate::formats::plain_text::listed;
 use crate::formats::plan::{Phase, Plan, PlanTask, Style};
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
+use crate::model::ids::CommitId;
 use crate::model::task::TaskState;
 use crate::store::assignment::Assignment;
 use crate::store::files;
 
 pub struct Route {
     pub plan: Plan,
+    pub text: String,
     /// The ids of the finished tasks. For a template plan they come from git, and include those of other plans.
     done: HashSet<String>,
     /// The positions in the plan of the tasks that are still to be walked, in order.
@@ -26,19 +28,28 @@ pub struct Route {
 impl Route {
     /// With `may_repeat`, the task that `--from` names is walked even if it is done.
     pub async fn find(repository: &Repository, options: &Options, may_repeat: bool) -> Result<Self> {
-        let plan = read_plan(repository, &options.plan)?;
+        let own_tip = match &options.branch {
+            Some(branch) => repository.tip_of(Some(branch)).await.ok(),
+            None => None,
+        };
+        let text = read_plan(repository, options, own_tip.as_ref()).await?;
+        let plan = Plan::parse(&text).map_err(|mistake| {
+            Halt::bad_input(format!("{}:{}: {}", options.plan, mistake.line, mistake.problem)).hint(mistake.fix)
+        })?;
         let is_template = plan.style == Style::Template;
-        let committed = repository.git.done_task_ids().await?;
+        let committed = repository.git.done_task_ids(own_tip.as_deref().unwrap_or("HEAD")).await?;
         let latest = committed.iter().find_map(|id| plan.entries.iter().position(|entry| entry.task.id == *id));
         // A template plan carries on after the task that was committed last.
         let after_latest = latest.filter(|_| is_template).map_or(0, |latest| latest + 1);
         let committed: HashSet<String> = committed.into_iter().collect();
         let mut warnings = plan.warnings(&options.plan);
-        warnings.extend(work_log::disagreements(repository, &plan, &committed)?);
+        if options.branch.is_none() {
+            warnings.extend(work_log::disagreements(repository, &plan, &committed)?);
+        }
         let mut done = if is_template { committed } else { HashSet::new() };
         let marked = plan.entries.iter().filter(|entry| entry.state == TaskState::Done);
         done.extend(marked.map(|entry| entry.task.id.clone()));
-        let mut route = Self { plan, done, ahead: Vec::new(), warnings };
+        let mut route = Self { plan, text, done, ahead: Vec::new(), warnings };
         for id in &options.cleared_gates {
             route.position(id, "--clear-gate")?;
         }
@@ -125,9 +136,11 @@ impl Route {
     }
 }
 
-fn read_plan(repository: &Repository, path: &str) -> Result<Plan, Halt> {
-    let missing = || Halt::bad_input(format!("there is no plan at {path}")).hint("name one with --plan PATH");
-    let document = files::read_document(&repository.git.file(path), files::TASK_FILE_LIMIT)?.ok_or_else(missing)?;
-    Plan::parse(&document.text)
-        .map_err(|mistake| Halt::bad_input(format!("{path}:{}: {}", mistake.line, mistake.problem)).hint(mistake.fix))
+async fn read_plan(repository: &Repository, options: &Options, own_tip: Option<&CommitId>) -> Result<String> {
+    let path = &options.plan;
+    let mut text = files::read_document(&repository.git.file(path), files::TASK_FILE_LIMIT)?.map(|plan| plan.text);
+    if let Some(tip) = own_tip.filter(|_| options.is_plan_in_tree) {
+        text = super::own_branch::plan_text(repository, tip, path, text).await?;
+    }
+    Ok(text.ok_or_else(|| Halt::bad_input(format!("there is no plan at {path}")).hint("name one with --plan PATH"))?)
 }

@@ -1,0 +1,58 @@
+//! What the history says of the loop's work. It travels with a clone, as the loop's own records do not.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Git;
+use super::commits::{ENTRY_TRAILER, STEP_TRAILER};
+use crate::formats::backlog::entry_key;
+use crate::model::ids::CommitId;
+
+/// A commit that the loop made, or one into which such commits were squashed.
+#[derive(Clone, Debug)]
+pub struct LoopCommit {
+    pub id: CommitId,
+    pub time: Timestamp,
+    pub message: String,
+}
+
+impl LoopCommit {
+    /// The values of one of the loop's trailers. A squashed commit has them in the middle of its message.
+    pub fn trailers(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.message.lines().filter_map(move |line| line.trim().strip_prefix(name)?.strip_prefix(": "))
+    }
+
+    /// Whether it completes the backlog's entry with this title.
+    pub fn has_entry(&self, title: &str) -> bool {
+        self.trailers(ENTRY_TRAILER).any(|key| key == entry_key(title))
+    }
+}
+
+/// The loop's commits among `revisions`, as `git log` reads those, newest first.
+pub async fn loop_commits(git: &Git, revisions: &[&str]) -> Result<Vec<LoopCommit>> {
+    let wanted = format!("--grep={STEP_TRAILER}: ");
+    let options = ["log", "--no-show-signature", "-z", "--format=%H %ct %B", "-F", &wanted];
+    let records = git.records(&[&options, revisions, &["--"]].concat()).await?;
+    Ok(records.iter().filter_map(|record| parse(record)).collect())
+}
+
+fn parse(record: &str) -> Option<LoopCommit> {
+    let (id, rest) = record.split_once(' ')?;
+    let (seconds, message) = rest.split_once(' ')?;
+    let time = Timestamp::from_second(seconds.parse().ok()?).ok()?;
+    Some(LoopCommit { id: CommitId::new(id), time, message: message.to_owned() })
+}
+
+/// The last commit that both have, unless they have none in common.
+pub async fn merge_base(git: &Git, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+    Ok(git.ask(&["merge-base", one, other]).await?.map(CommitId::new))
+}
+
+/// When HEAD's own line of commits last added this text to the file or removed it.
+pub async fn last_written(git: &Git, path: &str, text: &str) -> Result<Option<Timestamp>> {
+    let search = format!("-S{text}");
+    let args =
+        ["log", "--no-show-signature", "-1", "--first-parent", "--no-patch", "--format=%ct", &search, "--", path];
+    let seconds = git.ask(&args).await?.and_then(|seconds| seconds.parse().ok());
+    Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()))
+}
