@@ -8,7 +8,7 @@ use super::{Git, OWN_REFLOG_ACTION};
 use crate::host::process::Captured;
 use crate::model::ids::{CommitId, TreeId};
 
-/// It holds the key of the backlog entry that a commit completes, where the subject does not hold its title.
+/// It holds the key of the backlog entry that a commit completes.
 pub const ENTRY_TRAILER: &str = "Agentic-Entry";
 pub const PROOF_TRAILER: &str = "Agentic-Proof";
 pub const STEP_TRAILER: &str = "Agentic-Step";

@@ -31,6 +31,7 @@ mod layers;
 mod messages;
 mod notify;
 mod outages;
+mod own_branch;
 mod parallel;
 mod plans;
 mod private_repositories;

@@ -8,6 +8,7 @@ use super::inspection::{HookOutcome, changed_since_written, inspect};
 use super::message::Message;
 use super::project_style::{Material, restyled};
 use super::rewording::reword;
+use crate::formats::backlog::entry_key;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
@@ -153,6 +154,9 @@ async fn commit_in_accepted_words(
     mut message: Message,
 ) -> Result<(HookOutcome, String)> {
     let session = workspace.checkout.session.clone();
+    if style::is_project(&session) || workspace.checkout.branch.is_own {
+        message.entry = message.entry_title.as_deref().map(entry_key);
+    }
     if style::is_project(&session) {
         let subjects = style::recent_subjects(workspace).await?;
         let is_the_agents = !changes.work.is_empty() || message.entry_title.is_some();

@@ -22,7 +22,7 @@ pub struct Message {
     pub task_id: Option<String>,
     /// The title of the backlog's entry that the commit completes.
     pub entry_title: Option<String>,
-    /// The key of that entry, for a subject that does not hold its title.
+    /// The key of that entry, by which the history tells that it is done.
     pub entry: Option<String>,
     pub grade: Option<Grade>,
 }

@@ -1,7 +1,6 @@
 //! A commit message that the project's own people might have written.
 
 use super::message::{self, Message};
-use crate::formats::backlog::entry_key;
 use crate::formats::plain_text::{clip, one_line, wrapped};
 use crate::formats::{markdown, pattern, task_fields};
 use crate::model::remarks::Remarks;
@@ -48,8 +47,7 @@ pub(super) fn restyled(classic: Message, material: &Material<'_>) -> Message {
         text += &format!("\n\n{}", filled(&harmless(paragraph.trim())));
     }
     text.extend(co_author.map(|co_author| format!("\n\n{co_author}")));
-    let entry = classic.entry_title.as_deref().map(entry_key);
-    Message { text, summary: proposed.unwrap_or(title), entry, ..classic }
+    Message { text, summary: proposed.unwrap_or(title), ..classic }
 }
 
 /// Wraps each line, but none that ends in an address, which must stay whole.

@@ -9,7 +9,7 @@ use super::story::Chapter;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::clip;
 use crate::model::event::{Event, Record};
-use crate::views::{wording};
+use crate::views::wording;
 
 /// The time axis is labelled at both ends of this many equal parts.
 const AXIS_PARTS: u32 = 4;
