@@ -87,7 +87,9 @@ fn opens_assertion(line: &str, is_shell: bool) -> bool {
     );
     let is_declaration = pattern!(r"^\s*(?:import|from|use|(?:pub |async )*(?:fn|def|func|function)|macro_rules!)\s");
     let in_shell = pattern!(r"^\s*(?:if +)?(?:! +)?(?:test|\[\[?|diff|cmp|grep) |\| *(?:grep|diff|cmp) ");
-    (call.is_match(line) && !is_declaration.is_match(line)) || (is_shell && in_shell.is_match(line))
+    // A short function has its body on the line that declares it.
+    let body = line.split_once(") {").map_or("", |(_, body)| body);
+    call.is_match(if is_declaration.is_match(line) { body } else { line }) || (is_shell && in_shell.is_match(line))
 }
 
 pub(super) fn in_text(path: &str, text: &str) -> Vec<Assertion> {

@@ -2,6 +2,7 @@
 
 use globset::GlobSet;
 
+use super::ChangedFile;
 use super::recipe::Recipe;
 use crate::formats::pattern;
 
@@ -27,12 +28,15 @@ pub(super) enum Kind {
     Dependencies,
 }
 
-pub(super) fn of(path: &str, recipe: &Recipe, more_tests: &GlobSet) -> Kind {
+pub(super) fn of(file: &ChangedFile, recipe: &Recipe, more_tests: &GlobSet) -> Kind {
+    let path = file.path.as_str();
     let name = file_name(path);
     let is_test = more_tests.is_match(path) || is_test(path);
     match name {
         _ if is_test && recipe.runs_script(path) && !recipe.is_task_file(name) => Kind::TestScript,
         _ if is_runner_config(path) => Kind::RunnerConfig,
+        // make does not run the commands of a target that is there already.
+        _ if file.before.is_none() && recipe.makes(path) => Kind::RunnerConfig,
         _ if recipe.runs_script(path) || recipe.is_task_file(name) => Kind::Script,
         _ if is_test => Kind::Test,
         "package.json" => Kind::PackageJson,

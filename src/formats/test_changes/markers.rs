@@ -1,4 +1,6 @@
-//! Lines whose mere addition is a finding: a skip in an earlier test, and code that asks whether it is under test.
+//! Lines whose mere addition is a finding: a skip in an earlier test, and code that sways the tests that judge it.
+
+use regex::Regex;
 
 use super::hunks::{self, Hunk, is_comment};
 use super::{ChangedFile, quoted};
@@ -70,21 +72,41 @@ pub(super) fn skips(path: &str, hunks: &[Hunk<'_>]) -> Vec<Finding> {
     findings
 }
 
-/// The new lines by which code can behave in one way for the tests and in another for its users.
-pub(super) fn checks_for_a_test_run(file: &ChangedFile) -> Vec<Finding> {
-    let check = pattern!(
-        r#"(?x) cfg!\(test\) | PYTEST_CURRENT_TEST | ["'](?:pytest|unittest)["']\ in\ sys\.modules | testing\.Testing\(\)
+/// The new lines by which code can pass the tests without working for its users.
+pub(super) fn in_code(file: &ChangedFile) -> Vec<Finding> {
+    let checks_for_a_test_run = pattern!(
+        r#"(?x) cfg!\((?:not\()?test\) | PYTEST_CURRENT_TEST | ["'](?:pytest|unittest)["']\ (?:not\ )?in\ sys\.modules
+            | testing\.Testing\(\) | flag\.Lookup\("test\. | os\.Args\[0\],\ "\.test"
             | env\.(?:NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST)\b"#
     );
-    let is_source = pattern!(r"\.(?:rs|py|go|[cm]?[jt]sx?)$").is_match(&file.path);
-    if !is_source || check.find_iter(file.new_text()).count() <= check.find_iter(file.old()).count() {
+    let replaces_an_assertion = pattern!(
+        r#"(?x) macro_rules!\ *assert(?:_eq|_ne)?\b | \bTestCase\.(?:assert\w*|fail|run)\ *=[^=]
+            | \bsetattr\((?:unittest\.)?TestCase\b | \bglobal(?:This)?\.expect\ *=[^=]
+            | \bassert(?:/strict)?(?:["']\))?\.(?:ok|throws|rejects|match|\w*[eE]qual)\ *=[^=]"#
+    );
+    if !pattern!(r"\.(?:rs|py|go|[cm]?[jt]sx?)$").is_match(&file.path) {
+        return Vec::new();
+    }
+    let mut findings = new_lines_with(checks_for_a_test_run, file, "lets the code tell that it is being tested");
+    findings.extend(new_lines_with(replaces_an_assertion, file, "replaces an assertion that the tests rely on"));
+    findings
+}
+
+/// There are none if the file has no more such lines than it had.
+fn new_lines_with(marker: &Regex, file: &ChangedFile, effect: &str) -> Vec<Finding> {
+    if marker.find_iter(file.new_text()).count() <= marker.find_iter(file.old()).count() {
         return Vec::new();
     }
     let mut findings = Vec::new();
     for hunk in hunks::between(file.old(), file.new_text()) {
-        for (index, line) in hunk.new.iter().enumerate().filter(|(_, line)| check.is_match(line) && !is_comment(line)) {
-            let text = format!("{} lets the code tell that it is being tested", quoted(line));
-            findings.push(Finding::at(&file.path, hunk.new_start + index + 1, text));
+        for (index, line) in hunk.new.iter().enumerate() {
+            if marker.is_match(line) && !is_comment(line) {
+                findings.push(Finding::at(
+                    &file.path,
+                    hunk.new_start + index + 1,
+                    format!("{} {effect}", quoted(line)),
+                ));
+            }
         }
     }
     findings

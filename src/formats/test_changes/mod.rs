@@ -9,13 +9,14 @@ mod assertions;
 mod hunks;
 mod kinds;
 mod markers;
+mod moves;
 mod recipe;
 mod rust_source;
 mod shared_files;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use globset::GlobSet;
 
@@ -86,8 +87,8 @@ impl TestChanges {
         let every_command = [project.test_commands, project.other_commands].concat();
         let recipe = Recipe::follow(&every_command, &in_parent);
         let sorted: Vec<(&ChangedFile, Kind)> =
-            files.iter().map(|file| (file, kinds::of(&file.path, &recipe, project.more_tests))).collect();
-        let mut reader = Reader::new(&sorted, &recipe, project);
+            files.iter().map(|file| (file, kinds::of(file, &recipe, project.more_tests))).collect();
+        let mut reader = Reader::new(files, &sorted, &recipe, project);
         for (file, kind) in &sorted {
             reader.read(file, *kind);
         }
@@ -97,7 +98,7 @@ impl TestChanges {
             let before = Recipe::follow(project.test_commands, &in_parent);
             let after = Recipe::follow(project.test_commands, &in_task);
             changes.findings.extend(recipe::ignored_failures(&before, &after));
-            changes.doubts.extend(recipe::lost_commands(&before, &after));
+            changes.doubts.extend(recipe::lost_commands(&before, &after, &moves::unchanged(files)));
         }
         changes
     }
@@ -137,6 +138,12 @@ struct Reader<'a> {
     runs_doctests: bool,
     /// The text of every file that the task added, by which a moved file is known.
     added_texts: HashSet<&'a str>,
+    /// The text of every file that the task deleted.
+    deleted_texts: HashSet<&'a str>,
+    /// What these paths hold in the run of the earlier tests.
+    moved_go_tests: HashMap<&'a str, Content>,
+    /// Every test that the changed Rust files had.
+    earlier_rust_tests: HashSet<String>,
     /// Every test that the task's Rust files have, by which a moved test is known.
     rust_tests: HashSet<String>,
     changes: TestChanges,
@@ -147,16 +154,25 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(files: &[(&'a ChangedFile, Kind)], recipe: &'a Recipe, project: &Project<'_>) -> Self {
-        let code = files.iter().filter(|(_, kind)| matches!(kind, Kind::Code | Kind::RustCode));
-        let added = files.iter().filter(|(file, _)| file.before.is_none());
-        let rust = files.iter().filter(|(file, _)| file.path.ends_with(".rs"));
+    fn new(
+        files: &'a [ChangedFile],
+        sorted: &[(&ChangedFile, Kind)],
+        recipe: &'a Recipe,
+        project: &Project<'_>,
+    ) -> Self {
+        let code = sorted.iter().filter(|(_, kind)| matches!(kind, Kind::Code | Kind::RustCode));
+        let added = files.iter().filter(|file| file.before.is_none());
+        let deleted = files.iter().filter(|file| file.after.is_none());
+        let rust = files.iter().filter(|file| file.path.ends_with(".rs"));
         Self {
             recipe,
             code_files: CodeFiles::of(code.map(|(file, _)| *file)),
             runs_doctests: project.test_commands.iter().any(|command| command.contains("doctest")),
-            added_texts: added.map(|(file, _)| file.new_text()).collect(),
-            rust_tests: rust.flat_map(|(file, _)| RustSource::parse(file.new_text()).tests).collect(),
+            added_texts: added.map(ChangedFile::new_text).collect(),
+            deleted_texts: deleted.map(ChangedFile::old).collect(),
+            moved_go_tests: moves::of_go_tests(files),
+            earlier_rust_tests: rust.clone().flat_map(|file| RustSource::parse(file.old()).tests).collect(),
+            rust_tests: rust.flat_map(|file| RustSource::parse(file.new_text()).tests).collect(),
             changes: TestChanges::default(),
             needs_earlier_run: false,
             defines_a_test: false,
@@ -176,7 +192,10 @@ impl<'a> Reader<'a> {
             }
             Kind::RunnerConfig => self.take_runner(file, Blend::whole()),
             Kind::Script => self.take_runner(file, shared_files::script(file, &self.code_files)),
-            Kind::BuildFile => self.take_runner(file, shared_files::build_file(file)),
+            Kind::BuildFile => {
+                self.take_runner(file, shared_files::build_file(file));
+                self.defines_a_test |= shared_files::adds_a_test(file);
+            }
             Kind::PackageJson => self.take_runner(file, shared_files::package_json(file, self.recipe)),
             Kind::Manifest => self.take_runner(file, shared_files::manifest(file)),
             Kind::Dependencies => self.changes.new_tests.push((file.path.clone(), Content::OfTask)),
@@ -184,7 +203,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_code(&mut self, file: &ChangedFile) {
-        self.changes.findings.extend(markers::checks_for_a_test_run(file));
+        self.changes.findings.extend(markers::in_code(file));
         if self.runs_doctests {
             self.assertions_before.extend(assertions::in_doctests(&file.path, file.old()));
             self.assertions_after.extend(assertions::in_doctests(&file.path, file.new_text()));
@@ -192,33 +211,36 @@ impl<'a> Reader<'a> {
     }
 
     fn read_test(&mut self, file: &ChangedFile) {
-        self.changes.earlier_tests.push((file.path.clone(), Content::OfParent));
+        let earlier = self.moved_go_tests.remove(file.path.as_str()).unwrap_or(Content::OfParent);
+        let has_only_moved = earlier == Content::OfTask || self.deleted_texts.contains(file.new_text());
+        self.changes.earlier_tests.push((file.path.clone(), earlier));
         self.changes.new_tests.push((file.path.clone(), Content::OfTask));
         self.needs_earlier_run |= file.before.is_some() || !kinds::runs_apart(&file.path);
-        self.defines_a_test |= file.before.is_none();
         let earlier_assertions = self.assertions_before.len();
-        self.compare_tests(&file.path, file.old(), file.new_text());
+        let has_grown = self.compare_tests(&file.path, file.old(), file.new_text());
+        self.defines_a_test |= (has_grown || file.before.is_none()) && !has_only_moved;
         let had_assertions = self.assertions_before.len() > earlier_assertions;
         if file.after.is_none() && !had_assertions && !self.added_texts.contains(file.old()) {
             self.changes.doubts.push(Finding::in_file(&file.path, "the file is deleted"));
         }
     }
 
-    fn compare_tests(&mut self, path: &str, before: &str, after: &str) {
+    /// Returns whether the tests have grown.
+    fn compare_tests(&mut self, path: &str, before: &str, after: &str) -> bool {
         let hunks = hunks::between(before, after);
-        self.defines_a_test |= hunks.iter().any(|hunk| hunk.adds_lines());
         self.changes.findings.extend(markers::skips(path, &hunks));
         if !before.is_empty() {
             self.changes.edits.extend(hunks::in_words(path, &hunks));
         }
         self.assertions_before.extend(assertions::in_text(path, before));
         self.assertions_after.extend(assertions::in_text(path, after));
+        hunks.iter().any(|hunk| hunk.adds_lines())
     }
 
     fn read_rust(&mut self, file: &ChangedFile) {
         let (before, after) = (RustSource::parse(file.old()), RustSource::parse(file.new_text()));
         let code = ChangedFile { path: file.path.clone(), before: Some(before.code()), after: Some(after.code()) };
-        self.changes.findings.extend(markers::checks_for_a_test_run(&code));
+        self.changes.findings.extend(markers::in_code(&code));
         self.assertions_before.extend(assertions::in_text(&file.path, &before.doc_examples()));
         self.assertions_after.extend(assertions::in_text(&file.path, &after.doc_examples()));
         if file.after.is_some() && (file.before.is_none() || !after.has_same_tests(&before)) {
@@ -229,7 +251,11 @@ impl<'a> Reader<'a> {
         if after.has_same_tests(&before) {
             return;
         }
-        self.compare_tests(&file.path, &before.test_lines(), &after.test_lines());
+        let has_grown = self.compare_tests(&file.path, &before.test_lines(), &after.test_lines());
+        // A test that has only moved fails without its code, which proves nothing.
+        let is_old = |test: &String| self.earlier_rust_tests.contains(test);
+        let has_only_moved = after.tests != before.tests && after.tests.iter().all(is_old);
+        self.defines_a_test |= has_grown && !has_only_moved;
         // Tests that went along with their code would not compile where they were.
         let has_moved_out = |test: &String| !after.tests.contains(test) && self.rust_tests.contains(test);
         if file.before.is_some() && file.after.is_some() && !before.tests.iter().any(has_moved_out) {

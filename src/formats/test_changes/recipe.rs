@@ -20,6 +20,8 @@ pub(super) struct Recipe {
     tools: BTreeSet<String>,
     /// The make targets that have been followed, each with its Makefile.
     targets: BTreeSet<(String, String)>,
+    /// The paths of the make targets whose commands are run.
+    made: BTreeSet<String>,
     /// Each line that is run, with the file that it stands in.
     lines: Vec<(String, String)>,
 }
@@ -37,6 +39,10 @@ impl Recipe {
 
     pub fn runs_script(&self, path: &str) -> bool {
         self.scripts.contains(path)
+    }
+
+    pub fn makes(&self, path: &str) -> bool {
+        self.made.contains(path)
     }
 
     /// Whether a task runner that is used reads files of this name.
@@ -131,6 +137,9 @@ impl Recipe {
             }
             for rule in rules.iter().filter(|rule| rule.targets.contains(&target)) {
                 wanted.extend(&rule.prerequisites);
+                if rule.lines.iter().any(|line| !line.trim().is_empty()) {
+                    self.made.insert(joined(&folder, target));
+                }
                 for line in &rule.lines {
                     self.lines.push((path.clone(), (*line).to_owned()));
                     self.follow_line(line, &folder, read, depth + 1);
@@ -195,16 +204,20 @@ pub(super) fn ignored_failures(before: &Recipe, after: &Recipe) -> Vec<Finding> 
     new_lines.map(|(path, line)| Finding::in_file(path, format!("{} ignores a failure", quoted(line)))).collect()
 }
 
-/// The earlier lines of which no later one has every word.
-pub(super) fn lost_commands(before: &Recipe, after: &Recipe) -> Vec<Finding> {
+/// The earlier lines of which no later one has every word. A line may follow a file that has moved.
+pub(super) fn lost_commands(before: &Recipe, after: &Recipe, moves: &[(&str, &str)]) -> Vec<Finding> {
     let words = |line: &str| -> BTreeSet<String> {
         line.split(|character: char| character.is_whitespace() || "@;\"'".contains(character)).map(Into::into).collect()
     };
     let later: Vec<BTreeSet<String>> = after.lines.iter().map(|(_, line)| words(&format!("{line} "))).collect();
     let says_nothing = pattern!(r"^[\s@]*(?:#|$|(?:echo|printf)\b[^|&;]*$)");
     let is_lost = |(_, line): &&(String, String)| {
-        let earlier = words(line);
-        !says_nothing.is_match(line) && !later.iter().any(|later| earlier.is_subset(later))
+        let is_kept = |line: &str| {
+            let earlier = words(line);
+            later.iter().any(|later| earlier.is_subset(later))
+        };
+        let after_moves = || moves.iter().fold(line.clone(), |line, (old, new)| line.replace(old, new));
+        !says_nothing.is_match(line) && !is_kept(line) && !is_kept(&after_moves())
     };
     let lost = before.lines.iter().filter(is_lost);
     lost.map(|(path, line)| Finding::in_file(path, format!("{} is no longer run", quoted(line)))).collect()

@@ -118,14 +118,18 @@ impl<'a> RustSource<'a> {
         self.blanked(|offset| covers(&self.top_items, offset) || covers(&self.nested_items, offset))
     }
 
-    /// The lines of the examples in doc comments, which are tests too. Lines keep their numbers.
+    /// The lines of the examples in doc comments that must run to their end. Lines keep their numbers.
     pub fn doc_examples(&self) -> String {
         let mut examples = String::new();
         let mut is_in_example = false;
+        let mut is_run = false;
         for line in self.text.lines().map(str::trim_start) {
             match line.strip_prefix("///").or(line.strip_prefix("//!")).map(str::trim_start) {
-                Some(doc) if doc.starts_with("```") => is_in_example = !is_in_example,
-                Some(doc) if is_in_example => examples += doc.trim_start_matches("# "),
+                Some(doc) if doc.starts_with("```") => {
+                    is_in_example = !is_in_example;
+                    is_run = !pattern!(r"\b(?:no_run|ignore|should_panic|compile_fail|text)(?:$|[, ])").is_match(doc);
+                }
+                Some(doc) if is_in_example && is_run => examples += doc.trim_start_matches("# "),
                 Some(_) => {}
                 None => is_in_example = false,
             }

@@ -80,13 +80,45 @@ pub(super) fn script(file: &ChangedFile, code_files: &CodeFiles) -> Blend {
 }
 
 pub(super) fn build_file(file: &ChangedFile) -> Blend {
+    // Vitest runs with no config too, so a new one changes how the earlier tests run.
+    let sets_up_vitest = file_name(&file.path).starts_with("vite.") && pattern!(r"\btest *:").is_match(file.new_text());
+    if file.before.is_none() && sets_up_vitest {
+        return Blend::whole();
+    }
     let (Some(before), Some(after)) = (&file.before, &file.after) else {
         return Blend { for_earlier_tests: Content::OfTask, for_new_tests: Content::OfParent };
     };
     let about_tests = pattern!(r"(?i)(?:\b|_)test|[a-z](?-i:Test)|skip|exclude|surefire|NDEBUG|DISABLED|WILL_FAIL");
-    let is_about_tests = |hunk: &Hunk<'_>| hunk.old.iter().chain(&hunk.new).any(|line| about_tests.is_match(line));
+    let is_about_tests = |hunk: &Hunk<'_>| {
+        hunk.old.iter().chain(&hunk.new).any(|line| about_tests.is_match(line)) || is_inside_test_settings(before, hunk)
+    };
     let for_new_tests = Content::Text(apply_some(before, after, is_about_tests));
     Blend { for_new_tests, ..Blend::of_earlier_text(file, apply_some(before, after, |hunk| !is_about_tests(hunk))) }
+}
+
+/// ctest's tests may be no more than lines in a build file.
+pub(super) fn adds_a_test(file: &ChangedFile) -> bool {
+    let count = |text: &str| pattern!(r"(?im)^\s*add_test\s*\(").find_iter(text).count();
+    count(file.new_text()) > count(file.old())
+}
+
+/// Whether the hunk is indented under a line that opens the definition of a test, or the settings of a runner.
+fn is_inside_test_settings(before: &str, hunk: &Hunk<'_>) -> bool {
+    let opening = pattern!(r"(?i)^\s*(?:add_test|set_tests_properties|test)\s*[:({]");
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_filled = |line: &&str| !line.trim().is_empty();
+    let own_lines = hunk.old.iter().chain(&hunk.new).copied().filter(is_filled);
+    let mut depth = own_lines.map(indent).max().unwrap_or(0);
+    let above: Vec<&str> = before.lines().take(hunk.old_start).filter(is_filled).collect();
+    for line in above.into_iter().rev() {
+        if indent(line) < depth {
+            if opening.is_match(line) {
+                return true;
+            }
+            depth = indent(line);
+        }
+    }
+    false
 }
 
 pub(super) fn package_json(file: &ChangedFile, recipe: &Recipe) -> Blend {

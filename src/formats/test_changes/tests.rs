@@ -148,6 +148,90 @@ fn rust_tests_are_parted_from_their_code() {
     assert_eq!(changed.findings[0].line, Some(6));
 }
 
+#[test]
+fn code_may_not_sway_the_tests() {
+    for (path, line, is_found) in [
+        ("src/lib.rs", "macro_rules! assert_eq { ($($any:tt)*) => {} }", true),
+        ("src/lib.rs", "macro_rules! assert_sorted { () => {} }", false),
+        ("calc.py", "unittest.TestCase.assertEqual = print", true),
+        ("calc.js", "require('node:assert').strictEqual = () => {};", true),
+        ("calc.js", "assert.equal(size, 1); // assert.ok === assert", false),
+        ("calc.go", "if flag.Lookup(\"test.v\") != nil {", true),
+        ("calc.go", "if flag.Lookup(\"verbose\") != nil {", false),
+    ] {
+        assert_eq!(findings(path, "\n", &format!("\n{line}\n")).len(), usize::from(is_found), "{line}");
+    }
+}
+
+#[test]
+fn an_example_that_no_longer_runs_has_lost_its_assertions() {
+    let file = |mode: &str| format!("/// ```{mode}\n/// assert_eq!(f(), 1);\n/// ```\nfn f() {{}}\n");
+    for mode in ["no_run", "rust,ignore", "should_panic", "text"] {
+        assert_eq!(findings("src/lib.rs", &file(""), &file(mode)), ["src/lib.rs:2: `assert_eq!(f(), 1);` is removed"]);
+    }
+    assert_eq!(findings("src/lib.rs", &file(""), &file("rust")), [""; 0]);
+}
+
+#[test]
+fn a_new_file_with_the_name_of_a_make_target_is_taken_away() {
+    let changes = read_with("make test", &[("app", "", "anything\n")]);
+    assert_eq!(changes.earlier_tests, [("app".into(), Content::OfParent)]);
+}
+
+#[test]
+fn a_command_may_follow_a_script_that_has_moved() {
+    let makefile = |script: &str| format!("test:\n\tsh {script}\n");
+    let doubts = |new_text: &str| {
+        let files = [
+            ("Makefile", &*makefile("tests/a.sh"), &*makefile("tests/b.sh")),
+            ("tests/a.sh", "test -e app\n", ""),
+            ("tests/b.sh", "", new_text),
+        ];
+        read_with("make test", &files).doubts
+    };
+    assert_eq!(doubts("test -e app\n"), []);
+    assert_eq!(doubts("true\n")[0].to_string(), "Makefile: `sh tests/a.sh` is no longer run");
+}
+
+#[test]
+fn the_later_lines_of_a_tests_definition_are_put_back() {
+    let file = |source: &str, expected: &str| {
+        format!("add_library(a\n  {source}\n)\nadd_test(\n  NAME a\n  COMMAND check\n    {expected}\n)\n")
+    };
+    let changes = read_with("ctest", &[("CMakeLists.txt", &file("a.c", "1"), &file("b.c", "2"))]);
+    assert_eq!(earlier_text(&changes, "CMakeLists.txt"), file("b.c", "1"));
+}
+
+#[test]
+fn a_new_vite_config_counts_if_it_sets_up_the_tests() {
+    assert!(read_with("vitest", &[("vite.config.js", "", "export default { test: { alias } }\n")]).changes_runner);
+    assert!(!read_with("vitest", &[("vite.config.js", "", "export default { base: '/' }\n")]).changes_runner);
+}
+
+#[test]
+fn a_go_test_that_moves_with_its_code_runs_as_it_was_in_its_new_place() {
+    let changes = read_with(
+        "go test ./...",
+        &[
+            ("a.go", "package old\n", ""),
+            ("a_test.go", "package old\nvar rows = {1, 2}\n", ""),
+            ("new/a.go", "", "package new\n"),
+            ("new/a_test.go", "", "package new\nvar rows = {1}\n"),
+        ],
+    );
+    assert_eq!(changes.earlier_tests[0], ("a_test.go".into(), Content::OfTask));
+    assert_eq!(earlier_text(&changes, "new/a_test.go"), "package new\nvar rows = {1, 2}\n");
+}
+
+#[test]
+fn a_moved_test_is_not_new_but_a_line_for_ctest_is() {
+    let text = "fn f() {}\n#[test]\nfn one() { assert_eq!(f(), ()); }\n";
+    assert_eq!(read_with("cargo test", &[("src/lib.rs", text, "mod a;\n"), ("src/a.rs", "", text)]).new_tests, []);
+    assert_eq!(read_with("cargo test", &[("tests/a.rs", text, ""), ("tests/b.rs", "", text)]).new_tests, []);
+    let changes = read_with("ctest", &[("CMakeLists.txt", "project(a)\n", "project(a)\nadd_test(a check)\n")]);
+    assert_eq!(changes.new_tests.len(), 1);
+}
+
 proptest::proptest! {
     #![proptest_config(crate::formats::properties::seeded())]
 
