@@ -5,6 +5,7 @@ mod config;
 mod engines;
 mod formats;
 mod git;
+mod github;
 mod host;
 mod kernel;
 mod model;

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use super::import;
 use super::options::Common;
 use super::which::Which;
 use super::{
@@ -41,6 +42,7 @@ enum Command {
     Walk(walk::Args),
     Goal(goal::Args),
     Watch(watch::Args),
+    Import(import::Args),
     /// Show the runs of this repository, newest first
     Status(Which),
     /// Let calls in flight finish, and start no more until `resume`
@@ -79,6 +81,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Watch(args) => watch::run(&common, args).await,
         Command::Walk(args) => walk::run(&common, args).await,
         Command::Goal(args) => goal::run(&common, args).await,
+        Command::Import(args) => import::run(&common, &args).await,
         Command::Status(which) => status::run(&common, &which).await,
         Command::Pause(which) => control::pause(&common, &which).await,
         Command::Resume(which) => control::resume(&common, &which).await,

@@ -9,6 +9,7 @@ mod diagnostics;
 mod doctor;
 mod goal;
 mod guard_hook;
+mod import;
 mod init;
 mod launch;
 mod logs;

@@ -24,9 +24,9 @@ pub fn lines(text: &str, indent: usize) -> Vec<String> {
     wrapped(&inert, width).iter().map(|line| without_block_marker(line).replace(UNBROKEN_SPACE, " ")).collect()
 }
 
-/// A line break must not turn the word after it into a list item, a heading or a quotation.
+/// A line break must not turn the word after it into a list item, a heading, a quotation, a fence or a comment.
 fn without_block_marker(line: &str) -> String {
-    let marker = pattern!(r"^(?:([0-9]+)([.)](?: |$))|([-+](?: |$)|--|[#>=|~]))");
+    let marker = pattern!(r"^(?:([0-9]+)([.)](?: |$))|([-+](?: |$)|--|```|<!--|[#>=|~]))");
     marker.replace(line, "${1}\\${2}${3}").into_owned()
 }
 

@@ -10,6 +10,7 @@ pub mod error_text;
 pub mod goal_file;
 pub mod goal_plan;
 pub mod goal_trigger;
+pub mod imported;
 #[cfg(test)]
 mod invariants;
 pub mod markdown;

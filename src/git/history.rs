@@ -22,6 +22,19 @@ impl LoopCommit {
         self.message.lines().filter_map(move |line| line.trim().strip_prefix(name)?.strip_prefix(": "))
     }
 
+    /// The messages that were squashed into this commit, or else just its own.
+    pub fn messages(&self) -> Vec<Self> {
+        let mut messages = Vec::new();
+        let mut message = String::new();
+        for line in self.message.lines() {
+            message.extend([line, "\n"]);
+            if line.trim_start().starts_with(STEP_TRAILER) {
+                messages.push(Self { id: self.id.clone(), time: self.time, message: std::mem::take(&mut message) });
+            }
+        }
+        messages
+    }
+
     /// Whether it completes the backlog's entry with this title.
     pub fn has_entry(&self, title: &str) -> bool {
         self.trailers(ENTRY_TRAILER).any(|key| key == entry_key(title))

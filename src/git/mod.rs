@@ -6,6 +6,7 @@ mod hidden;
 pub mod history;
 mod index;
 mod index_lock;
+pub mod known_tasks;
 mod layout;
 mod locks;
 mod merge;

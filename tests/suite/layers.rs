@@ -12,7 +12,7 @@ const LEVELS: &[&[&str]] = &[
     &["kernel"],
     &["engines"],
     &["config"],
-    &["git", "store"],
+    &["git", "github", "store"],
     &["host"],
     &["formats"],
     &["model"],

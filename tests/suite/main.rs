@@ -25,6 +25,7 @@ mod handover;
 mod hangs;
 mod hard_night;
 mod hidden_files;
+mod import;
 mod in_place;
 mod landing;
 mod layers;

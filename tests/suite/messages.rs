@@ -266,6 +266,7 @@ fn help() {
       walk         Take a plan from task to task, verifying and reviewing each, up to the next human gate
       goal         Work in a private repository until a goal's acceptance criteria hold, then commit
       watch        Repeat a task until the agent says that it is done
+      import       Add GitHub issues, beads issues or a plan's tasks to the backlog, each once
       status       Show the runs of this repository, newest first
       pause        Let calls in flight finish, and start no more until `resume`
       resume       Carry on after `pause`, or start an interrupted `watch` again

@@ -9,6 +9,7 @@ use super::message::Message;
 use super::project_style::{Material, restyled};
 use super::rewording::reword;
 use crate::formats::backlog::entry_key;
+use crate::formats::imported;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
@@ -154,7 +155,12 @@ async fn commit_in_accepted_words(
     mut message: Message,
 ) -> Result<(HookOutcome, String)> {
     let session = workspace.checkout.session.clone();
-    if style::is_project(&session) || workspace.checkout.branch.is_own {
+    // A later import tells by these that the task is done.
+    let source = imported::source_of(&workspace.task().text).filter(|_| message.entry_title.is_some());
+    if let Some(source) = source.filter(|_| !style::is_project(&session)) {
+        message.text = format!("{}\n\nSource: {source}", message.text.trim_end());
+    }
+    if style::is_project(&session) || workspace.checkout.branch.is_own || source.is_some() {
         message.entry = message.entry_title.as_deref().map(entry_key);
     }
     if style::is_project(&session) {

@@ -1,6 +1,7 @@
 //! A commit message that the project's own people might have written.
 
 use super::message::{self, Message};
+use crate::formats::imported;
 use crate::formats::plain_text::{clip, one_line, wrapped};
 use crate::formats::{markdown, pattern, task_fields};
 use crate::model::remarks::Remarks;
@@ -34,7 +35,7 @@ pub(super) fn restyled(classic: Message, material: &Material<'_>) -> Message {
     }
     paragraphs.push(body);
     paragraphs.push(remarks.assumed.iter().map(|assumption| format!("Assumed: {assumption}\n")).collect());
-    let source = task_fields::values(&material.task.text, "source").and_then(|values| values.first().copied());
+    let source = imported::source_of(&material.task.text);
     let mut origin = Vec::new();
     if classic.entry_title.is_some() || classic.task_id.is_some() || subject != whole_subject {
         origin.push(format!("Task: {title}"));
@@ -59,7 +60,9 @@ fn filled(paragraph: &str) -> String {
 
 /// The prose under an entry's title, up to its first field, list or blank line.
 fn description(task: &Task) -> String {
-    let lines = markdown::lines(&task.text).skip(1).skip_while(|line| task_fields::field(line).is_some());
+    // The text of an imported entry is a quotation.
+    let text = pattern!(r"(?m)^  > ?").replace_all(&task.text, "  ");
+    let lines = markdown::lines(&text).skip(1).skip_while(|line| task_fields::field(line).is_some());
     let is_prose = |line: &markdown::Line<'_>| {
         line.is_prose() && !line.is_blank() && line.item().is_none() && task_fields::field(line).is_none()
     };
@@ -78,6 +81,10 @@ fn harmless(text: &str) -> String {
         let gap = if found[1].chars().all(|before| "([{\"'`".contains(before)) { "" } else { " " };
         format!("{}{gap}no. {}", &found[1], &found[2])
     });
+    // An issue can also be closed by its address, or as `GH-12`.
+    let closing =
+        pattern!(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(GH-[0-9]|https?://\S+/(?:issues|pull)/)");
+    let text = closing.replace_all(&text, "$1 issue $2");
     let text = pattern!(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]").replace_all(&text, "($1)");
     pattern!(r"(?i)\b(Agentic|Co|skip)-([a-z-]+):").replace_all(&text, "$1 $2:").into_owned()
 }

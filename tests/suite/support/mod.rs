@@ -1,5 +1,6 @@
 //! A temporary repository with its own home folder, scripted agents, and the real binary.
 
+pub mod github;
 mod process;
 
 use std::fs;

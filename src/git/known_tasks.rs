@@ -1,0 +1,30 @@
+//! The tasks that the history has seen, whether they were done, dropped or removed.
+
+use anyhow::Result;
+
+use super::history::loop_commits;
+use super::{ENTRY_TRAILER, Git, TASK_TRAILER};
+use crate::formats::imported::known::{Known, Trace};
+
+/// Finds the tasks that a commit among `revisions` completes, and the imported ones that the backlog at `path` has ever
+/// listed on the way to `tip`.
+pub async fn find(git: &Git, revisions: &[&str], tip: &str, path: &str) -> Result<Known> {
+    let mut known = Known::default();
+    for commit in loop_commits(git, revisions).await? {
+        // A squashed commit holds several messages, and each ends with its step.
+        for message in commit.messages() {
+            let last = |name: &str| message.trailers(name).last().map(str::to_owned);
+            known.add(Trace { id: last(TASK_TRAILER), title_key: last(ENTRY_TRAILER), source: last("Source") });
+        }
+    }
+
+    let options = ["--literal-pathspecs", "log", "--no-show-signature", "--no-color", "--no-ext-diff", "--no-textconv"];
+    let search = ["--format=", "--patch", "--unified=2", "-GSource: ", tip, "--", path];
+    let patches = git.feed(&[&options[..], &search].concat(), None).await?;
+    // A diff may take an entry's first lines for another's, so the lines around those added are read too.
+    for hunk in patches.split("\n@@ ") {
+        let lines = hunk.lines().filter_map(|line| line.strip_prefix(['+', ' ']));
+        known.add_earlier_backlog(&lines.collect::<Vec<_>>().join("\n"));
+    }
+    Ok(known)
+}

@@ -1,0 +1,139 @@
+//! One request through `gh api`, with its pages, its retries and its waits.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::reply::Reply;
+use crate::formats::duration::seconds_in_words;
+use crate::formats::plain_text::{clip, one_line};
+use crate::host::process::Spec;
+use crate::host::{Host, Queried};
+use crate::model::halt::Halt;
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+const MOST_RETRIES: u32 = 3;
+/// GitHub's limits last an hour at most.
+const LONGEST_WAIT: Duration = Duration::from_secs(3700);
+/// The exit code of `gh` when it has no login.
+const LOGGED_OUT: i32 = 4;
+const LOG_IN: &str = "run `gh auth login`, or set GH_TOKEN";
+
+pub struct Client {
+    host: Rc<Host>,
+    directory: PathBuf,
+    /// It is told of each wait.
+    announce: Box<dyn Fn(&str)>,
+}
+
+enum Attempt {
+    Replied(Reply),
+    /// It holds what `gh` said.
+    Unanswered(String),
+}
+
+impl Client {
+    pub fn new(host: Rc<Host>, directory: &Path, announce: impl Fn(&str) + 'static) -> Self {
+        Self { host, directory: directory.to_owned(), announce: Box::new(announce) }
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+        decode(route, &self.request("GET", route, None).await?.accepted(route)?)
+    }
+
+    /// Returns `None` if GitHub has no such thing.
+    pub(super) async fn find<T: DeserializeOwned>(&self, route: &str) -> Result<Option<T>> {
+        let reply = self.request("GET", route, None).await?;
+        if reply.status == 404 { Ok(None) } else { decode(route, &reply.accepted(route)?).map(Some) }
+    }
+
+    /// Returns the items of all the pages of a list.
+    pub(super) async fn list<T: DeserializeOwned>(&self, route: &str, query: &str) -> Result<Vec<T>> {
+        Ok(self.pages::<Vec<T>>(route, query).await?.into_iter().flatten().collect())
+    }
+
+    pub(super) async fn pages<T: DeserializeOwned>(&self, route: &str, query: &str) -> Result<Vec<T>> {
+        let mut pages = Vec::new();
+        let mut next = Some(format!("per_page=100&{query}").trim_end_matches('&').to_owned());
+        while let Some(query) = next {
+            let reply = self.request("GET", &format!("{route}?{query}"), None).await?.accepted(route)?;
+            pages.push(decode(route, &reply)?);
+            next = reply.query_of_next_page().filter(|next| *next != query);
+        }
+        Ok(pages)
+    }
+
+    async fn request(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Reply> {
+        let mut retries = 0;
+        loop {
+            let attempt = self.attempt(method, route, body).await?;
+            // A POST that failed on the way may have been carried out, and would then be carried out twice.
+            let backoff = (method != "POST").then(|| Duration::from_secs(2 << retries));
+            let (trouble, wait) = match &attempt {
+                Attempt::Unanswered(said) => (format!("cannot reach GitHub: {said}"), backoff),
+                Attempt::Replied(reply) => match reply.rate_limit_wait(self.host.now()) {
+                    Some(wait) => ("GitHub's rate limit is reached".to_owned(), Some(wait)),
+                    None if reply.status >= 500 => (format!("GitHub answers with HTTP {}", reply.status), backoff),
+                    None => break Ok(reply.clone()),
+                },
+            };
+            let Some(wait) = wait.filter(|wait| retries < MOST_RETRIES && *wait <= LONGEST_WAIT) else {
+                return Err(Halt::failed(trouble).hint("run the same command later").into());
+            };
+            (self.announce)(&format!("{trouble}; trying again in {}", seconds_in_words(wait.as_secs_f64())));
+            self.host.sleep_until(self.host.after(wait)).await?;
+            retries += 1;
+        }
+    }
+
+    async fn attempt(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Attempt> {
+        let spec = self.spec(method, route, body);
+        let program = spec.locate().map_err(|_| {
+            Halt::needs_person("gh, GitHub's command line, is not on PATH")
+                .hint("install it from https://cli.github.com, and run `gh auth login`")
+        })?;
+        let output = match self.host.query(&program, &spec).await.context("cannot run gh")? {
+            Queried::Answered(output) => output,
+            Queried::Hung(end) => return Ok(Attempt::Unanswered(format!("gh {}", end.words()))),
+        };
+        let said = clip(&one_line(&String::from_utf8_lossy(&output.stderr)), 400).into_owned();
+        match Reply::parse(&String::from_utf8_lossy(&output.stdout)) {
+            Some(reply) if reply.status == 401 => {
+                Err(Halt::needs_person("GitHub refuses the login that gh has").hint(LOG_IN).into())
+            }
+            // The connection broke after the headers.
+            Some(reply) if reply.status < 300 && !output.status.success() => Ok(Attempt::Unanswered(said)),
+            Some(reply) => Ok(Attempt::Replied(reply)),
+            None if output.status.code() == Some(LOGGED_OUT) => {
+                Err(Halt::needs_person("gh is not logged in").hint(LOG_IN).into())
+            }
+            // gh gives this the exit code of any other failure, and only its words tell that no retry will help.
+            None if said.contains("unable to expand placeholder") => {
+                let halt = Halt::bad_input("gh finds no GitHub repository among this project's remotes");
+                Err(halt.hint("add one with `git remote add`, or set GH_REPO to OWNER/NAME").into())
+            }
+            None => Ok(Attempt::Unanswered(said)),
+        }
+    }
+
+    fn spec(&self, method: &str, route: &str, body: Option<&Value>) -> Spec {
+        let mut spec = Spec::new("gh", &self.directory);
+        spec.args(["api", "--include", "--method", method, route]);
+        spec.option("--input", body.map(|_| "-"));
+        spec.stdin = body.map(|body| body.to_string().into_bytes());
+        spec.timeout = Some(TIMEOUT);
+        spec.env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1");
+        // Each of these would mix other text into the reply.
+        spec.env.extend(["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"].map(|name| (name.to_owned(), None)));
+        spec
+    }
+}
+
+fn decode<T: DeserializeOwned>(route: &str, reply: &Reply) -> Result<T> {
+    let mut json = serde_json::Deserializer::from_str(&reply.body);
+    serde_path_to_error::deserialize(&mut json).with_context(|| format!("cannot read GitHub's reply for {route}"))
+}

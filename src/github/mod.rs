@@ -1,0 +1,45 @@
+//! GitHub's REST API, reached only through the user's own `gh`, which knows the host and holds the login.
+
+mod client;
+pub mod comments;
+pub mod issues;
+mod reply;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+pub use self::client::Client;
+
+/// A repository on GitHub, and the way to ask about it.
+pub struct GitHub {
+    client: Client,
+    pub repository: Repository,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Repository {
+    /// This is `owner/name`.
+    pub full_name: String,
+}
+
+impl GitHub {
+    /// Finds the repository as `gh` does, by the remotes or by `GH_REPO`. It fails if `gh` is missing or logged out.
+    pub async fn open(client: Client) -> Result<Self> {
+        let repository = client.get("repos/{owner}/{repo}").await?;
+        Ok(Self { client, repository })
+    }
+
+    fn route(&self, rest: &str) -> String {
+        format!("repos/{}/{rest}", self.repository.full_name)
+    }
+}
+
+/// Makes text one segment of a path, or one value of a query.
+fn encoded(text: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'-' | b'_' | b'.' | b'~' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}
