@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::options::{Common, Limits};
 use crate::config::detect::{self, Detected};
 use crate::config::{self, Overrides, Settings};
+use crate::engines;
 use crate::host::process::quote;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
@@ -102,14 +103,15 @@ fn drafts(root: &Path, overrides: &Overrides) -> Result<Vec<Draft>> {
     }
     let detected = detect::detect(root);
     let engine = overrides.engine.or(detected.engine).ok_or_else(|| {
-        Halt::bad_input("none of claude, opencode, codex or pi is on PATH")
+        Halt::bad_input("none of claude, opencode, codex, pi, gemini or qwen is on PATH")
             .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or name it with --engine")
     })?;
+    detect::refuse_undefined(engine)?;
     if detected.gates.build.is_none() && detected.gates.test.is_none() {
         views::warn("warning: found no build or test command; put yours under `gates`, or nothing will be checked");
     }
-    if engine == EngineKind::Command {
-        views::warn("warning: name your agent's program in `engines.command.argv`");
+    if let Some(to_do) = engines::engine(engine).starter_section().and_then(|section| section.to_do) {
+        views::warn(&format!("warning: {to_do}"));
     }
     let config = Draft { path, text: format!("{:#}\n", starter_config(engine, detected)) };
     Ok(vec![config, schema, backlog("BACKLOG.md")])
@@ -127,11 +129,7 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
     without_nulls(json!({
         "$schema": format!("./{SCHEMA_FILE}"),
         "engine": engine,
-        "engines": match engine {
-            EngineKind::Opencode => json!({"opencode": {"plannerModel": "default", "executorModel": "default"}}),
-            EngineKind::Command => json!({"command": {"argv": []}}),
-            _ => Value::Null,
-        },
+        "engines": engines::engine(engine).starter_section().map(|section| json!({engine.name(): section.settings})),
         "gates": without_nulls(json!({
             "build": gates.build,
             "test": gates.test,

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::options::{Common, variable};
 use crate::config::Settings;
+use crate::engines;
 use crate::host::os;
 use crate::kernel::agent::guard;
 use crate::kernel::agent::program::{cannot_start, program_spec};
@@ -14,7 +15,6 @@ use crate::kernel::checkout::branch;
 use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::repository::Repository;
 use crate::kernel::session::{Session, lifetime};
-use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope};
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
@@ -158,14 +158,11 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
     }
     warn_of(session, &settings.warnings);
     for engine in settings.agents.engines_for(roles) {
-        if engine == EngineKind::Claude && variable("ANTHROPIC_API_KEY").is_some() {
-            session.warn(
-                "ANTHROPIC_API_KEY is set, so claude may bill that key by the token instead of using a subscription",
-            );
+        let adapter = engines::engine(engine);
+        if let Some(warning) = adapter.billing_warning() {
+            session.warn(warning);
         }
-        let reports_no_cost =
-            matches!(engine, EngineKind::Codex | EngineKind::Command) || settings.agents.options(engine).plain_output;
-        if reports_no_cost && settings.budget.cost_usd.is_some() {
+        if !adapter.reports_cost(settings.agents.options(engine)) && settings.budget.cost_usd.is_some() {
             session.warn(format!("the {engine} engine reports no cost, so the cost cap cannot count its calls"));
         }
         if let Some(obstacle) = guard::obstacle(settings, session.workflow, engine) {

@@ -25,7 +25,7 @@ pub struct Common {
     /// Where journals are kept [default: .git/agentic-loop]
     #[arg(long, global = true, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
-    /// claude, opencode, codex, pi or command [env: AGENTIC_ENGINE]
+    /// claude, opencode, codex, pi, gemini, qwen, command or your own [env: AGENTIC_ENGINE]
     #[arg(long, global = true, value_name = "NAME", value_parser = EngineKind::parse)]
     pub engine: Option<EngineKind>,
     /// Print only JSON on stdout

@@ -1,5 +1,6 @@
 //! `run --dry-run`: the resolved settings and the commands that would run.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +15,7 @@ use crate::formats::plain_text::{clip, counted, one_line};
 use crate::formats::secrets::Secrets;
 use crate::kernel::gate::Gate;
 use crate::kernel::session::repository::Repository;
+use crate::model::engine::EngineKind;
 use crate::model::role::{Access, Role};
 use crate::model::task::TaskState;
 use crate::views;
@@ -132,8 +134,10 @@ fn print_commands(preview: &Value) {
     for agent in agents {
         print_row(&text_or(&agent["role"], ""), &format!("$ {}", text_or(&agent["command"], "")));
     }
-    if agents.iter().any(|agent| agent["engine"] == "opencode") {
-        print_row("", "(opencode 1 gets no --standalone)");
+    let kinds: BTreeSet<EngineKind> =
+        agents.iter().filter_map(|agent| EngineKind::parse(agent["engine"].as_str()?).ok()).collect();
+    for note in kinds.into_iter().filter_map(|kind| engines::engine(kind).preview_note()) {
+        print_row("", &format!("({note})"));
     }
     for gate in items(&preview["gates"]) {
         let entry = gate["entry"].as_str().map(|entry| format!("[{entry}] ")).unwrap_or_default();

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 
-use super::Overrides;
 use super::file::{self, ConfigFile, RoleChoice};
 use super::source::{Source, filled, limit, project_path};
+use super::{Overrides, engine_names};
 use crate::formats::document::readable_lines;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
@@ -34,6 +34,7 @@ pub struct EngineOptions {
     pub planner_allowed_tools: Vec<String>,
     pub permission_mode: Option<String>,
     pub plain_output: bool,
+    /// The program and its arguments, where the config gives them.
     pub argv: Vec<String>,
 }
 
@@ -68,13 +69,15 @@ pub struct Agents {
 impl Agents {
     pub(super) fn resolve(file: &ConfigFile, overrides: &Overrides, source: &mut Source<'_>) -> Result<Self, Halt> {
         let engine = overrides.engine.or(file.engine).unwrap_or(EngineKind::Opencode);
-        let options = EngineKind::ALL.map(|kind| (kind, engine_options(file, kind, kind == engine, source)));
+        engine_names::check(file, overrides.engine, source)?;
+        let kinds = file.engines.kinds().into_iter();
+        let options = kinds.map(|kind| (kind, engine_options(file, kind, kind == engine, source))).collect();
         let intervals = &file.intervals;
         let timeout = |own: Option<u32>| limit(own).or(limit(intervals.timeout_seconds));
         let seconds = |value: Option<u32>, default: u32| Duration::from_secs(value.unwrap_or(default).into());
         let mut agents = Self {
             engine,
-            options: options.into(),
+            options,
             roles: BTreeMap::new(),
             failover: file.failover.clone(),
             role_prompts: Tiered {
@@ -99,7 +102,8 @@ impl Agents {
         {
             source.warn(format!("opencode 2 takes an effort only with a model, and the {role} has none"));
         }
-        if agents.engines_for(&Role::ALL).contains(&EngineKind::Command) && file.engines.command.argv.is_empty() {
+        let lacks_program = agents.options(EngineKind::Command).argv.is_empty();
+        if lacks_program && agents.engines_for(&Role::ALL).contains(&EngineKind::Command) {
             let fix = "name the program, as in \"argv\": [\"my-agent\"]";
             return Err(source.wrong("engines.command.argv", "is not set", fix));
         }
@@ -109,17 +113,9 @@ impl Agents {
     /// Picks the engine and the model of a role. The roles that mend the executor's work inherit its choice.
     fn choose(&self, role: Role, roles: &file::Roles, overrides: &Overrides) -> Choice {
         let unset = RoleChoice::default();
-        let (own, inherited) = match role {
-            Role::Planner => (&roles.planner, &unset),
-            Role::Executor => (&roles.executor, &unset),
-            Role::Fixer => (&roles.fixer, &roles.executor),
-            Role::Repairer => (&roles.repairer, &roles.executor),
-            Role::Watcher => (&roles.watcher, &roles.executor),
-            Role::Discoverer => (&roles.discoverer, &unset),
-            Role::Verifier => (&roles.verifier, &unset),
-            Role::Reviewer => (&roles.reviewer, &unset),
-            Role::Evaluator => (&roles.evaluator, &unset),
-        };
+        let own = roles.get(role);
+        let mends = matches!(role, Role::Fixer | Role::Repairer | Role::Watcher);
+        let inherited = if mends { &roles.executor } else { &unset };
         let engine = own.engine.or(inherited.engine).unwrap_or(self.engine);
         // A model belongs to one engine, so it carries over only to a role on that engine.
         let from_environment = overrides.models.get(role.tier()).clone().filter(|_| engine == self.engine);
@@ -161,7 +157,7 @@ impl Agents {
     /// Lists every engine that these roles may use, failover included.
     pub fn engines_for(&self, roles: &[Role]) -> Vec<EngineKind> {
         let choices: Vec<Choice> = roles.iter().flat_map(|role| self.chain(*role)).collect();
-        EngineKind::ALL.into_iter().filter(|kind| choices.iter().any(|choice| choice.engine == *kind)).collect()
+        self.options.keys().copied().filter(|kind| choices.iter().any(|choice| choice.engine == *kind)).collect()
     }
 }
 
@@ -174,7 +170,7 @@ fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source
         let default = (kind == EngineKind::Opencode && source.has_file()).then(|| default.to_owned());
         filled(own).or(legacy).or(default)
     };
-    let mut argv = engine.argv.clone();
+    let mut argv = if kind == EngineKind::Command { engine.argv.clone() } else { engine.acp.clone() };
     // A relative path starts at the project's root, since a private repository lacks an uncommitted script.
     if let Some(program) = argv.first_mut()
         && program.contains(['/', '\\'])
@@ -213,7 +209,7 @@ fn overlay_path(file: &ConfigFile, selected: EngineKind, tier: Tier) -> Option<S
     if let Some(path) = path_for(tier, &shared.planner_prompt_overlay_file, &shared.executor_prompt_overlay_file) {
         return Some(path);
     }
-    std::iter::once(selected).chain(EngineKind::ALL).find_map(|kind| {
+    std::iter::once(selected).chain(file.engines.kinds()).find_map(|kind| {
         let engine = file.engines.get(kind);
         path_for(tier, &engine.planner_prompt_overlay_file, &engine.executor_prompt_overlay_file)
     })

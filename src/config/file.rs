@@ -1,10 +1,16 @@
 //! The config file as written. The doc comments here become its JSON Schema.
 
-use schemars::JsonSchema;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::model::engine::EngineKind;
 use crate::model::outcome::FailureKind;
+use crate::model::role::Role;
 
 /// Declares a section in which every key is optional.
 macro_rules! section {
@@ -19,7 +25,7 @@ macro_rules! section {
 section! {
     /// Configuration of agentic-loop.
     ConfigFile {
-        /// The agent CLI to drive. Default: opencode.
+        /// The agent CLI to drive: a built-in one, or a name under `engines`. Default: opencode.
         engine: Option<EngineKind>,
         engines: Engines,
         models: Models,
@@ -48,26 +54,40 @@ section! {
     }
 }
 
-section! {
-    /// Settings of each agent CLI.
-    Engines {
-        claude: Engine,
-        opencode: Engine,
-        codex: Engine,
-        pi: Engine,
-        command: Engine,
-    }
-}
+/// Settings of each agent CLI, under its name.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Engines(pub BTreeMap<EngineKind, Engine>);
 
 impl Engines {
     pub fn get(&self, kind: EngineKind) -> &Engine {
-        match kind {
-            EngineKind::Claude => &self.claude,
-            EngineKind::Opencode => &self.opencode,
-            EngineKind::Codex => &self.codex,
-            EngineKind::Pi => &self.pi,
-            EngineKind::Command => &self.command,
-        }
+        static UNSET: LazyLock<Engine> = LazyLock::new(Engine::default);
+        self.0.get(&kind).unwrap_or(&UNSET)
+    }
+
+    /// Lists the built-in engines, and then those that the file defines.
+    pub fn kinds(&self) -> Vec<EngineKind> {
+        let named = self.0.keys().copied().filter(|kind| matches!(kind, EngineKind::Named(_)));
+        EngineKind::BUILT_IN.into_iter().chain(named).collect()
+    }
+}
+
+impl JsonSchema for Engines {
+    fn schema_name() -> Cow<'static, str> {
+        "Engines".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let engine = generator.subschema_for::<Engine>().to_value();
+        let built_in: Value = EngineKind::BUILT_IN.into_iter().map(|kind| (kind.name(), engine.clone())).collect();
+        let mut named = engine;
+        named["required"] = json!(["acp"]);
+        json_schema!({
+            "description": "Settings of each agent CLI. A section with another name and `acp` defines an engine.",
+            "type": "object",
+            "properties": built_in,
+            "additionalProperties": named,
+        })
     }
 }
 
@@ -97,6 +117,8 @@ section! {
         stream_output: Option<bool>,
         /// command: the program and its arguments. The prompt arrives on stdin.
         argv: Vec<String>,
+        /// gemini, qwen and your own engines: the program and the arguments that make it speak the Agent Client Protocol.
+        acp: Vec<String>,
     }
 }
 
@@ -120,6 +142,22 @@ section! {
         repairer: RoleChoice,
         evaluator: RoleChoice,
         watcher: RoleChoice,
+    }
+}
+
+impl Roles {
+    pub fn get(&self, role: Role) -> &RoleChoice {
+        match role {
+            Role::Planner => &self.planner,
+            Role::Executor => &self.executor,
+            Role::Fixer => &self.fixer,
+            Role::Discoverer => &self.discoverer,
+            Role::Verifier => &self.verifier,
+            Role::Reviewer => &self.reviewer,
+            Role::Repairer => &self.repairer,
+            Role::Evaluator => &self.evaluator,
+            Role::Watcher => &self.watcher,
+        }
     }
 }
 

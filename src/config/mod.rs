@@ -3,6 +3,7 @@
 mod agents;
 mod checks;
 pub mod detect;
+mod engine_names;
 pub mod file;
 mod overrides;
 mod reader;

@@ -138,10 +138,14 @@ fn conform_keys(map: Map<String, Value>, schema: &Value, path: &str, problems: &
         if is_comment {
             continue;
         }
-        let Some((name, property)) = properties(schema).find(|(name, _)| name.eq_ignore_ascii_case(key.trim())) else {
+        let known = properties(schema).find(|(name, _)| name.eq_ignore_ascii_case(key.trim()));
+        let Some((name, property)) = known.or_else(|| Some((&key, freely_named_section(&value, schema)?))) else {
             let mut warning = format!("unknown key `{}` is ignored", full_path(&key));
             if let Some(similar) = most_similar_key(&key, schema) {
                 warning += &format!("; did you mean `{}`?", full_path(&similar));
+            }
+            if let Some(required) = required_key(schema) {
+                warning += &format!(" (a section with a name of your own needs `{required}`)");
             }
             problems.unknown_keys.push(warning);
             continue;
@@ -151,6 +155,17 @@ fn conform_keys(map: Map<String, Value>, schema: &Value, path: &str, problems: &
         }
     }
     conformed
+}
+
+/// Returns the schema of a section that the user may name. Without its required key, it is taken for a misspelling.
+fn freely_named_section<'a>(value: &Value, schema: &'a Value) -> Option<&'a Value> {
+    let required = required_key(schema)?;
+    let has_it = value.as_object()?.keys().any(|key| key.trim().eq_ignore_ascii_case(required));
+    has_it.then(|| &schema["additionalProperties"])
+}
+
+fn required_key(schema: &Value) -> Option<&str> {
+    schema["additionalProperties"]["required"][0].as_str()
 }
 
 /// Words what the schema allows, to follow "write".

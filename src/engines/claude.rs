@@ -6,9 +6,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, items, records, sum, text};
+use super::{
+    Activity, Engine, Invocation, LoginProbe, Refusal, Request, Transcript, guard_command, items, records, sum, text,
+};
 use crate::config::EngineOptions;
 use crate::formats::plain_text::counted;
+use crate::host::os;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::{Access, Role};
 
@@ -81,10 +84,34 @@ impl Engine for Claude {
         "npm install -g @anthropic-ai/claude-code"
     }
 
-    fn login_probe(&self) -> Option<LoginProbe> {
+    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
         let is_logged_in =
             |succeeded, output: &str| succeeded && !output.replace(' ', "").contains("\"loggedIn\":false");
-        Some(LoginProbe { args: &["auth", "status"], is_logged_in })
+        Some(LoginProbe::new(&["auth", "status"], is_logged_in))
+    }
+
+    fn refusal_of_user(&self, options: &EngineOptions) -> Option<Refusal> {
+        let skips_permissions = options.permission_mode.is_none();
+        let is_sandbox = std::env::var("IS_SANDBOX").is_ok_and(|value| value == "1");
+        (skips_permissions && os::is_root() && !is_sandbox).then_some(Refusal {
+            reason: "claude refuses to work with full permissions as root",
+            fix: "use another user, or set IS_SANDBOX=1 if this is a throw-away container",
+        })
+    }
+
+    fn reports_cost(&self, options: &EngineOptions) -> bool {
+        !options.plain_output
+    }
+
+    fn billing_warning(&self) -> Option<&'static str> {
+        let has_key = std::env::var("ANTHROPIC_API_KEY").is_ok_and(|key| !key.trim().is_empty());
+        has_key.then_some(
+            "ANTHROPIC_API_KEY is set, so claude may bill that key by the token instead of using a subscription",
+        )
+    }
+
+    fn planner_tools_key(&self) -> Option<&'static str> {
+        Some("engines.claude.plannerAllowedTools")
     }
 
     /// `disableAllHooks` is not overruled: that would also bring back the hooks that the user meant to silence.

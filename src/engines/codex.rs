@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, records, sum, text};
+use crate::config::EngineOptions;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::Access;
 
@@ -88,11 +89,15 @@ impl Engine for Codex {
         "npm install -g @openai/codex"
     }
 
-    fn login_probe(&self) -> Option<LoginProbe> {
+    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
         // A custom provider takes its key from the environment and needs no login.
         let is_logged_in =
             |succeeded, _: &str| succeeded || has_custom_provider() || std::env::var_os("CODEX_API_KEY").is_some();
-        Some(LoginProbe { args: &["login", "status"], is_logged_in })
+        Some(LoginProbe::new(&["login", "status"], is_logged_in))
+    }
+
+    fn reports_cost(&self, _: &EngineOptions) -> bool {
+        false
     }
 
     fn author(&self) -> &'static str {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Engine, Invocation, Request, Transcript};
+use super::{Engine, Invocation, Request, StarterSection, Transcript};
 use crate::config::EngineOptions;
 use crate::model::engine::EngineKind;
 
@@ -34,6 +34,19 @@ impl Engine for Command {
 
     fn guard_obstacle(&self, _: &EngineOptions, _: &Path) -> Option<String> {
         Some("has no hook for the guard".into())
+    }
+
+    fn has_version_flag(&self, _: &EngineOptions) -> bool {
+        false
+    }
+
+    fn reports_cost(&self, _: &EngineOptions) -> bool {
+        false
+    }
+
+    fn starter_section(&self) -> Option<StarterSection> {
+        let to_do = Some("name your agent's program in `engines.command.argv`");
+        Some(StarterSection { settings: serde_json::json!({"argv": []}), to_do })
     }
 
     fn author(&self) -> &'static str {

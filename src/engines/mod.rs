@@ -3,10 +3,11 @@
 //! An adapter implements `Engine`. It turns a `Request` into a command line, and reports each event that the CLI
 //! prints to a `Transcript`, which decides how the call ended. No adapter starts a process.
 
+mod acp;
 mod claude;
 mod codex;
 mod command;
-pub mod opencode;
+mod opencode;
 mod pi;
 #[cfg(test)]
 mod recorded;
@@ -138,11 +139,50 @@ pub trait Engine: Sync {
     fn install_advice(&self) -> &'static str;
 
     /// Returns a way to find out, with no model call, whether there are credentials.
-    fn login_probe(&self) -> Option<LoginProbe> {
+    fn login_probe(&self, _major_version: Option<u32>) -> Option<LoginProbe> {
         None
     }
 
-    /// Tells whether `invocation` needs `Request::major_version`.
+    /// Tells whether the program is known to answer `--version`. An unknown one might take that for a prompt.
+    fn has_version_flag(&self, _options: &EngineOptions) -> bool {
+        true
+    }
+
+    /// Says why the program would refuse to work for the user who runs the loop.
+    fn refusal_of_user(&self, _options: &EngineOptions) -> Option<Refusal> {
+        None
+    }
+
+    fn reports_cost(&self, _options: &EngineOptions) -> bool {
+        true
+    }
+
+    /// Returns what the user should know about the bill before a run starts.
+    fn billing_warning(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Returns what `init` writes into the engine's section.
+    fn starter_section(&self) -> Option<StarterSection> {
+        None
+    }
+
+    /// Returns how the command line of a dry run, which asks for no version, may differ from the real one.
+    fn preview_note(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Names the key of our own config that decides which tools the planner has.
+    fn planner_tools_key(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Returns how the engine keeps role prompts in the project, if it does.
+    fn role_files(&self) -> Option<RoleFiles> {
+        None
+    }
+
+    /// Tells whether `invocation` and `login_probe` need the major version.
     fn needs_version(&self) -> bool {
         false
     }
@@ -159,6 +199,34 @@ pub trait Engine: Sync {
 pub struct LoginProbe {
     pub args: &'static [&'static str],
     pub is_logged_in: fn(succeeded: bool, output: &str) -> bool,
+    /// Whether the output is a list of models, one on each line, in which the chosen ones must be.
+    pub lists_models: bool,
+    /// Whether a first answer of "no" may be wrong.
+    pub needs_second_try: bool,
+}
+
+impl LoginProbe {
+    fn new(args: &'static [&'static str], is_logged_in: fn(succeeded: bool, output: &str) -> bool) -> Self {
+        Self { args, is_logged_in, lists_models: false, needs_second_try: false }
+    }
+}
+
+pub struct Refusal {
+    pub reason: &'static str,
+    pub fix: &'static str,
+}
+
+pub struct StarterSection {
+    pub settings: Value,
+    /// What the user has yet to fill in.
+    pub to_do: Option<&'static str>,
+}
+
+/// Each role prompt is the file `NAME.md` in `folder`.
+pub struct RoleFiles {
+    pub folder: &'static str,
+    pub content: fn(role_prompt: &str) -> String,
+    pub is_hand_written: fn(file: &Path) -> bool,
 }
 
 pub fn engine(kind: EngineKind) -> &'static dyn Engine {
@@ -168,14 +236,12 @@ pub fn engine(kind: EngineKind) -> &'static dyn Engine {
         EngineKind::Codex => &codex::Codex,
         EngineKind::Pi => &pi::Pi,
         EngineKind::Command => &command::Command,
+        EngineKind::Gemini | EngineKind::Qwen | EngineKind::Named(_) => &acp::Acp,
     }
 }
 
 pub fn program(kind: EngineKind, options: &EngineOptions) -> &str {
-    match options.argv.first() {
-        Some(program) if kind == EngineKind::Command => program,
-        _ => kind.name(),
-    }
+    options.argv.first().map_or(kind.name(), String::as_str)
 }
 
 /// Finds the first `x.y.z` in what `--version` printed.

@@ -6,14 +6,17 @@ use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, records, sum, text};
+use super::{
+    Activity, Engine, Invocation, LoginProbe, Request, RoleFiles, StarterSection, Transcript, guard_module, items,
+    records, sum, text,
+};
 use crate::config::EngineOptions;
 use crate::formats::{error_text, pattern, reset_time};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::{Access, Role};
 use crate::store::files;
 
-pub const AGENTS_FOLDER: &str = ".opencode/agents";
+const AGENTS_FOLDER: &str = ".opencode/agents";
 const GENERATED: &str = "GENERATED FILE - DO NOT EDIT.";
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 /// Version 1 adds this to each config file that names no schema.
@@ -37,12 +40,12 @@ const PROVIDER_ERRORS: [&str; 5] = ["stream error", "service=llm", "AI_", "Limit
 pub struct Opencode;
 
 /// Returns the content of an agent file that holds `role_prompt`.
-pub fn agent_file(role_prompt: &str) -> String {
+fn agent_file(role_prompt: &str) -> String {
     format!("<!-- {GENERATED} agentic-loop writes it from the role prompt and your overlay. -->\n\n{role_prompt}\n")
 }
 
 /// A file that cannot be read counts as the user's, so that it is never overwritten.
-pub fn is_hand_written(agent_file: &Path) -> bool {
+fn is_hand_written(agent_file: &Path) -> bool {
     match files::read_document(agent_file, files::CONFIG_LIMIT) {
         Ok(Some(document)) => !document.text.contains(GENERATED),
         Ok(None) => false,
@@ -140,9 +143,30 @@ impl Engine for Opencode {
         "npm install -g opencode-ai"
     }
 
-    fn login_probe(&self) -> Option<LoginProbe> {
-        // `auth list` shows neither free models nor providers whose key is in the config.
-        Some(LoginProbe { args: &["models"], is_logged_in: |succeeded, output| succeeded && output.contains('/') })
+    fn login_probe(&self, major_version: Option<u32>) -> Option<LoginProbe> {
+        // `auth list` shows neither free models nor providers whose key is in the config. Without `--standalone`,
+        // version 2 starts or asks a shared service, which has another environment than a run's calls.
+        Some(LoginProbe {
+            args: if major_version >= Some(2) { &["models", "--standalone"] } else { &["models"] },
+            is_logged_in: |succeeded, output| succeeded && output.contains('/'),
+            // There are free models, so a login shows only in whether the chosen ones are offered.
+            lists_models: true,
+            // On a busy machine, version 2 has been seen to list no model at its first start.
+            needs_second_try: true,
+        })
+    }
+
+    /// A config file that names no models would get those of a paid plan.
+    fn starter_section(&self) -> Option<StarterSection> {
+        Some(StarterSection { settings: json!({"plannerModel": "default", "executorModel": "default"}), to_do: None })
+    }
+
+    fn preview_note(&self) -> Option<&'static str> {
+        Some("opencode 1 gets no --standalone")
+    }
+
+    fn role_files(&self) -> Option<RoleFiles> {
+        Some(RoleFiles { folder: AGENTS_FOLDER, content: agent_file, is_hand_written })
     }
 
     fn guard_obstacle(&self, options: &EngineOptions, _: &Path) -> Option<String> {

@@ -100,11 +100,8 @@ impl Engine for Pi {
         "npm install -g @earendil-works/pi-coding-agent"
     }
 
-    fn login_probe(&self) -> Option<LoginProbe> {
-        Some(LoginProbe {
-            args: &["--list-models"],
-            is_logged_in: |succeeded, output| succeeded && !output.contains("No models"),
-        })
+    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
+        Some(LoginProbe::new(&["--list-models"], |succeeded, output| succeeded && !output.contains("No models")))
     }
 
     fn author(&self) -> &'static str {

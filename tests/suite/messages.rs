@@ -289,7 +289,7 @@ fn help() {
           --config <FILE>    The config file [default: AgenticLoop.config.json under the repository's root]
           --repo-root <DIR>  The repository [default: the one around the current folder]
           --state-dir <DIR>  Where journals are kept [default: .git/agentic-loop]
-          --engine <NAME>    claude, opencode, codex, pi or command [env: AGENTIC_ENGINE]
+          --engine <NAME>    claude, opencode, codex, pi, gemini, qwen, command or your own [env: AGENTIC_ENGINE]
           --json             Print only JSON on stdout
       -y, --yes              Answer yes instead of asking
       -q, --quiet            Show only warnings and the summary

@@ -8,8 +8,8 @@ use super::{Check, probe};
 use crate::config::Settings;
 use crate::engines;
 use crate::formats::plain_text::{clip, listed, one_line};
+use crate::host::Host;
 use crate::host::process::End;
-use crate::host::{Host, os};
 use crate::kernel::agent::program::{ask_major_version, program_spec};
 use crate::model::engine::EngineKind;
 use crate::model::role::Role;
@@ -22,7 +22,7 @@ pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Chec
         checks.push(installation);
         if is_installed {
             checks.extend(login(host, settings, kind).await?);
-            checks.extend(refusal_of_root(settings, kind));
+            checks.extend(refusal_of_user(settings, kind));
         }
     }
     Ok(checks)
@@ -35,8 +35,7 @@ async fn installation(host: &Host, settings: &Settings, kind: EngineKind) -> Res
     let Ok(path) = spec.locate() else {
         return Ok(Check::failed(name, format!("`{}` is not on PATH", spec.program.display()), advice));
     };
-    // An unknown program might take `--version` for a prompt.
-    if kind == EngineKind::Command {
+    if !engines::engine(kind).has_version_flag(settings.agents.options(kind)) {
         return Ok(Check::passed(name, path.display().to_string()));
     }
     spec.args(["--version"]);
@@ -52,17 +51,13 @@ async fn installation(host: &Host, settings: &Settings, kind: EngineKind) -> Res
 async fn login(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Option<Check>> {
     let name = format!("{kind} login");
     let engine = engines::engine(kind);
-    let Some(question) = engine.login_probe() else { return Ok(None) };
+    let major_version = if engine.needs_version() { ask_major_version(host, settings, kind).await? } else { None };
+    let Some(question) = engine.login_probe(major_version) else { return Ok(None) };
     let mut spec = program_spec(settings, kind);
     spec.args(question.args);
     let asked = spec.display();
-    // Without this flag, version 2 starts or asks a shared service, which has another environment than a run's calls.
-    if kind == EngineKind::Opencode && ask_major_version(host, settings, kind).await? >= Some(2) {
-        spec.args(["--standalone"]);
-    }
     let mut answer = probe(host, spec.clone()).await?;
-    // On a busy machine, version 2 has been seen to list no model at its first start.
-    if kind == EngineKind::Opencode && !(question.is_logged_in)(answer.end.succeeded(), &answer.output) {
+    if question.needs_second_try && !(question.is_logged_in)(answer.end.succeeded(), &answer.output) {
         answer = probe(host, spec).await?;
     }
     if !matches!(answer.end, End::Exited(_)) {
@@ -72,8 +67,7 @@ async fn login(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Opt
     if !(question.is_logged_in)(answer.end.succeeded(), &answer.output) {
         return Ok(Some(Check::failed(&name, format!("`{asked}` shows no login"), engine.login_advice())));
     }
-    // opencode has free models, so a login shows only in whether it offers the chosen ones.
-    if kind == EngineKind::Opencode {
+    if question.lists_models {
         let missing = unlisted_models(settings, kind, &answer.output);
         if !missing.is_empty() {
             let advice = engine.login_advice();
@@ -98,15 +92,7 @@ fn unlisted_models(settings: &Settings, kind: EngineKind, listing: &str) -> BTre
     missing
 }
 
-fn refusal_of_root(settings: &Settings, kind: EngineKind) -> Option<Check> {
-    let skips_permissions = kind == EngineKind::Claude && settings.agents.options(kind).permission_mode.is_none();
-    let is_sandbox = std::env::var("IS_SANDBOX").is_ok_and(|value| value == "1");
-    if !skips_permissions || !os::is_root() || is_sandbox {
-        return None;
-    }
-    Some(Check::failed(
-        "claude user",
-        "claude refuses to work with full permissions as root",
-        "use another user, or set IS_SANDBOX=1 if this is a throw-away container",
-    ))
+fn refusal_of_user(settings: &Settings, kind: EngineKind) -> Option<Check> {
+    let refusal = engines::engine(kind).refusal_of_user(settings.agents.options(kind))?;
+    Some(Check::failed(&format!("{kind} user"), refusal.reason, refusal.fix))
 }

@@ -71,11 +71,12 @@ impl Detected {
     pub(super) fn into_config(self, chosen: Option<EngineKind>) -> Result<ConfigFile, Halt> {
         let engine = chosen.or(self.engine).ok_or_else(|| {
             Halt::bad_input(format!(
-                "there is no {}, and none of claude, opencode, codex or pi is on PATH",
+                "there is no {}, and none of claude, opencode, codex, pi, gemini or qwen is on PATH",
                 super::FILE_NAME
             ))
             .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or pass --config")
         })?;
+        refuse_undefined(engine)?;
         let mut file = ConfigFile { engine: Some(engine), gates: self.gates, ..ConfigFile::default() };
         file.gates.timeout_seconds = Some(GATE_TIMEOUT_SECONDS);
         file.parallel.setup = self.setup;
@@ -84,10 +85,18 @@ impl Detected {
     }
 }
 
+/// Without a config file, only the built-in engines exist.
+pub fn refuse_undefined(engine: EngineKind) -> Result<(), Halt> {
+    let EngineKind::Named(name) = engine else { return Ok(()) };
+    let built_in = EngineKind::BUILT_IN.map(EngineKind::name).join(", ");
+    let halt = Halt::bad_input(format!("`{name}` is not an engine, and there is no {} to define it", super::FILE_NAME));
+    Err(halt.hint(format!("use one of {built_in}")))
+}
+
 pub fn detect(root: &Path) -> Detected {
     let at_the_root = best_of(&AT_THE_ROOT, &Project(root)).unwrap_or_default();
     let found = if at_the_root.gates.test.is_some() { at_the_root } else { with_parts(root, at_the_root) };
-    let engine = EngineKind::ALL.into_iter().find(|kind| *kind != EngineKind::Command && is_installed(kind.name()));
+    let engine = EngineKind::DETECTED.into_iter().find(|kind| is_installed(kind.name()));
     Detected { engine, ..found }
 }
 

@@ -101,7 +101,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         isolation: if is_verified { Isolation::AsNeeded } else { Isolation::InPlace },
         jobs: if is_verified { settings.parallel.jobs } else { 1 },
         bookkeeping: vec![settings.backlog.path.clone()],
-        generated: role_prompts.write_opencode_agents(&session).await?,
+        generated: role_prompts.write_role_files(&session)?,
     };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
     let run = Run {

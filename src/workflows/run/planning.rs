@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Mode, Run, Stage, State, chores, claim, falls_on, prompts};
+use crate::engines;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::{counted, listed};
@@ -10,7 +11,6 @@ use crate::kernel::agent::{self, call::Call};
 use crate::kernel::session::budget;
 use crate::kernel::workspace::agents::{Reading, call_for, with_readers};
 use crate::kernel::workspace::{Workspace, rollback};
-use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::model::outcome::Outcome;
 use crate::model::role::{Access, Role};
@@ -114,9 +114,10 @@ fn refuse_denied_edit(run: &Run, denied_tools: &[String]) -> Result<(), Halt> {
         return Ok(());
     }
     let message = format!("the planner was denied {} and added nothing", listed(denied_tools));
-    let place = match run.session.settings.agents.choice(Role::Planner).engine {
-        EngineKind::Claude => "`engines.claude.plannerAllowedTools` or claude's own settings".to_owned(),
-        other => format!("the permissions in {other}'s own settings"),
+    let engine = run.session.settings.agents.choice(Role::Planner).engine;
+    let place = match engines::engine(engine).planner_tools_key() {
+        Some(key) => format!("`{key}` or {engine}'s own settings"),
+        None => format!("the permissions in {engine}'s own settings"),
     };
     let hint = format!("allow it to edit {}, in {place}", run.backlog_path());
     Err(Halt::failed(message).hint(hint))

@@ -5,12 +5,11 @@ use anyhow::Result;
 use super::repair::Fault;
 use super::task::Job;
 use crate::config::{RolePromptSource, Settings};
-use crate::engines::opencode;
+use crate::engines::{self, RoleFiles};
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::briefing;
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::session::Session;
-use crate::model::engine::EngineKind;
 use crate::model::role::{Role, Tiered};
 use crate::model::task::Task;
 use crate::store::files;
@@ -33,18 +32,26 @@ impl RolePrompts {
         })
     }
 
-    /// Returns the files that are ours. Hand-written ones stay as they are, and opencode uses them.
-    pub(super) async fn write_opencode_agents(&self, session: &Session) -> Result<Vec<String>> {
-        let engines = session.settings.agents.engines_for(&[Role::Planner, Role::Executor, Role::Fixer]);
-        if !engines.contains(&EngineKind::Opencode) {
-            return Ok(Vec::new());
+    /// Writes the prompts into the project, for each engine that keeps them there, and returns the files that are ours.
+    pub(super) fn write_role_files(&self, session: &Session) -> Result<Vec<String>> {
+        let mut generated = Vec::new();
+        for engine in session.settings.agents.engines_for(&[Role::Planner, Role::Executor, Role::Fixer]) {
+            if let Some(role_files) = engines::engine(engine).role_files() {
+                generated.extend(self.write_as(&role_files, session)?);
+            }
         }
+        Ok(generated)
+    }
+
+    /// Hand-written files stay as they are, and the engine uses them.
+    fn write_as(&self, role_files: &RoleFiles, session: &Session) -> Result<Vec<String>> {
+        let folder = role_files.folder;
         let git = &session.repository.git;
         let mut generated = Vec::new();
         for (name, prompt) in [("planner", &self.0.planner), ("executor", &self.0.executor)] {
-            let path = format!("{}/{name}.md", opencode::AGENTS_FOLDER);
-            let content = opencode::agent_file(prompt);
-            if opencode::is_hand_written(&git.file(&path)) {
+            let path = format!("{folder}/{name}.md");
+            let content = (role_files.content)(prompt);
+            if (role_files.is_hand_written)(&git.file(&path)) {
                 session.warn(format!(
                     "{path} is hand-written, so it stays and takes the place of the {name}'s role prompt"
                 ));
@@ -55,10 +62,11 @@ impl RolePrompts {
             }
             generated.push(path);
         }
+        let top_folder = folder.split('/').next().unwrap_or(folder);
         let ignores = files::read_optional(&git.file(".gitignore"))?
-            .map(|bytes| String::from_utf8_lossy(&bytes).contains(".opencode"));
+            .map(|bytes| String::from_utf8_lossy(&bytes).contains(top_folder));
         if ignores == Some(false) && !generated.is_empty() {
-            session.warn(format!("add {}/ to .gitignore: the files there are generated", opencode::AGENTS_FOLDER));
+            session.warn(format!("add {folder}/ to .gitignore: the files there are generated"));
         }
         Ok(generated)
     }
