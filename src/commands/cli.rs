@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use super::import;
+use super::morning;
 use super::options::Common;
 use super::which::Which;
 use super::{
@@ -20,7 +21,7 @@ Examples:
   agentic-loop run                                  plan and work through BACKLOG.md
   agentic-loop run --verify --jobs 4 --max-cost 20  four agents, only green commits, at most $20
   agentic-loop status                               from another terminal
-  agentic-loop report                               in the morning
+  agentic-loop review                               in the morning
 
 Exit codes:
   0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap
@@ -54,6 +55,10 @@ enum Command {
     Tell(control::TellArgs),
     Logs(logs::Args),
     Report(report::Args),
+    Review(morning::review::Args),
+    Show(morning::show::Args),
+    Answer(morning::answer::Args),
+    Drop(morning::drop::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Trust(trust::Args),
@@ -89,6 +94,10 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Tell(args) => control::tell(&common, &args).await,
         Command::Logs(args) => logs::run(&common, &args).await,
         Command::Report(args) => report::run(&common, &args).await,
+        Command::Review(args) => morning::review::run(&common, &args).await,
+        Command::Show(args) => morning::show::run(&common, &args).await,
+        Command::Answer(args) => morning::answer::run(&common, &args).await,
+        Command::Drop(args) => morning::drop::run(&common, &args).await,
         Command::Init(args) => init::run(&common, &args).await,
         Command::Doctor(_) => doctor::run(&common).await,
         Command::Trust(args) => trust::run(&common, &args).await,

@@ -18,7 +18,6 @@ use crate::kernel::session::{Session, lifetime};
 use crate::model::event::{Event, EventScope};
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
-use crate::store::Store;
 use crate::store::runs::RunSummary;
 use crate::views::{self, Views};
 
@@ -101,7 +100,7 @@ impl Launch<'_> {
             branch::create_own(&repository, name, &settings.commits.remote).await?;
         }
         let runs = repository.store.runs()?;
-        Store::forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
+        repository.store.forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
         let resumed = match resume {
             Resume::Latest => {
                 let latest = runs.into_iter().find(|run| run.checkpoint.workflow == workflow);

@@ -14,6 +14,7 @@ mod init;
 mod launch;
 mod logs;
 mod man;
+mod morning;
 mod options;
 mod powershell;
 mod report;

@@ -10,22 +10,47 @@ use super::which::Which;
 use crate::formats::plain_text::{clip, counted};
 use crate::model::proof::Grade;
 use crate::store::runs::RunSummary;
+use crate::store::totals::Totals;
 use crate::views;
+use crate::views::wording;
 use crate::workflows::watch::Order;
 
 pub async fn run(common: &Common, which: &Which) -> Result<u8> {
-    let runs = which.runs(&common.repository().await?.store)?;
+    let store = common.repository().await?.store;
+    let runs = which.runs(&store)?;
+    let totals = store.totals(&store.runs()?)?;
     if common.json {
         let runs: Value = runs.iter().map(run_json).collect();
-        views::say(&json!({"runs": runs}).to_string());
+        views::say(&json!({"runs": runs, "totals": totals_json(&totals)}).to_string());
     } else if runs.is_empty() {
         views::say("No runs yet. Start one with `agentic-loop run`.");
     } else {
         for run in &runs {
             views::say(&row(run));
         }
+        if which.id.is_none() {
+            views::say(&totals_row(&totals));
+        }
     }
     Ok(0)
+}
+
+fn totals_json(totals: &Totals) -> Value {
+    json!({
+        "costUsd": totals.cost_usd,
+        "tasksDone": totals.tasks_done,
+        "tasksUnchanged": totals.tasks_unchanged,
+        "tasksDropped": totals.tasks_dropped,
+        "costPerTaskKeptUsd": totals.cost_per_task_kept(),
+    })
+}
+
+fn totals_row(totals: &Totals) -> String {
+    let mut parts = vec![format!("{} landed", counted(totals.tasks_landed(), "task"))];
+    parts.push(format!("{} dropped", totals.tasks_dropped));
+    parts.extend(wording::spend(totals.cost_usd, totals.calls_without_cost));
+    parts.extend(totals.cost_per_task_kept().map(|cost| format!("{} for each task kept", wording::dollars(cost))));
+    format!("In all: {}", parts.join(", "))
 }
 
 fn run_json(run: &RunSummary) -> Value {

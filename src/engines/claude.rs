@@ -215,6 +215,8 @@ fn read_tool_results(event: &Value, transcript: &mut Transcript) {
         if result["is_error"] == true {
             let content = &result["content"];
             transcript.tool_failed(content.as_str().unwrap_or(text(&content[0]["text"])));
+        } else {
+            transcript.tool_returned(&result["content"]);
         }
     }
 }

@@ -54,6 +54,8 @@ impl Engine for Codex {
                     transcript.denied(tool);
                 } else if item["status"] == "failed" {
                     transcript.tool_failed(text(&item["aggregated_output"]));
+                } else {
+                    transcript.tool_returned(&item["aggregated_output"]);
                 }
             }
             ("item.completed", "error") => transcript.show(Activity::Diagnostic(text(&item["message"]).to_owned())),

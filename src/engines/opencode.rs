@@ -258,6 +258,8 @@ fn read_tool_use(part: &Value, transcript: &mut Transcript) {
     transcript.may_go_on = true;
     if state["status"] == "error" {
         transcript.tool_failed(error);
+    } else {
+        transcript.tool_returned(&state["output"]);
     }
     if DENIALS.iter().any(|denial| error.contains(denial)) {
         transcript.denied(tool);

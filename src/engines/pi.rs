@@ -72,6 +72,8 @@ impl Engine for Pi {
                 transcript.tool_ended();
                 if event["isError"] == true {
                     transcript.tool_failed(text(&event["result"]["content"][0]["text"]));
+                } else {
+                    transcript.tool_returned(&event["result"]["content"]);
                 }
             }
             "auto_retry_start" => {

@@ -22,7 +22,8 @@ const MOST_DENIED_TOOLS: usize = 32;
 #[derive(Debug, PartialEq)]
 pub enum Activity {
     Text(String),
-    Tool { name: String, detail: String },
+    Tool { name: String, detail: String, input: Value },
+    ToolResult(String),
     ToolError(String),
     Notice(String),
     Diagnostic(String),
@@ -162,11 +163,19 @@ impl Transcript {
         self.show(Activity::Tool {
             name: clip(tool, LONGEST_TOOL_NAME).into_owned(),
             detail: clip(detail, LONGEST_ACTIVITY).into_owned(),
+            input: input.clone(),
         });
     }
 
     pub(super) fn tool_ended(&mut self) {
         self.tools_running = self.tools_running.saturating_sub(1);
+    }
+
+    /// A tool has succeeded. Its result is text, or a list of blocks of which some hold text.
+    pub(super) fn tool_returned(&mut self, result: &Value) {
+        let blocks = || super::items(result).map(|block| block["text"].as_str().unwrap_or("(not text)"));
+        let text = result.as_str().map_or_else(|| blocks().collect::<Vec<_>>().join("\n"), str::to_owned);
+        self.show(Activity::ToolResult(clip(&text, LONGEST_ACTIVITY).into_owned()));
     }
 
     pub(super) fn tool_failed(&mut self, error: &str) {

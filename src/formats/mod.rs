@@ -19,12 +19,14 @@ pub mod plain_text;
 pub mod plan;
 #[cfg(test)]
 pub mod properties;
+pub mod reopening;
 pub mod reply;
 pub mod reset_time;
 #[cfg(test)]
 pub mod scaling;
 pub mod secrets;
 pub mod shell_guard;
+pub mod task_command;
 pub mod task_fields;
 pub mod task_graph;
 pub mod test_changes;

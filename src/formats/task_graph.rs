@@ -82,7 +82,8 @@ fn ids_in(words: &str) -> Vec<String> {
     ids
 }
 
-fn normalise(name: &str) -> String {
+/// A name without its emphasis, quotes, letter case and size tag.
+pub fn normalise(name: &str) -> String {
     let plain = name.to_lowercase().replace(['*', '`', '"', '“', '”', '[', ']'], "");
     let words = plain.split_whitespace().filter(|word| !matches!(*word, "(s)" | "(m)" | "(l)" | "(xl)"));
     words.collect::<Vec<_>>().join(" ").trim_end_matches(['.', ':']).to_owned()

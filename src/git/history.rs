@@ -19,7 +19,13 @@ pub struct LoopCommit {
 impl LoopCommit {
     /// The values of one of the loop's trailers. A squashed commit has them in the middle of its message.
     pub fn trailers(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.message.lines().filter_map(move |line| line.trim().strip_prefix(name)?.strip_prefix(": "))
+        trailers_in(&self.message, name)
+    }
+
+    /// The message's paragraphs, without the indent that squashing gives them.
+    pub fn paragraphs(&self) -> Vec<String> {
+        let lines: Vec<&str> = self.message.lines().map(str::trim).collect();
+        lines.split(|line| line.is_empty()).filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n")).collect()
     }
 
     /// The messages that were squashed into this commit, or else just its own.
@@ -41,9 +47,17 @@ impl LoopCommit {
     }
 }
 
+pub(super) fn trailers_in<'a>(text: &'a str, name: &str) -> impl Iterator<Item = &'a str> {
+    text.lines().filter_map(move |line| line.trim().strip_prefix(name)?.strip_prefix(": "))
+}
+
 /// The loop's commits among `revisions`, as `git log` reads those, newest first.
 pub async fn loop_commits(git: &Git, revisions: &[&str]) -> Result<Vec<LoopCommit>> {
-    let wanted = format!("--grep={STEP_TRAILER}: ");
+    with_trailer(git, STEP_TRAILER, revisions).await
+}
+
+pub(super) async fn with_trailer(git: &Git, name: &str, revisions: &[&str]) -> Result<Vec<LoopCommit>> {
+    let wanted = format!("--grep={name}: ");
     let options = ["log", "--no-show-signature", "-z", "--format=%H %ct %B", "-F", &wanted];
     let records = git.records(&[&options, revisions, &["--"]].concat()).await?;
     Ok(records.iter().filter_map(|record| parse(record)).collect())

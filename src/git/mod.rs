@@ -2,6 +2,7 @@
 
 pub mod blobs;
 mod commits;
+pub mod drops;
 mod hidden;
 pub mod history;
 mod index;
@@ -15,6 +16,7 @@ mod patches;
 mod private;
 mod references;
 mod remote;
+mod replay;
 mod stash;
 mod status;
 mod submodules;
@@ -38,6 +40,7 @@ pub use self::patches::Patch;
 pub use self::private::PrivateConfig;
 pub use self::references::HeadMove;
 pub use self::remote::Push;
+pub use self::replay::Replayed;
 pub use self::stash::StashEntry;
 pub use self::status::{Change, Status};
 pub use self::trees::Difference;

@@ -3,6 +3,7 @@
 mod clock;
 mod interrupt;
 mod lines;
+pub mod menu;
 #[cfg(unix)]
 #[path = "unix.rs"]
 pub mod os;

@@ -7,6 +7,7 @@ use super::engine::EngineKind;
 use super::outcome::FailureKind;
 use super::proof::{Grades, Proof};
 use super::role::Role;
+use super::task::Task;
 use super::workflow::Workflow;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,6 +55,8 @@ pub enum Event {
     TaskStarted {
         /// How many tasks are open, this one included.
         open: usize,
+        #[serde(default)]
+        asked: Option<Task>,
     },
     AgentStarted {
         role: Role,
@@ -71,6 +74,12 @@ pub enum Event {
         seconds: f64,
         tokens: u64,
         cost_usd: Option<f64>,
+        /// The engine's own id of the conversation.
+        #[serde(default)]
+        session: Option<String>,
+        /// The path of the call's transcript.
+        #[serde(default)]
+        transcript: Option<String>,
     },
     /// A tool call of an agent that must leave a record of its commands.
     CommandRun {
@@ -121,6 +130,15 @@ pub enum Event {
     },
     TaskDone {
         tasks_done: u64,
+        /// Without verification, an agent may have committed some of the work itself. These are oldest first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        agent_commits: Vec<String>,
+    },
+    /// A task of `walk` or `goal` waits for an answer, and the run ends with the same reason.
+    TaskStopped {
+        reason: String,
+        /// The ref of its parked work.
+        draft: Option<String>,
     },
     TaskBlocked {
         reason: String,
@@ -221,6 +239,8 @@ pub struct Ending {
     pub tasks_given_up: u64,
     /// A sentence on each task that could not be started.
     pub not_started: Vec<String>,
+    /// The first few blocked tasks, by names that `answer` takes.
+    pub unanswered: Vec<String>,
     pub cost_usd: Option<f64>,
     pub calls_without_cost: u64,
     pub tokens: u64,

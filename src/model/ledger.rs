@@ -23,6 +23,8 @@ pub struct Ledger {
     pub tasks_given_up: u64,
     /// A sentence on each task that could not be started, once the run has closed.
     pub not_started: Vec<String>,
+    /// The first few blocked tasks, by names that `answer` takes.
+    pub unanswered: Vec<String>,
     pub usage: Usage,
     /// Some call has spent more than its engine tells.
     pub is_usage_lower_bound: bool,

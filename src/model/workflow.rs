@@ -1,4 +1,4 @@
-//! The four workflows, and the states that a run of one can be in.
+//! The workflows, and the states that a run of one can be in.
 
 use std::fmt;
 
@@ -11,6 +11,8 @@ pub enum Workflow {
     Walk,
     Goal,
     Watch,
+    /// It only takes a task out again, and is no night of work.
+    Drop,
 }
 
 impl Workflow {
@@ -27,6 +29,7 @@ impl fmt::Display for Workflow {
             Self::Walk => "walk",
             Self::Goal => "goal",
             Self::Watch => "watch",
+            Self::Drop => "drop",
         })
     }
 }

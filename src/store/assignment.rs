@@ -52,6 +52,9 @@ pub struct Assignment {
     /// The proof of the tree that was handed to `git commit`.
     #[serde(default)]
     pub proof: Option<Proof>,
+    /// The commits that agents have made themselves and that stand, oldest first.
+    #[serde(default)]
+    pub agent_commits: Vec<CommitId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +88,7 @@ impl Assignment {
             remarks: Remarks::default(),
             approved: Vec::new(),
             proof: None,
+            agent_commits: Vec::new(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a run keeps on disk.
 
+pub mod answers;
 pub mod assignment;
 pub mod control;
 pub mod files;
@@ -11,6 +12,8 @@ pub mod notes;
 pub mod passes;
 pub mod runs;
 pub mod test_runs;
+pub mod totals;
+pub mod transcripts;
 pub mod trust;
 pub mod values;
 

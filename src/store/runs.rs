@@ -88,10 +88,11 @@ impl Store {
     }
 
     /// Deletes the oldest runs that are over, beyond the newest `keep`.
-    pub fn forget_old_runs(runs: &[RunSummary], keep: usize) -> Result<()> {
+    pub fn forget_old_runs(&self, runs: &[RunSummary], keep: usize) -> Result<()> {
         for run in runs.iter().skip(keep) {
             if run.checkpoint.state.is_over() && !run.is_alive {
                 files::remove(&run.folder.path)?;
+                self.update_totals(|totals| totals.add(&run.checkpoint.ledger))?;
             }
         }
         Ok(())

@@ -68,7 +68,7 @@ impl Board {
                 self.started = Some(record.time);
                 self.max_cost_usd = *max_cost_usd;
             }
-            Event::TaskStarted { open } => {
+            Event::TaskStarted { open, .. } => {
                 // A count of 0 means that this work is not one of the counted tasks.
                 if *open > 0 {
                     self.tasks_left = Some(*open);
@@ -96,7 +96,7 @@ impl Board {
             Event::GateFinished { .. } => self.end_activity(owner(), None, record),
             // Of workers that share a wait, one announces it and another may end it.
             Event::WaitEnded => self.workers.retain(|_, activity| activity.until.is_none_or(|end| end > record.time)),
-            Event::TaskDone { tasks_done } => {
+            Event::TaskDone { tasks_done, .. } => {
                 self.tasks_done = *tasks_done;
                 self.close_task(record);
             }

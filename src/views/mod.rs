@@ -13,6 +13,7 @@ mod proof;
 pub mod report;
 mod screen;
 mod summary;
+pub mod tasks;
 pub mod wording;
 
 use std::borrow::Cow;

@@ -3,6 +3,7 @@
 use super::wording::{self, Tone};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, printable};
+use crate::formats::task_command;
 use crate::model::event::Ending;
 use crate::model::proof::grades_in_words;
 
@@ -77,7 +78,11 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     if let Some(range) = &ending.range {
         lines.push(row("Review", &review_command(range)));
     }
+    lines.extend(ending.unanswered.iter().map(|name| row("Answer", &task_command::command("answer", name))));
     if let Some(Pointers { run, log }) = pointers {
+        if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
+            lines.push(row("Decide", &format!("agentic-loop review {run}")));
+        }
         lines.push(row("Report", &format!("agentic-loop report {run}")));
         if let Some(log) = log {
             lines.push(row("Log", log));

@@ -12,6 +12,7 @@ use crate::formats::plain_text::{clip, counted, one_line, printable};
 use crate::git;
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope, GateSubject, Record};
+use crate::model::workflow::Workflow;
 
 const LONGEST_MESSAGE: usize = 400;
 const GATE_LINES_SHOWN: usize = 20;
@@ -75,6 +76,9 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
     let task = record.place.task.as_deref().map_or("the task".into(), brief);
     Some(match &record.event {
         Event::RunStarted { workflow, name, engine, resumed, verify, has_no_gates, jobs, max_cost_usd, .. } => {
+            if *workflow == Workflow::Drop {
+                return None;
+            }
             let mut facts = vec![format!("engine {engine}")];
             if *verify {
                 facts.push(if *has_no_gates { "no gates" } else { "verified commits" }.into());
@@ -90,8 +94,8 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             (Tone::Heading, format!("{verb} {workflow} {}{name} ({})", record.run, facts.join(", ")))
         }
         Event::IterationStarted { iteration } => (Tone::Heading, format!("Iteration {iteration}")),
-        Event::TaskStarted { open: 0 } => (Tone::Heading, format!("Task: {task}")),
-        Event::TaskStarted { open } => (Tone::Heading, format!("Task: {task} ({open} open)")),
+        Event::TaskStarted { open: 0, .. } => (Tone::Heading, format!("Task: {task}")),
+        Event::TaskStarted { open, .. } => (Tone::Heading, format!("Task: {task} ({open} open)")),
         Event::AgentStarted { role, engine, model, .. } => {
             (Tone::Plain, format!("{role} started ({})", agent(*engine, model.as_deref())))
         }
@@ -144,7 +148,8 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
                 None => (Tone::Good, text),
             }
         }
-        Event::TaskDone { tasks_done } => (Tone::Good, format!("Done: {task} ({tasks_done} so far)")),
+        Event::TaskStopped { .. } => return None,
+        Event::TaskDone { tasks_done, .. } => (Tone::Good, format!("Done: {task} ({tasks_done} so far)")),
         Event::TaskBlocked { reason, given_up: true, .. } => {
             (Tone::Bad, format!("Gave up on {task}: {}", brief(reason)))
         }

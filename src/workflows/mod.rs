@@ -1,5 +1,6 @@
 //! The four workflows, each a recipe over the kernel.
 
+pub mod drop;
 pub mod goal;
 pub mod run;
 pub mod walk;

@@ -77,6 +77,7 @@ fn a_plain_run_lands_two_tasks() {
       Tasks   2 tasks done
       Spent   [DURATION], cost not reported by the engine
       Review  git log --stat [ID]..[ID]
+      Decide  agentic-loop review [RUN]
       Report  agentic-loop report [RUN]
       Log     [REPO]/logs/agentic-loop/[LOG]
     ");
@@ -141,6 +142,8 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
       Proof   1 green
       Spent   [DURATION], cost not reported by the engine
       Review  git log --stat [ID]..[ID]
+      Answer  agentic-loop answer 'Task 2'
+      Decide  agentic-loop review [RUN]
       Report  agentic-loop report [RUN]
       Log     [REPO]/logs/agentic-loop/[LOG]
       Next    each is marked [b] in BACKLOG.md with the reason
@@ -225,6 +228,7 @@ fn a_goal_is_reached() {
       Proof   1 green
       Spent   [DURATION], cost not reported by the engine
       Review  git log --stat [ID]..[ID]
+      Decide  agentic-loop review [RUN]
       Report  agentic-loop report [RUN]
       Log     [REPO]/logs/agentic-loop/[LOG]
     "#);
@@ -247,6 +251,7 @@ fn status_before_and_after_a_run() {
     assert_snapshot!(after, @"
     --- stdout
     [RUN]  run    finished     2 tasks done, cost not reported
+    In all: 2 tasks landed, 0 dropped, cost not reported by the engine
     ");
 }
 
@@ -274,6 +279,10 @@ fn help() {
       tell         Put an instruction into the next prompt
       logs         Print a run's log [default: the newest]; with --json, its events
       report       Write a page on what a run landed, what needs you, and what it cost
+      review       Go through a run's tasks at the terminal: keep, drop, redo or answer each
+      show         Show a task: what was asked, its grade and evidence, its cost and its diff
+      answer       Reopen a blocked task, with your answer and its parked draft
+      drop         Take a landed task out by a gated revert, and keep it from coming back
       init         Write a config for this project and a starter backlog; never overwrites
       doctor       Check git, the config, the backlog, the agents and the gates' programs, without calling a model
       trust        Let agents work in this repository without a config, a question or --yes
@@ -299,7 +308,7 @@ fn help() {
       agentic-loop run                                  plan and work through BACKLOG.md
       agentic-loop run --verify --jobs 4 --max-cost 20  four agents, only green commits, at most $20
       agentic-loop status                               from another terminal
-      agentic-loop report                               in the morning
+      agentic-loop review                               in the morning
 
     Exit codes:
       0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap

@@ -11,6 +11,7 @@ use super::guard::Guard;
 use super::meter::{self, Meter};
 use super::program::{cannot_start, major_version};
 use super::prompt::Prompt;
+use super::recorder::Recorder;
 use crate::config::Choice;
 use crate::engines::{self, Activity, Conversation, Invocation, Request, Transcript};
 use crate::formats::plain_text::{clip, clip_start, one_line};
@@ -32,6 +33,10 @@ struct Ended {
     usage: Usage,
     /// The id of the conversation, if the model did anything in it.
     worked_in: Option<String>,
+    /// The id of the conversation in any case.
+    conversation: Option<String>,
+    /// The path of the transcript.
+    transcript: Option<String>,
 }
 
 pub(super) struct Attempt {
@@ -55,17 +60,20 @@ pub(super) async fn run(
     let Invocation { mut spec, preamble, is_structured, own_insertions, .. } =
         prepare(session, call, choice, conversation).await?;
     let instructions = take_instructions(session, call)?;
+    // A preamble puts the role into the prompt itself.
+    let role_prompt = call.role_prompt.filter(|_| preamble.is_none());
     let prompt = match resumed {
         Some(_) => whole_prompt(Prompt::new(include_str!("../../../prompts/roles/continue.md")), None, &instructions),
         None => whole_prompt(call.prompt.clone(), preamble, &instructions),
     };
     let model = choice.model.clone();
     session.emit(&call.scope, Event::AgentStarted { role: call.role, engine, model, prompt_bytes: prompt.len() });
+    let recorder = Recorder::begin(session, call.role, role_prompt, &prompt);
     spec.stdin = Some(prompt.into_bytes());
 
     let began = session.host().now();
     let transcript = Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
-    let ended = supervise(session, call, engine, &spec, transcript).await;
+    let ended = supervise(session, call, engine, &spec, transcript, recorder).await;
     take_out(&own_insertions)?;
     let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
     return_instructions(session, instructions, were_heard)?;
@@ -165,6 +173,7 @@ async fn supervise(
     engine: EngineKind,
     spec: &Spec,
     transcript: Transcript,
+    mut recorder: Recorder<'_>,
 ) -> Ended {
     let shared_transcript = RefCell::new(transcript);
     let meter = Meter::new(session, engine, &shared_transcript);
@@ -176,6 +185,7 @@ async fn supervise(
         }
         transcript.read(stream, line);
         for activity in transcript.activities.drain(..) {
+            recorder.note(&activity);
             show(session, call, activity);
         }
         let progress = transcript.progress;
@@ -192,6 +202,7 @@ async fn supervise(
     guard.settle(Duration::ZERO).await;
     let usage = meter.close().await;
     let transcript = shared_transcript.into_inner();
+    let conversation = transcript.conversation();
     let worked_in = transcript.conversation_with_work();
     let outcome = match &end {
         Ok(end) => masked(session, transcript.outcome(*end)),
@@ -199,7 +210,8 @@ async fn supervise(
             Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
         }
     };
-    Ended { end: end.ok(), outcome, usage, worked_in }
+    let transcript = recorder.end(&outcome);
+    Ended { end: end.ok(), outcome, usage, worked_in, conversation, transcript }
 }
 
 /// Counts and announces the call. It fails if the call was interrupted.
@@ -226,6 +238,8 @@ fn report(session: &Session, call: &Call<'_>, choice: &Choice, ended: &Ended, to
         seconds: took.as_secs_f64(),
         tokens,
         cost_usd,
+        session: ended.conversation.clone(),
+        transcript: ended.transcript.clone(),
     };
     session.emit(&call.scope, finished);
     report_config_change(session);
@@ -293,13 +307,14 @@ fn show(session: &Session, call: &Call<'_>, activity: Activity) {
     let brief = |text: &str, most: usize| clip(&one_line(&session.secrets.mask(text)), most).into_owned();
     let (kind, text) = match activity {
         Activity::Text(text) => (OutputKind::Text, clip(&session.secrets.mask(&text), 8000).into_owned()),
-        Activity::Tool { name, detail } => {
+        Activity::Tool { name, detail, .. } => {
             let text = format!("{name} {}", brief(&detail, 160));
             if call.records_commands {
                 session.emit(&call.scope, Event::CommandRun { tool: name, detail: brief(&detail, 2000) });
             }
             (OutputKind::Tool, text)
         }
+        Activity::ToolResult(_) => return,
         Activity::ToolError(error) => (OutputKind::Text, format!("tool error: {}", brief(&error, 200))),
         Activity::Notice(text) => (OutputKind::Text, format!("({})", brief(&text, 400))),
         Activity::Diagnostic(text) => (OutputKind::Diagnostic, brief(&text, 2000)),

@@ -8,6 +8,7 @@ pub mod guard_hook;
 mod meter;
 pub mod program;
 pub mod prompt;
+mod recorder;
 pub mod retry;
 
 use anyhow::Result;
@@ -27,7 +28,9 @@ use crate::model::outcome::{Failure, FailureKind};
 
 pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
     let focus = session.ledger().focus.clone().unwrap_or_default();
-    let call = &Call { prompt: call.prompt.clone().section("The focus of this run", &focus), ..call.clone() };
+    let prompt = call.prompt.clone().section("The focus of this run", &focus);
+    let prompt = prompt.section("What the user has said about this task", &answers(session, call)?);
+    let call = &Call { prompt, ..call.clone() };
     let agents = &session.settings.agents;
     let limits = Limits {
         backoff: call.backoff,
@@ -57,6 +60,13 @@ pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
         }
         return Ok(answer);
     }
+}
+
+/// Judges are told too, or they would hold the work to the task as it was first written.
+fn answers(session: &Session, call: &Call<'_>) -> Result<String> {
+    let Some(task) = &call.task else { return Ok(String::new()) };
+    let answers = session.store().answers_about(session.workflow, task)?;
+    Ok(answers.iter().map(|answer| format!("{}\nThe user says: {}\n\n", answer.question, answer.text)).collect())
 }
 
 /// Engines word a conversation that they cannot find in many ways. A fresh attempt shows whether it was that.

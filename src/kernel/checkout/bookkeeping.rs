@@ -282,5 +282,5 @@ impl Bookkeeping {
 }
 
 fn held_file(branch: &Branch) -> PathBuf {
-    branch.records().join("held-edits.json")
+    branch.records().join(super::branch::HELD_EDITS)
 }

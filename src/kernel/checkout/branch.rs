@@ -1,6 +1,8 @@
 //! The branch that a run lands on, which the user may or may not have checked out.
 
+use serde::de::IgnoredAny;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,6 +13,10 @@ use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::store::files;
+use crate::store::values;
+
+/// The file among a branch's records that holds the uncommitted edits to its bookkeeping.
+pub(super) const HELD_EDITS: &str = "held-edits.json";
 
 pub struct Branch {
     repository: Repository,
@@ -111,4 +117,10 @@ pub async fn create_own(repository: &Repository, name: &str, remote: &str) -> Re
     git.set_reference(&reference(Some(name)), &start).await.map_err(|error| {
         Halt::bad_input(format!("cannot make the branch {name}: {error:#}")).hint("choose another name").into()
     })
+}
+
+/// Whether the loop holds bookkeeping for its own branch of this name that no commit has.
+pub fn has_held_edits(repository: &Repository, name: &str) -> bool {
+    let held = values::load::<BTreeMap<String, IgnoredAny>>(&records_of(repository, name).join(HELD_EDITS));
+    matches!(held, Ok(Some(edits)) if !edits.is_empty())
 }

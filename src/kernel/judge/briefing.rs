@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::git::drops::{self, Dropped};
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::Gate;
 use crate::kernel::session::Session;
@@ -15,6 +16,14 @@ pub fn for_editing(instructions: &str, session: &Session) -> Prompt {
 /// Some models cheat far less when they are offered an honest way to stop.
 pub fn with_way_out(prompt: Prompt) -> Prompt {
     prompt.section("An honest way out", include_str!("../../../prompts/roles/way-out.md"))
+}
+
+/// Tells a planner what the user has rejected.
+pub fn with_drops(prompt: Prompt, dropped: &[Dropped]) -> Prompt {
+    prompt.list(
+        "Work that the user dropped, and why. Plan none of it again, and heed the reasons",
+        drops::reasons(dropped),
+    )
 }
 
 pub fn with_checks(prompt: Prompt, session: &Session) -> Prompt {

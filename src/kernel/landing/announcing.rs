@@ -72,5 +72,6 @@ fn announce_commit(workspace: &mut Workspace, commit: &StepCommit) {
 
 fn announce_tasks(workspace: &Workspace) {
     let tasks_done = workspace.session().ledger().tasks_done;
-    workspace.emit(Event::TaskDone { tasks_done });
+    let agent_commits = workspace.assignment.agent_commits.iter().map(ToString::to_string).collect();
+    workspace.emit(Event::TaskDone { tasks_done, agent_commits });
 }

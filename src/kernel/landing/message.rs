@@ -2,6 +2,7 @@
 
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip, one_line, printable, wrapped};
+use crate::git::drops::DROPPED_TRAILER;
 use crate::git::{ENTRY_TRAILER, PROOF_TRAILER, STEP_TRAILER, TASK_TRAILER};
 use crate::model::message_form::{MessageForm, SubjectStyle};
 use crate::model::proof::Grade;
@@ -25,11 +26,21 @@ pub struct Message {
     /// The key of that entry, by which the history tells that it is done.
     pub entry: Option<String>,
     pub grade: Option<Grade>,
+    /// The value of the trailer by which a revert names the task that it drops.
+    pub dropped: Option<String>,
 }
 
 impl Message {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self { text: text.into(), summary: summary.into(), task_id: None, entry_title: None, entry: None, grade: None }
+        Self {
+            text: text.into(),
+            summary: summary.into(),
+            task_id: None,
+            entry_title: None,
+            entry: None,
+            grade: None,
+            dropped: None,
+        }
     }
 
     /// The printable body, and apart from it a last line that names a co-author.
@@ -50,6 +61,7 @@ impl Message {
         trailers.extend(form.and_then(|form| form.signer.as_ref()).map(|signer| format!("Signed-off-by: {signer}")));
         trailers.extend(self.task_id.iter().map(|id| format!("{TASK_TRAILER}: {}", one_line(id))));
         trailers.extend(self.entry.iter().map(|key| format!("{ENTRY_TRAILER}: {key}")));
+        trailers.extend(self.dropped.iter().map(|value| format!("{DROPPED_TRAILER}: {value}")));
         trailers.extend(self.grade.map(|grade| format!("{PROOF_TRAILER}: {grade}")));
         trailers.push(format!("{STEP_TRAILER}: {step}\n"));
         let trailers = trailers.join("\n");

@@ -7,7 +7,7 @@ mod conflict;
 mod inspection;
 pub mod message;
 mod order;
-mod project_style;
+pub mod project_style;
 mod publishing;
 mod queue;
 pub mod rewording;
@@ -38,6 +38,7 @@ use super::gate::runner::GateRunner;
 use super::judge::proof::{self, ProofMemory};
 use super::judge::rejection::Rejection;
 use super::workspace::{Home, Origin, Workspace, lifecycle, private, reconcile, rollback};
+use crate::kernel::workspace::draft;
 
 pub struct Landing<'a> {
     /// What a verified commit must pass. One that completes no task and has only bookkeeping needs none of them.
@@ -121,6 +122,9 @@ impl Lander {
         if let Origin::Landed(commit) = workspace.origin.clone() {
             workspace.origin = Origin::Adopted;
             announcing::announce_earlier(workspace, landing.tasks, &commit)?;
+            if landing.tasks > 0 {
+                draft::discard(workspace).await?;
+            }
             return Ok(LandingOutcome::Landed);
         }
         let mut admission = Admission::new(&self.runner, &self.proof_memory, workspace, landing.gates);
@@ -147,6 +151,7 @@ impl Lander {
             };
             if landing.tasks > 0 && matches!(outcome, LandingOutcome::Landed) {
                 self.conflicts.note_landing(workspace);
+                draft::discard(workspace).await?;
             }
             self.release(workspace);
             return Ok(outcome);

@@ -76,7 +76,7 @@ fn without_size(title: &str) -> String {
 }
 
 /// Takes the power out of what GitHub or the loop would act on: `#12`, `[skip ci]` and the loop's own trailers.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     let text = pattern!(r"(\S?)#([1-9][0-9]{0,4})\b").replace_all(text, |found: &regex::Captures<'_>| {
         let gap = if found[1].chars().all(|before| "([{\"'`".contains(before)) { "" } else { " " };
         format!("{}{gap}no. {}", &found[1], &found[2])

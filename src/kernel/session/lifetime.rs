@@ -67,6 +67,7 @@ pub async fn finish(session: &Session, result: Result<String>) -> u8 {
         tasks_blocked: ledger.tasks_blocked,
         tasks_given_up: ledger.tasks_given_up,
         not_started: ledger.not_started,
+        unanswered: ledger.unanswered,
         cost_usd: ledger.usage.cost_usd,
         calls_without_cost: ledger.calls_without_cost,
         tokens: ledger.usage.tokens,

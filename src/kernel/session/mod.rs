@@ -80,6 +80,8 @@ pub struct Caches {
     pub has_setup_passed: bool,
     /// What each conversation that was continued has spent in all, by its id.
     pub spent_in_conversation: HashMap<String, Usage>,
+    /// How much room the run's transcripts take, once that has been measured.
+    pub transcript_bytes: Option<u64>,
 }
 
 pub struct KnownVersion {

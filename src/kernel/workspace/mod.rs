@@ -5,11 +5,13 @@
 pub mod agents;
 pub mod aside;
 pub mod changes;
+pub mod draft;
 mod in_place;
 pub mod left_out;
 pub mod lifecycle;
 pub mod parked;
 pub mod private;
+pub mod ready_made;
 pub mod reconcile;
 pub mod rescue;
 pub mod rollback;
@@ -200,6 +202,11 @@ impl Workspace {
 
     pub fn emit(&self, event: Event) {
         self.session().emit(&self.scope(), event);
+    }
+
+    /// `open` is how many tasks are open, this one included.
+    pub fn announce_start(&self, open: usize) {
+        self.emit(Event::TaskStarted { open, asked: Some(self.task().clone()) });
     }
 
     pub fn info(&self, text: impl Into<String>) {

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::story::{Chapter, Fate, Story};
 use crate::formats::plain_text::{clip, one_line};
+use crate::formats::task_command;
 use crate::git;
 use crate::model::event::{Ending, Event};
 use crate::model::proof::{Grade, Proof};
+use crate::model::task::Task;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::wording::{self, Tone};
@@ -25,6 +27,8 @@ pub struct Need {
     title: String,
     advice: Option<String>,
     command: Option<String>,
+    /// The loop's own commands for the task.
+    actions: Vec<String>,
     /// The output of the gate that failed.
     output: Option<String>,
     /// Why a commit is flagged. These lines hold code that an agent wrote.
@@ -35,7 +39,16 @@ pub struct Need {
 
 impl Need {
     fn new(tone: Tone, title: String, advice: Option<String>) -> Self {
-        Self { tone, title, advice, command: None, output: None, findings: Vec::new(), chapter: None }
+        Self {
+            tone,
+            title,
+            advice,
+            command: None,
+            actions: Vec::new(),
+            output: None,
+            findings: Vec::new(),
+            chapter: None,
+        }
     }
 }
 
@@ -56,7 +69,9 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
     // Flagged commits have landed and hold up nothing, so they come after the tasks that are stuck.
     for (index, chapter) in story.chapters.iter().enumerate() {
         for need in chapter.events().filter_map(flagged_commit) {
-            needs.push(Need { chapter: Some(index), ..need });
+            let commit = chapter.commits().last().filter(|_| chapter.fate == Fate::Done);
+            let actions = commit.map_or(Vec::new(), |commit| actions(&["show", "drop"], git::short(&commit)));
+            needs.push(Need { chapter: Some(index), actions, ..need });
         }
     }
     for sentence in story.ending.iter().flat_map(|ending| &ending.not_started) {
@@ -110,7 +125,10 @@ fn of_chapter(chapter: &Chapter) -> Vec<Need> {
     match chapter.fate {
         Fate::Done => Vec::new(),
         Fate::Blocked | Fate::GivenUp => Vec::from_iter(chapter.events().rev().find_map(blocked)),
-        Fate::Unfinished => Vec::from_iter(chapter.events().rev().find_map(parked)),
+        Fate::Unfinished => {
+            let stopped = chapter.events().next_back().and_then(|event| stopped_task(chapter, event));
+            Vec::from_iter(stopped.or_else(|| chapter.events().rev().find_map(parked)))
+        }
         Fate::NoTask => chapter.events().filter_map(|event| blocked(event).or_else(|| parked(event))).collect(),
     }
 }
@@ -124,9 +142,30 @@ fn blocked_task(chapter: &Chapter, event: &Event) -> Option<Need> {
         None => ("Blocked", wording::blocker(reason)),
     };
     let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(advice));
+    need.actions = actions(&["answer", "show"], &name_of(chapter));
     need.command.clone_from(recover);
     need.output = chapter.last_failing_output().map(str::to_owned);
     Some(need)
+}
+
+/// The run's ending gives the reason.
+fn stopped_task(chapter: &Chapter, event: &Event) -> Option<Need> {
+    let Event::TaskStopped { draft, .. } = event else { return None };
+    let parked = chapter.events().rev().find_map(|event| parked_work(chapter, event)).filter(|_| draft.is_some());
+    let need = parked.unwrap_or_else(|| Need::new(Tone::Warning, format!("Stopped: {}", chapter.title), None));
+    Some(Need { actions: actions(&["answer", "show"], &name_of(chapter)), ..need })
+}
+
+fn actions(verbs: &[&str], name: &str) -> Vec<String> {
+    verbs.iter().map(|verb| task_command::command(verb, name)).collect()
+}
+
+fn name_of(chapter: &Chapter) -> String {
+    let asked = chapter.events().rev().find_map(|event| match event {
+        Event::TaskStarted { asked, .. } => asked.clone(),
+        _ => None,
+    });
+    task_command::name_of(&asked.unwrap_or_else(|| Task::chore(&chapter.title)))
 }
 
 fn flagged_commit(event: &Event) -> Option<Need> {

@@ -4,8 +4,10 @@ use anyhow::Result;
 
 use super::goal_document::PATH;
 use super::{Job, Stage};
+use crate::formats::task_command;
 use crate::kernel::judge::repair::{Attempts, Stagnation};
 use crate::kernel::workspace::{Workspace, rollback};
+use crate::model::event::Event;
 use crate::model::halt::Halt;
 
 /// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
@@ -22,7 +24,8 @@ pub(super) async fn to_person(
         stagnation: Stagnation::default(),
         ..job.clone()
     })?;
-    rollback::park(workspace, "handed off").await?;
+    let draft = rollback::park(workspace, "handed off").await?.map(|parked| parked.reference);
+    workspace.emit(Event::TaskStopped { reason: why.clone(), draft });
     let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
     let message = format!("{why}{account}\nYou must decide: {advice}.");
     Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())
@@ -31,7 +34,8 @@ pub(super) async fn to_person(
 /// Ends the run if the last agent has asked a question. The executor then goes on, with the answer.
 pub(super) async fn if_asked(workspace: &mut Workspace, job: &Job) -> Result<()> {
     if let Some(question) = workspace.assignment.remarks.question.take() {
-        let advice = format!("answer with `agentic-loop tell`, or in {PATH}");
+        let answer = task_command::command("answer", &task_command::name_of(workspace.task()));
+        let advice = format!("answer with `{answer}`, or in {PATH}");
         to_person(workspace, job, Stage::Execute, format!("the agent has a question: {question}"), &advice).await?;
     }
     Ok(())

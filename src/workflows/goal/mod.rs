@@ -33,7 +33,6 @@ use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::session::{Session, budget};
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::{Workspace, rollback};
-use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
 
@@ -144,7 +143,7 @@ async fn close_unfinished_work(pool: &WorkerPool) -> Result<()> {
 /// These are the only transitions: each step returns the one that follows it.
 async fn work(goal: &Goal, workspace: &mut Workspace) -> Result<End> {
     let job = workspace.stage()?.unwrap_or(Job { section: goal.document.borrow().file.shipped, ..Job::default() });
-    workspace.emit(Event::TaskStarted { open: 0 });
+    workspace.announce_start(0);
     drive(workspace, job, async |workspace, mut job| {
         let is_shipping = matches!(job.stage, Stage::Ship(_));
         if !is_shipping && replacing::is_replaced_by_instruction(goal, workspace).await? {

@@ -11,9 +11,11 @@ use crate::formats::goal_file::GoalFile;
 use crate::formats::goal_plan::GoalPlan;
 use crate::formats::plain_text::{clip, clip_start};
 use crate::formats::shell_guard::{self, Effect};
+use crate::git::drops;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::agent::{self, ask::ask};
 use crate::kernel::gate::baseline;
+use crate::kernel::judge::briefing;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::session::recap::recap;
 use crate::kernel::workspace::Workspace;
@@ -65,7 +67,8 @@ pub(super) async fn plan(goal: &Goal, workspace: &mut Workspace, job: &mut Job) 
 pub(super) async fn ask_planner(goal: &Goal, workspace: &mut Workspace, job: &Job) -> Result<GoalPlan> {
     let file = goal.document.borrow().file.clone();
     let proposes_criteria = file.due().iter().all(|index| file.criteria[*index].is_bare_command());
-    let prompt = prompts::planner(goal, job, proposes_criteria);
+    let dropped = drops::in_force(workspace.checkout.git(), &workspace.assignment.base).await?;
+    let prompt = briefing::with_drops(prompts::planner(goal, job, proposes_criteria), &dropped);
     let plan = call_planner(goal, workspace, &file, prompt).await?;
     let mut document = goal.document.borrow_mut();
     document.refresh(&goal.session)?;

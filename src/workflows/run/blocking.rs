@@ -11,6 +11,7 @@ use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::document;
 use crate::formats::plain_text::{clip, clip_start, one_line};
+use crate::formats::task_command;
 use crate::kernel::checkout::remote::OnRefusal;
 use crate::kernel::gate::baseline::SETUP_ADVICE;
 use crate::kernel::judge::rejection::Rejection;
@@ -107,7 +108,15 @@ fn message_for(run: &Run, task: &Task) -> Message {
 
 /// Counts the task in the ledger. Returns false if an earlier process has counted it already.
 fn count_blocked(workspace: &mut Workspace, is_given_up: bool) -> Result<bool> {
-    workspace.count_once(|ledger| if is_given_up { ledger.tasks_given_up += 1 } else { ledger.tasks_blocked += 1 })
+    const MOST_NAMED: usize = 3;
+    let name = workspace.session().secrets.mask(&task_command::name_of(workspace.task())).into_owned();
+    workspace.count_once(|ledger| {
+        let count = if is_given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked };
+        *count += 1;
+        if ledger.unanswered.len() < MOST_NAMED {
+            ledger.unanswered.push(name);
+        }
+    })
 }
 
 /// Returns the backlog with the task marked `[b]`, and a note of the reason and of the command that recovers the work.

@@ -13,7 +13,7 @@ use crate::kernel::checkout::remote;
 use crate::kernel::pool::drain::drain;
 use crate::kernel::session::waiting;
 use crate::kernel::workspace::Workspace;
-use crate::model::event::{Event, EventScope};
+use crate::model::event::EventScope;
 use crate::model::role::Role;
 use crate::model::task::{Task, TaskState};
 
@@ -39,13 +39,16 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         if is_check_due {
             return Ok(None);
         }
+        if busy.is_empty() || run.pool.is_private() {
+            run.heed_the_user().await?;
+        }
         let text = run.backlog_text().await?;
         let backlog = Backlog::parse(&text);
         open.set(backlog.count(TaskState::Open));
         Ok(schedule::next(&backlog, run.session.settings.shard, busy, &run.set_aside.titles()))
     };
     let work = async |workspace: &mut Workspace| {
-        workspace.emit(Event::TaskStarted { open: open.get() });
+        workspace.announce_start(open.get());
         run.streak.borrow_mut().note_begun(&workspace.assignment.step);
         let job = workspace.stage()?.unwrap_or_else(|| Job::new(run.rotation.take_turn(&run.session, is_sweep)));
         task::work(run, workspace, job).await

@@ -14,6 +14,7 @@ use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::draft;
 use crate::kernel::workspace::reconcile::has_work;
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply};
 use crate::model::role::{Access, Role};
@@ -26,6 +27,9 @@ pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job)
     };
     // Its author may have reworded the task since it was assigned.
     workspace.assignment.task = task.clone();
+    if job.handover.is_empty() {
+        job.handover = draft::take_up(workspace).await?.unwrap_or_default();
+    }
     workspace.keep_stage(&Job { stage: Stage::Executing, ..job.clone() })?;
     let file = workspace.git.file(run.backlog_path());
     let is_settled = || claim::read(&file).is_none_or(|now| Backlog::parse(&now.text).find(&task).is_none());

@@ -1,6 +1,7 @@
 //! `run`: a planner fills the backlog, an executor drains it, gates judge the work and git records it.
 
 mod alike;
+mod answers;
 mod baseline;
 mod blocking;
 mod cadence;
@@ -9,6 +10,7 @@ mod claim;
 mod commit_gate;
 mod commits;
 mod drain;
+mod dropped;
 mod executing;
 mod intake;
 mod iteration;
@@ -32,6 +34,7 @@ use self::matrix::Rotation;
 use self::prompts::RolePrompts;
 use self::set_aside::SetAsideTasks;
 use crate::formats::backlog::Backlog;
+use crate::git::drops::{self, Dropped};
 use crate::kernel::gate::closing;
 use crate::kernel::pool::takeover::Isolation;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
@@ -88,8 +91,10 @@ struct Run {
     rotation: Rotation,
     set_aside: SetAsideTasks,
     streak: RefCell<FailureStreak>,
-    /// Finished tasks were pruned from the backlog, and no commit holds that yet.
+    /// Finished tasks were pruned from the backlog, or dropped ones blocked, and no commit holds that yet.
     has_pruned: Cell<bool>,
+    /// The tasks that the user has dropped, newest first.
+    dropped: Vec<Dropped>,
 }
 
 /// Returns why the run ended well.
@@ -104,7 +109,9 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         generated: role_prompts.write_role_files(&session)?,
     };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
+    let dropped = drops::in_force(pool.checkout.git(), &pool.checkout.branch.tip().await?).await?;
     let run = Run {
+        dropped,
         session: session.clone(),
         pool,
         role_prompts,
@@ -116,6 +123,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     claim::recover_backlog(&run)?;
     intake::take_in(&run.pool.checkout, run.backlog_path()).await?;
 
+    run.heed_the_user().await?;
     let state = starting_state(&run, mode)?;
     let driven = drive(&mut &*session, state, async |_, mut state| {
         state.stage = match step(&run, &mut state).await {
@@ -150,6 +158,12 @@ impl Run {
     async fn backlog_text(&self) -> Result<String> {
         intake::take_in(&self.pool.checkout, self.backlog_path()).await?;
         Ok(self.pool.checkout.bookkeeping.read(self.backlog_path()).await?.unwrap_or_default().text)
+    }
+
+    /// Brings the backlog in line with the user's answers and drops.
+    async fn heed_the_user(&self) -> Result<()> {
+        answers::take_in(self).await?;
+        dropped::block_in_backlog(self).await
     }
 
     async fn open_tasks(&self) -> Result<usize> {

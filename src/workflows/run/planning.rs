@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 
+use super::dropped;
 use super::{Mode, Run, Stage, State, chores, claim, falls_on, prompts};
 use crate::engines;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::{counted, listed};
 use crate::kernel::agent::{self, call::Call};
+use crate::kernel::judge::briefing;
 use crate::kernel::session::budget;
 use crate::kernel::workspace::agents::{Reading, call_for, with_readers};
 use crate::kernel::workspace::{Workspace, rollback};
@@ -74,7 +76,8 @@ async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> R
     let before = claim::remember_backlog(run, workspace).await?;
     let outcome = ask_for_tasks(run, workspace, &before, iteration).await?;
     let after = claim::take_edits(run, workspace, &before, Role::Planner).await?;
-    let added = Comparison::new(&before.text, &after.text).added().count();
+    let planned = Comparison::new(&before.text, &after.text);
+    let added = planned.added().count() - dropped::remove_planned(run, &planned).await?;
     match &outcome {
         Err(failure) if added == 0 => return Err(failure.halt(Role::Planner).into()),
         Ok(reply) if after == before => refuse_denied_edit(run, &reply.denied_tools)?,
@@ -90,6 +93,7 @@ async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, 
         run.session.ledger().focus.is_none() && falls_on(iteration, run.session.settings.cadence.refactor_every);
     let history = workspace.git.subjects(15).await?;
     let prompt = prompts::planner(&run.session, is_refactoring, &history)?;
+    let prompt = briefing::with_drops(prompt, &run.dropped);
     let file = workspace.git.file(run.backlog_path());
     let has_added =
         || claim::read(&file).is_some_and(|now| Comparison::new(&before.text, &now.text).added().next().is_some());

@@ -12,7 +12,7 @@ pub mod route;
 mod schedule;
 mod task;
 mod until;
-mod work_log;
+pub mod work_log;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

@@ -8,6 +8,7 @@ use super::record::Record;
 use super::{Walk, judging, preflight, progress, prompts, protect_plan, until, work_log};
 use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
+use crate::formats::task_command;
 use crate::kernel::gate::{Gate, baseline};
 use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
@@ -17,6 +18,7 @@ use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::draft;
 use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::{Workspace, lifecycle, rollback, snapshot};
 use crate::model::event::Event;
@@ -96,7 +98,7 @@ async fn take_up(walk: &Walk, workspace: &mut Workspace) -> Result<Job> {
     let task = walk.route.borrow().ahead().find(|task| workspace.task().id.as_ref() == Some(&task.id)).cloned();
     let task = task.context("the task has left the plan")?;
     progress::enter_phase(walk, &task);
-    workspace.emit(Event::TaskStarted { open: walk.route.borrow().ahead().count() });
+    workspace.announce_start(walk.route.borrow().ahead().count());
     if !workspace.has_landed() && !has_work(workspace).await? {
         lifecycle::rebase(workspace).await?;
     }
@@ -112,6 +114,8 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
     let earlier = earlier_edits(workspace).await?.map_or(String::new(), |paths| {
         format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there.")
     });
+    let draft = if job.failed.count() == 0 { draft::take_up(workspace).await? } else { None };
+    let earlier = draft.unwrap_or(earlier);
     let prompt = prompts::implementer(walk, &job.task, job.failed.last(), &earlier);
     let call = call_for(workspace, Role::Executor, Access::Full, prompt);
     let step = async |workspace: &mut Workspace| implement(workspace, &call, FailurePolicy::OutageOrDenial).await;
@@ -190,12 +194,15 @@ async fn escalate(workspace: &mut Workspace, job: &Job, why: String) -> Result<S
     let parked = rollback::park(workspace, "the walk stopped").await?;
     workspace.keep_stage(&Job { task: job.task.clone(), ..Job::default() })?;
     rollback::restore(workspace).await?;
+    let draft = parked.as_ref().map(|parked| parked.reference.clone());
+    workspace.emit(Event::TaskStopped { reason: format!("{} {}", job.task.id, why.trim_end()), draft });
     let recover = parked.map_or(String::new(), |parked| format!(" `{}` brings the work back.", parked.recover()));
     let id = &job.task.id;
     let why = why.trim_end();
     let message =
         format!("{id} {why}\nYou must decide whether to change the task, do it yourself, or try again.{recover}");
-    Err(Halt::needs_person(message).hint("decide, then walk again").into())
+    let answer = task_command::command("answer", id);
+    Err(Halt::needs_person(message).hint(format!("decide or `{answer}`, then walk again")).into())
 }
 
 /// Returns the stage to go back to, or `None` once the work has landed.

@@ -1,0 +1,244 @@
+//! `agentic-loop drop`.
+
+use anyhow::Result;
+
+use super::known::{Known, Target};
+use crate::commands::launch::{Launch, Resume};
+use crate::commands::options::{Common, Limits};
+use crate::config::{Overrides, ProofMode};
+use crate::formats::document::Document;
+use crate::formats::plain_text::one_line;
+use crate::formats::plan::Plan;
+use crate::formats::task_graph::Names;
+use crate::git::short;
+use crate::host::process::quote;
+use crate::host::{menu, terminal};
+use crate::kernel::checkout::branch;
+use crate::model::halt::Halt;
+use crate::model::ids::{CommitId, TreeId};
+use crate::model::task::{Task, TaskState};
+use crate::model::workflow::Workflow;
+use crate::store::{Store, files};
+use crate::views::tasks::{self, State, TaskRecord, lookup};
+use crate::workflows::drop::{self, Order};
+use crate::workflows::walk::work_log;
+
+const EXAMPLES: &str = "\
+Examples:
+  agentic-loop drop \"colour themes\" --why \"We keep one theme\"
+  agentic-loop drop 4be1c07 --redo --why \"Use the parser that we have\"";
+
+/// Take a landed task out by a gated revert, and keep it from coming back
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// The reason, which planners are told from now on
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    why: Option<String>,
+    /// Have the task done again, with the reason as a note
+    #[arg(long)]
+    redo: bool,
+}
+
+/// What follows the revert.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Then {
+    StayOut,
+    Redo,
+}
+
+pub async fn run(common: &Common, args: &Args) -> Result<u8> {
+    let (known, record) = Known::find(common, &args.target, &[&[State::Done], &[State::Dropped]]).await?;
+    let title = one_line(&record.task.title);
+    if let Some(dropped) = &record.dropped {
+        return Err(Halt::bad_input(format!("\"{title}\" was dropped already, by {}", short(&dropped.commit))).into());
+    }
+    if record.state != State::Done {
+        let message = format!("\"{title}\" is {}, so nothing of it has landed", record.state.name());
+        return Err(Halt::bad_input(message).hint("to be rid of it, delete its entry").into());
+    }
+    let why = match &args.why {
+        Some(why) => why.clone(),
+        None if terminal::is_attended() && !common.yes => {
+            menu::Menu::open()?.read_line(&format!("Why drop \"{title}\"?")).await?
+        }
+        None => String::new(),
+    };
+    take_out(common, &known, &record, &why, if args.redo { Then::Redo } else { Then::StayOut }).await
+}
+
+/// A goal's file is deleted once it is met, so there is nothing to open again.
+pub(super) fn can_be_redone(record: &TaskRecord) -> bool {
+    matches!(record.workflow, Workflow::Run | Workflow::Walk)
+}
+
+/// Drops a task that is done, and returns the exit code.
+pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord, why: &str, then: Then) -> Result<u8> {
+    if then == Then::Redo && !can_be_redone(record) {
+        return Err(Halt::bad_input("a goal cannot be redone").hint("drop it, and set the goal again").into());
+    }
+    let order = order(known, record, known.remark(why)?, then).await?;
+    let overrides =
+        Overrides { verify: Some(true), branch: record.branch.clone(), ..common.overrides(&Limits::default())? };
+    let (repository, mut settings) = common.project(&overrides).await?;
+    if let Some(name) = &record.branch {
+        branch::check_own(&repository, name).await?;
+    }
+    settings.commits.branch_pattern.clone_from(&record.branch);
+    settings.commits.branch.clone_from(&record.branch);
+    settings.commits.opens_pull_request = false;
+    // The task's own tests go with it, which the user has asked for. The gates still run all others.
+    settings.verify.proof = ProofMode::Off;
+    // A drop is no night: it must not push a night's records out, and nobody needs to be told of it.
+    settings.logging.keep_runs = usize::MAX;
+    settings.notify.command = None;
+    settings.notify.webhook = None;
+
+    let workflow = Workflow::Drop;
+    let launch =
+        Launch { common, repository, settings, workflow, roles: Vec::new(), resume: Resume::Never, holds_tree: true };
+    let code = launch
+        .run(async |session| {
+            let outcome = drop::run(session.clone(), &order).await.map(|commit| success(record, &commit, then));
+            session.closing.replace(match outcome.as_ref().map_err(Halt::of) {
+                Ok(words) => vec![words.clone()],
+                Err(Halt { message, hint: Some(hint), .. }) => {
+                    vec![format!("error: {message}"), format!("hint: {hint}")]
+                }
+                Err(Halt { message, .. }) => vec![format!("error: {message}")],
+            });
+            outcome
+        })
+        .await;
+    forget_journals(&known.repository.store)?;
+    code
+}
+
+fn success(record: &TaskRecord, commit: &CommitId, then: Then) -> String {
+    let place = record.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
+    let mut command = format!("agentic-loop {}", record.workflow);
+    command.extend(record.branch.as_ref().map(|branch| format!(" --branch {}", quote(branch))));
+    if record.workflow == Workflow::Walk {
+        command.extend(record.task.id.as_ref().map(|id| format!(" --from {}", quote(id))));
+    }
+    let next = if then == Then::Redo { format!(" `{command}` does it again.") } else { String::new() };
+    format!("Dropped \"{}\" by {}{place}.{next}", one_line(&record.task.title), short(commit))
+}
+
+/// The commit is a drop's record. Its journal would pass for the newest run's.
+fn forget_journals(store: &Store) -> Result<()> {
+    let mut runs = store.runs()?;
+    runs.retain(|run| run.checkpoint.workflow == Workflow::Drop && !run.is_alive);
+    runs.iter().try_for_each(|run| files::remove(&run.folder.path))
+}
+
+/// Refuses what can be refused without a revert.
+async fn order(known: &Known, record: &TaskRecord, why: String, then: Then) -> Result<Order> {
+    let git = &known.repository.git;
+    let commits = record.commits();
+    let (Some(last), Some(step)) = (commits.last(), record.step.clone()) else {
+        return Err(drop::refusal(&record.task, "it made no commit").into());
+    };
+    let tip = known.repository.tip_or_head(record.branch.as_deref()).await?;
+    if !record.is_in_history && !git.is_ancestor(last, &tip).await? {
+        return Err(drop::refusal(&record.task, &format!("its commit {} is not on the branch", short(last))).into());
+    }
+    if git.resolve(&format!("{last}~")).await?.is_none() {
+        let why = format!("this clone lacks its commit {} or the one before", short(last));
+        return Err(drop::refusal(&record.task, &why).hint("fetch the whole history").into());
+    }
+    let bookkeeping = bookkeeping(known, record, last).await?;
+    let dependents = dependents(known, record, &tip, &bookkeeping, then).await?;
+    if !dependents.is_empty() {
+        return Err(drop::needed_by(&record.task, "other tasks depend on it:", &dependents).into());
+    }
+    let titles =
+        known.tasks.iter().filter_map(|other| Some((other.commit.clone()?, other.task.title.clone()))).collect();
+    let is_redone = then == Then::Redo;
+    Ok(Order {
+        task: record.task.clone(),
+        workflow: record.workflow,
+        step,
+        commits,
+        bookkeeping,
+        why,
+        is_redone,
+        titles,
+    })
+}
+
+/// With no journal to name a walk's plan, that is the file in the task's commit which lists the task.
+async fn bookkeeping(known: &Known, record: &TaskRecord, commit: &CommitId) -> Result<Vec<String>> {
+    if let Some(paths) = record.bookkeeping.clone().filter(|paths| !paths.is_empty()) {
+        return Ok(paths);
+    }
+    let mut paths = Vec::new();
+    match record.workflow {
+        Workflow::Run => paths.push(known.backlog.clone()),
+        Workflow::Walk => {
+            let git = &known.repository.git;
+            for difference in git.differences(&TreeId::new(format!("{commit}~")), &commit.tree()).await? {
+                let text = Document::or_empty(git.file_at(commit, &difference.path).await?).text;
+                let lists_it =
+                    |plan: Plan| plan.entries.iter().any(|entry| Some(&entry.task.id) == record.task.id.as_ref());
+                if difference.path == work_log::PATH
+                    || (difference.from.is_some() && Plan::parse(&text).is_ok_and(lists_it))
+                {
+                    paths.push(difference.path);
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(paths)
+}
+
+/// Describes the tasks that name this one as a dependency. Those that have not landed can wait for a redo.
+async fn dependents(
+    known: &Known,
+    record: &TaskRecord,
+    tip: &CommitId,
+    bookkeeping: &[String],
+    then: Then,
+) -> Result<Vec<String>> {
+    let git = &known.repository.git;
+    let mut names = Names::default();
+    names.add(0, &record.task.title, record.task.id.as_deref());
+    let needs_it = |task: &Task| task.depends_on.iter().any(|value| !names.resolve(value).0.is_empty());
+    let later = git.commits_in(&format!("{}..{tip}", record.commits()[0])).await?;
+
+    let mut rows = Vec::new();
+    let mut landed_ids = Vec::new();
+    for other in known.tasks.iter().filter(|other| other.workflow == record.workflow) {
+        if matches!(other.state, State::Done | State::Dropped) {
+            landed_ids.push(&other.task.id);
+        }
+        let counts = match other.state {
+            State::Done => {
+                other.step != record.step && other.commits().iter().any(|commit| later.contains(&commit.to_string()))
+            }
+            State::Dropped | State::Withdrawn => false,
+            _ => then == Then::StayOut && record.workflow == Workflow::Run,
+        };
+        if counts {
+            let mut other = other.clone();
+            tasks::recover_text(git, &known.backlog, &mut other).await?;
+            rows.extend(needs_it(&other.task).then(|| lookup::row(&other).trim_start().to_owned()));
+        }
+    }
+    if record.workflow == Workflow::Walk && then == Then::StayOut {
+        for path in bookkeeping.iter().filter(|path| *path != work_log::PATH) {
+            let users = files::read_optional(&git.file(path))?;
+            let bytes = if record.branch.is_some() { git.file_at(tip, path).await?.or(users) } else { users };
+            let entries = Plan::parse(&Document::or_empty(bytes).text).map(|plan| plan.entries).unwrap_or_default();
+            let open = entries.iter().filter(|entry| entry.state != TaskState::Done).map(|entry| entry.task.outline());
+            let waiting = open.filter(|task| !landed_ids.contains(&&task.id) && needs_it(task));
+            rows.extend(
+                waiting.map(|task| format!("{} {} (in {path})", task.id.unwrap_or_default(), one_line(&task.title))),
+            );
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,232 @@
+//! `agentic-loop review`: takes a person through a run's tasks, one decision at a time.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::answer;
+use super::drop::{self, Then};
+use super::known::Known;
+use crate::commands::options::Common;
+use crate::commands::status;
+use crate::commands::which::Which;
+use crate::formats::plain_text::counted;
+use crate::host::menu::Menu;
+use crate::host::terminal;
+use crate::model::halt::{Halt, HaltKind};
+use crate::model::proof::Grade;
+use crate::model::remarks::QUESTION;
+use crate::store::values;
+use crate::views;
+use crate::views::tasks::{self, State, TaskRecord, page};
+
+/// Go through a run's tasks at the terminal: keep, drop, redo or answer each
+#[derive(clap::Args)]
+#[command(after_help = "Questions and flagged commits come first. Leave with q; the same command goes on from there.")]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Keep,
+    Answer,
+    LeaveBlocked,
+    Drop,
+    Redo,
+    Diff,
+    Transcript,
+    Later,
+    Quit,
+}
+
+impl Choice {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Keep => "Keep",
+            Self::Answer => "Answer",
+            Self::LeaveBlocked => "Leave it blocked",
+            Self::Drop => "Drop",
+            Self::Redo => "Redo with a note",
+            Self::Diff => "Show the diff",
+            Self::Transcript => "Show the transcript",
+            Self::Later => "Decide later",
+            Self::Quit => "Quit",
+        }
+    }
+}
+
+/// How the user left one task.
+enum Verdict {
+    Decided,
+    PutOff,
+    Quit,
+}
+
+struct Review<'a> {
+    common: &'a Common,
+    menu: Menu,
+    run: String,
+    /// The keys of the tasks that the user has decided on. Drops and answers would show without this, but keeping changes nothing.
+    decided: BTreeSet<String>,
+    record: PathBuf,
+}
+
+pub async fn run(common: &Common, args: &Args) -> Result<u8> {
+    if !terminal::is_attended() || common.json {
+        let hint = "a script can use `agentic-loop report`, and `show`, `answer` and `drop` for each task";
+        return Err(Halt::bad_input("`review` asks questions, so it needs a terminal and has no JSON")
+            .hint(hint)
+            .into());
+    }
+    let known = Known::read(common, None).await?;
+    // A later run that found nothing to do is not the night that the user means.
+    let runs = args.which.runs(&known.repository.store)?;
+    let run = match runs.into_iter().find(|run| known.tasks.iter().any(|task| task.runs.contains(&run.folder.id))) {
+        Some(run) => run,
+        None => args.which.newest(&known.repository.store)?,
+    };
+    views::say(&status::row(&run));
+    let record = run.folder.path.join("reviewed.json");
+    let decided = values::load(&record)?.unwrap_or_default();
+    Review { common, menu: Menu::open()?, run: run.folder.id, decided, record }.go_through(known).await?;
+    Ok(0)
+}
+
+impl Review<'_> {
+    async fn go_through(&mut self, mut known: Known) -> Result<()> {
+        let waiting = self.waiting(&known);
+        for (index, earlier) in waiting.iter().enumerate() {
+            // Another terminal or a run may have settled the task since.
+            let Some(mut task) = self.waiting(&known).into_iter().find(|task| task.step == earlier.step) else {
+                continue;
+            };
+            tasks::recover_text(&known.repository.git, &known.backlog, &mut task).await?;
+            match self.decide(&known, &task, &format!("[{}/{}]", index + 1, waiting.len())).await? {
+                Verdict::Decided => {
+                    self.decided.insert(key(&task));
+                    values::save(&self.record, &self.decided)?;
+                }
+                Verdict::PutOff => {}
+                Verdict::Quit => break,
+            }
+            known = Known::read(self.common, None).await?;
+        }
+        views::say(&format!("\n{}", self.closing(&known)));
+        Ok(())
+    }
+
+    fn of_the_run<'a>(&self, known: &'a Known) -> impl Iterator<Item = &'a TaskRecord> {
+        known.tasks.iter().filter(|task| task.runs.contains(&self.run))
+    }
+
+    fn is_decided(&self, task: &TaskRecord) -> bool {
+        self.decided.contains(&key(task))
+    }
+
+    /// The tasks that need a decision, the most pressing first.
+    fn waiting(&self, known: &Known) -> Vec<TaskRecord> {
+        let needs_decision =
+            |task: &&TaskRecord| matches!(task.state, State::Done | State::Blocked) && !self.is_decided(task);
+        let mut waiting: Vec<TaskRecord> = self.of_the_run(known).filter(needs_decision).cloned().collect();
+        waiting.sort_by_key(urgency);
+        waiting
+    }
+
+    fn closing(&self, known: &Known) -> String {
+        let count = |state| self.of_the_run(known).filter(|task| task.state == state).count();
+        let kept = self.of_the_run(known).filter(|task| task.state == State::Done && self.is_decided(task)).count();
+        let reopened = count(State::Answered) + count(State::Open);
+        let tally = format!(
+            "{kept} kept, {} dropped, {reopened} reopened, {} blocked",
+            count(State::Dropped),
+            count(State::Blocked)
+        );
+        match self.waiting(known).len() {
+            0 => format!("Nothing is left to review: {tally}."),
+            left => format!(
+                "{} left to review ({tally}). Go on with `agentic-loop review {}`.",
+                counted(left, "task"),
+                self.run
+            ),
+        }
+    }
+
+    async fn decide(&mut self, known: &Known, task: &TaskRecord, counter: &str) -> Result<Verdict> {
+        let say = |text: &str| views::say(&known.secrets.mask(text));
+        let patches = page::patches(&known.repository.git, task).await?;
+        say(&format!("\n{counter} {}\n", page::overview(task, &patches)));
+        let choices = choices(task, !patches.is_empty());
+        loop {
+            let labels = choices.iter().map(|choice| choice.label().to_owned()).collect();
+            let chosen = self.menu.choose(&format!("{counter} What now?"), labels).await?;
+            match chosen.map_or(Choice::Quit, |index| choices[index]) {
+                Choice::Keep | Choice::LeaveBlocked => return Ok(Verdict::Decided),
+                Choice::Later => return Ok(Verdict::PutOff),
+                Choice::Quit => return Ok(Verdict::Quit),
+                Choice::Diff => say(&format!("{}\n", page::diff(&patches))),
+                Choice::Transcript => say(&format!("{}\n", page::transcripts(task)?)),
+                change => match self.change(known, task, change).await.map_err(|error| Halt::of(&error)) {
+                    Ok(true) => return Ok(Verdict::Decided),
+                    Ok(false) => {}
+                    Err(halt) if matches!(halt.kind, HaltKind::Interrupted(_)) => return Err(halt.into()),
+                    Err(halt) => views::report_error(&halt),
+                },
+            }
+        }
+    }
+
+    /// Answers, drops or redoes the task. Says whether that has happened.
+    async fn change(&mut self, known: &Known, task: &TaskRecord, choice: Choice) -> Result<bool> {
+        let question = match choice {
+            Choice::Answer => "Your answer",
+            Choice::Redo => "What should be different?",
+            _ => "Why?",
+        };
+        let text = self.menu.read_line(&format!("{question} (nothing goes back)")).await?;
+        if text.trim().is_empty() {
+            return Ok(false);
+        }
+        if choice == Choice::Answer {
+            views::say(&answer::reopen(known, task, &text).await?);
+            return Ok(true);
+        }
+        let then = if choice == Choice::Redo { Then::Redo } else { Then::StayOut };
+        Ok(drop::take_out(self.common, known, task, &text, then).await? == 0)
+    }
+}
+
+/// In `walk` and `goal` a task keeps its step from its question to its commit, and each needs a decision.
+fn key(task: &TaskRecord) -> String {
+    format!("{} {}", task.step.as_deref().unwrap_or_default(), task.state.name())
+}
+
+fn urgency(task: &TaskRecord) -> u8 {
+    let is_question = task.blocker.as_ref().is_some_and(|blocker| blocker.reason.starts_with(QUESTION));
+    match (task.state, task.grade()) {
+        (State::Blocked, _) if is_question => 0,
+        (_, Some(Grade::Flagged)) => 1,
+        (State::Blocked, _) => 2,
+        _ => 3,
+    }
+}
+
+/// The first choice is the one that Enter takes, so it never undoes work.
+fn choices(task: &TaskRecord, has_diff: bool) -> Vec<Choice> {
+    let is_blocked = task.state == State::Blocked;
+    let has_work = !is_blocked && has_diff && task.grade() != Some(Grade::NoChange);
+    let offers = [
+        (Choice::Answer, is_blocked),
+        (Choice::LeaveBlocked, is_blocked),
+        (Choice::Keep, !is_blocked),
+        (Choice::Drop, has_work),
+        (Choice::Redo, has_work && drop::can_be_redone(task)),
+        (Choice::Diff, has_diff),
+        (Choice::Transcript, !task.calls.is_empty()),
+        (Choice::Later, true),
+        (Choice::Quit, true),
+    ];
+    offers.into_iter().filter(|(_, is_offered)| *is_offered).map(|(choice, _)| choice).collect()
+}

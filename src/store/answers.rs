@@ -1,0 +1,71 @@
+//! What the user has answered, until a run has put it into its backlog or has landed the task.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, files, values};
+use crate::model::task::Task;
+use crate::model::workflow::Workflow;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UserAnswer {
+    pub workflow: Workflow,
+    /// For `run`, its text is the blocked entry.
+    pub task: Task,
+    pub question: String,
+    pub text: String,
+    /// The ref of the parked work.
+    pub draft: Option<String>,
+    /// The run that blocked the task.
+    pub run: Option<String>,
+    pub was_given_up: bool,
+    #[serde(skip)]
+    path: PathBuf,
+}
+
+impl UserAnswer {
+    pub fn new(workflow: Workflow, task: Task, question: String, text: String) -> Self {
+        Self { workflow, task, question, text, draft: None, run: None, was_given_up: false, path: PathBuf::new() }
+    }
+
+    pub fn forget(&self) -> Result<()> {
+        files::remove(&self.path)
+    }
+}
+
+impl Store {
+    /// An answer is the user's work, so it stays with the working tree and not with the journals.
+    pub fn keep_answer(&self, answer: &UserAnswer, now: Timestamp) -> Result<()> {
+        let name = format!("{:020}-{}.json", now.as_microsecond(), crate::host::random_tag());
+        values::save(&self.tree.join("answers").join(name), answer)
+    }
+
+    /// Returns the answers for one workflow, oldest first.
+    pub fn answers(&self, workflow: Workflow) -> Result<Vec<UserAnswer>> {
+        let mut answers = Vec::new();
+        for path in files::children(&self.tree.join("answers")) {
+            // A file with another extension is still being written.
+            if path.extension().is_some_and(|extension| extension == "json")
+                && let Some(answer) = values::load::<UserAnswer>(&path)?
+                && answer.workflow == workflow
+            {
+                answers.push(UserAnswer { path, ..answer });
+            }
+        }
+        Ok(answers)
+    }
+
+    /// The answers about a task of `walk` or `goal`. Those for `run` are in the task's own text.
+    pub fn answers_about(&self, workflow: Workflow, task: &Task) -> Result<Vec<UserAnswer>> {
+        if workflow == Workflow::Run {
+            return Ok(Vec::new());
+        }
+        let mut answers = self.answers(workflow)?;
+        answers.retain(|answer| answer.task.title == task.title && answer.task.id == task.id);
+        Ok(answers)
+    }
+}

@@ -1,0 +1,165 @@
+//! `drop`: takes a landed task out again, by a revert that is gated and committed like any other work.
+
+mod later_work;
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::formats::backlog_edit;
+use crate::formats::plain_text::{clip, clip_start, listed, one_line};
+use crate::formats::reopening;
+use crate::git::{Git, Replayed, drops, short};
+use crate::kernel::gate::{Gate, baseline, closing};
+use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::landing::message::Message;
+use crate::kernel::landing::project_style::harmless;
+use crate::kernel::landing::{Landing, LandingOutcome};
+use crate::kernel::pool::takeover::Isolation;
+use crate::kernel::pool::{PoolOptions, WorkerPool};
+use crate::kernel::session::Session;
+use crate::kernel::workspace::{Workspace, ready_made, rollback};
+use crate::model::halt::Halt;
+use crate::model::ids::{CommitId, TreeId};
+use crate::model::task::Task;
+use crate::model::workflow::Workflow;
+use crate::store::answers::UserAnswer;
+
+/// What is to be taken out.
+pub struct Order {
+    pub task: Task,
+    /// The workflow that did the task.
+    pub workflow: Workflow,
+    pub step: String,
+    /// The task's commits, oldest first.
+    pub commits: Vec<CommitId>,
+    /// The files in which that workflow keeps its books. They are not reverted, or the task would be open again.
+    pub bookkeeping: Vec<String>,
+    pub why: String,
+    /// Whether the task is to be done again, with `why` as a note.
+    pub is_redone: bool,
+    /// The title of the task that each later commit completed.
+    pub titles: Vec<(CommitId, String)>,
+}
+
+impl Order {
+    /// The files of `onto` without the task's work.
+    async fn revert(&self, git: &Git, onto: &CommitId) -> Result<Replayed> {
+        let mut tree = onto.tree();
+        for commit in self.commits.iter().rev() {
+            let parent = TreeId::new(format!("{commit}~"));
+            match git.replay(&commit.tree(), &parent, &tree, &self.bookkeeping).await? {
+                Replayed::Clean(reverted) => tree = reverted,
+                conflicted => return Ok(conflicted),
+            }
+        }
+        Ok(Replayed::Clean(tree))
+    }
+
+    fn message(&self, prefix: &str) -> Message {
+        let title = one_line(&self.task.title);
+        let reverts: Vec<String> = self.commits.iter().map(|commit| format!("This reverts commit {commit}.")).collect();
+        let text =
+            format!("{prefix}: drop: {title}\n\n{}\n\n{}", reverts.join("\n"), drops::paragraphs(&title, &self.why));
+        let dropped = Some(drops::trailer_value(&self.step, &self.task.title, self.is_redone));
+        Message { dropped, ..Message::new(harmless(&text), format!("Revert \"{title}\"")) }
+    }
+
+    fn redo_note(&self) -> String {
+        let attempt = self.commits.last().map_or("", |commit| short(commit));
+        format!("an earlier attempt ({attempt}) was taken out. {}", self.why).trim_end().to_owned()
+    }
+}
+
+/// Ends a drop that cannot be made.
+pub fn refusal(task: &Task, why: &str) -> Halt {
+    Halt::failed(format!("cannot drop \"{}\", and nothing has changed: {why}", clip(&one_line(&task.title), 120)))
+}
+
+/// The same where other work stands in the way.
+pub fn needed_by(task: &Task, why: &str, names: &[String]) -> Halt {
+    const MOST_NAMED: usize = 20;
+    let mut lines: String = names.iter().take(MOST_NAMED).map(|name| format!("\n  {name}")).collect();
+    if names.len() > MOST_NAMED {
+        lines += &format!("\n  and {} more", names.len() - MOST_NAMED);
+    }
+    refusal(task, &format!("{why}{lines}")).hint("drop or change that work first, or add a task that removes this one")
+}
+
+/// Returns the commit that took the task out.
+pub async fn run(session: Rc<Session>, order: &Order) -> Result<CommitId> {
+    let bookkeeping = order.bookkeeping.clone();
+    let options = PoolOptions { isolation: Isolation::AsNeeded, jobs: 1, bookkeeping, generated: Vec::new() };
+    let pool = WorkerPool::open(session.clone(), options).await?;
+    // A drop that was killed is not resumed, since making its revert again costs nothing.
+    pool.abandon(|_| true).await?;
+    let mut failure = None;
+    let work = async |workspace: &mut Workspace| {
+        if let Err(error) = revert_and_land(&pool, workspace, order).await {
+            rollback::restore(workspace).await?;
+            failure = Some(error);
+        }
+        Ok(workspace.assignment.base.clone())
+    };
+    let commit = pool.work(Task::chore("Drop"), true, work).await?;
+    if let Some(error) = failure {
+        return Err(error);
+    }
+    session.store().update_totals(|totals| totals.tasks_dropped += 1)?;
+    if order.is_redone && order.workflow != Workflow::Run {
+        let answer =
+            UserAnswer::new(order.workflow, order.task.clone(), "This task is done anew.".into(), order.redo_note());
+        session.store().keep_answer(&answer, session.host().now())?;
+    }
+    closing::after_without_mending(&pool.runner, Ok(commit)).await
+}
+
+async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &Order) -> Result<()> {
+    let session = &pool.checkout.session;
+    let git = pool.checkout.git();
+    let base = workspace.assignment.base.clone();
+    let differences = match order.revert(git, &base).await? {
+        Replayed::Clean(tree) => git.differences(&base.tree(), &tree).await?,
+        Replayed::Conflicted(paths) => {
+            let names = later_work::touching(git, order, &base, &paths).await?;
+            return Err(needed_by(&order.task, &format!("later work has changed {}:", listed(&paths)), &names).into());
+        }
+    };
+    if differences.is_empty() {
+        return Err(refusal(&order.task, "the branch holds no change of that task's").into());
+    }
+    let in_the_way = ready_made::in_the_way(workspace, &differences).await?;
+    if !in_the_way.is_empty() {
+        return Err(refusal(&order.task, &Rejection::UserFiles(in_the_way).summary()).into());
+    }
+
+    // This finds out where the gates can run, and whether the linter binds. The revert may mend a red branch.
+    let was_red = baseline::survey(&pool.runner, workspace).await?.is_some();
+    anyhow::ensure!(workspace.assignment.base == base, "the branch has moved meanwhile; run the command again");
+    ready_made::apply(workspace, &differences).await?;
+
+    let gates = Gate::all(session);
+    let message = || order.message(&session.settings.commits.prefix);
+    let rewrite = |_: &str, text: &str| match order.workflow {
+        Workflow::Run if order.is_redone => reopening::redo(text, &order.task, &order.redo_note()),
+        // A night on another branch may have left the task open in this backlog.
+        Workflow::Run => backlog_edit::settle(text, &Task { namesakes: 1, ..order.task.clone() }, None),
+        _ => text.to_owned(),
+    };
+    let landing = Landing { rewrite: &rewrite, ..Landing::new(&gates, &message) };
+    let LandingOutcome::Rejected(rejection) = pool.lander.land(workspace, &landing).await? else { return Ok(()) };
+    rollback::restore(workspace).await?;
+    let Rejection::Red(failure) = &rejection else {
+        let why = format!("{}\n{}", rejection.summary(), clip_start(rejection.output().trim(), 2000));
+        return Err(refusal(&order.task, why.trim_end()).into());
+    };
+    if was_red {
+        let why = format!("{} fails without it, and the branch is red as it is", failure.name());
+        return Err(refusal(&order.task, &why).hint("mend the branch first").into());
+    }
+    let names = later_work::turning_red(pool, order, &base, &failure.gates_needed(&gates)).await?;
+    if names.is_empty() {
+        return Err(refusal(&order.task, &format!("{} fails without it", failure.name())).into());
+    }
+    Err(needed_by(&order.task, &format!("{} fails without it, since this later work:", failure.name()), &names).into())
+}
