@@ -81,10 +81,12 @@ pub fn parked_work(entry: &str) -> Option<String> {
     recovery.captures_iter(entry).last().map(|found| found[1].to_owned())
 }
 
-/// The reason in the loop's note on a blocked entry.
-pub fn blocker(entry: &str) -> Option<String> {
-    let note = &entry[pattern!(r"(?m)^[ \t]+Blocked: ").find_iter(entry).last()?.end()..];
-    Some(one_line(&as_past(note)))
+/// Splits a blocked entry into what was asked, and the reason in the loop's note if it has one.
+pub fn split_at_blocker(entry: &str) -> (&str, Option<String>) {
+    match pattern!(r"\n[ \t]+Blocked: ").find_iter(entry).last() {
+        Some(label) => (&entry[..label.start()], Some(one_line(&as_past(&entry[label.end()..])))),
+        None => (entry, None),
+    }
 }
 
 /// Whether the user has reopened this entry, and so wants it done.
@@ -109,7 +111,7 @@ mod tests {
         let reason = format!("QUESTION: CSV or TSV? Recover the work with `git cherry-pick -n {REFERENCE}`.");
         let blocked = backlog_edit::block(open, &first(open), &reason);
         let entry = first(&blocked).text;
-        assert_eq!(blocker(&entry).unwrap(), "QUESTION: CSV or TSV?");
+        assert_eq!(split_at_blocker(&entry), ("1. [b] Export\n   As a file.", Some("QUESTION: CSV or TSV?".into())));
         assert_eq!(parked_work(&entry).unwrap(), REFERENCE);
 
         let answered = answer(&blocked, &entry, "CSV", Some(REFERENCE)).unwrap();

@@ -81,10 +81,14 @@ fn made_by(commit: &LoopCommit) -> Vec<Dropped> {
     drops
 }
 
-/// The tasks that are not to come back, newest first. Every local branch counts, since each night may have its own.
+/// All drops up to `tip`, newest first. Every local branch counts too, since each night may have its own.
+pub async fn all(git: &Git, tip: &str) -> Result<Vec<Dropped>> {
+    Ok(among(&history::with_trailer(git, DROPPED_TRAILER, &["--ignore-missing", tip, "--branches"]).await?))
+}
+
+/// Those of them whose tasks are not to come back.
 pub async fn in_force(git: &Git, tip: &CommitId) -> Result<Vec<Dropped>> {
-    let commits = history::with_trailer(git, DROPPED_TRAILER, &[tip, "--branches"]).await?;
-    Ok(among(&commits).into_iter().filter(|dropped| !dropped.is_redone).collect())
+    Ok(all(git, tip).await?.into_iter().filter(|dropped| !dropped.is_redone).collect())
 }
 
 /// A line for each of the newest drops, as many as fit into a prompt.

@@ -27,6 +27,10 @@ pub fn review_command(range: &str) -> String {
     format!("git log --stat {range}")
 }
 
+pub fn decide_command(run: &str) -> String {
+    format!("agentic-loop review {run}")
+}
+
 fn tally(ending: &Ending) -> String {
     let done = ending.tasks_done.saturating_sub(ending.tasks_unchanged);
     let mut parts = vec![format!("{} done", counted(done, "task"))];
@@ -81,7 +85,7 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     lines.extend(ending.unanswered.iter().map(|name| row("Answer", &task_command::command("answer", name))));
     if let Some(Pointers { run, log }) = pointers {
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
-            lines.push(row("Decide", &format!("agentic-loop review {run}")));
+            lines.push(row("Decide", &decide_command(run)));
         }
         lines.push(row("Report", &format!("agentic-loop report {run}")));
         if let Some(log) = log {

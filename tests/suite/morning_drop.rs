@@ -169,3 +169,37 @@ fn a_drop_that_is_interrupted_or_killed_is_made_by_the_same_command() {
         assert_eq!((files_on(&project, "main"), project.status()), ("Task_2.txt".into(), String::new()), "{signal}");
     }
 }
+
+#[test]
+fn a_walks_task_is_redone_by_the_command_that_the_drop_prints() {
+    let project = with_plan(&task(1, ""), "", json!({}));
+    project.run(&["walk"]).exits(0);
+    project.run(&["drop", "TASK-001", "--redo", "--why", "Smaller"]).exits(0).says("agentic-loop walk --from TASK-001");
+    project.run(&["walk", "--from", "TASK-001"]).exits(0);
+    assert!(project.out("prompt-executor").contains("Smaller"));
+    assert_eq!(files_on(&project, "main"), "Thing_1.txt");
+}
+
+#[test]
+fn a_goals_planner_and_the_report_know_of_a_drop() {
+    let project = with_plan("", "", json!({}));
+    project.run(&["goal", "Add themes"]).exits(0);
+    project.run(&["drop", "themes", "--redo"]).exits(2).says("cannot be redone");
+    project.run(&["drop", "themes", "--why", "One is enough"]).exits(0);
+    project.run(&["report", "-o", project.outside("out/report.md").to_str().unwrap()]).exits(0);
+    assert!(project.out("report.md").contains("| dropped |"), "{}", project.out("report.md"));
+    project.run(&["goal", "Add fonts"]).exits(0);
+    assert!(project.out("prompt-planner").contains("\"Add themes\": One is enough"));
+}
+
+#[test]
+fn it_needs_neither_a_config_nor_an_agent_and_suits_a_hook_that_limits_lines() {
+    let project = Project::new(&tasks(1), "finish", json!({}));
+    project.run(&VERIFIED).exits(0);
+    project.sh("git rm -q AgenticLoop.config.json; git commit -qm 'Do without'");
+    project.hook("commit-msg", "! grep -q '.\\{73\\}' \"$1\"");
+    let why = "a reason that is long enough to need wrapping ".repeat(4);
+    let project = project.with_env("PATH", "/usr/bin:/bin");
+    project.run(&["drop", "Task 1", "--why", &why]).exits(0);
+    assert_eq!(shown(&project, "Task 1")["reason"], why.trim());
+}

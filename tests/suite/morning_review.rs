@@ -27,7 +27,7 @@ fn a_review_goes_from_questions_to_flagged_commits_to_the_rest_and_can_be_contin
         ("Your answer", "Use semicolons\r"),
         ("[2/4] Bend", ""),
         ("Quit", "j\r"),
-        ("Why?", "Tests stay\r"),
+        ("Your reason", "Tests stay\r"),
         ("[3/4] Plain", ""),
         ("Quit", "\r"),
         ("[4/4] Rough", ""),
@@ -35,7 +35,7 @@ fn a_review_goes_from_questions_to_flagged_commits_to_the_rest_and_can_be_contin
     ];
     review(&project, &first).exits(0).says("1 task left to review");
     review(&project, &[("[1/1] Rough", ""), ("Quit", "\x03")]).exits(130);
-    let last = [("[1/1] Rough", ""), ("Quit", "jj\r"), ("different?", "Smoother\r")];
+    let last = [("[1/1] Rough", ""), ("Quit", "jj\r"), ("different", "Smoother\r")];
     review(&project, &last).exits(0).says("Nothing is left to review: 1 kept, 2 dropped, 1 reopened, 0 blocked");
     assert_eq!(shown(&project, "Bend")["reason"], "Tests stay");
     assert_eq!(checkout(&project), before);

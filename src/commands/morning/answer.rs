@@ -49,7 +49,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         Some(text) => text.clone(),
         None if terminal::is_attended() && !common.yes => {
             views::warn(&known.secrets.mask(&page::overview(&record, &[])));
-            menu::Menu::open()?.read_line("Your answer (none only tries again)").await?
+            menu::Menu::open()?.read_line("Your answer (empty to only try again)").await?
         }
         None => String::new(),
     };

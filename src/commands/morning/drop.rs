@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::known::{Known, Target};
+use super::known::{self, Known, Target};
 use crate::commands::launch::{Launch, Resume};
 use crate::commands::options::{Common, Limits};
 use crate::config::{Overrides, ProofMode};
@@ -62,7 +62,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let why = match &args.why {
         Some(why) => why.clone(),
         None if terminal::is_attended() && !common.yes => {
-            menu::Menu::open()?.read_line(&format!("Why drop \"{title}\"?")).await?
+            menu::Menu::open()?.read_line(&format!("Your reason to drop \"{title}\"")).await?
         }
         None => String::new(),
     };
@@ -82,7 +82,7 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     let order = order(known, record, known.remark(why)?, then).await?;
     let overrides =
         Overrides { verify: Some(true), branch: record.branch.clone(), ..common.overrides(&Limits::default())? };
-    let (repository, mut settings) = common.project(&overrides).await?;
+    let (repository, mut settings) = known::project(common, overrides).await?;
     if let Some(name) = &record.branch {
         branch::check_own(&repository, name).await?;
     }

@@ -161,7 +161,7 @@ impl Review<'_> {
         let choices = choices(task, !patches.is_empty());
         loop {
             let labels = choices.iter().map(|choice| choice.label().to_owned()).collect();
-            let chosen = self.menu.choose(&format!("{counter} What now?"), labels).await?;
+            let chosen = self.menu.choose(&format!("{counter} Your decision"), labels).await?;
             match chosen.map_or(Choice::Quit, |index| choices[index]) {
                 Choice::Keep | Choice::LeaveBlocked => return Ok(Verdict::Decided),
                 Choice::Later => return Ok(Verdict::PutOff),
@@ -182,10 +182,10 @@ impl Review<'_> {
     async fn change(&mut self, known: &Known, task: &TaskRecord, choice: Choice) -> Result<bool> {
         let question = match choice {
             Choice::Answer => "Your answer",
-            Choice::Redo => "What should be different?",
-            _ => "Why?",
+            Choice::Redo => "What should be different",
+            _ => "Your reason",
         };
-        let text = self.menu.read_line(&format!("{question} (nothing goes back)")).await?;
+        let text = self.menu.read_line(&format!("{question} (empty to go back)")).await?;
         if text.trim().is_empty() {
             return Ok(false);
         }

@@ -67,7 +67,7 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
         }
     }
     // Flagged commits have landed and hold up nothing, so they come after the tasks that are stuck.
-    for (index, chapter) in story.chapters.iter().enumerate() {
+    for (index, chapter) in story.chapters.iter().enumerate().filter(|(_, chapter)| !chapter.is_dropped) {
         for need in chapter.events().filter_map(flagged_commit) {
             let commit = chapter.commits().last().filter(|_| chapter.fate == Fate::Done);
             let actions = commit.map_or(Vec::new(), |commit| actions(&["show", "drop"], git::short(&commit)));

@@ -23,6 +23,7 @@ use self::story::Story;
 use crate::formats::plain_text::printable;
 use crate::formats::secrets::Secrets;
 use crate::git::Git;
+use crate::git::drops;
 use crate::store::journal;
 use crate::store::runs::RunSummary;
 
@@ -52,6 +53,7 @@ pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timesta
     journal::read_records(&run.folder.journal(), 0, |record| story.note(record))?;
     let last_known = if run.is_alive { now } else { run.checkpoint.time };
     story.timeline.cut_off(last_known);
+    story.mark_dropped(&drops::all(git, "HEAD").await?);
     if let Some(range) = commit_range(run, &story) {
         story.add_other_commits(git.commits_in(&range).await?);
     }

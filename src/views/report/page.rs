@@ -39,6 +39,8 @@ pub struct Page {
     closing: Vec<String>,
     figures: Vec<Figure>,
     review: Option<String>,
+    /// The command that goes through the run's tasks, if it has any.
+    decide: Option<String>,
     needs: Vec<Need>,
     cautions: Vec<Caution>,
     /// What could not be checked when the commits were graded.
@@ -136,6 +138,11 @@ impl Page {
             closing: story.ending.as_ref().map(|ending| ending.closing.clone()).unwrap_or_default(),
             figures: figures(run, story, patches),
             review: range_to_review(run, story).map(|range| summary::review_command(&range)),
+            decide: story
+                .chapters
+                .iter()
+                .any(|chapter| chapter.fate != Fate::NoTask)
+                .then(|| summary::decide_command(&run.folder.id)),
             needs: attention::needs(run, story),
             cautions: attention::cautions(story),
             unchecked: grades::unchecked(story),
@@ -257,6 +264,7 @@ fn cost_figure(ledger: &Ledger, story: &Story) -> Figure {
 
 fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str, &Patch>) -> Entry {
     let (state, tone) = match chapter.fate {
+        Fate::Done if chapter.is_dropped => ("dropped", Tone::Plain),
         Fate::Done if grades::has_changed_nothing(chapter) => ("ticked", Tone::Plain),
         Fate::Done => ("done", Tone::Good),
         Fate::Blocked => ("blocked", Tone::Warning),

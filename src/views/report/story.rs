@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::timeline::Timeline;
+use crate::git::drops::Dropped;
 use crate::model::event::{Ending, Event, GateSubject, Record};
 use crate::model::outcome::Usage;
 use crate::model::proof::Proof;
@@ -23,6 +24,8 @@ pub enum Fate {
 pub struct Chapter {
     pub title: String,
     pub fate: Fate,
+    /// Whether the user has taken the task out since.
+    pub is_dropped: bool,
     pub records: Vec<Record>,
     /// Commits that no event announced.
     other_commits: Vec<String>,
@@ -30,7 +33,7 @@ pub struct Chapter {
 
 impl Chapter {
     fn new(title: String, fate: Fate) -> Self {
-        Self { title, fate, records: Vec::new(), other_commits: Vec::new() }
+        Self { title, fate, is_dropped: false, records: Vec::new(), other_commits: Vec::new() }
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
@@ -190,6 +193,12 @@ impl Story {
     fn add_chapter(&mut self, title: String, fate: Fate) -> usize {
         self.chapters.push(Chapter::new(title, fate));
         self.chapters.len() - 1
+    }
+
+    pub fn mark_dropped(&mut self, drops: &[Dropped]) {
+        for ((_, step), index) in &self.of_step {
+            self.chapters[*index].is_dropped |= drops.iter().any(|dropped| dropped.step == *step);
+        }
     }
 
     /// An agent that commits for itself, or a person, adds commits that the journal does not have.

@@ -82,7 +82,7 @@ fn update(record: &mut TaskRecord, task: Task, state: State, branch: Option<&Str
     }
     if state == State::Blocked {
         let blocker = record.blocker.get_or_insert_with(|| Blocker {
-            reason: reopening::blocker(&task.text).unwrap_or_default(),
+            reason: reopening::split_at_blocker(&task.text).1.unwrap_or_default(),
             ..Blocker::default()
         });
         blocker.draft = reopening::parked_work(&task.text).or(blocker.draft.take());

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{CallRecord, State, TaskRecord};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, one_line};
+use crate::formats::reopening;
 use crate::formats::task_command;
 use crate::git::{Git, Patch, short};
 use crate::model::proof::Grade;
@@ -21,7 +22,23 @@ pub async fn patches(git: &Git, record: &TaskRecord) -> Result<Vec<Patch>> {
     if let Some(draft) = draft(record) {
         commits.extend(git.resolve(draft).await?);
     }
-    git.patches(&commits, LARGEST_DIFF, record.bookkeeping.as_deref().unwrap_or_default()).await
+    let bookkeeping = record.bookkeeping.as_deref().unwrap_or_default();
+    let mut patches = git.patches(&commits, LARGEST_DIFF, bookkeeping).await?;
+    for patch in &mut patches {
+        leave_out(bookkeeping, patch);
+    }
+    Ok(patches)
+}
+
+/// The tick in the backlog is no part of the work.
+fn leave_out(paths: &[String], patch: &mut Patch) {
+    let mut is_left_out = false;
+    patch.lines.retain(|line| {
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            is_left_out = paths.iter().any(|path| names == format!("{path} {path}"));
+        }
+        !is_left_out
+    });
 }
 
 fn draft(record: &TaskRecord) -> Option<&str> {
@@ -54,8 +71,9 @@ pub fn overview(record: &TaskRecord, patches: &[Patch]) -> String {
         None => {}
     }
     // An entry of one line says no more than the title.
-    if record.task.text.trim().contains('\n') {
-        row("Asked", &record.task.text);
+    let (asked, _) = reopening::split_at_blocker(&record.task.text);
+    if asked.trim().contains('\n') {
+        row("Asked", asked);
     }
     for patch in patches {
         let size = format!("(+{} −{})", patch.added, patch.removed);

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, clip_start, listed, one_line};
 use crate::formats::reopening;
@@ -21,7 +22,7 @@ use crate::kernel::session::Session;
 use crate::kernel::workspace::{Workspace, ready_made, rollback};
 use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, TreeId};
-use crate::model::task::Task;
+use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
 use crate::store::answers::UserAnswer;
 
@@ -142,8 +143,7 @@ async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &O
     let message = || order.message(&session.settings.commits.prefix);
     let rewrite = |_: &str, text: &str| match order.workflow {
         Workflow::Run if order.is_redone => reopening::redo(text, &order.task, &order.redo_note()),
-        // A night on another branch may have left the task open in this backlog.
-        Workflow::Run => backlog_edit::settle(text, &Task { namesakes: 1, ..order.task.clone() }, None),
+        Workflow::Run => without_entry(text, &order.task),
         _ => text.to_owned(),
     };
     let landing = Landing { rewrite: &rewrite, ..Landing::new(&gates, &message) };
@@ -161,5 +161,15 @@ async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &O
     if names.is_empty() {
         return Err(refusal(&order.task, &format!("{} fails without it", failure.name())).into());
     }
-    Err(needed_by(&order.task, &format!("{} fails without it, since this later work:", failure.name()), &names).into())
+    Err(needed_by(&order.task, &format!("{} fails without it. This later work needs it:", failure.name()), &names)
+        .into())
+}
+
+/// A night on another branch may have left the task open in this backlog. An entry in other words is the user's.
+fn without_entry(text: &str, task: &Task) -> String {
+    let backlog = Backlog::parse(text);
+    match backlog.in_state(TaskState::Open).map(|entry| entry.outline()).find(|open| open.text == task.text) {
+        Some(open) => backlog_edit::settle(text, &open, None),
+        None => text.to_owned(),
+    }
 }

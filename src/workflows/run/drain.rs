@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::set_aside::SetAside;
 use super::task::Job;
 use super::{Run, Stage, State, commits, falls_on, schedule, task};
+use super::{answers, dropped};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
 use crate::kernel::pool::drain::drain;
@@ -40,12 +41,17 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
             return Ok(None);
         }
         if busy.is_empty() || run.pool.is_private() {
-            run.heed_the_user().await?;
+            answers::take_in(run).await?;
         }
-        let text = run.backlog_text().await?;
-        let backlog = Backlog::parse(&text);
-        open.set(backlog.count(TaskState::Open));
-        Ok(schedule::next(&backlog, run.session.settings.shard, busy, &run.set_aside.titles()))
+        loop {
+            let text = run.backlog_text().await?;
+            let backlog = Backlog::parse(&text);
+            open.set(backlog.count(TaskState::Open));
+            match schedule::next(&backlog, run.session.settings.shard, busy, &run.set_aside.titles()) {
+                Some(task) if dropped::block(run, &task).await? => {}
+                next => return Ok(next),
+            }
+        }
     };
     let work = async |workspace: &mut Workspace| {
         workspace.announce_start(open.get());

@@ -123,7 +123,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     claim::recover_backlog(&run)?;
     intake::take_in(&run.pool.checkout, run.backlog_path()).await?;
 
-    run.heed_the_user().await?;
+    answers::take_in(&run).await?;
     let state = starting_state(&run, mode)?;
     let driven = drive(&mut &*session, state, async |_, mut state| {
         state.stage = match step(&run, &mut state).await {
@@ -158,12 +158,6 @@ impl Run {
     async fn backlog_text(&self) -> Result<String> {
         intake::take_in(&self.pool.checkout, self.backlog_path()).await?;
         Ok(self.pool.checkout.bookkeeping.read(self.backlog_path()).await?.unwrap_or_default().text)
-    }
-
-    /// Brings the backlog in line with the user's answers and drops.
-    async fn heed_the_user(&self) -> Result<()> {
-        answers::take_in(self).await?;
-        dropped::block_in_backlog(self).await
     }
 
     async fn open_tasks(&self) -> Result<usize> {
