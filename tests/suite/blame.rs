@@ -147,7 +147,7 @@ fn a_gate_that_gives_no_reason_of_its_own_gets_one() {
 fn a_test_never_runs_on_the_binary_of_another_tree() {
     for mode in MODES {
         let gates = json!({"build": "mkdir -p build; cp src.txt build/app", "test": "grep -q good build/app"});
-        let project = gated(&tasks(1), "tick", json!({"gates": gates}));
+        let project = gated(&tasks(1), "tick; echo 'NO CHANGE: it is good'", json!({"gates": gates}));
         project.write(".gitignore", "build/\n");
         project.write("src.txt", "good\n");
         project.commit("Source");

@@ -14,9 +14,11 @@ fn ignoring(patterns: &str, agent: &str, gate: &str) -> Project {
 
 #[test]
 fn an_ignored_backlog_or_plan_is_marked_by_a_worktree_that_has_nothing_to_commit() {
-    for (first, code, left) in
-        [("tick; exit", 0, ""), ("mark b; exit", 0, "- [b] Task 1"), ("touch red", 1, "- [b] Task 1")]
-    {
+    for (first, code, left) in [
+        ("tick; echo 'NO CHANGE: it is there'; exit", 0, ""),
+        ("mark b; exit", 0, "- [b] Task 1"),
+        ("touch red", 1, "- [b] Task 1"),
+    ] {
         let project = ignoring("BACKLOG.md\n", &format!("on 'Task 1' && {{ {first}; }}"), "! test -e red");
         project.git(&["rm", "-q", "--cached", "BACKLOG.md"]);
         project.commit("Untrack");
@@ -24,7 +26,7 @@ fn an_ignored_backlog_or_plan_is_marked_by_a_worktree_that_has_nothing_to_commit
         assert_eq!(project.read("BACKLOG.md").lines().next().unwrap_or_default(), left, "{first}");
         assert_eq!((project.exists("Task_2.txt"), count(&project, "executor")), (true, 2), "{first}");
     }
-    let project = with_plan("", "is executor && exit", json!({}));
+    let project = with_plan("", "is executor && echo 'NO CHANGE: it is there' && exit", json!({}));
     project.git(&["rm", "-q", PLAN]);
     project.write(".gitignore", "docs/\n");
     project.commit("Ignore");

@@ -164,8 +164,7 @@ fn a_walk_reaches_the_end_of_its_plan() {
     Starting at TASK-001 — Thing 1.
     TASK-001 done — Thing 1. Progress: 1/2.
     TASK-002 done — Thing 2. Progress: 2/2.
-    Proof: 2 green
-    Completed: 2 tasks in this run, 2 of 2 in all
+    Completed: 2 tasks in this run, 2 of 2 in all; 2 green
     Remaining: 0 tasks
     Next: none. The plan is complete
     Log: docs/work-log.md, and `agentic-loop logs [RUN]`

@@ -45,7 +45,11 @@ fn after_a_hook_the_fixer_is_not_sent_to_a_command() {
 
 #[test]
 fn an_empty_change_is_not_reviewed() {
-    let project = Project::new(&tasks(1), "tick", json!({"verify": {"enabled": true, "review": true}}));
+    let project = Project::new(
+        &tasks(1),
+        "tick; echo 'NO CHANGE: it is there'",
+        json!({"verify": {"enabled": true, "review": true}}),
+    );
     project.run(&["run"]).exits(0);
     assert_eq!(project.calls(), ["executor Task 1"]);
 }

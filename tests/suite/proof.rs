@@ -289,3 +289,12 @@ fn tasks_that_add_tests_side_by_side_are_each_proven_and_no_variant_is_gated_twi
     assert_eq!(finished.events("run-finished")[0]["grades"], json!({"proven": 4}));
     assert_eq!(gate_subjects(&finished).iter().filter(|subject| subject.ends_with("-tests")).count(), 4 * 2);
 }
+
+#[test]
+fn a_new_test_that_never_ends_on_the_parent_does_not_hold_up_the_night() {
+    let agent = "echo true >wait.sh; mkdir tests; echo 'sh wait.sh; test $? = 0' >tests/wait_test.sh; tick";
+    let gate = "for file in tests/*.sh; do test ! -e $file || sh $file || exit 1; done";
+    let project = Project::new(&tasks(1), agent, json!({"gates": {"test": gate}}));
+    project.prepare("echo 'while :; do echo waiting; sleep 1; done' >wait.sh");
+    project.run(&["run", "--verify"]).exits(0).says("Task 1 (proven)");
+}

@@ -278,7 +278,7 @@ fn task_text_stays_text() {
 #[test]
 fn a_planner_and_an_executor_that_only_add_and_tick_make_no_progress() {
     for mode in ["--no-verify", "--verify", "--jobs=2"] {
-        let agent = "if is planner; then echo '- [ ] Check it' >>BACKLOG.md; else tick; fi";
+        let agent = "if is planner; then echo '- [ ] Check it' >>BACKLOG.md; else tick; echo 'NO CHANGE: it works'; fi";
         let project = Project::new("", agent, json!({"intervals": {"maxIterations": 25}}));
         project.run(&["run", mode]).exits(0).says("changed nothing but the backlog");
         assert_eq!(project.calls(), ["planner", "executor Check it"]);

@@ -60,7 +60,8 @@ fn a_gate_that_fails_and_then_passes_is_flaky_and_a_pass_is_not_run_again() {
         json!({"gates": {"test": "test ! -e Task_1.txt || ! mkdir $OUT/flaked"}}),
     );
     assert_eq!(project.run(&["run", "--verify", "--json"]).exits(0).says("flaky").events("gate-flaky").len(), 1);
-    let project = gated(&tasks(3), "if on 'Task 2'; then tick; else finish; fi", json!({}));
+    let project =
+        gated(&tasks(3), "if on 'Task 2'; then tick; echo 'NO CHANGE: it is there'; else finish; fi", json!({}));
     project.run(&["run", "--verify", "--max-tasks", "2"]).exits(0);
     project.run(&["run", "--verify"]).exits(0);
     // The parent, two tasks that change something, and each run's closing check.

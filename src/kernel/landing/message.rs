@@ -95,7 +95,7 @@ impl Message {
         };
         let short = wrapped(&subject, form.longest_subject).swap_remove(0);
         // What is cut from the subject is not lost.
-        let whole_summary = if short == subject { "" } else { &summary };
+        let whole_summary = if short == subject || one_line(body).contains(&summary) { "" } else { &summary };
         let mut paragraphs = vec![short.trim_end_matches(['.', ',', ':', ';', '!', '?', ' ']).to_owned()];
         paragraphs.extend([whole_summary, body].map(|text| wrapped(text, BODY_WIDTH).join("\n")));
         paragraphs

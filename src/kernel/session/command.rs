@@ -1,5 +1,7 @@
 //! Runs one of the project's commands, a gate or the set-up, and reports it as events.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::Session;
@@ -35,11 +37,23 @@ pub struct CommandRun {
     pub tests: Option<TestResults>,
 }
 
+/// The test for a mended endless loop never ends on the parent's code, and no person would have run it there.
+fn variant_timeout(stated: Option<Duration>, longest_pass: Option<Duration>) -> Duration {
+    const TIMES_AS_LONG: u32 = 4;
+    const MARGIN: Duration = Duration::from_secs(60);
+    const WITH_NOTHING_TO_GO_BY: Duration = Duration::from_secs(3600);
+    let expected = longest_pass.map(|longest| longest * TIMES_AS_LONG + MARGIN);
+    stated.into_iter().chain(expected).min().unwrap_or(WITH_NOTHING_TO_GO_BY)
+}
+
 pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut spec: Spec) -> Result<CommandRun> {
     let command = session.secrets.mask(&label.command).into_owned();
     let started = Event::GateStarted { gate: label.name.into(), entry: label.entry.cloned(), command: command.clone() };
     session.emit(scope, started);
     spec.timeout = session.settings.checks.timeout;
+    if label.subject.is_variant() {
+        spec.timeout = Some(variant_timeout(spec.timeout, session.caches.borrow().longest_pass));
+    }
     spec.idle_timeout = session.settings.agents.idle_timeout;
     spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} gate"));
     let began = session.host().now();
@@ -60,6 +74,10 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     };
     let captured = session.host().capture_chosen(&spec, show).await?;
     let passed = captured.end.succeeded();
+    if passed {
+        let longest = &mut session.caches.borrow_mut().longest_pass;
+        *longest = Some(session.host().since(began)).max(*longest);
+    }
     let mut output = printable(&session.secrets.mask(&captured.output)).into_owned();
     let is_silent = output.trim().is_empty();
     if !matches!(captured.end, End::Exited(_)) || (!passed && is_silent) {
@@ -79,4 +97,20 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     session.emit(scope, finished);
     let has_run = !matches!(captured.end, End::Exited(126 | 127));
     Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variant_always_has_a_time_limit_and_never_a_longer_one_than_the_gates() {
+        let limit = |stated: Option<u64>, longest: Option<u64>| {
+            variant_timeout(stated.map(Duration::from_secs), longest.map(Duration::from_secs)).as_secs()
+        };
+        assert_eq!(limit(None, Some(10)), 100);
+        assert_eq!(limit(Some(30), Some(10)), 30);
+        assert_eq!(limit(Some(7200), None), 7200);
+        assert_eq!(limit(None, None), 3600);
+    }
 }

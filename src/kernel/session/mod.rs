@@ -78,6 +78,8 @@ pub struct Caches {
     pub config_fingerprint: Option<String>,
     /// Whether `parallel.setup` has succeeded, so that a failure of it may be the network's.
     pub has_setup_passed: bool,
+    /// The longest time that a gate or the set-up has taken to pass.
+    pub longest_pass: Option<Duration>,
     /// What each conversation that was continued has spent in all, by its id.
     pub spent_in_conversation: HashMap<String, Usage>,
     /// How much room the run's transcripts take, once that has been measured.

@@ -48,9 +48,7 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         walk.say(halt.message.clone());
     }
     let grades = grades_in_words(&walk.session.ledger().grades);
-    if !grades.is_empty() {
-        walk.say(format!("Proof: {grades}"));
-    }
+    let grades = if grades.is_empty() { grades } else { format!("; {grades}") };
     let why = halt.as_ref().map(in_one_line);
     let next = match (route.ahead().next(), why) {
         (Some(task), Some(why)) => format!("{} — {}. Stopped: {why}", task.id, clip(&one_line(&task.title), 80)),
@@ -59,7 +57,10 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         _ => "none. The plan is complete".into(),
     };
     walk.session.closing.replace(vec![
-        format!("Completed: {} in this run, {done} of {all} in all", counted(walk.session.ledger().tasks_done, "task")),
+        format!(
+            "Completed: {} in this run, {done} of {all} in all{grades}",
+            counted(walk.session.ledger().tasks_done, "task")
+        ),
         format!("Remaining: {}", counted(all - done, "task")),
         format!("Next: {next}"),
         format!("Log: {}, and `agentic-loop logs {}`", work_log::PATH, walk.session.run.id),
