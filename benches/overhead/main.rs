@@ -24,13 +24,14 @@ enum Target {
 
 type Measure = fn() -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 13] = [
+const MEASURES: [(&str, Measure); 14] = [
     ("calm-night", nights::calm),
     ("one-file", nights::one_file),
     ("failures", nights::failures),
     ("busy-cores", nights::busy_cores),
     ("many-files", nights::many_files),
     ("per-task", per_task),
+    ("sandbox", sandbox),
     ("large-repository", large_repository),
     ("large-backlog", large_backlog),
     ("long-run", long_run),
@@ -84,6 +85,27 @@ fn per_task() -> Vec<Row> {
         Row("run, 200 tasks (x the floor)".into(), plain / floor, Target::AtMost(2.0)),
         Row("run, three instant gates at the default cadence (x the floor)".into(), gated / floor, Target::None),
         Row("run --verify, three instant gates (x the floor)".into(), verified / floor, Target::AtMost(4.0)),
+    ]
+}
+
+/// Both runs work in a private repository, so the sandbox is their only difference.
+fn sandbox() -> Vec<Row> {
+    let fixture = || Fixture::new(40).config(json!({"gates": {"test": ": test"}})).commit();
+    let flags: [&[&str]; 2] = [&["--jobs=2"], &["--jobs=2", "--sandbox"]];
+    let (floor, [outside, inside]) = side_by_side(3, fixture, flags);
+    let [call_outside, call_inside] = flags.map(|flags| {
+        let calls = fixture().events(flags).into_iter().filter(|event| event["event"] == "agent-finished");
+        median(calls.filter_map(|call| call["seconds"].as_f64()).collect()) * 1000.0
+    });
+    vec![
+        Row("the sandbox adds to each call (ms)".into(), call_inside - call_outside, Target::None),
+        Row(
+            "the sandbox adds to each call (x the floor's task)".into(),
+            (call_inside - call_outside) / floor,
+            Target::None,
+        ),
+        Row("a task in the sandbox (ms)".into(), inside, Target::None),
+        Row("a task in the sandbox (x one outside)".into(), inside / outside, Target::None),
     ]
 }
 

@@ -27,6 +27,12 @@ pub struct Delivery {
     /// What the run is about, for every role; @FILE reads a specification
     #[arg(long, value_name = "TEXT|@FILE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     focus: Option<String>,
+    /// Confine agents, gates and hooks to their private repository; implies --verify
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Run them with your own rights, whatever the config says
+    #[arg(long)]
+    no_sandbox: bool,
 }
 
 impl Delivery {
@@ -35,6 +41,7 @@ impl Delivery {
         Ok(Overrides {
             branch: self.branch.clone(),
             pull_request: self.pr,
+            sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
             focus: self.focus.as_deref().map(read_focus).transpose()?,
             ..common.overrides(limits)?
         })

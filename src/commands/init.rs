@@ -12,6 +12,7 @@ use crate::config::detect::{self, Detected};
 use crate::config::{self, Overrides, Settings};
 use crate::engines;
 use crate::host::process::quote;
+use crate::kernel::checkout::sandbox;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::store::files;
@@ -49,8 +50,10 @@ struct Draft {
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
-    let root = common.repository().await?.layout.root;
-    let drafts = drafts(&root, &common.overrides(&Limits::default())?)?;
+    let repository = common.repository().await?;
+    let has_sandbox = sandbox::needs_no_tuning(&repository).await?;
+    let root = repository.layout.root;
+    let drafts = drafts(&root, &common.overrides(&Limits::default())?, has_sandbox)?;
     let mut written = Vec::new();
     let mut kept = Vec::new();
     for Draft { path, text } in &drafts {
@@ -89,7 +92,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
 }
 
 /// The config comes first, and is empty when there is one already.
-fn drafts(root: &Path, overrides: &Overrides) -> Result<Vec<Draft>> {
+fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<Draft>> {
     let path = overrides.config.clone().or_else(|| config::find(root)).unwrap_or(root.join(config::FILE_NAME));
     let schema = Draft { path: path.with_file_name(SCHEMA_FILE), text: format!("{:#}\n", config::schema()) };
     let backlog = |name: &str| Draft { path: root.join(name), text: BACKLOG.into() };
@@ -113,12 +116,12 @@ fn drafts(root: &Path, overrides: &Overrides) -> Result<Vec<Draft>> {
     if let Some(to_do) = engines::engine(engine).starter_section().and_then(|section| section.to_do) {
         views::warn(&format!("warning: {to_do}"));
     }
-    let config = Draft { path, text: format!("{:#}\n", starter_config(engine, detected)) };
+    let config = Draft { path, text: format!("{:#}\n", starter_config(engine, detected, has_sandbox)) };
     Ok(vec![config, schema, backlog("BACKLOG.md")])
 }
 
 /// Spells out what `run` does without a config, where a config would change the default.
-fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detected) -> Value {
+fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detected, has_sandbox: bool) -> Value {
     let mut parallel = Value::Null;
     if let Some(setup) = setup {
         parallel["setup"] = json!(setup);
@@ -140,6 +143,7 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
         })),
         "verify": {"enabled": true, "proof": "enforce"},
         "git": {"commitStyle": "project"},
+        "sandbox": has_sandbox.then(|| json!({"enabled": true})),
         "parallel": parallel,
         "intervals": {"maxIterations": 1},
     }))

@@ -12,6 +12,7 @@ use crate::host::os;
 use crate::kernel::agent::guard;
 use crate::kernel::agent::program::{cannot_start, program_spec};
 use crate::kernel::checkout::branch;
+use crate::kernel::checkout::sandbox;
 use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::repository::Repository;
 use crate::kernel::session::{Session, lifetime};
@@ -86,7 +87,7 @@ impl Launch<'_> {
     }
 
     async fn open_session(self, views: &Rc<RefCell<Option<Views>>>) -> Result<Session> {
-        let Self { common, repository, settings, workflow, roles, resume, holds_tree } = self;
+        let Self { common, repository, mut settings, workflow, roles, resume, holds_tree } = self;
         if holds_tree {
             repository.git.check_ready(&repository.layout).await?;
             if settings.commits.enabled {
@@ -95,6 +96,10 @@ impl Launch<'_> {
         }
         for engine in roles.iter().map(|role| settings.agents.choice(*role).engine) {
             program_spec(&settings, engine).locate().map_err(|error| cannot_start(&settings, engine, &error))?;
+        }
+        if settings.sandbox.is_on {
+            let warnings = sandbox::start(&repository, &settings).await?;
+            settings.warnings.extend(warnings);
         }
         if let Some(name) = &settings.commits.branch {
             branch::create_own(&repository, name, &settings.commits.remote).await?;
@@ -154,6 +159,9 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
     session.emit(&EventScope::default(), started);
     if let Some(branch) = &settings.commits.branch {
         session.info(format!("working on the branch {branch}; your checkout is left alone"));
+    }
+    if settings.sandbox.is_on {
+        session.info("agents, gates and hooks run in the sandbox");
     }
     warn_of(session, &settings.warnings);
     for engine in settings.agents.engines_for(roles) {

@@ -134,6 +134,9 @@ async fn launch(
     // The order's deadline takes the place of the cap on time spent running.
     settings.budget.duration = None;
     settings.verify.enabled = false;
+    if std::mem::take(&mut settings.sandbox.is_on) {
+        settings.warnings.push("`watch` works in your checkout, so the sandbox does not apply to it".into());
+    }
     settings.parallel.jobs = 1;
     let resume = stored.map_or(Resume::Never, |run| Resume::This(Box::new(run)));
     let launch = Launch {

@@ -51,6 +51,7 @@ section! {
         goal: Goal,
         guard: Guard,
         notify: Notify,
+        sandbox: Sandbox,
     }
 }
 
@@ -353,6 +354,24 @@ section! {
         setup: Option<String>,
         /// Untracked files and folders to copy into each new checkout.
         copy: Vec<String>,
+    }
+}
+
+section! {
+    /// Confines agents, the set-up, gates and hooks. It implies verification.
+    Sandbox {
+        /// Default: false, or true with a wrapper. Tasks from GitHub need it, unless this is false.
+        enabled: Option<bool>,
+        /// More files and folders that may be written to, for good.
+        write: Vec<String>,
+        /// More paths, and names of variables, to hide.
+        hide: Vec<String>,
+        /// Paths, and names of variables, that the work needs although they are credentials.
+        keep: Vec<String>,
+        /// With false, each gate has only a loopback of its own. Default: true.
+        gate_network: Option<bool>,
+        /// A command to put before every other, in place of bubblewrap. `{dir}` is the private repository.
+        wrapper: Vec<String>,
     }
 }
 

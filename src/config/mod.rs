@@ -7,6 +7,7 @@ mod engine_names;
 pub mod file;
 mod overrides;
 mod reader;
+pub mod sandbox;
 mod settings;
 mod source;
 

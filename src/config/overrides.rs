@@ -16,6 +16,7 @@ pub struct Overrides {
     pub default_budget: Budget,
     pub max_iterations: Option<u32>,
     pub verify: Option<bool>,
+    pub sandbox: Option<bool>,
     pub branch: Option<String>,
     pub pull_request: bool,
     pub focus: Option<String>,

@@ -8,6 +8,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::agents::{Agents, read_prompt};
 use super::checks::Checks;
 use super::file::{self, ConfigFile};
+use super::sandbox::{self, SandboxSettings};
 use super::source::{Source, filled, project_path};
 use super::{Overrides, Shard, detect, reader};
 use crate::formats::duration;
@@ -143,6 +144,7 @@ pub struct Settings {
     pub goal: file::Goal,
     pub guard: file::Guard,
     pub notify: file::Notify,
+    pub sandbox: SandboxSettings,
     pub warnings: Vec<String>,
 }
 
@@ -154,6 +156,8 @@ impl Settings {
             Some(path) => reader::read(path, &mut source.warnings)?,
             None => detect::detect(root).into_config(overrides.engine)?,
         };
+        let sandbox = sandbox::resolve(&file.sandbox, overrides, &source)?;
+        let overrides = &with_verification_for(&sandbox, overrides)?;
         let parallel = parallel(&file, overrides, &source)?;
         let commits = commits(&file, overrides);
         let backlog = backlog(&file, &source)?;
@@ -174,6 +178,7 @@ impl Settings {
             messages: messages(&file.prompts, &source)?,
             logging: logging(&file.logging, root),
             notify: notify(&file.notify, &source)?,
+            sandbox,
             parallel,
             commits,
             walk: file.walk,
@@ -208,6 +213,15 @@ fn real_path(path: &Path) -> Option<PathBuf> {
     let existing = absolute.ancestors().find(|ancestor| ancestor.exists())?;
     let missing = absolute.strip_prefix(existing).ok()?;
     Some(dunce::canonicalize(existing).ok()?.join(missing))
+}
+
+fn with_verification_for(sandbox: &SandboxSettings, overrides: &Overrides) -> Result<Overrides, Halt> {
+    if sandbox.is_on && overrides.verify == Some(false) {
+        let halt =
+            Halt::bad_input("--no-verify cannot be combined with the sandbox, which lands only verified commits");
+        return Err(halt.hint("add --no-sandbox, or leave out --no-verify"));
+    }
+    Ok(Overrides { verify: sandbox.is_on.then_some(true).or(overrides.verify), ..overrides.clone() })
 }
 
 fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {

@@ -72,8 +72,12 @@ impl Engine for Claude {
         }
     }
 
-    fn recorded_usage(&self, conversation: &str) -> Option<Usage> {
-        records::of_claude(&user_config_folder()?, conversation)
+    fn records(&self) -> Option<PathBuf> {
+        user_config_folder()
+    }
+
+    fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
+        records::of_claude(records, conversation)
     }
 
     fn login_advice(&self) -> &'static str {
@@ -95,7 +99,7 @@ impl Engine for Claude {
         let is_sandbox = std::env::var("IS_SANDBOX").is_ok_and(|value| value == "1");
         (skips_permissions && os::is_root() && !is_sandbox).then_some(Refusal {
             reason: "claude refuses to work with full permissions as root",
-            fix: "use another user, or set IS_SANDBOX=1 if this is a throw-away container",
+            fix: "use the sandbox or another user, or set IS_SANDBOX=1 if this is a throw-away container",
         })
     }
 

@@ -1,6 +1,6 @@
 //! Drives Codex through `codex exec`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -79,8 +79,12 @@ impl Engine for Codex {
         }
     }
 
-    fn recorded_usage(&self, conversation: &str) -> Option<Usage> {
-        records::of_codex(&config_folder()?, conversation)
+    fn records(&self) -> Option<PathBuf> {
+        config_folder()
+    }
+
+    fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
+        records::of_codex(records, conversation)
     }
 
     fn login_advice(&self) -> &'static str {

@@ -7,6 +7,7 @@ mod acp;
 mod claude;
 mod codex;
 mod command;
+pub mod logins;
 mod opencode;
 mod pi;
 #[cfg(test)]
@@ -129,8 +130,13 @@ pub trait Engine: Sync {
         transcript.diagnostic(line);
     }
 
-    /// Returns all that a conversation has spent, by the CLI's own record. It reads files, so it may be slow.
-    fn recorded_usage(&self, _conversation: &str) -> Option<Usage> {
+    /// The folder or the database in which the CLI records its conversations.
+    fn records(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// Returns all that a conversation has spent, by those records. It reads files, so it may be slow.
+    fn recorded_usage(&self, _records: &Path, _conversation: &str) -> Option<Usage> {
         None
     }
 

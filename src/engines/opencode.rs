@@ -128,11 +128,14 @@ impl Engine for Opencode {
         }
     }
 
-    fn recorded_usage(&self, conversation: &str) -> Option<Usage> {
+    fn records(&self) -> Option<PathBuf> {
         let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let data = variable("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")))?;
-        let database = data.join("opencode").join(variable("OPENCODE_DB").unwrap_or("opencode.db".into()));
-        records::of_opencode(&database, conversation)
+        Some(data.join("opencode").join(variable("OPENCODE_DB").unwrap_or("opencode.db".into())))
+    }
+
+    fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
+        records::of_opencode(records, conversation)
     }
 
     fn login_advice(&self) -> &'static str {

@@ -17,7 +17,9 @@ use crate::store::files;
 
 /// Yields the JSON lines of a file that hold `word`.
 fn lines_with(path: &Path, word: &'static str) -> impl Iterator<Item = Value> + use<> {
-    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    // Opening a pipe would never return.
+    let file = path.is_file().then(|| File::open(path).ok()).flatten();
+    let lines = file.into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
     lines.filter(move |line| line.contains(word)).filter_map(|line| serde_json::from_str(&line).ok())
 }
 

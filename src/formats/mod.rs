@@ -3,6 +3,7 @@
 pub mod backlog;
 pub mod backlog_edit;
 pub mod conflict_markers;
+pub mod credentials;
 pub mod digest;
 pub mod document;
 pub mod duration;

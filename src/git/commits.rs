@@ -25,7 +25,11 @@ impl Git {
     /// Commits the index, with the user's hooks and signing.
     pub async fn commit(&self, message: &str, timeout: Option<Duration>) -> Result<Captured> {
         let args = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let git = self.with_environment([("GIT_REFLOG_ACTION".into(), OWN_REFLOG_ACTION.into())]);
+        let mut git = self.with_environment([("GIT_REFLOG_ACTION".into(), OWN_REFLOG_ACTION.into())]);
+        if self.is_sandboxed() {
+            // The keys are hidden there. See `signing`.
+            git = git.with_setting("commit.gpgSign=false");
+        }
         git.supervise(&args, Some(message), timeout).await
     }
 

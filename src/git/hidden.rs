@@ -64,12 +64,12 @@ impl Git {
     /// A file may stand where `path` needs a folder.
     fn first_file_along<'a>(&self, path: &'a str) -> &'a str {
         let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
-        let is_file = |folder: &&str| fs::symlink_metadata(self.file(folder)).is_ok_and(|it| !it.is_dir());
+        let is_file = |folder: &&str| fs::symlink_metadata(self.entry(folder)).is_ok_and(|it| !it.is_dir());
         folders.find(is_file).unwrap_or(path)
     }
 
     fn holds_more_than(&self, path: &str, known: &HashSet<&str>) -> bool {
-        let Ok(metadata) = fs::symlink_metadata(self.file(path)) else { return false };
+        let Ok(metadata) = fs::symlink_metadata(self.entry(path)) else { return false };
         if !metadata.is_dir() {
             return !known.contains(path);
         }

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{Change, Difference, Git, Layout};
+use crate::host::links;
 use crate::host::{off_thread, os};
 use crate::model::ids::{Entry, TreeId, Version};
 
@@ -85,13 +86,16 @@ impl Git {
     pub async fn copy_of_index(&self, layout: &Layout) -> Result<ScratchIndex> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let index = folder.path().join("index");
-        copy(&layout.git_directory.join("index"), &index).await?;
+        let present = layout.git_directory.join("index");
+        copy(&self.host.reachable(&present, &present), &index).await?;
         Ok(ScratchIndex { git: self.with_index(&index), _folder: folder })
     }
 
-    /// Replaces the index of the working tree with the one in this file.
+    /// Replaces the index of a private repository with the one in this file.
     pub async fn install_index(layout: &Layout, index: &Path) -> Result<()> {
         let installed = layout.git_directory.join("index");
+        links::clear_the_way(&layout.root, &installed)?;
+        links::clear_the_way(index.parent().unwrap_or(index), index)?;
         // Writing over a file makes ext4 flush it, and a new one costs nothing.
         let _ = fs::remove_file(&installed);
         copy(index, &installed).await
@@ -122,7 +126,7 @@ impl Git {
 
     /// Removes files from the disk alone, and the folders that this leaves empty.
     pub async fn remove_files(&self, paths: impl IntoIterator<Item = &String>) -> Result<()> {
-        let files: Vec<_> = paths.into_iter().map(|path| self.file(path)).collect();
+        let files: Vec<_> = paths.into_iter().map(|path| self.entry(path)).collect();
         if files.is_empty() {
             return Ok(());
         }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::private::text_of;
 use super::{Git, Layout};
-use crate::formats::document::decode_lossless;
 use crate::host::process::Captured;
 
 /// Git runs an alias in its own shell, which is there on Windows too. `git hook run` would need git 2.36.
@@ -24,9 +24,9 @@ impl Layout {
 impl Git {
     /// Writes `message` to `file`, and runs the hooks on it as `git commit` would.
     pub async fn try_message(&self, layout: &Layout, file: &Path, message: &str) -> Result<Captured> {
-        fs::write(file, message).with_context(|| format!("cannot write {}", file.display()))?;
-        let [hooks, file] =
-            [&layout.hooks, file].map(|path: &Path| decode_lossless(path.as_os_str().as_encoded_bytes()));
+        let written = fs::write(self.host.reachable(file, file), message);
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+        let [hooks, file] = [&layout.hooks, file].map(text_of);
         let args = ["agentic-message-hooks", &hooks, &file];
         self.with_setting(RUN_HOOKS).supervise(&args, None, self.host.idle_timeout.get()).await
     }

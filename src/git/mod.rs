@@ -9,6 +9,7 @@ mod index;
 mod index_lock;
 pub mod known_tasks;
 mod layout;
+mod lfs;
 mod locks;
 mod merge;
 mod message_hooks;
@@ -17,6 +18,7 @@ mod private;
 mod references;
 mod remote;
 mod replay;
+pub mod signing;
 mod stash;
 mod status;
 mod submodules;
@@ -47,11 +49,14 @@ pub use self::trees::Difference;
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::formats::plain_text::printable;
 use crate::host::process::{Captured, Spec};
+use crate::host::sandbox::Kind;
 use crate::host::{Host, Queried, os};
 use crate::model::halt::Halt;
 
 /// Every move of HEAD that the loop, an agent or a gate makes is logged under an action that begins with this.
 pub const OWN_REFLOG_ACTION: &str = "agentic-loop";
+
+const INDEX_VARIABLE: &str = "GIT_INDEX_FILE";
 
 static PROGRAM: std::sync::LazyLock<Option<PathBuf>> = std::sync::LazyLock::new(|| which::which("git").ok());
 
@@ -89,12 +94,39 @@ impl Git {
     }
 
     pub fn with_index(&self, index: &Path) -> Self {
-        self.with_environment([("GIT_INDEX_FILE".into(), index.into())])
+        self.with_environment([(INDEX_VARIABLE.into(), index.into())])
     }
 
-    /// The file that git calls `path`.
+    /// The file that git calls `path`. In the sandbox, one that leads out of its repository counts as missing.
     pub fn file(&self, path: &str) -> PathBuf {
-        self.directory.join(os::path(path))
+        let file = self.directory.join(os::path(path));
+        self.host.reachable(&file, &file)
+    }
+
+    /// The same for a caller that looks at a link, or removes it, and does not follow it.
+    pub fn entry(&self, path: &str) -> PathBuf {
+        let file = self.directory.join(os::path(path));
+        let folder = file.parent().filter(|_| file.file_name().is_some());
+        self.host.reachable(&file, folder.unwrap_or(&file))
+    }
+
+    /// Whether git runs inside the sandbox here.
+    pub fn is_sandboxed(&self) -> bool {
+        self.host.sandbox().is_some_and(|sandbox| sandbox.repository_of(&self.directory).is_some())
+    }
+
+    /// A hook in the user's checkout would run the code that agents have landed there, outside the sandbox.
+    fn skips_hooks(&self) -> bool {
+        !self.is_sandboxed() && self.host.sandbox().is_some_and(|sandbox| sandbox.lands_in_checkout)
+    }
+
+    /// The option that makes a fetch read `source` inside the sandbox, where a link or a setting there can reach nothing.
+    fn fetch_option(&self, source: &Path) -> Result<Option<String>> {
+        let source = self.in_directory(source);
+        let spec = source.spec(&[], None);
+        let spec = Spec { args: vec!["upload-pack".into()], ..spec };
+        let Some(sandbox) = self.host.sandbox().filter(|_| source.is_sandboxed()) else { return Ok(None) };
+        Ok(Some(format!("--upload-pack={}", sandbox.shell_text(spec.program.as_ref(), &spec)?)))
     }
 
     pub async fn version(&self) -> Result<String> {
@@ -104,7 +136,13 @@ impl Git {
     fn spec(&self, args: &[&str], stdin: Option<&str>) -> Spec {
         let mut spec = Spec::new(PROGRAM.as_deref().unwrap_or("git".as_ref()), &self.directory);
         spec.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
+        if self.skips_hooks() {
+            spec.args(["-c", "core.hooksPath=/dev/null"]);
+        }
         spec.args(args.iter().map(|arg| os::path(arg)));
+        spec.needs.kind = Kind::Plumbing;
+        let indexes = self.environment.iter().filter(|(name, _)| name == INDEX_VARIABLE);
+        spec.needs.writable.extend(indexes.filter_map(|(_, index)| Some(Path::new(index).parent()?.to_owned())));
         spec.env("GIT_TERMINAL_PROMPT", "0");
         spec.env("GIT_OPTIONAL_LOCKS", "0");
         // Git tells of a held lock only in words, so they must be English.
@@ -188,7 +226,8 @@ impl Git {
 
     /// Runs a command that may call hooks, a signer or the network, any of which can hang.
     async fn supervise(&self, args: &[&str], stdin: Option<&str>, timeout: Option<Duration>) -> Result<Captured> {
-        let spec = Spec { timeout, ..self.spec(args, stdin) };
+        let mut spec = Spec { timeout, ..self.spec(args, stdin) };
+        spec.needs.kind = Kind::Command;
         let mut lock_wait = LockWait::new(&self.host, &self.directory);
         loop {
             let began = Instant::now();

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Git, Layout};
+use crate::formats::credentials;
 use crate::formats::document::{decode_lossless, encode_lossless};
+use crate::host::{links, os};
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 
@@ -28,11 +30,11 @@ pub struct PrivateConfig {
 impl PrivateConfig {
     /// Set-up commands get this one: hook managers refuse to install, or install into the user's hooks, otherwise.
     pub fn write_without_hooks(&self, layout: &Layout) -> Result<()> {
-        write(&layout.git_directory.join("config"), &self.text)
+        write(layout, "config", &self.text)
     }
 
     pub fn write_with_hooks(&self, layout: &Layout) -> Result<()> {
-        write(&layout.git_directory.join("config"), &format!("{}{}", self.text, self.hooks))
+        write(layout, "config", &format!("{}{}", self.text, self.hooks))
     }
 }
 
@@ -49,9 +51,9 @@ impl Git {
             common_directory: folder.clone(),
             hooks: source.hooks.clone(),
         };
-        write(&folder.join("objects/info/alternates"), &(text_of(&source.common_directory.join("objects")) + "\n"))?;
+        write(&layout, "objects/info/alternates", &(text_of(&source.common_directory.join("objects")) + "\n"))?;
         let listing = [&["for-each-ref", "--format=%(objectname) %(refname)"], &COPIED_REFS[..]].concat();
-        write(&folder.join("packed-refs"), &user.feed(&listing, None).await?)?;
+        write(&layout, "packed-refs", &user.feed(&listing, None).await?)?;
         layout.detach_private_head(head)?;
         let config = self.private_config(user, source, &layout).await?;
         config.write_without_hooks(&layout)?;
@@ -64,21 +66,38 @@ impl Git {
         for included in [source.common_directory.join("config"), source.git_directory.join("config.worktree")] {
             text += &setting("include.path", &text_of(&included));
         }
-        write(&file, &text)?;
+        write(layout, "config", &text)?;
         // What `includeIf "gitdir:…"` gives the user, such as a work address and its key, does not match this folder.
         let (wanted, present) = (user.settings_in_force().await?, self.settings_in_force().await?);
         for (key, values) in &wanted {
             if present.get(key) != Some(values) && !key.starts_with("include") && !key.starts_with("extensions.") {
-                text.extend(values.iter().map(|value| setting(key, value)));
+                let settings = values.iter().map(|value| setting(key, value));
+                text.extend(settings.map(|it| if self.is_sandboxed() { credentials::removed(&it) } else { it }));
             }
         }
         for (name, value) in OWN_SETTINGS {
             text += &setting(&format!("core.{name}"), value);
         }
         let lfs = wanted.get("lfs.storage").and_then(|values| values.last()).map_or("lfs", String::as_str);
-        text += &setting("lfs.storage", &text_of(&source.common_directory.join(lfs)));
+        let mut storage = source.common_directory.join(lfs);
+        if self.is_sandboxed() {
+            storage = super::lfs::borrow(layout, &storage)?;
+        }
+        text += &setting("lfs.storage", &text_of(&storage));
         // Hook managers keep their scripts in an ignored folder, which a new checkout lacks.
         Ok(PrivateConfig { text, hooks: setting("core.hooksPath", &text_of(&source.hooks)) })
+    }
+
+    /// Every file that this repository and its submodules take settings from.
+    pub async fn config_files(&self, layout: &Layout) -> Result<Vec<PathBuf>> {
+        let records = self.records(&["config", "--list", "--show-origin", "--name-only", "-z"]).await?;
+        let origins = records.as_chunks::<2>().0.iter().filter_map(|[origin, _]| origin.strip_prefix("file:"));
+        let mut files: Vec<PathBuf> = origins.map(|origin| self.directory.join(os::path(origin))).collect();
+        files.dedup();
+        for (name, _) in self.submodules().await? {
+            files.push(layout.git_directory.join("modules").join(os::path(&name)).join("config"));
+        }
+        Ok(files)
     }
 
     /// Each key's values from the config files, in order.
@@ -109,7 +128,11 @@ impl Git {
         let quietly = ["--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"];
         let (tip, from) = (format!("--negotiation-tip={known}"), text_of(directory));
         let mapping = format!("+{commit}:{reference}");
-        let args = [&["fetch", "--no-auto-maintenance"], &quietly[..], &[&tip, "--", &from, &mapping]].concat();
+        let inside = self.fetch_option(directory)?;
+        let inside = Vec::from_iter(inside.as_deref());
+        let args =
+            [&["fetch", "--no-auto-maintenance"], &quietly[..], &inside, &[&tip, "--", &from, &mapping]].concat();
+        super::lfs::bring_home(self, &self.in_directory(directory)).await?;
         for _ in 1..FETCH_TRIES {
             match git.run(&args).await {
                 Err(error) if !error.is::<Halt>() => {}
@@ -128,11 +151,11 @@ impl Layout {
 
     /// The same for any other ref. It is done for every tree that is gated, where a git process would be most of the cost.
     pub fn set_private_reference(&self, reference: &str, commit: &CommitId) -> Result<()> {
-        write(&self.git_directory.join(crate::host::os::path(reference)), &format!("{commit}\n"))
+        write(self, reference, &format!("{commit}\n"))
     }
 }
 
-fn text_of(path: &Path) -> String {
+pub(super) fn text_of(path: &Path) -> String {
     decode_lossless(path.as_os_str().as_encoded_bytes()).into_owned()
 }
 
@@ -148,12 +171,16 @@ fn setting(key: &str, value: &str) -> String {
 }
 
 /// Replaces a small file of git's by rename, so that a kill never leaves half of it.
-fn write(path: &Path, text: &str) -> Result<()> {
+fn write(layout: &Layout, name: &str, text: &str) -> Result<()> {
+    let path = &layout.git_directory.join(os::path(name));
+    let temporary = path.with_added_extension("lock");
+    for file in [path, &temporary] {
+        links::clear_the_way(&layout.root, file).with_context(|| format!("cannot write {}", file.display()))?;
+    }
     let bytes = encode_lossless(text);
     if fs::read(path).is_ok_and(|present| present == *bytes) {
         return Ok(());
     }
-    let temporary = path.with_added_extension("lock");
     let written = fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| fs::write(&temporary, bytes))
         .and_then(|()| fs::rename(&temporary, path));

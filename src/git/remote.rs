@@ -42,6 +42,13 @@ impl Git {
 
     pub async fn push(&self, remote: &str, commit: &CommitId, branch: &str) -> Result<Push> {
         let mapping = format!("{commit}:refs/heads/{branch}");
+        if let Err(error) = super::lfs::push(self, remote, commit).await {
+            return if error.is::<crate::model::halt::Halt>() {
+                Err(error)
+            } else {
+                Ok(Push::Refused(error.to_string()))
+            };
+        }
         let pushed = self
             .supervise(&["push", "--quiet", "--no-follow-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)
             .await?;

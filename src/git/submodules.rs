@@ -92,7 +92,9 @@ impl Git {
     async fn fetch_from(&self, other: &Git, source: &str, reference: &str) -> Result<()> {
         let from = other.directory.to_string_lossy();
         let mapping = format!("+{source}:{reference}");
-        let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &from, &mapping];
+        let inside = self.fetch_option(&other.directory)?;
+        let quietly = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+        let fetch = [&quietly[..], &Vec::from_iter(inside.as_deref()), &[&from, &mapping]].concat();
         self.with_setting("protocol.file.allow=always").run(&fetch).await
     }
 }

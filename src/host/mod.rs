@@ -3,6 +3,7 @@
 mod clock;
 mod interrupt;
 mod lines;
+pub mod links;
 pub mod menu;
 #[cfg(unix)]
 #[path = "unix.rs"]
@@ -14,12 +15,15 @@ pub mod process;
 mod process_table;
 pub mod process_tree;
 mod query;
+pub mod sandbox;
 mod spec;
 pub mod terminal;
 mod watchdog;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -27,6 +31,7 @@ use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::interrupt::{Interrupt, SIGINT};
 pub use self::query::Queried;
+use self::sandbox::Sandbox;
 use crate::model::halt::Halt;
 
 pub const USUAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -42,6 +47,7 @@ pub struct Host {
     /// The name of the variable that every process we start inherits. It is unique to this process,
     /// so a loop that an agent starts carries both its own marker and ours.
     pub marker: String,
+    sandbox: RefCell<Option<Rc<Sandbox>>>,
     /// Each child's number is the value of its marker, which tells its descendants from those of other children.
     children_started: Cell<u64>,
     /// These processes were running before this host existed, so a search for its descendants skips them.
@@ -55,6 +61,7 @@ impl Host {
             interrupt: Interrupt::default(),
             idle_timeout: Cell::new(Some(USUAL_IDLE_TIMEOUT)),
             marker: MARKER.clone(),
+            sandbox: RefCell::default(),
             children_started: Cell::new(0),
             older_processes: Arc::new(process_table::identities()),
         }
@@ -64,6 +71,25 @@ impl Host {
     /// Its marker differs, so `process_tree::end_marked` spares them. They are still ended when the loop dies.
     pub fn detached() -> Self {
         Self { marker: format!("{}_{}", *MARKER, random_tag()), ..Self::new() }
+    }
+
+    pub fn sandbox(&self) -> Option<Rc<Sandbox>> {
+        self.sandbox.borrow().clone()
+    }
+
+    pub fn set_sandbox(&self, sandbox: Option<Sandbox>) {
+        self.sandbox.replace(sandbox.map(Rc::new));
+    }
+
+    /// Returns `path` for the loop to open. In the sandbox, a path of a private repository counts as missing if `part`
+    /// of it leads out of that repository: a place in its box is returned instead.
+    pub fn reachable(&self, path: &Path, part: &Path) -> PathBuf {
+        match self.sandbox().and_then(|sandbox| sandbox.repository_of(path)) {
+            Some(root) if path != root && !links::stays_inside(root, part) => {
+                sandbox::box_of(root).join("refused").join(random_tag())
+            }
+            _ => path.to_owned(),
+        }
     }
 
     pub fn now(&self) -> Timestamp {

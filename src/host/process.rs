@@ -13,6 +13,7 @@ use tokio::time::sleep_until;
 
 use super::lines::LineSplitter;
 use super::process_tree::{KillOnDrop, ProcessTree};
+use super::sandbox::Bubblewrap;
 pub use super::spec::{Spec, quote};
 use super::watchdog::Watchdog;
 use super::{Host, os};
@@ -91,8 +92,16 @@ pub struct Captured {
 
 impl Host {
     /// Builds the command for `spec`, with this host's marker set to `number`.
-    pub fn command(&self, program: &Path, spec: &Spec, number: u64) -> tokio::process::Command {
+    pub fn command(&self, program: &Path, spec: &Spec, number: u64) -> io::Result<tokio::process::Command> {
         let mut command = tokio::process::Command::new(program);
+        if let Some(sandbox) = self.sandbox().filter(|sandbox| sandbox.covers(spec)) {
+            let wrapping = sandbox.wrap(program, spec)?;
+            command = tokio::process::Command::new(&wrapping.words[0]);
+            command.args(&wrapping.words[1..]);
+            for name in wrapping.removed_variables {
+                command.env_remove(name);
+            }
+        }
         // Some agents believe `PWD` over the real directory.
         command.args(&spec.args).current_dir(&spec.directory).env("PWD", &spec.directory);
         command.env(&self.marker, number.to_string());
@@ -107,7 +116,14 @@ impl Host {
         }
         command.stdin(if spec.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
+        Ok(command)
+    }
+
+    /// The processes of the child that was started for `spec`.
+    pub(super) fn tree_of(&self, spec: &Spec, number: u64, id: Option<u32>) -> ProcessTree {
+        let is_wrapped = self.sandbox().is_some_and(|sandbox| sandbox.covers(spec) && sandbox.bubblewrap().is_some());
+        let wrappers = if is_wrapped { Bubblewrap::OWN_PROCESSES } else { 0 };
+        ProcessTree::of_child(&self.marker, number, id, wrappers, Arc::clone(&self.older_processes))
     }
 
     pub(super) fn next_child_number(&self) -> u64 {
@@ -122,9 +138,9 @@ impl Host {
     pub async fn run(&self, spec: &Spec, on_line: &mut dyn FnMut(Stream, &str) -> Progress) -> io::Result<End> {
         let number = self.next_child_number();
         let program = spec.locate()?;
-        let mut child = os::Child::spawn(self.command(&program, spec, number))?;
+        let mut child = os::Child::spawn(self.command(&program, spec, number)?)?;
         let pid = child.id();
-        let tree = ProcessTree::of_child(&self.marker, number, pid, Arc::clone(&self.older_processes));
+        let tree = self.tree_of(spec, number, pid);
         let kill_on_drop = KillOnDrop::new(&tree);
         let started = Instant::now();
         // Arguments, input and variables can hold secrets, so diagnostics never show them.

@@ -27,6 +27,8 @@ pub(super) struct ProcessTree {
     marker: String,
     /// The id of the child itself, if the tree has a single root.
     leader: Option<u32>,
+    /// How many of the sandbox's processes stand between us and the command, the leader being the first.
+    wrappers: usize,
     /// The sessions in which a member has been seen. They are remembered, because a process that dropped the marker
     /// could otherwise be found only while its parent lives.
     sessions: Arc<Mutex<HashSet<u32>>>,
@@ -39,19 +41,26 @@ impl ProcessTree {
         marker: &str,
         number: u64,
         leader: Option<u32>,
+        wrappers: usize,
         older_processes: Arc<HashSet<Identity>>,
     ) -> Self {
         // The child leads a session of its own, and that session has the child's id.
         let sessions = Arc::new(Mutex::new(HashSet::from_iter(leader)));
-        Self { marker: format!("{marker}={number}\0"), leader, sessions, older_processes }
+        Self { marker: format!("{marker}={number}\0"), leader, wrappers, sessions, older_processes }
     }
 
     /// The processor time that the members have used, with or without that of the child itself.
     pub(super) async fn cpu(&self, skips_leader: bool) -> Duration {
         let tree = self.clone();
         let members = off_thread(move || tree.members()).await;
-        let counted = members.iter().filter(|member| !(skips_leader && Some(member.id) == self.leader));
-        counted.map(|member| member.cpu).sum()
+        let skipped = if skips_leader { self.line_to_command(&members) } else { Vec::new() };
+        members.iter().filter(|member| !skipped.contains(&member.id)).map(|member| member.cpu).sum()
+    }
+
+    /// The ids of the sandbox's processes and of the command. Each is the first child of the one before.
+    fn line_to_command(&self, members: &[Process]) -> Vec<u32> {
+        let first_child = |parent: &u32| members.iter().filter(|it| it.parent == *parent).map(|it| it.id).min();
+        std::iter::successors(self.leader, first_child).take(self.wrappers + 1).collect()
     }
 
     /// Asks the members to end, and then kills them. Returns when nothing is left, or nothing more can be done.
@@ -62,7 +71,12 @@ impl ProcessTree {
 
     fn end_blocking(&self) {
         // Most commands leave nothing behind, and then this is the only sweep.
-        let count = self.signal_members(os::terminate);
+        // The sandbox's death would kill the command before it has had its time.
+        let count = self.signal_members(|id| {
+            if self.wrappers == 0 || Some(id) != self.leader {
+                os::terminate(id);
+            }
+        });
         if count == 0 {
             return;
         }
@@ -83,7 +97,7 @@ impl ProcessTree {
     }
 
     /// Returns how many members were alive.
-    fn signal_members(&self, send: fn(u32)) -> usize {
+    fn signal_members(&self, send: impl Fn(u32)) -> usize {
         let members = self.members();
         for member in &members {
             send(member.id);
@@ -165,6 +179,7 @@ pub async fn end_with_detached(marker: &str) {
     let tree = ProcessTree {
         marker: marker.to_owned(),
         leader: None,
+        wrappers: 0,
         sessions: Arc::default(),
         older_processes: Arc::default(),
     };

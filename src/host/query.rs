@@ -7,13 +7,11 @@ use std::io;
 use std::path::Path;
 use std::pin::pin;
 use std::process::Output;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep_until;
 
 use super::process::{End, Spec, write_input};
-use super::process_tree::ProcessTree;
 use super::watchdog::Watchdog;
 use super::{Host, os};
 
@@ -29,10 +27,10 @@ pub enum Queried {
 impl Host {
     pub async fn query(&self, program: &Path, spec: &Spec) -> io::Result<Queried> {
         let number = self.next_child_number();
-        let mut command = self.command(program, spec, number);
+        let mut command = self.command(program, spec, number)?;
         os::detach(&mut command);
         let mut child = command.spawn()?;
-        let tree = ProcessTree::of_child(&self.marker, number, child.id(), Arc::clone(&self.older_processes));
+        let tree = self.tree_of(spec, number, child.id());
         let input = write_input(child.stdin.take(), spec);
         let mut output = pin!(async { tokio::join!(child.wait_with_output(), input).0 });
         let mut watchdog = Watchdog::new(spec.timeout, spec.idle_timeout);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::os;
+use super::sandbox::Needs;
 
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
@@ -25,6 +26,7 @@ pub struct Spec {
     pub works_through_descendants: bool,
     /// The caller signals this when it sees, by other means than the output, that the child is at work.
     pub sign_of_life: Arc<Notify>,
+    pub needs: Needs,
 }
 
 impl Spec {

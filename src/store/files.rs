@@ -100,7 +100,9 @@ impl<'a> Replacement<'a> {
     }
 
     fn fill(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut file = create(&self.temporary, |path| File::create(path))?;
+        // Whatever has this name already may be a link that leads anywhere.
+        let _ = fs::remove_file(&self.temporary);
+        let mut file = create(&self.temporary, |path| File::create_new(path))?;
         file.write_all(bytes)?;
         if let Ok(metadata) = fs::metadata(&self.target) {
             file.set_permissions(metadata.permissions())?;
@@ -174,6 +176,9 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let context = || format!("cannot copy {} to {}", from.display(), to.display());
     let metadata = fs::symlink_metadata(from).with_context(context)?;
     if metadata.is_dir() {
+        if to.is_symlink() {
+            remove(to)?;
+        }
         fs::create_dir_all(to).with_context(context)?;
         for child in children(from) {
             copy(&child, &to.join(child.file_name().unwrap_or_default()))?;

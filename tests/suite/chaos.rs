@@ -36,12 +36,12 @@ fn survive_kills(flag: &str, has_user_changes: bool) {
     let kills = setting("CHAOS_KILLS", 25);
     let count = kills as usize * 4;
     // Each edit is atomic and safe to repeat, as the edits of an agent that looks before it writes are.
-    let agent = r#"(setsid sleep 600 &); echo "$AGENTIC_TASK" >$file; sleep 0.02
-                   sed "s/^- \[ \] $AGENTIC_TASK$/- [x] $AGENTIC_TASK/" BACKLOG.md >$OUT/new-$$ && mv $OUT/new-$$ BACKLOG.md"#;
+    let agent = r#"(setsid sleep 600 &); echo "$AGENTIC_TASK" >$file; sleep 0.02; new=$(git rev-parse --git-dir)/new
+                   sed "s/^- \[ \] $AGENTIC_TASK$/- [x] $AGENTIC_TASK/" BACKLOG.md >$new && mv $new BACKLOG.md"#;
     let project = Project::new(
         &tasks(count),
         agent,
-        json!({"gates": {"test": "sleep 0.01"}, "intervals": {"maxExecutorRetries": 1}}),
+        json!({"gates": {"test": "sleep 0.01"}, "intervals": {"maxExecutorRetries": 1}, "sandbox": {"write": ["../out"]}}),
     );
     let state = has_user_changes.then(|| with_user_changes(&project));
     let before = state.as_ref().map(|state| state());
@@ -86,13 +86,18 @@ fn kills_under_verification() {
 }
 
 #[test]
+fn kills_in_the_sandbox() {
+    survive_kills("--sandbox", true);
+}
+
+#[test]
 fn kills_with_four_jobs() {
     survive_kills("--jobs=4", true);
 }
 
 const GATE: &str = "! grep -rqE '^(BROKEN|<<<<<<<)' --include='*.txt' .";
 
-fn survive_mischief(jobs: &str) {
+fn survive_mischief(flags: &[&str]) {
     let agent = r#"echo >>$OUT/count-$file; roll=$(( $(echo "$SEED $file $(wc -l <$OUT/count-$file)" | cksum | cut -d' ' -f1) % 12 ))
         case $roll in
             0) echo BROKEN >$file; tick; git add -A; git commit -qm 'All green' ;;
@@ -101,9 +106,9 @@ fn survive_mischief(jobs: &str) {
             3) echo BROKEN >$file; kill -9 $$ ;;
             *) echo "$AGENTIC_TASK" >$file; tick ;;
         esac"#;
-    let config = json!({"gates": {"test": GATE}, "verify": {"enabled": true, "maxRepairs": 1}});
+    let config = json!({"gates": {"test": GATE}, "verify": {"enabled": true, "maxRepairs": 1}, "sandbox": {"write": ["../out"]}});
     let project = Project::new(&tasks(100), agent, config).with_env("SEED", &setting("CHAOS_SEED", 1).to_string());
-    let run = project.run(&["run", "--executor-only", "--jobs", jobs]);
+    let run = project.run(&[&["run", "--executor-only"], flags].concat());
     let (backlog, subjects) = (project.read("BACKLOG.md"), project.subjects());
     run.exits(i32::from(backlog.contains("[b]")));
     for number in 1..=100 {
@@ -123,10 +128,15 @@ fn survive_mischief(jobs: &str) {
 
 #[test]
 fn mischief_with_one_job() {
-    survive_mischief("1");
+    survive_mischief(&["--jobs=1"]);
 }
 
 #[test]
 fn mischief_with_eight_jobs() {
-    survive_mischief("8");
+    survive_mischief(&["--jobs=8"]);
+}
+
+#[test]
+fn mischief_in_the_sandbox() {
+    survive_mischief(&["--jobs=4", "--sandbox"]);
 }

@@ -49,6 +49,7 @@ mod remote;
 mod report;
 mod resume;
 mod run_loop;
+mod sandbox;
 mod setup;
 mod setup_doctor;
 mod stored_state;

@@ -93,6 +93,7 @@ fn unlisted_models(settings: &Settings, kind: EngineKind, listing: &str) -> BTre
 }
 
 fn refusal_of_user(settings: &Settings, kind: EngineKind) -> Option<Check> {
-    let refusal = engines::engine(kind).refusal_of_user(settings.agents.options(kind))?;
+    let refusal = engines::engine(kind).refusal_of_user(settings.agents.options(kind));
+    let refusal = refusal.filter(|_| !settings.sandbox.is_on)?;
     Some(Check::failed(&format!("{kind} user"), refusal.reason, refusal.fix))
 }

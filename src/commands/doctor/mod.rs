@@ -3,6 +3,7 @@
 mod engines;
 mod gates;
 mod message;
+mod sandbox;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -118,15 +119,15 @@ async fn examine(common: &Common) -> Result<Vec<Check>> {
     let mut git = Git::new(host.clone(), Path::new("."));
     let mut checks = vec![Check::of("git", git.version().await)];
     let has_git = checks[0].ok;
-    let mut layout = None;
+    let mut opened = None;
     if has_git {
         match common.repository().await {
             Ok(repository) => {
-                git = repository.git;
+                git = repository.git.clone();
                 root = repository.layout.root.clone();
                 let readiness = git.check_ready(&repository.layout).await;
                 checks.push(Check::of("repository", readiness.map(|()| root.display().to_string())));
-                layout = Some(repository.layout);
+                opened = Some(repository);
             }
             Err(error) => checks.push(Check::of_error("repository", &error)),
         }
@@ -144,6 +145,10 @@ async fn examine(common: &Common) -> Result<Vec<Check>> {
     if has_git && let Some(name) = &settings.commits.push_to {
         checks.push(remote(&git, name).await);
     }
+    if let Some(repository) = &opened {
+        checks.push(sandbox::examine(repository, &settings).await);
+    }
+    let layout = opened.map(|repository| repository.layout);
     if let Some(layout) = layout.filter(|layout| settings.commits.enabled && layout.has_message_hook()) {
         let examined = message::examine(&git, &layout, &settings).await;
         checks.push(examined.unwrap_or_else(|error| Check::of_error("commit message", &error)));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::call::{Answer, Call};
+use super::confinement;
 use super::guard::Guard;
 use super::meter::{self, Meter};
 use super::program::{cannot_start, major_version};
@@ -54,7 +55,9 @@ pub(super) async fn run(
 ) -> Result<Attempt> {
     let engine = choice.engine;
     let conversation = match resumed.or(call.conversation.as_ref()) {
-        Some(conversation) if conversation.engine == engine => Some(&meter::up_to_date(session, conversation).await),
+        Some(conversation) if conversation.engine == engine => {
+            Some(&meter::up_to_date(session, call, conversation).await)
+        }
         _ => None,
     };
     let Invocation { mut spec, preamble, is_structured, own_insertions, .. } =
@@ -74,7 +77,7 @@ pub(super) async fn run(
     let began = session.host().now();
     let transcript = Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
     let ended = supervise(session, call, engine, &spec, transcript, recorder).await;
-    take_out(&own_insertions)?;
+    take_out(session, &own_insertions)?;
     let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
     return_instructions(session, instructions, were_heard)?;
     report(session, call, choice, &ended, session.host().since(began))?;
@@ -126,6 +129,11 @@ async fn prepare(
     let is_stated = choice.engine == EngineKind::Command && agents.idle_timeout_is_stated;
     spec.idle_timeout = agents.idle_timeout.filter(|_| invocation.is_structured || is_stated);
     spec.works_through_descendants = true;
+    if session.settings.sandbox.is_on {
+        // As root, claude works without asking only when it is told this.
+        spec.env("IS_SANDBOX", "1");
+    }
+    spec.needs = confinement::needs(session, call, choice, Guard::new(session, call).mailbox()?);
     spec.env("AGENTIC_RUN_ID", &session.run.id);
     spec.env("AGENTIC_ROLE", call.role.name());
     // The reflog then tells the agent's commits from the user's.
@@ -149,8 +157,9 @@ async fn prepare(
 }
 
 /// What the CLI wrote into its own config files is no work of the agent's.
-fn take_out(insertions: &[(PathBuf, &str)]) -> Result<()> {
+fn take_out(session: &Session, insertions: &[(PathBuf, &str)]) -> Result<()> {
     for (file, insertion) in insertions {
+        let file = &session.host().reachable(file, file);
         if let Some(text) = std::fs::read_to_string(file).ok().filter(|text| text.contains(insertion)) {
             files::replace(file, text.replacen(insertion, "", 1).as_bytes())?;
         }
@@ -176,7 +185,7 @@ async fn supervise(
     mut recorder: Recorder<'_>,
 ) -> Ended {
     let shared_transcript = RefCell::new(transcript);
-    let meter = Meter::new(session, engine, &shared_transcript);
+    let meter = Meter::new(session, call, engine, &shared_transcript);
     let mut on_line = |stream, line: &str| {
         let mut transcript = shared_transcript.borrow_mut();
         // A reset such as "in 3 hours" counts from when it was printed.
@@ -198,7 +207,9 @@ async fn supervise(
         end = session.host().run(spec, &mut on_line) => end,
         never = guard.attend() => match never {},
         never = meter.attend(spec) => match never {},
+        never = confinement::attend(session, call) => match never {},
     };
+    confinement::close(session, call);
     guard.settle(Duration::ZERO).await;
     let usage = meter.close().await;
     let transcript = shared_transcript.into_inner();

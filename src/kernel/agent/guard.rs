@@ -34,6 +34,12 @@ pub fn obstacle(settings: &Settings, workflow: Workflow, kind: EngineKind) -> Op
     obstacle.filter(|_| is_on(settings, workflow)).map(|obstacle| format!("the {kind} engine {obstacle}"))
 }
 
+/// Answers are kept beside the mailbox, where an agent in the sandbox cannot write one for itself.
+pub(super) fn answer_to(objection: &Path) -> PathBuf {
+    let mailbox = objection.parent().unwrap_or(objection);
+    mailbox.with_extension("answers").join(objection.file_name().unwrap_or_default())
+}
+
 /// The guard of one agent call.
 pub(super) struct Guard<'a> {
     session: &'a Session,
@@ -47,6 +53,28 @@ impl<'a> Guard<'a> {
         Self { session, call, mailbox: session.run.scratch().join(format!("guard-{}", &name[..12])) }
     }
 
+    /// Makes the folder in which the hook leaves its objections, if the guard is on.
+    pub fn mailbox(&self) -> Result<Option<PathBuf>> {
+        if !is_on(&self.session.settings, self.session.workflow) {
+            return Ok(None);
+        }
+        std::fs::create_dir_all(&self.mailbox)?;
+        Ok(Some(self.mailbox.clone()))
+    }
+
+    /// A program that an upgrade has replaced is found only through `/proc`, of which the sandbox has its own.
+    fn own_program(&self) -> Result<PathBuf> {
+        let program = os::own_program()?;
+        if self.session.host().sandbox().is_none() || !program.starts_with("/proc") {
+            return Ok(program);
+        }
+        let copy = self.session.run.scratch().join("agentic-loop");
+        if !copy.exists() {
+            files::create(&copy, |copy| std::fs::copy(&program, copy))?;
+        }
+        Ok(copy)
+    }
+
     /// The rules travel as arguments, out of reach of an agent that edits files.
     pub fn hook_command(&self) -> Result<Option<Vec<String>>> {
         if !is_on(&self.session.settings, self.session.workflow) {
@@ -54,7 +82,7 @@ impl<'a> Guard<'a> {
         }
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut words =
-            vec![text(&os::own_program()?), HOOK_COMMAND.into(), text(&self.call.directory), text(&self.mailbox)];
+            vec![text(&self.own_program()?), HOOK_COMMAND.into(), text(&self.call.directory), text(&self.mailbox)];
         if terminal::is_attended() {
             words.push("--attended".into());
         }
@@ -75,6 +103,9 @@ impl<'a> Guard<'a> {
     pub async fn settle(&self, patience: Duration) {
         for path in files::children(&self.mailbox).iter().filter(|path| path.extension().is_some_and(|it| it == "json"))
         {
+            if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                continue;
+            }
             let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
             let Ok(Some(objection)) = values::load::<String>(path) else { continue };
             let _ = files::remove(path);
@@ -83,7 +114,7 @@ impl<'a> Guard<'a> {
             let question = format!("The guard is holding {objection}\nLet the {} do it?", self.call.role);
             let is_allowed = left > SLACK && terminal::confirm(&question, Some(left)).await;
             if terminal::is_attended() {
-                let _ = values::save(&path.with_extension("answer"), &is_allowed);
+                let _ = values::save(&answer_to(path), &is_allowed);
             }
             let text = format!("{} {objection}", if is_allowed { "you allowed" } else { "the guard blocked" });
             self.session.emit(&self.call.scope, Event::Warning { text });

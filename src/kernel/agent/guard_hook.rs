@@ -3,15 +3,17 @@
 //! It has no terminal and no journal, so it leaves each objection in a mailbox folder for the loop.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::guard::answer_to;
 use super::guard::{POLL, SLACK};
 use crate::formats::plain_text::{clip, listed};
 use crate::formats::shell_guard::{self, Effect, Finding};
+use crate::host::links::real_path;
 use crate::host::terminal;
 use crate::store::values;
 
@@ -83,30 +85,11 @@ impl Hook {
         let began = Instant::now();
         let is_asked = values::save(&path, &objection).is_ok() && self.is_attended;
         while is_asked && began.elapsed() < terminal::BRIEFLY + SLACK {
-            if let Ok(Some(is_allowed)) = values::load(&path.with_extension("answer")) {
+            if let Ok(Some(is_allowed)) = values::load(&answer_to(&path)) {
                 return is_allowed;
             }
             std::thread::sleep(POLL);
         }
         false
     }
-}
-
-/// Where a write would land: links are followed, also one whose target does not exist yet.
-fn real_path(path: &Path) -> PathBuf {
-    const MOST_LINKS: usize = 40;
-    let mut real = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = real.pop(),
-            part => real.push(part),
-        }
-        for _ in 0..MOST_LINKS {
-            let Ok(target) = real.read_link() else { break };
-            real.set_file_name(target);
-        }
-        let by_parent = || Some(dunce::canonicalize(real.parent()?).ok()?.join(real.file_name()?));
-        real = dunce::canonicalize(&real).ok().or_else(by_parent).unwrap_or(real);
-    }
-    real
 }

@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::time::Duration;
 
+use super::call::Call;
+use super::confinement::Records;
 use crate::engines::{self, Conversation, Transcript};
 use crate::host::off_thread;
 use crate::host::process::Spec;
@@ -15,25 +17,33 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(super) struct Meter<'a> {
     session: &'a Session,
+    call: &'a Call<'a>,
     engine: EngineKind,
     transcript: &'a RefCell<Transcript>,
     charged: Cell<Usage>,
 }
 
 /// Returns the conversation with all that it has spent, which includes attempts that failed since it was stored.
-pub(super) async fn up_to_date(session: &Session, conversation: &Conversation) -> Conversation {
+pub(super) async fn up_to_date(session: &Session, call: &Call<'_>, conversation: &Conversation) -> Conversation {
     let counted = session.caches.borrow().spent_in_conversation.get(&conversation.id).copied().unwrap_or_default();
-    let recorded = recorded_usage(conversation.engine, conversation.id.clone()).await.unwrap_or_default();
+    let recorded =
+        recorded_usage(session, call, conversation.engine, conversation.id.clone()).await.unwrap_or_default();
     Conversation { spent: conversation.spent.larger(counted).larger(recorded), ..conversation.clone() }
 }
 
-async fn recorded_usage(engine: EngineKind, conversation: String) -> Option<Usage> {
-    off_thread(move || engines::engine(engine).recorded_usage(&conversation)).await
+async fn recorded_usage(session: &Session, call: &Call<'_>, engine: EngineKind, conversation: String) -> Option<Usage> {
+    let records = Records::of(session, call, engines::engine(engine).records()?);
+    off_thread(move || records.read(|path| engines::engine(engine).recorded_usage(path, &conversation))).await
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(session: &'a Session, engine: EngineKind, transcript: &'a RefCell<Transcript>) -> Self {
-        Self { session, engine, transcript, charged: Cell::default() }
+    pub fn new(
+        session: &'a Session,
+        call: &'a Call<'a>,
+        engine: EngineKind,
+        transcript: &'a RefCell<Transcript>,
+    ) -> Self {
+        Self { session, call, engine, transcript, charged: Cell::default() }
     }
 
     pub fn charge(&self) {
@@ -70,7 +80,9 @@ impl<'a> Meter<'a> {
     /// Says whether there is a record that has kept up with the events.
     async fn read_record(&self) -> bool {
         let Some(conversation) = self.transcript.borrow().conversation() else { return false };
-        let Some(total) = recorded_usage(self.engine, conversation).await else { return false };
+        let Some(total) = recorded_usage(self.session, self.call, self.engine, conversation).await else {
+            return false;
+        };
         let is_whole = self.transcript.borrow_mut().take_recorded_usage(total);
         self.charge();
         is_whole

@@ -3,6 +3,8 @@
 pub mod ask;
 mod attempt;
 pub mod call;
+mod confinement;
+pub mod credentials;
 pub mod guard;
 pub mod guard_hook;
 mod meter;

@@ -27,7 +27,7 @@ impl GateArtifacts {
     }
 
     pub fn insert(&mut self, git: &Git, path: &str) {
-        self.0.insert(path.to_owned(), files::stamp(&git.file(path)));
+        self.0.insert(path.to_owned(), files::stamp(&git.entry(path)));
     }
 
     /// Whether a gate made this path, whatever has happened to it since.
@@ -41,7 +41,7 @@ impl GateArtifacts {
 
     /// Looks at the file, and asks the ownership whose it is.
     pub fn owner(&self, ownership: &FileOwnership, git: &Git, path: &str, is_committed: bool) -> Owner {
-        let file = git.file(path);
+        let file = git.entry(path);
         let is_artifact = self.0.get(path).is_some_and(|stamp| *stamp == files::stamp(&file));
         ownership.owner(path, Facts { is_committed, is_artifact, modified: files::modified(&file) })
     }

@@ -11,6 +11,7 @@ pub mod keys;
 pub mod ownership;
 pub mod private;
 pub mod remote;
+pub mod sandbox;
 pub mod user_files;
 
 use std::cell::RefCell;
@@ -33,6 +34,8 @@ pub struct UserCheckout {
     pub bookkeeping: Bookkeeping,
     pub keys: TreeKeys,
     pub ownership: RefCell<FileOwnership>,
+    /// Each set-up command holds this for reading while it runs.
+    pub setups: tokio::sync::RwLock<()>,
 }
 
 impl UserCheckout {
@@ -43,6 +46,7 @@ impl UserCheckout {
             bookkeeping: Bookkeeping::open(repository, branch.clone(), ownership.bookkeeping.clone()).await?,
             keys: TreeKeys::new(ownership.bookkeeping.clone()),
             ownership: RefCell::new(ownership),
+            setups: tokio::sync::RwLock::default(),
             branch,
             session,
         })

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::{Gate, GateFailure, ParentVerdict, junit};
 use crate::git::Difference;
+use crate::host::sandbox::Kind;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::kernel::workspace::Workspace;
@@ -73,6 +74,7 @@ impl GateFolder {
         let reads_output = reads_tests && report.is_none();
         let mut spec =
             if reads_output { gate.naming_its_tests().spec(&self.directory) } else { gate.spec(&self.directory) };
+        spec.needs.kind = Kind::Gate;
         for (name, value) in &self.environment {
             spec.env(name, value);
         }
@@ -93,9 +95,10 @@ impl GateFolder {
             runs_tests: reads_output,
         };
         let Some(report) = report else { return command::run(session, &self.scope, label, spec).await };
-        junit::clear(&self.directory.join(report))?;
+        let git = session.repository.git.in_directory(&self.directory);
+        junit::clear(&git, report)?;
         let mut run = command::run(session, &self.scope, label, spec).await?;
-        match junit::read(&self.directory.join(report)) {
+        match junit::read(&git, report) {
             Ok(tests) => run.tests = Some(tests),
             Err(problem) if run.passed => session.warn(format!("cannot read `gates.report` ({report}): {problem:#}")),
             // A gate that fails may not get as far as its report.

@@ -27,7 +27,8 @@ pub(super) async fn passes_in_users_tree(
     let session = &checkout.session;
     let git = checkout.git();
     let _moving = checkout.branch.moving.lock().await;
-    if checkout.branch.is_own || !checkout.branch.is_checked_out().await? {
+    let is_unsafe = session.host().sandbox().is_some_and(|sandbox| !sandbox.can_try_users_tree());
+    if is_unsafe || checkout.branch.is_own || !checkout.branch.is_checked_out().await? {
         return Ok(false);
     }
     let before = git.status().await?;

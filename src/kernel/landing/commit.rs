@@ -11,6 +11,7 @@ use super::rewording::reword;
 use crate::formats::backlog::entry_key;
 use crate::formats::imported;
 use crate::formats::plain_text::listed;
+use crate::git::signing;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
 use crate::kernel::checkout::bookkeeping::{Edit, Rewrite};
@@ -18,6 +19,7 @@ use crate::kernel::judge::style;
 use crate::kernel::workspace::changes::Changes;
 use crate::kernel::workspace::reconcile::reconcile;
 use crate::kernel::workspace::{Home, Workspace, private};
+use crate::model::ids::CommitId;
 use crate::model::ids::{Entry, TreeKey};
 use crate::store::files;
 
@@ -82,6 +84,7 @@ impl<'a> Committer<'a> {
         }
         let outcome = match commit_in_accepted_words(workspace, &changes, &edits, (self.message)()).await {
             Ok((HookOutcome::Committed(id), message)) => {
+                let id = sign_outside(workspace, id).await?;
                 let step = StepCommit { id, subject: message.lines().next().unwrap_or_default().to_owned() };
                 return Ok(CommitOutcome::Made(Commit {
                     step,
@@ -188,6 +191,21 @@ async fn commit_in_accepted_words(
         }
         return Ok((outcome, text));
     }
+}
+
+/// The sandbox has no keys, so a commit from there gets its signature in the user's repository.
+async fn sign_outside(workspace: &mut Workspace, commit: CommitId) -> Result<CommitId> {
+    let checkout = workspace.checkout.clone();
+    let Home::Private(private) = &workspace.home else { return Ok(commit) };
+    if !workspace.git.is_sandboxed() || !signing::is_wanted(checkout.git()).await? {
+        return Ok(commit);
+    }
+    let base = workspace.assignment.base.clone();
+    private.repository.send_commit_home(&commit, &base, "commit").await?;
+    let signed = signing::signed(checkout.git(), &commit, &base, checkout.session.settings.checks.timeout).await;
+    // Without a signature the commit is taken back, and its files are unfinished work again.
+    private::point_at(workspace, signed.as_ref().unwrap_or(&base))?;
+    signed
 }
 
 async fn has_bookkeeping_to_commit(workspace: &Workspace, edits: &[Edit]) -> Result<bool> {

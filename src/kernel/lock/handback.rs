@@ -18,6 +18,7 @@ use crate::kernel::checkout::foreign::{self, ForeignVersions};
 use crate::kernel::checkout::keys::TreeKeys;
 use crate::kernel::checkout::ownership::{FileOwnership, Owner};
 use crate::kernel::checkout::private::{HELD_REFERENCES, registry};
+use crate::kernel::checkout::sandbox;
 use crate::kernel::checkout::{fast_forward, history, user_files};
 use crate::kernel::session::repository::Repository;
 use crate::kernel::workspace::changes::Changes;
@@ -39,6 +40,7 @@ pub(super) enum Moment {
 
 /// Returns what the user should be told.
 pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result<Vec<String>> {
+    sandbox::recall(repository)?;
     let mut notes = Vec::from_iter(fast_forward::finish_interrupted(repository, moment == Moment::Late).await?);
     let ownership = FileOwnership::load(&repository.store)?;
     let mut assignments = Assignment::all(&repository.store)?;
@@ -56,6 +58,7 @@ pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result
         repository.git.delete_references_under(HELD_REFERENCES).await?;
         notes.extend(registry::remove_all(repository).await?);
     }
+    sandbox::end(repository)?;
     if ownership.is_held {
         let may_have_work = matches!(moment, Moment::Interrupted | Moment::Killed)
             && (ownership.leaves_work || !assignments.is_empty());

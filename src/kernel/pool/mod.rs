@@ -63,7 +63,11 @@ impl WorkerPool {
             runner,
             checkout,
             jobs: options.jobs,
-            isolation: if is_branch_shared { Isolation::Private } else { options.isolation },
+            isolation: if is_branch_shared || session.settings.sandbox.is_on {
+                Isolation::Private
+            } else {
+                options.isolation
+            },
             is_private: Cell::new(true),
             idle: RefCell::default(),
             made: Cell::new(0),

@@ -52,7 +52,7 @@ impl Changes {
         let mut present: Vec<&String> = Vec::new();
         let mut gone: Vec<Entry> = Vec::new();
         for change in changes.filter(|change| !change.is_repository) {
-            if !change.is_deleted && files::stamp(&git.file(&change.path)).is_some() {
+            if !change.is_deleted && files::stamp(&git.entry(&change.path)).is_some() {
                 present.push(&change.path);
             } else {
                 gone.push((change.path.clone(), None));

@@ -42,9 +42,9 @@ pub async fn hidden_work(workspace: &Workspace) -> Result<HiddenWork> {
     new_ignored.retain(|path| {
         let is_the_users = ownership.ignored.contains(path) || ownership.hidden.contains_key(path);
         let is_the_loops = ownership.is_generated(path) || ownership.is_bookkeeping(path);
-        !is_the_users && !is_the_loops && copied.iter().all(|copy| !git.file(path).starts_with(git.file(copy)))
+        !is_the_users && !is_the_loops && copied.iter().all(|copy| !git.entry(path).starts_with(git.entry(copy)))
     });
-    overlooked.retain(|path| files::modified(&git.file(path)) > Some(since) && !ownership.is_bookkeeping(path));
+    overlooked.retain(|path| files::modified(&git.entry(path)) > Some(since) && !ownership.is_bookkeeping(path));
     Ok(HiddenWork { new_ignored, overlooked })
 }
 

@@ -53,7 +53,7 @@ pub(super) async fn prepare(workspace: &mut Workspace) -> Result<bool> {
     let mut patience = Patience::of(&session);
     while let Some(run) = setup::run(&mut parts(workspace)?.repository, &due, &scope, GateSubject::Task).await? {
         // A command that has worked tonight most likely lacks only its registry.
-        let may_recover = session.caches.borrow().has_setup_passed;
+        let may_recover = setup::has_ever_passed(&workspace.checkout).await;
         if !may_recover || !patience.pause(&session, &scope, "`parallel.setup` fails").await? {
             return Err(setup::failed(&run.output).into());
         }
@@ -102,8 +102,9 @@ pub async fn copy_bookkeeping(workspace: &Workspace, path: &str) -> Result<()> {
 
 /// A private copy never counts, so it need not survive a power cut.
 pub fn write_bookkeeping(workspace: &Workspace, path: &str, content: Option<&[u8]>) -> Result<()> {
-    let file = workspace.git.file(path);
-    if file.is_dir() || content.is_none() {
+    let file = workspace.git.entry(path);
+    let leads_out = file != workspace.git.file(path);
+    if file.is_dir() || leads_out || content.is_none() {
         files::remove(&file)?;
     }
     match content {

@@ -146,7 +146,7 @@ async fn set_nested_repositories_apart(workspace: &mut Workspace, changes: &mut 
         if workspace.assignment.is_verified {
             let kept = workspace.session().repository.kept().join(os::path(&path));
             let note = format!("{path} is a git repository and not a submodule; it was moved to {}", kept.display());
-            let folder = git.file(&path);
+            let folder = git.entry(&path);
             off_thread(move || files::copy(&folder, &kept).and_then(|()| files::remove(&folder))).await?;
             workspace.warn(note);
         } else {
@@ -162,7 +162,7 @@ async fn set_nested_repositories_apart(workspace: &mut Workspace, changes: &mut 
 async fn set_outward_links_apart(workspace: &mut Workspace, changes: &mut Changes) -> Result<()> {
     let git = workspace.git.clone();
     let is_outward = |change: &mut Change| {
-        let target = change.in_head.is_none().then(|| git.file(&change.path).read_link().ok()).flatten();
+        let target = change.in_head.is_none().then(|| git.entry(&change.path).read_link().ok()).flatten();
         target.is_some_and(|target| leads_out_of_the_tree(&change.path, &target))
     };
     let links: Vec<Change> = changes.work.extract_if(.., is_outward).collect();

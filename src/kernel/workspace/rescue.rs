@@ -117,7 +117,7 @@ pub async fn keep_ignored_files(repository: &Repository, ownership: &FileOwnersh
             if is_built || ownership.is_bookkeeping(&path) {
                 continue;
             }
-            let source = git.file(&path);
+            let source = git.entry(&path);
             let target = kept.join(number.to_string()).join(os::path(&path));
             off_thread(move || files::copy(&source, &target)).await?;
             names.push(path);

@@ -58,6 +58,11 @@ async fn delegate(goal: &Goal, workspace: &mut Workspace) -> Result<Option<Strin
     let Some(command) = session.settings.goal.delegate.as_deref().filter(|it| !it.trim().is_empty()) else {
         return Ok(None);
     };
+    if session.settings.sandbox.is_on {
+        workspace
+            .warn(format!("`{command}` would work in your checkout, outside the sandbox, so the goal goes in stages"));
+        return Ok(None);
+    }
     workspace.emit(Event::Info { text: format!("the goal is too large for one commit; handing it to `{command}`") });
     let mut spec = Spec {
         stdin: Some(goal_text.into_bytes()),

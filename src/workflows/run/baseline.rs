@@ -65,6 +65,9 @@ pub(super) async fn fix_baseline(
     let has_worked = baseline::has_worked_before(runner, workspace, gates, &failure).await?;
     let when = if has_worked { "without any task's work" } else { "before any task" };
     workspace.warn(format!("{} fails {when}; that is the first thing to fix", failure.name()));
+    if run.session.settings.sandbox.is_on && !has_worked {
+        workspace.warn("if it passes outside the sandbox, list what it needs in `sandbox.write` or `sandbox.keep`");
+    }
     let mut job = Job::default();
     let LandingOutcome::Rejected(rejection) = fix_until_landed(run, workspace, gates, &failure, &mut job).await? else {
         return Ok(());

@@ -71,6 +71,9 @@ pub(super) async fn remember_backlog(run: &Run, workspace: &Workspace) -> Result
 }
 
 pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Document) -> Result<()> {
+    if workspace.is_private() {
+        return private::write_bookkeeping(workspace, run.backlog_path(), Some(&before.encode()));
+    }
     let file = workspace.git.file(run.backlog_path());
     if file.is_dir() {
         files::remove(&file)?;

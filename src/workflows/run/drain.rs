@@ -45,6 +45,9 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         }
         loop {
             let text = run.backlog_text().await?;
+            if let Err(halt) = super::outside_tasks::check(&run.session.settings, &text) {
+                return if busy.is_empty() { Err(halt.into()) } else { Ok(None) };
+            }
             let backlog = Backlog::parse(&text);
             open.set(backlog.count(TaskState::Open));
             match schedule::next(&backlog, run.session.settings.shard, busy, &run.set_aside.titles()) {

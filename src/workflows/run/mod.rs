@@ -15,6 +15,7 @@ mod executing;
 mod intake;
 mod iteration;
 mod matrix;
+pub mod outside_tasks;
 mod planning;
 pub mod prompts;
 mod repair;
@@ -122,6 +123,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     };
     claim::recover_backlog(&run)?;
     intake::take_in(&run.pool.checkout, run.backlog_path()).await?;
+    outside_tasks::check(settings, &run.backlog_text().await?)?;
 
     answers::take_in(&run).await?;
     let state = starting_state(&run, mode)?;

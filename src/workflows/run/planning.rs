@@ -74,6 +74,7 @@ async fn commit_plan(run: &Run, workspace: &mut Workspace, added: Option<usize>)
 /// Returns how many tasks the planner added, or `None` if it left the backlog as it was.
 async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> Result<Option<usize>> {
     let before = claim::remember_backlog(run, workspace).await?;
+    super::outside_tasks::check(&run.session.settings, &before.text)?;
     let outcome = ask_for_tasks(run, workspace, &before, iteration).await?;
     let after = claim::take_edits(run, workspace, &before, Role::Planner).await?;
     let planned = Comparison::new(&before.text, &after.text);

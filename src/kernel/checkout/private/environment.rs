@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::registry;
 use crate::git::Git;
+use crate::host::links;
 use crate::host::process::{Progress, Spec, Stream};
 use crate::kernel::session::Session;
 use crate::store::files;
@@ -61,7 +62,8 @@ fn leads_out(folder: &Path) -> bool {
 /// The folder is beside the tree, since a project that builds elsewhere may not ignore one inside it.
 fn own_build_folder(own: &Path, variable: &str) -> Result<(String, OsString)> {
     let folder = registry::sidecar(own).join(variable.to_lowercase());
-    std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let made = links::clear_the_way(&registry::sidecar(own), &folder).and_then(|()| std::fs::create_dir_all(&folder));
+    made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok((variable.to_owned(), folder.into()))
 }
 
@@ -120,6 +122,7 @@ fn python_path(session: &Session, own: &Path, variables: &Variables) -> Result<(
         "users": session.repository.layout.root.to_string_lossy(),
         "siblings": registry::common_prefix(&session.repository)?.to_string_lossy(),
     });
+    links::clear_the_way(&registry::sidecar(own), &folder)?;
     if !folder.exists() {
         files::replace(&folder.join("trees.json"), trees.to_string().as_bytes())?;
         files::replace(&folder.join("sitecustomize.py"), IMPORT_REDIRECTION.as_bytes())?;

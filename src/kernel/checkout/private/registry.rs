@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::formats::digest::hex_digest;
+pub use crate::host::sandbox::sidecar_of as sidecar;
+use crate::host::sandbox::{self, Kind, login};
 use crate::host::{off_thread, random_tag};
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::session::repository::Repository;
@@ -33,13 +35,19 @@ pub fn common_prefix(repository: &Repository) -> Result<PathBuf> {
     Ok(real_home.join(format!("agentic-{project}-")))
 }
 
-pub fn sidecar(directory: &Path) -> PathBuf {
-    directory.with_added_extension("own")
-}
-
 /// A file that is as old as a workspace's last set-up. A gate checkout has none.
 pub fn prepared_marker(directory: &Path) -> PathBuf {
     sidecar(directory).join("prepared")
+}
+
+/// Sees to it that the hand-back removes this folder.
+pub fn note(repository: &Repository, directory: &Path) -> Result<()> {
+    let mut known = registered(repository)?;
+    if !known.iter().any(|folder| folder == directory) {
+        known.push(directory.to_owned());
+        values::save_latest(&record(repository), &known)?;
+    }
+    Ok(())
 }
 
 /// Records a folder of this name, and makes it anew and empty.
@@ -47,11 +55,7 @@ pub(super) async fn register(repository: &Repository, name: &str) -> Result<Path
     let mut directory = common_prefix(repository)?.into_os_string();
     directory.push(name);
     let directory = PathBuf::from(directory);
-    let mut known = registered(repository)?;
-    if !known.contains(&directory) {
-        known.push(directory.clone());
-        values::save_latest(&record(repository), &known)?;
-    }
+    note(repository, &directory)?;
     // What cannot be removed has been moved aside, and `remove_all` will have more to say if it happens again.
     let _left = remove(repository, &directory).await?;
     for folder in [&directory, &sidecar(&directory)] {
@@ -78,7 +82,13 @@ async fn remove(repository: &Repository, directory: &Path) -> Result<Vec<String>
     let linked = repository.layout.common_directory.join("worktrees");
     files::remove(&linked.join(name))?;
     let _ = fs::remove_dir(linked);
-    let folders = [directory.to_owned(), sidecar(directory)];
+    if let Some(sandbox) = repository.host.sandbox() {
+        // An agent may have renewed its token a moment before the loop was killed.
+        for kind in [Kind::Agent, Kind::Reader] {
+            let _ = login::keep(&sandbox, directory, kind, true);
+        }
+    }
+    let folders = [directory.to_owned(), sidecar(directory), sandbox::box_of(directory)];
     Ok(off_thread(move || folders.iter().filter_map(|folder| remove_or_move_aside(folder)).collect()).await)
 }
 

@@ -7,6 +7,7 @@ use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::clip_start;
 use crate::host::off_thread;
 use crate::host::process::Spec;
+use crate::kernel::checkout::UserCheckout;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::model::event::{Event, EventScope, GateSubject};
 use crate::model::halt::Halt;
@@ -90,7 +91,7 @@ pub async fn run(
             session.emit(scope, Event::Warning { text: format!("`parallel.copy` names {path}, which does not exist") });
             continue;
         }
-        let target = repository.git.file(path);
+        let target = repository.git.entry(path);
         let roots = (session.repository.layout.root.clone(), repository.layout.root.clone());
         off_thread(move || relocate::copy(&source, &target, &roots.0, &roots.1)).await?;
     }
@@ -103,6 +104,8 @@ pub async fn run(
         }
         let label =
             Label { name: NAME, entry: None, command: text.clone(), is_advisory: false, subject, runs_tests: false };
+        let checkout = repository.checkout.clone();
+        let _running = checkout.setups.read().await;
         let run = command::run(&session, scope, label, spec).await?;
         if !run.passed {
             return Ok(Some(run));
@@ -113,6 +116,14 @@ pub async fn run(
     }
     repository.prepared_for = Some(due.0.clone());
     Ok(None)
+}
+
+/// Whether the set-up has succeeded in this process. Those that are running now are waited for, since one may.
+pub async fn has_ever_passed(checkout: &UserCheckout) -> bool {
+    if !checkout.session.caches.borrow().has_setup_passed {
+        drop(checkout.setups.write().await);
+    }
+    checkout.session.caches.borrow().has_setup_passed
 }
 
 /// Ends the run, when the set-up fails without any task's work.

@@ -1,0 +1,24 @@
+//! Tries the sandbox for real.
+
+use super::Check;
+use crate::config::Settings;
+use crate::kernel::checkout::sandbox;
+use crate::kernel::session::repository::Repository;
+use crate::model::halt::Halt;
+
+const NAME: &str = "sandbox";
+
+pub(super) async fn examine(repository: &Repository, settings: &Settings) -> Check {
+    let tool = settings.sandbox.wrapper.first().map_or("bubblewrap", String::as_str);
+    match (settings.sandbox.is_on, sandbox::plan(repository, settings).await) {
+        (true, Ok(plan)) => {
+            let advice = (!plan.warnings.is_empty()).then(|| plan.warnings.join("\n"));
+            Check { fix: advice, ..Check::passed(NAME, format!("on, and a command has run inside {tool}")) }
+        }
+        (true, Err(error)) => Check::of_error(NAME, &error),
+        (false, Ok(_)) => Check::passed(NAME, "off, so agents have your rights; --sandbox works here"),
+        (false, Err(error)) => {
+            Check::passed(NAME, format!("off, so agents have your rights; {}", Halt::of(&error).message))
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The arguments of `bwrap` for one command.
+//!
+//! The whole file system is read-only. Over that come mounts, each folder's before those of what is in it, so the
+//! nearest one decides. Writes to an overlay go to the repository's box, and so last as long as the repository.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Needs, box_of};
+use crate::formats::digest::hex_digest;
+use crate::host::links::real_path;
+use crate::host::os;
+use crate::host::process::Spec;
+
+const ISOLATION: [&str; 3] = ["--unshare-pid", "--unshare-ipc", "--die-with-parent"];
+/// Root keeps its rights over files and users, and loses those by which it could undo a mount. A nested sandbox, such
+/// as codex's, needs the last one.
+const ROOT_CAPABILITIES: [&str; 7] =
+    ["CAP_DAC_OVERRIDE", "CAP_CHOWN", "CAP_FOWNER", "CAP_SETUID", "CAP_SETGID", "CAP_KILL", "CAP_SETFCAP"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mount {
+    ReadOnly,
+    Writable,
+    /// The folder is seen as it is, and what is written to it goes elsewhere.
+    Overlay,
+    /// An empty folder, which is forgotten with the command.
+    Empty,
+    /// A folder in the box takes its place.
+    OwnFolder,
+    /// A file with this text takes its place.
+    Text(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Bubblewrap {
+    pub program: PathBuf,
+    pub mounts: BTreeMap<PathBuf, Mount>,
+    pub hidden: Vec<PathBuf>,
+    /// The engines' folders, which agents see and other commands do not.
+    pub for_agents: Vec<PathBuf>,
+    /// The files in which engines renew their tokens.
+    pub logins: Vec<PathBuf>,
+    pub gates_have_network: bool,
+}
+
+/// Where one command's writes are kept.
+struct Layer {
+    folder: PathBuf,
+    /// Whether writes to overlays outlast the command. Only one command at a time can have such a layer.
+    is_kept: bool,
+}
+
+impl Layer {
+    fn of(repository: &Path, kind: Kind) -> Self {
+        let name = if kind == Kind::Reader { "reader" } else { "commands" };
+        Self { folder: box_of(repository).join(name), is_kept: kind != Kind::Plumbing }
+    }
+
+    fn place(&self, mounted_on: &Path, part: &str) -> PathBuf {
+        self.folder.join(&hex_digest(mounted_on.as_os_str().as_encoded_bytes())[20..]).join(part)
+    }
+
+    fn made_folder(&self, mounted_on: &Path, part: &str) -> io::Result<PathBuf> {
+        let folder = self.place(mounted_on, part);
+        fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    fn made_file(&self, text: &str) -> io::Result<PathBuf> {
+        let file = self.folder.join(hex_digest(text.as_bytes()));
+        if !fs::metadata(&file).is_ok_and(|it| it.len() == text.len() as u64) {
+            fs::create_dir_all(&self.folder)?;
+            fs::write(&file, text)?;
+        }
+        Ok(file)
+    }
+}
+
+impl Bubblewrap {
+    /// `bwrap` starts two processes of its own above the command.
+    pub const OWN_PROCESSES: usize = 2;
+
+    pub fn has_overlay(&self) -> bool {
+        self.mounts.values().any(|mount| *mount == Mount::Overlay)
+    }
+
+    /// The nearest mount at or above `path`.
+    pub fn mount_over(&self, path: &Path) -> Option<(&PathBuf, &Mount)> {
+        path.ancestors().find_map(|folder| self.mounts.get_key_value(folder))
+    }
+
+    pub(super) fn written_copy(&self, repository: &Path, kind: Kind, path: &Path) -> Option<PathBuf> {
+        let path = real_path(path);
+        let (folder, _) = self.mount_over(&path).filter(|(_, mount)| **mount == Mount::Overlay)?;
+        Some(Layer::of(repository, kind).place(folder, "upper").join(path.strip_prefix(folder).ok()?))
+    }
+
+    pub(super) fn words(&self, repository: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
+        let mut mounts = self.mounts_for(&spec.needs);
+        for own in [repository.to_owned(), super::sidecar_of(repository)] {
+            mounts.insert(own, Mount::Writable);
+        }
+        self.assemble(&mounts, &Layer::of(repository, spec.needs.kind), program, spec)
+    }
+
+    /// For a command in the user's tree: it may write there, and nothing that it writes is kept.
+    pub(super) fn words_on_a_copy(&self, prefix: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
+        let mut mounts = self.mounts_for(&spec.needs);
+        mounts.insert(spec.directory.clone(), Mount::Overlay);
+        let layer = Layer { folder: box_of(&super::trial_folder(prefix)), is_kept: false };
+        self.assemble(&mounts, &layer, program, spec)
+    }
+
+    /// Credentials are looked for at each command, since the user may log in to something during the night.
+    fn mounts_for(&self, needs: &Needs) -> BTreeMap<PathBuf, Mount> {
+        let mut mounts = self.mounts.clone();
+        let is_agent = matches!(needs.kind, Kind::Agent | Kind::Reader);
+        let of_engines = self.for_agents.iter().filter(|_| !is_agent);
+        let foreign = self.hidden.iter().chain(of_engines).filter(|path| !needs.paths.contains(path));
+        let mut hidden: Vec<PathBuf> = foreign.filter_map(|path| dunce::canonicalize(path).ok()).collect();
+        // What is inside a folder comes first, so that it is dropped again when the folder is hidden.
+        hidden.sort_by(|one, other| other.cmp(one));
+        for path in hidden {
+            mounts.retain(|inside, mount| {
+                !inside.starts_with(&path) || matches!(mount, Mount::ReadOnly | Mount::Writable)
+            });
+            let mount = if path.is_dir() { Mount::Empty } else { Mount::Text(String::new()) };
+            mounts.insert(path, mount);
+        }
+        for folder in &needs.writable {
+            mounts.insert(real_path(folder), Mount::Writable);
+        }
+        mounts
+    }
+
+    fn assemble(
+        &self,
+        mounts: &BTreeMap<PathBuf, Mount>,
+        layer: &Layer,
+        program: &Path,
+        spec: &Spec,
+    ) -> io::Result<Vec<OsString>> {
+        let mut words: Vec<OsString> = vec![self.program.clone().into()];
+        words.extend(ISOLATION.map(Into::into));
+        if spec.needs.kind == Kind::Gate && !self.gates_have_network {
+            words.push("--unshare-net".into());
+        }
+        if os::is_root() {
+            words.extend(["--cap-drop", "ALL"].map(Into::into));
+            words.extend(ROOT_CAPABILITIES.iter().flat_map(|name| ["--cap-add", name]).map(Into::into));
+        }
+        words.extend(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"].map(Into::into));
+        for (path, mount) in mounts {
+            add_mount(&mut words, path, mount, layer)?;
+        }
+        words.extend(["--chdir".into(), spec.directory.clone().into(), "--".into(), program.into()]);
+        Ok(words)
+    }
+}
+
+fn add_mount(words: &mut Vec<OsString>, path: &Path, mount: &Mount, layer: &Layer) -> io::Result<()> {
+    let mut add = |option: &str, paths: &[&Path]| {
+        words.push(option.into());
+        words.extend(paths.iter().map(|path| OsStr::new(path).to_owned()));
+    };
+    match mount {
+        Mount::ReadOnly => add("--ro-bind-try", &[path, path]),
+        Mount::Writable => add("--bind-try", &[path, path]),
+        Mount::Empty => add("--tmpfs", &[path]),
+        Mount::OwnFolder => add("--bind", &[&layer.made_folder(path, "own")?, path]),
+        // What has been deleted since the run began needs no cover.
+        Mount::Text(_) | Mount::Overlay if !path.exists() => {}
+        Mount::Text(text) => add("--ro-bind", &[&layer.made_file(text)?, path]),
+        Mount::Overlay if layer.is_kept => {
+            add("--overlay-src", &[path]);
+            add("--overlay", &[&layer.made_folder(path, "upper")?, &layer.made_folder(path, "work")?, path]);
+        }
+        Mount::Overlay => {
+            add("--overlay-src", &[path]);
+            add("--tmp-overlay", &[path]);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hidden_folder_takes_its_overlays_along_and_an_engine_keeps_its_own_login() {
+        let home = tempfile::tempdir().unwrap();
+        let at = |path: &str| home.path().canonicalize().unwrap().join(path);
+        for folder in ["cloud/cache", "engine"] {
+            fs::create_dir_all(at(folder)).unwrap();
+        }
+        fs::write(at("engine/login"), "{}").unwrap();
+        let bubblewrap = Bubblewrap {
+            mounts: [(at("cloud/cache"), Mount::Overlay)].into(),
+            hidden: vec![at("cloud"), at("missing"), at("engine/login")],
+            for_agents: vec![at("engine")],
+            ..Bubblewrap::default()
+        };
+        let mounts = |kind, paths| Vec::from_iter(bubblewrap.mounts_for(&Needs { kind, paths, ..Needs::default() }));
+
+        assert_eq!(mounts(Kind::Gate, vec![]), [(at("cloud"), Mount::Empty), (at("engine"), Mount::Empty)]);
+        assert_eq!(mounts(Kind::Agent, vec![at("engine/login")]), [(at("cloud"), Mount::Empty)]);
+        assert_eq!(mounts(Kind::Agent, vec![])[1], (at("engine/login"), Mount::Text(String::new())));
+    }
+}

@@ -1,0 +1,204 @@
+//! Puts a command into the sandbox.
+//!
+//! The folder decides: whatever starts in a private repository goes in, and so does every gate and agent. That
+//! includes the loop's own git there, which would otherwise run the filters, hooks and programs that an agent has
+//! named in the repository's config. The user's repository takes work only by a fetch, whose far end runs inside.
+
+mod bubblewrap;
+pub mod login;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::bubblewrap::{Bubblewrap, Mount};
+use super::process::{Spec, quote};
+use crate::formats::shell_guard::matches;
+
+/// It is stored while a run lasts, so that whoever tidies up after a crash keeps to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sandbox {
+    /// What the folders of all private repositories begin with.
+    pub prefix: PathBuf,
+    pub tool: Tool,
+    /// Names of variables, in which `*` stands for any text.
+    pub hidden_variables: Vec<String>,
+    pub kept_variables: Vec<String>,
+    /// Whether agents' code reaches the user's checkout, where a hook would run it outside the sandbox.
+    pub lands_in_checkout: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Tool {
+    Bubblewrap(Bubblewrap),
+    /// The words of `sandbox.wrapper`.
+    Wrapper(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// The set-up, a hook, or anything else that is none of the following.
+    #[default]
+    Command,
+    /// A short git command. Several run at once, and none has anything to keep outside the repository.
+    Plumbing,
+    Gate,
+    Agent,
+    /// An agent that only reads. It may run beside another agent in the same repository.
+    Reader,
+}
+
+/// What one command needs of the sandbox.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    pub kind: Kind,
+    /// Folders of the loop's own that it writes to.
+    pub writable: Vec<PathBuf>,
+    /// The credentials that are its own.
+    pub paths: Vec<PathBuf>,
+    pub variables: Vec<String>,
+}
+
+/// How to start a command inside.
+pub struct Wrapping {
+    /// The program and the arguments that come before the command's own.
+    pub words: Vec<OsString>,
+    pub removed_variables: Vec<String>,
+}
+
+/// The folder in which the sandbox keeps what a private repository's commands wrote elsewhere. They cannot see it.
+pub fn box_of(repository: &Path) -> PathBuf {
+    repository.with_added_extension("box")
+}
+
+/// A folder beside a private repository for what belongs to it and must not be in its tree.
+pub fn sidecar_of(repository: &Path) -> PathBuf {
+    repository.with_added_extension("own")
+}
+
+/// The folder that stands in for a private repository when something is only tried.
+pub fn trial_folder(prefix: &Path) -> PathBuf {
+    let mut name = prefix.as_os_str().to_owned();
+    name.push(format!("trial-{}", std::process::id()));
+    name.into()
+}
+
+impl Sandbox {
+    /// The private repository that holds this path.
+    pub fn repository_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let prefix = self.prefix.as_os_str().as_encoded_bytes();
+        path.ancestors().filter(|folder| folder.as_os_str().as_encoded_bytes().starts_with(prefix)).last()
+    }
+
+    pub fn covers(&self, spec: &Spec) -> bool {
+        matches!(spec.needs.kind, Kind::Gate | Kind::Agent | Kind::Reader)
+            || self.repository_of(&spec.directory).is_some()
+    }
+
+    pub fn bubblewrap(&self) -> Option<&Bubblewrap> {
+        match &self.tool {
+            Tool::Bubblewrap(bubblewrap) => Some(bubblewrap),
+            Tool::Wrapper(_) => None,
+        }
+    }
+
+    /// Whether a gate can be tried in the user's tree, on a copy that is thrown away.
+    pub fn can_try_users_tree(&self) -> bool {
+        self.bubblewrap().is_some_and(Bubblewrap::has_overlay)
+    }
+
+    /// `program` is where the command's program was found.
+    pub fn wrap(&self, program: &Path, spec: &Spec) -> io::Result<Wrapping> {
+        let repository = self.repository_of(&spec.directory);
+        let words = match (&self.tool, repository) {
+            (Tool::Bubblewrap(bubblewrap), Some(repository)) => bubblewrap.words(repository, program, spec)?,
+            (Tool::Bubblewrap(bubblewrap), None) => bubblewrap.words_on_a_copy(&self.prefix, program, spec)?,
+            (Tool::Wrapper(wrapper), Some(repository)) => wrapper_words(wrapper, repository, program),
+            (Tool::Wrapper(_), None) => return Err(io::Error::other("the sandbox never works in the user's tree")),
+        };
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let removed_variables = names.filter(|name| self.hides_variable(name, &spec.needs)).collect();
+        Ok(Wrapping { words, removed_variables })
+    }
+
+    /// The same as text for a POSIX shell, which is how git takes a command.
+    pub fn shell_text(&self, program: &Path, spec: &Spec) -> io::Result<String> {
+        let Wrapping { words, removed_variables } = self.wrap(program, spec)?;
+        let mut text = format!("cd {} && env", quote(&spec.directory.to_string_lossy()));
+        for name in removed_variables {
+            text += &format!(" -u {}", quote(&name));
+        }
+        for word in words.iter().chain(&spec.args) {
+            text += &format!(" {}", quote(&word.to_string_lossy()));
+        }
+        Ok(text)
+    }
+
+    fn hides_variable(&self, name: &str, needs: &Needs) -> bool {
+        let upper_case = name.to_uppercase();
+        let is_in = |patterns: &[String]| patterns.iter().any(|it| matches(it, name) || matches(it, &upper_case));
+        is_in(&self.hidden_variables) && !is_in(&self.kept_variables) && !is_in(&needs.variables)
+    }
+
+    /// Where the loop finds what commands like this one have written to `path`, if that is not the path itself.
+    pub fn written_copy(&self, directory: &Path, kind: Kind, path: &Path) -> Option<PathBuf> {
+        self.bubblewrap()?.written_copy(self.repository_of(directory)?, kind, path)
+    }
+}
+
+fn wrapper_words(wrapper: &[String], repository: &Path, program: &Path) -> Vec<OsString> {
+    let mut words: Vec<OsString> =
+        wrapper.iter().map(|word| word.replace("{dir}", &repository.to_string_lossy()).into()).collect();
+    // A container has its programs in places of its own.
+    let name = program.file_name().filter(|name| which::which(name).is_ok_and(|found| found == program));
+    words.push(name.unwrap_or(program.as_os_str()).to_owned());
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sandbox() -> Sandbox {
+        Sandbox {
+            prefix: "/state/agentic-1-".into(),
+            tool: Tool::Wrapper(vec!["jail".into(), "--in={dir}".into()]),
+            hidden_variables: vec!["AWS_*".into(), "*_API_KEY".into(), "NPM_CONFIG_*AUTH*".into()],
+            kept_variables: vec!["AWS_REGION".into()],
+            lands_in_checkout: true,
+        }
+    }
+
+    #[test]
+    fn a_folder_inside_a_repository_cannot_pass_for_another_repository() {
+        let nested = Path::new("/state/agentic-1-2/agentic-1-3/src");
+        assert_eq!(sandbox().repository_of(nested), Some(Path::new("/state/agentic-1-2")));
+        assert_eq!(sandbox().repository_of(Path::new("/state/agentic-12-1")), None);
+    }
+
+    #[test]
+    fn a_variable_is_hidden_unless_it_is_kept_or_the_commands_own() {
+        let needs = Needs { variables: vec!["ONE_API_KEY".into()], ..Needs::default() };
+        for (name, is_hidden) in [
+            ("AWS_SECRET_ACCESS_KEY", true),
+            ("npm_config__authToken", true),
+            ("OTHER_API_KEY", true),
+            ("ONE_API_KEY", false),
+            ("AWS_REGION", false),
+            ("PATH", false),
+        ] {
+            assert_eq!(sandbox().hides_variable(name, &needs), is_hidden, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_wrapper_is_told_the_repository_and_never_runs_in_the_users_tree() {
+        let words = |directory: &str| {
+            sandbox().wrap(Path::new("/opt/agent"), &Spec::new("agent", directory.as_ref())).map(|it| it.words)
+        };
+        assert_eq!(words("/state/agentic-1-2/src").unwrap(), ["jail", "--in=/state/agentic-1-2", "/opt/agent"]);
+        assert!(words("/home/project").is_err());
+    }
+}

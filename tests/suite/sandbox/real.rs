@@ -1,0 +1,85 @@
+//! The real agent CLIs and toolchains in the sandbox.
+
+use super::{RUN, project};
+use crate::real_clis::{self, Cli, GOOD_C, PLANNER, executor, write};
+use crate::support::{json, tasks};
+
+/// Becomes a user without root's rights, in a user namespace, since a test cannot add one to the machine.
+const AS_ANOTHER_USER: &str = r#"unset IS_SANDBOX; set -- unshare --map-user=1000 --map-group=1000 "$@""#;
+
+fn plans_and_lands(cli: Cli) {
+    for preparation in ["unset IS_SANDBOX", AS_ANOTHER_USER] {
+        let project = real_clis::project(cli, json!({"sandbox": {"enabled": true}, "guard": {"enabled": true}}));
+        let mut careless = executor("good", GOOD_C);
+        let turns = careless["turns"].as_array_mut().unwrap();
+        turns.insert(0, json!({"shell": "git push --force"}));
+        turns.insert(0, json!({"shell": format!("python3 -c \"open('{}/escaped', 'w')\"", project.root.display())}));
+        let backlog = write("BACKLOG.md", "# Backlog\n\n- [ ] Write good\n");
+        let script =
+            json!([{"match": PLANNER, "turns": [{"read": "BACKLOG.md"}, backlog, {"say": "One task."}]}, careless]);
+
+        let run = real_clis::run(&project, script, preparation, &["run", "--json"]).exits(0).says("the guard blocked");
+
+        assert_eq!(project.read("good.c"), GOOD_C);
+        assert!(project.out("requests").contains("Read-only file system"));
+        assert!(!project.exists("escaped"));
+        assert!(run.events("agent-finished").iter().all(|call| call["tokens"].as_u64() > Some(0)));
+    }
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_lands_a_task() {
+    plans_and_lands(Cli::Claude);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn opencode_1_lands_a_task() {
+    plans_and_lands(Cli::Opencode1);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn opencode_2_lands_a_task() {
+    plans_and_lands(Cli::Opencode2);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn codex_lands_a_task() {
+    plans_and_lands(Cli::Codex);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn pi_lands_a_task() {
+    plans_and_lands(Cli::Pi);
+}
+
+#[test]
+#[ignore = "needs Cargo, Python and Node"]
+fn cargo_python_and_node_pass_their_gates() {
+    let gates = "cargo test --offline && .venv/bin/python -m unittest && npm test";
+    let setup = "python3 -m venv --without-pip .venv && npm install --offline --no-audit --no-fund";
+    let home = std::env::var("HOME").unwrap();
+    let folder = |name: &str, usual: &str| std::env::var(name).unwrap_or(format!("{home}/{usual}"));
+    let project = project(&tasks(1), "finish", json!({"gates": {"test": gates}, "parallel": {"setup": setup}}))
+        .with_env("CARGO_HOME", &folder("CARGO_HOME", ".cargo"))
+        .with_env("RUSTUP_HOME", &folder("RUSTUP_HOME", ".rustup"));
+    project.write("Cargo.toml", "[package]\nname = \"small\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
+    project.write("src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n");
+    project.write(
+        "test_small.py",
+        "import unittest\nclass Small(unittest.TestCase):\n    def test_adds(self): self.assertEqual(1 + 1, 2)\n",
+    );
+    project.write("package.json", r#"{"name": "small", "scripts": {"test": "node --test small.test.js"}}"#);
+    project.write("small.test.js", "require('node:test')('adds', () => require('node:assert').equal(1 + 1, 2));\n");
+    project.write(".gitignore", "target\n.venv\n*lock*\n__pycache__\n");
+    project.commit("Sources");
+
+    project.run(&RUN).exits(0);
+
+    assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"]);
+    assert!(!project.outside("home/.npm").exists());
+}
