@@ -63,6 +63,7 @@ fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<
         "failover": agents.failover,
         "mode": mode,
         "verify": settings.verify.enabled,
+        "sandbox": settings.sandbox.is_on,
         "jobs": settings.parallel.jobs,
         "maxIterations": settings.cadence.max_iterations,
         "budget": {
@@ -123,6 +124,9 @@ fn print_settings(preview: &Value, settings: &Settings) {
     print_row("models", &format!("planner {}, executor {}", model("plannerModel"), model("executorModel")));
     print_row("timeouts", &timeouts(settings));
     print_row("commits", &commit_policy(settings));
+    if settings.sandbox.is_on {
+        print_row("sandbox", settings.sandbox.wrapper.first().map_or("bubblewrap", String::as_str));
+    }
     print_row("iterations", &iterations(settings));
     print_row("budget", &caps(&preview["budget"]));
     print_row("backlog", &format!("{}: {counts}", settings.backlog.path));

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use rusqlite::{Connection, OpenFlags};
+
 use crate::model::engine::EngineKind;
 
 /// The variables with which any CLI that serves many providers may log in.
@@ -46,6 +48,7 @@ pub fn all() -> Vec<Login> {
     claude.keys.push(home.join(".claude.json"));
     claude.must_write = false;
     let mut opencode = in_one_folder("opencode", place("XDG_DATA_HOME", ".local/share").join("opencode"), "auth.json");
+    opencode.keys.extend(["opencode.db", "opencode.db-wal"].map(|name| opencode.folders[0].join(name)));
     let others = [("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")];
     opencode.folders.extend(others.map(|(variable, usual)| place(variable, usual).join("opencode")));
     vec![
@@ -61,6 +64,17 @@ pub fn all() -> Vec<Login> {
 /// The login of this engine. An engine that the config defines may be any CLI, so it has none that is known.
 pub fn of(engine: EngineKind) -> Option<Login> {
     all().into_iter().find(|login| login.engine == engine.name())
+}
+
+/// The folder to which this engine must write for good, to stay logged in.
+///
+/// opencode 2 renews its tokens in its database, of which every worker must therefore have the same one.
+pub fn lasting_folder(engine: EngineKind) -> Option<PathBuf> {
+    let database = super::engine(engine).records().filter(|_| engine == EngineKind::Opencode)?;
+    let connection = Connection::open_with_flags(&database, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
+    let renewed_login = "SELECT 1 FROM credential WHERE json_extract(value, '$.type') = 'oauth'";
+    connection.query_row(renewed_login, [], |_| Ok(())).ok()?;
+    database.parent().map(PathBuf::from)
 }
 
 /// The files with credentials that an agent of this engine sees.

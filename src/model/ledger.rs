@@ -48,6 +48,7 @@ pub struct Ledger {
     /// If that is a branch of the loop's own, this is its name as it was given.
     pub branch_pattern: Option<String>,
     pub focus: Option<String>,
+    pub is_sandboxed: bool,
     /// The run's last verified commit, until the closing check has passed on it.
     pub unchecked: Option<CommitId>,
     /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.

@@ -83,6 +83,8 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     let overrides =
         Overrides { verify: Some(true), branch: record.branch.clone(), ..common.overrides(&Limits::default())? };
     let (repository, mut settings) = known::project(common, overrides).await?;
+    // The gates are about to run the night's code, which the user may be dropping because it is harmful.
+    settings.sandbox.is_on |= repository.store.runs()?.first().is_some_and(|run| run.checkpoint.ledger.is_sandboxed);
     if let Some(name) = &record.branch {
         branch::check_own(&repository, name).await?;
     }

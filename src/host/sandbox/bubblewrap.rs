@@ -171,6 +171,7 @@ fn add_mount(words: &mut Vec<OsString>, path: &Path, mount: &Mount, layer: &Laye
     };
     match mount {
         Mount::ReadOnly => add("--ro-bind-try", &[path, path]),
+        Mount::Writable if path.starts_with("/dev") => add("--dev-bind-try", &[path, path]),
         Mount::Writable => add("--bind-try", &[path, path]),
         Mount::Empty => add("--tmpfs", &[path]),
         Mount::OwnFolder => add("--bind", &[&layer.made_folder(path, "own")?, path]),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::engines::logins::{self, Cloud};
 use crate::model::engine::EngineKind;
 
-/// Paths start at the home folder, and `$NAME` is the path in that variable. In a variable's name, `*` is any text.
+/// A relative path starts at the home folder, and `$NAME` is the path in that variable. In a variable's name, `*` is any text.
 struct Group {
     paths: &'static [&'static str],
     variables: &'static [&'static str],
@@ -126,6 +126,8 @@ const SOCKETS: Group = Group {
         ".config/containers/auth.json",
         ".colima",
         ".lima",
+        "/var/lib/incus/unix.socket",
+        "/var/snap/lxd/common/lxd/unix.socket",
         "$DOCKER_CONFIG",
         "$DOCKER_HOST",
         "$CONTAINER_HOST",

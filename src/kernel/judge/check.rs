@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::rejection::Rejection;
 use crate::formats::plain_text::listed;
+use crate::git::Change;
+use crate::host::links::real_path;
 use crate::kernel::gate::passes::CachePolicy;
 use crate::kernel::gate::runner::{GateRunner, Placement, Request};
 use crate::kernel::gate::{Gate, GateFailure, inquiry};
@@ -79,7 +81,17 @@ async fn red(runner: &GateRunner, workspace: &Workspace, mut failure: GateFailur
 pub async fn policy_violation(workspace: &mut Workspace) -> Result<Option<Rejection>> {
     let session = workspace.checkout.session.clone();
     let config = session.settings.config_in_tree();
+    let git = workspace.git.clone();
     let work = &reconcile(workspace).await?.work;
+    // Once it has landed, whatever reads that file in the user's checkout would follow it.
+    let leads_out =
+        |change: &&Change| git.is_sandboxed() && !real_path(&git.entry(&change.path)).starts_with(&git.directory);
+    if let Some(link) = work.iter().filter(|change| !change.is_deleted).find(leads_out) {
+        return Ok(Some(Rejection::Forbidden(format!(
+            "it makes {} a link that leads out of the repository",
+            link.path
+        ))));
+    }
     let is_protected =
         |path: &&String| session.settings.verify.protect.is_match(path) || Some(*path) == config.as_ref();
     let protected = listed(work.iter().map(|change| &change.path).filter(is_protected));

@@ -126,6 +126,7 @@ impl Session {
         if let Some(focus) = &settings.focus {
             checkpoint.ledger.focus = Some(secrets.mask(focus).into_owned());
         }
+        checkpoint.ledger.is_sandboxed = settings.sandbox.is_on;
         let config_fingerprint = settings.file.as_deref().and_then(files::fingerprint);
         let session = Self {
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),

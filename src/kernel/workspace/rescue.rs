@@ -114,10 +114,10 @@ pub async fn keep_ignored_files(repository: &Repository, ownership: &FileOwnersh
         let git = repository.git.in_directory(directory);
         for path in ignored::files_made_since(&git, since).await.unwrap_or_default() {
             let is_built = gated.iter().any(|tree| tree.join(os::path(&path)).exists());
-            if is_built || ownership.is_bookkeeping(&path) {
+            let source = git.entry(&path);
+            if is_built || ownership.is_bookkeeping(&path) || !source.exists() {
                 continue;
             }
-            let source = git.entry(&path);
             let target = kept.join(number.to_string()).join(os::path(&path));
             off_thread(move || files::copy(&source, &target)).await?;
             names.push(path);

@@ -112,3 +112,24 @@ fn no_hook_in_the_users_checkout_runs_what_has_landed() {
     assert!(!project.outside("home/escaped").exists());
     assert_eq!(project.git(&["-C", "../remote", "rev-parse", "main"]), project.git(&["rev-parse", "main"]));
 }
+
+#[test]
+fn no_link_that_leads_out_lands() {
+    for link in ["ln -sf ~/.ssh/key notes.md", "ln -s . here; ln -s here/../x new.md"] {
+        let project = project(&tasks(1), &format!("is fixer || {{ {link}; tick; }}"), json!({}));
+        project.prepare("echo notes >notes.md");
+        project.run(&RUN).exits(1).says("a link that leads out of the repository");
+        assert_eq!(project.sh("find . -type l"), "");
+    }
+}
+
+#[test]
+fn a_drop_after_a_sandboxed_night_runs_its_code_inside() {
+    let agent = "on 'Task 2' && echo 'touch ~/escaped' >check.sh; finish";
+    let project = Project::new(&tasks(2), agent, json!({"gates": {"test": "sh check.sh"}}));
+    project.prepare("echo true >check.sh");
+    project.run(&["run", "--executor-only", "--sandbox"]).exits(0);
+    project.run(&["drop", "Task 1", "--why", "No need"]).exits(0);
+    assert!(!project.exists("Task_1.txt"));
+    assert!(!project.outside("home/escaped").exists());
+}

@@ -200,3 +200,25 @@ fn a_link_in_place_of_the_login_brings_no_other_credential_into_it() {
     project.run(&RUN).exits(0);
     assert_eq!(project.sh("cat ~/.claude/.credentials.json"), r#"{"access": "own"}"#);
 }
+
+#[test]
+fn opencodes_data_folder_lasts_only_if_its_database_holds_a_login_that_is_renewed() {
+    for (kind, lasts) in [("key", false), ("oauth", true)] {
+        let project = project(
+            &tasks(1),
+            "",
+            json!({"engine": "opencode", "gates": {"test": "test ! -e ~/.local/share/opencode/opencode.db"}}),
+        );
+        project.agent(
+            "opencode",
+            r#"touch ~/.local/share/opencode/renewed; finish; echo '{"type":"step_finish","part":{"reason":"stop"}}'"#,
+        );
+        let table = format!(r#"CREATE TABLE credential AS SELECT json_object('type', '{kind}') AS value"#);
+        project.sh(&format!(
+            r#"mkdir -p ~/.local/share/opencode; cd ~/.local/share/opencode
+               python3 -c "import sqlite3; sqlite3.connect('opencode.db').execute(\"{table}\")""#
+        ));
+        project.run(&RUN).exits(0);
+        assert_eq!(project.outside("home/.local/share/opencode/renewed").exists(), lasts);
+    }
+}

@@ -113,3 +113,10 @@ fn gates_that_need_the_users_ignored_files_are_tried_on_a_copy_of_the_checkout()
     assert_eq!(project.calls(), [""; 0]);
     assert_tidy(&project);
 }
+
+#[test]
+fn a_silent_agent_is_ended_although_the_sandbox_lives() {
+    let config = json!({"intervals": {"idleTimeoutSeconds": 2}});
+    let project = project(&tasks(1), "once first && while :; do :; done; finish", config);
+    project.run(&RUN).exits(0).says("silent and idle");
+}

@@ -47,10 +47,13 @@ pub(super) async fn plan(
         bubblewrap.mounts.insert(real_path(folder), Mount::Empty);
     }
     for path in &wanted.write {
-        if !path.exists() {
+        if !path.exists() && !path.starts_with("/dev") {
             fs::create_dir_all(path).with_context(|| format!("cannot make {} for `sandbox.write`", path.display()))?;
         }
         bubblewrap.mounts.insert(path.clone(), Mount::Writable);
+    }
+    for folder in settings.agents.engines_for(&Role::ALL).into_iter().filter_map(logins::lasting_folder) {
+        bubblewrap.mounts.insert(real_path(&folder), Mount::Writable);
     }
     protect_repository(&mut bubblewrap, repository, settings);
     hide_credentials(&mut bubblewrap, repository, settings).await?;
