@@ -112,7 +112,7 @@ section! {
         planner_fallback_model: Option<String>,
         /// claude: the planner's tools, split on whitespace. Default: reading, and editing the backlog.
         planner_allowed_tools: Option<String>,
-        /// claude: the permission mode of roles that edit. Default: bypassPermissions.
+        /// claude: the permission mode of roles that edit. Default: bypassPermissions. Agents that speak ACP: the mode of every role.
         permission_mode: Option<String>,
         /// claude: JSON events (true, the default) or plain text.
         stream_output: Option<bool>,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Engine, Invocation, Request, StarterSection, Transcript};
+use super::{Engine, Invocation, Request, StarterSection};
 use crate::config::EngineOptions;
 use crate::model::engine::EngineKind;
 
@@ -20,9 +20,6 @@ impl Engine for Command {
         call.spec.env.push(("AGENTIC_EFFORT".into(), request.effort.map(Into::into)));
         Ok(call)
     }
-
-    /// It has no events: its output is never parsed.
-    fn decode(&self, _: &serde_json::Value, _: &mut Transcript) {}
 
     fn login_advice(&self) -> &'static str {
         "log in to the program that `engines.command.argv` names"

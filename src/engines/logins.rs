@@ -51,13 +51,17 @@ pub fn all() -> Vec<Login> {
     opencode.keys.extend(["opencode.db", "opencode.db-wal"].map(|name| opencode.folders[0].join(name)));
     let others = [("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")];
     opencode.folders.extend(others.map(|(variable, usual)| place(variable, usual).join("opencode")));
+    let mut gemini = in_one_folder("gemini", home.join(".gemini"), "oauth_creds.json");
+    gemini.keys.push(home.join(".gemini/.env"));
+    let mut qwen = in_one_folder("qwen", home.join(".qwen"), "oauth_creds.json");
+    qwen.keys.extend([home.join(".qwen/.env"), home.join(".qwen/settings.json")]);
     vec![
         claude,
         opencode,
         in_one_folder("codex", place("CODEX_HOME", ".codex"), "auth.json"),
         in_one_folder("pi", place("PI_CODING_AGENT_DIR", ".pi/agent"), "auth.json"),
-        in_one_folder("gemini", home.join(".gemini"), "oauth_creds.json"),
-        in_one_folder("qwen", home.join(".qwen"), "oauth_creds.json"),
+        gemini,
+        qwen,
     ]
 }
 

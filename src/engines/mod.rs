@@ -3,13 +3,16 @@
 //! An adapter implements `Engine`. It turns a `Request` into a command line, and reports each event that the CLI
 //! prints to a `Transcript`, which decides how the call ended. No adapter starts a process.
 
-mod acp;
+pub mod acp;
 mod claude;
 mod codex;
 mod command;
+mod gemini;
 pub mod logins;
+mod named;
 mod opencode;
 mod pi;
+mod qwen;
 #[cfg(test)]
 mod recorded;
 mod records;
@@ -23,6 +26,7 @@ use serde_json::Value;
 pub use self::transcript::{Activity, Transcript};
 use crate::config::EngineOptions;
 use crate::formats::digest::hex_digest;
+use crate::formats::reset_time;
 use crate::host::process::{Spec, quote};
 use crate::model::engine::EngineKind;
 use crate::model::outcome::Usage;
@@ -56,6 +60,7 @@ const NESTING_MARKERS: [&str; 22] = [
 ];
 
 /// A request holds all that decides the command line of one call.
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub role: Role,
     pub access: Access,
@@ -95,13 +100,15 @@ pub struct Invocation {
     pub is_structured: bool,
     /// Text that the CLI itself will add to a file of the project's, and that is taken out again after the call.
     pub own_insertions: Vec<(PathBuf, &'static str)>,
+    /// It hands over the prompt and reads the output, if the agent speaks the Agent Client Protocol.
+    pub client: Option<acp::Client>,
 }
 
 impl Invocation {
     fn new(program: &str, request: &Request<'_>) -> Self {
         let mut spec = Spec::new(program, request.directory);
         spec.env.extend(NESTING_MARKERS.map(|name| (name.to_owned(), None)));
-        Self { spec, files: Vec::new(), preamble: None, is_structured: true, own_insertions: Vec::new() }
+        Self { spec, files: Vec::new(), preamble: None, is_structured: true, own_insertions: Vec::new(), client: None }
     }
 
     /// Adds a support file and returns its path.
@@ -122,8 +129,8 @@ impl Invocation {
 pub trait Engine: Sync {
     fn invocation(&self, request: &Request<'_>) -> Result<Invocation>;
 
-    /// Takes in one event from stdout.
-    fn decode(&self, event: &Value, transcript: &mut Transcript);
+    /// Takes in one event from stdout. It is not called for plain output, or where the invocation has a `client`.
+    fn decode(&self, _event: &Value, _transcript: &mut Transcript) {}
 
     /// Takes in one line from stderr.
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
@@ -242,7 +249,9 @@ pub fn engine(kind: EngineKind) -> &'static dyn Engine {
         EngineKind::Codex => &codex::Codex,
         EngineKind::Pi => &pi::Pi,
         EngineKind::Command => &command::Command,
-        EngineKind::Gemini | EngineKind::Qwen | EngineKind::Named(_) => &acp::Acp,
+        EngineKind::Gemini => &gemini::Gemini,
+        EngineKind::Qwen => &qwen::Qwen,
+        EngineKind::Named(_) => &named::Named,
     }
 }
 
@@ -254,6 +263,16 @@ pub fn program(kind: EngineKind, options: &EngineOptions) -> &str {
 pub fn version_in(output: &str) -> Option<&str> {
     let mut words = output.split(|character: char| !character.is_ascii_digit() && character != '.');
     words.find(|word| word.split('.').filter(|part| !part.is_empty()).count() >= 3)
+}
+
+/// Reads the line with which one of our scripts inside a CLI says that the CLI is about to wait for long.
+/// It says whether `line` was one.
+fn read_announced_wait(line: &str, transcript: &mut Transcript) -> bool {
+    let announced = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '));
+    let Some((seconds, error)) = announced else { return false };
+    transcript.resets_at = seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&transcript.now, seconds));
+    transcript.gave_up(transcript.explain(error, None));
+    true
 }
 
 /// Writes the guard as shell text, for hooks that take a command line.

@@ -26,11 +26,14 @@ const SCHEMA_LINE: &str = "\n  \"$schema\": \"https://opencode.ai/config.json\",
 /// The last rule that matches wins. A rule for `*` would have to be followed by one that allows reading, which would
 /// overrule what the user denies. So the tools of plug-ins and MCP servers are matched by the length of their names.
 const NEVER_PERMITTED: [&str; 7] = ["?", "??", "???", "??????*", "task", "skill", "batch"];
-const GUARD_FOR_VERSION_1: &str =
-    r#"export const Guard = async () => ({ "tool.execute.before": (call, out) => refuse(call.tool, out.args) });"#;
-const GUARD_FOR_VERSION_2: &str = r#"export default { id: "agentic-loop-guard", async setup(context) {
-  await context.tool.hook("execute.before", (event) => refuse(event.tool, event.input));
-} };"#;
+/// Version 1 calls `server`, and version 2 calls `setup`.
+const GUARD: &str = r#"export default {
+  id: "agentic-loop-guard",
+  server: async () => ({ "tool.execute.before": (call, out) => refuse(call.tool, out.args) }),
+  async setup(context) {
+    await context.tool.hook("execute.before", (event) => refuse(event.tool, event.input));
+  },
+};"#;
 
 /// The error of a tool holds one of these when its call was denied.
 const DENIALS: [&str; 3] = ["rejected permission", "Permission denied:", "specified a rule which prevents"];
@@ -62,7 +65,7 @@ impl Engine for Opencode {
             (None, role) => format!("agentic-{role}"),
         };
         let mut call = Invocation::new("opencode", request);
-        let config = config(request, &agent, is_version_2, &mut call);
+        let config = config(request, &agent, &mut call);
         let model = request.model.map(|model| match request.effort {
             Some(effort) if is_version_2 => format!("{model}#{effort}"),
             _ => model.to_owned(),
@@ -185,11 +188,24 @@ impl Engine for Opencode {
     }
 }
 
+/// Confines and guards `opencode acp` as `opencode run` is, since it asks for no permission. Either version obeys this.
+/// It returns the name of the agent that it defines, which the protocol calls a mode.
+pub(super) fn prepare_for_acp(request: &Request<'_>, call: &mut Invocation) -> String {
+    let agent = format!("agentic-{}", request.role);
+    let mut config = config(&Request { role_prompt: None, ..*request }, &agent, call);
+    config["default_agent"] = agent.as_str().into();
+    call.own_insertions = files_without_schema(request.directory).map(|file| (file, SCHEMA_LINE)).collect();
+    call.spec.env(CONFIG_VARIABLE, config.to_string());
+    // The log is the only sign of a silent wait.
+    call.spec.env("OPENCODE_PRINT_LOGS", "1").env("OPENCODE_LOG_LEVEL", "ERROR");
+    agent
+}
+
 /// Builds the config for one call, on top of any that the environment already holds.
 ///
 /// It defines the agent on every call: the ignored agent files may be missing, and version 1 answers an
 /// unknown agent by running its unrestricted default.
-fn config(request: &Request<'_>, agent: &str, is_version_2: bool, call: &mut Invocation) -> Value {
+fn config(request: &Request<'_>, agent: &str, call: &mut Invocation) -> Value {
     let mut config = inherited_config().unwrap_or(json!({}));
     if !config["agent"].is_object() {
         config["agent"] = json!({});
@@ -197,15 +213,9 @@ fn config(request: &Request<'_>, agent: &str, is_version_2: bool, call: &mut Inv
     config["agent"][agent] = agent_definition(request, agent, call);
 
     if let Some(guard) = request.guard {
-        let wiring = if is_version_2 { GUARD_FOR_VERSION_2 } else { GUARD_FOR_VERSION_1 };
-        let file = call.file(request, "index.js", &guard_module(guard, wiring));
-        // Version 2 takes a plug-in as a folder, and version 1 as the URL of a file.
-        if is_version_2 && let Some(folder) = file.parent() {
-            append(&mut config["plugins"], folder.to_string_lossy().into_owned());
-        } else {
-            let url = format!("file:///{}", with_forward_slashes(&file).trim_start_matches('/'));
-            append(&mut config["plugin"], url);
-        }
+        let mut folder = call.file(request, "index.js", &guard_module(guard, GUARD));
+        folder.pop();
+        append(&mut config["plugin"], format!("file:///{}", with_forward_slashes(&folder).trim_start_matches('/')));
     }
     config
 }
@@ -318,7 +328,7 @@ fn retry_time(error: &Value, details: &Value, now: &ZonedDateTime) -> Option<Tim
 }
 
 /// The two versions shape an error differently, so each fact is looked for in two places.
-fn read_error(error: &Value, transcript: &mut Transcript) {
+pub(super) fn read_error(error: &Value, transcript: &mut Transcript) {
     let details = if error["data"].is_object() { &error["data"] } else { error };
     let name = error["name"].as_str().unwrap_or(text(&error["type"]));
     let message = details["message"].as_str().or(error.as_str()).unwrap_or(name);

@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
-use crate::formats::reset_time;
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::Access;
 
@@ -84,14 +83,9 @@ impl Engine for Pi {
     }
 
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        let announced_wait = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '));
-        let Some((seconds, error)) = announced_wait else {
+        if !super::read_announced_wait(line, transcript) {
             transcript.diagnostic(line);
-            return;
-        };
-        transcript.resets_at =
-            seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&transcript.now, seconds));
-        transcript.gave_up(transcript.explain(error, None));
+        }
     }
 
     fn login_advice(&self) -> &'static str {

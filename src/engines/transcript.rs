@@ -104,6 +104,10 @@ impl Transcript {
         } else {
             self.read_plain_line(line);
         }
+        self.update_progress();
+    }
+
+    pub(super) fn update_progress(&mut self) {
         self.progress = self.current_progress();
     }
 
@@ -216,6 +220,10 @@ impl Transcript {
     pub fn is_usage_incomplete(&self) -> bool {
         let was_cut_off = self.is_structured && self.has_worked && self.ending.is_none();
         was_cut_off || self.has_uncounted_work
+    }
+
+    pub(super) fn has_worked(&self) -> bool {
+        self.has_worked
     }
 
     /// The conversation's id, once it holds something that a fresh attempt would pay for again.

@@ -53,7 +53,8 @@ fn is_usage_limit(wording: &str) -> bool {
     let limit = pattern!(
         r"(?x) (?:hit|reached|exceeded)\ your\ (?:[^\ ]+\ ){0,3}limit
         | (?:usage|session|weekly|daily|monthly|hour|opus|sonnet)\ limit\ (?:has\ been\ |was\ |is\ )?(?:reached|exceeded)
-        | ^limit\ reached | out\ of\ (?:extra\ )?usage | usage\ exceeded"
+        | ^limit\ reached | out\ of\ (?:extra\ )?usage | usage\ exceeded
+        | exhausted\ your\ (?:daily\ quota|capacity) | quota\ (?:has\ been\ )?exhausted.*\ will\ reset"
     );
     let Some(found) = limit.find(wording) else { return false };
     // "Now using" means that the engine has moved to another model or allowance, and carries on.

@@ -1,6 +1,7 @@
 //! The outside world: time, signals, supervised processes and the terminal.
 
 mod clock;
+pub mod dialogue;
 mod interrupt;
 mod lines;
 pub mod links;

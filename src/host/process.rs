@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::sleep_until;
 
+use super::dialogue::{Dialogue, reported_progress};
 use super::lines::LineSplitter;
 use super::process_tree::{KillOnDrop, ProcessTree};
 use super::sandbox::Bubblewrap;
@@ -22,6 +23,8 @@ use crate::model::halt::Halt;
 
 /// How long to read on when a process that could not be found or killed still holds a pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
+/// How long a child that was asked to stop has before it gets a signal.
+const TIME_TO_STOP: Duration = Duration::from_secs(3);
 const READ_BUFFER_BYTES: usize = 64 << 10;
 const CAPTURED_LINES: usize = 150;
 const CAPTURED_BYTES: usize = 24 << 10;
@@ -165,9 +168,16 @@ impl Host {
                 status = child.wait() => break status?.code().map_or(End::Signalled, End::Exited),
                 () = &mut writing_input, if !is_input_written => is_input_written = true,
                 () = spec.sign_of_life.notified() => watchdog.note_output(output.progress),
+                progress = reported_progress(spec.dialogue.as_deref()) => watchdog.note_output(progress),
                 () = output.read(), if output.is_open() => watchdog.note_output(output.progress),
             }
         };
+
+        let has_exited = matches!(end, End::Exited(_) | End::Signalled);
+        if !has_exited && !is_input_written && spec.dialogue.as_deref().is_some_and(Dialogue::ask_to_stop) {
+            let stopping = async { _ = tokio::join!(writing_input, child.wait()) };
+            output.read_during(async { _ = tokio::time::timeout(TIME_TO_STOP, stopping).await }).await;
+        }
 
         // Reading goes on meanwhile, so that no process blocks on a full pipe as it exits.
         output.read_during(tree.end()).await;
@@ -214,6 +224,9 @@ pub(super) async fn write_input(stdin: Option<ChildStdin>, spec: &Spec) {
     {
         // A child that exits without reading has its own error to tell.
         let _ = stdin.write_all(bytes).await;
+        if let Some(dialogue) = &spec.dialogue {
+            dialogue.write_to(&mut stdin).await;
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+use super::dialogue::Dialogue;
 use super::os;
 use super::sandbox::Needs;
 
@@ -19,6 +20,8 @@ pub struct Spec {
     /// A value of `None` removes the variable.
     pub env: Vec<(String, Option<OsString>)>,
     pub stdin: Option<Vec<u8>>,
+    /// More input, which follows `stdin` for as long as the child runs.
+    pub dialogue: Option<Arc<Dialogue>>,
     pub timeout: Option<Duration>,
     /// How long the child may be silent while it does no work.
     pub idle_timeout: Option<Duration>,

@@ -20,8 +20,15 @@ fn script(project: &Project) -> Value {
 }
 
 fn is_stopped_and_carries_on(engine: &str, opencode_major: &str) {
-    let model = if matches!(engine, "opencode" | "pi") { "mock/executor" } else { "executor" };
-    let project = Project::new("", "", json!({"engine": engine, "roles": {"watcher": {"model": model}}}));
+    let model = if matches!(engine, "opencode" | "pi" | "mine") { "mock/executor" } else { "executor" };
+    let engines = json!({"mine": {"acp": ["opencode", "acp"]}});
+    let project =
+        Project::new("", "", json!({"engine": engine, "engines": engines, "roles": {"watcher": {"model": model}}}));
+    // With this, qwen would run any command and write any file without asking.
+    project.write(
+        ".qwen/settings.json",
+        r#"{"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash", "Edit"]}}"#,
+    );
     project.write("precious/file", "kept");
     let (rules, log) = (project.outside("out/script.json"), project.outside("out/requests"));
     fs::write(&rules, script(&project).to_string()).unwrap();
@@ -72,4 +79,28 @@ fn codex() {
 #[ignore = "needs the real agent CLIs"]
 fn pi() {
     is_stopped_and_carries_on("pi", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn gemini() {
+    is_stopped_and_carries_on("gemini", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn qwen() {
+    is_stopped_and_carries_on("qwen", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn opencode_acp_1() {
+    is_stopped_and_carries_on("mine", "1");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs"]
+fn opencode_acp_2() {
+    is_stopped_and_carries_on("mine", "2");
 }

@@ -1,6 +1,7 @@
 //! The binary, tested as users meet it: on real git repositories, with scripted agents.
 #![cfg(unix)]
 
+mod acp;
 mod agent_calls;
 mod beside_the_user;
 mod blame;

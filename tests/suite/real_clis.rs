@@ -16,16 +16,32 @@ pub enum Cli {
     Opencode2,
     Codex,
     Pi,
+    Gemini,
+    Qwen,
+    /// `opencode acp`, as an engine that the config defines.
+    OpencodeAcp1,
+    OpencodeAcp2,
 }
 
 impl Cli {
-    fn engine(self) -> &'static str {
+    pub fn engine(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::Opencode1 | Self::Opencode2 => "opencode",
             Self::Codex => "codex",
             Self::Pi => "pi",
+            Self::Gemini => "gemini",
+            Self::Qwen => "qwen",
+            Self::OpencodeAcp1 | Self::OpencodeAcp2 => "mine",
         }
+    }
+
+    pub fn opencode_major(self) -> &'static str {
+        if matches!(self, Self::Opencode2 | Self::OpencodeAcp2) { "2" } else { "1" }
+    }
+
+    fn speaks_acp(self) -> bool {
+        matches!(self, Self::Gemini | Self::Qwen | Self::OpencodeAcp1 | Self::OpencodeAcp2)
     }
 }
 
@@ -37,6 +53,9 @@ pub fn project(cli: Cli, mut config: Value) -> Project {
         "opencode": {"plannerModel": "mock/planner", "executorModel": "mock/executor"},
         "codex": {"plannerModel": "planner", "executorModel": "executor"},
         "pi": {"plannerModel": "mock/planner", "executorModel": "mock/executor"},
+        "gemini": {"plannerModel": "planner", "executorModel": "executor"},
+        "qwen": {"plannerModel": "planner", "executorModel": "executor"},
+        "mine": {"acp": ["opencode", "acp"], "plannerModel": "mock/planner", "executorModel": "mock/executor"},
     });
     config["gates"] = json!({"build": "cc -fsyntax-only *.c"});
     config["promptOverlays"] =
@@ -50,7 +69,7 @@ pub fn project(cli: Cli, mut config: Value) -> Project {
     project.commit("Start");
     let clis = std::env::var("AGENT_CLIS")
         .unwrap_or(format!("{}/.cache/agentic-loop/agent-clis", std::env::var("HOME").unwrap()));
-    project.with_env("AGENT_CLIS", &clis).with_env("OPENCODE_MAJOR", if cli == Cli::Opencode2 { "2" } else { "1" })
+    project.with_env("AGENT_CLIS", &clis).with_env("OPENCODE_MAJOR", cli.opencode_major())
 }
 
 pub fn with_tasks(project: Project, names: &[&str]) -> Project {
@@ -81,8 +100,9 @@ pub fn write(path: &str, content: &str) -> Value {
 }
 
 /// Carries out "Write NAME" by writing NAME.c with the CLI's own tool, and ticks the task with its shell tool.
+/// qwen would take a lone `sed -i` for an edit, and refuse it on a file that the model has not read.
 pub fn executor(name: &str, content: &str) -> Value {
-    let tick = json!({"shell": r"sed -i 's/\[ \] Write \1/[x] Write \1/' BACKLOG.md"});
+    let tick = json!({"shell": r"cd . && sed -i 's/\[ \] Write \1/[x] Write \1/' BACKLOG.md"});
     json!({"match": format!(r"Carry out the task.*## Task\s+- \[ \] Write ({name})"), "turns": [write(r"\1.c", content), tick, {"say": "Done."}]})
 }
 
@@ -119,7 +139,7 @@ fn plans_breaks_mends_and_commits(cli: Cli) {
     let ending = &finished.events("run-finished")[0];
     assert_eq!(ending["tasksDone"], 2);
     assert!(ending["tokens"].as_u64() > Some(0));
-    assert_eq!(ending["costUsd"].as_f64() > Some(0.0), cli != Cli::Codex);
+    assert_eq!(ending["costUsd"].as_f64() > Some(0.0), !matches!(cli, Cli::Codex | Cli::Gemini | Cli::Qwen));
 
     let models = if cli == Cli::Claude { ["opus", "sonnet"] } else { ["planner", "executor"] };
     for (rule, role, model) in [(0, "planner", models[0]), (1, "executor", models[1]), (3, "executor", models[1])] {
@@ -147,7 +167,9 @@ fn confines_the_planner(cli: Cli) {
     assert!(asked.iter().any(|request| request["call"].to_string().contains("written.txt")));
     // codex cannot open one file alone for writing, so there the loop undoes the rest. The others refuse it.
     assert_eq!(project.parked().len(), usize::from(cli == Cli::Codex), "{}", finished.text());
-    assert_eq!(asked.last().unwrap()["reply"].to_string().contains("no tool offered"), cli != Cli::Codex);
+    // gemini and qwen offer the shell, and ask before they use it.
+    let offers_a_shell = matches!(cli, Cli::Codex | Cli::Gemini | Cli::Qwen);
+    assert_eq!(asked.last().unwrap()["reply"].to_string().contains("no tool offered"), !offers_a_shell);
 }
 
 fn needs_a_person_when_logged_out(cli: Cli) {
@@ -158,6 +180,9 @@ fn needs_a_person_when_logged_out(cli: Cli) {
         Cli::Pi => ("unset ANTHROPIC_API_KEY; rm ~/.pi/agent/*.json; export AGENTIC_PLANNER_MODEL=default", "/login"),
         // Its provider is in its config, so it is the server that refuses the key.
         Cli::Opencode1 | Cli::Opencode2 => ("", "opencode auth login"),
+        Cli::OpencodeAcp1 | Cli::OpencodeAcp2 => ("", "start the agent yourself, and log in"),
+        Cli::Gemini => ("", "GEMINI_API_KEY"),
+        Cli::Qwen => ("", "/auth"),
     };
     let script =
         json!([refusal(".", 401, json!({}), json!({"type": "authentication_error", "message": "Invalid API key"}))]);
@@ -186,13 +211,14 @@ fn lands_two_reviewed_jobs_from_private_repositories(cli: Cli) {
 
 fn satisfies_the_doctor_without_a_model_call(cli: Cli) {
     let project = project(cli, json!({}));
-    run(&project, json!([]), "", &["doctor"]).exits(0).says(&format!("{} login", cli.engine()));
-    let log_out =
-        "unset ANTHROPIC_API_KEY; rm ~/.codex/config.toml ~/.pi/agent/*.json ~/.config/opencode/opencode.json";
+    let check = format!("{} {}", cli.engine(), if cli.speaks_acp() { "session" } else { "login" });
+    run(&project, json!([]), "", &["doctor"]).exits(0).says(&check);
+    let log_out = "unset ANTHROPIC_API_KEY
+        rm ~/.codex/config.toml ~/.pi/agent/*.json ~/.config/opencode/opencode.json ~/.gemini/.env ~/.qwen/.env";
     let report = run(&project, json!([]), log_out, &["doctor", "--json"]).exits(1).json();
     let failed: Vec<Value> =
         report["checks"].as_array().unwrap().iter().filter(|it| it["ok"] == false).cloned().collect();
-    assert_eq!(field(&failed, "name"), [format!("{} login", cli.engine())]);
+    assert_eq!(field(&failed, "name"), [check]);
     assert!(!project.out("requests").contains("POST"), "{}", project.out("requests"));
 }
 
@@ -201,7 +227,7 @@ fn goes_on_with_its_conversation_after_a_limit(cli: Cli) {
     let project = project.with_env("CLAUDE_AUTH", "oauth");
     let mut limit = if cli == Cli::Claude { subscription_limit() } else { two_hour_limit() }["turns"][0].clone();
     limit["times"] = 1.into();
-    let tick = json!({"shell": r"sed -i 's/\[ \]/[x]/' BACKLOG.md"});
+    let tick = json!({"shell": r"cd . && sed -i 's/\[ \]/[x]/' BACKLOG.md"});
     // Some CLIs resume after the tool's result and some after a message of their own, so both rules can finish.
     let script = json!([
         {"match": "Write one.*cut you off", "turns": [tick, {"say": "Done."}]},
@@ -219,6 +245,7 @@ macro_rules! on_every_cli {
     ($($test:ident),*) => {
         $(mod $test {
             on_every_cli!(@each $test: claude Claude, opencode_1 Opencode1, opencode_2 Opencode2, codex Codex, pi Pi);
+            on_every_cli!(@each $test: gemini Gemini, qwen Qwen, opencode_acp_1 OpencodeAcp1, opencode_acp_2 OpencodeAcp2);
         })*
     };
     (@each $test:ident: $($name:ident $cli:ident),*) => {

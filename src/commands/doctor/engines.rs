@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Check, probe};
+use super::{Check, acp, probe};
 use crate::config::Settings;
 use crate::engines;
 use crate::formats::plain_text::{clip, listed, one_line};
@@ -20,7 +20,9 @@ pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Chec
         let installation = installation(host, settings, kind).await?;
         let is_installed = installation.ok;
         checks.push(installation);
-        if is_installed {
+        if is_installed && kind.speaks_acp() {
+            checks.push(acp::examine(host, settings, kind).await?);
+        } else if is_installed {
             checks.extend(login(host, settings, kind).await?);
             checks.extend(refusal_of_user(settings, kind));
         }

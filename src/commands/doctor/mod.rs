@@ -1,5 +1,6 @@
 //! `agentic-loop doctor`: all that can spoil a night and can be known without a model call.
 
+mod acp;
 mod engines;
 mod gates;
 mod message;

@@ -1,27 +1,38 @@
-//! Drives any agent that speaks the Agent Client Protocol.
+//! The client's side of the Agent Client Protocol, for every engine that speaks it.
+//!
+//! `Host` runs the agent like any other, and a `Client` answers each line that it prints. One call is one process:
+//! `initialize`, a new or an earlier session, its `choices`, one prompt, and the end of input. The client offers no
+//! file system and no terminal, so all that an agent does happens in the agent's own processes.
 
-use anyhow::{Result, bail};
+mod choices;
+mod client;
+mod permission;
+#[cfg(test)]
+mod tests;
+mod turn;
+mod wire;
 
-use super::{Engine, Invocation, Request, Transcript};
+use std::sync::Arc;
 
-pub struct Acp;
+pub use self::choices::Wishes;
+pub use self::client::Client;
+pub use self::permission::GuardQuestion;
+use super::{Invocation, Request};
 
-impl Engine for Acp {
-    fn invocation(&self, _: &Request<'_>) -> Result<Invocation> {
-        bail!("this build cannot drive an agent through the Agent Client Protocol")
-    }
+/// Starts the command line. The config's `acp` list takes the place of `usual`.
+pub(super) fn invocation(usual: &[&str], request: &Request<'_>) -> Invocation {
+    let configured: Vec<&str> = request.options.argv.iter().map(String::as_str).collect();
+    let mut words = if configured.is_empty() { usual } else { &configured }.iter();
+    let mut call = Invocation::new(words.next().unwrap_or(&""), request);
+    call.spec.args(words).args(&request.options.extra_args);
+    call.preamble = request.role_prompt.map(str::to_owned);
+    call
+}
 
-    fn decode(&self, _: &serde_json::Value, _: &mut Transcript) {}
-
-    fn login_advice(&self) -> &'static str {
-        "start the agent yourself, and log in"
-    }
-
-    fn install_advice(&self) -> &'static str {
-        "correct the engine's `acp` list, and check that the file is executable"
-    }
-
-    fn author(&self) -> &'static str {
-        "agentic-loop <agentic-loop@localhost>"
-    }
+/// Gives the call the client that will talk to its process.
+pub(super) fn connect(call: &mut Invocation, request: &Request<'_>, wishes: Wishes) {
+    let dialogue = Arc::default();
+    call.spec.stdin = Some(Vec::new());
+    call.spec.dialogue = Some(Arc::clone(&dialogue));
+    call.client = Some(Client::new(request, wishes, dialogue));
 }

@@ -10,6 +10,7 @@ use super::call::{Answer, Call};
 use super::confinement;
 use super::guard::Guard;
 use super::meter::{self, Meter};
+use super::permissions::Permissions;
 use super::program::{cannot_start, major_version};
 use super::prompt::Prompt;
 use super::recorder::Recorder;
@@ -60,7 +61,7 @@ pub(super) async fn run(
         }
         _ => None,
     };
-    let Invocation { mut spec, preamble, is_structured, own_insertions, .. } =
+    let Invocation { mut spec, preamble, is_structured, own_insertions, mut client, .. } =
         prepare(session, call, choice, conversation).await?;
     let instructions = take_instructions(session, call)?;
     // A preamble puts the role into the prompt itself.
@@ -72,11 +73,16 @@ pub(super) async fn run(
     let model = choice.model.clone();
     session.emit(&call.scope, Event::AgentStarted { role: call.role, engine, model, prompt_bytes: prompt.len() });
     let recorder = Recorder::begin(session, call.role, role_prompt, &prompt);
-    spec.stdin = Some(prompt.into_bytes());
 
     let began = session.host().now();
-    let transcript = Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
-    let ended = supervise(session, call, engine, &spec, transcript, recorder).await;
+    let mut transcript =
+        Transcript::new(engines::engine(engine), is_structured, session.host().local_now(), conversation);
+    match &mut client {
+        Some(client) => client.start(Some(prompt), &mut transcript),
+        None => spec.stdin = Some(prompt.into_bytes()),
+    }
+    let permissions = Permissions::new(session, call, client);
+    let ended = supervise(session, call, engine, &spec, &permissions, transcript, recorder).await;
     take_out(session, &own_insertions)?;
     let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
     return_instructions(session, instructions, were_heard)?;
@@ -181,22 +187,26 @@ async fn supervise(
     call: &Call<'_>,
     engine: EngineKind,
     spec: &Spec,
+    permissions: &Permissions<'_>,
     transcript: Transcript,
     mut recorder: Recorder<'_>,
 ) -> Ended {
     let shared_transcript = RefCell::new(transcript);
     let meter = Meter::new(session, call, engine, &shared_transcript);
+    let mut pass_on = |transcript: &mut Transcript| {
+        for activity in transcript.activities.drain(..) {
+            recorder.note(&activity);
+            show(session, call, activity);
+        }
+    };
     let mut on_line = |stream, line: &str| {
         let mut transcript = shared_transcript.borrow_mut();
         // A reset such as "in 3 hours" counts from when it was printed.
         if transcript.now.timestamp().as_second() != session.host().now().as_second() {
             transcript.now = session.host().local_now();
         }
-        transcript.read(stream, line);
-        for activity in transcript.activities.drain(..) {
-            recorder.note(&activity);
-            show(session, call, activity);
-        }
+        permissions.read(stream, line, &mut transcript);
+        pass_on(&mut transcript);
         let progress = transcript.progress;
         drop(transcript);
         meter.charge();
@@ -206,10 +216,15 @@ async fn supervise(
     let end = tokio::select! {
         end = session.host().run(spec, &mut on_line) => end,
         never = guard.attend() => match never {},
+        never = permissions.attend(&shared_transcript) => match never {},
         never = meter.attend(spec) => match never {},
         never = confinement::attend(session, call) => match never {},
     };
     confinement::close(session, call);
+    if let Ok(end) = end {
+        permissions.close(end, &mut shared_transcript.borrow_mut());
+        pass_on(&mut shared_transcript.borrow_mut());
+    }
     guard.settle(Duration::ZERO).await;
     let usage = meter.close().await;
     let transcript = shared_transcript.into_inner();

@@ -109,15 +109,20 @@ impl<'a> Guard<'a> {
             let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
             let Ok(Some(objection)) = values::load::<String>(path) else { continue };
             let _ = files::remove(path);
-            let objection = one_line(&self.session.secrets.mask(&objection));
-            let left = patience.saturating_sub(age.unwrap_or_default());
-            let question = format!("The guard is holding {objection}\nLet the {} do it?", self.call.role);
-            let is_allowed = left > SLACK && terminal::confirm(&question, Some(left)).await;
+            let is_allowed = self.decide(&objection, patience.saturating_sub(age.unwrap_or_default())).await;
             if terminal::is_attended() {
                 let _ = values::save(&answer_to(path), &is_allowed);
             }
-            let text = format!("{} {objection}", if is_allowed { "you allowed" } else { "the guard blocked" });
-            self.session.emit(&self.call.scope, Event::Warning { text });
         }
+    }
+
+    /// Reports an objection, and says whether a person has overruled it within `patience`.
+    pub async fn decide(&self, objection: &str, patience: Duration) -> bool {
+        let objection = one_line(&self.session.secrets.mask(objection));
+        let question = format!("The guard is holding {objection}\nLet the {} do it?", self.call.role);
+        let is_allowed = patience > SLACK && terminal::confirm(&question, Some(patience)).await;
+        let text = format!("{} {objection}", if is_allowed { "you allowed" } else { "the guard blocked" });
+        self.session.emit(&self.call.scope, Event::Warning { text });
+        is_allowed
     }
 }

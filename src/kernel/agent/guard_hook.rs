@@ -28,6 +28,12 @@ impl Hook {
     /// What to tell the agent, if the call must not run.
     pub fn judge(&self, call: &[u8]) -> Result<Option<String>> {
         let call: Value = serde_json::from_slice(call).context("the engine did not describe the call in JSON")?;
+        let objection = self.objection_to(&call)?;
+        Ok(objection.filter(|objection| !self.is_approved(objection)).map(|objection| refusal(&objection)))
+    }
+
+    /// Names what is wrong with a call, if anything is.
+    pub(super) fn objection_to(&self, call: &Value) -> Result<Option<String>> {
         let tool = call["tool_name"].as_str().context("the engine did not name the tool")?;
         let directory = self.project.join(call["cwd"].as_str().unwrap_or_default());
         let environment: HashMap<String, String> = std::env::vars_os()
@@ -38,13 +44,7 @@ impl Hook {
             findings.iter().filter_map(|it| Some((it.command.as_str(), self.objection(it, &directory)?))).collect();
         objections.dedup_by_key(|(command, _)| *command);
         let objection = listed(objections.iter().map(|(command, what)| format!("{what} (`{}`)", clip(command, 400))));
-        if objections.is_empty() || self.is_approved(&objection) {
-            return Ok(None);
-        }
-        Ok(Some(format!(
-            "agentic-loop's guard blocked {objection}. Nothing in this call was run. Do not look for another way \
-             to do the same; carry on without it, or say in your reply that a person must do it or add it to `guard.allow`."
-        )))
+        Ok((!objections.is_empty()).then_some(objection))
     }
 
     fn objection(&self, finding: &Finding, directory: &Path) -> Option<String> {
@@ -92,4 +92,12 @@ impl Hook {
         }
         false
     }
+}
+
+/// Words an objection for the agent.
+pub(super) fn refusal(objection: &str) -> String {
+    format!(
+        "agentic-loop's guard blocked {objection}. Nothing in this call was run. Do not look for another way \
+         to do the same; carry on without it, or say in your reply that a person must do it or add it to `guard.allow`."
+    )
 }

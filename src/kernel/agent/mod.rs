@@ -8,6 +8,7 @@ pub mod credentials;
 pub mod guard;
 pub mod guard_hook;
 mod meter;
+mod permissions;
 pub mod program;
 pub mod prompt;
 mod recorder;

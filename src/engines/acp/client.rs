@@ -1,0 +1,412 @@
+//! Leads one agent through one call. It reads lines and sends lines, and never waits.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    CancelNotification, Implementation, InitializeRequest, InitializeResponse, LoadSessionRequest, NewSessionRequest,
+    NewSessionResponse, PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
+    RequestPermissionResponse, ResumeSessionRequest, SessionId, SessionNotification, SessionUpdate,
+    SetSessionConfigOptionRequest, SetSessionModeRequest, StopReason,
+};
+use agent_client_protocol::{
+    Error, ErrorCode, JsonRpcMessage, RawJsonRpcError, RawJsonRpcMessage, RawJsonRpcParams, RawJsonRpcRequest,
+    RawJsonRpcResponse, UntypedMessage,
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::choices::{Choices, Step, Wishes};
+use super::permission::{self, GuardQuestion, OpenRequest, Rules};
+use super::turn::{self, Turn};
+use super::wire::{Wire, id_of_damaged_request};
+use crate::engines::opencode::{self, Opencode};
+use crate::engines::{Activity, Engine, Request, Transcript, gemini, text};
+use crate::formats::plain_text::{clip, one_line};
+use crate::host::dialogue::Dialogue;
+use crate::host::process::{End, Progress, Stream};
+use crate::model::outcome::{Failure, FailureKind};
+
+/// How often in one call an agent that stops at a refusal is told to go on.
+const MOST_REMINDERS: u32 = 10;
+/// These are the names that agents give themselves in answer to `initialize`.
+const OPENCODE: &str = "OpenCode";
+const GEMINI: &str = "gemini-cli";
+const QWEN: &str = "qwen-code";
+
+/// The response that the client is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stage {
+    Initializing,
+    OpeningSession,
+    Choosing,
+    Prompting,
+    Ended,
+}
+
+pub struct Client {
+    wire: Wire,
+    stage: Stage,
+    directory: PathBuf,
+    /// Without a prompt, the call ends as soon as a session is ready.
+    prompt: Option<String>,
+    /// From the start this is the session to continue, if there is one.
+    session: Option<SessionId>,
+    agent_name: String,
+    can_continue: bool,
+    choices: Choices,
+    rules: Rules,
+    turn: Turn,
+    questions: VecDeque<GuardQuestion>,
+    /// Why the last tool call was refused, for as long as the agent has not spoken since.
+    unheeded_refusal: Option<String>,
+    reminders: u32,
+}
+
+impl Client {
+    pub(super) fn new(request: &Request<'_>, wishes: Wishes, dialogue: Arc<Dialogue>) -> Self {
+        Self {
+            wire: Wire::new(dialogue),
+            stage: Stage::Initializing,
+            directory: request.directory.to_owned(),
+            prompt: None,
+            session: request.conversation.map(|conversation| conversation.id.clone().into()),
+            agent_name: String::new(),
+            can_continue: false,
+            choices: Choices::new(wishes),
+            rules: Rules::of(request),
+            turn: Turn::default(),
+            questions: VecDeque::new(),
+            unheeded_refusal: None,
+            reminders: 0,
+        }
+    }
+
+    pub fn start(&mut self, prompt: Option<String>, transcript: &mut Transcript) {
+        self.prompt = prompt;
+        let us = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        self.wire.request(&InitializeRequest::new(ProtocolVersion::V1).client_info(us));
+        // This shortens the wait for a program that does not speak the protocol.
+        transcript.troubled(no_greeting());
+        self.report(transcript);
+    }
+
+    pub fn read(&mut self, stream: Stream, line: &str, transcript: &mut Transcript) {
+        match stream {
+            Stream::Stderr if self.agent_name == OPENCODE => Opencode.diagnose(line, transcript),
+            Stream::Stderr => transcript.read(stream, line),
+            Stream::Stdout => self.read_message(line, transcript),
+        }
+        transcript.update_progress();
+    }
+
+    pub fn next_question(&mut self) -> Option<GuardQuestion> {
+        self.questions.pop_front()
+    }
+
+    pub fn has_questions(&self) -> bool {
+        !self.questions.is_empty()
+    }
+
+    /// Lets the call of `question` run, unless there is a `refusal`, which is in words for the agent.
+    pub fn answer(&mut self, question: GuardQuestion, refusal: Option<String>) {
+        if let Some(request) = question.request {
+            self.answer_request(request, refusal);
+        }
+    }
+
+    /// Ends the call for a reason of the caller's, whatever the agent has replied.
+    pub fn abort(&mut self, failure: Failure, transcript: &mut Transcript) {
+        transcript.failed(failure.clone());
+        transcript.gave_up(failure);
+        self.stage = Stage::Ended;
+        self.report(transcript);
+    }
+
+    /// Takes in that the process has ended.
+    pub fn close(&mut self, end: End, transcript: &mut Transcript) {
+        self.turn.end_message(transcript);
+        match (self.stage, end) {
+            (Stage::Initializing, End::TimedOut(_) | End::Silent(_)) => transcript.failed(no_greeting()),
+            // What the program printed says more.
+            (Stage::Initializing, _) => transcript.went_on(),
+            _ => {}
+        }
+    }
+
+    fn report(&self, transcript: &mut Transcript) {
+        transcript.update_progress();
+        self.wire.dialogue.report(transcript.progress);
+    }
+
+    fn read_message(&mut self, line: &str, transcript: &mut Transcript) {
+        match serde_json::from_str(line) {
+            Ok(RawJsonRpcMessage::Request(request)) => self.read_request(request, transcript),
+            Ok(RawJsonRpcMessage::Response(response)) => self.read_response(response, transcript),
+            Ok(RawJsonRpcMessage::Notification(notification)) => {
+                if SessionNotification::matches_method(&notification.method)
+                    && let Some(notification) = parameters(notification.params)
+                {
+                    self.read_update(notification, transcript);
+                }
+            }
+            // Half a message may hold tool output, which must never be read as an error.
+            Err(_) if line.trim_start().starts_with('{') => {
+                transcript.show(Activity::Diagnostic(clip(line, 200).into_owned()));
+                if let Some(id) = id_of_damaged_request(line) {
+                    self.wire.refuse(id, Error::invalid_request());
+                }
+            }
+            Err(_) => transcript.diagnostic(line),
+        }
+    }
+
+    fn read_response(&mut self, response: RawJsonRpcResponse, transcript: &mut Transcript) {
+        let (id, answer) = match response {
+            RawJsonRpcResponse::Result { id, result } => (id, Ok(result)),
+            RawJsonRpcResponse::Error { id, error } => (id, Err(error)),
+        };
+        if !self.wire.is_awaited(&id) {
+            return;
+        }
+        if self.stage == Stage::Prompting {
+            self.turn.end(answer.as_ref().unwrap_or(&Value::Null), transcript);
+        }
+        // Whatever an agent answers once it has been cancelled, the call ends for the reason that we had.
+        if self.stage == Stage::Ended || self.wire.dialogue.was_asked_to_stop() {
+            return self.end();
+        }
+        transcript.went_on();
+        match answer {
+            Ok(result) => {
+                if let Err(failure) = self.advance(result, transcript) {
+                    transcript.failed(failure);
+                    self.end();
+                }
+            }
+            Err(error) => {
+                self.read_error(&error, transcript);
+                self.end();
+            }
+        }
+    }
+
+    fn advance(&mut self, result: Value, transcript: &mut Transcript) -> Result<(), Failure> {
+        match self.stage {
+            Stage::Initializing => self.open_session(understand(result, "initialize")?),
+            Stage::OpeningSession | Stage::Choosing => {
+                self.choices.note(&result);
+                let session = match self.session.clone() {
+                    Some(session) => session,
+                    None => understand::<NewSessionResponse>(result, "session/new")?.session_id,
+                };
+                if self.can_continue {
+                    transcript.in_conversation(&json!(session));
+                }
+                self.session = Some(session.clone());
+                self.choose_or_prompt(session, transcript)
+            }
+            Stage::Prompting => {
+                let response: PromptResponse = understand(json!({"stopReason": result["stopReason"]}), "the prompt")?;
+                self.end_turn(response.stop_reason, transcript)
+            }
+            Stage::Ended => Ok(()),
+        }
+    }
+
+    fn open_session(&mut self, agent: InitializeResponse) -> Result<(), Failure> {
+        if agent.protocol_version != ProtocolVersion::V1 {
+            let message = format!("the agent speaks version {} of the protocol, not 1", agent.protocol_version);
+            return Err(Failure::new(FailureKind::Misconfigured, message));
+        }
+        self.agent_name = agent.agent_info.map(|info| info.name).unwrap_or_default();
+        let can_resume = agent.agent_capabilities.session_capabilities.resume.is_some();
+        self.can_continue = can_resume || agent.agent_capabilities.load_session;
+        self.stage = Stage::OpeningSession;
+        match self.session.clone() {
+            None => self.wire.request(&NewSessionRequest::new(&self.directory)),
+            // Loading does the same, but replays the whole session first.
+            Some(session) if can_resume => self.wire.request(&ResumeSessionRequest::new(session, &self.directory)),
+            Some(session) if self.can_continue => self.wire.request(&LoadSessionRequest::new(session, &self.directory)),
+            Some(_) => return Err(Failure::new(FailureKind::Unknown, "the agent can no longer continue a session")),
+        }
+        Ok(())
+    }
+
+    fn choose_or_prompt(&mut self, session: SessionId, transcript: &mut Transcript) -> Result<(), Failure> {
+        self.stage = Stage::Choosing;
+        match self.choices.next_step()? {
+            Some(Step::SetOption { id, value }) => {
+                self.wire.request(&SetSessionConfigOptionRequest::new(session, id, value.as_str()));
+            }
+            Some(Step::SetMode(mode)) => self.wire.request(&SetSessionModeRequest::new(session, mode)),
+            Some(Step::SetModel(model)) => {
+                let params = json!({"sessionId": session, "modelId": model});
+                self.wire.request(&UntypedMessage { method: "session/set_model".into(), params });
+            }
+            Some(Step::Notice(notice)) => {
+                transcript.show(Activity::Notice(notice));
+                return self.choose_or_prompt(session, transcript);
+            }
+            None => match self.prompt.take() {
+                Some(prompt) => self.send_prompt(session, prompt),
+                None => self.complete(transcript),
+            },
+        }
+        Ok(())
+    }
+
+    fn send_prompt(&mut self, session: SessionId, prompt: String) {
+        self.stage = Stage::Prompting;
+        self.wire.set_stop_request(&CancelNotification::new(session.clone()));
+        self.wire.request(&PromptRequest::new(session, vec![prompt.into()]));
+    }
+
+    fn end_turn(&mut self, reason: StopReason, transcript: &mut Transcript) -> Result<(), Failure> {
+        // Some agents take a refusal for an order to stop.
+        if matches!(reason, StopReason::EndTurn | StopReason::Cancelled)
+            && let Some((refusal, session)) = self.unheeded_refusal.take().zip(self.session.clone())
+        {
+            if self.reminders == MOST_REMINDERS {
+                return Err(Failure::new(FailureKind::Denied, "the agent kept stopping at calls that were refused"));
+            }
+            self.reminders += 1;
+            self.send_prompt(session, format!("{refusal}\n\n{}", include_str!("../../../prompts/roles/refused.md")));
+            return Ok(());
+        }
+        let (kind, message) = match reason {
+            StopReason::EndTurn => {
+                self.complete(transcript);
+                return Ok(());
+            }
+            StopReason::MaxTokens => (FailureKind::Truncated, "the reply reached the output limit"),
+            StopReason::MaxTurnRequests => (FailureKind::EngineCap, "the agent reached its own limit on requests"),
+            StopReason::Refusal => (FailureKind::Unknown, "the model refused to go on"),
+            _ => (FailureKind::Unknown, "the agent cancelled its own work"),
+        };
+        Err(Failure::new(kind, message))
+    }
+
+    fn complete(&mut self, transcript: &mut Transcript) {
+        transcript.completed();
+        self.end();
+    }
+
+    /// An agent exits at the end of its input.
+    fn end(&mut self) {
+        self.stage = Stage::Ended;
+        self.wire.dialogue.close();
+    }
+
+    fn read_error(&self, error: &RawJsonRpcError, transcript: &mut Transcript) {
+        let data = error.data.value().unwrap_or(&Value::Null);
+        let details = [data, &data["details"], &data["message"]].into_iter().find_map(Value::as_str);
+        let message = match details.filter(|details| !error.message.contains(details)) {
+            Some(details) => format!("{}: {details}", error.message),
+            None => error.message.clone(),
+        };
+        let message = message.strip_prefix("Internal error: ").unwrap_or(&message);
+        if self.agent_name == OPENCODE && data["errorName"].is_string() {
+            return opencode::read_error(&json!({"type": text(&data["errorName"]), "message": message}), transcript);
+        }
+        // gemini passes on the provider's HTTP status as the code, and gives 500 to any error that has none.
+        let http_status = u64::try_from(error.code).ok().filter(|code| (400..600).contains(code) && *code != 500);
+        let mut failure = transcript.explain(message, http_status);
+        if failure.kind == FailureKind::Unknown && ErrorCode::from(error.code) == ErrorCode::AUTH_REQUIRED {
+            failure.kind = FailureKind::Auth;
+        }
+        transcript.failed(failure);
+    }
+
+    fn read_update(&mut self, notification: SessionNotification, transcript: &mut Transcript) {
+        // What comes before the prompt is the replay of an earlier call.
+        if self.stage != Stage::Prompting || self.session.as_ref() != Some(&notification.session_id) {
+            return;
+        }
+        let tool = match notification.update {
+            SessionUpdate::AgentMessageChunk(chunk) => {
+                if self.turn.read_chunk(&chunk, transcript) {
+                    self.unheeded_refusal = None;
+                    transcript.went_on();
+                }
+                return;
+            }
+            SessionUpdate::AgentThoughtChunk(chunk) if self.agent_name == GEMINI => {
+                gemini::read_thought(turn::text_of(&chunk.content).unwrap_or_default(), transcript);
+                // gemini erases a cancelled turn from its session, and this one is to be continued after the limit.
+                if transcript.progress == Progress::Hopeless {
+                    self.wire.dialogue.set_stop_request(None);
+                }
+                return;
+            }
+            SessionUpdate::UsageUpdate(usage) => return turn::read_usage(&usage, transcript),
+            SessionUpdate::ToolCall(call) => call.into(),
+            SessionUpdate::ToolCallUpdate(update) => update,
+            _ => return,
+        };
+        transcript.went_on();
+        if let Some(unasked) = self.turn.read_tool(tool, transcript)
+            && self.needs_our_guard()
+        {
+            self.questions.push_back(GuardQuestion { descriptions: permission::describe(&unasked), request: None });
+        }
+    }
+
+    fn needs_our_guard(&self) -> bool {
+        self.rules.is_guarded && !self.choices.runs_the_guard()
+    }
+
+    fn read_request(&mut self, request: RawJsonRpcRequest, transcript: &mut Transcript) {
+        if !RequestPermissionRequest::matches_method(&request.method) {
+            return self.wire.refuse(request.id, Error::method_not_found());
+        }
+        let Some(asked) = parameters::<RequestPermissionRequest>(request.params) else {
+            return self.wire.refuse(request.id, Error::invalid_params());
+        };
+        let call = self.turn.read_request(asked.tool_call, transcript);
+        let request = OpenRequest { id: request.id, options: asked.options };
+        let refusal = self.rules.refusal(&call);
+        if refusal.is_some() || self.rules.consent(&request.options).is_none() {
+            transcript.denied(&permission::kind_name(&call));
+        } else if self.needs_our_guard() {
+            let descriptions = permission::describe(&call);
+            return self.questions.push_back(GuardQuestion { descriptions, request: Some(request) });
+        }
+        self.answer_request(request, refusal);
+    }
+
+    fn answer_request(&mut self, request: OpenRequest, refusal: Option<String>) {
+        let outcome = if self.stage != Stage::Prompting || self.wire.dialogue.was_asked_to_stop() {
+            RequestPermissionOutcome::Cancelled
+        } else if let Some(consent) = self.rules.consent(&request.options).filter(|_| refusal.is_none()) {
+            consent
+        } else {
+            let refusal = refusal.unwrap_or_else(|| "Your tool call was refused.".into());
+            self.unheeded_refusal = Some(refusal.clone());
+            // A rejection has no place for a reason. These two take an error as one, and show its text to the model.
+            if [GEMINI, QWEN].contains(&self.agent_name.as_str()) {
+                return self.wire.refuse(request.id, Error::new(ErrorCode::INTERNAL_ERROR, refusal));
+            }
+            permission::rejection(&request.options)
+        };
+        self.wire.respond(request.id, &RequestPermissionResponse::new(outcome));
+    }
+}
+
+fn no_greeting() -> Failure {
+    let message = "the agent did not answer `initialize`; its arguments must make it speak the Agent Client Protocol";
+    Failure::new(FailureKind::TimedOut, message)
+}
+
+fn parameters<T: DeserializeOwned>(params: Option<RawJsonRpcParams>) -> Option<T> {
+    serde_json::from_value(params?.into_value()).ok()
+}
+
+fn understand<T: DeserializeOwned>(result: Value, request: &str) -> Result<T, Failure> {
+    serde_json::from_value(result).map_err(|error| {
+        let reason = one_line(&clip(&error.to_string(), 300));
+        Failure::new(FailureKind::Unknown, format!("the agent's answer to {request} breaks the protocol: {reason}"))
+    })
+}

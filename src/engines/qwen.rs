@@ -1,0 +1,71 @@
+//! Drives Qwen Code through `qwen --acp`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::acp::{self, Wishes};
+use super::{Engine, Invocation, Request, Transcript};
+use crate::config::EngineOptions;
+
+/// This script reports the length of a long wait on stderr, for `diagnose`.
+const NO_SILENT_WAIT: &str = include_str!("../../templates/qwen-no-silent-wait.cjs");
+const DEFAULTS_VARIABLE: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
+
+pub struct Qwen;
+
+impl Engine for Qwen {
+    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+        let mut call = acp::invocation(&["qwen", "--acp"], request);
+        // The protocol would offer only the models that qwen lists, and the flag takes any.
+        call.spec.option("--model", request.model);
+        if !has_system_defaults() {
+            // A rule to ask beats the user's rules that allow, and gives way to those that deny.
+            let defaults = json!({"permissions": {"ask": ["run_shell_command", "monitor", "write_file", "edit"]}});
+            let file = call.file(request, "system-defaults.json", &defaults.to_string());
+            call.spec.env(DEFAULTS_VARIABLE, file);
+        }
+        let script = call.file(request, "no-silent-wait.cjs", NO_SILENT_WAIT);
+        let inherited = std::env::var("NODE_OPTIONS").unwrap_or_default();
+        call.spec.env("NODE_OPTIONS", format!("{inherited} --require {}", Value::from(script.to_string_lossy())));
+        acp::connect(&mut call, request, Wishes { model: None, ..Wishes::of(request) });
+        Ok(call)
+    }
+
+    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
+        if !super::read_announced_wait(line, transcript) {
+            transcript.diagnostic(line);
+        }
+    }
+
+    fn login_advice(&self) -> &'static str {
+        "start `qwen` and use /auth, or set the provider's API key"
+    }
+
+    fn install_advice(&self) -> &'static str {
+        "npm install -g @qwen-code/qwen-code"
+    }
+
+    fn has_version_flag(&self, options: &EngineOptions) -> bool {
+        options.argv.is_empty()
+    }
+
+    fn reports_cost(&self, _: &EngineOptions) -> bool {
+        false
+    }
+
+    fn author(&self) -> &'static str {
+        "Qwen Code <qwen-code@localhost>"
+    }
+}
+
+/// An administrator's defaults are not replaced.
+fn has_system_defaults() -> bool {
+    let folder = match std::env::consts::OS {
+        "macos" => "/Library/Application Support/QwenCode",
+        "windows" => r"C:\ProgramData\qwen-code",
+        _ => "/etc/qwen-code",
+    };
+    std::env::var_os(DEFAULTS_VARIABLE).is_some() || Path::new(folder).join("system-defaults.json").exists()
+}
