@@ -1,4 +1,4 @@
-# Works on the backlog every night and opens a pull request with the verified commits.
+# Works on the backlog and the issues labelled "agent" every night, and keeps one pull request up to date.
 # Copy it to .github/workflows/. docs/nightly.md lists the secret, the variable and the setting that it needs.
 name: Nightly agent
 
@@ -12,6 +12,10 @@ concurrency: nightly-agent
 permissions:
   contents: write
   pull-requests: write
+  issues: read
+  checks: read
+  statuses: read
+  actions: read
 
 jobs:
   night:
@@ -21,78 +25,46 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
-          # Only the steps that name the token get it, and the agent's step is not one of them.
+          # Otherwise the token would be in a file that the agent can read.
           persist-credentials: false
 
       # Add the steps that install your project's toolchain and dependencies here.
-      - name: Install agentic-loop and the agent
+      - name: Install agentic-loop, the agent and the sandbox
         env:
           SOURCE: ${{ vars.AGENTIC_LOOP_GIT_URL }}
         run: |
           cargo install --locked --git "${SOURCE:?set the variable AGENTIC_LOOP_GIT_URL}" agentic-loop
           npm install --global --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code
+          sudo apt-get update && sudo apt-get install --yes bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
 
-      - name: Go on from the open pull request, or start a branch
-        id: branch
+      - name: Work
         env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           GH_TOKEN: ${{ github.token }}
         run: |
           gh auth setup-git
           git config user.name "github-actions[bot]"
           git config user.email "41898282+github-actions[bot]@users.noreply.github.com"
-          ours='map(select((.isCrossRepository | not) and (.headRefName | startswith("agentic-loop/night-"))))'
-          open=$(gh pr list --limit 1000 --json headRefName,isCrossRepository --jq "$ours | .[0].headRefName // empty")
-          if [ -n "$open" ]; then git switch "$open"; else git switch --create "agentic-loop/night-$GITHUB_RUN_ID"; fi
-          git fetch origin 'refs/agentic-loop/*:refs/agentic-loop/*'
-          echo "open=$open" >>"$GITHUB_OUTPUT"
+          git fetch origin 'refs/agentic-loop/parked/*:refs/agentic-loop/parked/*'
+          agentic-loop import --github --label agent
+          exec agentic-loop run --pr --sandbox --engine claude --yes --max-cost 20 --max-duration 5h
 
-      - uses: actions/cache/restore@v4
-        with:
-          path: ${{ runner.temp }}/state
-          key: agentic-loop-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: agentic-loop-
-
-      - name: Work
-        # The step ends before the job does, so that the night's commits are still pushed.
-        timeout-minutes: 330
+      - name: Keep parked work, which would vanish with this machine
+        if: always()
         env:
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: exec agentic-loop run --engine claude --verify --yes --max-cost 20 --max-duration 5h --state-dir "$RUNNER_TEMP/state"
-
-      - uses: actions/cache/save@v4
-        if: always()
-        with:
-          path: ${{ runner.temp }}/state
-          key: agentic-loop-${{ github.run_id }}-${{ github.run_attempt }}
-
-      - name: Write the report
-        if: always()
+          GH_TOKEN: ${{ github.token }}
         run: |
-          agentic-loop report --state-dir "$RUNNER_TEMP/state" --output "$RUNNER_TEMP/report.html"
-          agentic-loop report --state-dir "$RUNNER_TEMP/state" --output "$RUNNER_TEMP/report.md"
-          cat "$RUNNER_TEMP/report.md" >>"$GITHUB_STEP_SUMMARY"
+          # This token may not push a change to a workflow file, so the artefact has a patch of each.
+          mkdir -p "$RUNNER_TEMP/night"
+          for ref in $(git for-each-ref --format='%(refname)' refs/agentic-loop/parked/); do
+            git show --binary "$ref" >"$RUNNER_TEMP/night/${ref##*/}.patch"
+            git push --no-verify origin "$ref" || echo "::warning::$ref is only in the artefact"
+          done
+          agentic-loop report --output "$RUNNER_TEMP/night/report.html"
 
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: report-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/report.html
-
-      - name: Push, and open or update the pull request
-        if: always() && steps.branch.outcome == 'success'
-        env:
-          GH_TOKEN: ${{ github.token }}
-          OPEN: ${{ steps.branch.outputs.open }}
-        run: |
-          # Parked work would otherwise vanish with this machine.
-          if [ -n "$(git for-each-ref refs/agentic-loop/)" ]; then
-            git push origin 'refs/agentic-loop/*:refs/agentic-loop/*' || echo "::warning::Some parked work was not pushed"
-          fi
-          [ "$(git rev-parse HEAD)" != "$GITHUB_SHA" ] || exit 0
-          git push --set-upstream origin HEAD
-          head -c 60000 "$RUNNER_TEMP/report.md" >"$RUNNER_TEMP/body.md" || echo "See the job's log." >"$RUNNER_TEMP/body.md"
-          if [ -n "$OPEN" ]; then
-            gh pr comment "$OPEN" --body-file "$RUNNER_TEMP/body.md"
-          else
-            gh pr create --base "$GITHUB_REF_NAME" --title "Nightly work from $(date +%F)" --body-file "$RUNNER_TEMP/body.md"
-          fi
+          name: night-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/night

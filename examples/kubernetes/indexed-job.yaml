@@ -9,6 +9,7 @@ spec:
   # SHARDS below must be the same number.
   completions: 4
   parallelism: 4
+  # A retry has a budget of its own, so a shard may spend three times its --max-cost.
   backoffLimitPerIndex: 2
   podFailurePolicy:
     rules:

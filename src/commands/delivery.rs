@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::options::{Common, Limits};
+use super::pull_request;
 use crate::config::{Overrides, Settings};
 use crate::formats::document::readable_lines;
 use crate::kernel::checkout::branch;
@@ -63,6 +64,11 @@ pub async fn choose_branch(repository: &Repository, settings: &mut Settings, wor
     let name = match interrupted_branch(repository, workflow, &pattern)? {
         Some(name) => name,
         None => pattern.replace("{date}", &repository.host.local_now().date().to_string()),
+    };
+    let name = if settings.commits.opens_pull_request {
+        pull_request::choose_branch(repository, settings, &pattern, &name).await?
+    } else {
+        name
     };
     branch::check_own(repository, &name).await?;
     settings.commits.branch = Some(name);

@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
-    let (repository, settings) = common.project(&common.overrides(&Limits::default())?).await?;
+    let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
     let path = &settings.backlog.path;
     let file = repository.git.file(path);
     let history = known_to_history(&repository, path).await?;

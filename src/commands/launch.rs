@@ -6,6 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::options::{Common, variable};
+use super::pull_request;
 use crate::config::Settings;
 use crate::engines;
 use crate::host::os;
@@ -79,6 +80,7 @@ impl Launch<'_> {
                 Err(error) => result = result.and(Err(error)),
             }
         }
+        let result = Box::pin(pull_request::deliver(&session, result)).await;
         let code = lifetime::finish(&session, result).await;
         if let Some(views) = views.take() {
             views.close().await;
@@ -102,8 +104,10 @@ impl Launch<'_> {
             settings.warnings.extend(warnings);
         }
         if let Some(name) = &settings.commits.branch {
+            pull_request::fetch(&repository, &settings).await?;
             branch::create_own(&repository, name, &settings.commits.remote).await?;
         }
+        let opening = pull_request::open(&repository, &settings, workflow).await?;
         let runs = repository.store.runs()?;
         repository.store.forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
         let resumed = match resume {
@@ -132,6 +136,7 @@ impl Launch<'_> {
         let session = Session::open(repository, settings, workflow, resumed, sink).await?;
         session.repository.exclude(&session.own_files())?;
         announce(&session, &roles, log);
+        opening.announce(&session)?;
         Ok(session)
     }
 }

@@ -17,6 +17,7 @@ mod man;
 mod morning;
 mod options;
 mod powershell;
+mod pull_request;
 mod report;
 mod run;
 mod run_preview;

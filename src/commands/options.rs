@@ -123,6 +123,17 @@ impl Common {
         Ok((repository, settings))
     }
 
+    /// The same for a command that calls no agent, so that none has to be installed.
+    pub async fn project_without_agent(&self, mut overrides: Overrides) -> Result<(Repository, Settings)> {
+        let repository = self.repository().await?;
+        let root = &repository.layout.root;
+        if overrides.config.is_none() && crate::config::find(root).is_none() {
+            overrides.engine = Some(EngineKind::Claude);
+        }
+        let settings = Settings::resolve(root, &overrides)?;
+        Ok((repository, settings))
+    }
+
     pub fn verbosity(&self) -> Verbosity {
         if self.quiet {
             Verbosity::Quiet

@@ -91,6 +91,8 @@ pub struct Commits {
     /// The branch that this run takes for that pattern. The command that starts the run chooses it.
     pub branch: Option<String>,
     pub opens_pull_request: bool,
+    /// The branch that a new pull request is for. The command that starts the run chooses it.
+    pub base: Option<String>,
     /// With none, it is classic until a hook refuses that.
     pub style: Option<file::CommitStyle>,
 }
@@ -240,6 +242,7 @@ fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {
         branch_pattern,
         branch: None,
         opens_pull_request: overrides.pull_request,
+        base: None,
     }
 }
 

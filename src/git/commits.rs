@@ -44,6 +44,19 @@ impl Git {
         Ok(CommitId::new(id.trim()))
     }
 
+    /// Makes a merge commit in the user's name, signed if they sign. No hooks run, since there is no checkout.
+    pub async fn commit_merge(
+        &self,
+        tree: &TreeId,
+        [first, second]: [&CommitId; 2],
+        message: &str,
+    ) -> Result<CommitId> {
+        let signs = self.ask(&["config", "--type=bool", "commit.gpgSign"]).await?.as_deref() == Some("true");
+        let signing = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
+        let args = ["commit-tree", signing, "-p", first, "-p", second, &format!("{tree}^{{tree}}")];
+        Ok(CommitId::new(self.feed(&args, Some(message)).await?.trim()))
+    }
+
     pub async fn is_ancestor(&self, ancestor: &CommitId, commit: &CommitId) -> Result<bool> {
         Ok(self.ask(&["merge-base", "--is-ancestor", ancestor, commit]).await?.is_some())
     }

@@ -83,3 +83,21 @@ pub async fn last_written(git: &Git, path: &str, text: &str) -> Result<Option<Ti
     let seconds = git.ask(&args).await?.and_then(|seconds| seconds.parse().ok());
     Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()))
 }
+
+/// The commits after `base` that a later one up to `tip` says it reverts, in the words of `git revert`.
+pub async fn reverted(git: &Git, base: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+    const WORDS: &str = "This reverts commit ";
+    let range = format!("{base}..{tip}");
+    let args = ["log", "--no-show-signature", "-z", "--format=%H %B", "-F", &format!("--grep={WORDS}"), &range, "--"];
+    let mut reverted = Vec::new();
+    for record in git.records(&args).await? {
+        // The newest comes first, and a revert that is itself reverted takes nothing out.
+        let Some((id, message)) = record.split_once(' ').filter(|(id, _)| !reverted.contains(&CommitId::new(*id)))
+        else {
+            continue;
+        };
+        let named = message.lines().filter_map(|line| line.strip_prefix(WORDS)?.get(..id.len()));
+        reverted.extend(named.map(CommitId::new));
+    }
+    Ok(reverted)
+}

@@ -13,6 +13,7 @@ mod lfs;
 mod locks;
 mod merge;
 mod message_hooks;
+mod network;
 mod patches;
 mod private;
 mod references;
@@ -67,13 +68,14 @@ pub struct Git {
     pub directory: PathBuf,
     settings: Vec<String>,
     environment: Vec<(String, OsString)>,
+    needs_github_login: bool,
 }
 
 impl Git {
     pub fn new(host: Rc<Host>, directory: &Path) -> Self {
         // Maintenance would detach itself and then be ended as a leftover process.
         let settings = vec!["maintenance.auto=false".into(), "gc.auto=0".into()];
-        Self { host, directory: directory.to_owned(), settings, environment: Vec::new() }
+        Self { host, directory: directory.to_owned(), settings, environment: Vec::new(), needs_github_login: false }
     }
 
     pub fn in_directory(&self, directory: &Path) -> Self {
@@ -150,6 +152,7 @@ impl Git {
         for (name, value) in &self.environment {
             spec.env(name, value);
         }
+        spec.needs_github_login = self.needs_github_login;
         spec.idle_timeout = self.host.idle_timeout.get();
         spec.stdin = stdin.map(|text| encode_lossless(text).into_owned());
         spec

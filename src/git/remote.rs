@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::Git;
+use super::{Git, network};
 use crate::host::process::End;
 use crate::model::ids::CommitId;
 
@@ -23,18 +23,37 @@ impl Git {
         Ok(self.ask(&["remote", "get-url", "--", remote]).await?.is_some())
     }
 
+    /// The remote's address as the config spells it.
+    pub async fn address_of(&self, remote: &str) -> Result<Option<String>> {
+        self.ask(&["config", "--get", &format!("remote.{remote}.url")]).await
+    }
+
+    /// The local branches, and those that were fetched from `remote`, each as its name and its tip.
+    pub async fn branches_here_and_on(&self, remote: &str) -> Result<Vec<(String, CommitId)>> {
+        let mut branches = Vec::new();
+        for prefix in ["refs/heads/".to_owned(), format!("refs/remotes/{remote}/")] {
+            let listing = self.read(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix]).await?;
+            let found = listing.lines().filter_map(|line| line.strip_prefix(&prefix)?.split_once(' '));
+            branches.extend(found.map(|(name, tip)| (name.to_owned(), CommitId::new(tip))));
+        }
+        Ok(branches)
+    }
+
     /// Returns the remote's tip of `branch`, or `None` while the remote has no such branch.
     pub async fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
         let tracking = format!("refs/remotes/{remote}/{branch}");
         let mapping = format!("+refs/heads/{branch}:{tracking}");
-        let fetched =
-            self.supervise(&["fetch", "--quiet", "--no-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT).await?;
+        let connected = network::connect(self).await?;
+        let fetched = connected
+            .git
+            .supervise(&["fetch", "--quiet", "--no-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)
+            .await?;
         if fetched.end.succeeded() {
             return Ok(self.resolve(&tracking).await?.map(CommitId::new));
         }
         // A failed fetch does not say whether the branch is missing or the remote is out of reach.
         let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, branch];
-        if self.supervise(&probe, None, NETWORK_TIMEOUT).await?.end == End::Exited(NO_SUCH_REF) {
+        if connected.git.supervise(&probe, None, NETWORK_TIMEOUT).await?.end == End::Exited(NO_SUCH_REF) {
             return Ok(None);
         }
         bail!("cannot fetch {branch} from {remote}: {}", fetched.output.trim())
@@ -49,7 +68,9 @@ impl Git {
                 Ok(Push::Refused(error.to_string()))
             };
         }
-        let pushed = self
+        let connected = network::connect(self).await?;
+        let pushed = connected
+            .git
             .supervise(&["push", "--quiet", "--no-follow-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)
             .await?;
         Ok(if pushed.end.succeeded() { Push::Accepted } else { Push::Refused(pushed.output) })

@@ -1,5 +1,6 @@
 //! One request through `gh api`, with its pages, its retries and its waits.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use super::reply::Reply;
 use crate::formats::duration::seconds_in_words;
@@ -42,13 +44,37 @@ impl Client {
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
-        decode(route, &self.request("GET", route, None).await?.accepted(route)?)
+        decode(route, &self.request("GET", &self.spec("GET", route)).await?.accepted(route)?)
     }
 
     /// Returns `None` if GitHub has no such thing.
     pub(super) async fn find<T: DeserializeOwned>(&self, route: &str) -> Result<Option<T>> {
-        let reply = self.request("GET", route, None).await?;
+        let reply = self.request("GET", &self.spec("GET", route)).await?;
         if reply.status == 404 { Ok(None) } else { decode(route, &reply.accepted(route)?).map(Some) }
+    }
+
+    /// The text may hold escape sequences, as a log's colours are.
+    pub(super) async fn text(&self, route: &str) -> Result<String> {
+        // A new gh refuses to print those without this flag, and an old one refuses the flag.
+        const FLAG: &str = "--allow-escape-sequences";
+        let mut help = Spec::new("gh", &self.directory);
+        help.args(["api", "--help"]).timeout = Some(TIMEOUT);
+        let has_flag = match self.host.query(&help.locate()?, &help).await? {
+            Queried::Answered(output) => String::from_utf8_lossy(&output.stdout).contains(FLAG),
+            Queried::Hung(_) => false,
+        };
+        let mut spec = self.spec("GET", route);
+        spec.args(has_flag.then_some(FLAG));
+        Ok(self.request("GET", &spec).await?.accepted(route)?.body)
+    }
+
+    pub(super) async fn send<T: DeserializeOwned>(&self, method: &str, route: &str, body: &Value) -> Result<T> {
+        // From a pipe, gh would send the body without its length, which some proxies refuse.
+        let mut input = NamedTempFile::new().context("cannot make a temporary file")?;
+        input.write_all(body.to_string().as_bytes()).context("cannot write a temporary file")?;
+        let mut spec = self.spec(method, route);
+        spec.option("--input", Some(input.path()));
+        decode(route, &self.request(method, &spec).await?.accepted(route)?)
     }
 
     /// Returns the items of all the pages of a list.
@@ -60,17 +86,17 @@ impl Client {
         let mut pages = Vec::new();
         let mut next = Some(format!("per_page=100&{query}").trim_end_matches('&').to_owned());
         while let Some(query) = next {
-            let reply = self.request("GET", &format!("{route}?{query}"), None).await?.accepted(route)?;
+            let reply = self.request("GET", &self.spec("GET", &format!("{route}?{query}"))).await?.accepted(route)?;
             pages.push(decode(route, &reply)?);
             next = reply.query_of_next_page().filter(|next| *next != query);
         }
         Ok(pages)
     }
 
-    async fn request(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Reply> {
+    async fn request(&self, method: &str, spec: &Spec) -> Result<Reply> {
         let mut retries = 0;
         loop {
-            let attempt = self.attempt(method, route, body).await?;
+            let attempt = self.attempt(spec).await?;
             // A POST that failed on the way may have been carried out, and would then be carried out twice.
             let backoff = (method != "POST").then(|| Duration::from_secs(2 << retries));
             let (trouble, wait) = match &attempt {
@@ -90,20 +116,19 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Attempt> {
-        let spec = self.spec(method, route, body);
+    async fn attempt(&self, spec: &Spec) -> Result<Attempt> {
         let program = spec.locate().map_err(|_| {
             Halt::needs_person("gh, GitHub's command line, is not on PATH")
                 .hint("install it from https://cli.github.com, and run `gh auth login`")
         })?;
-        let output = match self.host.query(&program, &spec).await.context("cannot run gh")? {
+        let output = match self.host.query(&program, spec).await.context("cannot run gh")? {
             Queried::Answered(output) => output,
             Queried::Hung(end) => return Ok(Attempt::Unanswered(format!("gh {}", end.words()))),
         };
         let said = clip(&one_line(&String::from_utf8_lossy(&output.stderr)), 400).into_owned();
         match Reply::parse(&String::from_utf8_lossy(&output.stdout)) {
-            Some(reply) if reply.status == 401 => {
-                Err(Halt::needs_person("GitHub refuses the login that gh has").hint(LOG_IN).into())
+            Some(reply) if reply.status == 401 || reply.is_to_a_stranger() => {
+                Err(Halt::needs_person("gh is not logged in, or GitHub refuses its login").hint(LOG_IN).into())
             }
             // The connection broke after the headers.
             Some(reply) if reply.status < 300 && !output.status.success() => Ok(Attempt::Unanswered(said)),
@@ -120,11 +145,10 @@ impl Client {
         }
     }
 
-    fn spec(&self, method: &str, route: &str, body: Option<&Value>) -> Spec {
+    fn spec(&self, method: &str, route: &str) -> Spec {
         let mut spec = Spec::new("gh", &self.directory);
         spec.args(["api", "--include", "--method", method, route]);
-        spec.option("--input", body.map(|_| "-"));
-        spec.stdin = body.map(|body| body.to_string().into_bytes());
+        spec.needs_github_login = true;
         spec.timeout = Some(TIMEOUT);
         spec.env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1");
         // Each of these would mix other text into the reply.

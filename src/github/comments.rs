@@ -4,14 +4,49 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{GitHub, encoded};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Comment {
+    pub id: u64,
     /// There is none once the account is deleted.
     user: Option<User>,
     body: Option<String>,
+}
+
+/// A comment on some lines of a pull request's diff.
+#[derive(Debug, Deserialize)]
+pub struct LineComment {
+    #[serde(flatten)]
+    pub comment: Comment,
+    /// The first comment of its thread, unless it is that one.
+    pub in_reply_to_id: Option<u64>,
+    pub pull_request_review_id: Option<u64>,
+    pub path: String,
+    /// There is none once the line has changed.
+    pub line: Option<u64>,
+    pub diff_hunk: String,
+}
+
+/// What a reviewer says about a pull request as a whole.
+#[derive(Debug, Deserialize)]
+pub struct Review {
+    #[serde(flatten)]
+    pub comment: Comment,
+    state: String,
+}
+
+impl Review {
+    pub fn asks_for_something(&self) -> bool {
+        matches!(self.state.as_str(), "CHANGES_REQUESTED" | "COMMENTED")
+    }
+
+    /// GitHub shows a review that is not submitted yet to its author, whose login the loop may be using.
+    pub fn is_draft(&self) -> bool {
+        self.state == "PENDING"
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -38,6 +73,23 @@ impl Comment {
 /// The conversation under an issue or a pull request, oldest first.
 pub async fn conversation(github: &GitHub, number: u64) -> Result<Vec<Comment>> {
     github.client.list(&github.route(&format!("issues/{number}/comments")), "").await
+}
+
+pub async fn on_lines(github: &GitHub, pull: u64) -> Result<Vec<LineComment>> {
+    github.client.list(&github.route(&format!("pulls/{pull}/comments")), "").await
+}
+
+pub async fn reviews(github: &GitHub, pull: u64) -> Result<Vec<Review>> {
+    github.client.list(&github.route(&format!("pulls/{pull}/reviews")), "").await
+}
+
+/// Adds a comment to the `thread` that starts with the comment of this id, or else to the conversation.
+pub async fn add(github: &GitHub, pull: u64, thread: Option<u64>, text: &str) -> Result<Comment> {
+    let route = match thread {
+        Some(first) => format!("pulls/{pull}/comments/{first}/replies"),
+        None => format!("issues/{pull}/comments"),
+    };
+    github.client.send("POST", &github.route(&route), &json!({"body": text})).await
 }
 
 /// Tells who has write access, and asks once for each person.

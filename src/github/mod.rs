@@ -1,12 +1,15 @@
 //! GitHub's REST API, reached only through the user's own `gh`, which knows the host and holds the login.
 
+pub mod checks;
 mod client;
 pub mod comments;
 pub mod issues;
+pub mod pulls;
 mod reply;
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 pub use self::client::Client;
 
@@ -20,6 +23,14 @@ pub struct GitHub {
 pub struct Repository {
     /// This is `owner/name`.
     pub full_name: String,
+    pub html_url: String,
+    pub default_branch: String,
+}
+
+impl Repository {
+    pub fn owner(&self) -> &str {
+        self.full_name.split('/').next().unwrap_or_default()
+    }
 }
 
 impl GitHub {
@@ -27,6 +38,16 @@ impl GitHub {
     pub async fn open(client: Client) -> Result<Self> {
         let repository = client.get("repos/{owner}/{repo}").await?;
         Ok(Self { client, repository })
+    }
+
+    /// Who owns the repository that is or was called `owner/name`, if there is one.
+    pub async fn fork_owner(&self, name: &str) -> Result<Option<String>> {
+        let found: Option<Repository> = self.client.find(&format!("repos/{name}")).await?;
+        Ok(found.map(|repository| repository.owner().to_owned()))
+    }
+
+    pub async fn has_branch(&self, name: &str) -> Result<bool> {
+        Ok(self.client.find::<IgnoredAny>(&self.route(&format!("branches/{}", encoded(name)))).await?.is_some())
     }
 
     fn route(&self, rest: &str) -> String {

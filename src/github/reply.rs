@@ -41,6 +41,11 @@ impl Reply {
         Some(link.split_once('>')?.0.split_once('?')?.1.to_owned())
     }
 
+    /// With a login for another host, `gh` asks without any. A public repository then answers, at the lowest rate.
+    pub fn is_to_a_stranger(&self) -> bool {
+        self.header("x-ratelimit-limit") == Some("60")
+    }
+
     /// How long to wait, if the request was refused for a rate limit.
     pub fn rate_limit_wait(&self, now: Timestamp) -> Option<Duration> {
         if !matches!(self.status, 403 | 429) {

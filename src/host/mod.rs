@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod dialogue;
+pub mod github_login;
 mod interrupt;
 mod lines;
 pub mod links;
@@ -21,8 +22,9 @@ mod spec;
 pub mod terminal;
 mod watchdog;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
@@ -49,6 +51,8 @@ pub struct Host {
     /// so a loop that an agent starts carries both its own marker and ours.
     pub marker: String,
     sandbox: RefCell<Option<Rc<Sandbox>>>,
+    /// Changes to the environment of each child that does not have `Spec::needs_github_login`.
+    pub withheld: OnceCell<Vec<(String, Option<OsString>)>>,
     /// Each child's number is the value of its marker, which tells its descendants from those of other children.
     children_started: Cell<u64>,
     /// These processes were running before this host existed, so a search for its descendants skips them.
@@ -63,6 +67,7 @@ impl Host {
             idle_timeout: Cell::new(Some(USUAL_IDLE_TIMEOUT)),
             marker: MARKER.clone(),
             sandbox: RefCell::default(),
+            withheld: OnceCell::new(),
             children_started: Cell::new(0),
             older_processes: Arc::new(process_table::identities()),
         }

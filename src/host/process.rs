@@ -111,7 +111,8 @@ impl Host {
         for name in GIT_LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        for (name, value) in &spec.env {
+        let withheld = self.withheld.get().filter(|_| !spec.needs_github_login);
+        for (name, value) in withheld.into_iter().flatten().chain(&spec.env) {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),

@@ -19,6 +19,8 @@ pub struct Spec {
     pub directory: PathBuf,
     /// A value of `None` removes the variable.
     pub env: Vec<(String, Option<OsString>)>,
+    /// Whether it reaches GitHub for the loop, and so keeps what `Host::withheld` takes from the others.
+    pub needs_github_login: bool,
     pub stdin: Option<Vec<u8>>,
     /// More input, which follows `stdin` for as long as the child runs.
     pub dialogue: Option<Arc<Dialogue>>,

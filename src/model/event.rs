@@ -235,6 +235,8 @@ pub struct Ending {
     pub grades: Grades,
     /// The loop's own branch, if it worked on one.
     pub branch: Option<String>,
+    /// The address of that branch's pull request.
+    pub pull_request: Option<String>,
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
     /// A sentence on each task that could not be started.

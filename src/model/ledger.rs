@@ -47,6 +47,8 @@ pub struct Ledger {
     pub branch: Option<String>,
     /// If that is a branch of the loop's own, this is its name as it was given.
     pub branch_pattern: Option<String>,
+    /// The address of that branch's pull request.
+    pub pull_request: Option<String>,
     pub focus: Option<String>,
     pub is_sandboxed: bool,
     /// The run's last verified commit, until the closing check has passed on it.

@@ -1,5 +1,6 @@
 //! Plain data that every other layer shares.
 
+pub mod branch_work;
 pub mod engine;
 pub mod event;
 pub mod halt;

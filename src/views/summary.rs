@@ -31,7 +31,7 @@ pub fn decide_command(run: &str) -> String {
     format!("agentic-loop review {run}")
 }
 
-fn tally(ending: &Ending) -> String {
+pub fn tally(ending: &Ending) -> String {
     let done = ending.tasks_done.saturating_sub(ending.tasks_unchanged);
     let mut parts = vec![format!("{} done", counted(done, "task"))];
     if ending.tasks_unchanged > 0 {
@@ -54,7 +54,8 @@ pub struct Pointers<'a> {
 
 /// A workflow that words its own closing lines replaces the usual ones.
 pub fn lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
-    let lines = if ending.closing.is_empty() { usual_lines(ending, pointers) } else { ending.closing.clone() };
+    let mut lines = if ending.closing.is_empty() { usual_lines(ending, pointers) } else { ending.closing.clone() };
+    lines.extend(ending.pull_request.iter().map(|address| row("PR", address)));
     printable(&lines.join("\n")).lines().map(str::to_owned).collect()
 }
 

@@ -52,7 +52,7 @@ fn a_second_import_adds_nothing_after_the_tasks_are_done_and_pruned() {
     let plan = "### Task 1: Parse\nRead it.\n\n### Task 2: Print\nWrite it.\n";
     let stories = r#"{"userStories": [{"id": "US-1", "title": "Log in"}, {"id": "US-2", "title": "Log out"}]}"#;
     for flags in [&[][..], &["--verify"], &["--branch", "night"]] {
-        let project = Project::new("# Backlog\n", "finish", json!({}));
+        let project = Project::new("# Backlog\n", "finish", json!({"sandbox": {"enabled": false}}));
         let files = [ISSUES, BEADS, plan, stories, "- [ ] Wash\n- [ ] Dry\n"];
         for file in files {
             assert_eq!(import(&project, file)["added"], 2, "{file}");
@@ -91,6 +91,8 @@ fn bad_input_is_refused_with_its_place_and_nothing_is_written() {
         (format!("{BEADS}<<<<<<< HEAD\n"), "tasks:3: this is not JSON"),
         (format!("{BEADS}\n{{\"id\":\"n-c3\"}}"), "tasks:4: issue 3 of the file: missing field `title`"),
         (r#"[{"title": "A", "body": ""}]"#.into(), "missing field `number`"),
+        (r#"[{"number": 1, "title": "A", "body": ""},]"#.into(), "tasks:1: this is not JSON"),
+        (r#"[{"number": 1, "title": "A", "state": "Ajar"}]"#.into(), "state: unknown variant `Ajar`"),
         ("Only prose.\n".into(), "tasks:1: no task was found"),
         (cycle, "a cycle: n-b2 → n-a1 → n-b2"),
     ];
@@ -184,7 +186,14 @@ fn a_missing_login_or_repository_is_named() {
     let project = project.with_env("GH_REPO", "");
     project.run(&["import", "--github"]).exits(2).says("gh finds no GitHub repository");
     let project = project.with_env("GH_REPO", "acme/notes").with_env("GH_TOKEN", "expired");
-    project.run(&["import", "--github"]).exits(3).says("GitHub refuses the login");
+    project.run(&["import", "--github"]).exits(3).says("GitHub refuses its login");
     let project = project.with_env("GH_TOKEN", "");
     project.run(&["import", "--github"]).exits(3).says("gh auth login");
+}
+
+#[test]
+fn importing_needs_no_agent_no_commit_and_no_backlog() {
+    let project = Project::empty();
+    assert_eq!(import(&project, BEADS)["added"], 2);
+    assert!(project.read("BACKLOG.md").starts_with("# Backlog\n\n- [ ] Second\n"));
 }

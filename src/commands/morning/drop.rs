@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::known::{self, Known, Target};
+use super::known::{Known, Target};
 use crate::commands::launch::{Launch, Resume};
 use crate::commands::options::{Common, Limits};
 use crate::config::{Overrides, ProofMode};
@@ -82,7 +82,7 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     let order = order(known, record, known.remark(why)?, then).await?;
     let overrides =
         Overrides { verify: Some(true), branch: record.branch.clone(), ..common.overrides(&Limits::default())? };
-    let (repository, mut settings) = known::project(common, overrides).await?;
+    let (repository, mut settings) = common.project_without_agent(overrides).await?;
     // The gates are about to run the night's code, which the user may be dropping because it is harmful.
     settings.sandbox.is_on |= repository.store.runs()?.first().is_some_and(|run| run.checkpoint.ledger.is_sandboxed);
     if let Some(name) = &record.branch {

@@ -3,11 +3,9 @@
 use anyhow::Result;
 
 use crate::commands::options::{Common, Limits};
-use crate::config::{self, Overrides, Settings};
 use crate::formats::secrets::Secrets;
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
-use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::views::tasks::{self, State, TaskRecord, lookup};
 
@@ -33,7 +31,7 @@ pub struct Known {
 
 impl Known {
     pub async fn read(common: &Common, named: Option<&str>) -> Result<Self> {
-        let (repository, settings) = project(common, common.overrides(&Limits::default())?).await?;
+        let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
         if let Some(name) = named {
             take_from_remote(&repository, name, &settings.commits.remote).await?;
         }
@@ -62,17 +60,6 @@ impl Known {
         }
         Ok(self.secrets.mask(text.trim()).into_owned())
     }
-}
-
-/// Opens the repository and resolves its settings. The morning calls no agent, so none has to be installed.
-pub async fn project(common: &Common, mut overrides: Overrides) -> Result<(Repository, Settings)> {
-    let repository = common.repository().await?;
-    let root = &repository.layout.root;
-    if overrides.config.is_none() && config::find(root).is_none() {
-        overrides.engine = Some(EngineKind::Claude);
-    }
-    let settings = Settings::resolve(root, &overrides)?;
-    Ok((repository, settings))
 }
 
 /// A night that ran elsewhere has only been fetched, so its branch is made here as `run --branch` would make it.

@@ -89,7 +89,9 @@ pub(super) fn are_beads(records: &[Record]) -> bool {
     let has_key = |key: &str| records.iter().any(|record| record.value.get(key).is_some());
     let is_one_a_line = records.iter().all(|record| !record.is_in_array);
     let has_list_of_tasks = ["tasks", "userStories", "stories"].into_iter().any(has_key);
-    has_key("issue_type")
+    let has_dependency = records.iter().any(|record| record.value.pointer("/dependencies/0/depends_on_id").is_some());
+    has_dependency
+        || has_key("issue_type")
         || has_key("_type")
         || (is_one_a_line && has_key("id") && has_key("title") && !has_list_of_tasks)
 }

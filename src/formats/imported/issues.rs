@@ -14,7 +14,7 @@ pub struct Issue {
     pub number: u64,
     title: String,
     body: Option<String>,
-    state: Option<String>,
+    state: Option<IssueState>,
     /// This is the page's address in `gh`'s output, and the API's own address in a reply of the API.
     url: Option<String>,
     html_url: Option<String>,
@@ -22,6 +22,16 @@ pub struct Issue {
     #[serde(default)]
     comments: Value,
     pull_request: Option<Value>,
+}
+
+/// The API writes these in lower case, and `gh` in upper case.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum IssueState {
+    #[serde(alias = "OPEN")]
+    Open,
+    #[serde(alias = "CLOSED", alias = "MERGED")]
+    Closed,
 }
 
 impl Issue {
@@ -38,7 +48,7 @@ impl Issue {
     pub fn item(&self, comments: &[(&str, &str)]) -> Item {
         let mut paragraphs = vec![visible::text(self.body.as_deref().unwrap_or_default())];
         paragraphs.extend(comments.iter().filter_map(|(author, text)| comment(author, text)));
-        let is_open = self.state.as_deref().is_none_or(|state| state.eq_ignore_ascii_case("open"));
+        let is_open = self.state != Some(IssueState::Closed);
         let address = self.html_url.clone().or(self.url.clone()).filter(|address| address.contains("/issues/"));
         Item {
             id: format!("{ID_PREFIX}{}", self.number),
@@ -51,6 +61,13 @@ impl Issue {
     }
 }
 
+/// The number of the issue that a task came from, unless that is in another repository than the one at `address`.
+pub fn number_in(address: &str, id: &str, source: &str) -> Option<u64> {
+    let number: u64 = id.strip_prefix(ID_PREFIX)?.parse().ok()?;
+    let sources = [format!("{address}/issues/{number}"), format!("GitHub issue {number}")];
+    sources.iter().any(|own| own.eq_ignore_ascii_case(source)).then_some(number)
+}
+
 /// A comment as part of a task's text, unless it shows nothing.
 pub fn comment(author: &str, text: &str) -> Option<String> {
     let text = visible::text(text);
@@ -59,7 +76,7 @@ pub fn comment(author: &str, text: &str) -> Option<String> {
 
 pub(super) fn is_issue(record: &Record) -> bool {
     let has = |key: &str| record.value.get(key).is_some();
-    has("body") || (has("number") && !has("description"))
+    (has("body") && !has("id")) || (has("number") && !has("description"))
 }
 
 pub(super) fn read(records: Vec<Record>) -> Result<Reading, Mistake> {

@@ -50,6 +50,11 @@ impl Known {
         self.by_id.get(&id.to_lowercase()).map_or(&[], Vec::as_slice)
     }
 
+    /// Yields each id, in lower case.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.by_id.keys().map(String::as_str)
+    }
+
     pub fn has_title(&self, title: &str) -> bool {
         self.title_keys.contains(&entry_key(title))
     }

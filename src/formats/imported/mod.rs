@@ -4,6 +4,7 @@
 //! foreign text, so that none of it can become a task or a field.
 
 mod beads;
+pub mod feedback;
 pub mod issues;
 pub mod known;
 mod plans;
@@ -89,6 +90,9 @@ struct Record {
 /// Returns `None` for text that does not start with plain JSON, since a plan may be Markdown or have comments.
 fn json_records(text: &str) -> Option<Result<Vec<Record>, Mistake>> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    // Read as a plan, which may be looser JSON, issues would lose their text and their source.
+    let looks_like_issues =
+        pattern!(r#"^(?:\s*//.*)*\s*[\[{][^`]*?"(?:number|issue_type|depends_on_id)"\s*:"#).is_match(text);
     let mut records = Vec::new();
     let mut line = 1;
     let mut counted_to = 0;
@@ -102,7 +106,9 @@ fn json_records(text: &str) -> Option<Result<Vec<Record>, Mistake>> {
                 records.extend(array.into_iter().map(|value| Record { line, is_in_array: true, value }));
             }
             Some(Ok(value @ Value::Object(_))) => records.push(Record { line, is_in_array: false, value }),
-            Some(Err(error)) if records.iter().any(|record| record.value.get("title").is_some()) => {
+            Some(Err(error))
+                if looks_like_issues || records.iter().any(|record| record.value.get("title").is_some()) =>
+            {
                 let problem = format!("this is not JSON: {error}");
                 return Some(Err(Mistake {
                     line: error.line(),
@@ -176,6 +182,18 @@ pub fn append(backlog: &str, items: &[Item]) -> String {
         text += ending;
     }
     text + &entries(items, ending)
+}
+
+/// The same, but with the items above all other tasks.
+pub fn prepend(backlog: &str, items: &[Item]) -> String {
+    let Some(first) = Backlog::parse(backlog).entries.first().map(|entry| entry.span.start) else {
+        return append(backlog, items);
+    };
+    // An entry that is indented less would take the indented ones after it for its own parts.
+    let indent = &backlog[first..][..backlog[first..].bytes().take_while(|byte| *byte == b' ').count()];
+    let added: String =
+        entries(items, "\n").lines().map(|line| format!("{indent}{line}{}", line_ending(backlog))).collect();
+    markdown::splice(backlog, vec![(first..first, added)])
 }
 
 fn entries(items: &[Item], ending: &str) -> String {

@@ -12,6 +12,7 @@ pub mod ownership;
 pub mod private;
 pub mod remote;
 pub mod sandbox;
+pub mod shared_branch;
 pub mod user_files;
 
 use std::cell::RefCell;

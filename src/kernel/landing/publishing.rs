@@ -7,6 +7,7 @@ use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::bookkeeping::Rewrite;
 use crate::kernel::checkout::fast_forward::{self, FastForward, Moved};
 use crate::kernel::checkout::remote::{self, OnRefusal, Pushed};
+use crate::kernel::checkout::shared_branch::SharedBranch;
 use crate::kernel::workspace::{Home, Workspace};
 use crate::model::ids::CommitId;
 
@@ -46,6 +47,10 @@ pub(super) async fn publish(
             Pushed::Overtaken => return Ok(Published::Moved(Moved::Overtaken)),
             Pushed::Refused(output) => return Ok(Published::Refused(output)),
         }
+    } else if let Some(shared) = SharedBranch::of(&checkout.session.repository, &checkout.session.settings)
+        && let Some(output) = shared.refusal_of_workflow(from, to).await?
+    {
+        return Ok(Published::Refused(output));
     }
     let plan = FastForward { from, to, edits: &commit.edits, rewrite, was_checked_out: commit.was_checked_out };
     fast_forward::advance(checkout, &plan).await.map(Published::Moved)

@@ -41,10 +41,10 @@ pub async fn attend(session: &Session) -> Infallible {
     }
 }
 
-/// Records and announces how the run ended, and returns the exit code.
-pub async fn finish(session: &Session, result: Result<String>) -> u8 {
-    let (exit_code, state, reason, hint) = match result.map_err(|error| Halt::of(&error)) {
-        Ok(reason) => (0, RunState::Finished, reason, None),
+/// Says how a run with this result ends, and in which state that leaves it.
+pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunState) {
+    let (exit_code, state, reason, hint) = match result.as_ref().map_err(Halt::of) {
+        Ok(reason) => (0, RunState::Finished, reason.clone(), None),
         Err(Halt { kind, message, hint }) => match kind {
             HaltKind::Cap if session.workflow.cap_is_success() => (0, RunState::Finished, message, hint),
             HaltKind::Cap => (kind.exit_code(), RunState::Finished, message, hint),
@@ -64,6 +64,7 @@ pub async fn finish(session: &Session, result: Result<String>) -> u8 {
         tasks_unchanged: ledger.tasks_only_ticked,
         grades: ledger.grades,
         branch,
+        pull_request: ledger.pull_request,
         tasks_blocked: ledger.tasks_blocked,
         tasks_given_up: ledger.tasks_given_up,
         not_started: ledger.not_started,
@@ -74,8 +75,15 @@ pub async fn finish(session: &Session, result: Result<String>) -> u8 {
         is_lower_bound: ledger.is_usage_lower_bound,
         seconds: session.active_time().as_secs_f64(),
         range: range.map(|(base, tip)| format!("{}..{}", short(&base), short(&tip))),
-        closing: session.closing.take(),
+        closing: session.closing.borrow().clone(),
     };
+    (ending, state)
+}
+
+/// Records and announces how the run ended, and returns the exit code.
+pub async fn finish(session: &Session, result: Result<String>) -> u8 {
+    let (ending, state) = ending(session, &result).await;
+    let exit_code = ending.exit_code;
     session.emit(&EventScope::default(), Event::RunFinished(ending));
     // The exit code stands whether or not the disk takes these.
     let _ = session.update(|checkpoint| {

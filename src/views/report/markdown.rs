@@ -6,8 +6,12 @@ const LONGEST_TEXT: usize = 300;
 const LONGEST_BLOCK: usize = 1000;
 
 pub fn text(words: &str) -> String {
+    text_up_to(words, LONGEST_TEXT)
+}
+
+pub fn text_up_to(words: &str, longest: usize) -> String {
     let mut inert = String::new();
-    for character in clip(&one_line(words), LONGEST_TEXT).chars() {
+    for character in clip(&one_line(words), longest).chars() {
         match character {
             '<' => inert += "&lt;",
             '>' => inert += "&gt;",
@@ -15,6 +19,8 @@ pub fn text(words: &str) -> String {
             // Without an invisible word joiner, `@name` would call someone, `fixes #1` would close an issue, and
             // `https://` would start a link.
             '@' | '#' => inert.extend([character, '\u{2060}']),
+            // `GH-1` names an issue too.
+            '-' if ["GH", "gh", "Gh", "gH"].iter().any(|letters| inert.ends_with(letters)) => inert += "-\u{2060}",
             '/' if inert.ends_with(':') => inert += "\u{2060}/",
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => inert.extend(['\\', character]),
             _ => inert.push(character),

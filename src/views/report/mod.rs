@@ -8,6 +8,7 @@ mod costs;
 mod grades;
 mod markdown;
 mod page;
+pub mod pull_request;
 mod story;
 mod timeline;
 
@@ -24,6 +25,7 @@ use crate::formats::plain_text::printable;
 use crate::formats::secrets::Secrets;
 use crate::git::Git;
 use crate::git::drops;
+use crate::model::event::Ending;
 use crate::store::journal;
 use crate::store::runs::RunSummary;
 
@@ -49,8 +51,36 @@ impl Format {
 }
 
 pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timestamp, format: Format) -> Result<String> {
+    render_story(run, read_story(run)?, git, secrets, now, format).await
+}
+
+/// The Markdown report of a run whose journal does not have its `ending` yet.
+pub async fn render_at_end(
+    run: &RunSummary,
+    ending: &Ending,
+    git: &Git,
+    secrets: &Secrets,
+    now: Timestamp,
+) -> Result<String> {
+    let mut story = read_story(run)?;
+    story.ending = Some(ending.clone());
+    render_story(run, story, git, secrets, now, Format::Markdown).await
+}
+
+fn read_story(run: &RunSummary) -> Result<Story> {
     let mut story = Story::default();
     journal::read_records(&run.folder.journal(), 0, |record| story.note(record))?;
+    Ok(story)
+}
+
+async fn render_story(
+    run: &RunSummary,
+    mut story: Story,
+    git: &Git,
+    secrets: &Secrets,
+    now: Timestamp,
+    format: Format,
+) -> Result<String> {
     let last_known = if run.is_alive { now } else { run.checkpoint.time };
     story.timeline.cut_off(last_known);
     story.mark_dropped(&drops::all(git, "HEAD").await?);

@@ -43,6 +43,8 @@ pub struct Page {
     decide: Option<String>,
     needs: Vec<Need>,
     cautions: Vec<Caution>,
+    /// What agents assumed where a task left them a choice.
+    assumed: Vec<Assumption>,
     /// What could not be checked when the commits were graded.
     unchecked: Vec<Caution>,
     timeline: Option<Chart>,
@@ -57,6 +59,12 @@ struct Status {
     word: &'static str,
     tone: Tone,
     reason: String,
+}
+
+#[derive(Serialize)]
+struct Assumption {
+    task: String,
+    text: String,
 }
 
 /// One of the numbers at the top of the report.
@@ -145,6 +153,7 @@ impl Page {
                 .then(|| summary::decide_command(&run.folder.id)),
             needs: attention::needs(run, story),
             cautions: attention::cautions(story),
+            assumed: assumptions(story),
             unchecked: grades::unchecked(story),
             timeline: story.timeline.chart(&story.chapters),
             costs: costs::tables(story),
@@ -152,6 +161,18 @@ impl Page {
             unchanged,
         }
     }
+}
+
+fn assumptions(story: &Story) -> Vec<Assumption> {
+    let mut assumptions = Vec::new();
+    for chapter in &story.chapters {
+        for event in chapter.events() {
+            let Event::Committed { assumed, .. } = event else { continue };
+            let task = wording::brief(&chapter.title);
+            assumptions.extend(assumed.iter().map(|text| Assumption { task: task.clone(), text: text.clone() }));
+        }
+    }
+    assumptions
 }
 
 fn range_to_review(run: &RunSummary, story: &Story) -> Option<String> {

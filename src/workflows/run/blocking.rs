@@ -79,7 +79,11 @@ pub(super) async fn block_if_remote_takes_that(
     output: &str,
 ) -> Result<Option<Stage>> {
     let task = workspace.task().clone();
+    // GitHub gives some reasons only beside the name of the ref.
+    let beside_the_ref = output.lines().filter_map(|line| Some(&line[line.find("refusing to allow")?..]));
     let remarks: Vec<&str> = output.lines().filter_map(|line| line.strip_prefix("remote:")).collect();
+    let remarks =
+        if remarks.is_empty() { beside_the_ref.map(|it| it.trim_end_matches(')')).collect() } else { remarks };
     let why = if remarks.is_empty() { output.lines().next().unwrap_or_default().to_owned() } else { remarks.join(" ") };
     let reason = fit_for_backlog(run, &format!("the remote refuses it: {why}"));
     let parked = rollback::park(workspace, "the remote refuses it").await?;

@@ -83,7 +83,8 @@ pub(super) async fn close(run: &Run, state: &mut State, reason: String) -> Resul
     run.pool.abandon(|assignment| assignment.task.is_chore() && assignment.location != Location::Here).await?;
     // Work that a cap cut short stays in the tree for the next run, which commits the pruning with it.
     if run.has_pruned.get() && run.pending_tasks().is_empty() {
-        let commit = async |workspace: &mut Workspace| chores::commit(run, workspace, "prune finished tasks").await;
+        let what = if run.pool.checkout.branch.is_own { "update the backlog" } else { "prune finished tasks" };
+        let commit = async |workspace: &mut Workspace| chores::commit(run, workspace, what).await;
         run.pool.work(Task::chore("Prune"), run.is_verified(), commit).await?;
     }
     if !run.is_verified() && state.mode != Mode::PlannerOnly {

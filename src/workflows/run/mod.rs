@@ -119,7 +119,8 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         rotation: Rotation::new(&session),
         set_aside: SetAsideTasks::default(),
         streak: RefCell::default(),
-        has_pruned: Cell::new(false),
+        // A question about a pull request's feedback must reach the branch even if no task lands.
+        has_pruned: Cell::new(settings.commits.opens_pull_request && session.ledger().tasks_blocked > 0),
     };
     claim::recover_backlog(&run)?;
     intake::take_in(&run.pool.checkout, run.backlog_path()).await?;

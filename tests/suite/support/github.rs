@@ -47,6 +47,52 @@ impl GitHub {
         fs::write(self.folder.join("state.json"), state.to_string()).unwrap();
     }
 
+    /// The newest pull request.
+    pub fn pull(&self) -> Value {
+        self.state()["pulls"].as_array().and_then(|pulls| pulls.last()).expect("there is a pull request").clone()
+    }
+
+    pub fn body(&self) -> String {
+        self.pull()["body"].as_str().unwrap().to_owned()
+    }
+
+    /// The commit that the remote has on the newest pull request's branch.
+    pub fn head(&self) -> String {
+        let branch = self.pull()["head"]["ref"].as_str().unwrap().to_owned();
+        let output = Command::new("git")
+            .arg("--git-dir")
+            .arg(self.folder.join("remote.git"))
+            .args(["rev-parse", &branch])
+            .output();
+        String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
+    }
+
+    /// Gives that commit a check run in GitHub Actions.
+    pub fn check(&self, name: &str, conclusion: &str, log: &str) {
+        let head = self.head();
+        self.change(|state| {
+            let id = 1 + state["logs"].as_object().map_or(0, |logs| logs.len());
+            state["logs"][id.to_string()] = log.into();
+            let run = json!({"id": id, "name": name, "conclusion": conclusion, "app": {"slug": "github-actions"}});
+            push(&mut state["checks"][head], run);
+        });
+    }
+
+    /// Adds to the newest pull request's `comments`, `reviews` or `reviewComments`.
+    pub fn add(&self, kind: &str, comment: Value) {
+        let number = self.pull()["number"].to_string();
+        self.change(|state| push(&mut state[kind][number], comment));
+    }
+
+    /// What the loop has written among these.
+    pub fn replies(&self, kind: &str) -> Vec<String> {
+        let all = self.state()[kind][self.pull()["number"].to_string()].as_array().cloned().unwrap_or_default();
+        all.iter()
+            .filter(|it| it["user"]["login"] == "owner")
+            .map(|it| it["body"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
     /// Each request so far, as its method and path.
     pub fn requests(&self) -> Vec<String> {
         fs::read_to_string(self.folder.join("requests")).unwrap_or_default().lines().map(str::to_owned).collect()
@@ -64,6 +110,16 @@ impl Drop for GitHub {
     }
 }
 
+/// Shell text that starts the stand-in once more, for a command that runs in a network of its own.
+pub fn start_in_shell() -> String {
+    // A version manager's python3 needs the real home.
+    format!(
+        "rm $OUT/github/port; HOME='{}' '{SERVER}' '{}' $OUT/github & until [ -s $OUT/github/port ]; do sleep 0.05; done",
+        std::env::var("HOME").unwrap(),
+        description().display()
+    )
+}
+
 fn description() -> PathBuf {
     let path = PathBuf::from(std::env::var("HOME").unwrap())
         .join(".cache/agentic-loop/github-description/api.github.com.json");
@@ -78,4 +134,25 @@ pub fn issue(number: u64, title: &str, body: impl Into<Value>) -> Value {
 /// GitHub calls a person who may only read a collaborator too.
 pub fn comment(id: u64, author: &str, text: &str) -> Value {
     json!({"id": id, "user": {"login": author, "type": "User"}, "body": text, "author_association": "COLLABORATOR"})
+}
+
+/// A comment on line 1 of `path`, which starts a thread unless it is a reply to the comment `first`.
+pub fn line_comment(id: u64, first: Option<u64>, author: &str, path: &str, text: &str) -> Value {
+    let mut comment = comment(id, author, text);
+    comment["path"] = path.into();
+    comment["line"] = 1.into();
+    comment["diff_hunk"] = "@@ -0,0 +1 @@\n+the line".into();
+    if let Some(first) = first {
+        comment["in_reply_to_id"] = first.into();
+    }
+    comment
+}
+
+fn push(list: &mut Value, item: Value) {
+    *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
+}
+
+/// Replaces the project with a new clone of the remote, as a runner in CI has.
+pub fn clone_afresh(project: &Project) {
+    project.sh(r#"cd ..; rm -rf "$REPO"; git clone -q $OUT/github/remote.git "$REPO""#);
 }
