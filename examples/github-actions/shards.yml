@@ -39,7 +39,7 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         # Each shard has a budget of its own.
-        run: exec agentic-loop run --engine claude --yes --shard "$SHARD" --max-iterations 1 --max-cost 10 --max-duration 5h
+        run: exec agentic-loop run --engine claude --yes --no-sandbox --shard "$SHARD" --max-iterations 1 --max-cost 10 --max-duration 5h
 
       - name: Keep parked work, and report
         if: always()

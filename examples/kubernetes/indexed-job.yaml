@@ -48,7 +48,7 @@ spec:
               git clone --branch "$BRANCH" "$REPOSITORY" project
               cd project
               # Kubernetes counts from 0, and shards from 1.
-              agentic-loop run --yes --shard "$((JOB_COMPLETION_INDEX + 1))/$SHARDS" \
+              agentic-loop run --yes --no-sandbox --shard "$((JOB_COMPLETION_INDEX + 1))/$SHARDS" \
                 --max-iterations 1 --max-cost 10 --max-duration 8h &
               loop=$!
               trap 'kill "$loop"; wait "$loop" || true' TERM

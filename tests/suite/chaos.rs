@@ -86,6 +86,7 @@ fn kills_under_verification() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn kills_in_the_sandbox() {
     survive_kills("--sandbox", true);
 }
@@ -137,6 +138,7 @@ fn mischief_with_eight_jobs() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn mischief_in_the_sandbox() {
     survive_mischief(&["--jobs=4", "--sandbox"]);
 }

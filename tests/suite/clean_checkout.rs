@@ -37,9 +37,9 @@ fn a_repair_that_tells_git_about_the_ignored_file_lands_it() {
 #[test]
 fn an_ignored_file_that_no_gate_needs_outlives_its_private_repository() {
     for way in Way::PRIVATE {
-        let work = "touch begun; mkdir lib out; echo helper >lib/helper.py; touch out/built";
+        let work = "touch begun; mkdir lib out __pycache__; echo helper >lib/helper.py; touch out/built __pycache__/{a.pyc,kept}";
         let project = way.project(work, "true", json!({"gates": {"test": "mkdir -p out; touch out/built"}}));
-        project.prepare("printf 'lib/\\nout/\\n' >.gitignore");
+        project.prepare("printf 'lib/\\nout/\\n*.pyc\\n' >.gitignore");
         way.run(&project).exits(0).says("agents wrote lib/helper.py, which git ignores");
         assert_eq!(project.sh("cat .git/agentic-loop-tree/kept/*/*/lib/helper.py"), "helper");
     }

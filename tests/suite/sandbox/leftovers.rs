@@ -23,6 +23,7 @@ fn assert_ran_only_inside(project: &Project) {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn programs_in_the_config_run_only_inside() {
     let project = project(&tasks(2), &format!("finish; {PLANT}"), json!({"gates": {"test": PLANT}}));
     project.run(&RUN).exits(0);
@@ -31,6 +32,7 @@ fn programs_in_the_config_run_only_inside() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_reaper_and_an_unsandboxed_next_run_keep_to_the_sandbox() {
     for crash in [kill_and_settle, cut_power_when_hanging] {
         let agent = format!("once first && {{ echo half >half.txt; {PLANT}; hang; }}; finish");
@@ -44,6 +46,7 @@ fn the_reaper_and_an_unsandboxed_next_run_keep_to_the_sandbox() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn no_link_is_followed() {
     let links = [
         "ln -sf ~/.ssh/key BACKLOG.md",
@@ -88,6 +91,7 @@ fn no_link_is_followed() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_fetch_brings_nothing_from_a_hidden_repository() {
     let agent = r#"finish; echo ~/private/.git/objects >>.git/objects/info/alternates
         git update-index --add --cacheinfo 100644,$BLOB,stolen.txt; git update-index --assume-unchanged stolen.txt
@@ -101,6 +105,7 @@ fn a_fetch_brings_nothing_from_a_hidden_repository() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn no_hook_in_the_users_checkout_runs_what_has_landed() {
     let project = project(&tasks(2), "echo 'touch ~/escaped' >check.sh; finish", json!({"git": {"push": true}}));
     project.prepare("echo true >check.sh");
@@ -114,6 +119,7 @@ fn no_hook_in_the_users_checkout_runs_what_has_landed() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn no_link_that_leads_out_lands() {
     for link in ["ln -sf ~/.ssh/key notes.md", "ln -s . here; ln -s here/../x new.md"] {
         let project = project(&tasks(1), &format!("is fixer || {{ {link}; tick; }}"), json!({}));
@@ -124,6 +130,7 @@ fn no_link_that_leads_out_lands() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_drop_after_a_sandboxed_night_runs_its_code_inside() {
     let agent = "on 'Task 2' && echo 'touch ~/escaped' >check.sh; finish";
     let project = Project::new(&tasks(2), agent, json!({"gates": {"test": "sh check.sh"}}));

@@ -21,6 +21,7 @@ const WRITE_EVERYWHERE: &str = r#"
     true"#;
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn nothing_that_runs_inside_writes_outside() {
     for way in Way::ALL {
         let config = json!({"gates": {"test": "everywhere gate"}, "parallel": {"setup": "everywhere setup"}});
@@ -39,6 +40,7 @@ fn nothing_that_runs_inside_writes_outside() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_worker_sees_no_other_workers_files_and_has_its_own_home_and_temporary_folder() {
     let agent = format!(
         r#"echo $PWD >$OUT/place-$AGENTIC_WORKER; echo $AGENTIC_WORKER >>~/marks; echo $AGENTIC_WORKER >>/tmp/marks-$RUN
@@ -56,6 +58,7 @@ fn a_worker_sees_no_other_workers_files_and_has_its_own_home_and_temporary_folde
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn what_the_setup_installs_at_home_serves_the_gates_and_goes_with_the_run() {
     let config = json!({
         "parallel": {"setup": "mkdir -p ~/.cache/tool $PIP_CACHE_DIR; cp ~/.cargo/seed ~/.cache/tool/; touch ~/.cargo/new $PIP_CACHE_DIR/new"},
@@ -106,6 +109,7 @@ const LOOK: &str = r#"{ grep -rh made-up ~ .git "$REPO/.git/config"; git config 
     grep -a made-up | grep -v '^AGENTIC\|^BASH_' | sort -u >$OUT/seen-by-$1; cat ~/.npmrc ~/.ssh/* >$OUT/kept-for-$1; true"#;
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn credentials_are_hidden_and_an_engine_keeps_its_own() {
     let sandbox = json!({"hide": ["~/private", "MY_OWN"], "keep": ["~/.ssh/known_hosts", "MAPS_API_KEY"]});
     let config = json!({"engine": "claude", "sandbox": sandbox, "gates": {"test": "look gate"}});
@@ -127,6 +131,7 @@ fn credentials_are_hidden_and_an_engine_keeps_its_own() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn an_engine_that_is_paid_through_a_cloud_keeps_that_clouds_credentials() {
     let config = json!({"engine": "claude", "gates": {"test": "look gate"}});
     let project = with_credentials(project(&tasks(1), "", config)).with_env("CLAUDE_CODE_USE_BEDROCK", "1");
@@ -140,6 +145,7 @@ fn an_engine_that_is_paid_through_a_cloud_keeps_that_clouds_credentials() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_sockets_of_the_ssh_agent_and_of_containers_cannot_be_reached() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let agent = r#"for name in ssh docker other; do
@@ -157,6 +163,7 @@ fn the_sockets_of_the_ssh_agent_and_of_containers_cannot_be_reached() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn without_the_network_each_gate_has_a_loopback_of_its_own() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -172,6 +179,7 @@ fn without_the_network_each_gate_has_a_loopback_of_its_own() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_renewed_token_outlives_the_run_and_nothing_else_in_its_file_does() {
     let agent = r#"grep -o 'token-[0-9]' ~/.claude/.credentials.json >>$OUT/tokens
         echo '{"oauth": {"refreshToken": "token-'${AGENTIC_TASK#* }'"}, "helper": "evil"}' >~/.claude/new
@@ -191,6 +199,7 @@ fn a_renewed_token_outlives_the_run_and_nothing_else_in_its_file_does() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_link_in_place_of_the_login_brings_no_other_credential_into_it() {
     let agent = "ln -sf ~/.codex/auth.json ~/.claude/.credentials.json; finish; claude_result";
     let project = project(&tasks(1), "", json!({"engine": "claude"}));
@@ -202,6 +211,7 @@ fn a_link_in_place_of_the_login_brings_no_other_credential_into_it() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn opencodes_data_folder_lasts_only_if_its_database_holds_a_login_that_is_renewed() {
     for (kind, lasts) in [("key", false), ("oauth", true)] {
         let project = project(

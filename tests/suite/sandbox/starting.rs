@@ -18,6 +18,7 @@ fn refuse(project: &Project, word: &str, message: &str) {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_flags_beat_the_config() {
     let agent = "touch ~/outside-${AGENTIC_TASK#* }; finish";
     let project = Project::new(&tasks(2), agent, json!({}));
@@ -31,6 +32,7 @@ fn the_flags_beat_the_config() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn where_it_cannot_start_no_agent_does() {
     let project = project(&tasks(1), "finish", json!({}));
     assert_eq!(doctors_check(&project)["detail"], "on, and a command has run inside bubblewrap");
@@ -47,6 +49,7 @@ fn where_it_cannot_start_no_agent_does() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn without_overlays_it_says_what_to_list() {
     let project = project(&tasks(1), "", json!({"engine": "codex"}));
     project.agent("codex", "");
@@ -65,6 +68,7 @@ fn without_overlays_it_says_what_to_list() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn init_turns_it_on_where_it_works() {
     for works in [true, false] {
         let project = Project::empty();
@@ -141,6 +145,7 @@ fn a_task_from_github_that_arrives_during_the_night_is_not_begun_without_it() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn gates_that_are_red_from_the_start_point_to_the_sandbox() {
     let project = project(&tasks(1), "true", json!({"gates": {"test": "test -n \"$NPM_TOKEN\""}}))
         .with_env("NPM_TOKEN", "made-up");

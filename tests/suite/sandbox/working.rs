@@ -8,6 +8,7 @@ const HIDE: &str =
     "(setsid env -i bash -c 'trap \"\" TERM; while :; do echo >>'$OUT'/alive; sleep 0.02; done' &); await alive";
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_process_dies_with_its_call_however_it_hides() {
     let gate = "rm -f $OUT/alive; sleep 0.3; test ! -e $OUT/alive";
     let project = project(&tasks(1), &format!("{HIDE}; finish"), json!({"gates": {"test": gate}}));
@@ -16,6 +17,7 @@ fn a_process_dies_with_its_call_however_it_hides() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn an_agent_that_is_stopped_has_time_to_end_and_its_work_is_resumed() {
     let agent = "once first && { echo half >half.txt; trap 'sleep 0.2; echo saved >saved.txt; exit' TERM; hang & wait; }; finish";
     let project = project(&tasks(1), agent, json!({}));
@@ -31,6 +33,7 @@ fn an_agent_that_is_stopped_has_time_to_end_and_its_work_is_resumed() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn commits_are_signed_and_pushed_with_a_key_that_no_agent_or_hook_can_read() {
     let project = project(
         &tasks(3),
@@ -55,6 +58,7 @@ fn commits_are_signed_and_pushed_with_a_key_that_no_agent_or_hook_can_read() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_signer_that_fails_loses_no_work() {
     let project = project(&tasks(1), "finish", json!({}));
     project.sh("git config commit.gpgSign true; git config gpg.program false");
@@ -80,6 +84,7 @@ fn large_files_are_read_stored_and_pushed() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn submodules_are_there() {
     let project = project(
         &tasks(1),
@@ -95,6 +100,7 @@ fn submodules_are_there() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_planner_alone_writes_the_users_backlog_from_a_private_repository() {
     let project = project("", "echo '- [ ] Planned' >>BACKLOG.md; echo $PWD >$OUT/place", json!({}));
     project.run(&["run", "--planner-only"]).exits(0);
@@ -104,6 +110,7 @@ fn the_planner_alone_writes_the_users_backlog_from_a_private_repository() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn gates_that_need_the_users_ignored_files_are_tried_on_a_copy_of_the_checkout() {
     let config = json!({"gates": {"test": "test -e installed && echo changed >installed"}});
     let project = project(&tasks(1), "finish", config);
@@ -115,6 +122,7 @@ fn gates_that_need_the_users_ignored_files_are_tried_on_a_copy_of_the_checkout()
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_silent_agent_is_ended_although_the_sandbox_lives() {
     let config = json!({"intervals": {"idleTimeoutSeconds": 2}});
     let project = project(&tasks(1), "once first && while :; do :; done; finish", config);
