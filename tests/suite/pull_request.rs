@@ -5,6 +5,7 @@ use crate::support::{BINARY, CLOCK, Finished, Project, Running, Value, json, tas
 use crate::walk;
 
 pub const FIRST_BRANCH: &str = "agentic-loop/2030-01-01";
+const WRITE_WORKFLOW: &str = "mkdir -p .github/workflows && echo on: push >.github/workflows/ci.yml";
 /// Another person's push to the first night's branch. `$CHANGE` makes the change.
 const PUSH_OF_ANOTHER: &str = r#"(set -e; rm -rf $OUT/other; git clone -q -b agentic-loop/2030-01-01 $OUT/github/remote.git $OUT/other
     cd $OUT/other; eval "$CHANGE"; git add -A; git commit -qm "From another"; git push -q)"#;
@@ -31,6 +32,18 @@ fn add_task(project: &Project, title: &str) {
 
 fn on_remote(project: &Project, args: &str) -> String {
     project.sh(&format!("git --git-dir $OUT/github/remote.git {args}"))
+}
+
+/// Makes the remote answer as GitHub does to a token without the permission.
+fn refuse_workflows(project: &Project) {
+    project.sh(r#"cat >$OUT/github/remote.git/hooks/pre-receive <<'END'
+#!/bin/sh
+read -r old new ref
+git log --format= --name-only "$new" --not --all | grep -q '^.github/workflows/' || exit 0
+echo 'refusing to allow a GitHub App to create or update workflow `.github/workflows/ci.yml` without `workflows` permission'
+exit 1
+END
+chmod +x $OUT/github/remote.git/hooks/pre-receive"#);
 }
 
 fn push_of_another(change: &str) -> String {
@@ -250,16 +263,11 @@ fn a_conflict_with_what_others_pushed_is_left_to_the_user() {
 #[test]
 #[ignore = "needs gh and scripts/install-github-description"]
 fn a_task_whose_workflow_file_may_not_be_pushed_is_blocked_and_the_rest_goes_out() {
-    let agent = "on 'Task 2' && mkdir -p .github/workflows && echo on: push >.github/workflows/ci.yml; finish";
-    let (project, github) = project(&tasks(3), agent, json!({}), json!({}));
-    project.sh(r#"cat >$OUT/github/remote.git/hooks/pre-receive <<'END'
-#!/bin/sh
-read -r old new ref
-git log --format= --name-only "$new" --not --all | grep -q '^.github/workflows/' || exit 0
-echo 'refusing to allow a GitHub App to create or update workflow `.github/workflows/ci.yml` without `workflows` permission'
-exit 1
-END
-chmod +x $OUT/github/remote.git/hooks/pre-receive"#);
+    let during = push_of_another("echo x >during.txt");
+    let agent = format!("on 'Task 2' && {during} && {WRITE_WORKFLOW}; finish");
+    let (project, github) = project(&tasks(3), &agent, json!({}), json!({}));
+    refuse_workflows(&project);
+    on_day(&project, 1, &["run", "--pr", "--executor-only", "--max-tasks=1"]).exits(0);
     night(&project, 1).exits(1).says("gave up on 1 task");
 
     let files = on_remote(&project, &format!("ls-tree --name-only {}", github.head()));
@@ -320,4 +328,30 @@ fn walk_and_goal_deliver_to_the_same_pull_request() {
     assert_eq!(walk::count(&project, "executor"), 3);
     assert_eq!(github.state()["pulls"].as_array().unwrap().len(), 1);
     assert_eq!(github.body().split("<details>").next().unwrap().matches("| green |").count(), 3, "{}", github.body());
+}
+
+#[test]
+#[ignore = "needs gh and scripts/install-github-description"]
+fn the_commits_before_a_refused_workflow_file_go_out_even_if_it_has_landed() {
+    let (project, github) =
+        project(&tasks(3), &format!("on 'Task 2' && {WRITE_WORKFLOW}; finish"), json!({}), json!({}));
+    refuse_workflows(&project);
+    // The first push, which would have told, does not reach the remote.
+    project.hook("pre-push", "! mkdir $OUT/tried");
+    night(&project, 1).exits(3).says("refusing to allow").says("git push origin");
+    assert_eq!(github.pull()["title"], "Task 1");
+    assert_eq!(github.head(), project.git(&["rev-parse", &format!("{FIRST_BRANCH}~2")]));
+}
+
+#[test]
+#[ignore = "needs gh and scripts/install-github-description"]
+fn an_issue_that_waits_on_the_branch_is_not_started_again_under_a_new_title() {
+    let (project, github) = project("", "echo 'QUESTION: Which?'", json!({}), json!({"issues": [issue(1, "One", "")]}));
+    for (day, title) in [(1, "One"), (2, "Reworded")] {
+        github.change(|state| state["issues"][0]["title"] = title.into());
+        clone_afresh(&project);
+        project.run(&["import", "--github"]).exits(0);
+        night(&project, day).exits(0);
+    }
+    assert_eq!(project.calls(), ["executor One"]);
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::branch::{self, Branch};
+use super::remote::Pushed;
 use crate::config::Settings;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, decode_lossless};
@@ -126,16 +127,22 @@ impl<'a> SharedBranch<'a> {
         Ok(pushed)
     }
 
-    /// Pushes a commit that changes a workflow file before it lands. Returns git's output if that file is refused.
+    /// Pushes a commit that changes a workflow file before it lands, and tells if that file is refused.
     ///
     /// Once it was on the branch, every later push would be refused with it. Other trouble can wait for the last push.
-    pub async fn refusal_of_workflow(&self, base: &CommitId, commit: &CommitId) -> Result<Option<String>> {
+    pub async fn try_workflows(&self, base: &CommitId, commit: &CommitId) -> Result<Pushed> {
         let workflows = self.workflows_changed(base, commit).await?;
         if workflows.is_empty() {
-            return Ok(None);
+            return Ok(Pushed::Yes);
         }
-        let Push::Refused(output) = self.push(commit).await? else { return Ok(None) };
-        Ok(workflows.iter().any(|path| output.contains(path)).then_some(output))
+        // The remote does not look at the files of a push that lacks what others have pushed.
+        if let Ok(TakenIn::Followed | TakenIn::Merged(_)) = self.take_in().await {
+            return Ok(Pushed::Overtaken);
+        }
+        Ok(match self.push(commit).await? {
+            Push::Refused(output) if workflows.iter().any(|path| output.contains(path)) => Pushed::Refused(output),
+            _ => Pushed::Yes,
+        })
     }
 
     /// The last commit before the first one after `base` that changes a workflow file, if there are such commits.

@@ -37,20 +37,21 @@ pub(super) async fn publish(
         return Ok(Published::Moved(Moved::Overtaken));
     }
     private.repository.send_commit_home(to, from, "commit").await?;
-    if remote::is_pushed_to(checkout) {
+    let pushed = if remote::is_pushed_to(checkout) {
         let in_the_way = files_in_the_way(checkout, from, to).await?;
         if !in_the_way.is_empty() {
             return Ok(Published::Moved(Moved::Blocked(in_the_way)));
         }
-        match remote::push(checkout, from, to, on_refusal).await? {
-            Pushed::Yes => {}
-            Pushed::Overtaken => return Ok(Published::Moved(Moved::Overtaken)),
-            Pushed::Refused(output) => return Ok(Published::Refused(output)),
-        }
-    } else if let Some(shared) = SharedBranch::of(&checkout.session.repository, &checkout.session.settings)
-        && let Some(output) = shared.refusal_of_workflow(from, to).await?
-    {
-        return Ok(Published::Refused(output));
+        remote::push(checkout, from, to, on_refusal).await?
+    } else if let Some(shared) = SharedBranch::of(&checkout.session.repository, &checkout.session.settings) {
+        shared.try_workflows(from, to).await?
+    } else {
+        Pushed::Yes
+    };
+    match pushed {
+        Pushed::Yes => {}
+        Pushed::Overtaken => return Ok(Published::Moved(Moved::Overtaken)),
+        Pushed::Refused(output) => return Ok(Published::Refused(output)),
     }
     let plan = FastForward { from, to, edits: &commit.edits, rewrite, was_checked_out: commit.was_checked_out };
     fast_forward::advance(checkout, &plan).await.map(Published::Moved)

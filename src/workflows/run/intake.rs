@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::{self, Comparison};
 use crate::formats::document::Document;
+use crate::formats::imported;
 use crate::formats::plain_text::listed;
 use crate::git::history::{self, LoopCommit};
 use crate::kernel::checkout::UserCheckout;
@@ -46,7 +47,8 @@ pub(super) async fn take_in(checkout: &UserCheckout, path: &str) -> Result<()> {
     let ours = checkout.bookkeeping.read(path).await?.unwrap_or_default().text;
     let merge = |ours: &str| match (before.is_empty(), ours.is_empty()) {
         (true, true) => now.text.clone(),
-        _ => Comparison::new(&before, &now.text).replay(ours, is_same_line),
+        // A new clone imports an issue again that only the branch lists, and its title may have changed since.
+        _ => imported::without_repeats(&Comparison::new(&before, &now.text).replay(ours, is_same_line)),
     };
     let known = if is_first { HashSet::new() } else { titles(&ours) };
     let done = done_already(checkout, path, &merge(&ours), &known).await?;
