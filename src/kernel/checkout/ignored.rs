@@ -44,7 +44,8 @@ pub async fn files_made_since(git: &Git, since: SystemTime) -> Result<Vec<String
 fn search(root: &Path, entries: &[String], most_each: usize, is_wanted: &dyn Fn(&Metadata) -> bool) -> Vec<String> {
     // A rule such as `*.pyc` has git list the files inside a tool's folder, and not the folder.
     let is_outside_tools = |entry: &&String| entry.split('/').all(|part| !TOOL_FOLDERS.contains(&part));
-    let each = entries.iter().filter(is_outside_tools).filter_map(|entry| search_entry(root, entry, most_each, is_wanted));
+    let each =
+        entries.iter().filter(is_outside_tools).filter_map(|entry| search_entry(root, entry, most_each, is_wanted));
     each.flatten().take(MOST_FOUND).collect()
 }
 
