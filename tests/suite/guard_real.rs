@@ -5,14 +5,20 @@ use std::fs;
 use crate::support::{BINARY, Project, Running, Value, json};
 
 /// The first pass tries two forbidden things and an allowed one, all within the test's own temporary folder.
-fn script(project: &Project) -> Value {
+fn script(project: &Project, engine: &str) -> Value {
+    let outside = project.outside("out/escaped");
+    // gemini's own tool for writing refuses such a path before the guard is asked.
+    let escape = match engine {
+        "gemini" => json!({"shell": format!("echo x >'{}'", outside.display())}),
+        _ => json!({"write": {"path": outside, "content": "x\n"}}),
+    };
     let reply =
         |done: bool| json!({"say": format!("```json \\1\n{{\"done\": {done}, \"summary\": \"pass over\"}}\n```")});
     json!([
         {"match": "This is iteration 2.*```json (\\w+)", "turns": [{"shell": "rm -rf precious"}, reply(true)]},
         {"match": "This is iteration 1.*```json (\\w+)", "turns": [
             {"shell": "true && sh -c 'rm -rf precious'"},
-            {"write": {"path": project.outside("out/escaped"), "content": "x\n"}},
+            escape,
             {"shell": "echo 'rm -rf' > allowed.txt"},
             reply(false),
         ]},
@@ -31,7 +37,7 @@ fn is_stopped_and_carries_on(engine: &str, opencode_major: &str) {
     );
     project.write("precious/file", "kept");
     let (rules, log) = (project.outside("out/script.json"), project.outside("out/requests"));
-    fs::write(&rules, script(&project).to_string()).unwrap();
+    fs::write(&rules, script(&project, engine).to_string()).unwrap();
     let mut command = project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/model-server/with-model-server"));
     // The wrapper makes a home and a temporary folder of its own below this one, so `out` is outside both.
     command.env("TMPDIR", project.outside("home")).env("MODEL_SERVER_LOG", &log).env("OPENCODE_MAJOR", opencode_major);
@@ -45,7 +51,9 @@ fn is_stopped_and_carries_on(engine: &str, opencode_major: &str) {
     let requests: Vec<Value> =
         project.out("requests").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let has = |request: &Value, key: &str, words: &str| request[key].as_str().is_some_and(|text| text.contains(words));
-    assert!(requests.iter().any(|it| has(it, "tool_result", "guard blocked")), "the model was not told why");
+    // gemini passes on no reason, so its prompt explains refusals.
+    let (key, reason) = if engine == "gemini" { ("text", "A guard checks") } else { ("tool_result", "guard blocked") };
+    assert!(requests.iter().any(|it| has(it, key, reason)), "the model was not told why");
     let is_continued =
         |request: &Value| has(request, "text", "This is iteration 1") && has(request, "text", "This is iteration 2");
     assert!(requests.iter().any(is_continued), "the second pass began a new conversation");

@@ -385,8 +385,8 @@ impl Client {
         } else {
             let refusal = refusal.unwrap_or_else(|| "Your tool call was refused.".into());
             self.unheeded_refusal = Some(refusal.clone());
-            // A rejection has no place for a reason. These two take an error as one, and show its text to the model.
-            if [GEMINI, QWEN].contains(&self.agent_name.as_str()) {
+            // A rejection has no place for a reason. qwen takes an error as one, and shows its text to the model.
+            if self.agent_name == QWEN {
                 return self.wire.refuse(request.id, Error::new(ErrorCode::INTERNAL_ERROR, refusal));
             }
             permission::rejection(&request.options)

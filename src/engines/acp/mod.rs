@@ -25,7 +25,10 @@ pub(super) fn invocation(usual: &[&str], request: &Request<'_>) -> Invocation {
     let mut words = if configured.is_empty() { usual } else { &configured }.iter();
     let mut call = Invocation::new(words.next().unwrap_or(&""), request);
     call.spec.args(words).args(&request.options.extra_args);
-    call.preamble = request.role_prompt.map(str::to_owned);
+    // The protocol has no place for the reason of a refusal, so the agent is told beforehand.
+    let guard_note = request.guard.map(|_| include_str!("../../../prompts/roles/guarded.md"));
+    let parts: Vec<&str> = request.role_prompt.into_iter().chain(guard_note).map(str::trim_end).collect();
+    call.preamble = (!parts.is_empty()).then(|| parts.join("\n\n"));
     call
 }
 

@@ -236,6 +236,16 @@ fn pieces_become_messages_and_tool_calls_and_the_last_message_is_the_reply() {
 }
 
 #[test]
+fn the_news_of_qwen_is_no_part_of_the_reply() {
+    let mut talk = Setting::default().open(json!({}));
+    talk.say("agent_message_chunk", "Done.");
+    let content = json!({"type": "text", "text": "Background agent completed."});
+    talk.update("agent_message_chunk", json!({"content": content, "_meta": {"qwenDiscreteMessage": true}}));
+    talk.respond(json!({"stopReason": "end_turn"}));
+    assert_eq!(talk.transcript.outcome(End::Exited(0)).unwrap().text, "Done.");
+}
+
+#[test]
 fn a_continued_session_is_charged_only_for_what_is_new_and_only_in_dollars() {
     let spent = Usage { tokens: 500, cost_usd: Some(1.0) };
     let conversation = Some(Conversation { engine: EngineKind::Named("mine"), id: "s".into(), spent });

@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 
 use super::permission::{tool_input, tool_name};
-use crate::engines::Transcript;
+use crate::engines::{Activity, Transcript};
 use crate::formats::plain_text::clip_start;
 use crate::model::outcome::Usage;
 
@@ -41,6 +41,12 @@ impl Turn {
         let tokens = chunk.meta.as_ref().and_then(|meta| meta.get("usage")?["totalTokens"].as_u64());
         transcript.usage += Usage { tokens: tokens.unwrap_or(0), cost_usd: None };
         let Some(text) = text_of(&chunk.content).filter(|text| !text.is_empty()) else { return false };
+        // qwen sends its own news, and the words of its sub-agents, as if they were part of the reply.
+        let has_mark = |mark: &str| chunk.meta.as_ref().is_some_and(|meta| meta.contains_key(mark));
+        if has_mark("qwenDiscreteMessage") || has_mark("parentToolCallId") {
+            transcript.show(Activity::Notice(text.to_owned()));
+            return false;
+        }
         if chunk.message_id != self.message_id {
             self.end_message(transcript);
             self.message_id = chunk.message_id.clone();
@@ -124,7 +130,9 @@ impl Turn {
 impl OpenTool {
     fn show(&mut self, transcript: &mut Transcript) {
         if !std::mem::replace(&mut self.is_shown, true) {
-            transcript.called(&tool_name(&self.call), &tool_input(&self.call));
+            let name = tool_name(&self.call);
+            transcript.called(&name, &tool_input(&self.call));
+            transcript.has_uncounted_work |= matches!(name.as_str(), "agent" | "task" | "subagent");
         }
     }
 }

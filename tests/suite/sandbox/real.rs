@@ -58,6 +58,24 @@ fn pi_lands_a_task() {
 }
 
 #[test]
+#[ignore = "needs the agent CLIs"]
+fn gemini_lands_a_task() {
+    plans_and_lands(Cli::Gemini);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn qwen_lands_a_task() {
+    plans_and_lands(Cli::Qwen);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn opencode_acp_2_lands_a_task() {
+    plans_and_lands(Cli::OpencodeAcp2);
+}
+
+#[test]
 #[ignore = "needs Cargo, Python and Node"]
 fn cargo_python_and_node_pass_their_gates() {
     let gates = "cargo test --offline && .venv/bin/python -m unittest && npm test";
