@@ -12,6 +12,7 @@ use super::sandbox::{self, SandboxSettings};
 use super::source::{Source, filled, project_path};
 use super::{Overrides, Shard, detect, reader};
 use crate::formats::duration;
+use crate::host::links::real_path;
 use crate::model::halt::Halt;
 
 const USUAL_BRANCH: &str = "agentic-loop/{date}";
@@ -203,18 +204,10 @@ impl Settings {
 
 /// Returns `path` relative to `root` and with forward slashes, or `None` if it is outside `root`.
 fn relative_to(root: &Path, path: &Path) -> Option<String> {
-    let root = real_path(root)?;
-    let path = real_path(path)?;
+    let root = real_path(&std::path::absolute(root).ok()?);
+    let path = real_path(&std::path::absolute(path).ok()?);
     let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
     if parts.iter().any(|part| part == "..") { None } else { Some(parts.join("/")) }
-}
-
-/// Resolves the links in as much of `path` as exists. The file itself may not have been made yet.
-fn real_path(path: &Path) -> Option<PathBuf> {
-    let absolute = std::path::absolute(path).ok()?;
-    let existing = absolute.ancestors().find(|ancestor| ancestor.exists())?;
-    let missing = absolute.strip_prefix(existing).ok()?;
-    Some(dunce::canonicalize(existing).ok()?.join(missing))
 }
 
 fn with_verification_for(sandbox: &SandboxSettings, overrides: &Overrides) -> Result<Overrides, Halt> {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-/// Where a write would land: links are followed, also one whose target does not exist yet.
+/// Where a write to an absolute path would land: links are followed, also one whose target does not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
     const MOST_LINKS: usize = 40;
     let mut real = PathBuf::new();

@@ -355,3 +355,20 @@ fn an_issue_that_waits_on_the_branch_is_not_started_again_under_a_new_title() {
     }
     assert_eq!(project.calls(), ["executor One"]);
 }
+
+#[test]
+#[ignore = "needs gh, scripts/install-github-description, git-lfs and bubblewrap"]
+fn large_files_reach_the_remote_with_and_without_the_sandbox() {
+    for flag in ["--sandbox", "--no-sandbox"] {
+        let mut project = Project::new(&tasks(1), "echo large >new.bin; tick", json!({}));
+        project.prepare("git lfs install >/dev/null; git lfs track '*.bin' >/dev/null");
+        let github = GitHub::serve(&mut project, json!({}));
+        project.sh("git remote set-url origin file://$OUT/github/remote.git");
+
+        on_day(&project, 1, &["run", "--pr", "--executor-only", flag]).exits(0);
+
+        assert!(on_remote(&project, &format!("show {}:new.bin", github.head())).contains("oid sha256:"));
+        let clone = format!("git clone -q -b {FIRST_BRANCH} $(git remote get-url origin) ../clone");
+        assert_eq!(project.sh(&format!("{clone}; cat ../clone/new.bin")), "large");
+    }
+}

@@ -1,45 +1,25 @@
-//! One process of an agent CLI: started, shown live, charged, and classified.
+//! One attempt at a call: its prompt, its process, and what is counted and announced afterwards.
 
-use std::cell::RefCell;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::call::{Answer, Call};
-use super::confinement;
-use super::guard::Guard;
-use super::meter::{self, Meter};
+use super::meter;
 use super::permissions::Permissions;
-use super::program::{cannot_start, major_version};
+use super::preparation::{prepare, take_out};
 use super::prompt::Prompt;
 use super::recorder::Recorder;
+use super::supervision::{Ended, supervise};
 use crate::config::Choice;
-use crate::engines::{self, Activity, Conversation, Invocation, Request, Transcript};
+use crate::engines::{self, Conversation, Invocation, Transcript};
 use crate::formats::plain_text::{clip, clip_start, one_line};
-use crate::formats::reset_time;
-use crate::git::OWN_REFLOG_ACTION;
-use crate::host::process::{End, Spec};
-use crate::kernel::session::{Session, budget};
-use crate::model::engine::EngineKind;
-use crate::model::event::{Event, OutputKind};
-use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
+use crate::host::process::End;
+use crate::kernel::session::Session;
+use crate::model::event::Event;
+use crate::model::outcome::Usage;
 use crate::store::control::Instruction;
 use crate::store::files;
-
-/// What became of the process.
-struct Ended {
-    /// It is `None` if the program could not be started.
-    end: Option<End>,
-    outcome: Outcome,
-    usage: Usage,
-    /// The id of the conversation, if the model did anything in it.
-    worked_in: Option<String>,
-    /// The id of the conversation in any case.
-    conversation: Option<String>,
-    /// The path of the transcript.
-    transcript: Option<String>,
-}
 
 pub(super) struct Attempt {
     pub answer: Answer,
@@ -103,76 +83,6 @@ pub(super) async fn run(
     Ok(Attempt { answer, cut_short: cut_short.map(with_id) })
 }
 
-async fn prepare(
-    session: &Session,
-    call: &Call<'_>,
-    choice: &Choice,
-    conversation: Option<&Conversation>,
-) -> Result<Invocation> {
-    let agents = &session.settings.agents;
-    let major_version = major_version(session, choice.engine).await?;
-    let guard = Guard::new(session, call).hook_command()?;
-    let mut invocation = engines::engine(choice.engine).invocation(&Request {
-        role: call.role,
-        access: call.access,
-        model: choice.model.as_deref(),
-        effort: choice.effort.as_deref(),
-        options: agents.options(choice.engine),
-        directory: &call.directory,
-        backlog: &session.settings.backlog.path,
-        role_prompt: call.role_prompt,
-        budget_usd: budget::money_left(session),
-        conversation,
-        guard: guard.as_deref(),
-        major_version,
-        scratch: &session.run.scratch(),
-    })?;
-    for (path, content) in invocation.files.iter().filter(|(path, _)| !path.exists()) {
-        files::replace(path, content.as_bytes())?;
-    }
-    let spec = &mut invocation.spec;
-    spec.timeout = *agents.timeouts.get(call.role.tier());
-    let is_stated = choice.engine == EngineKind::Command && agents.idle_timeout_is_stated;
-    spec.idle_timeout = agents.idle_timeout.filter(|_| invocation.is_structured || is_stated);
-    spec.works_through_descendants = true;
-    if session.settings.sandbox.is_on {
-        // As root, claude works without asking only when it is told this.
-        spec.env("IS_SANDBOX", "1");
-    }
-    spec.needs = confinement::needs(session, call, choice, Guard::new(session, call).mailbox()?);
-    spec.env("AGENTIC_RUN_ID", &session.run.id);
-    spec.env("AGENTIC_ROLE", call.role.name());
-    // The reflog then tells the agent's commits from the user's.
-    spec.env("GIT_REFLOG_ACTION", format!("{OWN_REFLOG_ACTION} agent"));
-    let task = call.task.as_ref();
-    let optional = [
-        // Systems limit the size of one variable.
-        ("AGENTIC_TASK", task.map(|task| clip(&task.title, 4000).into_owned())),
-        ("AGENTIC_TASK_ID", task.and_then(|task| task.id.clone())),
-        ("AGENTIC_REPLY_TAG", call.reply_tag.clone()),
-        // A fixer's call sets it below, and no other may inherit one from a loop that started this one.
-        ("AGENTIC_REASON", None),
-    ];
-    for (name, value) in optional {
-        spec.env.push((name.to_owned(), value.map(Into::into)));
-    }
-    for (name, value) in &call.env {
-        spec.env(name, value);
-    }
-    Ok(invocation)
-}
-
-/// What the CLI wrote into its own config files is no work of the agent's.
-fn take_out(session: &Session, insertions: &[(PathBuf, &str)]) -> Result<()> {
-    for (file, insertion) in insertions {
-        let file = &session.host().reachable(file, file);
-        if let Some(text) = std::fs::read_to_string(file).ok().filter(|text| text.contains(insertion)) {
-            files::replace(file, text.replacen(insertion, "", 1).as_bytes())?;
-        }
-    }
-    Ok(())
-}
-
 fn whole_prompt(prompt: Prompt, preamble: Option<String>, instructions: &[Instruction]) -> String {
     let texts = instructions.iter().map(|instruction| &instruction.text);
     let prompt = prompt.list("Instructions from the user, sent during this run", texts);
@@ -180,64 +90,6 @@ fn whole_prompt(prompt: Prompt, preamble: Option<String>, instructions: &[Instru
         Some(preamble) => format!("{preamble}\n\n---\n\n{}", prompt.text()),
         None => prompt.text().to_owned(),
     }
-}
-
-async fn supervise(
-    session: &Session,
-    call: &Call<'_>,
-    engine: EngineKind,
-    spec: &Spec,
-    permissions: &Permissions<'_>,
-    transcript: Transcript,
-    mut recorder: Recorder<'_>,
-) -> Ended {
-    let shared_transcript = RefCell::new(transcript);
-    let meter = Meter::new(session, call, engine, &shared_transcript);
-    let mut pass_on = |transcript: &mut Transcript| {
-        for activity in transcript.activities.drain(..) {
-            recorder.note(&activity);
-            show(session, call, activity);
-        }
-    };
-    let mut on_line = |stream, line: &str| {
-        let mut transcript = shared_transcript.borrow_mut();
-        // A reset such as "in 3 hours" counts from when it was printed.
-        if transcript.now.timestamp().as_second() != session.host().now().as_second() {
-            transcript.now = session.host().local_now();
-        }
-        permissions.read(stream, line, &mut transcript);
-        pass_on(&mut transcript);
-        let progress = transcript.progress;
-        drop(transcript);
-        meter.charge();
-        progress
-    };
-    let guard = Guard::new(session, call);
-    let end = tokio::select! {
-        end = session.host().run(spec, &mut on_line) => end,
-        never = guard.attend() => match never {},
-        never = permissions.attend(&shared_transcript) => match never {},
-        never = meter.attend(spec) => match never {},
-        never = confinement::attend(session, call) => match never {},
-    };
-    confinement::close(session, call);
-    if let Ok(end) = end {
-        permissions.close(end, &mut shared_transcript.borrow_mut());
-        pass_on(&mut shared_transcript.borrow_mut());
-    }
-    guard.settle(Duration::ZERO).await;
-    let usage = meter.close().await;
-    let transcript = shared_transcript.into_inner();
-    let conversation = transcript.conversation();
-    let worked_in = transcript.conversation_with_work();
-    let outcome = match &end {
-        Ok(end) => masked(session, transcript.outcome(*end)),
-        Err(error) => {
-            Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
-        }
-    };
-    let transcript = recorder.end(&outcome);
-    Ended { end: end.ok(), outcome, usage, worked_in, conversation, transcript }
 }
 
 /// Counts and announces the call. It fails if the call was interrupted.
@@ -310,40 +162,4 @@ fn return_instructions(session: &Session, instructions: Vec<Instruction>, were_h
         }
     }
     Ok(())
-}
-
-/// Masks secrets in the outcome, and applies the user's own error patterns.
-fn masked(session: &Session, mut outcome: Outcome) -> Outcome {
-    match &mut outcome {
-        Ok(reply) => reply.text = session.secrets.mask(&reply.text).into_owned(),
-        Err(failure) => {
-            let patterns = &session.settings.agents.error_patterns;
-            if let Some((_, kind)) = patterns.iter().find(|(pattern, _)| pattern.is_match(&failure.message)) {
-                failure.kind = *kind;
-                failure.resets_at =
-                    failure.resets_at.or(reset_time::find(&failure.message, &session.host().local_now()));
-            }
-            failure.message = clip(&session.secrets.mask(&failure.message), 2000).into_owned();
-        }
-    }
-    outcome
-}
-
-fn show(session: &Session, call: &Call<'_>, activity: Activity) {
-    let brief = |text: &str, most: usize| clip(&one_line(&session.secrets.mask(text)), most).into_owned();
-    let (kind, text) = match activity {
-        Activity::Text(text) => (OutputKind::Text, clip(&session.secrets.mask(&text), 8000).into_owned()),
-        Activity::Tool { name, detail, .. } => {
-            let text = format!("{name} {}", brief(&detail, 160));
-            if call.records_commands {
-                session.emit(&call.scope, Event::CommandRun { tool: name, detail: brief(&detail, 2000) });
-            }
-            (OutputKind::Tool, text)
-        }
-        Activity::ToolResult(_) => return,
-        Activity::ToolError(error) => (OutputKind::Text, format!("tool error: {}", brief(&error, 200))),
-        Activity::Notice(text) => (OutputKind::Text, format!("({})", brief(&text, 400))),
-        Activity::Diagnostic(text) => (OutputKind::Diagnostic, brief(&text, 2000)),
-    };
-    session.emit(&call.scope, Event::Output { kind, text });
 }

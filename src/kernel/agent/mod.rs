@@ -9,10 +9,12 @@ pub mod guard;
 pub mod guard_hook;
 mod meter;
 mod permissions;
+mod preparation;
 pub mod program;
 pub mod prompt;
 mod recorder;
 pub mod retry;
+mod supervision;
 
 use anyhow::Result;
 
