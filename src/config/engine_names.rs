@@ -32,6 +32,10 @@ fn check_definitions(file: &ConfigFile, source: &Source<'_>) -> Result<(), Halt>
             let fix = format!("give the section a name of your own, such as \"{kind}-acp\"");
             return Err(source.wrong(&key, &format!("cannot be set, since `{kind}` is a built-in engine"), &fix));
         }
+        if kind.speaks_acp() && !section.argv.is_empty() {
+            let key = format!("engines.{kind}.argv");
+            return Err(source.wrong(&key, "is only for the `command` engine", "name the program in `acp`"));
+        }
         let lacks_program = match section.acp.first() {
             Some(program) => program.trim().is_empty(),
             None => matches!(kind, EngineKind::Named(_)),

@@ -33,6 +33,7 @@ fn no_retries() -> Value {
 fn lands_a_task_and_counts_what_the_agent_reports() {
     let behaviour = r#"
 def on_prompt(text):
+    shell("expr 6000 + 789")
     finish()
     update("usage_update", used=10, size=100, cost={"amount": 0.25, "currency": "USD"})
     return {"stopReason": "end_turn", "usage": {"totalTokens": 70, "inputTokens": 60, "outputTokens": 10}}"#;
@@ -42,6 +43,8 @@ def on_prompt(text):
     let call = &run.events("agent-finished")[0];
     assert_eq!([&call["engine"], &call["message"]], ["mine", "Done."]);
     assert_eq!((&call["tokens"], &call["costUsd"]), (&json!(70), &json!(0.25)));
+    let transcript = fs::read_to_string(call["transcript"].as_str().unwrap()).unwrap();
+    assert!(transcript.contains("expr 6000 + 789") && transcript.contains("6789"), "{transcript}");
     assert_eq!(methods(&project), ["initialize", "session/new", "session/prompt"]);
     let messages = received(&project);
     let offered = &messages[0]["params"]["clientCapabilities"];
@@ -215,6 +218,7 @@ fn a_config_that_names_an_engine_wrongly_is_refused_with_the_key() {
         (json!({"roles": {"reviewer": {"engine": "other"}}}), "`roles.reviewer.engine` cannot be \"other\""),
         (json!({"engines": {"other": {"acp": []}}}), "`engines.other.acp` names no program"),
         (json!({"engines": {"claude": {"acp": ["x"]}}}), "`claude` is a built-in engine"),
+        (json!({"engines": {"qwen": {"argv": ["x"]}}}), "`engines.qwen.argv` is only for the `command` engine"),
         (json!({"engines": {"a/b": {"acp": ["x"]}}}), "is not an engine's name"),
     ];
     for (config, words) in cases {
