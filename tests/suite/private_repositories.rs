@@ -1,7 +1,9 @@
 //! A private repository works like the user's own, and shares no git state with it.
 
 use crate::parallel::assert_tidy;
-use crate::support::{BINARY, Project, Running, json, tasks};
+#[cfg(target_os = "linux")]
+use crate::support::{BINARY, Running};
+use crate::support::{Project, json, tasks};
 use crate::ways::{Way, is_committed};
 
 #[test]
@@ -119,6 +121,7 @@ fn files_in_lfs_and_git_crypt_are_plain_for_agents_and_gates_and_filtered_in_com
 }
 
 /// Root may change any folder, so a test that runs as root gives up that power for the loop.
+#[cfg(target_os = "linux")]
 fn start_without_privilege(project: &Project, args: &[&str]) -> Running {
     if project.sh("id -u") != "0" {
         return project.start(args);

@@ -1,7 +1,7 @@
 //! Failed checks and comments on a pull request become tasks, and get replies.
 
 use crate::pull_request::{FIRST_BRANCH, night, project};
-use crate::support::github::{GitHub, TOKEN, clone_afresh, comment, line_comment};
+use crate::support::github::{GitHub, clone_afresh, comment, line_comment};
 use crate::support::{BINARY, Project, Value, json};
 
 const LOG: &str =
@@ -147,5 +147,5 @@ fn feedback_reaches_an_agent_only_in_the_sandbox() {
     project.configure(crate::sandbox::sandboxed(json!({})));
     night(&project, 3).exits(0).says("replied to 1 finding");
     assert_eq!(project.calls().len(), 2);
-    assert!(!project.git(&["show", &format!("{FIRST_BRANCH}:seen.txt")]).contains(TOKEN));
+    assert!(!project.git(&["show", &format!("{FIRST_BRANCH}:seen.txt")]).contains(crate::support::github::TOKEN));
 }
