@@ -5,6 +5,9 @@ use crate::model::event::{Event, GateSubject};
 use crate::model::ledger::Ledger;
 use crate::model::proof::{Grade, Proof};
 
+/// It opens the line of a gate run that served only to grade the work.
+pub const EVIDENCE: &str = "Evidence: ";
+
 /// The line about a commit has at most this many findings below it.
 const MOST_FINDINGS: usize = 10;
 
@@ -17,7 +20,7 @@ pub(super) fn evidence(gate_name: &str, subject: GateSubject, passed: bool) -> S
     let result = if passed { "passes" } else { "fails" };
     let is_hoped_for_failure = subject == GateSubject::NewTests && !passed;
     let remark = if is_hoped_for_failure { ", as hoped" } else { "" };
-    format!("Evidence: the {gate_name} {result}{}{remark}", wording::gate_subject(subject))
+    format!("{EVIDENCE}the {gate_name} {result}{}{remark}", wording::gate_subject(subject))
 }
 
 pub(super) fn tone(grade: Grade) -> Tone {

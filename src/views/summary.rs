@@ -81,6 +81,7 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     lines.extend(ending.not_started.iter().map(|sentence| row("Left", sentence)));
     lines.push(row("Spent", &spent(ending)));
     if let Some(range) = &ending.range {
+        lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
         lines.push(row("Review", &review_command(range)));
     }
     lines.extend(ending.unanswered.iter().map(|name| row("Answer", &task_command::command("answer", name))));

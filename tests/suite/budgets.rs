@@ -65,13 +65,15 @@ fn an_engine_with_no_cost_says_so() {
 #[test]
 #[cfg(target_os = "linux")]
 fn memory_stays_bounded_whatever_the_agent_prints() {
-    let flood = r#"head -c 100000000 /dev/zero | tr '\0' '\377'; echo; head -c 100000000 /dev/zero | tr '\0' x >&2
+    let flood = r#"peak() { grep VmHWM /proc/$PPID/status | tr -dc 0-9; }; before=$(peak)
+                   head -c 100000000 /dev/zero | tr '\0' '\377'; echo; head -c 100000000 /dev/zero | tr '\0' x >&2
                    yes "$(printf '%02000d' 1)" | head -n 5000; printf '{"type":"assis\n{"type":"novel"}\n\303\n'
-                   grep VmHWM /proc/$PPID/status | tr -dc 0-9 >$OUT/peak; finish; claude_result"#;
+                   echo -n $(($(peak) - before)) >$OUT/growth; finish; claude_result"#;
     let run = paying(flood, json!({"maxTasks": 1}));
     let finished = run.run(&["run", "--json", "-q"]).exits(0);
     assert!(finished.events("agent-finished")[0]["failure"].is_null());
-    assert!(run.out("peak").parse::<u64>().unwrap() < 40_000, "{} kB", run.out("peak"));
+    // Most of a debug build's memory is its own code. The benchmark has the whole of a release build's.
+    assert!(run.out("growth").parse::<u64>().unwrap() < 9_000, "{} kB", run.out("growth"));
 }
 
 #[test]

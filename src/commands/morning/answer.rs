@@ -9,7 +9,6 @@ use super::known::{Known, Target};
 use crate::commands::options::Common;
 use crate::formats::plain_text::one_line;
 use crate::formats::reopening;
-use crate::host::process::quote;
 use crate::host::{menu, terminal};
 use crate::kernel::checkout::bookkeeping::Bookkeeping;
 use crate::kernel::checkout::branch::Branch;
@@ -93,10 +92,9 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
     }
 
     let draft = if answer.draft.is_some() { ", with its draft" } else { "" };
-    let flag = record.branch.as_ref().map_or(String::new(), |branch| format!(" --branch {}", quote(branch)));
     let taker = match going.filter(|run| run.checkpoint.workflow == Workflow::Run && record.workflow == Workflow::Run) {
         Some(run) => format!("Run {} takes it up when a worker is free", run.folder.id),
-        None => format!("`agentic-loop {}{flag}` takes it up", record.workflow),
+        None => format!("`{}` takes it up", known.command_for(record)?),
     };
     Ok(format!("Reopened \"{}\"{draft}. {taker}.", one_line(&record.task.title)))
 }

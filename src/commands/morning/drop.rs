@@ -98,12 +98,14 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     settings.notify.command = None;
     settings.notify.webhook = None;
 
+    let command = known.command_for(record)?;
     let workflow = Workflow::Drop;
     let launch =
         Launch { common, repository, settings, workflow, roles: Vec::new(), resume: Resume::Never, holds_tree: true };
     let code = launch
         .run(async |session| {
-            let outcome = drop::run(session.clone(), &order).await.map(|commit| success(record, &commit, then));
+            let outcome =
+                drop::run(session.clone(), &order).await.map(|commit| success(record, &commit, then, command));
             session.closing.replace(match outcome.as_ref().map_err(Halt::of) {
                 Ok(words) => vec![words.clone()],
                 Err(Halt { message, hint: Some(hint), .. }) => {
@@ -118,10 +120,8 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     code
 }
 
-fn success(record: &TaskRecord, commit: &CommitId, then: Then) -> String {
+fn success(record: &TaskRecord, commit: &CommitId, then: Then, mut command: String) -> String {
     let place = record.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
-    let mut command = format!("agentic-loop {}", record.workflow);
-    command.extend(record.branch.as_ref().map(|branch| format!(" --branch {}", quote(branch))));
     if record.workflow == Workflow::Walk {
         command.extend(record.task.id.as_ref().map(|id| format!(" --from {}", quote(id))));
     }

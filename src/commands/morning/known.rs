@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::commands::options::{Common, Limits};
 use crate::formats::secrets::Secrets;
+use crate::host::process::quote;
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
@@ -49,6 +50,19 @@ impl Known {
         let mut record = known.tasks[lookup::find(git, &known.tasks, &target.task, preferred).await?].clone();
         tasks::recover_text(git, &known.backlog, &mut record).await?;
         Ok((known, record))
+    }
+
+    /// The command that works on the task again, in the way of the run that last did.
+    pub fn command_for(&self, record: &TaskRecord) -> Result<String> {
+        let mut command = format!("agentic-loop {}", record.workflow);
+        command.extend(record.branch.as_ref().map(|branch| format!(" --branch {}", quote(branch))));
+        let runs = self.repository.store.runs()?;
+        if let Some(run) = runs.iter().find(|run| record.runs.last() == Some(&run.folder.id)) {
+            let ledger = &run.checkpoint.ledger;
+            command.extend((ledger.pull_request.is_some() && record.branch.is_some()).then_some(" --pr"));
+            command.extend(ledger.is_sandboxed.then_some(" --sandbox"));
+        }
+        Ok(command)
     }
 
     /// Makes what the user typed fit to be stored.

@@ -15,6 +15,7 @@ use crate::model::workflow::Workflow;
 use crate::store::assignment::Assignment;
 use crate::store::runs::RunSummary;
 use crate::store::{Store, journal};
+use crate::views::proof;
 use crate::views::wording;
 
 /// `runs` are newest first.
@@ -72,7 +73,8 @@ impl Reader {
 
 fn apply(task: &mut TaskRecord, run: &RunSummary, record: Record) {
     if let Event::GateFinished { .. } | Event::GateFlaky { .. } | Event::Verdict { .. } = record.event {
-        task.evidence.extend(wording::sentence(&record).map(|sentence| sentence.text));
+        let text = wording::sentence(&record).map(|sentence| sentence.text);
+        task.evidence.extend(text.map(|text| text.trim_start_matches(proof::EVIDENCE).to_owned()));
     }
     match record.event {
         Event::TaskStarted { asked, .. } if task.state != State::Done => {

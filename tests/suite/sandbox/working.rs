@@ -2,7 +2,7 @@
 
 use super::{RUN, project};
 use crate::parallel::assert_tidy;
-use crate::support::{json, tasks, until};
+use crate::support::{Project, json, tasks, until};
 
 const HIDE: &str =
     "(setsid env -i bash -c 'trap \"\" TERM; while :; do echo >>'$OUT'/alive; sleep 0.02; done' &); await alive";
@@ -127,4 +127,12 @@ fn a_silent_agent_is_ended_although_the_sandbox_lives() {
     let config = json!({"intervals": {"idleTimeoutSeconds": 2}});
     let project = project(&tasks(1), "once first && while :; do :; done; finish", config);
     project.run(&RUN).exits(0).says("silent and idle");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_summary_names_the_branch_and_an_answer_names_the_same_way_of_running() {
+    let project = Project::new(&tasks(1), "echo 'QUESTION: Which?'", json!({}));
+    project.run(&["run", "--executor-only", "--branch=night", "--sandbox"]).exits(0).says("Branch  night");
+    project.run(&["answer", "Task 1", "This"]).exits(0).says("`agentic-loop run --branch night --sandbox` takes it up");
 }
