@@ -57,7 +57,7 @@ pub async fn gather_evidence(
     let mut log = Vec::new();
     let rejection = loop {
         match check_and_log(runner, workspace, gates, cache, &mut log).await? {
-            Checked::Passed(_) => break None,
+            Checked::Passed { .. } => break None,
             Checked::Rejected(rejection) if is_excused(runner, workspace, gates, &rejection).await? => log.clear(),
             Checked::Rejected(rejection) => break Some(rejection),
         }

@@ -15,11 +15,14 @@ use crate::kernel::workspace::reconcile::reconcile;
 use crate::kernel::workspace::snapshot::{key_of, stage_work};
 use crate::kernel::workspace::{Workspace, left_out, rollback};
 use crate::model::event::GateSubject;
-use crate::model::ids::TreeKey;
+use crate::model::ids::{TreeId, TreeKey};
 
 pub enum Checked {
-    /// It holds the key of the tree that passed, which is staged.
-    Passed(TreeKey),
+    /// The tree that passed is staged.
+    Passed {
+        tree: TreeId,
+        key: TreeKey,
+    },
     Rejected(Rejection),
 }
 
@@ -56,13 +59,13 @@ pub(super) async fn check_and_log(
             continue;
         }
         if !has_unstaged && verdict.rewrites.is_empty() {
-            return Ok(Checked::Passed(key));
+            return Ok(Checked::Passed { tree, key });
         }
         if has_taken_changes {
             // A gate changes the files every time. What passed is the tree that it was given.
             rollback::revert_to(workspace, &tree, "changed again by a gate").await?;
             stage_work(workspace).await?;
-            return Ok(Checked::Passed(key));
+            return Ok(Checked::Passed { tree, key });
         }
         has_taken_changes = true;
         workspace.info("a gate changed files; taking its changes and gating again");

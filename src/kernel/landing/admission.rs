@@ -45,12 +45,12 @@ impl<'a> Admission<'a> {
             });
         }
         loop {
-            let key = match check::check(self.runner, workspace, gates).await? {
-                Checked::Passed(key) => key,
+            let (tree, key) = match check::check(self.runner, workspace, gates).await? {
+                Checked::Passed { tree, key } => (tree, key),
                 Checked::Rejected(rejection) => return Ok(Admitted::No(Obstacle::Rejected(rejection))),
             };
             let Some(prover) = &mut self.prover else { return Ok(Admitted::Yes(key)) };
-            match prover.examine(workspace).await? {
+            match prover.examine(workspace, tree).await? {
                 // The user may have committed meanwhile. All runs are remembered, so the next round is quick.
                 Examined::Graded(_) if prover.has_gated() => {}
                 Examined::Graded(proof) => {

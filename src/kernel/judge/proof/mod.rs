@@ -23,6 +23,7 @@ use crate::kernel::gate::runner::GateRunner;
 use crate::kernel::gate::{Gate, test_runs};
 use crate::kernel::workspace::{Workspace, snapshot};
 use crate::model::event::GateSubject;
+use crate::model::ids::TreeId;
 use crate::model::proof::{Finding, Grade, Proof};
 
 const MOST_FINDINGS_SHOWN: usize = 20;
@@ -67,7 +68,8 @@ impl<'a> Prover<'a> {
 
     /// Whether examining the work is likely to take a gate run or a review.
     pub async fn takes_time(&self, workspace: &mut Workspace) -> Result<bool> {
-        Ok(self.read(workspace).await?.tests.touches_tests())
+        let tree = snapshot::snapshot(workspace).await?;
+        Ok(Change::read(workspace, tree, &self.harness).await?.tests.touches_tests())
     }
 
     /// Whether `examine` has run gates since this was last asked. If so, the work must be checked and staged again.
@@ -75,14 +77,9 @@ impl<'a> Prover<'a> {
         std::mem::take(&mut self.variants.has_gated)
     }
 
-    async fn read(&self, workspace: &mut Workspace) -> Result<Change> {
-        let tree = snapshot::snapshot(workspace).await?;
-        Change::read(workspace, tree, &self.harness).await
-    }
-
-    /// The work must have passed the gates.
-    pub async fn examine(&mut self, workspace: &mut Workspace) -> Result<Examined> {
-        let change = self.read(workspace).await?;
+    /// `tree` is the work as it has passed the gates.
+    pub async fn examine(&mut self, workspace: &mut Workspace, tree: TreeId) -> Result<Examined> {
+        let change = Change::read(workspace, tree, &self.harness).await?;
         if change.is_empty() {
             return Ok(Examined::Graded(Proof::of(Grade::NoChange)));
         }
