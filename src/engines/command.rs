@@ -21,6 +21,10 @@ impl Engine for Command {
         Ok(call)
     }
 
+    fn may_work_in_silence(&self) -> bool {
+        true
+    }
+
     fn login_advice(&self) -> &'static str {
         "log in to the program that `engines.command.argv` names"
     }

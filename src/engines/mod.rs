@@ -137,6 +137,11 @@ pub trait Engine: Sync {
         transcript.diagnostic(line);
     }
 
+    /// Tells whether only the user knows if the program prints as it works. An idle timeout then applies if stated.
+    fn may_work_in_silence(&self) -> bool {
+        false
+    }
+
     /// The folder or the database in which the CLI records its conversations.
     fn records(&self) -> Option<PathBuf> {
         None

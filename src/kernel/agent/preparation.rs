@@ -13,7 +13,6 @@ use crate::engines::{self, Conversation, Invocation, Request};
 use crate::formats::plain_text::clip;
 use crate::git::OWN_REFLOG_ACTION;
 use crate::kernel::session::{Session, budget};
-use crate::model::engine::EngineKind;
 use crate::store::files;
 
 pub(super) async fn prepare(
@@ -45,7 +44,7 @@ pub(super) async fn prepare(
     }
     let spec = &mut invocation.spec;
     spec.timeout = *agents.timeouts.get(call.role.tier());
-    let is_stated = choice.engine == EngineKind::Command && agents.idle_timeout_is_stated;
+    let is_stated = engines::engine(choice.engine).may_work_in_silence() && agents.idle_timeout_is_stated;
     spec.idle_timeout = agents.idle_timeout.filter(|_| invocation.is_structured || is_stated);
     spec.works_through_descendants = true;
     if session.settings.sandbox.is_on {
