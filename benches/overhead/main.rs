@@ -191,20 +191,22 @@ fn queries() -> Vec<Row> {
 fn waiting() -> Vec<Row> {
     let fixture = Fixture::new(1).agent(&["limit"]).commit();
     let mut run = fixture.command(fixture::BINARY, &["run"]).spawn().unwrap();
-    let nanoseconds = |id: u32| -> f64 {
-        let threads = std::fs::read_dir(format!("/proc/{id}/task")).unwrap().flatten();
-        threads
-            .filter_map(|it| {
-                std::fs::read_to_string(it.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
-            })
-            .sum()
-    };
-    // Past the time for which an idle helper thread is kept, so that none drops out of the sum.
-    std::thread::sleep(Duration::from_secs(12));
-    let (began, before) = (Instant::now(), nanoseconds(run.id()));
-    std::thread::sleep(Duration::from_secs(30));
-    let share = (nanoseconds(run.id()) - before) / began.elapsed().as_nanos() as f64;
+    // Start-up is no part of the wait.
+    std::thread::sleep(Duration::from_secs(5));
+    let (began, before) = (Instant::now(), cpu_seconds(run.id()));
+    std::thread::sleep(Duration::from_secs(60));
+    let share = (cpu_seconds(run.id()) - before) / began.elapsed().as_secs_f64();
     fixture.time(fixture::BINARY, &["stop"]);
     run.wait().unwrap();
     vec![Row("CPU while waiting (%)".into(), share * 100.0, Target::AtMost(0.1))]
+}
+
+/// The time in user and kernel mode, including that of threads which have ended.
+fn cpu_seconds(process: u32) -> f64 {
+    const TICKS_A_SECOND: f64 = 100.0;
+    const FIELDS_BEFORE_THE_TIMES: usize = 11;
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let (_name, fields) = stat.rsplit_once(") ").unwrap();
+    let times = fields.split(' ').skip(FIELDS_BEFORE_THE_TIMES).take(2);
+    times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
