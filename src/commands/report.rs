@@ -40,7 +40,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let path = std::path::absolute(path)?;
     // The journal is masked already, but a diff can hold a secret too.
     let secrets = Secrets::from_environment();
-    let text = report::render(&run, &repository.git, &secrets, repository.host.now(), format).await?;
+    let text = report::render(&run, &repository, &secrets, format).await?;
     // The file is written in place and not by a rename, because it may be a pipe, or one that a CI runner holds open.
     files::create(&path, |path| std::fs::write(path, &text)).map_err(|error| {
         Halt::bad_input(format!("cannot write {}: {error}", path.display())).hint("name another file with --output")

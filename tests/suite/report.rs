@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::morning::{ASKER, NIGHT, VERIFIED};
 use crate::support::{CLOCK, Project, Value, json, tasks, until};
 
 const HOSTILE: &str = "</title></pre><script>document.title='owned'</script><img src=x> | [a](b) @all fixes #1";
@@ -109,6 +110,50 @@ fn a_run_is_reported_while_it_goes_after_a_crash_and_after_resuming() {
     let page = report(&project, "a.html");
     assert_has(&page, &[">Finished<", ">Nothing.<", "Task_2.txt"]);
     assert_eq!(page.matches(">done<").count(), 2);
+}
+
+#[test]
+fn your_own_commits_are_no_part_of_a_run_that_is_going_on_its_branch() {
+    let project = Project::new(&tasks(2), "if on 'Task 2'; then touch $OUT/hanging; await go; fi; finish", json!({}));
+    let running = project.start_until_hanging(&NIGHT);
+    project.write("mine.txt", "mine");
+    project.commit("Work on something else");
+    let page = report(&project, "a.html");
+    project.touch_out("go");
+    running.finish().exits(0);
+    assert_has(&page, &[">Running<", "Task_1.txt"]);
+    assert!(!page.contains("mine.txt"));
+}
+
+#[test]
+fn a_question_needs_you_until_you_have_answered_it() {
+    for args in [&VERIFIED[..], &NIGHT] {
+        let project = Project::new(&tasks(2), ASKER, json!({}));
+        project.run(args).exits(0);
+        let path = project.outside("out/a.md");
+        let written = project.run(&["report", "--json", "--output", path.to_str().unwrap()]).exits(0).json();
+        assert_has(&project.out("a.md"), &["Question: Task 1", "| Task 1 | blocked |"]);
+
+        let assert_answered = || {
+            project.run(&["report", written["run"].as_str().unwrap(), "--output", path.to_str().unwrap()]).exits(0);
+            assert_has(&project.out("a.md"), &["| Task 1 | answered |"]);
+            assert!(!project.out("a.md").contains("Question: Task 1"), "{args:?}");
+        };
+        project.run(&["answer", "Task 1", "Use semicolons"]).exits(0);
+        assert_answered();
+        project.run(args).exits(0);
+        assert_answered();
+    }
+}
+
+#[test]
+fn a_backlog_that_cannot_be_read_hides_no_question() {
+    let project = Project::new(&tasks(1), ASKER, json!({}));
+    project.run(&VERIFIED).exits(0);
+    project.sh("rm BACKLOG.md; mkdir BACKLOG.md");
+    let path = project.outside("out/a.md");
+    project.run(&["report", "--output", path.to_str().unwrap()]).exits(0).says("may list questions");
+    assert_has(&project.out("a.md"), &["Question: Task 1"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! `Story` sorts the journal's events into one chapter for each piece of work. `Page` puts that into words, and a
 //! template lays the words out.
 
+mod answers;
 mod attention;
 mod costs;
 mod grades;
@@ -25,6 +26,8 @@ use crate::formats::plain_text::printable;
 use crate::formats::secrets::Secrets;
 use crate::git::Git;
 use crate::git::drops;
+use crate::kernel::checkout::branch;
+use crate::kernel::session::repository::Repository;
 use crate::model::event::Ending;
 use crate::store::journal;
 use crate::store::runs::RunSummary;
@@ -50,8 +53,13 @@ impl Format {
     }
 }
 
-pub async fn render(run: &RunSummary, git: &Git, secrets: &Secrets, now: Timestamp, format: Format) -> Result<String> {
-    render_story(run, read_story(run)?, git, secrets, now, format).await
+pub async fn render(run: &RunSummary, repository: &Repository, secrets: &Secrets, format: Format) -> Result<String> {
+    let mut story = read_story(run)?;
+    // A broken backlog is when the report is needed most.
+    if let Err(error) = answers::mark(&mut story, run, repository).await {
+        super::report_warnings(&[format!("the report may list questions that you have answered: {error:#}")]);
+    }
+    render_story(run, story, &repository.git, secrets, repository.host.now(), format).await
 }
 
 /// The Markdown report of a run whose journal does not have its `ending` yet.
@@ -106,8 +114,9 @@ fn commit_range(run: &RunSummary, story: &Story) -> Option<String> {
         return ending.range.clone();
     }
     let base = run.checkpoint.ledger.base.as_ref()?;
-    // After a crash, HEAD may have moved on for reasons that have nothing to do with the run.
-    let last = if run.is_alive { "HEAD" } else { story.last_commit.as_deref()? };
+    let tip = branch::reference(run.checkpoint.ledger.own_branch());
+    // After a crash, the branch may have moved on for reasons that have nothing to do with the run.
+    let last = if run.is_alive { &tip } else { story.last_commit.as_deref()? };
     Some(format!("{base}..{last}"))
 }
 
