@@ -4,6 +4,7 @@
 use std::process::Stdio;
 
 use crate::support::{BINARY, Project, json, tasks, until};
+use crate::ways::{Way, is_committed};
 
 /// Children that ignore SIGTERM, leave the session, drop the marker and hold the pipe.
 const BROOD: &str = r#"setsid bash -c 'trap "" TERM; while :; do sleep 0.05; done' &
@@ -122,4 +123,16 @@ fn no_child_can_reach_the_terminal() {
         .unwrap();
     assert!(run.status.success(), "{run:?}");
     assert!(project.out("tty").contains("No such device"), "{}", project.out("tty"));
+}
+
+#[test]
+fn every_workflow_runs_on_a_main_stack_as_small_as_that_of_windows() {
+    for way in Way::ALL {
+        let project = way.project("echo hello >a.txt", "", json!({}));
+        let mut limited = project.command("bash");
+        limited.args(["-c", "ulimit -s 1024; exec \"$0\" \"$@\"", BINARY]).args(way.args());
+        let output = limited.output().unwrap();
+        assert!(output.status.success(), "{way:?}: {output:?}");
+        assert!(is_committed(&project, "a.txt"), "{way:?}");
+    }
 }
