@@ -137,6 +137,18 @@ fn gates_that_run_in_place_grade_alike_and_leave_the_work_whole() {
 }
 
 #[test]
+fn gates_in_place_do_not_pass_on_the_bytecode_of_an_earlier_tree() {
+    // Python takes this for the old file, as it does when an edit keeps the size and comes within the same second.
+    let work = "touch -r calc.py $OUT/time; sed -i 's/+/-/' calc.py; touch -r $OUT/time calc.py";
+    for way in [Way::RunInPlace, Way::RunInPrivate, Way::WalkInPlace] {
+        let config = json!({"gates": {"test": GATE}, "verify": {"checkout": "in-place"}});
+        let project = with_calculator(way.project(work, "true", config));
+        run(way, &project).exits(way.gives_up());
+        assert!(project.git(&["show", "main:calc.py"]).contains("a + b"));
+    }
+}
+
+#[test]
 fn with_proof_off_there_is_no_grade_and_no_extra_run() {
     let project = with_calculator(Way::RunInPlace.project(BEND, "true", config("off")));
     let finished = run(Way::RunInPlace, &project).exits(0);

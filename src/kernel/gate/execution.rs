@@ -15,6 +15,8 @@ use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::reconcile::before_command;
 use crate::model::event::{EventScope, GateSubject};
 
+const NO_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
+
 #[derive(Default)]
 pub struct Verdict {
     /// The first binding gate that failed. None is run after it.
@@ -42,6 +44,15 @@ impl GateFolder {
         let mut environment = workspace.environment();
         environment.push(("AGENTIC_SLOT".into(), slot.to_string().into()));
         Ok(Self { directory: workspace.git.directory.clone(), environment, scope: workspace.scope(), subject })
+    }
+
+    /// Keeps the gates from caching Python modules, which the gates of the next tree could take for their own.
+    /// Those of a variant need no such care, since they get a cache of their own.
+    pub fn leaving_no_bytecode(mut self) -> Self {
+        if !self.subject.is_variant() {
+            self.environment.push((NO_BYTECODE.into(), "1".into()));
+        }
+        self
     }
 
     /// Runs the gates up to the first binding one that fails.
@@ -81,7 +92,7 @@ impl GateFolder {
         // Python trusts a cached module whose source has the same size and second, as a variant of the work can have.
         let own_bytecode = self.subject.is_variant().then(tempfile::tempdir).transpose()?;
         if let Some(folder) = &own_bytecode
-            && self.environment.iter().all(|(name, _)| name != "PYTHONDONTWRITEBYTECODE")
+            && self.environment.iter().all(|(name, _)| name != NO_BYTECODE)
         {
             spec.env("PYTHONPYCACHEPREFIX", folder.path());
         }

@@ -343,7 +343,7 @@ async fn in_workspace(
     slot: usize,
     called_off: Pin<&mut impl Future<Output = ()>>,
 ) -> Result<Option<Verdict>> {
-    let folder = GateFolder::of_workspace(workspace, plan.subject, slot).await?;
+    let folder = GateFolder::of_workspace(workspace, plan.subject, slot).await?.leaving_no_bytecode();
     let verdict = unless(called_off, folder.run_gates(workspace.session(), &plan.due)).await.transpose()?;
     let base = workspace.assignment.base.clone();
     if workspace.git.head().await? != base {
@@ -364,7 +364,7 @@ pub async fn commands_in_workspace(
     commands: &[Gate],
     slot: usize,
 ) -> Result<Vec<CommandRun>> {
-    let folder = GateFolder::of_workspace(workspace, GateSubject::Task, slot).await?;
+    let folder = GateFolder::of_workspace(workspace, GateSubject::Task, slot).await?.leaving_no_bytecode();
     let runs = folder.run_each(workspace.session(), commands).await?;
     rollback::revert_to(workspace, tree, "changed by a verification command").await?;
     Ok(runs)
