@@ -9,13 +9,12 @@ use anyhow::Result;
 use super::{Gate, GateFailure, ParentVerdict, junit};
 use crate::git::Difference;
 use crate::host::sandbox::Kind;
+use crate::kernel::checkout::private::environment::NO_BYTECODE;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::reconcile::before_command;
 use crate::model::event::{EventScope, GateSubject};
-
-const NO_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
 
 #[derive(Default)]
 pub struct Verdict {

@@ -19,8 +19,9 @@ pub async fn mark(story: &mut Story, run: &RunSummary, repository: &Repository) 
     let mut records = tasks::read(repository, backlog, None).await?;
     records.retain(|record| record.runs.contains(&run.folder.id));
     for chapter in story.chapters.iter_mut().filter(|chapter| is_blocked(chapter.fate)) {
-        chapter.is_answered =
-            records.iter().any(|record| record.task.title == chapter.title && has_answer(record, run));
+        if records.iter().any(|record| record.task.title == chapter.title && has_answer(record, run)) {
+            chapter.fate = Fate::Answered;
+        }
     }
     Ok(())
 }

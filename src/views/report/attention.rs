@@ -123,8 +123,7 @@ fn of_chapter(chapter: &Chapter) -> Vec<Need> {
     let blocked = |event| blocked_task(chapter, event);
     let parked = |event| parked_work(chapter, event);
     match chapter.fate {
-        Fate::Done => Vec::new(),
-        Fate::Blocked | Fate::GivenUp if chapter.is_answered => Vec::new(),
+        Fate::Done | Fate::Answered => Vec::new(),
         Fate::Blocked | Fate::GivenUp => Vec::from_iter(chapter.events().rev().find_map(blocked)),
         Fate::Unfinished => {
             let stopped = chapter.events().next_back().and_then(|event| stopped_task(chapter, event));

@@ -16,6 +16,8 @@ pub enum Fate {
     Done,
     Blocked,
     GivenUp,
+    /// It was blocked or given up, and the user has reopened it since.
+    Answered,
     /// The chapter is about something else, such as planning, an iteration or the checks between tasks.
     NoTask,
 }
@@ -26,8 +28,6 @@ pub struct Chapter {
     pub fate: Fate,
     /// Whether the user has taken the task out since.
     pub is_dropped: bool,
-    /// Whether the user has reopened the blocked task since.
-    pub is_answered: bool,
     pub records: Vec<Record>,
     /// Commits that no event announced.
     other_commits: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Chapter {
 
 impl Chapter {
     fn new(title: String, fate: Fate) -> Self {
-        Self { title, fate, is_dropped: false, is_answered: false, records: Vec::new(), other_commits: Vec::new() }
+        Self { title, fate, is_dropped: false, records: Vec::new(), other_commits: Vec::new() }
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {

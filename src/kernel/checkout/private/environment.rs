@@ -22,6 +22,8 @@ const BUILD_FOLDERS: [&str; 4] =
 const SEARCH_PATHS: [&str; 8] =
     ["PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "CLASSPATH", "LD_LIBRARY_PATH"];
 const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+/// The variable that keeps Python from caching the modules that it compiles.
+pub const NO_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
 const IMPORT_REDIRECTION: &str = include_str!("../../../../templates/sitecustomize.py");
 
 /// `git` is the private repository, with its files checked out.
@@ -50,7 +52,7 @@ pub(super) async fn isolating(session: &Session, git: &Git, keeps_bytecode: bool
     }
     if !keeps_bytecode {
         // Python trusts a cached module whose source has the same size and second, as two trees in a row can have.
-        variables.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
+        variables.push((NO_BYTECODE.into(), "1".into()));
     }
     Ok(variables)
 }

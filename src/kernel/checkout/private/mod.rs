@@ -3,7 +3,7 @@
 //! It borrows the user's objects, settings, hooks and filters. Work leaves it only as a commit that the user's
 //! repository fetches and holds with a ref, so that the user's `git gc` cannot take it.
 
-mod environment;
+pub mod environment;
 pub mod registry;
 mod relocate;
 mod rule_files;
