@@ -55,6 +55,9 @@ pub struct Assignment {
     /// The commits that agents have made themselves and that stand, oldest first.
     #[serde(default)]
     pub agent_commits: Vec<CommitId>,
+    /// Whether a red gate was put down to the work, and no agent has changed it since. It holds on any base.
+    #[serde(default)]
+    pub is_blamed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +92,7 @@ impl Assignment {
             approved: Vec::new(),
             proof: None,
             agent_commits: Vec::new(),
+            is_blamed: false,
         }
     }
 

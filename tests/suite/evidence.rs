@@ -105,6 +105,18 @@ fn a_task_that_breaks_what_is_installed_costs_only_itself() {
 }
 
 #[test]
+fn work_that_a_repair_left_unchanged_gets_a_new_checkout_although_the_branch_has_moved() {
+    // The parent's run leaves a cache on which the work fails, and so does that of any later tree without the work.
+    let gate = "if [ -e made ]; then [ ! -e cache ]; else touch cache; fi";
+    let agent = r#"is fixer && { (cd "$OUT/../my repo" && touch mine && git add mine && git commit -qm Mine); exit; }
+        touch made; finish"#;
+    let project = Project::new(&tasks(1), agent, json!({"gates": {"test": gate}}));
+    project.prepare("echo cache >.gitignore");
+    project.run(&["run", "--jobs=2"]).exits(0);
+    assert_eq!(project.subjects(), ["Mine", "agentic-loop: task #1: Task 1"]);
+}
+
+#[test]
 fn gates_that_share_a_port_come_to_run_one_at_a_time() {
     let gate = "flock --nonblock $OUT/port sleep 0.3 || { echo 'address in use'; exit 1; }";
     let project = Project::new(&tasks(16), &format!("{}; finish", together(8)), json!({"gates": {"test": gate}}));

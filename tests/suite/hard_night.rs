@@ -7,11 +7,19 @@ use crate::agent_calls::EVENING;
 use crate::chaos::setting;
 use crate::commit_rules::CONVENTIONAL;
 use crate::parallel::assert_tidy;
-use crate::support::{CLOCK, Project, json, tasks};
+use crate::support::{CLOCK, Finished, Project, json, tasks};
 
 /// What a fresh clone must pass. The night's gate adds its troubles to this.
 const TESTS: &str =
     "if [ -e impossible ] || grep -rq '^<<<<<<<' CHANGELOG counter; then echo 'the tests fail'; exit 1; fi";
+
+/// Timing decides what goes wrong in this night, so a failure must tell its own story.
+fn events_of_wrongly_blocked(run: &Finished, impossible: &[usize]) -> String {
+    let mut blocked: Vec<String> = run.events("task-blocked").iter().map(|event| event["task"].to_string()).collect();
+    blocked.retain(|task| impossible.iter().all(|number| *task != format!("\"Task {number}\"")));
+    let is_about_one = |line: &&str| blocked.iter().any(|task| line.contains(task));
+    run.stdout.lines().filter(is_about_one).collect::<Vec<_>>().join("\n")
+}
 
 #[test]
 fn of_a_hundred_tasks_all_land_but_the_five_impossible_ones() {
@@ -51,7 +59,8 @@ fn of_a_hundred_tasks_all_land_but_the_five_impossible_ones() {
     let run = project.run(&["run", "--jobs=8", "--json"]).exits(1);
 
     let ending = &run.events("run-finished")[0];
-    assert_eq!((&ending["tasksDone"], &ending["tasksGivenUp"]), (&json!(95), &json!(5)), "{ending}");
+    let counts = (&ending["tasksDone"], &ending["tasksGivenUp"]);
+    assert_eq!(counts, (&json!(95), &json!(5)), "{ending}\n{}", events_of_wrongly_blocked(&run, &impossible));
     let numbers =
         |script: &str| project.sh(script).split_whitespace().map(|it| it.parse().unwrap()).collect::<Vec<usize>>();
     assert_eq!(numbers(r"sed -n 's/^- \[b\] Task //p' BACKLOG.md"), impossible);

@@ -13,7 +13,9 @@ pub struct RunFacts {
     pub has_passed: bool,
     pub has_passed_before: bool,
     pub failures: u32,
-    /// Whether this tree has been blamed already, so that it has come back unchanged from a repair.
+    /// How many of the latest runs in a row have failed while no other tree was gated.
+    pub lone_failures: u32,
+    /// Whether this work has been blamed already, so that it has come back unchanged from a repair.
     pub was_blamed: bool,
     /// Whether the gate that failed has been seen to fail and then pass on one tree.
     pub is_flaky: bool,
@@ -41,6 +43,19 @@ pub fn failures_wanted(is_flaky: bool) -> u32 {
     if is_flaky { 5 } else { 2 }
 }
 
+/// How many failures in a row must come while no other tree is gated, since one in company may be a collision.
+fn lone_failures_wanted(facts: RunFacts) -> u32 {
+    if facts.was_blamed {
+        // This verdict gives the task up, so it rests on no run that may have collided.
+        failures_wanted(facts.is_flaky)
+    } else if facts.is_flaky {
+        // A single one may be a flake that follows collisions.
+        2
+    } else {
+        u32::from(facts.has_passed_before || !facts.can_coexist)
+    }
+}
+
 /// The run that would tell something new. It is `None` when the last verdict is to be believed.
 pub fn after_run(facts: RunFacts) -> Option<Rerun> {
     if facts.has_passed {
@@ -48,18 +63,19 @@ pub fn after_run(facts: RunFacts) -> Option<Rerun> {
         let may_rest_on_leftovers = facts.failures > 0 && !facts.is_flaky && !facts.is_in_new_checkout;
         return (may_rest_on_leftovers && facts.can_renew).then_some(Rerun::Afresh);
     }
-    let is_in_doubt = facts.is_flaky || facts.was_blamed || facts.has_passed_before;
-    let may_be_collision = facts.had_company && (is_in_doubt || !facts.can_coexist);
-    let wanted = failures_wanted(facts.is_flaky);
+    let missing = failures_wanted(facts.is_flaky).saturating_sub(facts.failures);
+    let lone_missing = lone_failures_wanted(facts).saturating_sub(facts.lone_failures);
+    let is_settled = missing == 0 && lone_missing == 0;
+    let must_be_alone = lone_missing > 0 && lone_missing >= missing;
     if facts.was_blamed && facts.can_renew && facts.renewals == 0 {
         Some(Rerun::Afresh)
-    } else if may_be_collision && facts.failures >= (wanted - 1).max(2) {
+    } else if facts.had_company && must_be_alone && facts.failures >= 2 {
         // This holds up every other gate, so it comes last.
         Some(Rerun::Alone)
     } else if facts.has_passed_before {
-        (facts.renewals < MOST_RENEWALS).then_some(Rerun::Afresh)
+        (facts.renewals < MOST_RENEWALS || !is_settled).then_some(Rerun::Afresh)
     } else {
-        (facts.failures < wanted).then_some(Rerun::Again)
+        (!is_settled).then_some(Rerun::Again)
     }
 }
 
@@ -160,6 +176,7 @@ mod tests {
             facts.has_passed = *has_passed;
             facts.failures += u32::from(!has_passed);
             facts.had_company &= !asked.contains(&Some(Alone));
+            facts.lone_failures = if *has_passed || facts.had_company { 0 } else { facts.lone_failures + 1 };
             facts.is_in_new_checkout = asked.last() == Some(&Some(Afresh));
             facts.renewals += u32::from(facts.is_in_new_checkout);
             asked.push(after_run(facts));
@@ -199,9 +216,22 @@ mod tests {
     }
 
     #[test]
-    fn work_that_a_repair_left_unchanged_gets_a_new_checkout_and_a_run_alone() {
+    fn work_that_a_repair_left_unchanged_gets_a_new_checkout_and_two_runs_alone() {
         let blamed = RunFacts { was_blamed: true, failures: 1, had_company: true, can_coexist: true, ..in_checkout() };
-        assert_eq!(reruns(blamed, &[false; 3]), [Some(Afresh), Some(Alone), None]);
+        assert_eq!(reruns(blamed, &[false; 4]), [Some(Afresh), Some(Alone), Some(Again), None]);
+    }
+
+    #[test]
+    fn collisions_and_one_flake_do_not_call_the_fixer() {
+        let flaky = RunFacts { is_flaky: true, had_company: true, can_coexist: true, ..in_checkout() };
+        assert_eq!(reruns(flaky, &[false; 5]), [Some(Again), Some(Again), Some(Alone), Some(Again), None]);
+    }
+
+    #[test]
+    fn a_flaky_gate_must_fail_five_times_alone_before_a_task_is_given_up() {
+        let blamed = RunFacts { was_blamed: true, is_flaky: true, had_company: true, ..in_checkout() };
+        let expected = [Some(Afresh), Some(Alone), Some(Again), Some(Again), Some(Again), Some(Again), None];
+        assert_eq!(reruns(blamed, &[false; 7]), expected);
     }
 
     #[test]

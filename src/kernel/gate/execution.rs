@@ -1,6 +1,7 @@
 //! Runs gates in a folder, on whatever files are there.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -26,7 +27,8 @@ pub struct Verdict {
     pub rewrites: Vec<Difference>,
     /// Whether another tree was being gated at the same time.
     pub had_company: bool,
-    pub began: Option<Instant>,
+    /// When the gates themselves ran, without the checkout and the set-up before them.
+    pub span: Option<Range<Instant>>,
 }
 
 pub struct GateFolder {
@@ -56,6 +58,7 @@ impl GateFolder {
 
     /// Runs the gates up to the first binding one that fails.
     pub async fn run_gates(&self, session: &Session, gates: &[Gate]) -> Result<Verdict> {
+        let began = Instant::now();
         let mut verdict = Verdict::default();
         for gate in gates {
             let run = self.run(session, gate).await?;
@@ -65,7 +68,7 @@ impl GateFolder {
                 break;
             }
         }
-        Ok(verdict)
+        Ok(Verdict { span: Some(began..Instant::now()), ..verdict })
     }
 
     /// Runs every one of the commands, whether or not the one before it passed.

@@ -44,8 +44,9 @@ pub async fn judge(
             reconcile::after_absence(inquiry.workspace, tree).await?;
         }
     }
-    if verdict.failure.is_some() {
-        runner.knowledge.passes.borrow_mut().note_blamed(&inquiry.plan.due, &inquiry.plan.circumstances);
+    // A pass does not clear this: the same work may fail again on a newer tip, and would then get no second repair.
+    if verdict.failure.as_ref().is_some_and(|failure| failure.parent != ParentVerdict::Red) {
+        inquiry.workspace.assignment.is_blamed = true;
     }
     Ok(verdict)
 }
@@ -67,7 +68,7 @@ impl<'a> Inquiry<'a> {
         let earlier = runner.knowledge.passes.borrow().failures(&self.plan.due, &self.plan.circumstances);
         let mut facts = RunFacts {
             failures: earlier.is_some().into(),
-            was_blamed: earlier.is_some_and(|failures| failures.was_blamed),
+            was_blamed: self.workspace.assignment.is_blamed,
             can_renew: runner.placement() == Placement::GateCheckout,
             is_flaky: earlier.is_some() && runner.has_flaky_gate(),
             ..RunFacts::default()
@@ -108,6 +109,7 @@ impl<'a> Inquiry<'a> {
         facts.has_passed = verdict.failure.is_none();
         facts.had_company = verdict.had_company;
         facts.can_coexist = reliability.can_coexist();
+        facts.lone_failures = if facts.has_passed || facts.had_company { 0 } else { facts.lone_failures + 1 };
         if let Some(failure) = &verdict.failure {
             facts.failures += 1;
             facts.is_flaky = reliability.is_flaky(&(failure.gate.clone(), failure.entry.clone()));

@@ -1,7 +1,6 @@
 //! Takes in each verdict, and keeps what it shows about the tree and about the gates.
 
 use std::cell::RefCell;
-use std::time::Instant;
 
 use super::Gate;
 use super::execution::Verdict;
@@ -60,8 +59,8 @@ impl Knowledge {
                 flaky.push(gate);
             }
         }
-        if let (None, Some(began)) = (&verdict.failure, verdict.began) {
-            reliability.note_green_run(began..Instant::now());
+        if let (None, Some(span)) = (&verdict.failure, &verdict.span) {
+            reliability.note_green_run(span.clone());
         }
         flaky
     }

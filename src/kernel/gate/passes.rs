@@ -32,8 +32,6 @@ pub(super) struct Circumstances {
 pub(super) struct Failures {
     /// Whether it failed at least once while no other tree was being gated.
     pub has_failed_alone: bool,
-    /// Whether the work has been held to be at fault.
-    pub was_blamed: bool,
 }
 
 pub(super) struct PassCache {
@@ -64,12 +62,6 @@ impl PassCache {
     pub fn failures(&self, gates: &[Gate], circumstances: &Circumstances) -> Option<Failures> {
         let mut binding = gates.iter().filter(|gate| !gate.is_advisory);
         binding.find_map(|gate| self.failures.get(&key(gate, circumstances)).copied())
-    }
-
-    pub fn note_blamed(&mut self, gates: &[Gate], circumstances: &Circumstances) {
-        for gate in gates {
-            self.failures.entry(key(gate, circumstances)).and_modify(|failures| failures.was_blamed = true);
-        }
     }
 
     pub fn forget_failures(&mut self) {

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::future::pending;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -204,10 +203,10 @@ impl GateRunner {
         called_off: Pin<&mut impl Future<Output = ()>>,
     ) -> Result<Option<Verdict>> {
         if self.placement() == Placement::Workspace {
-            return self.timed(in_workspace(workspace, plan, lease.slot.number, called_off)).await;
+            return self.noting_company(in_workspace(workspace, plan, lease.slot.number, called_off)).await;
         }
         let candidate = candidate_of(workspace, &plan.tree, plan.subject).await?;
-        let verdict = self.timed(self.in_gate_checkout(&mut lease.slot, &candidate, plan, called_off)).await?;
+        let verdict = self.noting_company(self.in_gate_checkout(&mut lease.slot, &candidate, plan, called_off)).await?;
         let Some(verdict) = verdict else { return Ok(None) };
         let rewrites = lease.slot.rewrites(&candidate, verdict.failure.is_none());
         let (rewrites, absence) = tokio::join!(rewrites, reconcile::after_absence(workspace, &plan.tree));
@@ -236,16 +235,16 @@ impl GateRunner {
     }
 
     async fn run_on_candidate(&self, lease: &mut Lease<'_>, candidate: &Candidate, plan: &Plan) -> Result<Verdict> {
-        let verdict = self.timed(self.in_gate_checkout(&mut lease.slot, candidate, plan, pin!(pending()))).await?;
+        let verdict =
+            self.noting_company(self.in_gate_checkout(&mut lease.slot, candidate, plan, pin!(pending()))).await?;
         // These may be only some of the project's gates.
         lease.slot.built_from = None;
         verdict.context("the gates were called off")
     }
 
-    async fn timed(&self, gating: impl Future<Output = Result<Option<Verdict>>>) -> Result<Option<Verdict>> {
-        let began = Some(Instant::now());
+    async fn noting_company(&self, gating: impl Future<Output = Result<Option<Verdict>>>) -> Result<Option<Verdict>> {
         let (verdict, had_company) = self.slots.noting_company(gating).await;
-        Ok(verdict?.map(|verdict| Verdict { had_company, began, ..verdict }))
+        Ok(verdict?.map(|verdict| Verdict { had_company, ..verdict }))
     }
 
     /// Remembers a verdict on the workspace's tree, and takes what the gates rewrote on the way to a pass.

@@ -7,7 +7,7 @@ use crate::formats::reply;
 use crate::kernel::agent;
 use crate::kernel::agent::call::Call;
 use crate::kernel::workspace::reconcile::reconcile;
-use crate::kernel::workspace::{Workspace, agents};
+use crate::kernel::workspace::{Workspace, agents, snapshot};
 use crate::model::outcome::{FailureKind, Outcome};
 
 /// Which failures of such a call end the run, once its retries are spent. Any other leaves the work to be judged.
@@ -39,7 +39,11 @@ pub async fn implement(workspace: &mut Workspace, call: &Call<'_>, policy: Failu
     workspace.assignment.remarks.question = None;
     workspace.assignment.remarks.no_change = None;
     let call = &Call { prompt: style::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
+    let blamed_tree = if workspace.assignment.is_blamed { Some(snapshot::key(workspace).await?) } else { None };
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
+    if let Some(blamed_tree) = blamed_tree {
+        workspace.assignment.is_blamed = snapshot::key(workspace).await? == blamed_tree;
+    }
     match &outcome {
         Ok(reply) => {
             let text = workspace.session().secrets.mask(&reply.text);
