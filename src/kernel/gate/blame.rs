@@ -29,6 +29,17 @@ pub struct RunFacts {
     pub renewals: u32,
 }
 
+impl RunFacts {
+    /// Counts the run that has just ended.
+    pub fn note_run(&mut self, has_passed: bool, had_company: bool) {
+        self.has_passed_before |= self.has_passed;
+        self.has_passed = has_passed;
+        self.had_company = had_company;
+        self.failures += u32::from(!has_passed);
+        self.lone_failures = if has_passed || had_company { 0 } else { self.lone_failures + 1 };
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rerun {
     Again,
@@ -172,11 +183,7 @@ mod tests {
     fn reruns(mut facts: RunFacts, verdicts: &[bool]) -> Vec<Option<Rerun>> {
         let mut asked: Vec<Option<Rerun>> = Vec::new();
         for has_passed in verdicts {
-            facts.has_passed_before |= facts.has_passed;
-            facts.has_passed = *has_passed;
-            facts.failures += u32::from(!has_passed);
-            facts.had_company &= !asked.contains(&Some(Alone));
-            facts.lone_failures = if *has_passed || facts.had_company { 0 } else { facts.lone_failures + 1 };
+            facts.note_run(*has_passed, facts.had_company && !asked.contains(&Some(Alone)));
             facts.is_in_new_checkout = asked.last() == Some(&Some(Afresh));
             facts.renewals += u32::from(facts.is_in_new_checkout);
             asked.push(after_run(facts));

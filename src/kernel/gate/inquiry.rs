@@ -105,13 +105,9 @@ impl<'a> Inquiry<'a> {
 
     fn take_in(&self, verdict: &Verdict, facts: &mut RunFacts) {
         let reliability = self.runner.knowledge.reliability.borrow();
-        facts.has_passed_before |= facts.has_passed;
-        facts.has_passed = verdict.failure.is_none();
-        facts.had_company = verdict.had_company;
+        facts.note_run(verdict.failure.is_none(), verdict.had_company);
         facts.can_coexist = reliability.can_coexist();
-        facts.lone_failures = if facts.has_passed || facts.had_company { 0 } else { facts.lone_failures + 1 };
         if let Some(failure) = &verdict.failure {
-            facts.failures += 1;
             facts.is_flaky = reliability.is_flaky(&(failure.gate.clone(), failure.entry.clone()));
         }
     }
