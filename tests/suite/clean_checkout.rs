@@ -40,8 +40,24 @@ fn an_ignored_file_that_no_gate_needs_outlives_its_private_repository() {
         let work = "touch begun; mkdir lib out __pycache__; echo helper >lib/helper.py; touch out/built __pycache__/{a.pyc,kept}";
         let project = way.project(work, "true", json!({"gates": {"test": "mkdir -p out; touch out/built"}}));
         project.prepare("printf 'lib/\\nout/\\n*.pyc\\n' >.gitignore");
-        way.run(&project).exits(0).says("agents wrote lib/helper.py, which git ignores");
+        way.run(&project).exits(0).says("agents or hooks wrote lib/helper.py, which git ignores");
         assert_eq!(project.sh("cat .git/agentic-loop-tree/kept/*/*/lib/helper.py"), "helper");
+    }
+}
+
+#[test]
+fn a_tools_folder_that_ignores_itself_is_not_taken_for_work() {
+    for way in Way::PRIVATE {
+        let work = "touch begun; mkdir -p .ruff_cache/v1 env/bin drafts/old
+            echo '*' | tee .ruff_cache/.gitignore env/.gitignore >drafts/.gitignore
+            touch .ruff_cache/{CACHEDIR.TAG,v1/entry} env/{pyvenv.cfg,bin/activate} drafts/old/idea
+            touch docs/CMakeCache.txt docs/idea.local";
+        let project = way.project(work, "true", json!({}));
+        project.prepare("printf '*.local\\nCMakeCache.txt\\n' >.gitignore");
+        way.run(&project).exits(0);
+        let kept =
+            project.sh("cd .git/agentic-loop-tree/kept/*/* && find . -type f | cut -c3- | LC_ALL=C sort | xargs");
+        assert_eq!(kept, "docs/CMakeCache.txt docs/idea.local drafts/.gitignore drafts/old/idea");
     }
 }
 

@@ -63,7 +63,7 @@ fn the_agents_uncommitted_rule_files_come_along_and_are_not_committed() {
         project.prepare("printf 'CLAUDE.local.md\\n.claude/\\n' >.gitignore");
         project.sh("echo one >CLAUDE.local.md; echo two >docs/AGENTS.md; mkdir -p .claude/worktrees/x; touch .claude/worktrees/x/big
             echo three >.claude/settings.local.json");
-        way.run(&project).exits(0).never_says("agents wrote");
+        way.run(&project).exits(0).never_says("agents or hooks wrote");
         assert_eq!(project.out("rules"), "one two three\n");
         assert_eq!(project.out("folder"), "settings.local.json\n");
         assert_eq!(project.status(), "?? docs/AGENTS.md");

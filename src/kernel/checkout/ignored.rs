@@ -42,11 +42,20 @@ pub async fn files_made_since(git: &Git, since: SystemTime) -> Result<Vec<String
 }
 
 fn search(root: &Path, entries: &[String], most_each: usize, is_wanted: &dyn Fn(&Metadata) -> bool) -> Vec<String> {
-    // A rule such as `*.pyc` has git list the files inside a tool's folder, and not the folder.
-    let is_outside_tools = |entry: &&String| entry.split('/').all(|part| !TOOL_FOLDERS.contains(&part));
-    let each =
-        entries.iter().filter(is_outside_tools).filter_map(|entry| search_entry(root, entry, most_each, is_wanted));
+    let each = outside_tools(root, entries).filter_map(|entry| search_entry(root, entry, most_each, is_wanted));
     each.flatten().take(MOST_FOUND).collect()
+}
+
+/// Git lists what a tool's folder holds, and not the folder, under a rule such as `*.pyc` or if it ignores itself.
+///
+/// A marker alone does not count here, since a build in the source folder leaves one among people's files.
+fn outside_tools<'a>(root: &Path, entries: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let self_ignoring = entries.iter().filter_map(|entry| entry.strip_suffix("/.gitignore"));
+    let tools: Vec<&str> = self_ignoring.filter(|folder| belongs_to_a_tool(&root.join(os::path(folder)))).collect();
+    entries.iter().filter(move |entry| {
+        let has_a_tools_name = entry.split('/').any(|part| TOOL_FOLDERS.contains(&part));
+        !has_a_tools_name && !tools.iter().any(|folder| Path::new(entry).starts_with(folder))
+    })
 }
 
 /// Returns `None` when the entry holds more than `most` such files.

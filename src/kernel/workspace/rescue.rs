@@ -99,7 +99,7 @@ async fn read_work(
     git.own_id_of(&changes.tree_with_bookkeeping(&git).await?).await
 }
 
-/// Keeps the ignored files that agents wrote in their workspaces. Returns what the user should be told.
+/// Keeps the ignored files that agents or hooks wrote in workspaces. Returns what the user should be told.
 ///
 /// A file that a gate checkout or the user's tree has too is taken for a build product.
 pub async fn keep_ignored_files(repository: &Repository, ownership: &FileOwnership) -> Result<Option<String>> {
@@ -126,6 +126,10 @@ pub async fn keep_ignored_files(repository: &Repository, ownership: &FileOwnersh
     names.sort();
     names.dedup();
     Ok((!names.is_empty()).then(|| {
-        format!("agents wrote {}, which git ignores and no commit has; copies are in {}", listed(names), kept.display())
+        format!(
+            "agents or hooks wrote {}, which git ignores and no commit has; copies are in {}",
+            listed(names),
+            kept.display()
+        )
     }))
 }
