@@ -322,6 +322,8 @@ section! {
         proof: Option<ProofMode>,
         /// More globs of tests and of what runs them, beside the ecosystem's conventions.
         tests: Vec<String>,
+        /// Globs of files that may hold a key, such as a test fixture.
+        allow_secrets: Vec<String>,
     }
 }
 

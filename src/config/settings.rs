@@ -51,6 +51,8 @@ pub struct Verification {
     pub proof: file::ProofMode,
     /// What counts as a test beside the conventions.
     pub tests: GlobSet,
+    /// The files that may hold a key, such as a test fixture.
+    pub allow_secrets: GlobSet,
     /// The JUnit report of the test gate, relative to the tree that is gated.
     pub report: Option<String>,
 }
@@ -346,6 +348,7 @@ fn verification(
         protect: globs("verify.protect", &file.verify.protect)?,
         proof: file.verify.proof.unwrap_or(usual_proof),
         tests: globs("verify.tests", &file.verify.tests)?,
+        allow_secrets: globs("verify.allowSecrets", &file.verify.allow_secrets)?,
         report,
     })
 }
