@@ -54,6 +54,7 @@ mod report;
 mod resume;
 mod run_loop;
 mod sandbox;
+mod secrets;
 mod setup;
 mod setup_doctor;
 mod stored_state;
