@@ -91,6 +91,8 @@ impl Fixture {
 
     pub fn commit(mut self) -> Self {
         self.config["engine"] = "command".into();
+        // A benchmark asks for verification by a flag.
+        self.config["verify"]["enabled"] = false.into();
         self.config["engines"] = json!({"command": {"argv": self.argv}});
         fs::write(self.root.join("AgenticLoop.config.json"), self.config.to_string()).unwrap();
         self.time("sh", &["-c", "git init -q && git add -A && git commit -qm Start && git repack -adq"]);

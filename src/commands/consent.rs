@@ -5,19 +5,20 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::options::Common;
-use crate::config::{FILE_NAME, Settings};
+use crate::config::{Defaults, FILE_NAME, Settings};
 use crate::host::terminal;
 use crate::kernel::gate::Gate;
 use crate::model::halt::Halt;
 use crate::store::trust;
 
-/// Fails unless the user consents. Without a config, it returns a line that says which agent and gates were chosen.
+/// Fails unless the user consents. It returns a line on what was detected, if the user has not chosen it.
 pub async fn obtain(common: &Common, settings: &Settings) -> Result<Option<String>> {
-    if settings.file.is_some() {
-        return Ok(None);
-    }
     let describe = |gate: &Gate| format!(", {} `{}`", gate.name, gate.display(Path::new(".")));
     let gates: String = Gate::configured(&settings.checks).iter().map(describe).collect();
+    if settings.file.is_some() {
+        let detected = gates.strip_prefix(", ").filter(|_| settings.defaults == Defaults::Detected);
+        return Ok(detected.map(|gates| format!("the config has no `gates`; using {gates}")));
+    }
     let chosen = format!("no config found; using {} with its own default model{gates}", settings.agents.engine);
     if !common.yes && !trust::is_trusted(&settings.root)? {
         ask(settings, &chosen).await?;

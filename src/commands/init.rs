@@ -14,7 +14,6 @@ use crate::engines;
 use crate::host::process::quote;
 use crate::kernel::checkout::sandbox;
 use crate::model::engine::EngineKind;
-use crate::model::halt::Halt;
 use crate::store::files;
 use crate::views;
 
@@ -105,11 +104,7 @@ fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<D
         return Ok(drafts);
     }
     let detected = detect::detect(root);
-    let engine = overrides.engine.or(detected.engine).ok_or_else(|| {
-        Halt::bad_input("none of claude, opencode, codex, pi, gemini or qwen is on PATH")
-            .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or name it with --engine")
-    })?;
-    detect::refuse_undefined(engine)?;
+    let engine = detect::engine(overrides.engine)?;
     if detected.gates.build.is_none() && detected.gates.test.is_none() {
         views::warn("warning: found no build or test command; put yours under `gates`, or nothing will be checked");
     }
@@ -120,8 +115,8 @@ fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<D
     Ok(vec![config, schema, backlog("BACKLOG.md")])
 }
 
-/// Spells out what `run` does without a config, where a config would change the default.
-fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detected, has_sandbox: bool) -> Value {
+/// Has the commands that were found, for the user to edit, and what differs from the defaults of a config file.
+fn starter_config(engine: EngineKind, Detected { gates, setup, copy }: Detected, has_sandbox: bool) -> Value {
     let mut parallel = Value::Null;
     if let Some(setup) = setup {
         parallel["setup"] = json!(setup);
@@ -139,9 +134,7 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy, .. }: Detec
             "quality": gates.quality,
             // Nobody has seen this linter pass yet.
             "qualityAdvisesIfRed": gates.quality.is_some().then_some(true),
-            "timeoutSeconds": detect::GATE_TIMEOUT_SECONDS,
         })),
-        "verify": {"enabled": true, "proof": "enforce"},
         "git": {"commitStyle": "project"},
         "sandbox": has_sandbox.then(|| json!({"enabled": true})),
         "parallel": parallel,

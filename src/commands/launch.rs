@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::options::{Common, variable};
 use super::pull_request;
-use crate::config::Settings;
+use crate::config::{Defaults, Settings};
 use crate::engines;
 use crate::host::os;
 use crate::kernel::agent::guard;
@@ -157,6 +157,7 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         resumed: session.is_resumed,
         verify: settings.verify.enabled,
         has_no_gates: settings.checks.is_empty(),
+        module_config: settings.defaults == Defaults::Module,
         jobs: settings.parallel.jobs,
         max_cost_usd: settings.budget.cost_usd,
         log,

@@ -147,6 +147,9 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
             "nothing is being checked: no build, test or quality command is set or left to run (see `gates`)".into(),
         );
     }
+    if !settings.verify.enabled && (settings.verify.review || !settings.verify.protect.is_empty()) {
+        settings.warnings.push("`verify.protect` and `verify.review` apply only with `verify.enabled`".into());
+    }
     if args.limits.dry_run || is_variable_true("DRY_RUN") {
         run_preview::show(common, &repository, &settings, &backlog, mode)?;
         return Ok(0);

@@ -54,15 +54,17 @@ struct Platform {
 
 impl Platform {
     fn of(file: &ConfigFile) -> Self {
-        let build = &file.build;
+        let build = file.build.clone().unwrap_or_default();
+        let presets = file.build_matrix.clone().unwrap_or_default();
+        let names = file.build_configurations.clone().unwrap_or_default();
         let name = by_platform("windows", "linux");
         let mut matrix_key = format!("buildMatrix.{name}");
-        let mut matrix = by_platform(&file.build_matrix.windows, &file.build_matrix.linux).clone();
+        let mut matrix = by_platform(presets.windows, presets.linux);
         // `buildConfigurations` is a matrix that has only names.
         if matrix.is_empty() {
             matrix_key = format!("buildConfigurations.{name}");
-            for name in by_platform(&file.build_configurations.windows, &file.build_configurations.linux) {
-                matrix.push(file::MatrixEntry { name: Some(name.clone()), ..Default::default() });
+            for name in by_platform(names.windows, names.linux) {
+                matrix.push(file::MatrixEntry { name: Some(name), ..Default::default() });
             }
         }
         let stated_script = filled(by_platform(&build.windows_script, &build.linux_script));
@@ -131,7 +133,7 @@ impl Checks {
             entries,
             before_commit: filled(&file.git.commit_gate).map(GateCommand::Shell),
             quality: if overrides.skip_quality { None } else { quality },
-            quality_is_detected: file.gates.quality_advises_if_red.unwrap_or(!source.has_file()),
+            quality_is_detected: file.gates.quality_advises_if_red.unwrap_or(false),
             timeout: limit(file.gates.timeout_seconds),
         })
     }
@@ -221,16 +223,17 @@ fn holds_placeholder(key: &str, value: &str) -> bool {
 
 /// Refuses a config in which a `TODO` of the template is still there.
 fn refuse_placeholders(file: &ConfigFile, platform: &Platform, source: &Source<'_>) -> Result<(), Halt> {
+    let build = file.build.clone().unwrap_or_default();
     let mut values = Vec::new();
     for (index, entry) in platform.matrix.iter().enumerate() {
         values.push((format!("{}[{index}].name", platform.matrix_key), &entry.name));
         values.push((format!("{}[{index}].testCommand", platform.matrix_key), &entry.test_command));
     }
     let commands = [
-        ("build.windowsTestCommand", &file.build.windows_test_command),
-        ("build.linuxTestCommand", &file.build.linux_test_command),
-        ("build.windowsQualityCommand", &file.build.windows_quality_command),
-        ("build.linuxQualityCommand", &file.build.linux_quality_command),
+        ("build.windowsTestCommand", &build.windows_test_command),
+        ("build.linuxTestCommand", &build.linux_test_command),
+        ("build.windowsQualityCommand", &build.windows_quality_command),
+        ("build.linuxQualityCommand", &build.linux_quality_command),
         ("gates.build", &file.gates.build),
         ("gates.test", &file.gates.test),
         ("gates.quality", &file.gates.quality),

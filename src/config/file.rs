@@ -25,7 +25,7 @@ macro_rules! section {
 section! {
     /// Configuration of agentic-loop.
     ConfigFile {
-        /// The agent CLI to drive: a built-in one, or a name under `engines`. Default: opencode.
+        /// The agent CLI to drive: a built-in one, or a name under `engines`. Default: opencode, or else one that is installed.
         engine: Option<EngineKind>,
         engines: Engines,
         models: Models,
@@ -38,9 +38,9 @@ section! {
         prompts: Prompts,
         intervals: Intervals,
         gates: Gates,
-        build_matrix: Matrix,
-        build_configurations: Configurations,
-        build: Build,
+        build_matrix: Option<Matrix>,
+        build_configurations: Option<Configurations>,
+        build: Option<Build>,
         verify: Verify,
         parallel: Parallel,
         budget: Budget,
@@ -243,14 +243,14 @@ section! {
 }
 
 section! {
-    /// Shell commands that judge the work.
+    /// Shell commands that judge the work. They are detected unless one is named.
     Gates {
         build: Option<String>,
         test: Option<String>,
         quality: Option<String>,
-        /// Under verification: if `quality` fails before any change, it only advises in that run. Default: false.
+        /// Under verification: if `quality` fails before any change, it only advises in that run. Default: true if it was detected.
         quality_advises_if_red: Option<bool>,
-        /// The limit of each build, test and quality command. Default: none, or 3600 without a config file.
+        /// The limit of each build, test and quality command. Default: 3600, or none in a module's config.
         timeout_seconds: Option<u32>,
         /// How many trees are gated at once, each in a checkout of its own. Default: the number of jobs.
         slots: Option<u32>,
@@ -308,7 +308,7 @@ section! {
 section! {
     /// Commit only what has passed the gates.
     Verify {
-        /// Default: false with a config file, true without.
+        /// Default: true, or false in a module's config.
         enabled: Option<bool>,
         /// Fixer calls for one task. Default: 2.
         max_repairs: Option<u32>,
@@ -318,7 +318,7 @@ section! {
         protect: Vec<String>,
         /// Where the gates run. Default: clean, and in-place for a build matrix at one job.
         checkout: Option<Checkout>,
-        /// What becomes of work that removes, skips or changes earlier tests. Default: report, or enforce without a config file.
+        /// What becomes of work that removes, skips or changes earlier tests. Default: enforce.
         proof: Option<ProofMode>,
         /// More globs of tests and of what runs them, beside the ecosystem's conventions.
         tests: Vec<String>,
@@ -352,10 +352,10 @@ section! {
     Parallel {
         /// Default: 1.
         jobs: Option<u32>,
-        /// A shell command, run in each new checkout, and again when a lock file or a manifest changes.
+        /// A shell command, run in each new checkout, and again when a lock file or a manifest changes. Default: detected.
         setup: Option<String>,
-        /// Untracked files and folders to copy into each new checkout.
-        copy: Vec<String>,
+        /// Untracked files and folders to copy into each new checkout. Default: a Python environment that is detected.
+        copy: Option<Vec<String>>,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod checks;
+mod defaults;
 pub mod detect;
 mod engine_names;
 pub mod file;
@@ -13,6 +14,7 @@ mod source;
 
 pub use self::agents::{Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand};
+pub use self::defaults::Defaults;
 pub use self::file::{CommitStyle, ProofMode};
 pub use self::overrides::{Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};

@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::agents::{Agents, read_prompt};
 use super::checks::Checks;
+use super::defaults::{self, Defaults};
 use super::file::{self, ConfigFile};
 use super::sandbox::{self, SandboxSettings};
 use super::source::{Source, filled, project_path};
@@ -129,6 +130,7 @@ pub struct Settings {
     pub root: PathBuf,
     /// The config file, or `None` when the project has none and everything was detected.
     pub file: Option<PathBuf>,
+    pub defaults: Defaults,
     pub agents: Agents,
     pub checks: Checks,
     pub cadence: Cadence,
@@ -157,9 +159,9 @@ impl Settings {
     pub fn resolve(root: &Path, overrides: &Overrides) -> Result<Self, Halt> {
         let path = overrides.config.clone().or_else(|| reader::find(root));
         let mut source = Source { root, file: path.as_deref(), warnings: Vec::new() };
-        let file = match &path {
-            Some(path) => reader::read(path, &mut source.warnings)?,
-            None => detect::detect(root).into_config(overrides.engine)?,
+        let (file, defaults) = match &path {
+            Some(path) => defaults::complete(root, reader::read(path, &mut source.warnings)?),
+            None => defaults::without_file(root, overrides.engine)?,
         };
         let sandbox = sandbox::resolve(&file.sandbox, overrides, &source)?;
         let overrides = &with_verification_for(&sandbox, overrides)?;
@@ -170,8 +172,9 @@ impl Settings {
         let checks = Checks::resolve(&file, overrides, &mut source)?;
         Ok(Self {
             root: root.to_owned(),
+            defaults,
             agents,
-            cadence: cadence(&file.intervals, overrides, &source),
+            cadence: cadence(&file.intervals, overrides),
             verify: verification(&file, overrides, &parallel, &commits, &checks, &source)?,
             checks,
             shard: overrides.shard,
@@ -253,15 +256,13 @@ fn backlog(file: &ConfigFile, source: &Source<'_>) -> Result<BacklogSettings, Ha
     })
 }
 
-fn cadence(intervals: &file::Intervals, overrides: &Overrides, source: &Source<'_>) -> Cadence {
-    // Without a config file the run makes one iteration. Zero means that there is no limit.
-    let default_iterations = if source.has_file() { 0 } else { 1 };
+fn cadence(intervals: &file::Intervals, overrides: &Overrides) -> Cadence {
     Cadence {
         build_every: intervals.build_every_n_tasks.unwrap_or(3).into(),
         quality_every: intervals.quality_every_n_tasks.unwrap_or(5).into(),
         refactor_every: intervals.refactor_every_n_iterations.unwrap_or(3).into(),
         sweep_every: intervals.full_matrix_every_n_iterations.unwrap_or(0).into(),
-        max_iterations: overrides.max_iterations.or(intervals.max_iterations).unwrap_or(default_iterations).into(),
+        max_iterations: overrides.max_iterations.or(intervals.max_iterations).unwrap_or(0).into(),
         max_strikes: intervals.max_executor_retries.unwrap_or(3).max(1),
         delay: Duration::from_secs(intervals.loop_delay_seconds.unwrap_or(10).into()),
         fixes_failures: intervals.fix_build_failures.unwrap_or(true),
@@ -285,7 +286,7 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
     if !(1..=MOST_JOBS).contains(&slots) {
         return Err(source.wrong("gates.slots", &format!("cannot be {slots}"), &format!("use 1 to {MOST_JOBS}")));
     }
-    let copy: Vec<String> = parallel.copy.iter().map(|path| project_path(path)).collect();
+    let copy: Vec<String> = parallel.copy.iter().flatten().map(|path| project_path(path)).collect();
     if let Some(path) = copy.iter().find(|path| !is_below_the_root(path)) {
         let problem = format!("cannot hold \"{path}\"");
         return Err(source.wrong("parallel.copy", &problem, "name files below the repository's root"));
@@ -313,7 +314,7 @@ fn verification(
         let halt = Halt::bad_input("--no-verify cannot be combined with a branch, several jobs, --shard or `git.push`");
         return Err(halt.hint("they land only verified commits; leave out one or the other"));
     }
-    let enabled = is_implied || overrides.verify.or(file.verify.enabled).unwrap_or(!source.has_file());
+    let enabled = is_implied || overrides.verify.or(file.verify.enabled).unwrap_or(true);
     if enabled && !commits.enabled {
         return Err(source.wrong(
             "git.autoCommit",
@@ -329,7 +330,6 @@ fn verification(
         let fix = "name a path below the repository's root";
         return Err(source.wrong("gates.report", &format!("cannot be \"{path}\""), fix));
     }
-    let usual_proof = if source.has_file() { file::ProofMode::Report } else { file::ProofMode::Enforce };
     let has_matrix = checks.entries.iter().any(|entry| entry.name.is_some());
     let checkout = match file.verify.checkout {
         Some(file::Checkout::Clean) => GatePlacement::Clean,
@@ -346,7 +346,7 @@ fn verification(
         max_repairs,
         review: file.verify.review.unwrap_or(false),
         protect: globs("verify.protect", &file.verify.protect)?,
-        proof: file.verify.proof.unwrap_or(usual_proof),
+        proof: file.verify.proof.unwrap_or(file::ProofMode::Enforce),
         tests: globs("verify.tests", &file.verify.tests)?,
         allow_secrets: globs("verify.allowSecrets", &file.verify.allow_secrets)?,
         report,

@@ -45,6 +45,9 @@ pub enum Event {
         /// Whether there is no gate at all, so that verification checks nothing.
         #[serde(default)]
         has_no_gates: bool,
+        /// Whether the config is one of the original module, and so has its defaults.
+        #[serde(default)]
+        module_config: bool,
         jobs: usize,
         max_cost_usd: Option<f64>,
         log: Option<String>,

@@ -75,13 +75,29 @@ pub(super) fn sentence(record: &Record) -> Option<Sentence> {
 fn headline(record: &Record) -> Option<(Tone, String)> {
     let task = record.place.task.as_deref().map_or("the task".into(), brief);
     Some(match &record.event {
-        Event::RunStarted { workflow, name, engine, resumed, verify, has_no_gates, jobs, max_cost_usd, .. } => {
+        Event::RunStarted {
+            workflow,
+            name,
+            engine,
+            resumed,
+            verify,
+            has_no_gates,
+            module_config,
+            jobs,
+            max_cost_usd,
+            ..
+        } => {
             if *workflow == Workflow::Drop {
                 return None;
             }
             let mut facts = vec![format!("engine {engine}")];
+            if *module_config {
+                facts.push("a module's config".into());
+            }
             if *verify {
                 facts.push(if *has_no_gates { "no gates" } else { "verified commits" }.into());
+            } else if *workflow == Workflow::Run {
+                facts.push("not verified".into());
             }
             if *jobs > 1 {
                 facts.push(format!("{jobs} jobs"));

@@ -7,7 +7,6 @@ fn written_config(files: &[(&str, &str)], programs: &[&str]) -> Value {
     let project = on_a_bare_machine(files, programs);
     project.run(&["init", "--engine", "claude"]).exits(0);
     let mut config: Value = serde_json::from_str(&project.read(CONFIG)).unwrap();
-    assert_eq!(config["gates"].as_object_mut().unwrap().remove("timeoutSeconds"), Some(json!(3600)));
     let advises = config["gates"].as_object_mut().unwrap().remove("qualityAdvisesIfRed");
     assert_eq!(advises.is_some(), config["gates"]["quality"].is_string());
     config

@@ -15,6 +15,7 @@ mod config_files;
 mod conflicts;
 mod console;
 mod control;
+mod defaults;
 mod detection;
 mod drop_in;
 mod evidence;

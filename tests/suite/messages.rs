@@ -59,7 +59,7 @@ fn a_plain_run_lands_two_tasks() {
     assert_eq!(project.status(), "");
     assert_snapshot!(text, @"
     --- stdout
-    [TIME] Starting run [RUN]: my repo (engine command)
+    [TIME] Starting run [RUN]: my repo (engine command, not verified)
     [TIME] Iteration 1
     [TIME] Task: Task 1 (2 open)
     [TIME] executor started (command)

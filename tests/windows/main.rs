@@ -23,6 +23,7 @@ impl Project {
         fs::copy(double, project.outside("agent.exe")).expect("build it with `cargo build --examples`");
         fs::write(project.outside("claude.cmd"), "@ECHO off\r\nSETLOCAL\r\n\"%~dp0\\agent.exe\" %*\r\n").unwrap();
         config["engine"] = "claude".into();
+        config["verify"]["enabled"] = config["verify"]["enabled"].as_bool().unwrap_or(false).into();
         config["intervals"]["maxIterations"] = 1.into();
         project.write("AgenticLoop.config.json", &config.to_string());
         project.write("BACKLOG.md", backlog);

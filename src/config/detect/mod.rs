@@ -1,4 +1,4 @@
-//! What to use in a project that has no config: the installed agent, and the project's own commands.
+//! What to use where no config says: the installed agent, and the project's own commands.
 
 mod compiled;
 mod node;
@@ -7,7 +7,7 @@ mod recipes;
 
 use std::path::{Path, PathBuf};
 
-use super::file::{ConfigFile, Gates};
+use super::file::Gates;
 use crate::formats::document::readable_lines;
 use crate::formats::pattern;
 use crate::model::engine::EngineKind;
@@ -57,47 +57,30 @@ const NOT_PARTS: [&str; 14] = [
 
 #[derive(Debug, Default)]
 pub struct Detected {
-    pub engine: Option<EngineKind>,
     pub gates: Gates,
     /// What a new private repository or gate checkout needs before the gates can run.
     pub setup: Option<String>,
     pub copy: Vec<String>,
 }
 
-/// Nobody has chosen the detected gates, so they get a limit. A config file has none unless it says so.
-pub const GATE_TIMEOUT_SECONDS: u32 = 3600;
-
-impl Detected {
-    pub(super) fn into_config(self, chosen: Option<EngineKind>) -> Result<ConfigFile, Halt> {
-        let engine = chosen.or(self.engine).ok_or_else(|| {
-            Halt::bad_input(format!(
-                "there is no {}, and none of claude, opencode, codex, pi, gemini or qwen is on PATH",
-                super::FILE_NAME
-            ))
-            .hint("install one, as with `npm install -g @anthropic-ai/claude-code`, or pass --config")
-        })?;
-        refuse_undefined(engine)?;
-        let mut file = ConfigFile { engine: Some(engine), gates: self.gates, ..ConfigFile::default() };
-        file.gates.timeout_seconds = Some(GATE_TIMEOUT_SECONDS);
-        file.parallel.setup = self.setup;
-        file.parallel.copy = self.copy;
-        Ok(file)
+/// The engine for a project without a config: the `chosen` one, or else the first that is installed.
+pub fn engine(chosen: Option<EngineKind>) -> Result<EngineKind, Halt> {
+    match chosen.or_else(|| EngineKind::DETECTED.into_iter().find(|kind| is_installed(kind.name()))) {
+        None => Err(Halt::bad_input("none of claude, opencode, codex, pi, gemini or qwen is on PATH").hint(
+            "install one, as with `npm install -g @anthropic-ai/claude-code`, or name yours with --engine or --config",
+        )),
+        Some(EngineKind::Named(name)) => {
+            let message = format!("`{name}` is not an engine, and there is no {} to define it", super::FILE_NAME);
+            let built_in = EngineKind::BUILT_IN.map(EngineKind::name).join(", ");
+            Err(Halt::bad_input(message).hint(format!("use one of {built_in}")))
+        }
+        Some(engine) => Ok(engine),
     }
-}
-
-/// Without a config file, only the built-in engines exist.
-pub fn refuse_undefined(engine: EngineKind) -> Result<(), Halt> {
-    let EngineKind::Named(name) = engine else { return Ok(()) };
-    let built_in = EngineKind::BUILT_IN.map(EngineKind::name).join(", ");
-    let halt = Halt::bad_input(format!("`{name}` is not an engine, and there is no {} to define it", super::FILE_NAME));
-    Err(halt.hint(format!("use one of {built_in}")))
 }
 
 pub fn detect(root: &Path) -> Detected {
     let at_the_root = best_of(&AT_THE_ROOT, &Project(root)).unwrap_or_default();
-    let found = if at_the_root.gates.test.is_some() { at_the_root } else { with_parts(root, at_the_root) };
-    let engine = EngineKind::DETECTED.into_iter().find(|kind| is_installed(kind.name()));
-    Detected { engine, ..found }
+    if at_the_root.gates.test.is_some() { at_the_root } else { with_parts(root, at_the_root) }
 }
 
 /// A manifest may be there only for the documentation or a tool, so the first that has tests wins.
@@ -193,7 +176,7 @@ pub(super) fn lints_markdown(root: &Path) -> bool {
         || tool_lists.iter().filter_map(|name| Project(root).text(name)).any(|text| names_linter(&text))
 }
 
-fn is_installed(program: &str) -> bool {
+pub(super) fn is_installed(program: &str) -> bool {
     which::which(program).is_ok()
 }
 

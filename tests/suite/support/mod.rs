@@ -1,5 +1,6 @@
 //! A temporary repository with its own home folder, scripted agents, and the real binary.
 
+mod configs;
 pub mod github;
 mod process;
 
@@ -10,6 +11,7 @@ use std::process::Command;
 
 pub use serde_json::{Value, json};
 
+pub use self::configs::Config;
 pub use self::process::{Finished, Running, until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_agentic-loop");
@@ -38,7 +40,7 @@ impl Project {
     }
 
     /// One commit with this backlog, and a `command` engine that runs `agent` (see agent.sh). `config` is laid over
-    /// one with a single iteration and no delays.
+    /// one with a single iteration, no delays, no verification, and a proof that only reports. `Config` has the defaults.
     pub fn new(backlog: &str, agent: &str, config: Value) -> Self {
         let project = Self::empty();
         project.write("BACKLOG.md", backlog);
@@ -52,6 +54,7 @@ impl Project {
         let mut whole = json!({
             "engine": "command",
             "engines": {"command": {"argv": ["agent"]}},
+            "verify": {"enabled": false, "proof": "report"},
             "intervals": {"maxIterations": 1, "loopDelaySeconds": 0, "agentRetryDelaySeconds": 0},
         });
         merge(&mut whole, config);
