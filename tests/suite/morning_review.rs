@@ -16,7 +16,11 @@ fn review(project: &Project, dialogue: &[(&str, &str)]) -> Finished {
 #[test]
 fn a_review_goes_from_questions_to_flagged_commits_to_the_rest_and_can_be_continued() {
     let script = format!("if on Bend; then git rm -q tests/test_old.py; fi\n{ASKER}");
-    let project = Project::new("- [ ] Plain\n- [ ] Rough\n- [ ] Bend\n- [ ] Task 1\n", &script, json!({}));
+    let project = Project::new(
+        "- [ ] Plain\n- [ ] Rough\n- [ ] Bend\n- [ ] Task 1\n",
+        &script,
+        json!({"gates": {"build": "true"}}),
+    );
     project.prepare("mkdir tests; printf 'def test_old():\\n    assert 1\\n' >tests/test_old.py");
     project.run(&NIGHT).exits(0);
     let before = checkout(&project);
