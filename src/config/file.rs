@@ -404,6 +404,8 @@ section! {
         branch: Option<String>,
         /// Default: classic, or project on a branch of the loop's own and once a hook has refused a classic subject.
         commit_style: Option<CommitStyle>,
+        /// Add `Signed-off-by` in your name to each commit. Default: false.
+        sign_off: Option<bool>,
     }
 }
 

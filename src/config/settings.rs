@@ -87,6 +87,7 @@ pub struct Parallel {
 pub struct Commits {
     pub enabled: bool,
     pub prefix: String,
+    pub signs_off: bool,
     /// The remote that every commit is pushed to.
     pub push_to: Option<String>,
     pub remote: String,
@@ -234,6 +235,7 @@ fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {
     Commits {
         enabled: git.auto_commit.unwrap_or(true),
         prefix: filled(&git.commit_prefix).unwrap_or("agentic-loop".into()),
+        signs_off: git.sign_off.unwrap_or(false),
         push_to: pushes.then(|| remote.clone()),
         remote,
         style: git.commit_style.or(branch_pattern.as_ref().map(|_| file::CommitStyle::Project)),

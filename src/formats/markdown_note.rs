@@ -9,9 +9,17 @@ const UNBROKEN_SPACE: &str = "\x01";
 
 /// `text` as the lines of one paragraph, which fit after an indent of this many columns.
 pub fn lines(text: &str, indent: usize) -> Vec<String> {
-    let text = one_line(text);
     // One column is kept for an escape at the start of a line.
-    let width = LONGEST_LINE.saturating_sub(indent + 1).max(20);
+    lines_of_width(text, LONGEST_LINE.saturating_sub(indent + 1).max(20))
+}
+
+/// `text` as one line, however long.
+pub fn line(text: &str) -> String {
+    lines_of_width(text, usize::MAX).concat()
+}
+
+fn lines_of_width(text: &str, width: usize) -> Vec<String> {
+    let text = one_line(text);
     // What is in backticks is shown as it is, and so needs no escapes.
     let markup = pattern!(r"`[^`]+`|[a-z]+://[^\s`]+|[\w.+-]+@[\w-]+\.[\w.-]+|[<*\[`]|\b_|_\b");
     let inert = markup.replace_all(&text, |found: &regex::Captures<'_>| match &found[0] {

@@ -8,8 +8,6 @@ pub struct MessageForm {
     pub style: SubjectStyle,
     /// The most characters that a subject may have.
     pub longest_subject: usize,
-    /// The name and address for a `Signed-off-by` trailer, where a hook demands one.
-    pub signer: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -34,10 +34,6 @@ fn the_form_is_the_nearest_one_that_the_hook_accepts() {
         (r#"[ $(head -1 "$1" | wc -c) -le 51 ]"#, "agentic-loop: task #1: Explain the export in the"),
         (r#"head -1 "$1" | grep -q '^\[core\] '"#, "[core] explain the export in the long manual"),
         (r#"head -1 "$1" | grep -q '^[A-Z]'"#, "Explain the export in the long manual"),
-        (
-            r#"grep -q '^Signed-off-by: Test <test@example.com>' "$1""#,
-            "agentic-loop: task #1: Explain the export in the long manual",
-        ),
         (r#"! grep -qi export "$1""#, "chore: update the project"),
     ] {
         let project = gated("- [ ] Explain the export in the long manual\n", "finish", json!({}));

@@ -11,6 +11,7 @@ mod cheats;
 mod clean_checkout;
 mod closing_check;
 mod commit_rules;
+mod commit_words;
 mod config_files;
 mod conflicts;
 mod console;

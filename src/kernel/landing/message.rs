@@ -1,5 +1,6 @@
 //! A commit's whole message, in the usual form or in one that the project's hooks prefer.
 
+use super::inert::harmless;
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip, one_line, printable, wrapped};
 use crate::git::drops::DROPPED_TRAILER;
@@ -28,6 +29,8 @@ pub struct Message {
     pub grade: Option<Grade>,
     /// The value of the trailer by which a revert names the task that it drops.
     pub dropped: Option<String>,
+    /// The name and address for a `Signed-off-by` trailer.
+    pub signer: Option<String>,
 }
 
 impl Message {
@@ -40,7 +43,20 @@ impl Message {
             entry: None,
             grade: None,
             dropped: None,
+            signer: None,
         }
+    }
+
+    /// Makes the words of the task and the agents harmless. The user's `prefix` and the task's number stay as they are.
+    pub(super) fn inert(self, prefix: &str) -> Self {
+        let subject = self.text.lines().next().unwrap_or_default();
+        let numbered = pattern!(r"^(?:task #[0-9]+: )?");
+        let words = subject.strip_prefix(&format!("{prefix}: ")).map(|rest| numbered.replace(rest, ""));
+        let (opening, words) = subject.split_at(words.map_or(0, |words| subject.len() - words.len()));
+        let (body, co_author) = self.body();
+        let mut text = format!("{opening}{}", harmless(&format!("{}\n\n{body}", one_line(words))));
+        text.extend(co_author.map(|co_author| format!("\n{co_author}")));
+        Self { text, summary: harmless(&one_line(&self.summary)), ..self }
     }
 
     /// The printable body, and apart from it a last line that names a co-author.
@@ -58,7 +74,7 @@ impl Message {
         // Trailers count only when they share the last paragraph.
         let (body, co_author) = self.body();
         let mut trailers: Vec<String> = Vec::from_iter(co_author.clone());
-        trailers.extend(form.and_then(|form| form.signer.as_ref()).map(|signer| format!("Signed-off-by: {signer}")));
+        trailers.extend(self.signer.iter().map(|signer| format!("Signed-off-by: {signer}")));
         trailers.extend(self.task_id.iter().map(|id| format!("{TASK_TRAILER}: {}", one_line(id))));
         trailers.extend(self.entry.iter().map(|key| format!("{ENTRY_TRAILER}: {key}")));
         trailers.extend(self.dropped.iter().map(|value| format!("{DROPPED_TRAILER}: {value}")));
@@ -103,22 +119,15 @@ impl Message {
 }
 
 /// The forms to offer a hook, those closest to the usual one first. `subjects` are the project's, newest first.
-pub fn forms_to_try(subjects: &[String], identity: &str) -> Vec<MessageForm> {
+pub fn forms_to_try(subjects: &[String]) -> Vec<MessageForm> {
     let mut styles = vec![SubjectStyle::Usual, SubjectStyle::Conventional];
     styles.extend(subjects.iter().find_map(|subject| prefix_of(subject)).map(SubjectStyle::Prefixed));
     styles.push(SubjectStyle::Plain);
     let mut forms = Vec::new();
-    for signer in [None, Some(identity.to_owned())] {
-        let form = |style: &SubjectStyle, longest_subject| MessageForm {
-            style: style.clone(),
-            longest_subject,
-            signer: signer.clone(),
-        };
-        for style in &styles {
-            forms.extend(SUBJECT_LIMITS.map(|limit| form(style, limit)));
-        }
-        forms.push(form(&SubjectStyle::Neutral, SUBJECT_LIMITS[0]));
+    for style in styles {
+        forms.extend(SUBJECT_LIMITS.map(|longest_subject| MessageForm { style: style.clone(), longest_subject }));
     }
+    forms.push(MessageForm { style: SubjectStyle::Neutral, longest_subject: SUBJECT_LIMITS[0] });
     forms
 }
 
@@ -187,9 +196,9 @@ mod tests {
     #[test]
     fn a_subject_is_cut_between_words_and_the_body_keeps_the_whole_title() {
         let title = "Add an export, with every column";
-        let message = Message { task_id: Some("T1".into()), ..Message::new(format!("T1: {title}\n\nWhy."), title) };
-        let form =
-            MessageForm { style: SubjectStyle::Conventional, longest_subject: 22, signer: Some("A <a@b>".into()) };
+        let usual = Message::new(format!("T1: {title}\n\nWhy."), title);
+        let message = Message { task_id: Some("T1".into()), signer: Some("A <a@b>".into()), ..usual };
+        let form = MessageForm { style: SubjectStyle::Conventional, longest_subject: 22 };
         insta::assert_snapshot!(message.whole(Some(&form), "s"), @r"
         feat: add an export
 

@@ -4,10 +4,11 @@ mod admission;
 mod announcing;
 mod commit;
 mod conflict;
+mod inert;
 mod inspection;
 pub mod message;
 mod order;
-pub mod project_style;
+mod project_style;
 mod publishing;
 mod queue;
 pub mod rewording;
@@ -128,7 +129,11 @@ impl Lander {
             return Ok(LandingOutcome::Landed);
         }
         let mut admission = Admission::new(&self.runner, &self.proof_memory, workspace, landing.gates);
-        let mut committer = Committer::new(landing.message, landing.rewrite);
+        let session = workspace.checkout.session.clone();
+        let signer = rewording::signer(&session.repository.git, &session.settings).await?;
+        let message =
+            || Message { signer: signer.clone(), ..(landing.message)().inert(&session.settings.commits.prefix) };
+        let mut committer = Committer::new(&message, landing.rewrite);
         loop {
             let needs_gates = landing.tasks > 0 || reconcile::has_work(workspace).await?;
             let gates = if needs_gates { landing.gates } else { &[] };

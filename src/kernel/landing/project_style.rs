@@ -1,5 +1,6 @@
 //! A commit message that the project's own people might have written.
 
+use super::inert::harmless;
 use super::message::{self, Message};
 use crate::formats::imported;
 use crate::formats::plain_text::{clip, one_line, wrapped};
@@ -25,7 +26,13 @@ pub(super) fn restyled(classic: Message, material: &Material<'_>) -> Message {
     let title = harmless(&without_size(&one_line(&classic.summary)));
     let proposed = remarks.subject.as_deref().map(|subject| harmless(&without_size(subject)));
     let proposed = proposed.filter(|subject| !subject.is_empty());
-    let whole_subject = proposed.clone().unwrap_or_else(|| message::like_the_projects(&title, material.subjects));
+    // A walk's subjects begin with the task's id in every style, since people search the log for that.
+    let id = classic.task_id.as_ref().map(|id| format!("{id}: ")).filter(|id| classic.text.starts_with(id));
+    let proposed = proposed.map(|subject| subject.trim_start_matches(id.as_deref().unwrap_or_default()).to_owned());
+    let whole_subject = match id {
+        Some(id) => id + proposed.as_ref().unwrap_or(&title),
+        None => proposed.clone().unwrap_or_else(|| message::like_the_projects(&title, material.subjects)),
+    };
     let subject = wrapped(&whole_subject, WIDTH).into_iter().next().unwrap_or_default();
 
     let (body, co_author) = classic.body();
@@ -73,20 +80,6 @@ fn description(task: &Task) -> String {
 fn without_size(title: &str) -> String {
     let size = pattern!(r"(?:^|\s)\**[(\[](?:(?i:size):? )?(?:XS|S|M|L|XL|XXL)[)\]]\**:?(?:\s|$)");
     one_line(&size.replace_all(title, " "))
-}
-
-/// Takes the power out of what GitHub or the loop would act on: `#12`, `[skip ci]` and the loop's own trailers.
-pub fn harmless(text: &str) -> String {
-    let text = pattern!(r"(\S?)#([1-9][0-9]{0,4})\b").replace_all(text, |found: &regex::Captures<'_>| {
-        let gap = if found[1].chars().all(|before| "([{\"'`".contains(before)) { "" } else { " " };
-        format!("{}{gap}no. {}", &found[1], &found[2])
-    });
-    // An issue can also be closed by its address, or as `GH-12`.
-    let closing =
-        pattern!(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(GH-[0-9]|https?://\S+/(?:issues|pull)/)");
-    let text = closing.replace_all(&text, "$1 issue $2");
-    let text = pattern!(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]").replace_all(&text, "($1)");
-    pattern!(r"(?i)\b(Agentic|Co|skip)-([a-z-]+):").replace_all(&text, "$1 $2:").into_owned()
 }
 
 #[cfg(test)]

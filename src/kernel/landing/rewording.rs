@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::message::{Message, forms_to_try};
+use crate::config::Settings;
 use crate::formats::plain_text::{clip_start, printable};
 use crate::git::{Git, Layout};
 use crate::host::process::End;
@@ -15,10 +16,15 @@ use crate::model::message_form::{MessageForm, SubjectStyle};
 /// How many of the project's subjects are searched for a prefix.
 const RECENT_SUBJECTS: usize = 20;
 
+/// A sign-off is a legal statement in the user's name, so only they can allow it.
+pub const SIGN_OFF_ADVICE: &str = "if the loop may sign off in your name, set `git.signOff` to true in the config";
+
 pub enum Wording {
     /// The hooks have nothing against the message as it is.
     Accepted,
     Reworded(MessageForm),
+    /// They accept the message only with a `Signed-off-by` trailer.
+    NeedsSignOff,
     /// They refuse every form. This holds what they printed about the first.
     Refused(String),
 }
@@ -39,22 +45,41 @@ impl MessageTrial<'_> {
         if !self.layout.has_message_hook() {
             return Ok(Wording::Accepted);
         }
-        let mut tried = vec![self.message.whole(present, self.step)];
-        let first = self.git.try_message(self.layout, self.file, &tried[0]).await?;
+        let first = self.git.try_message(self.layout, self.file, &self.message.whole(present, self.step)).await?;
         match first.end {
             End::Exited(0) => return Ok(Wording::Accepted),
             End::Exited(_) => {}
             end => return Ok(Wording::Refused(format!("{}\nThe hook {}.", first.output, end.words()))),
         }
-        for form in forms_to_try(&self.git.subjects(RECENT_SUBJECTS).await?, &self.git.identity().await?) {
-            let text = self.message.whole(Some(&form), self.step);
-            if !tried.contains(&text) && self.git.try_message(self.layout, self.file, &text).await?.end.succeeded() {
-                return Ok(Wording::Reworded(form));
+        let forms = forms_to_try(&self.git.subjects(RECENT_SUBJECTS).await?);
+        if let Some(form) = self.first_accepted(self.message, &forms).await? {
+            return Ok(Wording::Reworded(form));
+        }
+        if self.message.signer.is_none() {
+            let signed = Message { signer: Some(self.git.identity().await?), ..self.message.clone() };
+            if self.first_accepted(&signed, &forms).await?.is_some() {
+                return Ok(Wording::NeedsSignOff);
             }
-            tried.push(text);
         }
         Ok(Wording::Refused(first.output))
     }
+
+    async fn first_accepted(&self, message: &Message, forms: &[MessageForm]) -> Result<Option<MessageForm>> {
+        let mut tried = Vec::new();
+        for form in forms {
+            let text = message.whole(Some(form), self.step);
+            if !tried.contains(&text) && self.git.try_message(self.layout, self.file, &text).await?.end.succeeded() {
+                return Ok(Some(form.clone()));
+            }
+            tried.push(text);
+        }
+        Ok(None)
+    }
+}
+
+/// The name and address to sign off with, if the settings ask for that.
+pub async fn signer(git: &Git, settings: &Settings) -> Result<Option<String>> {
+    Ok(if settings.commits.signs_off { Some(git.identity().await?) } else { None })
 }
 
 /// Returns another form that the hooks accept, unless their refusal is not about the message.
@@ -77,12 +102,15 @@ pub(super) async fn reword(
         Wording::Reworded(form) => {
             let whole = message.whole(Some(&form), trial.step);
             let subject = whole.lines().next().unwrap_or_default();
-            let sign_off = if form.signer.is_some() { ", signed off in your name" } else { "" };
-            workspace.info(format!("a git hook refuses the commit message, so it becomes \"{subject}\"{sign_off}"));
+            workspace.info(format!("a git hook refuses the commit message, so it becomes \"{subject}\""));
             if form.style != SubjectStyle::Neutral {
                 session.update(|checkpoint| checkpoint.ledger.message_form = Some(form.clone()))?;
             }
             Ok(Some(form))
+        }
+        Wording::NeedsSignOff => {
+            let halt = Halt::needs_person("a git hook wants `Signed-off-by` in the commit message");
+            Err(halt.hint(format!("the work is kept; {SIGN_OFF_ADVICE}")).into())
         }
         // A hook that has let other tasks through objects to something in this one.
         Wording::Refused(_) if session.ledger().tasks_done > 0 => Ok(None),

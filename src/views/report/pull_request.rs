@@ -161,6 +161,9 @@ fn without_power(markdown: &str) -> String {
     let closing =
         pattern!(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:?\s+(?:[\w./-]*#[0-9]|GH-[0-9]|https?://))");
     let markdown = closing.replace_all(markdown, "$1\u{2060}$2");
+    // A squash makes the title and the description a commit message.
+    let markdown =
+        pattern!(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)").replace_all(&markdown, "[\u{2060}$1");
     pattern!(r"(<!)(--)|\b(Agentic)(-[A-Z])").replace_all(&markdown, "$1$3\u{2060}$2$4").into_owned()
 }
 

@@ -14,7 +14,6 @@ use crate::git::{Git, Replayed, drops, short};
 use crate::kernel::gate::{Gate, baseline, closing};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::message::Message;
-use crate::kernel::landing::project_style::harmless;
 use crate::kernel::landing::{Landing, LandingOutcome};
 use crate::kernel::pool::takeover::Isolation;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
@@ -63,7 +62,7 @@ impl Order {
         let text =
             format!("{prefix}: drop: {title}\n\n{}\n\n{}", reverts.join("\n"), drops::paragraphs(&title, &self.why));
         let dropped = Some(drops::trailer_value(&self.step, &self.task.title, self.is_redone));
-        Message { dropped, ..Message::new(harmless(&text), format!("Revert \"{title}\"")) }
+        Message { dropped, ..Message::new(text, format!("Revert \"{title}\"")) }
     }
 
     fn redo_note(&self) -> String {

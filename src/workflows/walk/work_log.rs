@@ -14,18 +14,22 @@ use crate::store::files;
 pub const PATH: &str = "docs/work-log.md";
 
 /// Returns the log with a task's line. A landing that is repeated after a crash finds it there already.
-pub(super) fn with_line(log: &str, line: &str, needs_heading: bool) -> String {
+///
+/// The line is wrapped, and a new log gets a heading, only where a linter of Markdown would ask for that.
+pub(super) fn with_line(log: &str, line: &str, is_linted: bool) -> String {
     let ending = line_ending(log);
+    let whole = markdown_note::line(line);
     let wrapped = markdown_note::lines(line, 2).join(&format!("{ending}  "));
-    if log.contains(&wrapped) || log.contains(line) {
+    if log.contains(&wrapped) || log.contains(&whole) {
         return log.to_owned();
     }
     let gap = match log {
-        "" if needs_heading => "# Work log\n\n",
+        "" if is_linted => "# Work log\n\n",
         _ if log.is_empty() || log.ends_with(['\n', '\r']) => "",
         _ => ending,
     };
-    format!("{log}{gap}{wrapped}{ending}")
+    let entry = if is_linted { wrapped } else { whole };
+    format!("{log}{gap}{entry}{ending}")
 }
 
 /// Words a warning for each way in which the log and git disagree about the plan's tasks.
