@@ -1,6 +1,6 @@
 //! Nothing hangs: not a gate, not a tool call past the time cap, and not git.
 
-use crate::support::{Project, json, tasks};
+use crate::support::{Project, json, tasks, until};
 use crate::verified::{MODES, gated};
 
 #[test]
@@ -68,4 +68,22 @@ fn a_hook_that_hangs_on_one_tasks_work_costs_only_that_task() {
     project.hook("pre-commit", "[ ! -e Task_2.txt ] || sleep 600");
     project.run(&["run", "--verify"]).exits(1).says("gave up on 1 task");
     assert_eq!(project.sh("ls *.txt | xargs"), "Task_1.txt Task_3.txt");
+}
+
+/// Each look at the user's backlog finds it changed, and so needs the lock that a landing holds.
+#[test]
+fn a_task_that_is_appended_or_answered_while_others_land_hangs_nothing() {
+    let project = Project::new(&format!("- [b] Asked\n{}", tasks(6)), "finish", json!({}));
+    // This runs while the branch moves, and gives an idle worker the time to look for tasks.
+    let meddle = r#"[ $1 = prepared ] && [ "$PWD" = "$REPO" ] && grep -v '^0000000' | grep -q refs/heads/night || exit 0
+        echo >>$OUT/moves; count=$(wc -l <$OUT/moves); [ $count -le 3 ] || exit 0
+        echo "- [ ] Late $count" >>BACKLOG.md; touch $OUT/moving
+        until [ -e $OUT/answered ]; do sleep 0.02; done; sleep 1.2"#;
+    project.hook("reference-transaction", meddle);
+    let run = project.start(&["run", "--executor-only", "--jobs=8", "--branch=night"]);
+    until("a task lands", || project.has_out("moving"));
+    project.run(&["answer", "Asked", "Yes"]).exits(0);
+    project.touch_out("answered");
+    run.finish().exits(0);
+    assert_eq!(project.sh("git ls-tree --name-only night | grep -c txt"), "10");
 }

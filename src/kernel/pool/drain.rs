@@ -1,5 +1,6 @@
 //! Keeps every worker busy until no task can start.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,7 +19,8 @@ const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Works on tasks until `next`, which is told those in hand, has no more. Pending tasks are not implied.
 ///
-/// After an error no task is handed out, and those in hand go on as far as they can.
+/// After an error no task is handed out, and those in hand go on as far as they can. They also go on while `next` is
+/// asked, since it may need a lock that one of them holds.
 pub async fn drain(
     pool: &WorkerPool,
     is_verified: bool,
@@ -31,11 +33,25 @@ pub async fn drain(
     let mut first_error = None;
     loop {
         let mut has_idle_worker = false;
+        let mut ended_meanwhile = Vec::new();
         while first_error.is_none()
+            && ended_meanwhile.is_empty()
             && busy.len() < pool.lander.most_in_hand()
             && let Some((worker, seat)) = workers.free()
         {
-            match next_allowed(pool, &busy, &mut next).await {
+            let chosen = {
+                let mut choosing = pin!(next_allowed(pool, &busy, &mut next));
+                loop {
+                    tokio::select! {
+                        biased;
+                        chosen = &mut choosing => break chosen,
+                        Some(ended) = running.next() => ended_meanwhile.push(ended),
+                    }
+                }
+            };
+            match chosen {
+                // The choice was made on facts that no longer hold.
+                Ok(_) if !ended_meanwhile.is_empty() => {}
                 Ok(Some(task)) => {
                     busy.push(task.clone());
                     workers.note_begun(worker);
@@ -49,20 +65,25 @@ pub async fn drain(
                 Err(error) => first_error = Some(error),
             }
         }
-        let ended = tokio::select! {
-            biased;
-            ended = running.next() => ended,
-            () = workers.until_a_seat_is_left() => continue,
-            () = tokio::time::sleep(LOOK_AGAIN), if has_idle_worker => continue,
-        };
-        let Some((worker, ended, result)) = ended else { return first_error.map_or(Ok(()), Err) };
-        workers.note_ended(worker);
-        busy.extract_if(.., |task| *task == ended).next();
-        // A cap is the least that can go wrong, so any other error takes its place.
-        if let Err(error) = result
-            && first_error.as_ref().is_none_or(Halt::is_cap)
-        {
-            first_error = Some(error);
+        if ended_meanwhile.is_empty() {
+            let ended = tokio::select! {
+                biased;
+                ended = running.next() => ended,
+                () = workers.until_a_seat_is_left() => continue,
+                () = tokio::time::sleep(LOOK_AGAIN), if has_idle_worker => continue,
+            };
+            let Some(ended) = ended else { return first_error.map_or(Ok(()), Err) };
+            ended_meanwhile.push(ended);
+        }
+        for (worker, ended, result) in ended_meanwhile {
+            workers.note_ended(worker);
+            busy.extract_if(.., |task| *task == ended).next();
+            // A cap is the least that can go wrong, so any other error takes its place.
+            if let Err(error) = result
+                && first_error.as_ref().is_none_or(Halt::is_cap)
+            {
+                first_error = Some(error);
+            }
         }
     }
 }
