@@ -3,6 +3,9 @@
 //! It holds one unfinished run of each workflow: `agentic-loop` is its state folder, `agentic-loop-tree` its record of
 //! the working tree, `files` what was uncommitted, and `history.txt` the repository as `git fast-export` wrote it.
 //! `jobs` is a `run --jobs 3` that lost power. It also has its linked worktrees, and the objects that no ref held.
+//!
+//! `in-place`, `branch-jobs` and `morning` are from the release after that. Each is the disk as it was: `repo` is the
+//! checkout and `state` the user's state folder. A `.git` is called `dot-git` there, and has its objects in one pack.
 
 use std::fs;
 
@@ -32,6 +35,65 @@ fn restored_with_worktrees(agent: &str) -> Project {
     project.agent("agent", agent);
     project.touch_out("go");
     project
+}
+
+fn restored_from_disk(name: &str, agent: &str) -> Project {
+    let project = Project::empty().with_env("FIXTURE", &format!("{FIXTURES}/{name}"));
+    project.sh(
+        r#"umask 022; rm -r .git; cp -r "$FIXTURE"/repo/. .; state=$HOME/.local/state/agentic-loop; mkdir -p "$state"
+        [ ! -d "$FIXTURE"/state ] || cp -r "$FIXTURE"/state/. "$state"
+        grep -rlIZ -e @REPO@ -e @HOME@ . "$state" | xargs -0r sed -i "s#@REPO@#$REPO#g; s#@HOME@#$HOME#g"
+        find . "$state" -name dot-git | while read -r folder; do
+            git=${folder%dot-git}.git; mv "$folder" "$git"; mkdir -p "$git"/{objects,refs}
+            git --git-dir="$git" unpack-objects -q <"$git"/objects.pack
+        done; git update-index -q --refresh"#,
+    );
+    project.agent("agent", agent);
+    project.touch_out("go");
+    project
+}
+
+/// Task 1 had landed. The agent of Task 2 had made a commit and a further edit when the power went.
+#[test]
+fn a_verified_run_that_was_killed_in_place_is_taken_up_whole() {
+    let project = restored_from_disk("in-place", "finish");
+    let id = project.newest_run()["id"].clone();
+    project.run(&["run"]).exits(0);
+    assert_eq!(project.calls(), ["executor Task 2", "executor Task 3"]);
+    assert_eq!(project.subjects().len(), 3);
+    assert_eq!(project.files_of("main~"), ["BACKLOG.md", "Task_2.txt", "half", "notes.txt"]);
+    assert_eq!(project.read("notes.txt"), "notes\nbegun\n");
+    assert_eq!((&project.newest_run()["id"], project.status()), (&id, String::new()));
+}
+
+/// Task 1 had landed, 2 was half done, 3 was being gated, the agent of 4 had ticked and committed, and 5 had begun.
+#[test]
+fn a_killed_parallel_run_on_a_branch_is_taken_up_whole() {
+    let project = restored_from_disk("branch-jobs", "finish");
+    let id = project.newest_run()["id"].clone();
+    project.run(&["run", "--branch", "night", "--jobs", "3"]).exits(0);
+    let mut calls = project.calls();
+    calls.sort();
+    assert_eq!(calls, ["executor Task 2", "executor Task 5"]);
+    assert_eq!(project.sh("git ls-tree --name-only night | grep -c -e Task_ -e half"), "6");
+    assert_eq!(project.git(&["rev-list", "--count", "main..night"]), "5");
+    assert_eq!((&project.newest_run()["id"], project.status()), (&id, String::new()));
+    assert_eq!(project.parked(), Vec::<String>::new());
+}
+
+/// Task 1 had landed, 2 had asked and been answered, 3 had been dropped, and 4 was blocked.
+#[test]
+fn a_branch_keeps_its_blocked_task_its_answer_and_its_drop() {
+    let project = restored_from_disk("morning", "finish");
+    project.run(&["show", "Task 3"]).exits(0).says("Too loud");
+    project.run(&["show", "Task 4"]).exits(0).says("locked");
+    project.run(&["run", "--branch", "night"]).exits(0);
+    assert_eq!(project.calls(), ["executor Task 2"]);
+    assert!(project.out("prompt-executor").contains("Use teal"));
+    assert_eq!(
+        project.sh("git ls-tree --name-only night | grep -e Task_ -e draft | xargs"),
+        "Task_1.txt Task_2.txt draft"
+    );
 }
 
 /// Task 1 had landed, 2 was half done, 3 was being gated, and the agent of 4 had ticked and committed.
