@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::pattern;
+
 pub const LANDED_LABEL: &str = "landed-first";
 pub const WORK_LABEL: &str = "this-task";
 /// A project can make its markers longer than this.
@@ -25,10 +27,11 @@ pub fn has_markers(text: &str) -> bool {
     text.lines().any(|line| opens_conflict(line) || closes_conflict(line))
 }
 
-/// The text with both sides of each conflict, the landed one first. It is `None` unless both only added lines.
+/// The text with both sides of each conflict, the landed one first. It is `None` unless both only added entries to a
+/// list in prose. In code or data, two additions at one place may be two answers to one question.
 ///
 /// `is_new` says that each side made the file. Two whole files that share a line are two versions of one thing.
-pub fn keep_both(text: &str, is_new: bool) -> Option<String> {
+pub fn keep_both(path: &str, text: &str, is_new: bool) -> Option<String> {
     let mut lines = text.split_inclusive('\n');
     let mut kept = String::new();
     let mut has_conflict = false;
@@ -44,12 +47,36 @@ pub fn keep_both(text: &str, is_new: bool) -> Option<String> {
         let work = lines_until(&mut lines, closes_conflict)?;
         // A replaced line that looks like the separator would be followed by the real one, with no text above it.
         let has_replaced_nothing = has_separator && !work.first().is_some_and(|line| is_separator(line));
-        if !has_replaced_nothing || (is_new && share_a_line(&landed, &work)) {
+        let are_entries = is_log(path) || (is_prose(path) && is_list(&landed) && is_list(&work));
+        if !has_replaced_nothing || !are_entries || is_in_code_block(&kept) || (is_new && share_a_line(&landed, &work))
+        {
             return None;
         }
         kept.extend(landed.into_iter().chain(work));
     }
     has_conflict.then_some(kept)
+}
+
+/// Whether all that is in the file is entries, in whatever form.
+fn is_log(path: &str) -> bool {
+    let name = pattern!(r"(?i)(^|/)(change_?log|changes|history|news|release[-_]?notes|authors|contributors)(\.\w+)?$");
+    name.captures(path).is_some_and(|found| found.get(3).is_none() || is_prose(path) || path.ends_with(".txt"))
+}
+
+fn is_prose(path: &str) -> bool {
+    pattern!(r"(?i)\.(md|markdown|rst|adoc)$").is_match(path)
+}
+
+/// Whether the lines are bullets, with what is indented under them.
+fn is_list(lines: &[&str]) -> bool {
+    let is_bullet = |line: &str| pattern!(r"^\s*[-*+] ").is_match(line);
+    let mut filled = lines.iter().filter(|line| !line.trim().is_empty());
+    filled.next().is_some_and(|first| is_bullet(first))
+        && filled.all(|line| is_bullet(line) || line.starts_with([' ', '\t']))
+}
+
+fn is_in_code_block(text_above: &str) -> bool {
+    pattern!(r"(?m)^\s*(```|~~~)").find_iter(text_above).count() % 2 == 1
 }
 
 /// Takes the lines before the first that `is_end` picks, and drops that one.
@@ -71,7 +98,11 @@ fn share_a_line(left: &[&str], right: &[&str]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{has_markers, keep_both};
+    use super::has_markers;
+
+    fn keep_both(text: &str, is_new: bool) -> Option<String> {
+        super::keep_both("CHANGELOG.md", text, is_new)
+    }
 
     fn conflict(landed: &str, base: &str, work: &str) -> String {
         format!("<<<<<<< landed-first\n{landed}||||||| base\n{base}=======\n{work}>>>>>>> this-task\n")
@@ -79,8 +110,25 @@ mod tests {
 
     #[test]
     fn added_lines_are_all_kept_even_those_that_both_sides_end_with() {
-        let text = format!("top\n{}end\n", conflict("fn a() {\n}\n", "", "fn b() {\n}\n"));
-        assert_eq!(keep_both(&text, false).unwrap(), "top\nfn a() {\n}\nfn b() {\n}\nend\n");
+        let text = format!("top\n{}end\n", conflict("A\nThanks\n", "", "B\nThanks\n"));
+        assert_eq!(keep_both(&text, false).unwrap(), "top\nA\nThanks\nB\nThanks\nend\n");
+    }
+
+    #[test]
+    fn only_lists_in_prose_are_joined() {
+        for (path, above, landed, work, is_joined) in [
+            ("docs/NEWS", "", "One\n", "Two\n", true),
+            ("README.md", "", "- one\n  more\n", "\n* two\n", true),
+            ("README.md", "", "It takes 5 s.\n", "It takes 30 s.\n", false),
+            ("README.md", "```yaml\n", "- one\n", "- two\n", false),
+            ("ci.yml", "", "- one\n", "- two\n", false),
+            ("history.py", "", "TIMEOUT = 5\n", "TIMEOUT = 30\n", false),
+            ("requirements.txt", "", "attrs==1\n", "attrs==2\n", false),
+            ("VERSION", "", "1.0\n", "2.0\n", false),
+        ] {
+            let text = format!("{above}{}", conflict(landed, "", work));
+            assert_eq!(super::keep_both(path, &text, false).is_some(), is_joined, "{path}: {text}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, No};
 use crate::formats::document::decode_lossless;
 use crate::model::ids::TreeId;
 
@@ -29,8 +29,11 @@ pub async fn read(git: &Git, ids: &[&str], limits: &BlobLimits) -> Result<HashMa
         *size <= limits.each && total <= limits.total
     });
     let wanted: String = blobs.iter().map(|(id, _)| format!("{id}\n")).collect();
-    let output = git.output(&["cat-file", "--batch"], Some(&wanted)).await?.stdout;
-    let mut rest = output.as_slice();
+    let output = git.output(&["cat-file", "--batch"], Some(&wanted)).await?;
+    if !output.status.success() {
+        return Err(super::failure(&["cat-file"], &output));
+    }
+    let mut rest = output.stdout.as_slice();
     for (id, size) in blobs {
         let start = format!("{id} blob {size}\n").len();
         let content = rest.get(start..start + size).context("`git cat-file` ended early")?;
@@ -53,5 +56,6 @@ pub async fn write(git: &Git, text: &str) -> Result<String> {
 
 /// Whether any file of the tree holds this one-line text. It goes through a pipe, where no other process sees it.
 pub async fn is_anywhere_in(git: &Git, tree: &TreeId, text: &str) -> Result<bool> {
-    Ok(git.output(&["grep", "--quiet", "--fixed-strings", "-f", "-", tree, "--"], Some(text)).await?.status.success())
+    let args = ["grep", "--quiet", "--fixed-strings", "-f", "-", tree, "--"];
+    Ok(git.ask_about(&args, Some(text), No::Quietly).await?.is_some())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Git, OWN_REFLOG_ACTION};
+use super::{Git, No, OWN_REFLOG_ACTION};
 use crate::host::process::Captured;
 use crate::model::ids::{CommitId, TreeId};
 
@@ -51,22 +51,28 @@ impl Git {
         [first, second]: [&CommitId; 2],
         message: &str,
     ) -> Result<CommitId> {
-        let signs = self.ask(&["config", "--type=bool", "commit.gpgSign"]).await?.as_deref() == Some("true");
-        let signing = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
+        let signing = if super::signing::is_wanted(self).await? { "--gpg-sign" } else { "--no-gpg-sign" };
         let args = ["commit-tree", signing, "-p", first, "-p", second, &format!("{tree}^{{tree}}")];
         Ok(CommitId::new(self.feed(&args, Some(message)).await?.trim()))
     }
 
+    /// A commit that the repository no longer has is the ancestor of none.
     pub async fn is_ancestor(&self, ancestor: &CommitId, commit: &CommitId) -> Result<bool> {
-        Ok(self.ask(&["merge-base", "--is-ancestor", ancestor, commit]).await?.is_some())
+        match self.ask(&["merge-base", "--is-ancestor", ancestor, commit], No::Quietly).await {
+            Err(_) if !self.has_commit(ancestor).await? || !self.has_commit(commit).await? => Ok(false),
+            answer => Ok(answer?.is_some()),
+        }
+    }
+
+    pub async fn has_commit(&self, commit: &str) -> Result<bool> {
+        Ok(self.resolve(&format!("{commit}^{{commit}}")).await?.is_some())
     }
 
     /// The commit after `base`, up to `tip`, that carries this step's trailer.
     pub async fn find_step(&self, base: &CommitId, tip: &CommitId, step: &str) -> Result<Option<StepCommit>> {
         let wanted = format!("--grep={STEP_TRAILER}: {step}");
-        let range = format!("{base}..{tip}");
-        let args = ["log", "--no-show-signature", "-1", "--format=%H %s", "-F", &wanted, &range, "--"];
-        let line = self.ask(&args).await?.unwrap_or_default();
+        let options = ["log", "--no-show-signature", "--ignore-missing", "-1", "--format=%H %s", "-F", &wanted];
+        let line = self.read(&[&options[..], &[tip, &format!("^{base}"), "--"]].concat()).await?;
         Ok(line.split_once(' ').map(|(id, subject)| StepCommit { id: CommitId::new(id), subject: subject.into() }))
     }
 
@@ -98,7 +104,7 @@ impl Git {
     /// before the first colon of its subject.
     pub async fn done_task_ids(&self, tip: &str) -> Result<Vec<String>> {
         let format = format!("--format=%(trailers:key={TASK_TRAILER},valueonly,separator=%x20)%n%s");
-        let log = self.ask(&["log", "--no-show-signature", "-z", &format, tip, "--"]).await?.unwrap_or_default();
+        let log = self.read(&["log", "--no-show-signature", "--ignore-missing", "-z", &format, tip, "--"]).await?;
         let id_of = |record: &str| match record.split_once('\n')? {
             ("", subject) => subject.split_once(':').map(|(id, _)| id.to_owned()),
             (id, _) => Some(id.to_owned()),
@@ -109,7 +115,7 @@ impl Git {
     /// The subjects of HEAD's history, newest first.
     pub async fn subjects(&self, most: usize) -> Result<Vec<String>> {
         let most = format!("--max-count={most}");
-        let subjects = self.ask(&["log", "--no-show-signature", "--format=%s", &most, "HEAD", "--"]).await?;
-        Ok(subjects.unwrap_or_default().lines().map(str::to_owned).collect())
+        let args = ["log", "--no-show-signature", "--ignore-missing", "--format=%s", &most, "HEAD", "--"];
+        Ok(self.read(&args).await?.lines().map(str::to_owned).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::{Difference, Git};
+use super::{Difference, Git, No};
 use crate::formats::document::decode_lossless;
 
 impl Git {
@@ -16,8 +16,17 @@ impl Git {
         Ok(records.iter().filter_map(|record| record.strip_prefix("!! ")).map(str::to_owned).collect())
     }
 
+    /// All that git does not track, ignored or not. A folder with no tracked file stands for its files, and ends in `/`.
+    pub async fn untracked_entries(&self) -> Result<Vec<String>> {
+        self.records(&["ls-files", "-z", "--others", "--directory"]).await
+    }
+
     pub async fn is_ignored(&self, path: &str) -> Result<bool> {
-        Ok(self.ask(&["check-ignore", "-q", "--", path]).await?.is_some())
+        match self.ask(&["check-ignore", "-q", "--", path], No::Quietly).await {
+            // This repository's rules do not reach there.
+            Err(error) if error.to_string().contains("is in submodule") => Ok(false),
+            answer => Ok(answer?.is_some()),
+        }
     }
 
     /// The files on disk that are marked `assume-unchanged` or `skip-worktree`, so that git overlooks edits to them.

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Git;
 use super::commits::{ENTRY_TRAILER, STEP_TRAILER};
+use super::{Git, No};
 use crate::formats::backlog::entry_key;
 use crate::model::ids::CommitId;
 
@@ -72,7 +72,7 @@ fn parse(record: &str) -> Option<LoopCommit> {
 
 /// The last commit that both have, unless they have none in common.
 pub async fn merge_base(git: &Git, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-    Ok(git.ask(&["merge-base", one, other]).await?.map(CommitId::new))
+    Ok(git.ask(&["merge-base", one, other], No::Quietly).await?.map(CommitId::new))
 }
 
 /// When HEAD's own line of commits last added this text to the file or removed it.
@@ -80,7 +80,7 @@ pub async fn last_written(git: &Git, path: &str, text: &str) -> Result<Option<Ti
     let search = format!("-S{text}");
     let args =
         ["log", "--no-show-signature", "-1", "--first-parent", "--no-patch", "--format=%ct", &search, "--", path];
-    let seconds = git.ask(&args).await?.and_then(|seconds| seconds.parse().ok());
+    let seconds = git.read(&args).await?.parse().ok();
     Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()))
 }
 

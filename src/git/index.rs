@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Change, Difference, Git, Layout};
+use super::{Change, Difference, Git, Layout, No};
 use crate::host::links;
 use crate::host::{off_thread, os};
 use crate::model::ids::{Entry, TreeId, Version};
@@ -102,7 +102,7 @@ impl Git {
     }
 
     pub async fn refresh_index(&self) -> Result<()> {
-        self.ask(&["update-index", "-q", "--refresh"]).await?;
+        self.ask(&["update-index", "-q", "--refresh"], No::Quietly).await?;
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Git, LockWait};
+use super::{Git, LockWait, No};
 use crate::formats::plain_text::one_line;
 use crate::host::os;
 use crate::model::halt::Halt;
@@ -98,8 +98,8 @@ impl Git {
 
     /// The name and address that commits will carry.
     pub async fn identity(&self) -> Result<String> {
-        let (author, committer) =
-            tokio::join!(self.ask(&["var", "GIT_AUTHOR_IDENT"]), self.ask(&["var", "GIT_COMMITTER_IDENT"]));
+        let ask = async |name| self.ask(&["var", name], No::Saying(&["identity unknown", "ident name"])).await;
+        let (author, committer) = tokio::join!(ask("GIT_AUTHOR_IDENT"), ask("GIT_COMMITTER_IDENT"));
         let identity = committer?.and(author?).ok_or_else(|| {
             Halt::bad_input("git has no identity to commit with")
                 .hint("git config --global user.name \"Your Name\" && git config --global user.email you@example.com")

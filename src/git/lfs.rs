@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use ring::digest;
 
-use super::{Git, Layout};
+use super::{Git, Layout, No};
 use crate::host::{off_thread, os};
 use crate::model::ids::CommitId;
 
@@ -36,7 +36,7 @@ pub(super) async fn bring_home(user: &Git, private: &Git) -> Result<()> {
 }
 
 async fn storage(user: &Git) -> Result<PathBuf> {
-    let stated = user.ask(&["config", "--get", "lfs.storage"]).await?;
+    let stated = user.ask(&["config", "--get", "lfs.storage"], No::Quietly).await?;
     Ok(user.layout().await?.common_directory.join(os::path(stated.as_deref().unwrap_or("lfs"))))
 }
 

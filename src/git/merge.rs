@@ -5,13 +5,17 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, IN_THE_WAY, failure};
 use crate::formats::conflict_markers::{self, LANDED_LABEL, WORK_LABEL};
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::model::ids::TreeId;
 
 pub enum Merge {
-    Clean(TreeId),
+    Clean {
+        tree: TreeId,
+        /// The lists to which both sides added entries at one place, all of which are kept.
+        joined: Vec<String>,
+    },
     /// It holds git's account of the conflict.
     Conflicted(String),
 }
@@ -27,15 +31,19 @@ struct Sides {
 impl Git {
     /// Merges what changed from `base` to `work` into the index and the files, which must hold `landed`.
     ///
-    /// Where both sides only added lines at one place, both are kept. Any other conflict leaves its markers.
+    /// Where both sides only added to a list in prose, both are kept. Any other conflict leaves its markers.
     pub async fn merge_trees(&self, base: &TreeId, landed: &TreeId, work: &TreeId) -> Result<Merge> {
         let labels = [(landed, LANDED_LABEL), (work, WORK_LABEL)];
         let labels = labels.map(|(tree, label)| (format!("GITHEAD_{tree}"), label.into()));
         // Only this style shows what was there before.
         let git = self.with_setting("merge.conflictStyle=diff3").with_environment(labels);
         let output = git.output(&["merge-recursive", base, "--", landed, work], None).await?;
-        if output.status.success() || self.keep_both_sides().await? {
-            return Ok(Merge::Clean(self.write_tree().await?));
+        if output.status.code().is_none_or(|code| code > 1) && !IN_THE_WAY.is_in(&output) {
+            return Err(failure(&["merge-recursive"], &output));
+        }
+        let joined = if output.status.success() { Some(Vec::new()) } else { self.keep_both_sides().await? };
+        if let Some(joined) = joined {
+            return Ok(Merge::Clean { tree: self.write_tree().await?, joined });
         }
         let account = [output.stdout, output.stderr].concat();
         Ok(Merge::Conflicted(String::from_utf8_lossy(&account).trim().to_owned()))
@@ -60,19 +68,19 @@ impl Git {
         Ok(unmerged)
     }
 
-    /// Resolves the files in which both sides only added lines. Says whether there were conflicts, and none is left.
-    async fn keep_both_sides(&self) -> Result<bool> {
+    /// Joins the lists to which both sides added. Returns their paths, if that leaves no conflict.
+    async fn keep_both_sides(&self) -> Result<Option<Vec<String>>> {
         let unmerged = self.unmerged().await?;
         let mut resolved = Vec::new();
         for (path, sides) in unmerged.iter().filter(|(_, sides)| sides.has_landed && sides.has_work) {
             let file = self.file(path);
             let Ok(bytes) = fs::read(&file) else { continue };
-            if let Some(text) = conflict_markers::keep_both(&decode_lossless(&bytes), !sides.has_base) {
+            if let Some(text) = conflict_markers::keep_both(path, &decode_lossless(&bytes), !sides.has_base) {
                 fs::write(&file, encode_lossless(&text)).with_context(|| format!("cannot write {}", file.display()))?;
-                resolved.push(path);
+                resolved.push(path.clone());
             }
         }
         self.stage_paths(&resolved).await?;
-        Ok(!resolved.is_empty() && resolved.len() == unmerged.len())
+        Ok((!resolved.is_empty() && resolved.len() == unmerged.len()).then_some(resolved))
     }
 }

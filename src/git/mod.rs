@@ -31,7 +31,7 @@ use std::process::Output;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 
 pub use self::commits::{ENTRY_TRAILER, PROOF_TRAILER, STEP_TRAILER, StepCommit, TASK_TRAILER};
 pub use self::index_lock::IndexLock;
@@ -190,9 +190,8 @@ impl Git {
             if output.status.success() {
                 return Ok(decode_lossless(&output.stdout).into_owned());
             }
-            let message = String::from_utf8_lossy(&output.stderr);
-            if !is_lock_message(&message) || !lock_wait.pause().await {
-                bail!("`git {}` failed: {}", args[0], printable(message.trim()));
+            if !is_lock_message(&String::from_utf8_lossy(&output.stderr)) || !lock_wait.pause().await {
+                return Err(failure(args, &output));
             }
         }
     }
@@ -221,10 +220,17 @@ impl Git {
         Ok(self.feed(args, None).await?.split_terminator('\0').map(str::to_owned).collect())
     }
 
-    /// Runs a command whose failure means "no", which is `None` here.
-    async fn ask(&self, args: &[&str]) -> Result<Option<String>> {
-        let output = self.output(args, None).await?;
-        Ok(output.status.success().then(|| decode_lossless(&output.stdout).trim_end().to_owned()))
+    /// Runs a command that can answer "no", which is `None` here. Any other failure is an error.
+    async fn ask(&self, args: &[&str], no: No) -> Result<Option<String>> {
+        self.ask_about(args, None, no).await
+    }
+
+    async fn ask_about(&self, args: &[&str], stdin: Option<&str>, no: No) -> Result<Option<String>> {
+        let output = self.output(args, stdin).await?;
+        if output.status.success() {
+            return Ok(Some(decode_lossless(&output.stdout).trim_end().to_owned()));
+        }
+        if no.is_in(&output) { Ok(None) } else { Err(failure(args, &output)) }
     }
 
     /// Runs a command that may call hooks, a signer or the network, any of which can hang.
@@ -242,6 +248,37 @@ impl Git {
             }
         }
     }
+}
+
+/// How one git command says "no", as opposed to "I could not find out".
+#[derive(Clone, Copy)]
+enum No {
+    /// It exits with 1, and reports no error.
+    Quietly,
+    /// It fails as it does for any other reason, so only one of these wordings tells.
+    Saying(&'static [&'static str]),
+}
+
+/// Git's refusal to replace files that hold uncommitted changes.
+const IN_THE_WAY: No = No::Saying(&["would be overwritten", "would be removed", "would lose", "not uptodate"]);
+
+impl No {
+    fn is_in(self, output: &Output) -> bool {
+        let message = String::from_utf8_lossy(&output.stderr);
+        match self {
+            Self::Quietly => {
+                output.status.code() == Some(1) && !message.contains("fatal: ") && !message.contains("error: ")
+            }
+            Self::Saying(wordings) => wordings.iter().any(|words| message.contains(words)),
+        }
+    }
+}
+
+fn failure(args: &[&str], output: &Output) -> anyhow::Error {
+    let name = args.iter().find(|arg| !arg.starts_with('-')).unwrap_or(&args[0]);
+    let message = String::from_utf8_lossy(&output.stderr);
+    let reason = if message.trim().is_empty() { output.status.to_string() } else { printable(message.trim()).into() };
+    anyhow!("`git {name}` failed: {reason}")
 }
 
 /// The start of a commit's id, for people.

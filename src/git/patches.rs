@@ -19,8 +19,9 @@ pub struct Patch {
 impl Git {
     /// Returns the commits oldest first. There are none when git no longer knows the range.
     pub async fn commits_in(&self, range: &str) -> Result<Vec<String>> {
-        let commits = self.ask(&["rev-list", "--reverse", "--end-of-options", range, "--"]).await?;
-        Ok(commits.unwrap_or_default().lines().map(str::to_owned).collect())
+        let commits =
+            self.read(&["rev-list", "--reverse", "--ignore-missing", "--end-of-options", range, "--"]).await?;
+        Ok(commits.lines().map(str::to_owned).collect())
     }
 
     /// Keeps at most `most_bytes` of each diff, and passes over commits that are gone.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Git, OWN_REFLOG_ACTION};
+use super::{Git, No, OWN_REFLOG_ACTION};
 use crate::host::os;
 use crate::model::ids::CommitId;
 
@@ -19,12 +19,13 @@ pub struct HeadMove {
 impl Git {
     /// The object that `revision` names, if there is one.
     pub async fn resolve(&self, revision: &str) -> Result<Option<String>> {
-        self.ask(&["rev-parse", "--quiet", "--verify", revision]).await
+        self.ask(&["rev-parse", "--quiet", "--verify", revision], No::Quietly).await
     }
 
     pub async fn is_branch_name(&self, name: &str) -> Result<bool> {
         // Git would take `@{-1}` for the name of another branch.
-        Ok(self.ask(&["check-ref-format", "--branch", name]).await?.as_deref() == Some(name))
+        Ok(self.ask(&["check-ref-format", "--branch", name], No::Saying(&["not a valid"])).await?.as_deref()
+            == Some(name))
     }
 
     pub async fn head(&self) -> Result<CommitId> {
@@ -33,7 +34,7 @@ impl Git {
 
     /// The branch that is checked out, unless HEAD is detached.
     pub async fn current_branch(&self) -> Result<Option<String>> {
-        let reference = self.ask(&["symbolic-ref", "--quiet", "HEAD"]).await?.unwrap_or_default();
+        let reference = self.ask(&["symbolic-ref", "--quiet", "HEAD"], No::Quietly).await?.unwrap_or_default();
         Ok(reference.strip_prefix("refs/heads/").map(str::to_owned))
     }
 
@@ -90,7 +91,8 @@ impl Git {
 
     /// The last moves of HEAD, newest first. There are none where the reflog is turned off.
     pub async fn head_moves(&self) -> Result<Vec<HeadMove>> {
-        let log = self.ask(&["reflog", "--no-show-signature", "-200", "--format=%H %gs"]).await?.unwrap_or_default();
+        let args = ["reflog", "--no-show-signature", "-200", "--format=%H %gs"];
+        let log = self.ask(&args, No::Saying(&["does not have any commits"])).await?.unwrap_or_default();
         let parse = |line: &str| {
             let (commit, message) = line.split_once(' ').unwrap_or((line, ""));
             HeadMove { commit: CommitId::new(commit), message: message.to_owned() }

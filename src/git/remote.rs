@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Git, network};
+use super::{Git, No, network};
 use crate::host::process::End;
 use crate::model::ids::CommitId;
 
@@ -20,12 +20,12 @@ pub enum Push {
 
 impl Git {
     pub async fn has_remote(&self, remote: &str) -> Result<bool> {
-        Ok(self.ask(&["remote", "get-url", "--", remote]).await?.is_some())
+        Ok(self.ask(&["remote", "get-url", "--", remote], No::Saying(&["No such remote"])).await?.is_some())
     }
 
     /// The remote's address as the config spells it.
     pub async fn address_of(&self, remote: &str) -> Result<Option<String>> {
-        self.ask(&["config", "--get", &format!("remote.{remote}.url")]).await
+        self.ask(&["config", "--get", &format!("remote.{remote}.url")], No::Quietly).await
     }
 
     /// The local branches, and those that were fetched from `remote`, each as its name and its tip.

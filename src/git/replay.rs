@@ -30,7 +30,7 @@ impl Git {
         let apart = apart.with_setting("core.sparseCheckout=false").with_setting("core.fsmonitor=false");
         let scratch = apart.scratch_index(onto).await?;
         Ok(match scratch.git.merge_trees(from, onto, &to).await? {
-            Merge::Clean(tree) => Replayed::Clean(tree),
+            Merge::Clean { tree, .. } => Replayed::Clean(tree),
             Merge::Conflicted(account) => {
                 let paths = scratch.git.unmerged_paths().await?;
                 anyhow::ensure!(!paths.is_empty(), "git cannot merge: {account}");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, No};
 use crate::host::Queried;
 use crate::host::process::Spec;
 use crate::model::halt::Halt;
@@ -12,7 +12,7 @@ use crate::model::ids::CommitId;
 
 /// Whether the user's config asks for signed commits.
 pub async fn is_wanted(user: &Git) -> Result<bool> {
-    Ok(user.ask(&["config", "--type=bool", "commit.gpgSign"]).await?.as_deref() == Some("true"))
+    Ok(user.ask(&["config", "--type=bool", "commit.gpgSign"], No::Quietly).await?.as_deref() == Some("true"))
 }
 
 /// Makes the same commit again in the user's name, with their signature.

@@ -18,8 +18,8 @@ impl Git {
         if !layout.has_reftable() && !layout.common_directory.join("logs/refs/stash").exists() {
             return Ok(Vec::new());
         }
-        let args = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"];
-        let log = self.ask(&args).await?.unwrap_or_default();
+        let options = ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gs"];
+        let log = self.read(&[&options[..], &["refs/stash", "--"]].concat()).await?;
         let lines = log.lines().filter_map(|line| line.split_once(' '));
         Ok(lines.map(|(id, message)| StashEntry { commit: CommitId::new(id), message: message.into() }).collect())
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Git;
+use super::{Git, No};
 use crate::model::ids::{CommitId, Entry, Version};
 
 #[derive(Clone, Debug, Default)]
@@ -95,6 +95,15 @@ impl Git {
         git.status_with(&["-uno", "--ignore-submodules=none"]).await
     }
 
+    /// The submodules that have uncommitted changes inside, even if the config hides those.
+    pub async fn dirty_submodules(&self) -> Result<Vec<String>> {
+        if !self.file(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let changes = self.status_with(&["-unormal", "--ignore-submodules=none"]).await?.changes;
+        Ok(changes.into_iter().filter(|change| change.is_dirty_submodule).map(|change| change.path).collect())
+    }
+
     async fn status_with(&self, options: &[&str]) -> Result<Status> {
         let args =
             [&["status", "--porcelain=v2", "-z", "--branch", "--no-renames", "--no-ahead-behind"], options].concat();
@@ -127,7 +136,8 @@ impl Git {
         }
         let paths: String = suspects.iter().flat_map(|change| [change.path.as_str(), "\n"]).collect();
         // A file that has gone since is a change like any other.
-        let ids = self.feed(&["hash-object", "--no-filters", "--stdin-paths"], Some(&paths)).await.unwrap_or_default();
+        let (args, is_gone) = (["hash-object", "--no-filters", "--stdin-paths"], No::Saying(&["could not open"]));
+        let ids = self.ask_about(&args, Some(&paths), is_gone).await?.unwrap_or_default();
         let mut same = HashSet::new();
         for (change, id) in suspects.iter().zip(ids.lines()) {
             if change.in_head.as_ref().is_some_and(|version| version.id == id) {

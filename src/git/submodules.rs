@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Difference, Git};
+use super::{Difference, Git, IN_THE_WAY, No};
 
 impl Git {
     /// Returns the name and path of each declared submodule.
@@ -12,8 +12,8 @@ impl Git {
         if !self.file(".gitmodules").exists() {
             return Ok(Vec::new());
         }
-        let listing =
-            self.ask(&["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"]).await?;
+        let args = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
+        let listing = self.ask(&args, No::Quietly).await?;
         let parse = |record: &str| {
             let (key, path) = record.split_once('\n')?;
             Some((key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned(), path.to_owned()))
@@ -41,9 +41,10 @@ impl Git {
         for difference in differences {
             if let Some(link) = difference.to.as_ref().filter(|to| to.is_gitlink())
                 && let Some(submodule) = self.submodule(&difference.path)
-            {
                 // A commit that was never fetched there is the user's to fetch, as after `git pull`.
-                submodule.ask(&["checkout", "--quiet", "--detach", &link.id]).await?;
+                && submodule.has_commit(&link.id).await?
+            {
+                submodule.ask(&["checkout", "--quiet", "--detach", &link.id], IN_THE_WAY).await?;
             }
         }
         Ok(())
@@ -65,7 +66,7 @@ impl Git {
             let Some(ours) = self.submodule(&path) else { continue };
             let Some(theirs) = other.submodule(&path) else { continue };
             let commit = theirs.head().await?;
-            if ours.resolve(&format!("{commit}^{{commit}}")).await?.is_none() {
+            if !ours.has_commit(&commit).await? {
                 ours.fetch_from(&theirs, "HEAD", &format!("refs/agentic-loop/kept/{}", super::short(&commit))).await?;
             }
             Box::pin(ours.keep_submodule_commits(&theirs)).await?;

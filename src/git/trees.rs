@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::Git;
+use super::{Git, No, failure};
 use crate::model::ids::{CommitId, Entry, TreeId, Version};
 
 /// A path that differs between two trees.
@@ -41,7 +41,8 @@ impl Git {
     /// Whether the repository has the tree and all that is in it.
     pub async fn has_whole_tree(&self, tree: &TreeId) -> Result<bool> {
         let args = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", &format!("{tree}^{{tree}}"), "--"];
-        Ok(self.ask(&args).await?.is_some())
+        let is_missing = No::Saying(&["bad revision", "bad object", "bad tree object", "missing ", "Could not read"]);
+        Ok(self.ask(&args, is_missing).await?.is_some())
     }
 
     /// The id of the tree itself, where `tree` may be the id of a commit that has it.
@@ -100,8 +101,14 @@ impl Git {
 
     /// The file as a checkout of `commit` would write it.
     pub async fn file_at(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-        let output = self.output(&["cat-file", "--filters", &format!("{commit}:{path}")], None).await?;
-        Ok(output.status.success().then_some(output.stdout))
+        let args = ["cat-file", "--filters", &format!("{commit}:{path}")];
+        let output = self.output(&args, None).await?;
+        if output.status.success() {
+            return Ok(Some(output.stdout));
+        }
+        // A missing file fails as a broken filter does. `ls-tree` tells the two apart.
+        let entry = self.read(&["--literal-pathspecs", "ls-tree", commit, "--", path]).await?;
+        if entry.is_empty() { Ok(None) } else { Err(failure(&args, &output)) }
     }
 
     pub async fn patch(&self, from: &TreeId, to: &TreeId) -> Result<String> {

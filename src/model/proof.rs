@@ -12,6 +12,8 @@ pub enum Grade {
     Proven,
     /// The earlier tests stand, but no test shows the change.
     Green,
+    /// No test gate ran.
+    Unchecked,
     /// It removes, skips or changes earlier tests, or what runs them.
     Flagged,
     /// Only the bookkeeping changed.
@@ -23,6 +25,7 @@ impl Grade {
         match self {
             Self::Proven => "proven",
             Self::Green => "green",
+            Self::Unchecked => "unchecked",
             Self::Flagged => "flagged",
             Self::NoChange => "no-change",
         }

@@ -58,6 +58,9 @@ pub struct Assignment {
     /// Whether a red gate was put down to the work, and no agent has changed it since. It holds on any base.
     #[serde(default)]
     pub is_blamed: bool,
+    /// The tree that was last parked. A rollback saves whatever the files hold beyond it.
+    #[serde(default)]
+    pub parked: Option<TreeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,6 +96,7 @@ impl Assignment {
             proof: None,
             agent_commits: Vec::new(),
             is_blamed: false,
+            parked: None,
         }
     }
 

@@ -27,7 +27,7 @@ pub(super) fn tone(grade: Grade) -> Tone {
     match grade {
         Grade::Proven | Grade::Green => Tone::Good,
         Grade::Flagged => Tone::Warning,
-        Grade::NoChange => Tone::Plain,
+        Grade::Unchecked | Grade::NoChange => Tone::Plain,
     }
 }
 

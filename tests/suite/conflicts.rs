@@ -22,24 +22,52 @@ fn names(project: &Project) -> String {
 }
 
 #[test]
-fn lines_that_tasks_add_at_one_place_are_all_kept_in_the_order_of_landing() {
-    let edit = r#"printf 'fn %s {\n}\n' "$AGENTIC_TASK" >>shared; echo "$AGENTIC_TASK" >>new"#;
-    let project = all_at_once(6, edit, "false", json!({"gates": {"test": "! grep -r '^<<<' shared"}}));
-    project.run(&["run", "--jobs=6"]).exits(0).never_says("conflict");
+fn entries_that_tasks_add_to_a_changelog_are_all_kept_in_the_order_of_landing() {
+    let edit = r#"printf -- '- %s\n  Thanks.\n' "$AGENTIC_TASK" >>CHANGELOG.md; echo "$AGENTIC_TASK" >>NEWS"#;
+    let project = all_at_once(6, edit, "false", json!({"gates": {"test": "! grep '^<<<' CHANGELOG.md"}}));
+    project.prepare("echo '# Changes' >CHANGELOG.md");
+    project.run(&["run", "--jobs=6"]).exits(0).never_says("conflict").says("both added to CHANGELOG.md");
     let landed: Vec<String> = project.subjects().iter().map(|it| it.rsplit(": ").next().unwrap().to_owned()).collect();
-    let functions: String = landed.iter().map(|title| format!("fn {title} {{\n}}\n")).collect();
-    assert_eq!(project.read("shared"), format!("top\nnames:\nend\n{functions}"));
-    assert_eq!(project.read("new"), landed.join("\n") + "\n");
+    let entries: String = landed.iter().map(|title| format!("- {title}\n  Thanks.\n")).collect();
+    assert_eq!(project.read("CHANGELOG.md"), format!("# Changes\n{entries}"));
+    assert_eq!(project.read("NEWS"), landed.join("\n") + "\n");
     assert_eq!(project.calls().len(), 6);
 }
 
 #[test]
-fn the_gates_judge_what_keeping_both_makes() {
-    let config = json!({"gates": {"test": "[ $(grep -c ^port shared) -le 1 ]"}});
-    let project = all_at_once(2, r#"echo "port $AGENTIC_TASK" >>shared"#, "sed -i '$d' shared", config);
+fn additions_to_code_or_data_at_one_place_go_to_the_fixer() {
+    for (path, before, line) in [
+        ("settings.py", Some("DEBUG = False\n"), "TIMEOUT = $number"),
+        ("text.py", Some("import re\n"), "def clean(): return $number"),
+        ("limits.json", Some("{\n"), r#"\"timeout\": $number"#),
+        ("VERSION", None, "$number.0"),
+    ] {
+        let edit = format!(r#"number=${{AGENTIC_TASK#Task }}; echo "{line}" >>{path}"#);
+        let project = all_at_once(2, &edit, &format!("echo chosen >{path}"), json!({}));
+        before.inspect(|text| project.write(path, text));
+        project.prepare("");
+        project.run(&["run", "--jobs=2"]).exits(0);
+        assert_eq!((project.read(path), count(&project, "fixer")), ("chosen\n".into(), 1), "{path}");
+    }
+}
+
+#[test]
+fn a_line_that_the_user_adds_where_a_task_does_goes_to_the_fixer() {
+    let users = r#"(cd "$REPO"; echo 'TIMEOUT = 5' >>shared; git commit -qam Mine)"#;
+    let project = all_at_once(1, &format!("{users}; echo 'TIMEOUT = 30' >>shared"), "echo chosen >shared", json!({}));
     project.run(&["run", "--jobs=2"]).exits(0);
+    assert_eq!(project.read("shared"), "chosen\n");
+}
+
+#[test]
+fn the_gates_judge_what_keeping_both_makes() {
+    let gate = "[ $(grep -c ^port NEWS) -le 1 ]";
+    let config = json!({"gates": {"test": gate}});
+    let project = all_at_once(2, r#"echo "port $AGENTIC_TASK" >>NEWS"#, "sed -i '$d' NEWS", config);
+    project.prepare("echo News >NEWS");
+    project.run(&["run", "--jobs=2"]).exits(0).never_says("conflict");
     assert_eq!(count(&project, "fixer"), 1);
-    project.assert_every_commit_passes("[ $(grep -c ^port shared) -le 1 ]");
+    project.assert_every_commit_passes(gate);
 }
 
 #[test]

@@ -170,3 +170,17 @@ fn tasks_that_fail_alike_stop_the_blaming_unless_others_land_between_them() {
     let agent = "is fixer && exit; case $AGENTIC_TASK in *[1357]) touch needy ;; esac; finish";
     Project::new(&tasks(8), agent, gate).run(&["run", "--verify"]).exits(1).says("gave up on 4 tasks");
 }
+
+#[test]
+fn work_that_no_test_gate_has_seen_is_graded_unchecked() {
+    for (gates, grade) in [
+        (json!({}), "unchecked"),
+        (json!({"quality": "true"}), "unchecked"),
+        (json!({"build": "true"}), "unchecked"),
+        (json!({"test": "true"}), "green"),
+    ] {
+        let project = Project::new(&tasks(1), "finish", json!({"gates": gates}));
+        project.run(&["run", "--verify"]).exits(0).says(&format!("1 {grade}"));
+        assert_eq!(project.git(&["log", "-1", "--format=%(trailers:key=Agentic-Proof,valueonly)"]), grade);
+    }
+}

@@ -141,3 +141,16 @@ fn an_ignored_config_is_put_back_when_an_agent_rewrites_it() {
     project.run(&["run", "--verify"]).exits(1).says(CONFIG);
     assert_eq!((project.read(CONFIG), project.exists("Task_1.txt")), (config, false));
 }
+
+#[test]
+fn results_in_an_ignored_folder_are_kept_and_named_whatever_their_size_or_number() {
+    // The second task changes a manifest, so that the set-up runs again before the third.
+    let agent = "on 'Task 1' && { mkdir out many; head -c 1300000 /dev/zero >out/result; (cd many; touch $(seq 150)); }
+        on 'Task 2' && touch package.json; finish";
+    let config = json!({"parallel": {"setup": "true"}, "git": {"branch": "night"}});
+    let project = Project::new(&tasks(3), agent, config);
+    project.prepare("printf 'out/\\nmany/\\n' >.gitignore; mkdir out; echo old >out/result");
+    project.run(&["run"]).exits(0).says("agents or hooks wrote many/1");
+    assert_eq!(project.sh("cat .git/agentic-loop-tree/kept/*/out/result | wc -c"), "1300000");
+    assert_eq!(project.sh("ls .git/agentic-loop-tree/kept/*/many | wc -l"), "150");
+}

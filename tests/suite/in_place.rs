@@ -210,3 +210,20 @@ fn a_cherry_pick_in_progress_is_refused_whichever_way_refs_are_stored() {
         }
     }
 }
+
+/// The hook stands for a user who types just after the work has been parked.
+#[test]
+fn a_rollback_saves_what_the_user_wrote_after_the_work_was_parked() {
+    let config =
+        json!({"gates": {"test": "! test -e Task_1.txt"}, "verify": {"maxRepairs": 0, "checkout": "in-place"}});
+    let project = Project::new(&tasks(1), "finish", config);
+    project.prepare("echo old >notes");
+    let edit = "[ $1 = committed ] && grep -q parked && mkdir $OUT/once 2>/dev/null || exit 0
+        echo mine >new; echo more >>notes; echo also >>Task_1.txt";
+    project.hook("reference-transaction", edit);
+    project.run(&["run", "--verify"]).exits(1);
+    let kept = project.sh("cat new notes 2>/dev/null || true; git log -p --all");
+    for line in ["mine", "more", "also"] {
+        assert!(kept.lines().any(|kept| kept.trim_start_matches('+') == line), "{line} is lost");
+    }
+}

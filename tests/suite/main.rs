@@ -21,6 +21,7 @@ mod detection;
 mod drop_in;
 mod evidence;
 mod failover;
+mod git_failures;
 mod goal;
 mod guard;
 mod guard_real;

@@ -60,3 +60,13 @@ fn uncommitted_changes_inside_a_submodule_do_not_land_and_are_parked() {
         assert_eq!(project.read("lib/half"), "half\n");
     }
 }
+
+#[test]
+fn a_new_file_in_a_submodule_whose_changes_git_ignores_is_kept_and_named() {
+    let project = with_submodule(1, "echo result >lib/result; finish", json!({}));
+    project.sh("git config -f .gitmodules submodule.lib.ignore dirty; git commit -qam 'Ignore it'");
+    let text = project.run(&["run", "--jobs", "2"]).exits(0).says("inside the submodule lib are parked").text();
+    let reference = text.split_once("git stash apply ").unwrap().1.split_once('`').unwrap().0;
+    project.git(&["-C", "lib", "stash", "apply", reference]);
+    assert_eq!(project.read("lib/result"), "result\n");
+}

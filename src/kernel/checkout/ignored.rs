@@ -1,7 +1,7 @@
 //! Finds the ignored files that someone may have written by hand, among the many that tools make.
 
 use std::fs::{self, Metadata};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -26,19 +26,42 @@ const TOOL_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"]
 pub async fn small_text_files(git: &Git, entries: Vec<String>) -> Vec<String> {
     let root = git.directory.clone();
     off_thread(move || {
-        let mut found = search(&root, &entries, MOST_OF_THE_USERS, &|_| true);
+        let mut found = search(&root, &entries, MOST_OF_THE_USERS, &is_small);
         found.retain(|path| !files::is_binary(&root.join(os::path(path))));
         found
     })
     .await
 }
 
-/// The small ignored files that were made after `since`.
+fn is_small(metadata: &Metadata) -> bool {
+    metadata.len() <= LARGEST_FILE
+}
+
+fn is_made_since(metadata: &Metadata, since: SystemTime) -> bool {
+    metadata.created().or(metadata.modified()).is_ok_and(|made| made > since)
+}
+
+/// The few small ignored files that were made after `since`, which a ref can hold.
 pub async fn files_made_since(git: &Git, since: SystemTime) -> Result<Vec<String>> {
     let entries = git.ignored().await?;
     let root = git.directory.clone();
-    let is_new = move |metadata: &Metadata| metadata.created().or(metadata.modified()).is_ok_and(|made| made > since);
-    Ok(off_thread(move || search(&root, &entries, MOST_OF_AN_AGENTS, &is_new)).await)
+    let is_wanted = move |metadata: &Metadata| is_small(metadata) && is_made_since(metadata, since);
+    Ok(off_thread(move || search(&root, &entries, MOST_OF_AN_AGENTS, &is_wanted)).await)
+}
+
+/// All ignored files of any size that were made after `since`, apart from a tool's output.
+///
+/// Many files in one folder are taken for that if one of the `other_trees` has the folder too.
+pub async fn results_made_since(git: &Git, since: SystemTime, other_trees: Vec<PathBuf>) -> Result<Vec<String>> {
+    let entries = git.ignored().await?;
+    let root = git.directory.clone();
+    let search_one = move |root: &Path, entry: &String| {
+        let is_usual = other_trees.iter().any(|tree| tree.join(os::path(entry)).exists());
+        let most = if is_usual { MOST_OF_AN_AGENTS } else { usize::MAX };
+        search_entry(root, entry, most, &|metadata| is_made_since(metadata, since))
+    };
+    let search = move || outside_tools(&root, &entries).filter_map(|it| search_one(&root, it)).flatten().collect();
+    Ok(off_thread(search).await)
 }
 
 fn search(root: &Path, entries: &[String], most_each: usize, is_wanted: &dyn Fn(&Metadata) -> bool) -> Vec<String> {
@@ -62,7 +85,7 @@ fn outside_tools<'a>(root: &Path, entries: &'a [String]) -> impl Iterator<Item =
 fn search_entry(root: &Path, entry: &str, most: usize, is_wanted: &dyn Fn(&Metadata) -> bool) -> Option<Vec<String>> {
     let mut found = Vec::new();
     let mut pending = vec![entry.trim_end_matches('/').to_owned()];
-    for _ in 0..MOST_VISITED {
+    for _ in 0..MOST_VISITED.max(most) {
         let Some(path) = pending.pop() else { break };
         let file = root.join(os::path(&path));
         let Ok(metadata) = fs::symlink_metadata(&file) else { continue };
@@ -70,7 +93,7 @@ fn search_entry(root: &Path, entry: &str, most: usize, is_wanted: &dyn Fn(&Metad
             for child in fs::read_dir(&file).into_iter().flatten().flatten() {
                 pending.push(format!("{path}/{}", decode_lossless(child.file_name().as_encoded_bytes())));
             }
-        } else if metadata.is_file() && metadata.len() <= LARGEST_FILE && is_wanted(&metadata) {
+        } else if metadata.is_file() && is_wanted(&metadata) {
             found.push(path);
         }
         if found.len() > most {

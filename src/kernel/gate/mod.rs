@@ -9,6 +9,7 @@ mod junit;
 mod knowledge;
 mod mending;
 pub mod passes;
+mod products;
 mod reliability;
 pub mod runner;
 mod slots;
@@ -26,6 +27,7 @@ use crate::formats::pattern;
 use crate::host::process::Spec;
 
 const BUILD: &str = "build";
+pub const TEST: &str = "test";
 const COMMIT: &str = "commit";
 const QUALITY: &str = "quality";
 
@@ -118,7 +120,7 @@ impl Gate {
                     entry: entry.name.clone(),
                     variable: entry.test_variable,
                     runs_tests: true,
-                    ..Self::new("test", command)
+                    ..Self::new(TEST, command)
                 });
             }
         }

@@ -171,7 +171,8 @@ impl GateRunner {
         let circumstances = match self.placement() {
             Placement::GateCheckout => self.in_checkout(key),
             Placement::Workspace => {
-                let surroundings = json!(workspace.is_private().then_some((&parallel.setup, &parallel.copy)));
+                let prepared = workspace.is_private().then_some((&parallel.setup, &parallel.copy));
+                let surroundings = json!([prepared, self.confinement()]);
                 Circumstances { tree: key, surroundings }
             }
         };
@@ -191,7 +192,16 @@ impl GateRunner {
 
     fn in_checkout(&self, tree: TreeKey) -> Circumstances {
         let parallel = &self.session().settings.parallel;
-        Circumstances { tree, surroundings: json!(["gate checkout", parallel.setup, parallel.copy]) }
+        Circumstances {
+            tree,
+            surroundings: json!(["gate checkout", parallel.setup, parallel.copy, self.confinement()]),
+        }
+    }
+
+    /// A pass with one set of rights says nothing about another.
+    fn confinement(&self) -> Option<String> {
+        let sandbox = &self.session().settings.sandbox;
+        sandbox.is_on.then(|| format!("{sandbox:?}"))
     }
 
     /// Runs the gates that are due on the workspace's tree. The verdict counts only once it is passed to `accept`.

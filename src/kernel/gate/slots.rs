@@ -1,14 +1,15 @@
 //! The gate checkouts. No agent enters one: it holds a tree, what the set-up put there, and the gates' own caches.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::GateFailure;
 use super::execution::{GateFolder, failure_of};
+use super::{Gate, GateFailure, products};
 use crate::git::{Difference, Git};
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::private::{PrivateRepository, Purpose, setup};
@@ -138,8 +139,8 @@ impl Slot {
 
     /// The slot's checkout, with exactly the candidate's tracked files.
     pub async fn load(&mut self, user: &Rc<UserCheckout>, candidate: &Candidate) -> Result<&mut GateCheckout> {
-        if let Some(checkout) = self.checkout.take() {
-            match checkout.put(candidate).await {
+        if let Some(mut checkout) = self.checkout.take() {
+            match checkout.reuse_for(user, candidate).await {
                 Ok(()) => return Ok(self.checkout.insert(checkout)),
                 // A gate can damage its checkout in any way, and there is nothing in it to save.
                 Err(error) => tracing::debug!(slot = self.number, "making the gate checkout anew: {error:#}"),
@@ -147,7 +148,8 @@ impl Slot {
         }
         self.built_from = None;
         let repository = PrivateRepository::create(user, Purpose::GateCheckout(self.number), &candidate.parent).await?;
-        let mut checkout = GateCheckout { index: repository.sidecar().join("index"), repository };
+        let index = repository.sidecar().join("index");
+        let mut checkout = GateCheckout { index, repository, tree: candidate.tree.clone(), gone: HashSet::new() };
         checkout.put(candidate).await?;
         checkout.repository.isolate().await?;
         Ok(self.checkout.insert(checkout))
@@ -158,11 +160,35 @@ pub(super) struct GateCheckout {
     repository: PrivateRepository,
     /// The loop's own index. The gates get a copy, so that nothing they stage or mark can outlast them.
     index: PathBuf,
+    /// The tree that it holds.
+    tree: TreeId,
+    /// The files that earlier builds here have had, and that this tree lacks.
+    gone: HashSet<String>,
 }
 
 impl GateCheckout {
     fn git(&self) -> Git {
         self.repository.git.with_index(&self.index)
+    }
+
+    /// Loads the candidate over an earlier tree, and drops the products if a source of theirs may be gone.
+    async fn reuse_for(&mut self, user: &UserCheckout, candidate: &Candidate) -> Result<()> {
+        self.put(candidate).await?;
+        let earlier = std::mem::replace(&mut self.tree, candidate.tree.clone());
+        if products::notice_deletions(&Gate::all(&user.session)) {
+            return Ok(());
+        }
+        for Difference { path, to, .. } in user.git().differences(&earlier, &candidate.tree).await? {
+            _ = if to.is_some() { self.gone.remove(&path) } else { self.gone.insert(path) };
+        }
+        // A variant lacks the task's new files as a rule, and no commit rests on its pass.
+        if !self.gone.is_empty() && !candidate.subject.is_variant() {
+            self.gone.clear();
+            if products::remove(&self.git(), &user.session.settings.parallel.copy).await? {
+                self.repository.forget_setup();
+            }
+        }
+        Ok(())
     }
 
     async fn put(&self, candidate: &Candidate) -> Result<()> {

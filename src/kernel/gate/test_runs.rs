@@ -106,6 +106,8 @@ async fn in_workspace(
         workspace.forget_changes();
         let staged = snapshot::stage_work(workspace).await?;
         let verdict = runner.judge(workspace, &staged, request).await;
+        // The variant is made of trees that git has.
+        workspace.assignment.parked = Some(staged);
         rollback::restore(workspace).await?;
         verdict
     };

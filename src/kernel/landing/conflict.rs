@@ -120,7 +120,7 @@ pub(super) async fn resolve(
         let tip = workspace.assignment.base.clone();
         private::set_files(workspace, &tip.tree()).await?;
         let merged = match workspace.git.merge_trees(&work.base.tree(), &tip.tree(), &work.tree).await? {
-            Merge::Clean(tree) => Some(tree),
+            Merge::Clean { tree, .. } => Some(tree),
             Merge::Conflicted(account) => call_fixer(conflicts, workspace, &work, &account).await?,
         };
         question = workspace.assignment.remarks.question.take();

@@ -156,11 +156,11 @@ impl<'a, 'w> Speculation<'a, 'w> {
         let merge = if self.has_merged {
             private::merge_onto(self.workspace, work, &parent).await?
         } else {
-            Merge::Clean(work.clone())
+            Merge::Clean { tree: work.clone(), joined: Vec::new() }
         };
         let ahead = ahead.map(|entry| entry.ticket);
         match (merge, ahead) {
-            (Merge::Clean(merged), _) => match admission.join(merged.clone()) {
+            (Merge::Clean { tree: merged, .. }, _) => match admission.join(merged.clone()) {
                 Some(ticket) => self.gate_and_wait(Place { ticket, parent, merged, ahead }).await,
                 None => Ok(Passage::Void),
             },

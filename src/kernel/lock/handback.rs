@@ -54,7 +54,7 @@ pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result
         notes.extend(rescue::shelve_work(repository, &ownership, assignment).await?);
     }
     if !registry::registered(repository)?.is_empty() {
-        notes.extend(rescue::keep_ignored_files(repository, &ownership).await?);
+        notes.extend(rescue::keep_all_ignored_files(repository, &ownership.bookkeeping).await?);
         repository.git.delete_references_under(HELD_REFERENCES).await?;
         notes.extend(registry::remove_all(repository).await?);
     }

@@ -26,6 +26,7 @@ use crate::host::Host;
 use crate::model::engine::EngineKind;
 use crate::model::event::{Event, EventScope, Record};
 use crate::model::halt::{Halt, HaltKind};
+use crate::model::ids::CommitId;
 use crate::model::ledger::Ledger;
 use crate::model::outcome::Usage;
 use crate::model::workflow::{RunState, Workflow};
@@ -119,7 +120,9 @@ impl Session {
             checkpoint.ledger.branch_pattern.clone_from(&settings.commits.branch_pattern);
         }
         if checkpoint.ledger.base.is_none() {
-            checkpoint.ledger.base = repository.tip_or_head(settings.commits.branch.as_deref()).await.ok();
+            // `watch` needs no commit to begin with.
+            let branch = settings.commits.branch.as_ref().map_or("HEAD".into(), |name| format!("refs/heads/{name}"));
+            checkpoint.ledger.base = repository.git.resolve(&branch).await?.map(CommitId::new);
         }
         let mut secrets = Secrets::from_environment();
         secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::overwriting::park_versions;
 use super::reconcile::{after_commands, reconcile};
 use super::rollback::revert_to;
 use super::snapshot::snapshot;
@@ -69,7 +70,9 @@ pub async fn with_readers<T>(
     // A judge that runs the tests makes again what the gates make, and that is no change.
     changed.retain(|path| !artifacts.names(path));
     let user_files = &mut workspace.assignment.user_files;
-    changed.extend(user_files.drain(user_files_before.min(user_files.len())..).map(|(path, _)| path));
+    let of_the_user = user_files.split_off(user_files_before.min(user_files.len()));
+    park_versions(workspace, &of_the_user, "changes by a read-only role").await?;
+    changed.extend(of_the_user.into_iter().map(|(path, _)| path));
     Ok(Reading { result: result?, changed })
 }
 

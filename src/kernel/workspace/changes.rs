@@ -67,17 +67,21 @@ impl Changes {
         scratch.git.write_tree().await
     }
 
-    /// No tree can hold what is uncommitted inside a submodule, so that goes to a ref in the user's clone of it.
-    /// Returns what the user should be told.
-    pub async fn park_inside_submodules(&self, user: &Git, git: &Git) -> Result<Vec<String>> {
-        let mut notes = Vec::new();
-        for Change { path, .. } in self.work.iter().filter(|change| change.is_dirty_submodule) {
-            let reference = format!("refs/agentic-loop/parked/{}", random_tag());
-            user.park_submodule_changes(git, path, &reference).await?;
-            notes.push(format!(
-                "changes inside the submodule {path} are parked; `git stash apply {reference}` there brings them back"
-            ));
-        }
-        Ok(notes)
+    pub fn dirty_submodules(&self) -> Vec<String> {
+        self.work.iter().filter(|change| change.is_dirty_submodule).map(|change| change.path.clone()).collect()
     }
+}
+
+/// No tree can hold what is uncommitted inside a submodule, so that goes to a ref in the user's clone of it.
+/// Returns what the user should be told.
+pub async fn park_inside_submodules(user: &Git, git: &Git, submodules: Vec<String>) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for path in submodules {
+        let reference = format!("refs/agentic-loop/parked/{}", random_tag());
+        user.park_submodule_changes(git, &path, &reference).await?;
+        notes.push(format!(
+            "changes inside the submodule {path} are parked; `git stash apply {reference}` there brings them back"
+        ));
+    }
+    Ok(notes)
 }

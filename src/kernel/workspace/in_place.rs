@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::parked::{Parked, park_tree};
+use super::overwriting::{Watched, park_versions};
+use super::parked::Parked;
 use super::{LastWriter, Workspace};
 use crate::formats::plain_text::listed;
 use crate::git::{Change, HeadMove, Status, short};
@@ -172,6 +173,7 @@ pub(super) async fn has_swept_user_files(workspace: &Workspace, head: &CommitId)
 
 /// Puts the user's files back, and keeps the changed versions. Says whether there were any.
 async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Result<bool> {
+    const WHY: &str = "changes to the user's uncommitted files";
     let checkout = workspace.checkout.clone();
     if checkout.ownership.borrow().user.is_empty() {
         return Ok(false);
@@ -180,19 +182,22 @@ async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Re
     if changed.is_empty() {
         return Ok(false);
     }
-    let base = workspace.assignment.base.tree();
-    let versions = workspace.git.versions_on_disk(&base, &changed).await?;
+    let watched = Watched::open(workspace, &changed);
+    let versions = workspace.git.versions_on_disk(&workspace.assignment.base.tree(), &changed).await?;
     if writer == LastWriter::Agent {
         let changed: HashSet<&String> = changed.iter().collect();
-        workspace.assignment.user_files.retain(|(path, _)| !changed.contains(path));
+        let mut earlier: Vec<Entry> =
+            workspace.assignment.user_files.extract_if(.., |(path, _)| changed.contains(path)).collect();
+        earlier.retain(|entry| !versions.contains(entry));
+        park_versions(workspace, &earlier, WHY).await?;
         workspace.assignment.user_files.extend(versions);
         workspace.save()?;
     } else {
-        let tree = workspace.git.tree_with_entries(&base, &versions).await?;
-        park_tree(workspace, &tree, "changes to the user's uncommitted files").await?;
+        park_versions(workspace, &versions, WHY).await?;
     }
     let paths = changed.clone();
     let lost = checkout.with_user_files(move |user_files, ownership| user_files.restore(ownership, &paths)).await?;
+    watched.park_late_edits(workspace).await?;
     let restored = listed(changed.iter().filter(|path| !lost.contains(*path)));
     if !restored.is_empty() {
         workspace.warn(format!("restored your uncommitted {restored}"));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::parked::park_stash;
-use super::rollback::restore;
+use super::rollback::{park_changes_in_submodules, restore};
 use super::shelf::{shelve, unshelve};
 use super::snapshot::{snapshot, stage_work};
 use super::{Home, InPlace, Origin, Workspace, private, reconcile};
@@ -49,6 +49,7 @@ pub async fn close(workspace: &mut Workspace) -> Result<()> {
     match workspace.home {
         Home::InPlace(_) => keep_earlier_hidden_files(workspace).await?,
         Home::Private(_) => {
+            park_changes_in_submodules(workspace).await?;
             let base = &workspace.assignment.base;
             for note in park_stash(checkout.git(), &workspace.git, workspace.layout(), base).await? {
                 workspace.warn(note);
@@ -103,7 +104,7 @@ pub async fn rebase(workspace: &mut Workspace) -> Result<()> {
     let work = stage_work(workspace).await?;
     shelve(workspace, &base, &work).await?;
     match private::merge_onto(workspace, &work, &tip.tree()).await? {
-        Merge::Clean(merged) => {
+        Merge::Clean { tree: merged, .. } => {
             shelve(workspace, &tip, &merged).await?;
             private::point_at(workspace, &tip)?;
         }

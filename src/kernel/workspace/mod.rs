@@ -9,6 +9,7 @@ pub mod draft;
 mod in_place;
 pub mod left_out;
 pub mod lifecycle;
+mod overwriting;
 pub mod parked;
 pub mod private;
 pub mod ready_made;

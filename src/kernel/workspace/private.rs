@@ -6,7 +6,9 @@ use std::time::SystemTime;
 use anyhow::{Result, bail};
 
 use super::reconcile::{before_command, reconcile};
+use super::rescue::keep_ignored_files;
 use super::{Home, Private, Workspace};
+use crate::formats::plain_text::listed;
 use crate::git::Merge;
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::private::{PrivateRepository, Purpose, registry, setup};
@@ -49,6 +51,11 @@ pub(super) async fn prepare(workspace: &mut Workspace) -> Result<bool> {
     let Some(due) = setup::due(&parts(workspace)?.repository).await? else { return Ok(false) };
     before_command(workspace).await?;
     let session = workspace.checkout.session.clone();
+    // From here on, what agents have written could not be told from what the set-up makes.
+    let bookkeeping = &workspace.checkout.bookkeeping.paths;
+    if let Some(note) = keep_ignored_files(&session.repository, bookkeeping, &workspace.git.directory).await? {
+        session.warn(note);
+    }
     let scope = workspace.scope();
     let mut patience = Patience::of(&session);
     while let Some(run) = setup::run(&mut parts(workspace)?.repository, &due, &scope, GateSubject::Task).await? {
@@ -136,7 +143,10 @@ async fn set_index_and_files(workspace: &mut Workspace, tree: &TreeId) -> Result
 pub async fn merge_onto(workspace: &mut Workspace, work: &TreeId, other: &TreeId) -> Result<Merge> {
     set_index_and_files(workspace, other).await?;
     let merge = workspace.git.merge_trees(&workspace.assignment.base.tree(), other, work).await?;
-    if let Merge::Clean(tree) = &merge {
+    if let Merge::Clean { tree, joined } = &merge {
+        if !joined.is_empty() {
+            workspace.info(format!("this task and other work both added to {}; all entries are kept", listed(joined)));
+        }
         let base = workspace.assignment.base.clone();
         let private = parts(workspace)?;
         private.repository.follow_submodules().await?;

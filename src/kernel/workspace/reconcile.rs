@@ -95,7 +95,7 @@ async fn corrected_private_status(workspace: &mut Workspace, writer: LastWriter)
     // A commit that the user's repository has is not the agent's own.
     if status.branch.is_some()
         && let Switch::ByUs(Some(arrival)) = history::last_switch(&moves)
-        && workspace.checkout.git().resolve(&format!("{arrival}^{{commit}}")).await?.is_some()
+        && workspace.checkout.git().has_commit(arrival).await?
     {
         in_place::undo_other_branch(workspace, &base, arrival).await?;
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::changes::Changes;
+use super::changes::{Changes, park_inside_submodules};
 use super::parked::park_stash;
 use crate::formats::plain_text::{listed, one_line};
 use crate::git::Git;
@@ -51,13 +51,8 @@ pub async fn shelve_work(
             Ok(tree) => put_on_shelf(git, &git.in_directory(&directory), assignment, tree).await?,
             Err(error) => {
                 if directory.exists() {
-                    let kept = directory.with_extension(format!("kept-{}", random_tag()));
-                    std::fs::rename(&directory, &kept)?;
-                    let title = &assignment.task.title;
-                    notes.push(format!(
-                        "cannot read the work on \"{title}\" ({error}); its files are in {}",
-                        kept.display()
-                    ));
+                    let what = format!("the work on \"{}\"", assignment.task.title);
+                    notes.push(move_aside(&directory, &what, &error)?);
                 }
                 begin_again(repository, assignment).await?;
             }
@@ -89,7 +84,7 @@ async fn read_work(
     let artifacts = GateArtifacts::load(&repository.store, Some(directory))?;
     let changes = Changes::sort(git.status().await?, &git, ownership, &artifacts);
     user.keep_submodule_commits(&git).await?;
-    notes.extend(changes.park_inside_submodules(user, &git).await?);
+    notes.extend(park_inside_submodules(user, &git, git.dirty_submodules().await?).await?);
     let layout = git.layout().await?;
     // The stash of a linked worktree is the user's own.
     if layout.common_directory != repository.layout.common_directory {
@@ -99,37 +94,55 @@ async fn read_work(
     git.own_id_of(&changes.tree_with_bookkeeping(&git).await?).await
 }
 
-/// Keeps the ignored files that agents or hooks wrote in workspaces. Returns what the user should be told.
+/// Keeps the ignored files that agents or hooks have written in a workspace since its set-up. Returns what the user
+/// should be told.
 ///
-/// A file that a gate checkout or the user's tree has too is taken for a build product.
-pub async fn keep_ignored_files(repository: &Repository, ownership: &FileOwnership) -> Result<Option<String>> {
-    let directories = registry::registered(repository)?;
+/// A file that a gate checkout has too is taken for a build product, and so is one that the user has just like it.
+pub(super) async fn keep_ignored_files(
+    repository: &Repository,
+    bookkeeping: &[String],
+    directory: &Path,
+) -> Result<Option<String>> {
     let prepared_at = |directory: &Path| files::modified(&registry::prepared_marker(directory));
-    let gated: Vec<_> =
-        directories.iter().filter(|it| prepared_at(it).is_none()).chain([&repository.layout.root]).collect();
+    let Some(since) = prepared_at(directory).filter(|_| directory.join(".git").exists()) else { return Ok(None) };
+    let mut gated = registry::registered(repository)?;
+    gated.retain(|directory| prepared_at(directory).is_none());
+    let git = repository.git.in_directory(directory);
+    let others = [gated.clone(), vec![repository.layout.root.clone()]].concat();
+    let mut paths = ignored::results_made_since(&git, since, others).await?;
+    paths.retain(|path| !bookkeeping.contains(path) && gated.iter().all(|it| !it.join(os::path(path)).exists()));
+    let files: Vec<_> = paths.into_iter().map(|path| (git.entry(&path), repository.git.file(&path), path)).collect();
     let kept = repository.kept();
-    let mut names = Vec::new();
-    for (directory, number) in directories.iter().zip(1..) {
-        let Some(since) = prepared_at(directory).filter(|_| directory.join(".git").exists()) else { continue };
-        let git = repository.git.in_directory(directory);
-        for path in ignored::files_made_since(&git, since).await.unwrap_or_default() {
-            let is_built = gated.iter().any(|tree| tree.join(os::path(&path)).exists());
-            let source = git.entry(&path);
-            if is_built || ownership.is_bookkeeping(&path) || !source.exists() {
-                continue;
+    off_thread(move || {
+        let mut names = Vec::new();
+        for (file, users, path) in files {
+            if file.exists() && files::fingerprint(&file) != files::fingerprint(&users) {
+                files::copy(&file, &kept.join(os::path(&path)))?;
+                names.push(path);
             }
-            let target = kept.join(number.to_string()).join(os::path(&path));
-            off_thread(move || files::copy(&source, &target)).await?;
-            names.push(path);
+        }
+        let (names, kept) = (listed(names), kept.display());
+        let note = format!("agents or hooks wrote {names}, which git ignores and no commit has; copies are in {kept}");
+        Ok((!names.is_empty()).then_some(note))
+    })
+    .await
+}
+
+/// Keeps the ignored files of every workspace, before they are all removed.
+pub async fn keep_all_ignored_files(repository: &Repository, bookkeeping: &[String]) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for directory in registry::registered(repository)? {
+        match keep_ignored_files(repository, bookkeeping, &directory).await {
+            Ok(note) => notes.extend(note),
+            Err(error) => notes.push(move_aside(&directory, "the ignored files of a workspace", &error)?),
         }
     }
-    names.sort();
-    names.dedup();
-    Ok((!names.is_empty()).then(|| {
-        format!(
-            "agents or hooks wrote {}, which git ignores and no commit has; copies are in {}",
-            listed(names),
-            kept.display()
-        )
-    }))
+    Ok(notes)
+}
+
+/// Spares a private repository that git cannot read. Returns what the user should be told.
+fn move_aside(directory: &Path, what: &str, error: &anyhow::Error) -> Result<String> {
+    let kept = directory.with_extension(format!("kept-{}", random_tag()));
+    std::fs::rename(directory, &kept)?;
+    Ok(format!("cannot read {what} ({error}); its files are in {}", kept.display()))
 }

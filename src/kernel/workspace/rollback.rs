@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
+use super::changes::park_inside_submodules;
 use super::left_out::hidden_work;
+use super::overwriting::{Watched, park_unsaved};
 use super::parked::{Parked, park_tree};
 use super::reconcile::reconcile;
 use super::snapshot::snapshot;
@@ -22,6 +24,7 @@ pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>
     let mut entries = git.versions_on_disk(&visible, &hidden_work(workspace).await?.paths()).await?;
     entries.extend(workspace.assignment.user_files.iter().cloned());
     let tree = git.tree_with_entries(&visible, &entries).await?;
+    workspace.assignment.parked = Some(tree.clone());
     if let Some(start) = &workspace.assignment.start
         && git.differences(start, &tree).await?.is_empty()
     {
@@ -36,8 +39,10 @@ pub async fn restore(workspace: &mut Workspace) -> Result<()> {
     undo_hidden_work(workspace).await?;
     let tree = snapshot(workspace).await?;
     let differences = workspace.git.differences(&tree, &target).await?;
-    undo(workspace, differences, &target).await?;
-    workspace.assignment.user_files.clear();
+    let saved = workspace.assignment.parked.clone().unwrap_or(target.clone());
+    undo(workspace, differences, &saved, &target).await?;
+    let user_files = std::mem::take(&mut workspace.assignment.user_files);
+    park_unsaved(workspace, user_files, [&saved, &target]).await?;
     workspace.save()
 }
 
@@ -75,20 +80,28 @@ pub async fn revert_to(workspace: &mut Workspace, tree: &TreeId, why: &str) -> R
     let paths: Vec<String> = differences.iter().map(|difference| difference.path.clone()).collect();
     if !paths.is_empty() {
         park_tree(workspace, &now, why).await?;
-        undo(workspace, differences, tree).await?;
+        undo(workspace, differences, &now, tree).await?;
     }
     Ok(paths)
 }
 
-/// Applies `differences`, which lead to `target`, to all but the bookkeeping.
-pub(super) async fn undo(workspace: &mut Workspace, mut differences: Vec<Difference>, target: &TreeId) -> Result<()> {
+/// Applies `differences`, which lead to `target`, to all but the bookkeeping. A ref has the tree `saved`.
+pub(super) async fn undo(
+    workspace: &mut Workspace,
+    mut differences: Vec<Difference>,
+    saved: &TreeId,
+    target: &TreeId,
+) -> Result<()> {
     let checkout = workspace.checkout.clone();
     let git = workspace.git.clone();
-    for note in reconcile(workspace).await?.park_inside_submodules(checkout.git(), &git).await? {
-        workspace.warn(note);
-    }
+    park_changes_in_submodules(workspace).await?;
     differences.retain(|difference| !checkout.bookkeeping.holds(&difference.path));
+    let shared = differences.iter().filter(|_| !workspace.is_private());
+    let shared: Vec<String> = shared.map(|difference| difference.path.clone()).collect();
+    let watched = Watched::open(workspace, &shared);
+    park_unsaved(workspace, git.versions_on_disk(saved, &shared).await?, [saved, target]).await?;
     git.apply(&differences).await?;
+    watched.park_late_edits(workspace).await?;
     git.follow_gitlinks(&differences).await?;
     workspace.forget_changes();
     if differences.iter().any(|difference| difference.path.ends_with(".gitignore")) {
@@ -97,5 +110,18 @@ pub(super) async fn undo(workspace: &mut Workspace, mut differences: Vec<Differe
     // What is left differs from HEAD only as earlier work did, and that was not staged.
     git.unstage(reconcile(workspace).await?.work.iter().filter(|change| change.is_staged())).await?;
     workspace.forget_changes();
+    Ok(())
+}
+
+/// Takes the uncommitted changes out of the submodules, and onto refs.
+pub(super) async fn park_changes_in_submodules(workspace: &mut Workspace) -> Result<()> {
+    let submodules = match workspace.home {
+        // Those that the config hides may be the user's.
+        Home::InPlace(_) => reconcile(workspace).await?.dirty_submodules(),
+        Home::Private(_) => workspace.git.dirty_submodules().await?,
+    };
+    for note in park_inside_submodules(workspace.checkout.git(), &workspace.git, submodules).await? {
+        workspace.warn(note);
+    }
     Ok(())
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::parked::Parked;
 use super::reconcile::reconcile;
 use super::rollback::{restore, revert_to, undo};
+use super::snapshot::snapshot;
 use super::{Home, Origin, Workspace, private, rescue};
 use crate::formats::plain_text::{clip_start, listed, one_line};
 use crate::git::Merge;
@@ -34,7 +35,7 @@ pub async fn suspend(workspace: &mut Workspace) -> Result<Assignment> {
     rescue::put_on_shelf(workspace.checkout.git(), &git, &mut workspace.assignment, tree.clone()).await?;
     workspace.save()?;
     let base = workspace.assignment.base.tree();
-    undo(workspace, git.differences(&tree, &base).await?, &base).await?;
+    undo(workspace, git.differences(&tree, &base).await?, &tree, &base).await?;
     Ok(workspace.assignment.clone())
 }
 
@@ -80,6 +81,8 @@ async fn carry_over(workspace: &mut Workspace, old_base: &CommitId, tree: &TreeI
     };
     workspace.forget_changes();
     let Merge::Conflicted(conflict) = merge else { return Ok(()) };
+    // The markers are not worth saving: both sides are.
+    workspace.assignment.parked = Some(snapshot(workspace).await?);
     restore(workspace).await?;
     let message = format!("Parked: {} (conflict)", workspace.task().title);
     let parked = Parked::new(&git, &git, &work, old_base, &message).await?;

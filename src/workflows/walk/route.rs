@@ -29,7 +29,7 @@ impl Route {
     /// With `may_repeat`, the task that `--from` names is walked even if it is done.
     pub async fn find(repository: &Repository, options: &Options, may_repeat: bool) -> Result<Self> {
         let own_tip = match &options.branch {
-            Some(branch) => repository.tip_of(Some(branch)).await.ok(),
+            Some(branch) => repository.git.resolve(&format!("refs/heads/{branch}")).await?.map(CommitId::new),
             None => None,
         };
         let text = read_plan(repository, options, own_tip.as_ref()).await?;

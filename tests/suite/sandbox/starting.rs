@@ -151,3 +151,14 @@ fn gates_that_are_red_from_the_start_point_to_the_sandbox() {
         .with_env("NPM_TOKEN", "made-up");
     project.run(&RUN).exits(3).says("`sandbox.keep`");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_pass_outside_the_sandbox_does_not_count_inside() {
+    let config = json!({"gates": {"test": "grep -q . \"$REPO/../licence\""}, "sandbox": {"write": ["../out"], "hide": ["../licence"]}});
+    let project = Project::new(&tasks(2), "is fixer || finish", config);
+    project.write("../licence", "valid");
+    project.run(&["run", "--executor-only", "--verify", "--max-tasks=1"]).exits(0);
+    project.run(&["run", "--executor-only", "--sandbox"]).exits(3).never_says("Waiting");
+    assert_eq!(crate::walk::count(&project, "executor"), 1);
+}

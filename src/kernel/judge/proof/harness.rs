@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::formats::pattern;
-use crate::kernel::gate::Gate;
+use crate::kernel::gate::{Gate, TEST};
 
 pub(super) struct Harness {
     /// The project's build and test gates.
@@ -21,6 +21,10 @@ impl Harness {
         of_task.retain(|gate| pattern!(r"test|check|spec\b|verify").is_match(&command_of(gate)));
         let (tests, others) = of_project.into_iter().partition(Gate::builds_or_tests);
         Self { tests, others, of_task }
+    }
+
+    pub fn has_test_gate(&self) -> bool {
+        self.tests.iter().any(|gate| gate.name == TEST)
     }
 
     pub fn test_commands(&self) -> Vec<String> {

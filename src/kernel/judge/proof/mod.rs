@@ -122,6 +122,9 @@ impl<'a> Prover<'a> {
         }
         let grade = if !findings.is_empty() {
             Grade::Flagged
+        } else if own.is_none() && !self.harness.has_test_gate() {
+            // A build gate counts only where its output shows tests.
+            Grade::Unchecked
         } else if self.variants.new_tests_bite(workspace, &change, &self.harness.tests).await? {
             Grade::Proven
         } else {
