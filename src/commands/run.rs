@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::delivery::{self, Delivery};
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits, variable};
+use super::powershell::ModuleParameters;
 use super::{consent, run_preview};
 use crate::config::{Overrides, Settings, Shard};
 use crate::formats::backlog::Backlog;
@@ -60,6 +61,8 @@ pub struct Args {
     #[arg(long)]
     executor_only: bool,
     #[command(flatten)]
+    module: ModuleParameters,
+    #[command(flatten)]
     delivery: Delivery,
     #[command(flatten)]
     limits: Limits,
@@ -103,6 +106,8 @@ impl Args {
             jobs: self.jobs,
             shard: self.shard,
             build_configs: self.build_config.clone(),
+            on_windows: self.module.on_windows,
+            messages: self.module.messages(),
             skip_build: self.skip_build || is_variable_true("SKIP_BUILD"),
             skip_tests: self.skip_tests || is_variable_true("SKIP_TESTS"),
             skip_quality: self.skip_quality || is_variable_true("SKIP_QUALITY"),

@@ -19,6 +19,8 @@ pub enum GateCommand {
         path: String,
         preset: String,
         build_directory: String,
+        /// It is a PowerShell script, which takes other arguments.
+        is_for_windows: bool,
     },
 }
 
@@ -44,6 +46,7 @@ pub struct Checks {
 
 /// The parts of the config file that differ between Windows and other systems, as they apply to this one.
 struct Platform {
+    is_windows: bool,
     /// The key that the matrix was read from, for messages.
     matrix_key: String,
     matrix: Vec<file::MatrixEntry>,
@@ -53,29 +56,38 @@ struct Platform {
 }
 
 impl Platform {
-    fn of(file: &ConfigFile) -> Self {
+    /// The `linux` keys serve every system other than Windows.
+    fn of(file: &ConfigFile, is_windows: bool) -> Self {
         let build = file.build.clone().unwrap_or_default();
         let presets = file.build_matrix.clone().unwrap_or_default();
         let names = file.build_configurations.clone().unwrap_or_default();
-        let name = by_platform("windows", "linux");
+        let name = if is_windows { "windows" } else { "linux" };
         let mut matrix_key = format!("buildMatrix.{name}");
-        let mut matrix = by_platform(presets.windows, presets.linux);
+        let mut matrix = if is_windows { presets.windows } else { presets.linux };
         // `buildConfigurations` is a matrix that has only names.
         if matrix.is_empty() {
             matrix_key = format!("buildConfigurations.{name}");
-            for name in by_platform(names.windows, names.linux) {
+            for name in if is_windows { names.windows } else { names.linux } {
                 matrix.push(file::MatrixEntry { name: Some(name), ..Default::default() });
             }
         }
-        let stated_script = filled(by_platform(&build.windows_script, &build.linux_script));
-        let default_script =
-            by_platform("scripts/windows/Build-Windows-Container.ps1", "scripts/linux/cmake-configure-build.sh");
+        let stated_script = filled(if is_windows { &build.windows_script } else { &build.linux_script });
+        let default_script = if is_windows {
+            "scripts/windows/Build-Windows-Container.ps1"
+        } else {
+            "scripts/linux/cmake-configure-build.sh"
+        };
         Self {
+            is_windows,
             matrix_key,
             matrix,
             build_script: project_path(stated_script.as_deref().unwrap_or(default_script)),
-            test_command: filled(by_platform(&build.windows_test_command, &build.linux_test_command)),
-            quality_command: filled(by_platform(&build.windows_quality_command, &build.linux_quality_command)),
+            test_command: filled(if is_windows { &build.windows_test_command } else { &build.linux_test_command }),
+            quality_command: filled(if is_windows {
+                &build.windows_quality_command
+            } else {
+                &build.linux_quality_command
+            }),
         }
     }
 
@@ -96,14 +108,9 @@ impl Platform {
     }
 }
 
-/// The `linux` keys serve every system other than Windows.
-fn by_platform<T>(windows: T, linux: T) -> T {
-    if cfg!(windows) { windows } else { linux }
-}
-
 impl Checks {
     pub(super) fn resolve(file: &ConfigFile, overrides: &Overrides, source: &mut Source<'_>) -> Result<Self, Halt> {
-        let mut platform = Platform::of(file);
+        let mut platform = Platform::of(file, overrides.on_windows.unwrap_or(cfg!(windows)));
         platform.add_presets(&overrides.build_configs, source);
         refuse_placeholders(file, &platform, source)?;
         let matrix = matrix_entries(file, &platform, source)?;
@@ -164,6 +171,7 @@ fn matrix_entries(file: &ConfigFile, platform: &Platform, source: &mut Source<'_
         let build = GateCommand::Script {
             path: platform.build_script.clone(),
             preset: name.clone(),
+            is_for_windows: platform.is_windows,
             build_directory: project_path(&filled(&entry.build_dir).unwrap_or("build".into())),
         };
         let test = filled(&entry.test_command).or(platform.test_command.clone()).or(filled(&file.gates.test));

@@ -18,4 +18,4 @@ pub use self::defaults::Defaults;
 pub use self::file::{CommitStyle, ProofMode};
 pub use self::overrides::{Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
-pub use self::settings::{Budget, GatePlacement, Logging, Settings};
+pub use self::settings::{Budget, GatePlacement, Logging, Messages, Settings};

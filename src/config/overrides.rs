@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Budget;
+use super::{Budget, Messages};
 use crate::model::engine::EngineKind;
 use crate::model::role::Tiered;
 
@@ -23,6 +23,9 @@ pub struct Overrides {
     pub jobs: Option<u32>,
     pub shard: Option<Shard>,
     pub build_configs: Vec<String>,
+    /// Whether the `windows` keys of the config apply, if that is not left to the system.
+    pub on_windows: Option<bool>,
+    pub messages: Messages,
     pub skip_build: bool,
     pub skip_tests: bool,
     pub skip_quality: bool,

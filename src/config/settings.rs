@@ -111,7 +111,7 @@ pub struct BacklogSettings {
 }
 
 /// Replacements for the task messages of `run`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Messages {
     pub planner: Option<String>,
     pub refactor_planner: Option<String>,
@@ -184,7 +184,7 @@ impl Settings {
             backlog,
             focus: overrides.focus.clone(),
             lints_markdown: detect::lints_markdown(root),
-            messages: messages(&file.prompts, &source)?,
+            messages: messages(&file.prompts, &overrides.messages, &source)?,
             logging: logging(&file.logging, root),
             notify: notify(&file.notify, &source)?,
             sandbox,
@@ -384,11 +384,15 @@ fn budget(file: &file::Budget, overrides: &Overrides, source: &Source<'_>) -> Re
     })
 }
 
-fn messages(prompts: &file::Prompts, source: &Source<'_>) -> Result<Messages, Halt> {
+fn messages(prompts: &file::Prompts, flags: &Messages, source: &Source<'_>) -> Result<Messages, Halt> {
+    let planner = read_message("prompts.plannerFile", &prompts.planner_file, source)?;
+    let refactor_planner = read_message("prompts.refactorPlannerFile", &prompts.refactor_planner_file, source)?;
+    let executor = read_message("prompts.executorFile", &prompts.executor_file, source)?;
     Ok(Messages {
-        planner: read_message("prompts.plannerFile", &prompts.planner_file, source)?,
-        refactor_planner: read_message("prompts.refactorPlannerFile", &prompts.refactor_planner_file, source)?,
-        executor: read_message("prompts.executorFile", &prompts.executor_file, source)?,
+        planner: filled(&flags.planner).or(planner),
+        // As in the original, `-PlannerPrompt` also serves the refactoring that has no message of its own.
+        refactor_planner: filled(&flags.refactor_planner).or(refactor_planner).or(filled(&flags.planner)),
+        executor: filled(&flags.executor).or(executor),
     })
 }
 

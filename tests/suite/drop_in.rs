@@ -1,6 +1,6 @@
 //! What users of the original module rely on: its commit gate, its parameters and its log.
 
-use crate::support::{CONFIG, Project, json, tasks};
+use crate::support::{CONFIG, Config, Project, json, tasks};
 use crate::ways::{Way, is_committed};
 
 #[test]
@@ -72,4 +72,38 @@ fn a_preset_that_the_matrix_lacks_is_built_and_the_log_has_commands_and_exit_cod
     assert_eq!(project.out("built"), "--preset nightly --build-dir build\n");
     let log = project.run(&["logs"]).exits(0);
     log.says("test gate [nightly] started: exit 7").says(", with exit code 7").says("[FATAL] Exit code: 1");
+}
+
+#[test]
+fn the_prompt_parameters_replace_the_task_messages() {
+    let agent = "if is planner; then echo '- [ ] One' >BACKLOG.md; else finish; fi";
+    for config in Config::ALL {
+        let project = config.project("", agent);
+        project.run(&["run", "-PlannerPrompt", "- Plan: briefly", "-executorprompt:Work: $fast"]).exits(0);
+        assert!(project.out("prompt-planner").contains("- Plan: briefly"));
+        assert!(project.out("prompt-executor").contains("Work: $fast"));
+    }
+}
+
+#[test]
+fn refactoring_has_its_own_prompt_or_else_the_planners() {
+    for (own, expected) in [("Tidy up", "Tidy up"), ("", "Plan more")] {
+        let project = Project::new("", "true", json!({"intervals": {"refactorEveryNIterations": 1}}));
+        project.run(&["run", "-PlannerPrompt", "Plan more", "-RefactorPlannerPrompt", own]).exits(0);
+        assert!(project.out("prompt-planner").contains(expected), "{}", project.out("prompt-planner"));
+    }
+}
+
+#[test]
+fn on_windows_chooses_the_platforms_matrix_script_and_commands() {
+    let build = json!({"windowsTestCommand": "windows-tests", "linuxTestCommand": "linux-tests"});
+    let config = json!({"buildMatrix": {"windows": ["msvc"], "linux": ["gcc"]}, "build": build});
+    let project = Project::new(&tasks(1), "finish", config);
+    let preview = |flags: &[&str]| project.run(&[&["run"], flags, &["-DryRun"]].concat()).exits(0);
+    for flags in [&["-OnWindows"][..], &["-OnWindows", "True"], &["-OnWindows", "$true"], &["-OnWindows:1"]] {
+        preview(flags).says("$ pwsh ").says("-Configurations msvc").says("windows-tests").never_says("gcc");
+    }
+    for flags in [&[][..], &["-OnWindows", "False"], &["-OnWindows:$false"]] {
+        preview(flags).says("--preset gcc").says("linux-tests").never_says("msvc");
+    }
 }

@@ -178,8 +178,8 @@ impl Gate {
     pub fn spec(&self, directory: &Path) -> Spec {
         let mut spec = match &self.command {
             GateCommand::Shell(text) => Spec::shell(text, directory),
-            GateCommand::Script { path, preset, build_directory } => {
-                script_spec(directory, path, preset, build_directory)
+            GateCommand::Script { path, preset, build_directory, is_for_windows } => {
+                script_spec(directory, path, preset, build_directory, *is_for_windows)
             }
         };
         if let Some((name, value)) = self.variable {
@@ -199,10 +199,10 @@ impl Gate {
 }
 
 /// The project's build script, with the arguments that the original module gave it.
-fn script_spec(directory: &Path, path: &str, preset: &str, build_directory: &str) -> Spec {
+fn script_spec(directory: &Path, path: &str, preset: &str, build_directory: &str, is_for_windows: bool) -> Spec {
     let script: PathBuf = directory.join(path).components().collect();
-    let mut spec = Spec::new(if cfg!(windows) { "pwsh" } else { "bash" }, directory);
-    if cfg!(windows) {
+    let mut spec = Spec::new(if is_for_windows { "pwsh" } else { "bash" }, directory);
+    if is_for_windows {
         spec.args(["-ExecutionPolicy", "Bypass", "-File"]).args([script]);
         spec.args(["-Configurations", preset, "-SkipTests"]);
     } else {
