@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::import;
 use super::morning;
 use super::options::Common;
+use super::repeated_flags::repeated_flags;
 use super::which::Which;
 use super::{
     completions, control, diagnostics, doctor, goal, guard_hook, init, logs, man, powershell, report, run, status,
@@ -19,7 +20,7 @@ use crate::model::halt::Halt;
 const EXAMPLES: &str = "\
 Examples:
   agentic-loop run                                  plan and work through BACKLOG.md
-  agentic-loop run --verify --jobs 4 --max-cost 20  four agents, only green commits, at most $20
+  agentic-loop run --jobs 4 --max-cost 20           four agents, at most $20
   agentic-loop status                               from another terminal
   agentic-loop review                               in the morning
 
@@ -111,9 +112,19 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
     }
 }
 
+fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let definition = Cli::command();
+    let matches = definition.clone().try_get_matches_from(powershell::respell_flags(arguments))?;
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    if matches!(cli.command, Command::Run(_) | Command::Walk(_) | Command::Goal(_)) {
+        cli.common.repeated = repeated_flags(&definition, &matches);
+    }
+    Ok(cli)
+}
+
 /// Runs the command that `arguments` name, prints its error if it has one, and returns the exit code.
 pub async fn main(arguments: Vec<OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(powershell::respell_flags(arguments)) {
+    let cli = match parse(arguments) {
         Ok(cli) => cli,
         Err(error) => {
             // clap returns `--help` and `--version` as errors too, and prints those on stdout.

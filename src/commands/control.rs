@@ -59,12 +59,13 @@ fn is_stored_loop(run: &RunSummary) -> bool {
 
 pub async fn pause(common: &Common, which: &Which) -> Result<u8> {
     let store = common.repository().await?.store;
-    let run = which.candidate(&store, "pause", &[is_working, is_alive, is_stored_loop])?;
+    let run = which.candidate(common, &store, "pause", &[is_working, is_alive, is_stored_loop])?;
     run.folder.set_paused(true)?;
     let mut message = format!("Run {} is paused.", run.folder.id);
     if run.is_alive {
         message += " Calls in flight finish first.";
     }
+    message += &format!(" `{}` carries on.", common.command_line().command("resume", &[&run.folder.id]));
     if let Some(caution) = Assignment::caution(&store, run.checkpoint.workflow)? {
         message += &format!("\nNote: {caution}.");
     }
@@ -73,7 +74,7 @@ pub async fn pause(common: &Common, which: &Which) -> Result<u8> {
 
 pub async fn resume(common: &Common, which: &Which) -> Result<u8> {
     let store = common.repository().await?.store;
-    let run = which.candidate(&store, "resume", &[is_paused, is_stored_loop, is_alive])?;
+    let run = which.candidate(common, &store, "resume", &[is_paused, is_stored_loop, is_alive])?;
     if let Some(order) = Order::stored_in(&run)?
         && !run.is_alive
     {
@@ -85,7 +86,7 @@ pub async fn resume(common: &Common, which: &Which) -> Result<u8> {
 
 pub async fn stop(common: &Common, which: &Which) -> Result<u8> {
     let store = common.repository().await?.store;
-    let run = which.candidate(&store, "stop", &[is_alive, is_stored_loop])?;
+    let run = which.candidate(common, &store, "stop", &[is_alive, is_stored_loop])?;
     let id = &run.folder.id;
     if !run.is_alive {
         run.retire()?;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::options::{Common, Limits};
+use super::confinement::Confinement;
+use super::options::{Common, Limits, absolute_text};
 use super::pull_request;
 use crate::config::{Overrides, Settings};
 use crate::formats::document::readable_lines;
@@ -28,23 +29,24 @@ pub struct Delivery {
     /// What the run is about, for every role; @FILE reads a specification
     #[arg(long, value_name = "TEXT|@FILE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     focus: Option<String>,
-    /// Confine agents, gates and hooks to their private repository; implies --verify
-    #[arg(long, overrides_with = "no_sandbox")]
-    sandbox: bool,
-    /// Run them with your own rights, whatever the config says
-    #[arg(long)]
-    no_sandbox: bool,
+    #[command(flatten)]
+    confinement: Confinement,
 }
 
 impl Delivery {
     /// Collects what these flags and the shared ones lay over the config file.
     pub fn overrides(&self, common: &Common, limits: &Limits) -> Result<Overrides> {
+        let mut shared = common.overrides(limits)?;
+        shared.flags.focus = self.focus.as_ref().map(|focus| match focus.strip_prefix('@') {
+            Some(path) => format!("@{}", absolute_text(Path::new(path))),
+            None => focus.clone(),
+        });
         Ok(Overrides {
             branch: self.branch.clone(),
             pull_request: self.pr,
-            sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
+            sandbox: self.confinement.choice(),
             focus: self.focus.as_deref().map(read_focus).transpose()?,
-            ..common.overrides(limits)?
+            ..shared
         })
     }
 }

@@ -90,7 +90,8 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         }
         None if args.limits.dry_run || !was_cut_short_at_the_end(&repository)? => {
             let hint = format!(
-                "state one, as in `agentic-loop goal \"Export notes as CSV\"`, or write {}",
+                "state one, as in `{}`, or write {}",
+                settings.command_line().again(Workflow::Goal, &["Export notes as CSV"]),
                 goal_document::PATH
             );
             return Err(Halt::bad_input("there is no goal to continue").hint(hint).into());

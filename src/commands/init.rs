@@ -80,11 +80,14 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         views::say(&format!("\n{}", config.trim_end()));
     }
     if !written.is_empty() && !args.dry_run {
+        let command_line = common.command_line();
         let names: Vec<String> = written.iter().map(|name| quote(name)).collect();
         views::say(&format!(
             "\nEvery gate must pass before a commit, so remove any that you do not want. Then:\n  \
-             git add {}\n  git commit -m \"Set up agentic-loop\"\n  agentic-loop doctor\n  agentic-loop run",
-            names.join(" ")
+             git add {}\n  git commit -m \"Set up agentic-loop\"\n  {}\n  {}",
+            names.join(" "),
+            command_line.command("doctor", &[]),
+            command_line.command("run", &[])
         ));
     }
     Ok(0)

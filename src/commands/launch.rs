@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::options::{Common, variable};
-use super::pull_request;
+use super::{confinement, pull_request};
 use crate::config::{Defaults, Settings};
 use crate::engines;
 use crate::host::os;
@@ -53,7 +53,9 @@ impl Launch<'_> {
     }
 
     async fn run_with_tree(self, body: impl AsyncFnOnce(Rc<Session>) -> Result<String>) -> Result<u8> {
-        let tree_lock = if self.holds_tree { Some(TreeLock::acquire(&self.repository).await?) } else { None };
+        let command_line = self.settings.command_line();
+        let tree_lock =
+            if self.holds_tree { Some(TreeLock::acquire(&self.repository, &command_line).await?) } else { None };
         let views = Rc::new(RefCell::new(None));
         let session = match self.open_session(&views).await {
             Ok(session) => Rc::new(session),
@@ -102,6 +104,9 @@ impl Launch<'_> {
         if settings.sandbox.is_on {
             let warnings = sandbox::start(&repository, &settings).await?;
             settings.warnings.extend(warnings);
+            if workflow != Workflow::Drop {
+                confinement::note_sandboxed_night(&repository.store)?;
+            }
         }
         if let Some(name) = &settings.commits.branch {
             pull_request::fetch(&repository, &settings).await?;
@@ -134,11 +139,20 @@ impl Launch<'_> {
             }
         });
         let session = Session::open(repository, settings, workflow, resumed, sink).await?;
+        record_flags(&session)?;
         session.repository.exclude(&session.own_files())?;
         announce(&session, &roles, log);
         opening.announce(&session)?;
         Ok(session)
     }
+}
+
+/// The report and the morning's commands build their commands from these.
+fn record_flags(session: &Session) -> Result<()> {
+    let mut flags = serde_json::to_value(session.settings.command_line())?;
+    session.secrets.mask_json(&mut flags);
+    let flags = serde_json::from_value(flags)?;
+    session.update(|checkpoint| checkpoint.ledger.flags = flags)
 }
 
 fn warn_of<'a>(session: &Session, warnings: impl IntoIterator<Item = &'a String>) {

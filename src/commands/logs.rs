@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
-    let folder = args.which.newest(&common.repository().await?.store)?.folder;
+    let folder = args.which.newest(common, &common.repository().await?.store)?.folder;
     let mut printer = Printer { out: io::stdout().lock(), is_json: common.json, log: None };
     let mut journal_offset = 0;
     loop {

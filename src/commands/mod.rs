@@ -2,6 +2,7 @@
 
 pub mod cli;
 mod completions;
+mod confinement;
 mod consent;
 mod control;
 mod delivery;
@@ -18,6 +19,7 @@ mod morning;
 mod options;
 mod powershell;
 mod pull_request;
+mod repeated_flags;
 mod report;
 mod run;
 mod run_preview;

@@ -1,6 +1,6 @@
 //! The flags and variables that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::config::{Budget, Overrides, Settings};
 use crate::formats::duration;
 use crate::kernel::session::repository::Repository;
+use crate::model::command_line::CommandLine;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 use crate::model::role::Tiered;
@@ -40,6 +41,9 @@ pub struct Common {
     /// Show all output of agents and gates
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    /// The subcommand's own flags that a printed command repeats.
+    #[arg(skip)]
+    pub repeated: Vec<(String, Option<String>)>,
 }
 
 /// The flags of every workflow.
@@ -76,10 +80,28 @@ pub fn variable(name: &str) -> Option<String> {
     if value.is_empty() { None } else { Some(value.to_owned()) }
 }
 
+/// Spells a path from the command line so that it means the same in any folder.
+pub fn absolute_text(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
+}
+
 impl Common {
     /// The folder from which the repository is looked for.
     pub fn start_directory(&self) -> std::io::Result<PathBuf> {
         std::path::absolute(self.repo_root.as_deref().unwrap_or(".".as_ref()))
+    }
+
+    /// What printed commands are built from where there are no settings.
+    pub fn command_line(&self) -> CommandLine {
+        let consent = self.yes.then(|| ("yes".to_owned(), None));
+        CommandLine {
+            repo_root: self.repo_root.as_deref().map(absolute_text),
+            config: self.config.as_deref().map(absolute_text),
+            state_dir: self.state_dir.as_deref().map(absolute_text),
+            engine: self.engine.map(|engine| engine.to_string()),
+            others: self.repeated.iter().cloned().chain(consent).collect(),
+            ..CommandLine::default()
+        }
     }
 
     pub async fn repository(&self) -> Result<Repository> {
@@ -103,6 +125,7 @@ impl Common {
     /// Collects what the flags and the environment lay over the config file.
     pub fn overrides(&self, limits: &Limits) -> Result<Overrides> {
         Ok(Overrides {
+            flags: self.command_line(),
             config: self.config.clone(),
             engine: self.chosen_engine()?,
             models: Tiered { planner: variable("AGENTIC_PLANNER_MODEL"), executor: variable("AGENTIC_EXECUTOR_MODEL") },

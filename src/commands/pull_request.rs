@@ -9,7 +9,6 @@ use crate::formats::imported::State;
 use crate::formats::plain_text::counted;
 use crate::git::Git;
 use crate::github::pulls::{self, PullRequest};
-use crate::host::process::quote;
 use crate::host::{Host, github_login};
 use crate::kernel::checkout::shared_branch::{SharedBranch, TakenIn};
 use crate::kernel::session::repository::Repository;
@@ -100,7 +99,7 @@ pub async fn open(repository: &Repository, settings: &Settings, workflow: Workfl
     } else if !opening.feedback.tasks.is_empty() {
         // Only `run` works from the backlog.
         let findings = counted(std::mem::take(&mut opening.feedback.tasks).len(), "new finding");
-        let command = format!("agentic-loop run --executor-only --pr --branch {}", quote(branch.name));
+        let command = settings.command_line().instead(Workflow::Run, &["--executor-only"]);
         opening.feedback.warnings.push(format!("the pull request has {findings}, which `{command}` works on"));
     }
     Ok(opening)
@@ -218,8 +217,9 @@ async fn publish(
     session.update(|checkpoint| checkpoint.ledger.pull_request = Some(pull.html_url.clone()))?;
     session.info(format!("{} {}", if open.is_some() { "updated" } else { "opened" }, pull.html_url));
 
+    let command_line = session.settings.command_line().for_another_clone(&session.settings.root);
     let sent = replies::send(&destination, &pull, &work, |id, outcome| {
-        session.secrets.mask(&reply(&pull, id, outcome)).into_owned()
+        session.secrets.mask(&reply(&pull, id, outcome, &command_line)).into_owned()
     })
     .await?;
     if sent > 0 {
@@ -243,9 +243,12 @@ async fn description(
     let ending = serde_json::from_value(ending)?;
 
     let runs = session.store().runs()?;
-    let run = runs.iter().find(|run| run.folder.id == session.run.id).context("the run's journal is gone")?;
+    let mut run = runs.into_iter().find(|run| run.folder.id == session.run.id).context("the run's journal is gone")?;
+    let ledger = &mut run.checkpoint.ledger;
+    ledger.flags = ledger.command_line().for_another_clone(&session.settings.root);
+    let command_line = ledger.command_line();
     let now = session.host().now();
-    let report = views::report::render_at_end(run, &ending, &repository.git, &session.secrets, now).await?;
+    let report = views::report::render_at_end(&run, &ending, &repository.git, &session.secrets, now).await?;
     let date = session.started().to_zoned_datetime(jiff::tz::TimeZone::system()).date().to_string();
-    Ok(describe(work, &Night { run: &run.folder.id, date, ending: &ending, report: &report }, open))
+    Ok(describe(work, &Night { run: &run.folder.id, command_line, date, ending: &ending, report: &report }, open))
 }

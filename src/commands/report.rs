@@ -34,7 +34,8 @@ pub struct Args {
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let repository = common.repository().await?;
-    let run = args.which.newest(&repository.store)?;
+    let mut run = args.which.newest(common, &repository.store)?;
+    run.checkpoint.ledger.flags = run.checkpoint.ledger.command_line().found_with(&common.command_line());
     let format = args.format.unwrap_or_else(|| args.output.as_deref().map_or(Format::Html, format_of));
     let path = args.output.clone().unwrap_or_else(|| run.folder.path.join(format.file_name()));
     let path = std::path::absolute(path)?;

@@ -18,7 +18,7 @@ use crate::workflows::run::{self, Mode, schedule};
 const EXAMPLES: &str = "\
 Examples:
   agentic-loop run --dry-run                   show the settings and the commands
-  agentic-loop run --verify --max-duration 8h  commit only what passes the gates
+  agentic-loop run --max-duration 8h           work until the morning
   agentic-loop run --executor-only --jobs 4    drain the backlog with four agents
 
 The PowerShell spellings (-Engine, -MaxIterations, -DryRun, -SkipBuild, …) work too.";
@@ -27,7 +27,7 @@ The PowerShell spellings (-Engine, -MaxIterations, -DryRun, -SkipBuild, …) wor
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Args {
-    /// Commit a task only when the gates pass on its tree
+    /// Commit a task only when the gates pass on its tree [default, except in a module's config]
     #[arg(long, overrides_with = "no_verify")]
     verify: bool,
     /// Commit first and build every few tasks

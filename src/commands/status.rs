@@ -17,13 +17,13 @@ use crate::workflows::watch::Order;
 
 pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     let store = common.repository().await?.store;
-    let runs = which.runs(&store)?;
+    let runs = which.runs(common, &store)?;
     let totals = store.totals(&store.runs()?)?;
     if common.json {
         let runs: Value = runs.iter().map(run_json).collect();
         views::say(&json!({"runs": runs, "totals": totals_json(&totals)}).to_string());
     } else if runs.is_empty() {
-        views::say("No runs yet. Start one with `agentic-loop run`.");
+        views::say(&format!("No runs yet. Start one with `{}`.", common.command_line().command("run", &[])));
     } else {
         for run in &runs {
             views::say(&row(run));

@@ -26,7 +26,8 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     } else if is_trusted {
         views::say(&format!(
             "{root} is trusted: agents may edit files and run commands there without asking.\n\
-             Undo this with `agentic-loop trust --revoke`."
+             Undo this with `{}`.",
+            common.command_line().command("trust", &["--revoke"])
         ));
     } else {
         views::say(&format!("{root} is not trusted."));

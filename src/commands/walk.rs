@@ -94,6 +94,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let (repository, mut settings) = common.project(&overrides).await?;
     delivery::choose_branch(&repository, &mut settings, Workflow::Walk).await?;
     let options = args.options(&settings)?;
+    settings.flags.others.extend(args.plan.is_some().then(|| ("plan".to_owned(), Some(options.plan.clone()))));
     let route = Route::find(&repository, &options, true).await?;
     if args.limits.dry_run {
         preview(common, &options, &route);

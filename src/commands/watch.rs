@@ -52,6 +52,9 @@ pub struct Args {
     /// Stop once this share of the model's context window is in use
     #[arg(long, value_name = "PERCENT", default_value_t = watch::DEFAULT_CONTEXT_CAP, value_parser = parse_percent)]
     context_cap: u8,
+    /// Work with your own rights although the config turns the sandbox on, which cannot confine a watch
+    #[arg(long)]
+    no_sandbox: bool,
     #[command(flatten)]
     limits: Limits,
 }
@@ -64,6 +67,7 @@ fn parse_percent(text: &str) -> Result<u8, &'static str> {
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
     match watch_words::read(&args.words)? {
         Wish::Task(task, interval) => start(common, args, task, interval).await,
+        Wish::Objective(task, interval) => start(common, Args { auto: true, ..args }, task, interval).await,
         Wish::Control(..) if args.limits.dry_run => {
             Err(Halt::bad_input("--dry-run is for a task, not a command").into())
         }
@@ -94,7 +98,9 @@ async fn start(common: &Common, args: Args, task: String, interval: Option<Durat
         max_tokens: args.limits.max_tokens,
         engine: overrides.engine,
         config: common.config.as_ref().map(std::path::absolute).transpose()?,
+        declines_sandbox: args.no_sandbox,
     };
+    leave_sandbox(&mut settings, &order)?;
     settings.warnings.extend(duration_warnings(&order));
     if args.limits.dry_run {
         preview(common, &settings, &order);
@@ -119,9 +125,19 @@ pub async fn restart(common: &Common, run: RunSummary, order: Order) -> Result<u
         ..common.clone()
     };
     let limits = Limits { max_cost: order.max_cost_usd, max_tokens: order.max_tokens, ..Limits::default() };
-    let (repository, settings) = common.project(&common.overrides(&limits)?).await?;
+    let (repository, mut settings) = common.project(&common.overrides(&limits)?).await?;
+    leave_sandbox(&mut settings, &order)?;
     run.folder.set_paused(false)?;
     launch(&common, repository, settings, order, Some(run)).await
+}
+
+/// A watch works in the user's checkout, where no sandbox confines it. If the config asks for one, the user decides.
+fn leave_sandbox(settings: &mut Settings, order: &Order) -> Result<(), Halt> {
+    if std::mem::take(&mut settings.sandbox.is_on) && !order.declines_sandbox {
+        let halt = Halt::bad_input("the config turns the sandbox on, but `watch` works in your checkout, outside it");
+        return Err(halt.hint("to give its agent your rights, start the watch with --no-sandbox"));
+    }
+    Ok(())
 }
 
 async fn launch(
@@ -134,9 +150,6 @@ async fn launch(
     // The order's deadline takes the place of the cap on time spent running.
     settings.budget.duration = None;
     settings.verify.enabled = false;
-    if std::mem::take(&mut settings.sandbox.is_on) {
-        settings.warnings.push("`watch` works in your checkout, so the sandbox does not apply to it".into());
-    }
     settings.parallel.jobs = 1;
     let resume = stored.map_or(Resume::Never, |run| Resume::This(Box::new(run)));
     let launch = Launch {
@@ -185,7 +198,7 @@ async fn confirm_auto(common: &Common, settings: &Settings, order: &Order) -> Re
     let root = settings.root.display();
     if !trust::is_trusted(&settings.root)? {
         return Err(Halt::bad_input(format!("--auto needs a trusted project, and {root} is not one"))
-            .hint("run `agentic-loop trust` there")
+            .hint(format!("run `{}`", settings.command_line().command("trust", &[])))
             .into());
     }
     if !terminal::is_attended() {

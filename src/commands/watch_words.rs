@@ -18,28 +18,39 @@ pub enum Wish {
     /// A control command, and the id of the loop if one was given.
     Control(Control, Option<String>),
     Task(String, Option<Duration>),
+    /// A task after the word `auto`, which stands for `--auto`.
+    Objective(String, Option<Duration>),
 }
 
 pub fn read(words: &[String]) -> Result<Wish, Halt> {
     let words: Vec<&str> = words.iter().map(|word| word.trim()).collect();
-    let (task, interval) = match words[..] {
-        // After a task in quotes, a word can only be meant as the interval.
-        [task, last] if task.contains(char::is_whitespace) => (&words[..1], Some(interval(last)?)),
-        [word] if let Some(control) = control(word) => return Ok(Wish::Control(control, None)),
+    match words[..] {
+        [word] if let Some(control) = control(word) => Ok(Wish::Control(control, None)),
         // The end of an id, such as `123d`, can read as a duration too. It would be far too long for an interval.
         [word, id]
             if is_run_id(id)
                 && interval(id).is_err()
                 && let Some(control) = control(word) =>
         {
-            return Ok(Wish::Control(control, Some(id.to_owned())));
+            Ok(Wish::Control(control, Some(id.to_owned())))
         }
+        [word, ref rest @ ..] if word.eq_ignore_ascii_case("auto") => {
+            task_and_interval(rest).map(|(task, interval)| Wish::Objective(task, interval))
+        }
+        _ => task_and_interval(&words).map(|(task, interval)| Wish::Task(task, interval)),
+    }
+}
+
+fn task_and_interval(words: &[&str]) -> Result<(String, Option<Duration>), Halt> {
+    let (task, interval) = match words {
+        // After a task in quotes, a word can only be meant as the interval.
+        [task, last] if task.contains(char::is_whitespace) => (&words[..1], Some(interval(last)?)),
         [_, .., last] if is_meant_as_interval(last) => (&words[..words.len() - 1], Some(interval(last)?)),
-        _ => (&words[..], None),
+        _ => (words, None),
     };
     match task.join(" ").trim() {
-        "" => Err(Halt::bad_input("the task is empty").hint("say what to do: agentic-loop watch \"Check CI\"")),
-        task => Ok(Wish::Task(task.to_owned(), interval)),
+        "" => Err(Halt::bad_input("the task is empty").hint("say what to do, such as \"Check CI\"")),
+        task => Ok((task.to_owned(), interval)),
     }
 }
 
@@ -84,6 +95,11 @@ mod tests {
         assert_eq!(read(&["status", "10m"]), task("status", Some(600)));
         assert_eq!(read(&["check", "PR", "12", "5m"]), task("check PR 12", Some(300)));
         assert_eq!(read(&["check", "PR", "12"]), task("check PR 12", None));
+        assert_eq!(
+            read(&["auto", "tidy up", "5m"]),
+            Some(Wish::Objective("tidy up".into(), Some(Duration::from_mins(5))))
+        );
+        assert_eq!(read(&["auto merge the bots' updates"]), task("auto merge the bots' updates", None));
         assert_eq!((read(&["Check CI", "10"]), read(&["check", "25h"]), read(&[" "])), (None, None, None));
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::options::Common;
 use super::status::row;
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
@@ -19,7 +20,7 @@ pub struct Which {
 
 impl Which {
     /// Returns the runs that match the id, newest first. An id that matches none is an error.
-    pub fn runs(&self, store: &Store) -> Result<Vec<RunSummary>> {
+    pub fn runs(&self, common: &Common, store: &Store) -> Result<Vec<RunSummary>> {
         let mut runs = store.runs()?;
         runs.retain(|run| self.workflow.is_none_or(|workflow| run.checkpoint.workflow == workflow));
         // A drop that was killed has left a journal, but nothing to report or resume.
@@ -28,39 +29,47 @@ impl Which {
             runs.retain(|run| run.folder.id.starts_with(id) || run.folder.id.ends_with(id));
             if runs.is_empty() {
                 return Err(Halt::bad_input(format!("there is no run {id}"))
-                    .hint("list them with `agentic-loop status`")
+                    .hint(format!("list them with `{}`", common.command_line().command("status", &[])))
                     .into());
             }
         }
         Ok(runs)
     }
 
-    pub fn newest(&self, store: &Store) -> Result<RunSummary> {
-        let none = || Halt::bad_input("this repository has no run yet").hint("start one with `agentic-loop run`");
-        Ok(self.runs(store)?.into_iter().next().ok_or_else(none)?)
+    pub fn newest(&self, common: &Common, store: &Store) -> Result<RunSummary> {
+        let start = common.command_line().command("run", &[]);
+        let none = || Halt::bad_input("this repository has no run yet").hint(format!("start one with `{start}`"));
+        Ok(self.runs(common, store)?.into_iter().next().ok_or_else(none)?)
     }
 
     /// Returns the one run that the command `verb` can mean.
     ///
     /// `kinds` is in order of preference, and only the first kind that has any run counts. If it has several, the
     /// user must name one.
-    pub fn candidate(&self, store: &Store, verb: &str, kinds: &[fn(&RunSummary) -> bool]) -> Result<RunSummary> {
-        let mut runs = self.runs(store)?;
+    pub fn candidate(
+        &self,
+        common: &Common,
+        store: &Store,
+        verb: &str,
+        kinds: &[fn(&RunSummary) -> bool],
+    ) -> Result<RunSummary> {
+        let mut runs = self.runs(common, store)?;
         let Some(is_of_kind) = kinds.iter().find(|is_of_kind| runs.iter().any(is_of_kind)) else {
-            return Err(no_run_to(verb).into());
+            return Err(no_run_to(common, verb).into());
         };
         runs.retain(is_of_kind);
         if runs.len() > 1 {
             let choices: Vec<String> = runs.iter().map(row).collect();
             let halt = Halt::bad_input(format!("there are several runs to {verb}:\n{}", choices.join("\n")));
-            return Err(halt.hint(format!("name one: agentic-loop {verb} ID")).into());
+            return Err(halt.hint(format!("name one: {}", common.command_line().command(verb, &["ID"]))).into());
         }
         // The list can be empty after all, if another terminal has paused or resumed the run meanwhile.
-        Ok(runs.pop().ok_or_else(|| no_run_to(verb))?)
+        Ok(runs.pop().ok_or_else(|| no_run_to(common, verb))?)
     }
 }
 
-fn no_run_to(verb: &str) -> Halt {
-    let hint = "see `agentic-loop status`; an interrupted run carries on when you run its command again";
+fn no_run_to(common: &Common, verb: &str) -> Halt {
+    let status = common.command_line().command("status", &[]);
+    let hint = format!("see `{status}`; an interrupted run carries on when you run its command again");
     Halt::failed(format!("there is no run to {verb}")).hint(hint)
 }

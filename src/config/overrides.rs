@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 
 use super::{Budget, Messages};
+use crate::model::command_line::CommandLine;
 use crate::model::engine::EngineKind;
 use crate::model::role::Tiered;
 
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
+    /// The flags as they were typed, for the commands that are printed.
+    pub flags: CommandLine,
     pub config: Option<PathBuf>,
     pub engine: Option<EngineKind>,
     pub models: Tiered<Option<String>>,

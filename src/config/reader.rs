@@ -47,7 +47,7 @@ fn read_json(path: &Path) -> Result<Value, Halt> {
     let name = path.display();
     let Some(document) = files::read_document(path, files::CONFIG_LIMIT)? else {
         let halt = Halt::bad_input(format!("{name} does not exist"));
-        return Err(halt.hint("correct --config, or run `agentic-loop init`"));
+        return Err(halt.hint("correct --config, or have `init` write that file"));
     };
     let options = jsonc_parser::ParseOptions {
         allow_missing_commas: false,

@@ -14,6 +14,7 @@ use super::source::{Source, filled, project_path};
 use super::{Overrides, Shard, detect, reader};
 use crate::formats::duration;
 use crate::host::links::real_path;
+use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
 
 const USUAL_BRANCH: &str = "agentic-loop/{date}";
@@ -132,6 +133,8 @@ pub struct Settings {
     /// The config file, or `None` when the project has none and everything was detected.
     pub file: Option<PathBuf>,
     pub defaults: Defaults,
+    /// The flags as they were typed. `command_line` completes them.
+    pub flags: CommandLine,
     pub agents: Agents,
     pub checks: Checks,
     pub cadence: Cadence,
@@ -174,6 +177,7 @@ impl Settings {
         Ok(Self {
             root: root.to_owned(),
             defaults,
+            flags: CommandLine { sandbox: overrides.sandbox, ..overrides.flags.clone() },
             agents,
             cadence: cadence(&file.intervals, overrides),
             verify: verification(&file, overrides, &parallel, &commits, &checks, &source)?,
@@ -196,6 +200,16 @@ impl Settings {
             warnings: source.warnings,
             file: path,
         })
+    }
+
+    /// What the commands that this run prints are built from.
+    pub fn command_line(&self) -> CommandLine {
+        CommandLine {
+            branch: self.commits.branch.clone(),
+            opens_pull_request: self.commits.opens_pull_request,
+            sandbox: self.sandbox.is_on.then_some(true).or(self.flags.sandbox),
+            ..self.flags.clone()
+        }
     }
 
     /// Spells `path` as git does, if it is in the working tree.

@@ -5,7 +5,6 @@ use super::task::Task;
 
 #[derive(Debug, Default)]
 pub struct BranchWork {
-    pub branch: String,
     /// They are oldest first.
     pub commits: Vec<WorkCommit>,
     pub blocked: Vec<BlockedTask>,

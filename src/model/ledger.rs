@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::command_line::CommandLine;
 use super::engine::EngineKind;
 use super::ids::CommitId;
 use super::message_form::MessageForm;
@@ -51,6 +52,8 @@ pub struct Ledger {
     pub pull_request: Option<String>,
     pub focus: Option<String>,
     pub is_sandboxed: bool,
+    /// The flags of the command that last started the run. `command_line` completes them.
+    pub flags: CommandLine,
     /// The run's last verified commit, until the closing check has passed on it.
     pub unchecked: Option<CommitId>,
     /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.
@@ -60,6 +63,16 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// What the commands that are printed about this run are built from.
+    pub fn command_line(&self) -> CommandLine {
+        CommandLine {
+            branch: self.own_branch().map(str::to_owned),
+            opens_pull_request: self.flags.opens_pull_request || self.pull_request.is_some(),
+            sandbox: self.is_sandboxed.then_some(true).or(self.flags.sandbox),
+            ..self.flags.clone()
+        }
+    }
+
     /// The run's branch, unless it worked on the one that the user had checked out.
     pub fn own_branch(&self) -> Option<&str> {
         self.branch_pattern.as_ref().and(self.branch.as_deref())

@@ -1,6 +1,7 @@
 //! Plain data that every other layer shares.
 
 pub mod branch_work;
+pub mod command_line;
 pub mod engine;
 pub mod event;
 pub mod halt;

@@ -12,6 +12,7 @@ use super::summary::{self, Pointers};
 use super::wording::{self, Sentence, TIME_MARGIN, Tone};
 use super::{Options, Verbosity, proof};
 use crate::config::Settings;
+use crate::model::command_line::CommandLine;
 use crate::model::event::{Ending, Event, Record};
 use crate::model::workflow::Workflow;
 
@@ -39,6 +40,7 @@ pub struct Console {
     has_several_workers: bool,
     /// The path of the log, which the closing lines name.
     log: Option<String>,
+    command_line: CommandLine,
 }
 
 impl Console {
@@ -59,7 +61,16 @@ impl Console {
             Some(board) => BackgroundWriter::open(Screen::new(Arc::clone(board), palette))?,
             None => BackgroundWriter::open(stream)?,
         };
-        Ok(Self { writer, level, palette, board, actions: Actions::detect(), has_several_workers: false, log: None })
+        Ok(Self {
+            writer,
+            level,
+            palette,
+            board,
+            actions: Actions::detect(),
+            has_several_workers: false,
+            log: None,
+            command_line: settings.command_line(),
+        })
     }
 
     pub fn update_board(&self, update: impl FnOnce(&mut Board)) {
@@ -133,7 +144,7 @@ impl Console {
         if self.level >= Level::Progress {
             lines.push(String::new());
         }
-        let pointers = Pointers { run, log: self.log.as_deref() };
+        let pointers = Pointers { run, command_line: &self.command_line, log: self.log.as_deref() };
         for (index, line) in summary::lines(ending, Some(pointers)).iter().enumerate() {
             let tone = if index == 0 { headline_tone } else { Tone::Plain };
             lines.push(self.paint(tone, line));

@@ -3,7 +3,7 @@
 use super::wording::{self, Tone};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, printable};
-use crate::formats::task_command;
+use crate::model::command_line::CommandLine;
 use crate::model::event::Ending;
 use crate::model::proof::grades_in_words;
 
@@ -27,10 +27,6 @@ pub fn review_command(range: &str) -> String {
     format!("git log --stat {range}")
 }
 
-pub fn decide_command(run: &str) -> String {
-    format!("agentic-loop review {run}")
-}
-
 pub fn tally(ending: &Ending) -> String {
     let done = ending.tasks_done.saturating_sub(ending.tasks_unchanged);
     let mut parts = vec![format!("{} done", counted(done, "task"))];
@@ -46,9 +42,10 @@ pub fn tally(ending: &Ending) -> String {
     parts.join(", ")
 }
 
-/// The id of the run and the path of its log, which tell the reader where to find more.
+/// The id of the run, its flags and the path of its log, which tell the reader where to find more.
 pub struct Pointers<'a> {
     pub run: &'a str,
+    pub command_line: &'a CommandLine,
     pub log: Option<&'a str>,
 }
 
@@ -84,12 +81,12 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
         lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
         lines.push(row("Review", &review_command(range)));
     }
-    lines.extend(ending.unanswered.iter().map(|name| row("Answer", &task_command::command("answer", name))));
-    if let Some(Pointers { run, log }) = pointers {
+    if let Some(Pointers { run, command_line, log }) = pointers {
+        lines.extend(ending.unanswered.iter().map(|name| row("Answer", &command_line.on_task("answer", name))));
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
-            lines.push(row("Decide", &decide_command(run)));
+            lines.push(row("Decide", &command_line.command("review", &[run])));
         }
-        lines.push(row("Report", &format!("agentic-loop report {run}")));
+        lines.push(row("Report", &command_line.command("report", &[run])));
         if let Some(log) = log {
             lines.push(row("Log", log));
         }

@@ -184,7 +184,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
         Event::Failover { from, to, reason } => {
             (Tone::Warning, format!("Switching from {from} to {to}: {}", brief(reason)))
         }
-        Event::Paused => (Tone::Warning, "Paused; `agentic-loop resume` carries on".into()),
+        Event::Paused => (Tone::Warning, "Paused until it is resumed".into()),
         Event::Resumed => (Tone::Plain, "Resumed".into()),
         Event::Milestone { text } => (Tone::Heading, text.clone()),
         Event::Info { text } => (Tone::Plain, text.clone()),

@@ -58,6 +58,9 @@ pub struct Order {
     pub max_tokens: Option<u64>,
     pub engine: Option<EngineKind>,
     pub config: Option<PathBuf>,
+    /// Whether the user has passed `--no-sandbox`.
+    #[serde(default)]
+    pub declines_sandbox: bool,
 }
 
 fn default_context_cap() -> u8 {
@@ -148,8 +151,9 @@ pub async fn run(session: &Session, order: Order) -> Result<String> {
 
 fn check_trust(session: &Session, order: &Order) -> Result<()> {
     if order.is_autonomous && !trust::is_trusted(&session.settings.root)? {
+        let trust = session.settings.command_line().command("trust", &[]);
         let halt = Halt::needs_person("this autonomous loop is retired, because the project is no longer trusted");
-        return Err(halt.hint("run `agentic-loop trust`, then start a new loop").into());
+        return Err(halt.hint(format!("run `{trust}`, then start a new loop")).into());
     }
     Ok(())
 }

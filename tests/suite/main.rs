@@ -42,6 +42,7 @@ mod outages;
 mod own_branch;
 mod parallel;
 mod plans;
+mod printed_commands;
 mod private_repositories;
 mod processes;
 mod prompts;

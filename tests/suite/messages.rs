@@ -305,7 +305,7 @@ fn help() {
 
     Examples:
       agentic-loop run                                  plan and work through BACKLOG.md
-      agentic-loop run --verify --jobs 4 --max-cost 20  four agents, only green commits, at most $20
+      agentic-loop run --jobs 4 --max-cost 20           four agents, at most $20
       agentic-loop status                               from another terminal
       agentic-loop review                               in the morning
 

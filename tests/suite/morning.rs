@@ -119,7 +119,8 @@ fn an_answer_reopens_the_task_with_its_draft_whose_ref_goes_when_it_lands() {
     for args in [&unverified[..], &VERIFIED, &["run", "--executor-only", "--jobs=2"], &NIGHT] {
         let project = Project::new(&tasks(2), ASKER, json!({}));
         let before = checkout(&project);
-        project.run(args).exits(0).says("Answer  agentic-loop answer 'Task 1'");
+        let branch = if args.contains(&"night") { "--branch night " } else { "" };
+        project.run(args).exits(0).says(&format!("Answer  agentic-loop answer {branch}'Task 1'"));
         project.run(&["show", "Task 1"]).exits(0).says("Question  Which separator?").says("+half");
         project.run(&["answer", "Task 2", "no"]).exits(2).says("waits for no answer");
         project.run(&["answer", "Task 1", "Use commas"]).exits(0).says("with its draft");

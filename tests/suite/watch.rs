@@ -4,7 +4,7 @@ use std::fs;
 
 use jiff::Timestamp;
 
-use crate::support::{CLOCK, Finished, Project, Running, Value, json, until};
+use crate::support::{CLOCK, Config, Finished, Project, Running, Value, json, until};
 
 const NOON: &str = "2027-03-01T12:00:00Z";
 /// `$pass` is the iteration that the prompt names, and `report` ends a pass that is not the last.
@@ -235,6 +235,38 @@ fn auto_needs_trust_a_terminal_and_a_yes() {
     assert!(project.calls().is_empty());
     project.start_at_terminal("y", &auto).finish().exits(0);
     assert!(project.out("prompt-watcher").contains("next step"));
+}
+
+#[test]
+fn the_word_auto_is_the_flag() {
+    for config in Config::ALL {
+        let project = config.project("", "true");
+        let preview = project.run(&["watch", "auto", "tidy up", "--no-sandbox", "--dry-run", "--json"]).exits(0).json();
+        assert_eq!([&preview["task"], &preview["auto"]], [&json!("tidy up"), &json!(true)]);
+        project.run(&["watch", "auto", "tidy up", "--no-sandbox"]).exits(2).says("--auto needs");
+        assert!(project.calls().is_empty());
+    }
+}
+
+#[test]
+fn a_config_that_asks_for_the_sandbox_gets_no_watch_outside_it_unasked() {
+    let project = watching("complete", json!({"sandbox": {"enabled": true}}));
+    project.run(&["watch", "Check CI"]).exits(2).says("--no-sandbox");
+    assert!(project.calls().is_empty());
+    project.run(&["watch", "Check CI", "--no-sandbox"]).exits(0);
+    assert_eq!(project.calls().len(), 1);
+}
+
+#[test]
+fn a_stored_watch_is_resumed_outside_the_sandbox_only_if_it_was_started_so() {
+    for (flags, code) in [(&[][..], 2), (&["--no-sandbox"], 0)] {
+        let project = watching("if once first; then hang; fi; complete", json!({}));
+        let running = project.start_until_hanging(&[&["watch", "Check CI"], flags].concat());
+        running.signal("TERM");
+        running.finish().exits(143);
+        project.configure(json!({"sandbox": {"enabled": true}}));
+        project.run(&["resume"]).exits(code);
+    }
 }
 
 #[test]

@@ -41,7 +41,10 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         let message =
             format!("\"{}\" is {}, and waits for no answer", one_line(&record.task.title), record.state.name());
         return Err(Halt::bad_input(message)
-            .hint("`agentic-loop tell` puts an instruction into the next prompt")
+            .hint(format!(
+                "`{}` puts an instruction into the next prompt",
+                common.command_line().command("tell", &["TEXT"])
+            ))
             .into());
     }
     let text = match &args.text {
@@ -94,7 +97,7 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
     let draft = if answer.draft.is_some() { ", with its draft" } else { "" };
     let taker = match going.filter(|run| run.checkpoint.workflow == Workflow::Run && record.workflow == Workflow::Run) {
         Some(run) => format!("Run {} takes it up when a worker is free", run.folder.id),
-        None => format!("`{}` takes it up", known.command_for(record)?),
+        None => format!("`{}` takes it up", known.command_line(record)?.again(record.workflow, &[])),
     };
     Ok(format!("Reopened \"{}\"{draft}. {taker}.", one_line(&record.task.title)))
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::known::{Known, Target};
+use crate::commands::confinement::{Confinement, has_had_sandboxed_night};
 use crate::commands::launch::{Launch, Resume};
 use crate::commands::options::{Common, Limits};
 use crate::config::{Overrides, ProofMode};
@@ -11,9 +12,9 @@ use crate::formats::plain_text::one_line;
 use crate::formats::plan::Plan;
 use crate::formats::task_graph::Names;
 use crate::git::short;
-use crate::host::process::quote;
 use crate::host::{menu, terminal};
 use crate::kernel::checkout::branch;
+use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, TreeId};
 use crate::model::task::{Task, TaskState};
@@ -40,6 +41,8 @@ pub struct Args {
     /// Have the task done again, with the reason as a note
     #[arg(long)]
     redo: bool,
+    #[command(flatten)]
+    confinement: Confinement,
 }
 
 /// What follows the revert.
@@ -66,7 +69,8 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         }
         None => String::new(),
     };
-    take_out(common, &known, &record, &why, if args.redo { Then::Redo } else { Then::StayOut }).await
+    let then = if args.redo { Then::Redo } else { Then::StayOut };
+    take_out(common, &known, &record, &why, then, args.confinement).await
 }
 
 /// A goal's file is deleted once it is met, so there is nothing to open again.
@@ -75,16 +79,23 @@ pub(super) fn can_be_redone(record: &TaskRecord) -> bool {
 }
 
 /// Drops a task that is done, and returns the exit code.
-pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord, why: &str, then: Then) -> Result<u8> {
+pub(super) async fn take_out(
+    common: &Common,
+    known: &Known,
+    record: &TaskRecord,
+    why: &str,
+    then: Then,
+    confinement: Confinement,
+) -> Result<u8> {
     if then == Then::Redo && !can_be_redone(record) {
         return Err(Halt::bad_input("a goal cannot be redone").hint("drop it, and set the goal again").into());
     }
     let order = order(known, record, known.remark(why)?, then).await?;
-    let overrides =
-        Overrides { verify: Some(true), branch: record.branch.clone(), ..common.overrides(&Limits::default())? };
+    // The gates are about to run a night's code, which the user may be dropping because it is harmful.
+    let sandbox = confinement.choice().or(has_had_sandboxed_night(&known.repository.store)?.then_some(true));
+    let shared = common.overrides(&Limits::default())?;
+    let overrides = Overrides { verify: Some(true), sandbox, branch: record.branch.clone(), ..shared };
     let (repository, mut settings) = common.project_without_agent(overrides).await?;
-    // The gates are about to run the night's code, which the user may be dropping because it is harmful.
-    settings.sandbox.is_on |= repository.store.runs()?.first().is_some_and(|run| run.checkpoint.ledger.is_sandboxed);
     if let Some(name) = &record.branch {
         branch::check_own(&repository, name).await?;
     }
@@ -98,14 +109,14 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     settings.notify.command = None;
     settings.notify.webhook = None;
 
-    let command = known.command_for(record)?;
+    let command_line = known.command_line(record)?;
     let workflow = Workflow::Drop;
     let launch =
         Launch { common, repository, settings, workflow, roles: Vec::new(), resume: Resume::Never, holds_tree: true };
     let code = launch
         .run(async |session| {
             let outcome =
-                drop::run(session.clone(), &order).await.map(|commit| success(record, &commit, then, command));
+                drop::run(session.clone(), &order).await.map(|commit| success(record, &commit, then, &command_line));
             session.closing.replace(match outcome.as_ref().map_err(Halt::of) {
                 Ok(words) => vec![words.clone()],
                 Err(Halt { message, hint: Some(hint), .. }) => {
@@ -120,11 +131,12 @@ pub(super) async fn take_out(common: &Common, known: &Known, record: &TaskRecord
     code
 }
 
-fn success(record: &TaskRecord, commit: &CommitId, then: Then, mut command: String) -> String {
+fn success(record: &TaskRecord, commit: &CommitId, then: Then, command_line: &CommandLine) -> String {
     let place = record.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
-    if record.workflow == Workflow::Walk {
-        command.extend(record.task.id.as_ref().map(|id| format!(" --from {}", quote(id))));
-    }
+    let command = match &record.task.id {
+        Some(id) if record.workflow == Workflow::Walk => command_line.again(record.workflow, &["--from", id]),
+        _ => command_line.again(record.workflow, &[]),
+    };
     let next = if then == Then::Redo { format!(" `{command}` does it again.") } else { String::new() };
     format!("Dropped \"{}\" by {}{place}.{next}", one_line(&record.task.title), short(commit))
 }

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
+use crate::commands::confinement::has_had_sandboxed_night;
 use crate::commands::options::{Common, Limits};
 use crate::formats::secrets::Secrets;
-use crate::host::process::quote;
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
+use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
 use crate::views::tasks::{self, State, TaskRecord, lookup};
 
@@ -28,6 +29,9 @@ pub struct Known {
     pub backlog: String,
     pub secrets: Secrets,
     pub tasks: Vec<TaskRecord>,
+    /// The flags of the command that is running.
+    flags: CommandLine,
+    checked_out: Option<String>,
 }
 
 impl Known {
@@ -40,7 +44,8 @@ impl Known {
         let tasks = tasks::read(&repository, &backlog, named.or(settings.commits.branch_pattern.as_deref())).await?;
         let mut secrets = Secrets::from_environment();
         secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
-        Ok(Self { repository, backlog, secrets, tasks })
+        let checked_out = repository.current_branch().await?;
+        Ok(Self { repository, backlog, secrets, tasks, flags: common.command_line(), checked_out })
     }
 
     /// Among tasks of the same name, those in the earliest group of `preferred` count.
@@ -52,17 +57,18 @@ impl Known {
         Ok((known, record))
     }
 
-    /// The command that works on the task again, in the way of the run that last did.
-    pub fn command_for(&self, record: &TaskRecord) -> Result<String> {
-        let mut command = format!("agentic-loop {}", record.workflow);
-        command.extend(record.branch.as_ref().map(|branch| format!(" --branch {}", quote(branch))));
-        let runs = self.repository.store.runs()?;
-        if let Some(run) = runs.iter().find(|run| record.runs.last() == Some(&run.folder.id)) {
-            let ledger = &run.checkpoint.ledger;
-            command.extend((ledger.pull_request.is_some() && record.branch.is_some()).then_some(" --pr"));
-            command.extend(ledger.is_sandboxed.then_some(" --sandbox"));
-        }
-        Ok(command)
+    /// The flags of the run that last worked on the task, for the commands that are printed about it.
+    pub fn command_line(&self, record: &TaskRecord) -> Result<CommandLine> {
+        let store = &self.repository.store;
+        let flags = match store.runs()?.into_iter().find(|run| record.runs.last() == Some(&run.folder.id)) {
+            Some(run) => run.checkpoint.ledger.command_line(),
+            None => CommandLine { sandbox: has_had_sandboxed_night(store)?.then_some(true), ..CommandLine::default() },
+        };
+        // Work that has landed is acted on where it is now. The rest still belongs on the run's branch, also while that
+        // has no commit of its own.
+        let intended =
+            flags.branch.clone().filter(|name| !record.is_in_history && Some(name) != self.checked_out.as_ref());
+        Ok(CommandLine { branch: record.branch.clone().or(intended), ..flags.found_with(&self.flags) })
     }
 
     /// Makes what the user typed fit to be stored.
@@ -81,6 +87,10 @@ async fn take_from_remote(repository: &Repository, name: &str, remote: &str) -> 
     let git = &repository.git;
     let exists = async |reference: String| anyhow::Ok(git.resolve(&reference).await?.is_some());
     if !exists(branch::reference(Some(name))).await? && !exists(format!("refs/remotes/{remote}/{name}")).await? {
+        // A report names its branch in every command, also once that has been merged and deleted.
+        if repository.store.runs()?.iter().any(|run| run.checkpoint.ledger.own_branch() == Some(name)) {
+            return Ok(());
+        }
         return Err(Halt::bad_input(format!("there is no branch {name}"))
             .hint("check its name, or run `git fetch`")
             .into());

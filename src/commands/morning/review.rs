@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::answer;
 use super::drop::{self, Then};
 use super::known::Known;
+use crate::commands::confinement::Confinement;
 use crate::commands::options::Common;
 use crate::commands::status;
 use crate::commands::which::Which;
@@ -76,17 +77,18 @@ struct Review<'a> {
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     if !terminal::is_attended() || common.json {
-        let hint = "a script can use `agentic-loop report`, and `show`, `answer` and `drop` for each task";
+        let report = common.command_line().command("report", &[]);
+        let hint = format!("a script can use `{report}`, and `show`, `answer` and `drop` for each task");
         return Err(Halt::bad_input("`review` asks questions, so it needs a terminal and has no JSON")
             .hint(hint)
             .into());
     }
     let known = Known::read(common, None).await?;
     // A later run that found nothing to do is not the night that the user means.
-    let runs = args.which.runs(&known.repository.store)?;
+    let runs = args.which.runs(common, &known.repository.store)?;
     let run = match runs.into_iter().find(|run| known.tasks.iter().any(|task| task.runs.contains(&run.folder.id))) {
         Some(run) => run,
-        None => args.which.newest(&known.repository.store)?,
+        None => args.which.newest(common, &known.repository.store)?,
     };
     views::say(&status::row(&run));
     let record = run.folder.path.join("reviewed.json");
@@ -147,9 +149,9 @@ impl Review<'_> {
         match self.waiting(known).len() {
             0 => format!("Nothing is left to review: {tally}."),
             left => format!(
-                "{} left to review ({tally}). Go on with `agentic-loop review {}`.",
+                "{} left to review ({tally}). Go on with `{}`.",
                 counted(left, "task"),
-                self.run
+                self.common.command_line().command("review", &[&self.run])
             ),
         }
     }
@@ -194,7 +196,7 @@ impl Review<'_> {
             return Ok(true);
         }
         let then = if choice == Choice::Redo { Then::Redo } else { Then::StayOut };
-        Ok(drop::take_out(self.common, known, task, &text, then).await? == 0)
+        Ok(drop::take_out(self.common, known, task, &text, then, Confinement::default()).await? == 0)
     }
 }
 

@@ -34,7 +34,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         return Ok(0);
     }
     let mut overview = page::overview(&record, &patches);
-    overview.extend(page::next_command(&record).map(|line| format!("\n{line}")));
+    overview.extend(page::next_command(&record, &known.command_line(&record)?).map(|line| format!("\n{line}")));
     let mut parts = vec![overview, page::diff(&patches)];
     if args.transcript {
         parts.push(page::transcripts(&record)?);

@@ -118,8 +118,10 @@ pub(super) async fn reword(
             let output = printable(&session.secrets.mask(output.trim())).into_owned();
             let message =
                 format!("a git hook refuses every form of the commit message:\n{}", clip_start(&output, 1500));
-            let hint = "the work is kept; set `git.commitPrefix` to what the hook wants, and check it with \
-                        `agentic-loop doctor`";
+            let hint = format!(
+                "the work is kept; set `git.commitPrefix` to what the hook wants, and check it with `{}`",
+                session.settings.command_line().doctor()
+            );
             Err(Halt::needs_person(message.trim_end()).hint(hint).into())
         }
     }

@@ -73,7 +73,7 @@ async fn queue_up(session: &Session) -> Result<TreeLock> {
         while !session.run.is_paused() {
             budget::check(session)?;
             if ticket.is_first() && !TreeLock::is_taken(&session.repository) {
-                match TreeLock::acquire(&session.repository).await {
+                match TreeLock::acquire(&session.repository, &session.settings.command_line()).await {
                     Err(error) if Halt::of(&error).kind == HaltKind::Busy => {}
                     acquired => return acquired,
                 }

@@ -17,6 +17,7 @@ use super::handback::{self, Moment};
 use crate::git::IndexLock;
 use crate::host::{off_thread, os, process_tree};
 use crate::kernel::session::repository::Repository;
+use crate::model::command_line::CommandLine;
 use crate::model::halt::{Halt, HaltKind};
 use crate::store::lock::{self, Lock};
 use crate::store::{files, values};
@@ -29,6 +30,8 @@ const REAPER_PATIENCE: Duration = Duration::from_secs(120);
 struct Holder {
     process: u32,
     marker: String,
+    /// Where the loop keeps its journal, if that is not the usual place.
+    state_dir: Option<String>,
     /// What the reaper has to tell the user.
     #[serde(default)]
     notes: Vec<String>,
@@ -63,9 +66,9 @@ impl TreeLock {
     }
 
     /// Fails with exit code 5 while another loop has the tree.
-    pub async fn acquire(repository: &Repository) -> Result<Self> {
+    pub async fn acquire(repository: &Repository, command_line: &CommandLine) -> Result<Self> {
         let Some(lock) = Lock::acquire(&tree_lock(repository), lock::A_MOMENT).await? else {
-            return Err(busy(repository).into());
+            return Err(busy(repository, command_line).into());
         };
         // The last loop's reaper holds this until its agents are gone.
         let waited = repository.host.interrupt.guard(reaper_lock(repository)).await??;
@@ -76,7 +79,12 @@ impl TreeLock {
         drop(waited);
         values::save(
             &holder_file(repository),
-            &Holder { process: std::process::id(), marker: repository.host.marker.clone(), notes: Vec::new() },
+            &Holder {
+                process: std::process::id(),
+                marker: repository.host.marker.clone(),
+                state_dir: command_line.state_dir.clone(),
+                notes: Vec::new(),
+            },
         )?;
         let reaper = start_reaper(repository).await.context("cannot start the process that cleans up after a crash")?;
         Ok(Self { repository: repository.clone(), reaper, notes, _lock: lock })
@@ -97,13 +105,14 @@ impl TreeLock {
     }
 }
 
-fn busy(repository: &Repository) -> Halt {
-    let process = match values::load::<Holder>(&holder_file(repository)) {
-        Ok(Some(holder)) => format!(" (process {})", holder.process),
-        _ => String::new(),
-    };
+fn busy(repository: &Repository, command_line: &CommandLine) -> Halt {
+    let holder = values::load::<Holder>(&holder_file(repository)).ok().flatten();
+    let process = holder.as_ref().map_or(String::new(), |holder| format!(" (process {})", holder.process));
+    // These commands are about the other run, which is found in its own state folder.
+    let theirs = CommandLine { state_dir: holder.and_then(|holder| holder.state_dir), ..command_line.clone() };
+    let [status, stop] = ["status", "stop"].map(|verb| theirs.command(verb, &[]));
     Halt::new(HaltKind::Busy, format!("another run is using this working tree{process}"))
-        .hint("see it with `agentic-loop status`, and end it with `agentic-loop stop`")
+        .hint(format!("see it with `{status}`, and end it with `{stop}`"))
 }
 
 async fn start_reaper(repository: &Repository) -> Result<tokio::process::Child> {

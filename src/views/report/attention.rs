@@ -8,6 +8,7 @@ use super::story::{Chapter, Fate, Story};
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::task_command;
 use crate::git;
+use crate::model::command_line::{self, CommandLine};
 use crate::model::event::{Ending, Event};
 use crate::model::proof::{Grade, Proof};
 use crate::model::task::Task;
@@ -60,9 +61,10 @@ pub struct Caution {
 }
 
 pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
+    let command_line = &run.checkpoint.ledger.command_line();
     let mut needs = Vec::from_iter(of_run(run, story));
     for (index, chapter) in story.chapters.iter().enumerate() {
-        for need in of_chapter(chapter) {
+        for need in of_chapter(chapter, command_line) {
             needs.push(Need { chapter: Some(index), ..need });
         }
     }
@@ -70,7 +72,8 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
     for (index, chapter) in story.chapters.iter().enumerate().filter(|(_, chapter)| !chapter.is_dropped) {
         for need in chapter.events().filter_map(flagged_commit) {
             let commit = chapter.commits().last().filter(|_| chapter.fate == Fate::Done);
-            let actions = commit.map_or(Vec::new(), |commit| actions(&["show", "drop"], git::short(&commit)));
+            let actions =
+                commit.map_or(Vec::new(), |commit| actions(command_line, &["show", "drop"], git::short(&commit)));
             needs.push(Need { chapter: Some(index), actions, ..need });
         }
     }
@@ -90,7 +93,7 @@ fn of_run(run: &RunSummary, story: &Story) -> Option<Need> {
 
 fn paused(run: &RunSummary) -> Need {
     let mut need = Need::new(Tone::Warning, "The run is paused".into(), Some("To carry on:".into()));
-    need.command = Some(format!("agentic-loop resume {}", run.folder.id));
+    need.command = Some(run.checkpoint.ledger.command_line().command("resume", &[&run.folder.id]));
     need
 }
 
@@ -100,7 +103,7 @@ fn interrupted(run: &RunSummary, story: &Story) -> Need {
     let mut need = Need::new(Tone::Warning, title.into(), Some(advice.into()));
     // A watch is known by its task, which has to be given again, so the bare command would not carry it on.
     if run.checkpoint.workflow != Workflow::Watch {
-        need.command = Some(format!("agentic-loop {}", run.checkpoint.workflow));
+        need.command = Some(run.checkpoint.ledger.command_line().again(run.checkpoint.workflow, &[]));
     }
     need
 }
@@ -108,32 +111,26 @@ fn interrupted(run: &RunSummary, story: &Story) -> Need {
 fn ended_early(ending: &Ending) -> Need {
     let (_, tone) = summary::verdict(ending.exit_code);
     let mut need = Need::new(tone, ending.reason.clone(), ending.hint.clone());
-    need.command = ending.hint.as_deref().and_then(command_in);
+    need.command = ending.hint.as_deref().and_then(command_line::first_in).map(str::to_owned);
     need
 }
 
-/// Returns the first command that a hint names between backticks.
-fn command_in(hint: &str) -> Option<String> {
-    let mut quoted = hint.split('`').skip(1).step_by(2);
-    quoted.find(|words| words.starts_with("agentic-loop ") || words.starts_with("git ")).map(str::to_owned)
-}
-
 /// For a task, only the latest event counts. A chapter without a task can hold several unrelated ones.
-fn of_chapter(chapter: &Chapter) -> Vec<Need> {
-    let blocked = |event| blocked_task(chapter, event);
+fn of_chapter(chapter: &Chapter, command_line: &CommandLine) -> Vec<Need> {
+    let blocked = |event| blocked_task(chapter, event, command_line);
     let parked = |event| parked_work(chapter, event);
     match chapter.fate {
         Fate::Done | Fate::Answered => Vec::new(),
         Fate::Blocked | Fate::GivenUp => Vec::from_iter(chapter.events().rev().find_map(blocked)),
         Fate::Unfinished => {
-            let stopped = chapter.events().next_back().and_then(|event| stopped_task(chapter, event));
+            let stopped = chapter.events().next_back().and_then(|event| stopped_task(chapter, event, command_line));
             Vec::from_iter(stopped.or_else(|| chapter.events().rev().find_map(parked)))
         }
         Fate::NoTask => chapter.events().filter_map(|event| blocked(event).or_else(|| parked(event))).collect(),
     }
 }
 
-fn blocked_task(chapter: &Chapter, event: &Event) -> Option<Need> {
+fn blocked_task(chapter: &Chapter, event: &Event, command_line: &CommandLine) -> Option<Need> {
     let Event::TaskBlocked { reason, given_up, recover } = event else { return None };
     let tone = if *given_up { Tone::Bad } else { Tone::Warning };
     let (label, advice) = match reason.strip_prefix("QUESTION:") {
@@ -142,22 +139,22 @@ fn blocked_task(chapter: &Chapter, event: &Event) -> Option<Need> {
         None => ("Blocked", wording::blocker(reason)),
     };
     let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(advice));
-    need.actions = actions(&["answer", "show"], &name_of(chapter));
+    need.actions = actions(command_line, &["answer", "show"], &name_of(chapter));
     need.command.clone_from(recover);
     need.output = chapter.last_failing_output().map(str::to_owned);
     Some(need)
 }
 
 /// The run's ending gives the reason.
-fn stopped_task(chapter: &Chapter, event: &Event) -> Option<Need> {
+fn stopped_task(chapter: &Chapter, event: &Event, command_line: &CommandLine) -> Option<Need> {
     let Event::TaskStopped { draft, .. } = event else { return None };
     let parked = chapter.events().rev().find_map(|event| parked_work(chapter, event)).filter(|_| draft.is_some());
     let need = parked.unwrap_or_else(|| Need::new(Tone::Warning, format!("Stopped: {}", chapter.title), None));
-    Some(Need { actions: actions(&["answer", "show"], &name_of(chapter)), ..need })
+    Some(Need { actions: actions(command_line, &["answer", "show"], &name_of(chapter)), ..need })
 }
 
-fn actions(verbs: &[&str], name: &str) -> Vec<String> {
-    verbs.iter().map(|verb| task_command::command(verb, name)).collect()
+fn actions(command_line: &CommandLine, verbs: &[&str], name: &str) -> Vec<String> {
+    verbs.iter().map(|verb| command_line.on_task(verb, name)).collect()
 }
 
 fn name_of(chapter: &Chapter) -> String {

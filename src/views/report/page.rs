@@ -41,6 +41,8 @@ pub struct Page {
     review: Option<String>,
     /// The command that goes through the run's tasks, if it has any.
     decide: Option<String>,
+    /// The command that shows the events which an entry leaves out.
+    logs: String,
     needs: Vec<Need>,
     cautions: Vec<Caution>,
     /// What agents assumed where a task left them a choice.
@@ -126,6 +128,7 @@ struct Stretch {
 
 impl Page {
     pub fn new(project: &str, run: &RunSummary, story: &Story, patches: &[Patch], now: Timestamp) -> Self {
+        let command_line = run.checkpoint.ledger.command_line();
         let by_commit = patches.iter().map(|patch| (patch.commit.as_str(), patch)).collect();
         let mut entries = Vec::new();
         let mut unchanged = Vec::new();
@@ -150,7 +153,8 @@ impl Page {
                 .chapters
                 .iter()
                 .any(|chapter| chapter.fate != Fate::NoTask)
-                .then(|| summary::decide_command(&run.folder.id)),
+                .then(|| command_line.command("review", &[&run.folder.id])),
+            logs: command_line.command("logs", &[&run.folder.id]),
             needs: attention::needs(run, story),
             cautions: attention::cautions(story),
             assumed: assumptions(story),

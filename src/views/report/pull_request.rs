@@ -9,8 +9,8 @@ use crate::formats::plain_text::{clip, counted, fenced, one_line};
 use crate::formats::{pattern, task_command};
 use crate::git::short;
 use crate::github::pulls::{Description, PullRequest};
-use crate::host::process::quote;
 use crate::model::branch_work::{BlockedTask, BranchWork, Outcome};
+use crate::model::command_line::CommandLine;
 use crate::model::event::Ending;
 use crate::model::proof::Grade;
 use crate::views::{summary, wording};
@@ -25,6 +25,7 @@ const LONGEST_QUESTION: usize = 1500;
 /// The run that has just ended.
 pub struct Night<'a> {
     pub run: &'a str,
+    pub command_line: CommandLine,
     pub date: String,
     pub ending: &'a Ending,
     /// Its Markdown report.
@@ -45,7 +46,10 @@ pub fn describe(work: &BranchWork, night: &Night<'_>, open: Option<&PullRequest>
     let mut body = Body { text: String::new(), room: LONGEST_BODY.saturating_sub(above.len() + below.len()) };
     body.add(&format!("{START}\n{}\n\n", title_mark(&own_title)));
     body.add_section("", work.closes.iter().map(|number| format!("Closes #{number}\n")).collect());
-    body.add_section("### Needs you\n\n", work.blocked.iter().map(|blocked| question(blocked, &work.branch)).collect());
+    body.add_section(
+        "### Needs you\n\n",
+        work.blocked.iter().map(|blocked| question(blocked, &night.command_line)).collect(),
+    );
     body.add_section("### Commits\n\n| Commit | Subject | Proof |\n|---|---|---|\n", commits(work));
     body.add_section("### Assumed\n\n", assumptions(work));
     body.add_section("### Dropped\n\n", drops(work));
@@ -53,8 +57,8 @@ pub fn describe(work: &BranchWork, night: &Night<'_>, open: Option<&PullRequest>
     let report = without_power(night.report);
     if !body.add(&format!("<details><summary>The latest run</summary>\n\n{report}\n</details>\n\n")) {
         body.add(&format!(
-            "The latest run's report is too long for this page: `agentic-loop report {}`\n\n",
-            night.run
+            "The latest run's report is too long for this page: `{}`\n\n",
+            night.command_line.command("report", &[night.run])
         ));
     }
     let gap = if above.is_empty() || above.ends_with('\n') { "" } else { "\n\n" };
@@ -105,11 +109,10 @@ fn title(work: &BranchWork) -> String {
     without_power(&one_line(&title)).replace('@', "@\u{2060}")
 }
 
-fn question(blocked: &BlockedTask, branch: &str) -> String {
+fn question(blocked: &BlockedTask, command_line: &CommandLine) -> String {
     let label = if blocked.is_question { "Question" } else { "Blocked" };
     let reason = markdown::text_up_to(&blocked.reason, LONGEST_QUESTION);
-    let command =
-        task_command::command(&format!("answer --branch {}", quote(branch)), &task_command::name_of(&blocked.task));
+    let command = command_line.on_task("answer", &task_command::name_of(&blocked.task));
     format!("**{label}: {}**\n\n{reason}\n\n{}\n\n", text(&blocked.task.title), without_power(&fenced(&command)))
 }
 
@@ -167,7 +170,7 @@ fn without_power(markdown: &str) -> String {
     pattern!(r"(<!)(--)|\b(Agentic)(-[A-Z])").replace_all(&markdown, "$1$3\u{2060}$2$4").into_owned()
 }
 
-pub fn reply(pull: &PullRequest, id: &FeedbackId, outcome: &Outcome<'_>) -> String {
+pub fn reply(pull: &PullRequest, id: &FeedbackId, outcome: &Outcome<'_>, command_line: &CommandLine) -> String {
     let about = match id.topic {
         Topic::Thread(_) => String::new(),
         Topic::Check(_) => format!("On a check that failed on {}:\n\n", id.occasion),
@@ -180,9 +183,9 @@ pub fn reply(pull: &PullRequest, id: &FeedbackId, outcome: &Outcome<'_>) -> Stri
         }
         Outcome::Done(commit) => format!("Done in {}: {}", commit.id, text(&commit.subject)),
         Outcome::Blocked(blocked) if about.is_empty() => {
-            format!("{}A reply here is an answer too.", question(blocked, &pull.head.branch))
+            format!("{}A reply here is an answer too.", question(blocked, command_line))
         }
-        Outcome::Blocked(blocked) => question(blocked, &pull.head.branch),
+        Outcome::Blocked(blocked) => question(blocked, command_line),
     };
     about + words.trim_end()
 }
@@ -205,7 +208,6 @@ mod tests {
         };
         let blocked = |_| BlockedTask { task: Task::chore(words), reason: words.into(), is_question: true };
         BranchWork {
-            branch: "night".into(),
             commits: (0..count).map(commit).collect(),
             blocked: (0..count).map(blocked).collect(),
             closes: (1..=count).collect(),
@@ -213,7 +215,17 @@ mod tests {
     }
 
     fn describe_with(work: &BranchWork, report: &str) -> Description {
-        describe(work, &Night { run: "r", date: "today".into(), ending: &Ending::default(), report }, None)
+        describe(
+            work,
+            &Night {
+                run: "r",
+                command_line: CommandLine::default(),
+                date: "today".into(),
+                ending: &Ending::default(),
+                report,
+            },
+            None,
+        )
     }
 
     #[test]

@@ -9,6 +9,7 @@ use crate::formats::plain_text::{counted, one_line};
 use crate::formats::reopening;
 use crate::formats::task_command;
 use crate::git::{Git, Patch, short};
+use crate::model::command_line::CommandLine;
 use crate::model::proof::Grade;
 use crate::store::transcripts::{self, Entry, Kind};
 use crate::views::wording;
@@ -123,8 +124,8 @@ fn cost(record: &TaskRecord) -> String {
 }
 
 /// The command that the task waits for, if any.
-pub fn next_command(record: &TaskRecord) -> Option<String> {
-    let answer = task_command::command("answer", &task_command::name_of(&record.task));
+pub fn next_command(record: &TaskRecord, command_line: &CommandLine) -> Option<String> {
+    let answer = command_line.on_task("answer", &task_command::name_of(&record.task));
     (record.state == State::Blocked).then(|| format!("  {:<9} {answer}", "Next"))
 }
 

@@ -169,7 +169,7 @@ pub(super) async fn after_failure(
         }
         RepairDecision::UsedUp => format!("the goal is not met after {}", counted(job.failed.repairs(), "repair")),
     };
-    let advice =
-        format!("change the goal or its criteria in {PATH}, send a hint with `agentic-loop tell`, or let it try again");
+    let tell = workspace.session().settings.command_line().command("tell", &["TEXT"]);
+    let advice = format!("change the goal or its criteria in {PATH}, send a hint with `{tell}`, or let it try again");
     hand_off::to_person(workspace, job, Stage::Verify, why, &advice).await
 }

@@ -37,9 +37,8 @@ impl GoalDocument {
 
     fn parse(source: Document) -> Result<Self, Halt> {
         let file = GoalFile::parse(&source.text).map_err(|(line, problem)| {
-            Halt::bad_input(format!("{PATH}:{line}: {problem}")).hint(
-                "correct the file, which needs only a goal and a `- [ ]` list, or replace it with `goal TEXT --yes`",
-            )
+            Halt::bad_input(format!("{PATH}:{line}: {problem}"))
+                .hint("correct the file, which needs only a goal and a `- [ ]` list, or give a new goal with --yes")
         })?;
         Ok(Self { file, source })
     }
@@ -122,7 +121,10 @@ impl GoalDocument {
     pub(super) fn update(&mut self, session: &Session, change: impl FnOnce(&mut GoalFile)) -> Result<()> {
         match Self::read(&session.repository) {
             Ok(Some(edited)) if edited.file.keeps(&self.file) => *self = edited,
-            Ok(None) => session.warn(format!("{PATH} was deleted and is put back; `agentic-loop stop` ends a goal")),
+            Ok(None) => {
+                let stop = session.settings.command_line().command("stop", &[&session.run.id]);
+                session.warn(format!("{PATH} was deleted and is put back; `{stop}` ends a goal"));
+            }
             edited => {
                 if let Ok(Some(edited)) = edited
                     && edited.file.needs_upgrade

@@ -6,9 +6,16 @@ use super::goal_document::PATH;
 use super::{Job, Stage};
 use crate::formats::task_command;
 use crate::kernel::judge::repair::{Attempts, Stagnation};
+use crate::kernel::session::Session;
 use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
+use crate::model::workflow::Workflow;
+
+/// The command that takes the goal up again, with these arguments added.
+pub(super) fn command(session: &Session, arguments: &[&str]) -> String {
+    session.settings.command_line().again(Workflow::Goal, arguments)
+}
 
 /// Ends the run for a person to decide. Bare `goal` then takes the work up at `resume`, with fresh repairs.
 pub(super) async fn to_person(
@@ -28,13 +35,15 @@ pub(super) async fn to_person(
     workspace.emit(Event::TaskStopped { reason: why.clone(), draft });
     let account = if job.failed.count() > 0 { format!("\n{}", job.failed.account()) } else { String::new() };
     let message = format!("{why}{account}\nYou must decide: {advice}.");
-    Err(Halt::needs_person(message).hint("the work is kept; `agentic-loop goal` carries on").into())
+    let again = command(workspace.session(), &[]);
+    Err(Halt::needs_person(message).hint(format!("the work is kept; `{again}` carries on")).into())
 }
 
 /// Ends the run if the last agent has asked a question. The executor then goes on, with the answer.
 pub(super) async fn if_asked(workspace: &mut Workspace, job: &Job) -> Result<()> {
     if let Some(question) = workspace.assignment.remarks.question.take() {
-        let answer = task_command::command("answer", &task_command::name_of(workspace.task()));
+        let answer =
+            workspace.session().settings.command_line().on_task("answer", &task_command::name_of(workspace.task()));
         let advice = format!("answer with `{answer}`, or in {PATH}");
         to_person(workspace, job, Stage::Execute, format!("the agent has a question: {question}"), &advice).await?;
     }

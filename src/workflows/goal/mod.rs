@@ -111,8 +111,9 @@ async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Res
             Ok(End::Closed(reason)) => return Ok(reason),
             Ok(End::Shipped | End::Replaced) => {}
             Err(error) if Halt::is_cap(&error) => {
+                let again = hand_off::command(&goal.session, &[]);
                 return Err(Halt::of(&error)
-                    .hint("the work is kept; `agentic-loop goal` carries on with fresh budgets")
+                    .hint(format!("the work is kept; `{again}` carries on with fresh budgets"))
                     .into());
             }
             Err(error) => return Err(error),

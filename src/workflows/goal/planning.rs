@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::checking::command_in;
 use super::goal_document::PATH;
+use super::hand_off;
 use super::{Goal, Job, Stage, prompts};
 use crate::formats::goal_file::GoalFile;
 use crate::formats::goal_plan::GoalPlan;
@@ -86,8 +87,9 @@ async fn call_planner(goal: &Goal, workspace: &mut Workspace, file: &GoalFile, p
         return Err(failure.halt(Role::Planner).into());
     }
     let plan = asked.data.map_err(|problem| {
+        let again = hand_off::command(workspace.session(), &[]);
         Halt::needs_person(format!("the planner gave no usable plan in two tries: {problem}"))
-            .hint(format!("make the goal in {PATH} more concrete, or try again with `agentic-loop goal`"))
+            .hint(format!("make the goal in {PATH} more concrete, or try again with `{again}`"))
     })?;
     Ok(without_nested_stages(file, plan))
 }

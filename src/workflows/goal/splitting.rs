@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::goal_document::PATH;
+use super::hand_off;
 use super::{End, Goal, Job, Stage, planning};
 use crate::formats::goal_plan::{GoalPlan, ProposedStage};
 use crate::formats::plain_text::{clip, clip_start};
@@ -83,7 +84,7 @@ async fn delegate(goal: &Goal, workspace: &mut Workspace) -> Result<Option<Strin
     if !captured.end.succeeded() {
         let message = format!("`{command}` {}:\n{}", captured.end.words(), clip_start(captured.output.trim(), 1500));
         return Err(Halt::needs_person(message.trim_end())
-            .hint("mend `goal.delegate` or remove it, and run `agentic-loop goal`")
+            .hint(format!("mend `goal.delegate` or remove it, and run `{}`", hand_off::command(session, &[])))
             .into());
     }
     rollback::park(workspace, "the goal was delegated").await?;

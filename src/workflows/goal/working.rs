@@ -27,7 +27,8 @@ pub(super) async fn execute(goal: &Goal, workspace: &mut Workspace, job: &Job) -
             continue;
         }
         let why = format!("a step needs an authority that you did not give ({authority}): {}", one_line(&step.action));
-        let advice = format!("give it with `agentic-loop goal --allow {authority}`, or reword the goal in {PATH}");
+        let allowing = hand_off::command(&goal.session, &["--allow", authority]);
+        let advice = format!("give it with `{allowing}`, or reword the goal in {PATH}");
         return hand_off::to_person(workspace, job, Stage::Execute, why, &advice).await;
     }
     let prompt = prompts::executor(goal, job, &workspace.assignment.step);

@@ -72,7 +72,7 @@ pub async fn read(destination: &Destination<'_>, branch: &str, range: &Range) ->
     let drops = drops::among(&commits);
     let reverted = history::reverted(git, &range.base, &range.tip).await?;
 
-    let mut work = BranchWork { branch: branch.to_owned(), ..BranchWork::default() };
+    let mut work = BranchWork::default();
     for commit in commits.iter().rev().filter(|commit| is_work(commit)) {
         let drop = drops.iter().find(|drop| commit.trailers(STEP_TRAILER).any(|step| step == drop.step));
         let dropped = drop.map(|drop| drop.why.clone()).or_else(|| reverted.contains(&commit.id).then(String::new));

@@ -9,10 +9,11 @@ use crate::formats::document::readable;
 use crate::formats::markdown;
 use crate::formats::plain_text::listed;
 use crate::formats::plan::{PlanTask, Style};
-use crate::host::process::quote;
 use crate::kernel::agent::program::is_missing_program;
+use crate::kernel::session::Session;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::task::TaskState;
+use crate::model::workflow::Workflow;
 use crate::store::files;
 
 const DECISIONS: &str = "docs/foundation/OPEN-DECISIONS.md";
@@ -31,7 +32,9 @@ pub(super) fn check(walk: &Walk, route: &Route, task: &PlanTask, begun: Option<&
         && !was_cleared
         && !is_cleared(walk, task)
     {
-        return Err(Halt::needs_person(format!("{id} has a human gate:\n{gate}")).hint(clear_advice(task)));
+        return Err(
+            Halt::needs_person(format!("{id} has a human gate:\n{gate}")).hint(clear_advice(&walk.session, task))
+        );
     }
     let lacks =
         |what: &str| Halt::needs_person(format!("{id} {what}")).hint(format!("write them in {}", walk.options.plan));
@@ -92,8 +95,9 @@ pub(super) fn show_instructions(walk: &Walk) -> Result<()> {
     Err(Halt::needs_person(message).hint("change the plan if it calls for that, and walk again").into())
 }
 
-pub(super) fn clear_advice(task: &PlanTask) -> String {
-    format!("once you approve, run `agentic-loop walk --clear-gate {}`", quote(&task.id))
+pub(super) fn clear_advice(session: &Session, task: &PlanTask) -> String {
+    let command = session.settings.command_line().again(Workflow::Walk, &["--clear-gate", &task.id]);
+    format!("once you approve, run `{command}`")
 }
 
 /// Turns an engine that cannot be started into a stop for a person. Other reasons pass through.

@@ -56,6 +56,7 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         _ if done < all => format!("none. Passed over: {}", listed(route.passed_over())),
         _ => "none. The plan is complete".into(),
     };
+    let logs = walk.session.settings.command_line().command("logs", &[&walk.session.run.id]);
     walk.session.closing.replace(vec![
         format!(
             "Completed: {} in this run, {done} of {all} in all{grades}",
@@ -63,7 +64,7 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         ),
         format!("Remaining: {}", counted(all - done, "task")),
         format!("Next: {next}"),
-        format!("Log: {}, and `agentic-loop logs {}`", work_log::PATH, walk.session.run.id),
+        format!("Log: {}, and `{logs}`", work_log::PATH),
     ]);
     match halt {
         Some(halt) => Err(halt.into()),
@@ -75,5 +76,5 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
 fn in_one_line(halt: &Halt) -> String {
     let first_line = halt.message.split('\n').next().unwrap_or_default();
     let hint = halt.hint.as_ref().map_or(String::new(), |hint| format!("; {hint}"));
-    one_line(&format!("{}{hint}", first_line.trim_end_matches([':', '.'])))
+    format!("{}{hint}", one_line(first_line.trim_end_matches([':', '.'])))
 }

@@ -8,7 +8,6 @@ use super::record::Record;
 use super::{Walk, judging, preflight, progress, prompts, protect_plan, until, work_log};
 use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
-use crate::formats::task_command;
 use crate::kernel::gate::{Gate, baseline};
 use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
@@ -174,7 +173,7 @@ async fn ask_person(workspace: &mut Workspace, job: &Job, verdicts: Verdicts, it
     };
     let message = format!("{} needs a person's judgement:\n{}\nThe work is {place}.", job.task.id, items.join("\n"));
     workspace.keep_stage(&Job { stage: Stage::Shown(verdicts.into()), ..job.clone() })?;
-    Err(Halt::needs_person(message).hint(preflight::clear_advice(&job.task)).into())
+    Err(Halt::needs_person(message).hint(preflight::clear_advice(workspace.session(), &job.task)).into())
 }
 
 async fn retry(walk: &Walk, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
@@ -201,8 +200,9 @@ async fn escalate(workspace: &mut Workspace, job: &Job, why: String) -> Result<S
     let why = why.trim_end();
     let message =
         format!("{id} {why}\nYou must decide whether to change the task, do it yourself, or try again.{recover}");
-    let answer = task_command::command("answer", id);
-    Err(Halt::needs_person(message).hint(format!("decide or `{answer}`, then walk again")).into())
+    let command_line = workspace.session().settings.command_line();
+    let (answer, again) = (command_line.on_task("answer", id), command_line.again(Workflow::Walk, &[]));
+    Err(Halt::needs_person(message).hint(format!("decide or `{answer}`, then walk again: `{again}`")).into())
 }
 
 /// Returns the stage to go back to, or `None` once the work has landed.
