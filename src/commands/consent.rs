@@ -1,4 +1,4 @@
-//! A config is consent to run an agent with full permissions. Without one, the user gives it here.
+//! To start a workflow with a config is consent to run an agent with full permissions. Without one, it is asked for.
 
 use std::path::Path;
 
@@ -15,15 +15,23 @@ use crate::store::trust;
 pub async fn obtain(common: &Common, settings: &Settings) -> Result<Option<String>> {
     let describe = |gate: &Gate| format!(", {} `{}`", gate.name, gate.display(Path::new(".")));
     let gates: String = Gate::configured(&settings.checks).iter().map(describe).collect();
-    if settings.file.is_some() {
+    if let Some(file) = &settings.file {
+        // The record only lets `doctor` check more, so a home folder that cannot be written must not stop the run.
+        let _ = trust::note_run(&settings.root, file);
         let detected = gates.strip_prefix(", ").filter(|_| settings.defaults == Defaults::Detected);
         return Ok(detected.map(|gates| format!("the config has no `gates`; using {gates}")));
     }
     let chosen = format!("no config found; using {} with its own default model{gates}", settings.agents.engine);
-    if !common.yes && !trust::is_trusted(&settings.root)? {
+    if !is_given(common, settings)? {
         ask(settings, &chosen).await?;
     }
     Ok(Some(chosen))
+}
+
+/// Whether the user has agreed, now or earlier, that what this project names may be started.
+pub fn is_given(common: &Common, settings: &Settings) -> Result<bool> {
+    let has_run = settings.file.as_ref().is_some_and(|file| trust::has_run(&settings.root, file));
+    Ok(common.yes || has_run || trust::is_trusted(&settings.root)?)
 }
 
 async fn ask(settings: &Settings, chosen: &str) -> Result<()> {
@@ -35,6 +43,7 @@ async fn ask(settings: &Settings, chosen: &str) -> Result<()> {
         return trust::set_trusted(&settings.root, true);
     }
     let message = format!("{chosen}. That runs an agent with full permissions, which needs your consent");
-    let hint = format!("pass --yes, run `agentic-loop trust`, or write {FILE_NAME} with `agentic-loop init`");
+    let [trust, init] = ["trust", "init"].map(|verb| settings.command_line().command(verb, &[]));
+    let hint = format!("pass --yes, run `{trust}`, or write {FILE_NAME} with `{init}`");
     Err(Halt::bad_input(message).hint(hint).into())
 }

@@ -203,11 +203,11 @@ fn doctor_opens_a_session_for_each_model_and_sends_no_prompt() {
 offers = {"configOptions": [{"id": "m", "name": "Model", "category": "model", "type": "select", "currentValue": "small",
                              "options": [{"value": "small", "name": "S"}, {"value": "large", "name": "L"}]}]}"#;
     let good = project(offers, json!({"engines": {"mine": {"plannerModel": "large"}}}));
-    good.run(&["doctor"]).exits(0).says("mine session");
+    good.run(&["doctor", "--yes"]).exits(0).says("mine session");
     assert!(methods(&good).contains(&"session/set_config_option".to_owned()));
     assert!(!methods(&good).contains(&"session/prompt".to_owned()));
     let bad = project(offers, json!({"engines": {"mine": {"executorModel": "huge"}}}));
-    bad.run(&["doctor"]).exits(1).says("the agent has no model `huge`; it offers small, large");
+    bad.run(&["doctor", "--yes"]).exits(1).says("the agent has no model `huge`; it offers small, large");
 }
 
 #[test]

@@ -65,6 +65,7 @@ mod stored_state;
 mod submodules;
 mod support;
 mod toolchains;
+mod unasked;
 mod unseen_changes;
 mod user_files;
 mod verified;

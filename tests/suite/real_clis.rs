@@ -212,10 +212,12 @@ fn lands_two_reviewed_jobs_from_private_repositories(cli: Cli) {
 fn satisfies_the_doctor_without_a_model_call(cli: Cli) {
     let project = project(cli, json!({}));
     let check = format!("{} {}", cli.engine(), if cli.speaks_acp() { "session" } else { "login" });
-    run(&project, json!([]), "", &["doctor"]).exits(0).says(&check);
+    // The config names the program of an engine of one's own, so `doctor` starts that only with consent.
+    let doctor = if cli.engine() == "mine" { &["doctor", "--yes"][..] } else { &["doctor"] };
+    run(&project, json!([]), "", doctor).exits(0).says(&check);
     let log_out = "unset ANTHROPIC_API_KEY
         rm ~/.codex/config.toml ~/.pi/agent/*.json ~/.config/opencode/opencode.json ~/.gemini/.env ~/.qwen/.env";
-    let report = run(&project, json!([]), log_out, &["doctor", "--json"]).exits(1).json();
+    let report = run(&project, json!([]), log_out, &[doctor, &["--json"]].concat()).exits(1).json();
     let failed: Vec<Value> =
         report["checks"].as_array().unwrap().iter().filter(|it| it["ok"] == false).cloned().collect();
     assert_eq!(field(&failed, "name"), [check]);

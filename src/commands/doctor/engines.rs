@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Check, acp, probe};
+use super::{Check, Reach, acp, probe};
 use crate::config::Settings;
 use crate::engines;
 use crate::formats::plain_text::{clip, listed, one_line};
@@ -14,16 +14,22 @@ use crate::kernel::agent::program::{ask_major_version, program_spec};
 use crate::model::engine::EngineKind;
 use crate::model::role::Role;
 
-pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Check>> {
+pub(super) async fn examine(host: &Host, settings: &Settings, reach: &Reach) -> Result<Vec<Check>> {
+    let settings = &Settings { root: reach.folder(&settings.root).to_owned(), ..settings.clone() };
     let mut checks = Vec::new();
     for kind in settings.agents.engines_for(&Role::ALL) {
         let installation = installation(host, settings, kind).await?;
         let is_installed = installation.ok;
         checks.push(installation);
         if is_installed && kind.speaks_acp() {
-            checks.push(acp::examine(host, settings, kind).await?);
+            let options = settings.agents.options(kind);
+            let is_the_configs_command = !options.argv.is_empty() || !options.extra_args.is_empty();
+            checks.push(match reach.left_out(&format!("{kind} session")).filter(|_| is_the_configs_command) {
+                Some(check) => check,
+                None => reach.explained(acp::examine(host, settings, kind).await?),
+            });
         } else if is_installed {
-            checks.extend(login(host, settings, kind).await?);
+            checks.extend(login(host, settings, kind).await?.map(|check| reach.explained(check)));
             checks.extend(refusal_of_user(settings, kind));
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Check, probe};
+use super::{Check, Reach, probe};
 use crate::config::{GateCommand, Settings, detect};
 use crate::formats::pattern;
 use crate::host::Host;
@@ -32,14 +32,18 @@ const OPAQUE: [&str; 14] = [
     "function",
 ];
 
-pub(super) async fn examine(host: &Host, settings: &Settings) -> Result<Vec<Check>> {
+pub(super) async fn examine(host: &Host, settings: &Settings, reach: &Reach) -> Result<Vec<Check>> {
     let mut checks: Vec<Check> = Vec::new();
     for gate in Gate::configured(&settings.checks) {
         let name = format!("{} gate", gate.name);
         let is_first_gate = checks.is_empty();
         let (detail, missing) = match &gate.command {
-            GateCommand::Shell(text) => (text, missing_for_shell(host, &settings.root, text, is_first_gate).await?),
-            GateCommand::Script { path, .. } => (path, missing_for_script(&settings.root, &gate, path)),
+            GateCommand::Shell(text) => {
+                (text, missing_for_shell(host, &settings.root, reach, text, is_first_gate).await?)
+            }
+            GateCommand::Script { path, is_for_windows, .. } => {
+                (path, missing_for_script(&settings.root, &gate, path, *is_for_windows))
+            }
         };
         let check = match missing {
             Some(Missing { problem, fix }) => Check::failed(&name, format!("{detail}: {problem}"), fix),
@@ -76,9 +80,9 @@ impl Missing {
     }
 }
 
-fn missing_for_script(root: &Path, gate: &Gate, path: &str) -> Option<Missing> {
+fn missing_for_script(root: &Path, gate: &Gate, path: &str, is_for_windows: bool) -> Option<Missing> {
     if !root.join(path).is_file() {
-        let key = if cfg!(windows) { "build.windowsScript" } else { "build.linuxScript" };
+        let key = if is_for_windows { "build.windowsScript" } else { "build.linuxScript" };
         return Some(Missing { problem: "there is no such script".into(), fix: format!("add it, or correct `{key}`") });
     }
     let spec = gate.spec(root);
@@ -88,7 +92,13 @@ fn missing_for_script(root: &Path, gate: &Gate, path: &str) -> Option<Missing> {
     }
 }
 
-async fn missing_for_shell(host: &Host, root: &Path, text: &str, is_first_gate: bool) -> Result<Option<Missing>> {
+async fn missing_for_shell(
+    host: &Host,
+    root: &Path,
+    reach: &Reach,
+    text: &str,
+    is_first_gate: bool,
+) -> Result<Option<Missing>> {
     let lookup = if cfg!(windows) { "Get-Command" } else { "command -v" };
     for (position, words) in plain_commands(text).iter().enumerate() {
         let program = words[0];
@@ -102,7 +112,7 @@ async fn missing_for_shell(host: &Host, root: &Path, text: &str, is_first_gate: 
         }
         match words[..] {
             ["cargo", tool @ ("clippy" | "fmt" | "nextest"), ..] => {
-                let is_installed = succeeds(host, root, &format!("cargo {tool} --version")).await?;
+                let is_installed = succeeds(host, reach.folder(root), &format!("cargo {tool} --version")).await?;
                 if !is_installed {
                     return Ok(Some(Missing::program(&format!("cargo-{tool}"))));
                 }
@@ -111,9 +121,11 @@ async fn missing_for_shell(host: &Host, root: &Path, text: &str, is_first_gate: 
             ["npm" | "pnpm" | "yarn" | "bun", ..] if !has_node_packages(root) => {
                 return Ok(missing_node_packages(root, words));
             }
-            [_, "-m", module, ..] | [_, _, "-m", module, ..] if program.contains("python") => {
+            [_, "-m", module, ..] | [_, _, "-m", module, ..] if may_import(reach, root, program, module) => {
+                // Looking for a module inside a package would run the package.
+                let module = module.split('.').next().unwrap_or(module);
                 let script = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))");
-                if !succeeds(host, root, &format!("{program} -c \"{script}\"")).await? {
+                if !succeeds(host, reach.folder(root), &format!("{program} -c \"{script}\"")).await? {
                     let problem = format!("Python has no module {module}");
                     return Ok(Some(Missing { problem, fix: format!("{program} -m pip install {module}") }));
                 }
@@ -122,6 +134,15 @@ async fn missing_for_shell(host: &Host, root: &Path, text: &str, is_first_gate: 
         }
     }
     Ok(None)
+}
+
+/// Whether `program` is a Python that can be asked about `module`. Without trust, neither may be the project's own.
+fn may_import(reach: &Reach, root: &Path, program: &str, module: &str) -> bool {
+    if reach.is_trusted() {
+        return program.contains("python");
+    }
+    let package = root.join(module.split('.').next().unwrap_or(module));
+    pattern!(r"^python[0-9.]*$").is_match(program) && !package.exists() && !package.with_extension("py").exists()
 }
 
 async fn succeeds(host: &Host, root: &Path, command: &str) -> Result<bool> {

@@ -4,6 +4,7 @@ mod acp;
 mod engines;
 mod gates;
 mod message;
+mod reach;
 mod sandbox;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
+use self::reach::Reach;
 use super::options::{Common, Limits};
 use crate::config::Settings;
 use crate::formats::backlog::Backlog;
@@ -22,6 +24,7 @@ use crate::host::Host;
 use crate::host::process::{Captured, Spec};
 use crate::model::halt::Halt;
 use crate::model::task::TaskState;
+use crate::model::workflow::Workflow;
 use crate::store::files;
 use crate::views;
 use crate::workflows::run::schedule;
@@ -43,11 +46,14 @@ struct Check {
     detail: String,
     /// On a check that passed, this is advice.
     fix: Option<String>,
+    /// It was not made, for want of trust.
+    #[serde(skip)]
+    is_left_out: bool,
 }
 
 impl Check {
     fn passed(name: &str, detail: impl Into<String>) -> Self {
-        Self { name: name.into(), ok: true, detail: detail.into(), fix: None }
+        Self { name: name.into(), ok: true, detail: detail.into(), fix: None, is_left_out: false }
     }
 
     fn noted(name: &str, detail: impl Into<String>, advice: impl Into<String>) -> Self {
@@ -88,12 +94,15 @@ pub async fn run(common: &Common) -> Result<u8> {
         views::say(&serde_json::json!({"checks": checks}).to_string());
     } else {
         print_table(&checks);
+        let run = common.command_line().again(Workflow::Run, &[]);
         if failed > 0 {
             views::say(&format!("\n{} failed.", counted(failed, "check")));
+        } else if checks.iter().any(|check| check.is_left_out) {
+            views::say("\nNo check failed, but some wait for your trust.");
         } else if checks.iter().any(|check| check.name == gates::NONE) {
-            views::say("\n`agentic-loop run` can start, but would commit work that nothing has checked.");
+            views::say(&format!("\n`{run}` can start, but would commit work that nothing has checked."));
         } else {
-            views::say("\nReady for `agentic-loop run`.");
+            views::say(&format!("\nReady for `{run}`."));
         }
     }
     Ok(if failed == 0 { 0 } else { 1 })
@@ -141,21 +150,22 @@ async fn examine(common: &Common) -> Result<Vec<Check>> {
             return Ok(checks);
         }
     };
+    let reach = Reach::of(common, &settings)?;
     checks.extend(config(&settings));
     checks.push(backlog(&settings).unwrap_or_else(|error| Check::of_error("backlog", &error)));
     if has_git && let Some(name) = &settings.commits.push_to {
         checks.push(remote(&git, name).await);
     }
     if let Some(repository) = &opened {
-        checks.push(sandbox::examine(repository, &settings).await);
+        checks.push(sandbox::examine(repository, &settings, &reach).await);
     }
     let layout = opened.map(|repository| repository.layout);
     if let Some(layout) = layout.filter(|layout| settings.commits.enabled && layout.has_message_hook()) {
         let examined = message::examine(&git, &layout, &settings).await;
         checks.push(examined.unwrap_or_else(|error| Check::of_error("commit message", &error)));
     }
-    checks.extend(engines::examine(&host, &settings).await?);
-    checks.extend(gates::examine(&host, &settings).await?);
+    checks.extend(engines::examine(&host, &settings, &reach).await?);
+    checks.extend(gates::examine(&host, &settings, &reach).await?);
     Ok(checks)
 }
 

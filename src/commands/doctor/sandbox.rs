@@ -1,6 +1,6 @@
 //! Tries the sandbox for real.
 
-use super::Check;
+use super::{Check, Reach};
 use crate::config::Settings;
 use crate::kernel::checkout::sandbox;
 use crate::kernel::session::repository::Repository;
@@ -8,7 +8,10 @@ use crate::model::halt::Halt;
 
 const NAME: &str = "sandbox";
 
-pub(super) async fn examine(repository: &Repository, settings: &Settings) -> Check {
+pub(super) async fn examine(repository: &Repository, settings: &Settings, reach: &Reach) -> Check {
+    if let Some(check) = reach.left_out(NAME).filter(|_| !settings.sandbox.wrapper.is_empty()) {
+        return check;
+    }
     let tool = settings.sandbox.wrapper.first().map_or("bubblewrap", String::as_str);
     match (settings.sandbox.is_on, sandbox::plan(repository, settings).await) {
         (true, Ok(plan)) => {
