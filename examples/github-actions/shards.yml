@@ -44,8 +44,9 @@ jobs:
       - name: Keep parked work, and report
         if: always()
         run: |
-          if [ -n "$(git for-each-ref refs/agentic-loop/)" ]; then
-            git push origin 'refs/agentic-loop/*:refs/agentic-loop/*' || echo "::warning::Some parked work was not pushed"
-          fi
+          # Secrets are masked on these refs, and on no others.
+          for ref in $(git for-each-ref --format='%(refname)' refs/agentic-loop/parked/ refs/agentic-loop/shelf/); do
+            git push origin "$ref" || echo "::warning::$ref was not pushed"
+          done
           agentic-loop report --output "$RUNNER_TEMP/report.md"
           cat "$RUNNER_TEMP/report.md" >>"$GITHUB_STEP_SUMMARY"

@@ -1,15 +1,20 @@
 //! Where each agent CLI keeps its login and its state. The sandbox shows an agent its own, and a gate none of them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
+use crate::config::EngineOptions;
+use crate::formats::pattern;
 use crate::model::engine::EngineKind;
 
-/// The variables with which any CLI that serves many providers may log in.
-pub const VARIABLES: [&str; 6] =
-    ["*_API_KEY", "ANTHROPIC_*", "CLAUDE_CODE_OAUTH_*", "CODEX_*TOKEN", "OPENCODE_AUTH*", "AZURE_OPENAI_*"];
 const CLAUDE_VARIABLES: [&str; 2] = ["ANTHROPIC_*", "CLAUDE_CODE_OAUTH_*"];
+/// The other variables with which a CLI that serves many providers may log in.
+const VARIABLES: [&str; 4] = ["CODEX_*TOKEN", "OPENCODE_AUTH*", "AZURE_OPENAI_*", "GOOGLE_GENERATIVE_AI_API_KEY"];
+/// Each of these providers of models and makers of agents has its key in `NAME_API_KEY`.
+const PROVIDERS: &str = "AI_GATEWAY AMP AZURE BAILIAN_CODING_PLAN CEREBRAS CODEX COHERE CURSOR DASHSCOPE DEEPINFRA DEEPSEEK \
+                         FIREWORKS GEMINI GOOGLE GROQ KIMI LLM MINIMAX MISTRAL MOONSHOT NVIDIA OLLAMA OPENAI OPENCODE \
+                         OPENROUTER PERPLEXITY QWEN TOGETHER XAI ZAI ZHIPU";
 
 /// A cloud whose own credentials pay for the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,41 +33,61 @@ pub struct Login {
     pub tokens: PathBuf,
     /// Other files that may hold its key.
     pub keys: Vec<PathBuf>,
+    /// The files of its settings. A relative path starts at the project's root.
+    settings: Vec<PathBuf>,
     /// Whether it fails when it cannot write to its folders.
     pub must_write: bool,
 }
 
 pub fn all() -> Vec<Login> {
+    logins(&|variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
+}
+
+/// `moved_to` gives the folder that a variable names.
+fn logins(moved_to: &dyn Fn(&str) -> Option<PathBuf>) -> Vec<Login> {
     let Some(home) = std::env::home_dir() else { return Vec::new() };
-    let place = |variable: &str, usual: &str| {
-        std::env::var_os(variable).filter(|value| !value.is_empty()).map_or(home.join(usual), PathBuf::from)
-    };
-    let in_one_folder = |engine, folder: PathBuf, tokens: &str| Login {
+    let place = |variable: &str, usual: &str| moved_to(variable).unwrap_or_else(|| home.join(usual));
+    let within = |folder: &Path, names: &[&str]| names.iter().map(|name| folder.join(name)).collect::<Vec<_>>();
+    let login = |engine, folder: PathBuf, tokens: &str, keys: &[&str], settings: &[&str], of_project: &[&str]| Login {
         engine,
         tokens: folder.join(tokens),
+        keys: within(&folder, keys),
+        settings: [within(&folder, settings), within(Path::new(""), of_project)].concat(),
         folders: vec![folder],
-        keys: Vec::new(),
         must_write: true,
     };
-    let mut claude = in_one_folder("claude", place("CLAUDE_CONFIG_DIR", ".claude"), ".credentials.json");
-    claude.keys.push(home.join(".claude.json"));
+
+    let of_project = [".mcp.json", ".claude/settings.json", ".claude/settings.local.json"];
+    let folder = place("CLAUDE_CONFIG_DIR", ".claude");
+    let mut claude = login("claude", folder, ".credentials.json", &[], &["settings.json"], &of_project);
+    let state = place("CLAUDE_CONFIG_DIR", "").join(".claude.json");
+    claude.keys.push(state.clone());
+    claude.settings.push(state);
     claude.must_write = false;
-    let mut opencode = in_one_folder("opencode", place("XDG_DATA_HOME", ".local/share").join("opencode"), "auth.json");
-    opencode.keys.extend(["opencode.db", "opencode.db-wal"].map(|name| opencode.folders[0].join(name)));
+
+    let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+    let folder = place("XDG_DATA_HOME", ".local/share").join("opencode");
+    let mut opencode = login("opencode", folder, "auth.json", &["opencode.db", "opencode.db-wal"], &[], &names);
     let others = [("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")];
     opencode.folders.extend(others.map(|(variable, usual)| place(variable, usual).join("opencode")));
-    let mut gemini = in_one_folder("gemini", home.join(".gemini"), "oauth_creds.json");
-    gemini.keys.push(home.join(".gemini/.env"));
-    let mut qwen = in_one_folder("qwen", home.join(".qwen"), "oauth_creds.json");
-    qwen.keys.extend([home.join(".qwen/.env"), home.join(".qwen/settings.json")]);
-    vec![
-        claude,
-        opencode,
-        in_one_folder("codex", place("CODEX_HOME", ".codex"), "auth.json"),
-        in_one_folder("pi", place("PI_CODING_AGENT_DIR", ".pi/agent"), "auth.json"),
-        gemini,
-        qwen,
-    ]
+    opencode.settings.extend(within(&place("XDG_CONFIG_HOME", ".config").join("opencode"), &names[..2]));
+    opencode.settings.extend(moved_to("OPENCODE_CONFIG"));
+
+    let keys = [".env", "gemini-credentials.json", "mcp-oauth-tokens.json"];
+    let folder = place("GEMINI_CLI_HOME", "").join(".gemini");
+    let mut gemini = login("gemini", folder, "oauth_creds.json", &keys, &["settings.json"], &[".gemini/settings.json"]);
+    gemini.keys.push(home.join(".env"));
+
+    let keys = [".env", "settings.json", "mcp-oauth-tokens.json"];
+    let folder = place("QWEN_HOME", ".qwen");
+    let mut qwen = login("qwen", folder, "oauth_creds.json", &keys, &["settings.json"], &[".qwen/settings.json"]);
+    qwen.keys.push(home.join(".env"));
+
+    let codex =
+        login("codex", place("CODEX_HOME", ".codex"), "auth.json", &[], &["config.toml"], &[".codex/config.toml"]);
+    let folder = place("PI_CODING_AGENT_DIR", ".pi/agent");
+    let pi = login("pi", folder, "auth.json", &[], &["models.json", "auth.json", "mcp.json"], &[".pi/mcp.json"]);
+    vec![claude, opencode, codex, pi, gemini, qwen]
 }
 
 /// The login of this engine. An engine that the config defines may be any CLI, so it has none that is known.
@@ -81,14 +106,46 @@ pub fn lasting_folder(engine: EngineKind) -> Option<PathBuf> {
     database.parent().map(PathBuf::from)
 }
 
-/// The files with credentials that an agent of this engine sees.
-pub fn files_for(engine: EngineKind) -> Vec<PathBuf> {
-    let logins = of(engine).map_or_else(all, |own| vec![own]);
+/// The logins that an agent of this engine may use.
+fn usable_by(engine: EngineKind) -> Vec<Login> {
+    of(engine).map_or_else(all, |own| vec![own])
+}
+
+fn files_of(logins: Vec<Login>) -> Vec<PathBuf> {
     logins.into_iter().flat_map(|login| [vec![login.tokens], login.keys].concat()).collect()
 }
 
-pub fn variables_for(engine: EngineKind) -> &'static [&'static str] {
-    if engine == EngineKind::Claude { &CLAUDE_VARIABLES } else { &VARIABLES }
+/// The files with credentials that an agent of this engine sees.
+pub fn files_for(engine: EngineKind) -> Vec<PathBuf> {
+    files_of(usable_by(engine))
+}
+
+/// The files with any engine's credentials. Where a variable moves a login, another may be left in the usual place.
+pub fn every_file() -> Vec<PathBuf> {
+    [files_of(all()), files_of(logins(&|_| None))].concat()
+}
+
+/// The variables with which this engine logs in. In a name, `*` is any text.
+pub fn variables_for(engine: EngineKind, model: Option<&str>) -> Vec<String> {
+    let mut variables = Vec::from(CLAUDE_VARIABLES.map(String::from));
+    if engine != EngineKind::Claude {
+        let of_model = model.and_then(|model| Some(model.split_once('/')?.0.to_uppercase().replace('-', "_")));
+        let providers = PROVIDERS.split(' ').chain(of_model.as_deref());
+        variables.extend(providers.map(|provider| format!("{provider}_API_KEY")).chain(VARIABLES.map(String::from)));
+    }
+    variables
+}
+
+/// The variables that this engine's settings and arguments name, such as the key of a provider or of an MCP server.
+pub fn variables_named(engine: EngineKind, options: &EngineOptions, root: &Path) -> Vec<String> {
+    let files = usable_by(engine).into_iter().flat_map(|login| login.settings);
+    let mut texts: Vec<String> = files.filter_map(|file| std::fs::read_to_string(root.join(file)).ok()).collect();
+    texts.extend(options.argv.iter().chain(&options.extra_args).cloned());
+    texts.extend(std::env::var("OPENCODE_CONFIG_CONTENT").ok().filter(|_| engine == EngineKind::Opencode));
+    // `{env:NAME}`, `$NAME`, `${NAME}`, or a value that is just the name.
+    let reference = pattern!(r#"(?-u)\{env:(\w+)|\$\{?(\w+)|(?:^|["'=])([A-Z][A-Z0-9_]*)(?:$|["'])"#);
+    let names = texts.iter().flat_map(|text| reference.captures_iter(text)).map(|groups| groups.extract::<1>().1[0]);
+    names.filter(|name| std::env::var_os(name).is_some()).map(str::to_owned).collect()
 }
 
 /// Tells by the CLI's own switches, which may also stand in its settings file, or by the provider in the model's name.

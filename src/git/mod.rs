@@ -19,6 +19,7 @@ mod private;
 mod references;
 mod remote;
 mod replay;
+pub mod secrets;
 pub mod signing;
 mod stash;
 mod status;

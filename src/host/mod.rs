@@ -35,6 +35,7 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use self::interrupt::{Interrupt, SIGINT};
 pub use self::query::Queried;
 use self::sandbox::Sandbox;
+use crate::formats::secrets::Secrets;
 use crate::model::halt::Halt;
 
 pub const USUAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -51,6 +52,8 @@ pub struct Host {
     /// so a loop that an agent starts carries both its own marker and ours.
     pub marker: String,
     sandbox: RefCell<Option<Rc<Sandbox>>>,
+    /// What `Git::secrets` has found. A run adds what its settings say.
+    pub secrets: RefCell<Option<Rc<Secrets>>>,
     /// Changes to the environment of each child that does not have `Spec::needs_github_login`.
     pub withheld: OnceCell<Vec<(String, Option<OsString>)>>,
     /// Each child's number is the value of its marker, which tells its descendants from those of other children.
@@ -67,6 +70,7 @@ impl Host {
             idle_timeout: Cell::new(Some(USUAL_IDLE_TIMEOUT)),
             marker: MARKER.clone(),
             sandbox: RefCell::default(),
+            secrets: RefCell::default(),
             withheld: OnceCell::new(),
             children_started: Cell::new(0),
             older_processes: Arc::new(process_table::identities()),

@@ -128,6 +128,17 @@ pub fn open_to_owner(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode | 0o700))
 }
 
+pub fn close_to_others(folder: &Path) -> io::Result<()> {
+    std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+}
+
+/// Options under which a new file is for its owner alone.
+pub fn private_file() -> std::fs::OpenOptions {
+    let mut options = std::fs::File::options();
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
 pub fn mode(metadata: &std::fs::Metadata) -> u32 {
     metadata.mode()
 }

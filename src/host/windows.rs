@@ -120,6 +120,15 @@ pub fn open_to_owner(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, permissions)
 }
 
+/// Access is inherited from the folder above, which in a user's profile admits only that user.
+pub fn close_to_others(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn private_file() -> std::fs::OpenOptions {
+    std::fs::File::options()
+}
+
 pub fn mode(metadata: &std::fs::Metadata) -> u32 {
     metadata.permissions().readonly().into()
 }

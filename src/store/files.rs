@@ -138,6 +138,19 @@ pub fn open_for_append(path: &Path) -> io::Result<File> {
     create(path, |path| File::options().read(true).append(true).create(true).open(path))
 }
 
+/// Opens a file for appending. A new one is for its owner alone, since agents and gates print whatever they read.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    create(path, |path| os::private_file().read(true).append(true).create(true).open(path))
+}
+
+/// Writes a file that holds a secret, for its owner alone.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    remove(path)?;
+    open_private(path)
+        .and_then(|mut file| file.write_all(bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Removes a file, a link or a folder with all that is in it, read-only folders included.
 pub fn remove(path: &Path) -> Result<()> {
     let is_folder = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir());

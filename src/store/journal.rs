@@ -45,7 +45,7 @@ pub struct Journal {
 impl Journal {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> io::Result<File> {
-            let mut file = files::open_for_append(path)?;
+            let mut file = files::open_private(path)?;
             let mut last = [b'\n'];
             if file.seek(SeekFrom::End(-1)).is_ok() {
                 file.read_exact(&mut last)?;

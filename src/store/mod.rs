@@ -19,6 +19,8 @@ pub mod values;
 
 use std::path::{Path, PathBuf};
 
+use crate::host::os;
+
 /// The version of every stored format. Raising it needs a migration and a new fixture.
 pub const FORMAT: u32 = 1;
 
@@ -38,9 +40,22 @@ impl Store {
             tree: git_directory.join("agentic-loop-tree"),
         }
     }
+
+    /// Keeps other users from the runs and from the copies of the user's files, whichever release wrote them.
+    pub fn close_to_others(&self) {
+        for folder in [&self.state.join("runs"), &self.tree] {
+            // Some file systems have no permissions.
+            let _ = std::fs::create_dir_all(folder).and_then(|()| os::close_to_others(folder));
+        }
+    }
+
+    /// The folder of what cannot be parked on a ref.
+    pub fn kept(&self) -> PathBuf {
+        self.tree.join("kept")
+    }
 }
 
 /// Our folder among the user's own data, outside every repository.
 pub fn user_directory() -> Option<PathBuf> {
-    crate::host::os::user_state_directory().map(|directory| directory.join("agentic-loop"))
+    os::user_state_directory().map(|directory| directory.join("agentic-loop"))
 }

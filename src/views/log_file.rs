@@ -13,6 +13,7 @@ use super::summary;
 use super::wording::{self, Tone};
 use crate::config::Logging;
 use crate::formats::pattern;
+use crate::host::os;
 use crate::model::event::{Event, Record};
 use crate::model::halt::Halt;
 use crate::store::files;
@@ -82,7 +83,7 @@ fn claim_name(directory: &Path, now: &ZonedDateTime) -> io::Result<PathBuf> {
     let mut path = directory.join(format!("{stem}.log"));
     let mut number = 1;
     loop {
-        match files::create(&path, |path| File::create_new(path)) {
+        match files::create(&path, |path| os::private_file().write(true).create_new(true).open(path)) {
             Ok(_) => return Ok(path),
             // The same error comes when a file is in the way of the folder, and then another name would not help.
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.symlink_metadata().is_ok() => {
@@ -155,7 +156,7 @@ impl CappedFile {
     }
 
     fn reopen(&self) -> io::Result<OpenFile> {
-        let file = files::open_for_append(&self.path)?;
+        let file = files::open_private(&self.path)?;
         let size = file.metadata()?.len();
         Ok(OpenFile { file, size })
     }

@@ -19,7 +19,14 @@ const FORMS: [(&str, &str); 12] = [
     ("a PyPI token", r"(pypi-AgE[A-Za-z0-9_-]{50,})"),
     ("a Hugging Face token", r"(hf_[A-Za-z]{34})(?-u:\b)"),
     // Code that reads keys names the first line too, so only one with a body counts.
-    ("a private key", r"BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s-u:[\x00-\x7f]){0,160}?([A-Za-z0-9+/]{40,})"),
+    (
+        "a private key",
+        concat!(
+            r"BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\\+[\x00-\x7f]|[\x00-\x7f&&[^\\]]){0,160}?",
+            // In code, quotes and escapes stand between the lines of the body.
+            r#"([A-Za-z0-9+/]{40,}(?:(?:[ \t\r\n"',+]|\\+[rn])*[A-Za-z0-9+/=]{4,})*)"#
+        ),
+    ),
 ];
 
 static ANY_FORM: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,19 +1,31 @@
-//! Finds and masks secrets: the values of secret-looking environment variables, and well-known forms of token.
+//! What a secret is: the value of a variable that holds one, or a token of a well-known form.
+//!
+//! The masker, the check before a commit and the sandbox all ask here.
 
+pub mod env_file;
 mod forms;
+mod variables;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
+use globset::GlobSet;
 use serde_json::Value;
 
+pub use self::variables::{names_a_credential, secret_in};
+use super::pattern;
+
 const MASK: &str = "***";
-/// Shorter values are switches and counts, and masking them would garble ordinary text.
+/// A shorter value occurs by chance, so masking it would garble ordinary text.
 const SHORTEST_SECRET: usize = 8;
 
-/// The values to mask. The longest comes first, so that a secret which contains another is masked whole.
 #[derive(Clone, Debug, Default)]
-pub struct Secrets(Vec<Secret>);
+pub struct Secrets {
+    values: Vec<Secret>,
+    /// The files of the repository that may hold a secret.
+    pub allowed_files: GlobSet,
+}
 
 #[derive(Clone, Debug)]
 struct Secret {
@@ -23,14 +35,15 @@ struct Secret {
 }
 
 /// A secret that a text holds.
-pub struct Leak<'a> {
-    pub value: &'a str,
+pub struct Leak {
+    pub value: String,
     /// What it is, in words that do not give it away.
     pub what: String,
     pub line: usize,
 }
 
 impl Secrets {
+    /// Where there is a repository, `Git::secrets` knows those of its `.env` files too.
     pub fn from_environment() -> Self {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
@@ -40,61 +53,60 @@ impl Secrets {
     fn from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut secrets = Self::default();
         for (name, value) in variables {
-            if names_a_secret(&name) {
-                secrets.add(&name, &value);
-            } else if let Some(password) = url_password(&value) {
-                secrets.add(&name, password);
-            }
+            secrets.add(&name, secret_in(&name, &value).unwrap_or_default());
         }
         secrets
     }
 
-    /// Output is read by the line, so each line of a key file is a secret of its own.
+    pub fn add_env_file(&mut self, path: &str, text: &str) {
+        for (name, value) in env_file::variables(text) {
+            self.add(&format!("{name} in {path}"), secret_in(name, value).unwrap_or_default());
+        }
+    }
+
+    /// Output is read by the line, so each line of a key is a secret of its own, apart from those that frame every key.
     pub fn add(&mut self, holder: &str, value: &str) {
-        for line in value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET) {
-            self.0.push(Secret { value: line.to_owned(), holder: holder.to_owned() });
+        let lines = value.lines().flat_map(|line| line.split("\\n")).map(str::trim);
+        for line in lines.filter(|line| line.len() >= SHORTEST_SECRET && !line.starts_with("-----")) {
             // Engines print JSON, where the secret appears with its quotes and backslashes escaped.
             let json = Value::from(line).to_string();
-            self.0.push(Secret { value: json[1..json.len() - 1].to_owned(), holder: holder.to_owned() });
+            for value in [line, &json[1..json.len() - 1]] {
+                if self.values.iter().all(|known| known.value != value) {
+                    self.values.push(Secret { value: value.to_owned(), holder: holder.to_owned() });
+                }
+            }
         }
-        self.0.sort_by(|left, right| right.value.len().cmp(&left.value.len()).then(left.value.cmp(&right.value)));
-        self.0.dedup_by(|left, right| left.value == right.value);
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut text = Cow::Borrowed(text);
-        for secret in &self.0 {
-            if text.contains(&secret.value) {
-                text = Cow::Owned(text.replace(&secret.value, MASK));
-            }
-        }
-        let tokens: Vec<_> = forms::tokens_in(&text).collect();
-        for (_, place) in tokens.into_iter().rev() {
-            text.to_mut().replace_range(place, MASK);
-        }
-        text
+        let values = self.values.iter().flat_map(|secret| places_of(&secret.value, text));
+        covered(text, values.chain(forms::tokens_in(text).map(|(_, place)| place)).collect())
     }
 
-    /// The secrets that `after` holds and `before` does not.
-    pub fn added<'a>(&self, before: &str, after: &'a str) -> Vec<Leak<'a>> {
+    /// The secrets that `after` holds and `before` does not. A password that is a plain word is none of them, since
+    /// honest work has that word too.
+    pub fn added(&self, before: &str, after: &str) -> Vec<Leak> {
+        let is_plain_word = |value: &str| pattern!(r"^(?:[A-Za-z][a-z]{0,14}|[A-Z]{1,15})$").is_match(value);
         let mut places: Vec<(String, Range<usize>)> = Vec::new();
-        for Secret { value, holder } in self.0.iter().filter(|secret| !is_stock_value(&secret.value)) {
-            places.extend(after.find(value).map(|at| (format!("the value of {holder}"), at..at + value.len())));
+        for Secret { value, holder } in &self.values {
+            let first = places_of(value, after).next().filter(|_| !is_plain_word(value));
+            places.extend(first.map(|place| (format!("the value of {holder}"), place)));
         }
         places.extend(forms::tokens_in(after).map(|(name, place)| (name.to_owned(), place)));
-        let mut leaks: Vec<Leak<'_>> = Vec::new();
+        places.sort_by_key(|(_, place)| place.start);
+
+        let mut seen = HashSet::new();
+        let mut leaks = Vec::new();
+        let (mut line, mut counted_to) = (1, 0);
         for (what, place) in places {
-            let value = &after[place.clone()];
-            if !before.contains(value) && leaks.iter().all(|leak| leak.value != value) {
-                leaks.push(Leak { value, what, line: after[..place.start].matches('\n').count() + 1 });
+            line += after[counted_to..place.start].matches('\n').count();
+            counted_to = place.start;
+            let value = &after[place];
+            if seen.insert(value) && !before.contains(value) {
+                leaks.push(Leak { value: value.to_owned(), what, line });
             }
         }
         leaks
-    }
-
-    /// `after` with those secrets masked.
-    pub fn mask_added(&self, before: &str, after: &str) -> String {
-        self.added(before, after).iter().fold(after.to_owned(), |text, leak| text.replace(leak.value, MASK))
     }
 
     /// Masks every string in a JSON value, and says whether any held a secret.
@@ -123,34 +135,30 @@ impl Secrets {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
-    const ANYWHERE: [&str; 8] =
-        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "WEBHOOK"];
-    // These also occur inside harmless words, such as `AUTHOR` and `PATH`.
-    const WHOLE_WORDS: [&str; 6] = ["KEY", "PASS", "AUTH", "PAT", "DSN", "COOKIE"];
-    // A name that ends in one of these holds a location or a count.
-    const HARMLESS_ENDINGS: [&str; 5] = ["FILE", "PATH", "DIR", "SOCK", "TOKENS"];
+/// The text with just these secrets masked.
+pub fn without<'a>(text: &'a str, leaks: &[Leak]) -> Cow<'a, str> {
+    covered(text, leaks.iter().flat_map(|leak| places_of(&leak.value, text)).collect())
+}
 
-    let name = name.to_ascii_uppercase();
-    let words: Vec<&str> = name.split('_').collect();
-    if name.starts_with("GIT_CONFIG_KEY") || words.last().is_some_and(|last| HARMLESS_ENDINGS.contains(last)) {
-        return false;
+fn places_of(value: &str, text: &str) -> impl Iterator<Item = Range<usize>> {
+    memchr::memmem::find_iter(text.as_bytes(), value).map(|at| at..at + value.len())
+}
+
+/// Secrets that overlap get one mask, so that no part of either is left.
+fn covered(text: &str, mut places: Vec<Range<usize>>) -> Cow<'_, str> {
+    if places.is_empty() {
+        return Cow::Borrowed(text);
     }
-    words.iter().any(|word| WHOLE_WORDS.contains(word)) || ANYWHERE.iter().any(|part| name.contains(part))
-}
-
-/// Development set-ups use these as passwords, and honest code has them as words. A key's first line is in every key.
-fn is_stock_value(value: &str) -> bool {
-    const WORDS: [&str; 6] = ["password", "postgres", "changeme", "localhost", "development", "disabled"];
-    WORDS.iter().any(|word| value.eq_ignore_ascii_case(word)) || value.starts_with("-----")
-}
-
-fn url_password(value: &str) -> Option<&str> {
-    let (_scheme, rest) = value.split_once("://")?;
-    let authority = rest.split('/').next()?;
-    let (login, _host) = authority.rsplit_once('@')?;
-    let (_user, password) = login.split_once(':')?;
-    Some(password)
+    places.sort_by_key(|place| place.start);
+    let mut masked = String::new();
+    let mut done = 0;
+    for place in places {
+        if place.start >= done {
+            masked.extend([&text[done..place.start], MASK]);
+        }
+        done = done.max(place.end);
+    }
+    Cow::Owned(masked + &text[done..])
 }
 
 #[cfg(test)]
@@ -169,8 +177,25 @@ mod tests {
         assert_eq!(secrets.mask("sk-123456789 hunter2hunter2 Somebody Long true"), "*** *** Somebody Long true");
     }
 
+    #[test]
+    fn a_secret_inside_another_leaves_no_part_of_it() {
+        let token = format!("ghp_{}", "a1B2".repeat(9));
+        let secrets = Secrets::from_variables([("A_TOKEN".into(), "B2a1B2a1".into())]);
+        assert_eq!(secrets.mask(&format!("<{token}>")), "<***>");
+    }
+
+    #[test]
+    fn a_private_key_is_masked_to_its_last_line() {
+        let (first, last) = (format!("-----BEGIN {} KEY-----", "PRIVATE"), "-----END PRIVATE KEY-----");
+        let line = "b3BlbnNzaC1r".repeat(5);
+        for gap in ["\n", "\r\n", "\\n", "\\n\" +\n  \""] {
+            let key = [&first, &line, &line, "c2g=", last].join(gap);
+            assert_eq!(Secrets::default().mask(&key), [&first, "***", last].join(gap));
+        }
+    }
+
     fn added(before: &str, after: &str) -> Vec<String> {
-        let variables = [("DEPLOY_TOKEN", "d3pl0y-t0k3n"), ("PGPASSWORD", "postgres")];
+        let variables = [("DEPLOY_TOKEN", "d3pl0y-t0k3n"), ("DB_PASSWORD", "insecure")];
         let secrets = Secrets::from_variables(variables.map(|(name, value)| (name.into(), value.into())));
         secrets.added(before, after).iter().map(|leak| format!("{}: {}", leak.line, leak.what)).collect()
     }
@@ -179,7 +204,7 @@ mod tests {
     fn finds_what_a_change_adds_and_names_it_without_its_value() {
         assert_eq!(added("", "a\nkey = d3pl0y-t0k3n"), ["2: the value of DEPLOY_TOKEN"]);
         assert_eq!(added("d3pl0y-t0k3n", "a\nd3pl0y-t0k3n"), [""; 0]);
-        assert_eq!(added("", "image: postgres"), [""; 0]);
+        assert_eq!(added("", "an insecure default"), [""; 0]);
     }
 
     #[test]

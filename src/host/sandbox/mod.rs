@@ -10,12 +10,27 @@ pub mod login;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::bubblewrap::{Bubblewrap, Mount};
 use super::process::{Spec, quote};
+use crate::formats::secrets::secret_in;
 use crate::formats::shell_guard::matches;
+
+struct Variable {
+    name: String,
+    is_secret: bool,
+}
+
+/// The variables of this process, which every command inherits.
+static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
+    let named = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+    named
+        .map(|(name, value)| Variable { is_secret: secret_in(&name, &value.to_string_lossy()).is_some(), name })
+        .collect()
+});
 
 /// It is stored while a run lasts, so that whoever tidies up after a crash keeps to it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +38,7 @@ pub struct Sandbox {
     /// What the folders of all private repositories begin with.
     pub prefix: PathBuf,
     pub tool: Tool,
-    /// Names of variables, in which `*` stands for any text.
+    /// Names of variables, in which `*` stands for any text. One that holds a secret is hidden whatever its name.
     pub hidden_variables: Vec<String>,
     pub kept_variables: Vec<String>,
     /// Whether agents' code reaches the user's checkout, where a hook would run it outside the sandbox.
@@ -118,8 +133,12 @@ impl Sandbox {
             (Tool::Wrapper(wrapper), Some(repository)) => wrapper_words(wrapper, repository, program),
             (Tool::Wrapper(_), None) => return Err(io::Error::other("the sandbox never works in the user's tree")),
         };
-        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let removed_variables = names.filter(|name| self.hides_variable(name, &spec.needs)).collect();
+        let mut removed_variables: Vec<String> =
+            VARIABLES.iter().filter(|it| self.hides_variable(it, &spec.needs)).map(|it| it.name.clone()).collect();
+        // Git refuses to start when it misses one of these.
+        if removed_variables.iter().any(|name| name.starts_with("GIT_CONFIG_VALUE_")) {
+            removed_variables.push("GIT_CONFIG_COUNT".into());
+        }
         Ok(Wrapping { words, removed_variables })
     }
 
@@ -136,10 +155,10 @@ impl Sandbox {
         Ok(text)
     }
 
-    fn hides_variable(&self, name: &str, needs: &Needs) -> bool {
+    fn hides_variable(&self, Variable { name, is_secret }: &Variable, needs: &Needs) -> bool {
         let upper_case = name.to_uppercase();
         let is_in = |patterns: &[String]| patterns.iter().any(|it| matches(it, name) || matches(it, &upper_case));
-        is_in(&self.hidden_variables) && !is_in(&self.kept_variables) && !is_in(&needs.variables)
+        (*is_secret || is_in(&self.hidden_variables)) && !is_in(&self.kept_variables) && !is_in(&needs.variables)
     }
 
     /// Where the loop finds what commands like this one have written to `path`, if that is not the path itself.
@@ -189,7 +208,11 @@ mod tests {
             ("AWS_REGION", false),
             ("PATH", false),
         ] {
-            assert_eq!(sandbox().hides_variable(name, &needs), is_hidden, "{name}");
+            assert_eq!(
+                sandbox().hides_variable(&Variable { name: name.into(), is_secret: false }, &needs),
+                is_hidden,
+                "{name}"
+            );
         }
     }
 

@@ -23,7 +23,8 @@ pub(super) fn needs(session: &Session, call: &Call<'_>, choice: &Choice, mailbox
     if session.host().sandbox().is_none() {
         return Needs::default();
     }
-    let own = credentials::of_agent(choice.engine, choice.model.as_deref());
+    let mut own = credentials::of_agent(choice.engine, choice.model.as_deref());
+    own.variables.extend(session.variables_of_engines.get(&choice.engine).into_iter().flatten().cloned());
     Needs { kind: kind(call), writable: Vec::from_iter(mailbox), paths: own.paths, variables: own.variables }
 }
 

@@ -30,6 +30,8 @@ const KEYS: Group = Group {
         ".password-store",
         ".local/share/keyrings",
         ".1password",
+        // The key file of the systemd example.
+        ".config/agentic-loop/environment",
         "$SSH_AUTH_SOCK",
         "$GNUPGHOME",
     ],
@@ -102,6 +104,9 @@ const REGISTRIES: Group = Group {
         ".gem/credentials",
         ".local/share/gem/credentials",
         ".m2/settings-security.xml",
+        ".composer/auth.json",
+        ".config/composer/auth.json",
+        "$COMPOSER_HOME/auth.json",
         ".cache/huggingface/token",
     ],
     variables: &[
@@ -145,7 +150,7 @@ const SOCKETS: Group = Group {
 const ALL: [&Group; 8] = [&AMAZON, &GOOGLE, &AZURE, &KEYS, &OTHER_CLOUDS, &FORGES, &REGISTRIES, &SOCKETS];
 
 /// Config files that the work needs, and that may hold credentials too.
-const MIXED_FILES: [&str; 12] = [
+const MIXED_FILES: [&str; 19] = [
     ".npmrc",
     ".yarnrc",
     ".yarnrc.yml",
@@ -155,6 +160,13 @@ const MIXED_FILES: [&str; 12] = [
     ".config/uv/uv.toml",
     ".cargo/config.toml",
     ".gradle/gradle.properties",
+    ".m2/settings.xml",
+    ".nuget/NuGet/NuGet.Config",
+    ".config/NuGet/NuGet.Config",
+    ".bundle/config",
+    "$BUNDLE_USER_CONFIG",
+    "$BUNDLE_USER_HOME/config",
+    "$GRADLE_USER_HOME/gradle.properties",
     "$CARGO_HOME/config.toml",
     "$NPM_CONFIG_USERCONFIG",
     "$PIP_CONFIG_FILE",
@@ -178,14 +190,15 @@ pub fn all() -> Credentials {
     for group in ALL {
         all.add(group);
     }
-    all.add(&Group { paths: &[], variables: &logins::VARIABLES });
-    all.paths.extend(logins::files_for(EngineKind::Command));
+    all.variables.extend(logins::variables_for(EngineKind::Command, None));
+    all.paths.extend(logins::every_file());
     all
 }
 
 pub(super) fn of_agent(engine: EngineKind, model: Option<&str>) -> Credentials {
-    let mut own = Credentials { paths: logins::files_for(engine), ..Credentials::default() };
-    own.add(&Group { paths: &[], variables: logins::variables_for(engine) });
+    let mut own = Credentials { paths: logins::files_for(engine), variables: logins::variables_for(engine, model) };
+    // A proxy's address may hold a password, and without it no model can be reached.
+    own.variables.push("*_PROXY".into());
     match logins::cloud_of(engine, model) {
         Some(Cloud::Amazon) => own.add(&AMAZON),
         Some(Cloud::Google) => own.add(&GOOGLE),

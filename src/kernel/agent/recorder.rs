@@ -35,7 +35,7 @@ impl<'a> Recorder<'a> {
     pub fn begin(session: &'a Session, role: Role, role_prompt: Option<&str>, prompt: &str) -> Self {
         let name = format!("{:06}-{role}-{}.jsonl", session.ledger().calls + 1, &random_tag()[..4]);
         let path = session.run.transcripts().join(name);
-        let file = files::open_for_append(&path).ok();
+        let file = files::open_private(&path).ok();
         let most_bytes = LARGEST_TRANSCRIPT.min(session.settings.logging.max_bytes / 4);
         let mut recorder = Self { session, path, file, written: 0, most_bytes, left_out: 0 };
         if let Some(role_prompt) = role_prompt {

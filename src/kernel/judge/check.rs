@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::rejection::Rejection;
+use super::secrets;
 use crate::formats::plain_text::listed;
 use crate::git::Change;
 use crate::host::links::real_path;
@@ -104,7 +105,18 @@ pub async fn policy_violation(workspace: &mut Workspace) -> Result<Option<Reject
     } else {
         Some(format!("it changes {protected}, which no task may change"))
     };
-    Ok(needed_user_files(workspace).or(sentence.map(Rejection::Forbidden)))
+    match needed_user_files(workspace).or(sentence.map(Rejection::Forbidden)) {
+        Some(rejection) => Ok(Some(rejection)),
+        None => secrets::rejection(workspace).await,
+    }
+}
+
+/// The part of that policy which holds without verification too.
+pub async fn unverified_violation(workspace: &mut Workspace) -> Result<Option<Rejection>> {
+    match needed_user_files(workspace) {
+        None if workspace.session().settings.commits.enabled => secrets::rejection(workspace).await,
+        rejection => Ok(rejection),
+    }
 }
 
 /// The rejection of work that changed uncommitted files of the user's, which have been put back.

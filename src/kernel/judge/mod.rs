@@ -12,5 +12,6 @@ pub mod proof;
 pub mod rejection;
 pub mod repair;
 pub mod review;
+pub mod secrets;
 pub mod style;
 pub mod verify;

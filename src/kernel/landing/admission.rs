@@ -35,11 +35,11 @@ impl<'a> Admission<'a> {
         Self { runner, prover: is_graded.then(|| Prover::new(runner, memory, gates)) }
     }
 
-    /// Work that is not verified passes with no key, unless it needs a file of the user's.
+    /// Work that is not verified passes with no key, unless it needs a file of the user's or adds a secret.
     pub async fn admit(&mut self, workspace: &mut Workspace, gates: &[Gate]) -> Result<Admitted> {
         workspace.assignment.proof = None;
         if !workspace.assignment.is_verified {
-            return Ok(match check::needed_user_files(workspace) {
+            return Ok(match check::unverified_violation(workspace).await? {
                 Some(rejection) => Admitted::No(Obstacle::Rejected(rejection)),
                 None => Admitted::Yes(TreeKey::default()),
             });

@@ -11,11 +11,12 @@ use super::rewording::reword;
 use crate::formats::backlog::entry_key;
 use crate::formats::imported;
 use crate::formats::plain_text::listed;
+use crate::formats::secrets::without;
 use crate::git::signing;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
 use crate::kernel::checkout::bookkeeping::{Edit, Rewrite};
-use crate::kernel::judge::style;
+use crate::kernel::judge::{secrets, style};
 use crate::kernel::workspace::changes::Changes;
 use crate::kernel::workspace::reconcile::reconcile;
 use crate::kernel::workspace::{Home, Workspace, private};
@@ -113,15 +114,22 @@ impl<'a> Committer<'a> {
 
     async fn write_bookkeeping(&self, workspace: &Workspace) -> Result<Vec<Edit>> {
         let bookkeeping = &workspace.checkout.bookkeeping;
+        let mut edits = bookkeeping.edits(self.rewrite).await?;
+        let leaks = secrets::in_bookkeeping(workspace, &edits).await?;
+        let rewrite = |path: &str, text: &str| without(&(self.rewrite)(path, text), &leaks).into_owned();
+        let rewrite: Rewrite<'_> = if leaks.is_empty() { self.rewrite } else { &rewrite };
+        if !leaks.is_empty() {
+            edits = bookkeeping.edits(rewrite).await?;
+        }
         let mut written = Vec::new();
-        for mut edit in bookkeeping.edits(self.rewrite).await? {
+        for mut edit in edits {
             for hooked in &self.hooked {
                 if hooked.path == edit.path && hooked.before == edit.after {
                     edit.after.clone_from(&hooked.after);
                 }
             }
             match workspace.home {
-                Home::InPlace(_) => edit = bookkeeping.write(edit, self.rewrite).await?,
+                Home::InPlace(_) => edit = bookkeeping.write(edit, rewrite).await?,
                 Home::Private(_) => private::write_bookkeeping(workspace, &edit.path, edit.after.as_deref())?,
             }
             written.push(edit);

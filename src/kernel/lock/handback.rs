@@ -123,7 +123,7 @@ impl UsersTree<'_> {
         Ok(())
     }
 
-    /// No commit of ours stays that the gates have not judged, that holds a file of the user's, or that drops history.
+    /// No commit of ours stays that the gates have not judged, that holds a secret or a user's file, or that drops history.
     async fn take_back_commits(&self, assignment: &Assignment, status: &Status) -> Result<()> {
         let git = &self.repository.git;
         let head = &status.head;
@@ -152,6 +152,7 @@ impl UsersTree<'_> {
             assignment.is_verified
                 || !git.is_ancestor(kept, head).await?
                 || committed.iter().any(|difference| owner(&difference.path, difference.from.is_some()) == Owner::User)
+                || git.commits_leak(&*git.secrets().await?, kept, head).await?
         };
         if must_go && kept != head {
             git.move_head(head, kept, "fold the agent's commits").await?;

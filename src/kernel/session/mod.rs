@@ -12,6 +12,7 @@ pub mod waiting;
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 
 use self::repository::Repository;
 use crate::config::Settings;
+use crate::engines::logins;
 use crate::formats::secrets::Secrets;
 use crate::host::Host;
 use crate::model::engine::EngineKind;
@@ -29,6 +31,7 @@ use crate::model::halt::{Halt, HaltKind};
 use crate::model::ids::CommitId;
 use crate::model::ledger::Ledger;
 use crate::model::outcome::Usage;
+use crate::model::role::Role;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::journal::{Checkpoint, Journal};
 use crate::store::lock::{self, Lock};
@@ -44,7 +47,10 @@ pub struct Session {
     pub run: RunFolder,
     pub workflow: Workflow,
     pub is_resumed: bool,
-    pub secrets: Secrets,
+    pub secrets: Rc<Secrets>,
+    /// The variables that each engine's settings name, which its agents keep in the sandbox. They are read before any
+    /// agent's work can land in those settings.
+    pub variables_of_engines: HashMap<EngineKind, Vec<String>>,
     pub deadline: RefCell<Option<Deadline>>,
     /// A workflow's own closing lines, which are shown however it ends.
     pub closing: RefCell<Vec<String>>,
@@ -93,6 +99,14 @@ pub struct KnownVersion {
     pub major: Option<u32>,
 }
 
+/// Adds what the settings say to the repository's secrets, also for the steps that have no session.
+async fn secrets_of(repository: &Repository, settings: &Settings) -> Result<Rc<Secrets>> {
+    let mut secrets = Rc::unwrap_or_clone(repository.git.secrets().await?);
+    secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
+    secrets.allowed_files = settings.verify.allow_secrets.clone();
+    Ok(repository.host.secrets.borrow_mut().insert(Rc::new(secrets)).clone())
+}
+
 impl Session {
     pub async fn open(
         repository: Repository,
@@ -103,6 +117,8 @@ impl Session {
     ) -> Result<Self> {
         let now = repository.host.local_now();
         repository.host.idle_timeout.set(settings.agents.idle_timeout);
+        let secrets = secrets_of(&repository, &settings).await?;
+        repository.store.close_to_others();
         let is_resumed = resumed.is_some();
         let (run, mut checkpoint) = match resumed {
             Some(run) => (run.folder, run.checkpoint),
@@ -124,14 +140,15 @@ impl Session {
             let branch = settings.commits.branch.as_ref().map_or("HEAD".into(), |name| format!("refs/heads/{name}"));
             checkpoint.ledger.base = repository.git.resolve(&branch).await?.map(CommitId::new);
         }
-        let mut secrets = Secrets::from_environment();
-        secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
         if let Some(focus) = &settings.focus {
             checkpoint.ledger.focus = Some(secrets.mask(focus).into_owned());
         }
         checkpoint.ledger.is_sandboxed = settings.sandbox.is_on;
         let config_fingerprint = settings.file.as_deref().and_then(files::fingerprint);
+        let confined = settings.agents.engines_for(&Role::ALL).into_iter().filter(|_| settings.sandbox.is_on);
+        let named = |engine| (engine, logins::variables_named(engine, settings.agents.options(engine), &settings.root));
         let session = Self {
+            variables_of_engines: confined.map(named).collect(),
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),
             has_idled: Cell::new(false),
             is_out_of_patience: Cell::new(false),

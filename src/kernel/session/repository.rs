@@ -89,7 +89,7 @@ impl Repository {
 
     /// A new name for a folder of things that cannot be parked on a ref.
     pub fn kept(&self) -> PathBuf {
-        self.store.tree.join("kept").join(random_tag())
+        self.store.kept().join(random_tag())
     }
 }
 

@@ -131,7 +131,11 @@ async fn settle_commits(
     }
     if !git.is_ancestor(&base, head).await? {
         workspace.warn("the agent rewrote history; the commits are put back, and its files are taken as they are");
-    } else if !must_fold && !workspace.assignment.is_verified && !has_swept_user_files(workspace, head).await? {
+    } else if !must_fold
+        && !workspace.assignment.is_verified
+        && !has_swept_user_files(workspace, head).await?
+        && !git.commits_leak(&workspace.session().secrets, &base, head).await?
+    {
         if writer == LastWriter::Agent {
             workspace.files.has_agent_commits = true;
             let commits = git.line_of_commits(&base, head).await?;

@@ -27,6 +27,7 @@ pub(super) async fn put_on_shelf(user: &Git, git: &Git, assignment: &mut Assignm
     } else {
         user.fetch_commit(&git.directory, &commit, &assignment.base, &assignment.shelf_reference()).await?;
     }
+    user.mask_reference(&assignment.shelf_reference(), &assignment.base, &commit).await?;
     assignment.location = Location::Shelf(tree);
     Ok(())
 }

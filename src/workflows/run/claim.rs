@@ -6,10 +6,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use crate::formats::backlog::Backlog;
+use crate::formats::backlog::{Backlog, Entry};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
+use crate::formats::markdown::splice;
 use crate::formats::plain_text::listed;
+use crate::formats::secrets;
 use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::{Workspace, private};
 use crate::model::halt::Halt;
@@ -85,11 +87,11 @@ pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Docume
 fn read_after_agent(run: &Run, workspace: &Workspace, before: &Document) -> Result<Option<Document>> {
     let file = workspace.git.file(run.backlog_path());
     let Some(after) = read(&file) else { return Ok(None) };
-    if !run.session.settings.verify.grades_commits() || run.session.secrets.added(&before.text, &after.text).is_empty()
-    {
+    let leaks = run.session.secrets.added(&before.text, &after.text);
+    if leaks.is_empty() || run.session.secrets.allowed_files.is_match(run.backlog_path()) {
         return Ok(Some(after));
     }
-    let masked = after.with_text(run.session.secrets.mask_added(&before.text, &after.text));
+    let masked = after.with_text(secrets::without(&after.text, &leaks).into_owned());
     files::replace(&file, &masked.encode())?;
     workspace.warn(format!("a secret was added to {}, and has been masked", run.backlog_path()));
     Ok(Some(masked))
@@ -214,6 +216,20 @@ impl BacklogChange<'_> {
             TaskState::Open => Claim::Nothing,
         }
     }
+}
+
+/// Opens the entries that the agent finished, for unverified work that is given up after all. Safe to repeat.
+pub(super) async fn untick(run: &Run, report: &Report) -> Result<()> {
+    let own = if let Claim::Done(Some(entry)) = &report.claim { entry.as_str() } else { "" };
+    let is_claimed =
+        |entry: &&Entry<'_>| entry.body == own || report.others_done.contains(&readable(entry.title).into());
+    let edit = |text: &str| {
+        let backlog = Backlog::parse(text);
+        let ticked = backlog.in_state(TaskState::Done).filter(is_claimed);
+        splice(text, ticked.map(|entry| (entry.mark.clone(), " ".to_owned())).collect())
+    };
+    run.pool.checkout.bookkeeping.edit(run.backlog_path(), edit).await?;
+    Ok(())
 }
 
 /// Makes the agent's marks count for nothing until the work lands, and keeps the tasks that it added. Safe to repeat.

@@ -87,6 +87,11 @@ pub(super) async fn after_rejection(
         return Ok(task::Stage::Park(Some(rejection.summary())));
     }
     match repair_or_park(run, workspace, job, Fault::of(&rejection)).await? {
+        // It adds a secret, which is this task's fault alone, so the others go on.
+        parking @ task::Stage::Park(_) if !run.is_verified() && matches!(rejection, Rejection::Unproven { .. }) => {
+            claim::untick(run, &job.report).await?;
+            Ok(parking)
+        }
         task::Stage::Park(_) if !run.is_verified() => {
             // The next run gets a repair of its own.
             job.repairs = 0;

@@ -5,6 +5,7 @@
 mod leftovers;
 mod reach;
 mod real;
+mod secrets;
 mod starting;
 mod working;
 

@@ -1,6 +1,7 @@
 //! Plans the sandbox of a run, proves that it works, and records it for whoever has to tidy up.
 
 mod mounts;
+mod secret_files;
 mod trial;
 
 use std::path::PathBuf;
@@ -65,6 +66,8 @@ pub async fn needs_no_tuning(repository: &Repository) -> Result<bool> {
 /// From here on, commands in private repositories run inside. Returns what the user should be told.
 pub async fn start(repository: &Repository, settings: &Settings) -> Result<Vec<String>> {
     registry::note(repository, &sandbox::trial_folder(&registry::common_prefix(repository)?))?;
+    // A folder can be hidden only if it is there when a command starts, and this one may be filled at any moment.
+    std::fs::create_dir_all(repository.store.kept())?;
     let Plan { sandbox, warnings } = plan(repository, settings).await?;
     values::save(&record(repository), &sandbox)?;
     repository.host.set_sandbox(Some(sandbox));

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::secret_files;
 use super::trial::{Trial, cannot_start};
 use crate::config::Settings;
 use crate::engines::logins;
+use crate::formats::document::{Document, readable};
 use crate::formats::plain_text::listed;
 use crate::formats::{self, pattern};
 use crate::host::links::real_path;
@@ -177,6 +179,8 @@ async fn hide_credentials(bubblewrap: &mut Bubblewrap, repository: &Repository, 
     let is_hidden = |path: &PathBuf| !wanted.keep.paths.iter().any(|kept| real_path(path).starts_with(kept));
     let engines = logins::all();
     bubblewrap.hidden = credentials::all().paths.into_iter().filter(is_hidden).collect();
+    let (secret_files, mut mixed) = secret_files::in_checkout(repository, settings).await?;
+    bubblewrap.hidden.extend(secret_files.into_iter().filter(is_hidden));
     bubblewrap.hidden.extend(wanted.hide.paths.iter().cloned());
     bubblewrap.for_agents = engines.iter().flat_map(|login| login.folders.clone()).filter(is_hidden).collect();
     bubblewrap.logins = engines.into_iter().map(|login| login.tokens).collect();
@@ -187,10 +191,10 @@ async fn hide_credentials(bubblewrap: &mut Bubblewrap, repository: &Repository, 
         }
     }
 
-    let mut mixed = credentials::mixed_files();
+    mixed.extend(credentials::mixed_files());
     mixed.extend(repository.git.config_files(&repository.layout).await?);
     for file in mixed.iter().filter(|file| is_hidden(file) && file.is_file()) {
-        let text = String::from_utf8_lossy(&files::read_optional(file)?.unwrap_or_default()).into_owned();
+        let text = readable(&Document::or_empty(files::read_optional(file)?).text).into_owned();
         let harmless = formats::credentials::removed(&text);
         if harmless != text {
             bubblewrap.mounts.insert(real_path(file), Mount::Text(harmless));

@@ -8,7 +8,6 @@ use crate::git::blobs::{self, BlobLimits};
 use crate::git::{Difference, Git};
 use crate::kernel::workspace::Workspace;
 use crate::model::ids::{Entry, TreeId, Version};
-use crate::model::proof::Finding;
 use crate::store::files;
 
 use super::harness::Harness;
@@ -69,20 +68,6 @@ impl Change {
 
     pub fn unread(&self) -> Option<String> {
         (!self.too_large.is_empty()).then(|| format!("what is in {}: too large to read", listed(&self.too_large)))
-    }
-
-    /// The secrets that the work adds. One that the parent has anywhere is out already.
-    pub async fn leaks(&self, workspace: &Workspace) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
-        for ChangedFile { path, before, after } in &self.files {
-            let (before, after) = (before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
-            for leak in workspace.session().secrets.added(before, after) {
-                if !blobs::is_anywhere_in(&workspace.git, &self.parent, leak.value).await? {
-                    findings.push(Finding::at(path, leak.line, leak.what));
-                }
-            }
-        }
-        Ok(findings)
     }
 
     /// The entries that give these paths these contents.

@@ -83,10 +83,6 @@ impl<'a> Prover<'a> {
         if change.is_empty() {
             return Ok(Examined::Graded(Proof::of(Grade::NoChange)));
         }
-        let leaks = change.leaks(workspace).await?;
-        if !leaks.is_empty() {
-            return Ok(Examined::Rejected(secret_rejection(&shown(workspace, &leaks))));
-        }
 
         let earlier = self.variants.earlier_tests(workspace, &change, &self.harness).await?;
         let comparable = earlier.as_ref().filter(|run| run.parent == change.parent && run.tested.failure.is_none());
@@ -187,16 +183,6 @@ fn shown(workspace: &Workspace, findings: &[Finding]) -> Vec<String> {
         lines.push(format!("and {} more", findings.len() - MOST_FINDINGS_SHOWN));
     }
     lines
-}
-
-fn secret_rejection(leaks: &[String]) -> Rejection {
-    Rejection::Unproven {
-        summary: format!("it adds a secret ({})", leaks[0]),
-        details: format!(
-            "{}\n\nRead it from the environment. A test can make a key when it runs, or use a token with `xxxxxxxx` in it.",
-            leaks.join("\n")
-        ),
-    }
 }
 
 fn cut_short_rejection() -> Rejection {

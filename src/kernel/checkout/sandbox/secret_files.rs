@@ -1,0 +1,48 @@
+//! The files of the user's checkout that hold secrets, and the loop's copies of such files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::Settings;
+use crate::formats::secrets::{env_file, secret_in};
+use crate::git::secrets::text_on_disk;
+use crate::kernel::checkout::ignored;
+use crate::kernel::session::repository::Repository;
+
+const LARGEST_READ: usize = 1 << 20;
+/// Composer's, which holds nothing but logins.
+const LOGIN_FILE: &str = "auth.json";
+/// Tools' config files that may hold a login among their settings, in lower case.
+const MIXED_FILES: [&str; 7] = [
+    ".npmrc",
+    ".yarnrc.yml",
+    ".bundle/config",
+    ".cargo/config.toml",
+    "gradle.properties",
+    "nuget.config",
+    "settings.xml",
+];
+
+/// Returns the places to hide, and the files from which only the credentials are to be taken.
+pub(super) async fn in_checkout(repository: &Repository, settings: &Settings) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let git = &repository.git;
+    let (secrets, entries) = (git.secrets().await?, git.ignored().await?);
+    let mut env_files = git.env_files(&entries);
+    env_files.retain(|_, text| env_file::variables(text).any(|(name, value)| secret_in(name, value).is_some()));
+
+    let (mut hidden, mut mixed) = (Vec::from_iter(env_files.into_keys()), Vec::new());
+    for path in ignored::small_text_files(git, entries).await {
+        let text = text_on_disk(&git.file(&path), LARGEST_READ).unwrap_or_default();
+        if Path::new(&path).ends_with(LOGIN_FILE) || !secrets.added("", &text).is_empty() {
+            hidden.push(path);
+        } else if MIXED_FILES.iter().any(|name| Path::new(&path.to_lowercase()).ends_with(name)) {
+            mixed.push(path);
+        }
+    }
+    let is_wanted = |file: &PathBuf| settings.parallel.copy.iter().any(|copied| file.starts_with(git.file(copied)));
+    let [mut hidden, mixed]: [Vec<PathBuf>; 2] =
+        [hidden, mixed].map(|paths| paths.iter().map(|path| git.file(path)).filter(|file| !is_wanted(file)).collect());
+    hidden.push(repository.store.kept());
+    Ok((hidden, mixed))
+}
