@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Git, No, network};
+use super::private::text_of;
+use super::{Git, Layout, No, network};
+use crate::formats::credentials;
 use crate::host::process::End;
 use crate::model::ids::CommitId;
 
 const NETWORK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(600));
 /// The exit code of `git ls-remote --exit-code` when nothing matches.
 const NO_SUCH_REF: i32 = 2;
+/// An alias runs in git's own shell, as a hook would. `git hook run` passes input on only since git 2.40.
+const RUN_HOOK: &str = r#"alias.agentic-hook=!run() { [ ! -x "$1" ] || "$@"; }; run"#;
 
 pub enum Push {
     Accepted,
@@ -57,6 +61,30 @@ impl Git {
             return Ok(None);
         }
         bail!("cannot fetch {branch} from {remote}: {}", fetched.output.trim())
+    }
+
+    /// Where a push from here skips the `pre-push` hook, runs it in the sandboxed repository `inside`, which has the
+    /// commit checked out. Returns what the hook printed if it refuses.
+    pub async fn objection_of_skipped_hook(
+        &self,
+        inside: &Git,
+        layout: &Layout,
+        remote: &str,
+        commit: &CommitId,
+        branch: &str,
+    ) -> Result<Option<String>> {
+        let hook = layout.hooks.join("pre-push");
+        if !self.skips_hooks() || !hook.exists() {
+            return Ok(None);
+        }
+        let address = credentials::removed(&self.read(&["remote", "get-url", "--push", "--", remote]).await?);
+        let theirs = self.resolve(&format!("refs/remotes/{remote}/{branch}")).await?;
+        let theirs = theirs.unwrap_or_else(|| "0".repeat(commit.len()));
+        let update = format!("refs/heads/{branch} {commit} refs/heads/{branch} {theirs}\n");
+        // There is no login inside, so `push` uploads the large files.
+        let git = inside.with_setting(RUN_HOOK).with_environment([("GIT_LFS_SKIP_PUSH".into(), "1".into())]);
+        let ran = git.supervise(&["agentic-hook", &text_of(&hook), remote, &address], Some(&update), None).await?;
+        Ok((!ran.end.succeeded()).then(|| format!("{}\nThe pre-push hook {}.", ran.output.trim_end(), ran.end.words())))
     }
 
     pub async fn push(&self, remote: &str, commit: &CommitId, branch: &str) -> Result<Push> {

@@ -10,7 +10,7 @@ use super::fast_forward::{self, FastForward, Moved};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::{listed, printable};
-use crate::git::Push;
+use crate::git::{Git, Push};
 use crate::kernel::session::patience::Patience;
 use crate::model::event::EventScope;
 use crate::model::halt::Halt;
@@ -82,9 +82,10 @@ pub fn is_pushed_to(checkout: &UserCheckout) -> bool {
     remote_branch(checkout).is_some()
 }
 
-/// A fast-forward push is the compare-and-swap between machines.
+/// A fast-forward push is the compare-and-swap between machines. `made_in` has the commit checked out.
 pub async fn push(
     checkout: &UserCheckout,
+    made_in: &Git,
     base: &CommitId,
     commit: &CommitId,
     on_refusal: OnRefusal,
@@ -98,7 +99,7 @@ pub async fn push(
     let reason = format!("{} refuses the push to {}", branch.remote, branch.name);
     let mut refusals = 0;
     loop {
-        let output = match push_once(checkout, &branch, base, commit).await? {
+        let output = match push_once(checkout, made_in, &branch, base, commit).await? {
             Pushed::Refused(output) => printable(&session.secrets.mask(&output)).into_owned(),
             pushed => return Ok(pushed),
         };
@@ -125,12 +126,18 @@ pub async fn push(
 
 async fn push_once(
     checkout: &UserCheckout,
+    made_in: &Git,
     branch: &RemoteBranch<'_>,
     base: &CommitId,
     commit: &CommitId,
 ) -> Result<Pushed> {
     let git = checkout.git();
-    let Push::Refused(output) = git.push(branch.remote, commit, &branch.name).await? else { return Ok(Pushed::Yes) };
+    let layout = &checkout.session.repository.layout;
+    let pushed = match git.objection_of_skipped_hook(made_in, layout, branch.remote, commit, &branch.name).await? {
+        Some(objection) => Push::Refused(objection),
+        None => git.push(branch.remote, commit, &branch.name).await?,
+    };
+    let Push::Refused(output) = pushed else { return Ok(Pushed::Yes) };
     if let Some(theirs) = fetch(checkout, branch).await? {
         if git.is_ancestor(commit, &theirs).await? {
             // Only the answer was lost.

@@ -42,7 +42,7 @@ pub(super) async fn publish(
         if !in_the_way.is_empty() {
             return Ok(Published::Moved(Moved::Blocked(in_the_way)));
         }
-        remote::push(checkout, from, to, on_refusal).await?
+        remote::push(checkout, &workspace.git.with_environment(workspace.environment()), from, to, on_refusal).await?
     } else if let Some(shared) = SharedBranch::of(&checkout.session.repository, &checkout.session.settings) {
         shared.try_workflows(from, to).await?
     } else {
