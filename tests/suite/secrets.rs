@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{BINARY, CONFIG, Finished, Project, Running, json, tasks, until};
+use crate::support::{BINARY, Config, Project, Running, json, tasks, until};
 use crate::walk;
 use crate::ways::{Way, is_committed, parked_versions};
 
@@ -15,42 +15,9 @@ fn token() -> String {
     format!("ghp_{}", "a1B2".repeat(9))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Config {
-    None,
-    Init,
-    Short,
-    Module,
-}
-
-impl Config {
-    pub const ALL: [Self; 4] = [Self::None, Self::Init, Self::Short, Self::Module];
-
-    /// A project whose `claude` runs `agent`, and whose ignored `.env` holds the password.
-    pub fn project(self, backlog: &str, agent: &str) -> Project {
-        // A failed assertion then says which config it was.
-        eprintln!("{self:?}");
-        let project = Project::empty().with_env("AGENTIC_ENGINE", "claude");
-        project.write("BACKLOG.md", backlog);
-        project.write("Makefile", "test:\n\ttrue\n");
-        project.agent("claude", &format!("{READ_PASSWORD}\n{agent}\nclaude_result"));
-        match self {
-            Self::None => {}
-            Self::Init => {
-                project.run(&["init"]).exits(0);
-                let open_out = r#"s|"sandbox": *{|&"write": ["../out"],|"#;
-                project.sh(&format!("sed -i '{open_out}' {CONFIG}"));
-            }
-            Self::Short => project.write(CONFIG, r#"{"engine": "claude"}"#),
-            Self::Module => project.write(CONFIG, r#"{"engine": "claude", "intervals": {"buildEveryNTasks": 5}}"#),
-        }
-        project.commit("Start");
-        with_env_file(project)
-    }
-
-    pub fn run(project: &Project, args: &[&str]) -> Finished {
-        project.run(&[args, &["--yes"]].concat())
-    }
+/// A project whose agent knows `$password`.
+fn project(config: Config, backlog: &str, agent: &str) -> Project {
+    with_env_file(config.project(backlog, &format!("{READ_PASSWORD}\n{agent}\ntrue")))
 }
 
 fn with_env_file(project: Project) -> Project {
@@ -80,9 +47,9 @@ fn work_that_adds_a_secret_is_refused_and_parked_masked_and_the_night_goes_on() 
             [(&*token, &*token, "a GitHub token"), ("$password", PASSWORD, "the value of DB_PASSWORD in .env")]
         {
             let agent = format!(r#"is executor && {{ on 'Task 1' && echo "key={written}" >app.ini; finish; }}"#);
-            let project = config.project(&tasks(2), &agent);
+            let project = project(config, &tasks(2), &agent);
 
-            Config::run(&project, &RUN).exits(1).says(&format!("app.ini:1: {what}")).never_says(secret);
+            project.run(&RUN).exits(1).says(&format!("app.ini:1: {what}")).never_says(secret);
 
             assert!(!is_committed(&project, "app.ini") && is_committed(&project, "Task_2.txt"));
             assert!(project.read("BACKLOG.md").starts_with("- [b] Task 1\n"), "{}", project.read("BACKLOG.md"));
@@ -107,8 +74,9 @@ fn every_workflow_refuses_a_secret_whatever_the_proof_is_set_to() {
 #[test]
 fn a_fixer_that_takes_the_secret_out_gets_the_work_landed() {
     for config in Config::ALL {
-        let project = config.project(&tasks(1), "is fixer && echo none >app.ini || { echo $password >app.ini; tick; }");
-        Config::run(&project, &RUN).exits(0);
+        let project =
+            project(config, &tasks(1), "is fixer && echo none >app.ini || { echo $password >app.ini; tick; }");
+        project.run(&RUN).exits(0);
         assert_eq!(project.git(&["show", "main:app.ini"]), "none");
         assert_contained(&project, PASSWORD);
     }
@@ -121,8 +89,8 @@ fn an_agents_own_commit_with_a_secret_does_not_stand() {
         git add -A; git commit -qm Two";
     for config in Config::ALL {
         for agent in [in_the_message, in_an_earlier_commit] {
-            let project = config.project(&tasks(1), agent);
-            Config::run(&project, &RUN).exits(0);
+            let project = project(config, &tasks(1), agent);
+            project.run(&RUN).exits(0);
             assert!(is_committed(&project, "Task_1.txt"));
             assert!(!project.git(&["log", "--all", "--patch"]).contains(PASSWORD));
         }
@@ -131,18 +99,17 @@ fn an_agents_own_commit_with_a_secret_does_not_stand() {
 
 #[test]
 fn an_agents_commit_with_a_secret_is_taken_back_when_the_loop_is_killed() {
-    let project = Config::Module.project(&tasks(1), "echo $password >key; git add key; git commit -qm Key; hang");
-    project.start_until_hanging(&[&RUN[..], &["--yes"]].concat()).kill();
+    let project = project(Config::Module, &tasks(1), "echo $password >key; git add key; git commit -qm Key; hang");
+    project.start_until_hanging(&RUN).kill();
     until("the commit is taken back", || project.subjects().is_empty());
     assert_eq!(project.read("key"), format!("{PASSWORD}\n"));
 }
 
 #[test]
 fn a_password_in_a_reply_reaches_no_message_log_report_or_notice() {
-    let reply = r#"printf '{"type":"result","is_error":false,"result":"ASSUMED: it is %s"}\n' "$password"; exit"#;
     for config in Config::ALL {
-        let project = config.project(&tasks(1), &format!("finish; {reply}"));
-        Config::run(&project, &["run", "--executor-only", "--verbose"]).exits(0).never_says(PASSWORD);
+        let project = project(config, &tasks(1), r#"finish; echo "ASSUMED: it is $password""#);
+        project.run(&["run", "--executor-only", "--verbose"]).exits(0).never_says(PASSWORD);
         project.run(&["report"]).exits(0);
         assert!(project.sh("cat .git/agentic-loop/runs/*/transcripts/*").contains("ASSUMED: it is ***"));
         assert_contained(&project, PASSWORD);
@@ -169,8 +136,8 @@ fn a_secret_in_the_plan_is_masked_before_it_is_committed() {
     for config in Config::ALL {
         let agent = r#"if is planner; then once plan && printf -- '- [ ] Task 1\n  Use %s\n' "$password" >BACKLOG.md
             else finish; fi"#;
-        let project = config.project("", agent);
-        Config::run(&project, &["run", "--max-iterations=1"]).exits(0).says("has been masked");
+        let project = project(config, "", agent);
+        project.run(&["run"]).exits(0).says("has been masked");
         assert!(is_committed(&project, "Task_1.txt"));
         assert_contained(&project, PASSWORD);
     }
@@ -179,9 +146,9 @@ fn a_secret_in_the_plan_is_masked_before_it_is_committed() {
 #[test]
 fn a_secret_that_the_user_typed_into_the_backlog_is_kept_and_not_committed() {
     for config in Config::ALL {
-        let project = config.project("", "finish");
+        let project = project(config, "", "finish");
         project.write("BACKLOG.md", format!("{}\n# Notes\n\nUse {PASSWORD}\n", tasks(1)));
-        Config::run(&project, &RUN).exits(0).says("a secret in BACKLOG.md has been masked");
+        project.run(&RUN).exits(0).says("a secret in BACKLOG.md has been masked");
         assert!(project.read("BACKLOG.md").ends_with("Use ***\n"));
         assert!(project.sh("cat .git/agentic-loop-tree/kept/*/BACKLOG.md").contains(PASSWORD));
         assert_contained(&project, PASSWORD);
@@ -202,8 +169,8 @@ fn a_secret_in_a_walks_plan_or_review_stays_out_of_its_commit_and_work_log() {
 fn a_secret_is_found_in_a_large_file_and_in_any_encoding() {
     let agent = "is executor && { { yes | head -c 5000000; echo $password; } >large.txt
         echo $password | iconv -t UTF-16 >wide.txt; printf '\\0\\377%s' $password >binary; tick; }";
-    let project = Config::None.project(&tasks(1), agent);
-    Config::run(&project, &RUN).exits(1);
+    let project = project(Config::None, &tasks(1), agent);
+    project.run(&RUN).exits(1);
     for place in ["large.txt:2500001", "wide.txt:1", "binary:1"] {
         assert!(project.out("prompt-fixer").contains(place), "{place}");
     }
@@ -222,8 +189,8 @@ fn without_verification_a_refused_task_loses_its_tick() {
 #[test]
 fn a_stash_that_an_agent_leaves_is_parked_masked() {
     let agent = "echo $password >>Makefile; echo $password >new; git stash -q -u; finish";
-    let project = Config::None.project(&tasks(1), agent);
-    Config::run(&project, &["run", "--executor-only", "--jobs=2"]).exits(0);
+    let project = project(Config::None, &tasks(1), agent);
+    project.run(&["run", "--executor-only", "--jobs=2"]).exits(0);
     assert_contained(&project, PASSWORD);
     project.git(&["stash", "apply", &project.parked()[0]]);
     assert_eq!(project.read("new"), "***\n");
@@ -232,8 +199,8 @@ fn a_stash_that_an_agent_leaves_is_parked_masked() {
 #[test]
 fn shelved_work_is_masked_on_its_ref_and_resumed_as_it_was() {
     let agent = "once first && { echo $password >draft; hang; }; cp draft $OUT/resumed; rm draft; finish";
-    let project = Config::None.project(&tasks(1), agent);
-    let args = ["run", "--executor-only", "--jobs=2", "--yes"];
+    let project = project(Config::None, &tasks(1), agent);
+    let args = ["run", "--executor-only", "--jobs=2"];
     let run = project.start_until_hanging(&args);
     run.signal("TERM");
     run.finish();
@@ -249,9 +216,9 @@ fn shelved_work_is_masked_on_its_ref_and_resumed_as_it_was() {
 #[test]
 fn a_setting_or_a_plain_word_is_no_secret() {
     for config in Config::ALL {
-        let project = config.project("- [ ] Use the database\n", "echo '# database, insecure' >notes.py; tick");
+        let project = project(config, "- [ ] Use the database\n", "echo '# database, insecure' >notes.py; tick");
         let project = project.with_env("AUTH_BACKEND", "database").with_env("SECRET_KEY", "insecure");
-        Config::run(&project, &RUN).exits(0).says("Use the database");
+        project.run(&RUN).exits(0).says("Use the database");
         assert!(is_committed(&project, "notes.py"));
     }
 }
@@ -272,8 +239,8 @@ fn only_an_allowed_file_may_hold_a_key() {
 #[test]
 fn logs_journals_and_transcripts_are_for_their_owner_only() {
     for config in Config::ALL {
-        let project = config.project(&tasks(1), "finish");
-        let with_open_umask = ["-c", r#"umask 0; exec "$0" run --executor-only --yes"#, BINARY];
+        let project = project(config, &tasks(1), "finish");
+        let with_open_umask = ["-c", r#"umask 0; exec "$0" run --executor-only"#, BINARY];
         Running::start(project.command("sh").args(with_open_umask)).finish().exits(0);
         let files = project.sh("find . -name 'agentic-loop_*.log' -o -name '*.jsonl'");
         assert_eq!(files.lines().map(|file| mode(&project, file)).collect::<Vec<_>>(), [0o600; 3], "{files}");

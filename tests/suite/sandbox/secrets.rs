@@ -1,8 +1,7 @@
 //! Whatever the loop would mask is hidden inside, and a `pre-push` hook is obeyed there.
 
 use super::{RUN, project};
-use crate::secrets::Config;
-use crate::support::{BINARY, CLOCK, Project, Running, json, tasks};
+use crate::support::{CLOCK, Config, Project, json, tasks};
 
 /// Writes which of the made-up secrets can be read. Each is `made-up-` and a name.
 const LOOK: &str = r#"{ grep -rhs made-up- ~ "$REPO" . --exclude-dir=worktrees; env; } |
@@ -42,7 +41,7 @@ fn what_would_be_masked_is_hidden_under_every_config() {
             r#"{ look agent; cat ~/.m2/settings.xml; echo $AUTH_BACKEND; } >seen; cat $OUT/seen-by-agent >>seen; tick"#;
         // The agent reports through its work, so its `$OUT` may be a layer that is thrown away.
         let project = with_secrets(config.project(&tasks(1), agent));
-        Config::run(&project, &["run", "--executor-only", "--sandbox"]).exits(0);
+        project.run(&["run", "--executor-only", "--sandbox"]).exits(0);
         assert_eq!(project.read("seen"), "<settings><mirrors/></settings>\ndatabase\n\n");
     }
 }
@@ -86,24 +85,19 @@ fn an_agent_keeps_the_variables_that_its_engines_settings_named_when_the_run_beg
 #[ignore = "needs bubblewrap"]
 fn a_pre_push_hook_runs_inside_and_is_obeyed() {
     for config in Config::ALL {
-        let project = config.project(&tasks(1), "finish");
+        let project = config.project(&tasks(1), "finish").with_env(CLOCK, "2030-01-01T00:00:00Z");
         project.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git");
         let pushed = || project.git(&["-C", "../remote.git", "rev-list", "--count", "main"]);
         let args = ["run", "--executor-only", "--shard=1/1", "--sandbox"];
         let as_git_calls_it = r#"read -r _ ours name theirs; [ "$1 $2 $name" = "origin ../remote.git refs/heads/main" ] &&
             [ "$ours $theirs" = "$(git rev-parse HEAD HEAD~ | xargs)" ]"#;
-        let run = |args: &[&str]| {
-            let mut command = project.command(BINARY);
-            command.env(CLOCK, "2030-01-01T00:00:00Z").args(args).arg("--yes");
-            Running::start(&mut command).finish()
-        };
 
         project.hook("pre-push", "touch ~/escaped; echo 'not tonight'; exit 1");
-        run(&args).exits(3).says("not tonight");
+        project.run(&args).exits(3).says("not tonight");
         assert_eq!(pushed(), "1");
 
         project.hook("pre-push", as_git_calls_it);
-        run(&args).exits(0);
+        project.run(&args).exits(0);
         assert_eq!(pushed(), "2");
         assert!(!project.outside("home/escaped").exists());
     }
