@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::options::Common;
 use super::which::Which;
-use crate::formats::secrets::Secrets;
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
 use crate::store::assignment::Assignment;
@@ -106,7 +105,7 @@ pub async fn tell(common: &Common, args: &TellArgs) -> Result<u8> {
         return Err(halt.hint("put long material in a file and name it").into());
     }
     let repository = common.repository().await?;
-    let text = Secrets::from_environment().mask(args.text.trim()).into_owned();
+    let text = repository.git.secrets().await?.mask(args.text.trim()).into_owned();
     repository.store.tell(&text, repository.host.now())?;
     match repository.store.runs()?.into_iter().find(is_alive) {
         Some(run) => acknowledge(common, Some(&run), "It goes into the next prompt."),

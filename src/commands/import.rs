@@ -13,7 +13,6 @@ use crate::formats::imported::selection::{self, Selection};
 use crate::formats::imported::{self, Item, Reading};
 use crate::formats::markdown;
 use crate::formats::plain_text::{clip, counted};
-use crate::formats::secrets::Secrets;
 use crate::git::known_tasks;
 use crate::github::{self, Client, GitHub};
 use crate::kernel::session::repository::Repository;
@@ -73,7 +72,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     };
     views::report_warnings(&reading.warnings);
     // The backlog is committed, and people paste keys into issues.
-    let secrets = Secrets::from_environment();
+    let secrets = repository.git.secrets().await?;
     for item in &mut reading.items {
         item.title = secrets.mask(&item.title).into_owned();
         item.text = secrets.mask(&item.text).into_owned();

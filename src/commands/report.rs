@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::options::Common;
 use super::which::Which;
-use crate::formats::secrets::Secrets;
 use crate::model::halt::Halt;
 use crate::store::files;
 use crate::views;
@@ -40,7 +39,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let path = args.output.clone().unwrap_or_else(|| run.folder.path.join(format.file_name()));
     let path = std::path::absolute(path)?;
     // The journal is masked already, but a diff can hold a secret too.
-    let secrets = Secrets::from_environment();
+    let secrets = repository.git.secrets().await?;
     let text = report::render(&run, &repository, &secrets, format).await?;
     // The file is written in place and not by a rename, because it may be a pipe, or one that a CI runner holds open.
     files::create(&path, |path| std::fs::write(path, &text)).map_err(|error| {

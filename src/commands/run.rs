@@ -156,7 +156,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         settings.warnings.push("`verify.protect` and `verify.review` apply only with `verify.enabled`".into());
     }
     if args.limits.dry_run || is_variable_true("DRY_RUN") {
-        run_preview::show(common, &repository, &settings, &backlog, mode)?;
+        run_preview::show(common, &repository, &settings, &backlog, mode).await?;
         return Ok(0);
     }
     // The run reads the backlog afresh, and this copy would otherwise stay in memory all night.

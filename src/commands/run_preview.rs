@@ -12,7 +12,6 @@ use crate::engines::{self, Request};
 use crate::formats::backlog::Backlog;
 use crate::formats::duration;
 use crate::formats::plain_text::{clip, counted, one_line};
-use crate::formats::secrets::Secrets;
 use crate::kernel::gate::Gate;
 use crate::kernel::session::repository::Repository;
 use crate::model::engine::EngineKind;
@@ -22,7 +21,7 @@ use crate::views;
 use crate::workflows::run::prompts::RolePrompts;
 use crate::workflows::run::{Mode, schedule};
 
-pub fn show(
+pub async fn show(
     common: &Common,
     repository: &Repository,
     settings: &Settings,
@@ -31,7 +30,7 @@ pub fn show(
 ) -> Result<()> {
     // The text is made from the JSON, so that secrets need masking only once.
     let mut preview = preview_json(repository, settings, backlog, mode)?;
-    Secrets::from_environment().mask_json(&mut preview);
+    repository.git.secrets().await?.mask_json(&mut preview);
     views::report_warnings(&settings.warnings);
     if common.json {
         views::say(&preview.to_string());

@@ -12,7 +12,6 @@ use super::which::Which;
 use super::{consent, control, status};
 use crate::config::Settings;
 use crate::formats::duration;
-use crate::formats::secrets::Secrets;
 use crate::host::terminal;
 use crate::kernel::agent::guard;
 use crate::kernel::session::repository::Repository;
@@ -102,11 +101,12 @@ async fn start(common: &Common, args: Args, task: String, interval: Option<Durat
     };
     leave_sandbox(&mut settings, &order)?;
     settings.warnings.extend(duration_warnings(&order));
+    let masked_task = repository.git.secrets().await?.mask(&order.task).into_owned();
     if args.limits.dry_run {
-        preview(common, &settings, &order);
+        preview(common, &settings, &order, masked_task);
         return Ok(0);
     }
-    let stored = repository.store.runs()?.into_iter().find(|run| is_same_loop(run, &order, &repository));
+    let stored = repository.store.runs()?.into_iter().find(|run| is_same_loop(run, &order, &masked_task, &repository));
     // A stored loop that has lost its trust is started only to be retired.
     if order.is_autonomous && (stored.is_none() || trust::is_trusted(&settings.root)?) {
         confirm_auto(common, &settings, &order).await?;
@@ -165,19 +165,13 @@ async fn launch(
 }
 
 /// The command that started an interrupted loop carries it on, unless its time is up.
-fn is_same_loop(run: &RunSummary, order: &Order, repository: &Repository) -> bool {
+fn is_same_loop(run: &RunSummary, order: &Order, masked_task: &str, repository: &Repository) -> bool {
     if !run.is_resumable() || order.deadline(run.checkpoint.started).at <= repository.host.now() {
         return false;
     }
     let Some(stored) = Order::of(run) else { return false };
     // The stored task has had its secrets masked.
-    stored.task == masked_task(order)
-        && stored.interval == order.interval
-        && stored.is_autonomous == order.is_autonomous
-}
-
-fn masked_task(order: &Order) -> String {
-    Secrets::from_environment().mask(&order.task).into_owned()
+    stored.task == masked_task && stored.interval == order.interval && stored.is_autonomous == order.is_autonomous
 }
 
 /// Warns of a loop that will end sooner than the user may expect.
@@ -217,10 +211,9 @@ async fn confirm_auto(common: &Common, settings: &Settings, order: &Order) -> Re
     Err(Halt::bad_input("--auto was not confirmed, so nothing was started").into())
 }
 
-fn preview(common: &Common, settings: &Settings, order: &Order) {
+fn preview(common: &Common, settings: &Settings, order: &Order, task: String) {
     let choice = settings.agents.choice(Role::Watcher);
     let longest = order.max_duration.min(watch::WATCHDOG);
-    let task = masked_task(order);
     let is_guarded = guard::is_on(settings, Workflow::Watch);
     let obstacle = guard::obstacle(settings, Workflow::Watch, choice.engine);
     views::report_warnings(&settings.warnings);

@@ -25,8 +25,8 @@ fn mixed_night() -> Project {
     let agent =
         r#"echo "$HOSTILE"; if on Broken; then touch broken; tick; else echo "$HOSTILE $MY_TOKEN" >>a.txt; tick; fi"#;
     let gate = r#"[ ! -e broken ] || { printf 'expected 4\033[31m got 5\n%s\n' "$HOSTILE"; false; }"#;
-    // With proof on, the secret would be refused and never reach a diff.
-    let verify = json!({"enabled": true, "maxRepairs": 0, "proof": "off"});
+    // In any other file the secret would be refused and never reach a diff.
+    let verify = json!({"enabled": true, "maxRepairs": 0, "proof": "off", "allowSecrets": ["a.txt"]});
     let config = json!({"gates": {"test": gate}, "verify": verify, "intervals": {"maxExecutorRetries": 1}});
     let project = Project::new(&format!("- [ ] Escape {HOSTILE}\n- [ ] Broken\n"), agent, config);
     let project = project.with_env("HOSTILE", HOSTILE).with_env("MY_TOKEN", "hunter2hunter2");

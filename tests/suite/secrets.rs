@@ -247,3 +247,22 @@ fn logs_journals_and_transcripts_are_for_their_owner_only() {
         assert_eq!([".git/agentic-loop/runs", ".git/agentic-loop-tree"].map(|it| mode(&project, it)), [0o700; 2]);
     }
 }
+
+#[test]
+fn commands_outside_a_run_mask_a_password_from_the_env_file_too() {
+    let config = json!({"verify": {"allowSecrets": ["fixture"]}});
+    let project =
+        with_env_file(Project::new(&tasks(1), &format!("{READ_PASSWORD}; echo $password >fixture; tick"), config));
+    project.run(&RUN).exits(0);
+    let words = format!("Use {PASSWORD}");
+    let issues = project.outside("out/issues.json");
+    std::fs::write(&issues, json!([{"number": 1, "title": words, "state": "OPEN", "body": ""}]).to_string()).unwrap();
+
+    project.run(&["import", issues.to_str().unwrap()]).exits(0).says("Use ***");
+    project.run(&["watch", "--dry-run", &words]).exits(0).says("Use ***");
+    project.run(&["show", "Task 1"]).exits(0).says("+***");
+    project.run(&["tell", &words]).exits(0);
+    project.run(&["report"]).exits(0);
+
+    assert_eq!(project.sh("grep -rlF -f $OUT/password . --exclude=.env"), "./fixture");
+}

@@ -42,7 +42,7 @@ impl Known {
         }
         let backlog = settings.backlog.path;
         let tasks = tasks::read(&repository, &backlog, named.or(settings.commits.branch_pattern.as_deref())).await?;
-        let mut secrets = Secrets::from_environment();
+        let mut secrets = Secrets::clone(&*repository.git.secrets().await?);
         secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
         let checked_out = repository.current_branch().await?;
         Ok(Self { repository, backlog, secrets, tasks, flags: common.command_line(), checked_out })

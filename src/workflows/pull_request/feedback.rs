@@ -9,7 +9,6 @@ use crate::formats::backlog::Backlog;
 use crate::formats::imported::feedback::{FeedbackId, Topic};
 use crate::formats::imported::known::Known;
 use crate::formats::imported::{self, Item, State, selection};
-use crate::formats::secrets::Secrets;
 use crate::formats::{markdown, reopening};
 use crate::git::{TASK_TRAILER, known_tasks, short};
 use crate::github::checks::{self, Check};
@@ -94,7 +93,7 @@ impl Earlier {
 
 pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullRequest, range: &Range) -> Result<Feedback> {
     let github = &destination.github;
-    let secrets = Secrets::from_environment();
+    let secrets = destination.repository.git.secrets().await?;
     let mut earlier = Earlier::read(destination, branch, range).await?;
     let mut feedback = Feedback::default();
 
@@ -117,7 +116,7 @@ pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullReques
         seen.push(topic);
     }
 
-    for finding in feedback.or_warn("comments", findings::of_comments(github, pull).await) {
+    for finding in feedback.or_warn("comments", findings::of_comments(github, pull, &secrets).await) {
         if earlier.covers(pull.number, &finding.topic, &finding.occasion) {
             continue;
         }

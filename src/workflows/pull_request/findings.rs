@@ -49,7 +49,7 @@ pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check,
     }
 }
 
-pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest) -> Result<Vec<Finding>> {
+pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest, secrets: &Secrets) -> Result<Vec<Finding>> {
     let mut writers = Writers::default();
     let mut counts = async |comment: &Comment| -> Result<bool> {
         let says_something =
@@ -61,7 +61,13 @@ pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest) -> Result<V
     let reviews = comments::reviews(github, pull.number).await?;
     for review in &reviews {
         if review.asks_for_something() && counts(&review.comment).await? {
-            findings.push(of_comment(pull, Topic::Review(review.comment.id), "pullrequestreview", &review.comment));
+            findings.push(of_comment(
+                pull,
+                Topic::Review(review.comment.id),
+                "pullrequestreview",
+                &review.comment,
+                secrets,
+            ));
         }
     }
 
@@ -73,28 +79,28 @@ pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest) -> Result<V
             threads.entry(on_line.in_reply_to_id.unwrap_or(on_line.comment.id)).or_default().push(on_line);
         }
     }
-    findings.extend(threads.iter().filter_map(|(first, thread)| of_thread(pull, *first, thread)));
+    findings.extend(threads.iter().filter_map(|(first, thread)| of_thread(pull, *first, thread, secrets)));
 
     for comment in &comments::conversation(github, pull.number).await? {
         if counts(comment).await? {
-            findings.push(of_comment(pull, Topic::Comment(comment.id), "issuecomment", comment));
+            findings.push(of_comment(pull, Topic::Comment(comment.id), "issuecomment", comment, secrets));
         }
     }
     Ok(findings)
 }
 
 /// `anchor` is GitHub's word for this kind of comment in an address.
-fn of_comment(pull: &PullRequest, topic: Topic, anchor: &str, comment: &Comment) -> Finding {
+fn of_comment(pull: &PullRequest, topic: Topic, anchor: &str, comment: &Comment, secrets: &Secrets) -> Finding {
     Finding {
         topic,
         occasion: String::new(),
-        title: format!("Address the comment: {}", gist(comment)),
+        title: format!("Address the comment: {}", gist(comment, secrets)),
         source: format!("{}#{anchor}-{}", pull.html_url, comment.id),
         text: issues::comment(comment.author(), comment.text()).unwrap_or_default(),
     }
 }
 
-fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment]) -> Option<Finding> {
+fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment], secrets: &Secrets) -> Option<Finding> {
     let latest = thread.last()?;
     let line = latest.line.map_or(String::new(), |line| format!(", line {line}"));
     let hunk = fenced(&clip_start(&latest.diff_hunk, LONGEST_HUNK));
@@ -106,16 +112,16 @@ fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment]) -> Option<
     Some(Finding {
         topic: Topic::Thread(first),
         occasion: latest.comment.id.to_string(),
-        title: format!("Address the comment on {}: {}", latest.path, gist(&latest.comment)),
+        title: format!("Address the comment on {}: {}", latest.path, gist(&latest.comment, secrets)),
         source: format!("{}#discussion_r{}", pull.html_url, latest.comment.id),
         text: paragraphs.join("\n\n"),
     })
 }
 
 /// The comment's first words of its own, for a title. A secret is masked before it can be cut in two.
-fn gist(comment: &Comment) -> String {
+fn gist(comment: &Comment, secrets: &Secrets) -> String {
     let text = visible::text(comment.text());
-    let text = Secrets::from_environment().mask(&text);
+    let text = secrets.mask(&text);
     let own_lines: Vec<&str> = text.lines().filter(|line| !line.starts_with('>') && !line.starts_with("```")).collect();
     clip(&one_line(&own_lines.join(" ")), 60).into_owned()
 }
