@@ -246,6 +246,8 @@ pub struct Ending {
     pub not_started: Vec<String>,
     /// The first few blocked tasks, by names that `answer` takes.
     pub unanswered: Vec<String>,
+    /// The command that answers each of those.
+    pub answer_commands: Vec<String>,
     pub cost_usd: Option<f64>,
     pub calls_without_cost: u64,
     pub tokens: u64,

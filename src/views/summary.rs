@@ -81,8 +81,8 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
         lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
         lines.push(row("Review", &review_command(range)));
     }
+    lines.extend(ending.answer_commands.iter().map(|command| row("Answer", command)));
     if let Some(Pointers { run, command_line, log }) = pointers {
-        lines.extend(ending.unanswered.iter().map(|name| row("Answer", &command_line.on_task("answer", name))));
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
             lines.push(row("Decide", &command_line.command("review", &[run])));
         }

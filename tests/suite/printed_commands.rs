@@ -101,6 +101,8 @@ fn the_mornings_commands_find_the_night_and_keep_its_flags() {
     let project = far_away(Project::new(&tasks(1), &agent, json!({})));
     let night = start_night(&project, &["run", "--executor-only", "--max-cost", "5"]).finish().exits(0).text();
     type_in(&project, "home", &the_one(&night, "review")).exits(2).says("needs a terminal");
+    let logs = the_one(&night, "review").replacen("review", "logs", 1);
+    assert_eq!(the_one(&type_in(&project, "home", &logs).exits(0).text(), "answer"), the_one(&night, "answer"));
 
     let report = format!("{} --output ../out/report.md", the_one(&night, "report"));
     type_in(&project, "home", &report).exits(0);

@@ -89,7 +89,7 @@ async fn available_engine(session: &Session, call: &Call<'_>, state: &RetryState
             Availability::Free(choice) => return Ok(choice),
             Availability::AllOut { first_back, outage } => (first_back, outage),
         };
-        let Some(until) = until else { return Err(permanent(&choice, &Failure::new(kind, message)).into()) };
+        let Some(until) = until else { return Err(permanent(session, &choice, &Failure::new(kind, message)).into()) };
         let reason = format!("{} of {}: {message}", kind.words(), choice.engine);
         if until > session.host().after(retry::LONGEST_WAIT) && budget::time_left(session).is_none() {
             let halt = Halt::needs_person(format!("{reason}; it lasts until {until:.0}, more than 32 days from now"));
@@ -120,7 +120,7 @@ async fn try_again(
         shared.set(state.retries());
     }
     match decision {
-        AfterFailure::EndTheRun => return Err(permanent(choice, failure).into()),
+        AfterFailure::EndTheRun => return Err(permanent(session, choice, failure).into()),
         AfterFailure::GiveUp => return Ok(false),
         AfterFailure::TryAgain => {}
         AfterFailure::WaitOut if patience.is_turned_off() => return Ok(false),
@@ -142,13 +142,16 @@ async fn try_again(
 }
 
 /// Words a failure that no wait will mend.
-fn permanent(choice: &Choice, failure: &Failure) -> Halt {
+fn permanent(session: &Session, choice: &Choice, failure: &Failure) -> Halt {
     let message = format!("{}: {}: {}", choice.engine, failure.kind.words(), failure.message);
     match failure.kind {
         FailureKind::Auth => Halt::needs_person(message).hint(engines::engine(choice.engine).login_advice()),
         FailureKind::Credit => Halt::needs_person(message).hint("add credit, or name another engine in `failover`"),
         _ if failure.message.contains("with root") => Halt::failed(message)
             .hint("run as another user, or set IS_SANDBOX=1 in a container that you can afford to lose"),
-        _ => Halt::failed(message).hint("check the engine and its models with `agentic-loop doctor`"),
+        _ => {
+            let doctor = session.settings.command_line().doctor();
+            Halt::failed(message).hint(format!("check the engine and its models with `{doctor}`"))
+        }
     }
 }

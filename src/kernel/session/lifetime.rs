@@ -55,6 +55,8 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
     let ledger = session.ledger().clone();
     let tip = session.repository.tip_of(ledger.branch.as_deref()).await.ok();
     let branch = ledger.own_branch().map(str::to_owned);
+    let command_line = ledger.command_line();
+    let answer_commands = ledger.unanswered.iter().map(|name| command_line.on_task("answer", name)).collect();
     let range = ledger.base.zip(tip).filter(|(base, tip)| base != tip);
     let ending = Ending {
         exit_code,
@@ -69,6 +71,7 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         tasks_given_up: ledger.tasks_given_up,
         not_started: ledger.not_started,
         unanswered: ledger.unanswered,
+        answer_commands,
         cost_usd: ledger.usage.cost_usd,
         calls_without_cost: ledger.calls_without_cost,
         tokens: ledger.usage.tokens,

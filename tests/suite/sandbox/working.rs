@@ -134,5 +134,8 @@ fn a_silent_agent_is_ended_although_the_sandbox_lives() {
 fn the_summary_names_the_branch_and_an_answer_names_the_same_way_of_running() {
     let project = Project::new(&tasks(1), "echo 'QUESTION: Which?'", json!({}));
     project.run(&["run", "--executor-only", "--branch=night", "--sandbox"]).exits(0).says("Branch  night");
-    project.run(&["answer", "Task 1", "This"]).exits(0).says("`agentic-loop run --branch night --sandbox` takes it up");
+    project
+        .run(&["answer", "Task 1", "This"])
+        .exits(0)
+        .says("`agentic-loop run --branch night --sandbox --executor-only` takes it up");
 }
