@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| agentic_loop_fuzz::invariants::guard(text));
+libfuzzer_sys::fuzz_target!(|text: &str| agentic_loop_fuzz::guard_invariants::guard(text));

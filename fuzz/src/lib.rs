@@ -4,12 +4,20 @@
 
 #[path = "../../src/formats/mod.rs"]
 mod formats;
+#[path = "../../src/guard/mod.rs"]
+mod guard;
+#[path = "../../src/guard/invariants.rs"]
+pub mod guard_invariants;
 #[path = "../../src/host/mod.rs"]
 mod host;
 #[path = "../../src/formats/invariants.rs"]
 pub mod invariants;
 #[path = "../../src/model/mod.rs"]
 mod model;
+#[path = "../../src/proof/mod.rs"]
+mod proof;
+#[path = "../../src/secrets/mod.rs"]
+mod secrets;
 #[path = "../../src/store/mod.rs"]
 mod store;
 

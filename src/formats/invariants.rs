@@ -1,13 +1,10 @@
 //! Asserts what must hold for any input, in one function for each parser. The property tests and `fuzz/` call these.
 
-use serde_json::json;
-
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::{self, Comparison};
 use crate::formats::document::{self, Document};
 use crate::formats::goal_file::{self, GoalFile};
 use crate::formats::plan::{self, Plan, Style};
-use crate::formats::shell_guard::{self, Effect};
 use crate::formats::task_graph::Names;
 use crate::formats::{duration, error_text, goal_trigger, markdown, plain_text, reply};
 use crate::model::task::TaskState;
@@ -189,14 +186,4 @@ pub fn limit_message(text: &str) {
     assert!(!failure.message.contains(char::is_control));
     assert!(!error_text::is_banner(text) || !text.trim().is_empty());
     assert!(duration::parse(text).ok().is_none_or(|duration| !duration.is_zero()));
-}
-
-pub fn guard(text: &str) {
-    let inspect = |command: &str| shell_guard::inspect("Bash", &json!({ "command": command }), Default::default());
-    // Any findings will do here, as long as nothing panics.
-    inspect(text);
-    let quoted = format!("echo '{}'", text.replace(['\'', '\0'], ""));
-    assert_eq!(inspect(&quoted), [], "quoted text was taken for a command");
-    let findings = inspect(&format!("rm -rf a\n{text}"));
-    assert!(findings.iter().any(|finding| matches!(finding.effect, Effect::Destroys(_))), "later lines hid the first");
 }

@@ -3,7 +3,6 @@
 pub mod backlog;
 pub mod backlog_edit;
 pub mod conflict_markers;
-pub mod credentials;
 pub mod digest;
 pub mod document;
 pub mod duration;
@@ -25,13 +24,9 @@ pub mod reply;
 pub mod reset_time;
 #[cfg(test)]
 pub mod scaling;
-pub mod secrets;
-pub mod shell_guard;
 pub mod task_command;
 pub mod task_fields;
 pub mod task_graph;
-pub mod test_changes;
-pub mod test_results;
 pub mod verification;
 
 /// Gives a regular expression that is compiled on first use.

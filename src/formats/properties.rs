@@ -27,10 +27,8 @@ pub(super) const GOAL: &str = "\n¦\r\n¦---\n¦status: active\n¦iteration: 2\n
 pub(super) const REPLY: &str = "\n¦\r\n¦```¦~~~¦json¦ ¦t4g¦\n```json t4g\n¦\n```\n¦{}¦NOTE:¦- ¦**¦\x1b¦[¦]¦\x07¦<!--";
 pub(super) const LIMIT: &str = "usage limit reached¦You've hit your limit¦ resets ¦ try again in ¦|¦\"retry-after\": ¦at ¦ ¦, ¦\
     0¦2¦12¦30¦99¦9999999999¦:¦.¦am¦pm¦h¦ms¦ days¦Feb ¦Oct 25¦9999-12-31¦Monday ¦tomorrow ¦ (UTC)¦ (Asia/Tokyo)¦+¦-¦z¦429¦İ";
-pub(super) const SHELL: &str = " ¦ ¦\n¦;¦ && ¦ | ¦'¦\"¦`¦\\¦$(¦(¦)¦{ ¦}¦${¦$a¦a=¦a¦é¦~¦/¦..¦#¦ > ¦ <<E\n¦\nE\n¦ <<< ¦-¦--¦ -rf¦ -c ¦\
-    rm ¦cd ¦sh ¦eval ¦echo ¦sudo ¦env ¦xargs ¦ -I¦git push ¦find -exec ¦tar ¦sed -i ¦chmod ¦mv ¦psql ¦drop ¦if ¦case ¦for ";
 
-fn text(pieces: &'static str) -> impl Strategy<Value = String> {
+pub fn text(pieces: &'static str) -> impl Strategy<Value = String> {
     let known = select(pieces.split('¦').collect::<Vec<_>>()).prop_map(str::to_owned);
     let any_character = any::<char>().prop_map(String::from);
     let piece = prop_oneof![20 => known, 1 => any_character];
@@ -94,10 +92,5 @@ proptest! {
     fn only_an_outage_has_a_reset_time(text in text(LIMIT)) {
         invariants::limit_message(&format!("usage limit reached, resets {text}"));
         invariants::limit_message(&text);
-    }
-
-    #[test]
-    fn the_guard_tells_commands_from_text(text in text(SHELL)) {
-        invariants::guard(&text);
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::invariants;
-use super::properties::{GOAL, LIMIT, MARKDOWN, PLAN, REPLY, SHELL};
+use super::properties::{GOAL, LIMIT, MARKDOWN, PLAN, REPLY};
 
 const SMALL: usize = 1 << 10;
 const FACTOR: usize = 16;
@@ -63,14 +63,4 @@ fn plans_and_goal_files_take_linear_time() {
 fn replies_and_limit_messages_take_linear_time() {
     assert_linear(invariants::reply, "", REPLY);
     assert_linear(invariants::limit_message, "usage limit reached, resets ", LIMIT);
-}
-
-#[test]
-#[ignore = "a benchmark"]
-fn the_guard_takes_linear_time() {
-    let inspect = |text: &str| {
-        let input = serde_json::json!({"command": text});
-        std::hint::black_box(super::shell_guard::inspect("Bash", &input, Default::default()));
-    };
-    assert_linear(inspect, "echo ", SHELL);
 }

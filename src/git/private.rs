@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Git, Layout};
-use crate::formats::credentials;
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::host::{links, os};
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
+use crate::secrets::credentials;
 
 /// Settings that describe one repository or its daemons, and so are never taken over from the user's.
 const OWN_SETTINGS: [(&str, &str); 4] =

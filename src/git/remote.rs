@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 
 use super::private::text_of;
 use super::{Git, Layout, No, network};
-use crate::formats::credentials;
 use crate::host::process::End;
 use crate::model::ids::CommitId;
+use crate::secrets::credentials;
 
 const NETWORK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(600));
 /// The exit code of `git ls-remote --exit-code` when nothing matches.

@@ -10,8 +10,8 @@ use anyhow::Result;
 use super::blobs::{self, BlobLimits};
 use super::{Difference, Git};
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
-use crate::formats::secrets::{Leak, Secrets, env_file, without};
 use crate::model::ids::{CommitId, TreeId, Version};
+use crate::secrets::{Leak, Secrets, env_file, without};
 
 /// Forges refuse a larger file.
 const LARGEST_FILE: usize = 100 << 20;

@@ -35,8 +35,8 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use self::interrupt::{Interrupt, SIGINT};
 pub use self::query::Queried;
 use self::sandbox::Sandbox;
-use crate::formats::secrets::Secrets;
 use crate::model::halt::Halt;
+use crate::secrets::Secrets;
 
 pub const USUAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 

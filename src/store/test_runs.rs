@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Store, files, values};
-use crate::formats::test_results::TestResults;
+use crate::proof::test_results::TestResults;
 
 const MOST_REMEMBERED: usize = 200;
 

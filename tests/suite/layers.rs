@@ -14,6 +14,7 @@ const LEVELS: &[&[&str]] = &[
     &["config"],
     &["git", "github", "store"],
     &["host"],
+    &["guard", "proof", "secrets"],
     &["formats"],
     &["model"],
 ];

@@ -6,11 +6,11 @@ use super::{Check, PROBE_TIMEOUT};
 use crate::config::{Choice, Settings};
 use crate::engines::{self, Invocation, Request, Transcript};
 use crate::formats::plain_text::clip;
-use crate::formats::secrets::Secrets;
 use crate::host::Host;
 use crate::model::engine::EngineKind;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::role::{Access, Role};
+use crate::secrets::Secrets;
 use crate::store::files;
 
 /// Tries each model and effort that a role would ask of the engine.

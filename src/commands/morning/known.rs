@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use crate::commands::confinement::has_had_sandboxed_night;
 use crate::commands::options::{Common, Limits};
-use crate::formats::secrets::Secrets;
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
+use crate::secrets::Secrets;
 use crate::views::tasks::{self, State, TaskRecord, lookup};
 
 /// An answer or a reason goes into the backlog or a commit, and from there into prompts.

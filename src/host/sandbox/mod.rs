@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::bubblewrap::{Bubblewrap, Mount};
 use super::process::{Spec, quote};
-use crate::formats::secrets::secret_in;
-use crate::formats::shell_guard::matches;
+use crate::guard::matches;
+use crate::secrets::secret_in;
 
 struct Variable {
     name: String,

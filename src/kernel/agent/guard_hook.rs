@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::guard::answer_to;
 use super::guard::{POLL, SLACK};
 use crate::formats::plain_text::{clip, listed};
-use crate::formats::shell_guard::{self, Effect, Finding};
+use crate::guard::{self, Effect, Finding};
 use crate::host::links::real_path;
 use crate::host::terminal;
 use crate::store::values;
@@ -39,7 +39,7 @@ impl Hook {
         let environment: HashMap<String, String> = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        let findings = shell_guard::inspect(tool, &call["tool_input"], environment);
+        let findings = guard::inspect(tool, &call["tool_input"], environment);
         let mut objections: Vec<(&str, String)> =
             findings.iter().filter_map(|it| Some((it.command.as_str(), self.objection(it, &directory)?))).collect();
         objections.dedup_by_key(|(command, _)| *command);
@@ -48,7 +48,7 @@ impl Hook {
     }
 
     fn objection(&self, finding: &Finding, directory: &Path) -> Option<String> {
-        if self.allow.iter().any(|entry| shell_guard::matches(entry.trim(), &finding.command)) {
+        if self.allow.iter().any(|entry| guard::matches(entry.trim(), &finding.command)) {
             return None;
         }
         let path = match &finding.effect {
@@ -73,7 +73,7 @@ impl Hook {
         let is_allowed = |entry: &String| {
             let in_home = entry.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
             let pattern = real_path(&in_home.unwrap_or_else(|| self.project.join(entry)));
-            path.ancestors().any(|it| shell_guard::matches(&pattern.to_string_lossy(), &it.to_string_lossy()))
+            path.ancestors().any(|it| guard::matches(&pattern.to_string_lossy(), &it.to_string_lossy()))
         };
         [real_path(&self.project), temporary].iter().chain(&usual).any(|folder| path.starts_with(folder))
             || self.allow.iter().any(is_allowed)

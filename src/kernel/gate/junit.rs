@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::formats::test_results::{TestResults, from_junit};
 use crate::git::Git;
+use crate::proof::test_results::{TestResults, from_junit};
 use crate::store::files;
 
 /// Removes the last run's report, which must not pass for the next one's.

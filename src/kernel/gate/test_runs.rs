@@ -7,10 +7,10 @@ use super::passes::{CachePolicy, Circumstances};
 use super::runner::{GateRunner, Placement, Request};
 use super::slots::Candidate;
 use super::{Gate, GateFailure};
-use crate::formats::test_results::TestResults;
 use crate::kernel::workspace::{Home, Workspace, aside, reconcile, rollback, snapshot};
 use crate::model::event::GateSubject;
 use crate::model::ids::TreeId;
+use crate::proof::test_results::TestResults;
 use crate::store::test_runs::TestRun;
 
 /// How the gates went on one tree.

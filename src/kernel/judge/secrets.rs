@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::rejection::Rejection;
 use crate::formats::document::Document;
-use crate::formats::secrets::Leak;
 use crate::host::os;
 use crate::kernel::checkout::bookkeeping::Edit;
 use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::reconcile::reconcile;
 use crate::model::proof::Finding;
+use crate::secrets::Leak;
 use crate::store::files;
 
 const MOST_SHOWN: usize = 20;

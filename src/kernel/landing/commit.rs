@@ -11,7 +11,6 @@ use super::rewording::reword;
 use crate::formats::backlog::entry_key;
 use crate::formats::imported;
 use crate::formats::plain_text::listed;
-use crate::formats::secrets::without;
 use crate::git::signing;
 use crate::git::{Change, Git, StepCommit};
 use crate::host::process::Captured;
@@ -22,6 +21,7 @@ use crate::kernel::workspace::reconcile::reconcile;
 use crate::kernel::workspace::{Home, Workspace, private};
 use crate::model::ids::CommitId;
 use crate::model::ids::{Entry, TreeKey};
+use crate::secrets::without;
 use crate::store::files;
 
 const LARGEST_NEW_FILE: u64 = 500 << 10;

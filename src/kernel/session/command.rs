@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::Session;
 use crate::formats::plain_text::{clip, clip_start, printable};
-use crate::formats::test_results::{OutputReader, TestResults, is_go_progress};
 use crate::git::OWN_REFLOG_ACTION;
 use crate::host::process::{End, Spec};
 use crate::model::event::{Event, EventScope, GateSubject, OutputKind};
+use crate::proof::test_results::{OutputReader, TestResults, is_go_progress};
 
 /// What the events call a command.
 pub struct Label<'a> {

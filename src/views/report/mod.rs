@@ -23,12 +23,12 @@ use serde_json::Value;
 use self::page::Page;
 use self::story::Story;
 use crate::formats::plain_text::printable;
-use crate::formats::secrets::Secrets;
 use crate::git::Git;
 use crate::git::drops;
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::event::Ending;
+use crate::secrets::Secrets;
 use crate::store::journal;
 use crate::store::runs::RunSummary;
 

@@ -11,8 +11,8 @@ use super::{Goal, Job, Stage, prompts};
 use crate::formats::goal_file::GoalFile;
 use crate::formats::goal_plan::GoalPlan;
 use crate::formats::plain_text::{clip, clip_start};
-use crate::formats::shell_guard::{self, Effect};
 use crate::git::drops;
+use crate::guard::{self, Effect};
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::agent::{self, ask::ask};
 use crate::kernel::gate::baseline;
@@ -116,7 +116,7 @@ fn check_plan(file: &GoalFile, plan: &GoalPlan) -> Result<(), String> {
 fn destructive_check(plan: &GoalPlan) -> Option<String> {
     let criteria = plan.criteria.iter().chain(plan.stages.iter().flat_map(|stage| &stage.criteria));
     for command in criteria.filter_map(|criterion| command_in(criterion)) {
-        for finding in shell_guard::inspect("bash", &serde_json::json!({"command": command}), HashMap::new()) {
+        for finding in guard::inspect("bash", &serde_json::json!({"command": command}), HashMap::new()) {
             match finding.effect {
                 Effect::Destroys(what) => return Some(format!("the check `{command}` holds {what}")),
                 Effect::Writes(_) | Effect::Unlinks(_) => {}

@@ -7,12 +7,12 @@ use anyhow::Result;
 use crate::formats::imported::feedback::{self, Topic};
 use crate::formats::imported::{issues, visible};
 use crate::formats::plain_text::{clip, clip_start, fenced, one_line};
-use crate::formats::secrets::Secrets;
 use crate::git::short;
 use crate::github::GitHub;
 use crate::github::checks::{self, Check};
 use crate::github::comments::{self, Comment, LineComment, Writers};
 use crate::github::pulls::PullRequest;
+use crate::secrets::Secrets;
 
 const LONGEST_SUMMARY: usize = 4000;
 const LONGEST_HUNK: usize = 1500;

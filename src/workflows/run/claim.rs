@@ -11,12 +11,12 @@ use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
 use crate::formats::markdown::splice;
 use crate::formats::plain_text::listed;
-use crate::formats::secrets;
 use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::{Workspace, private};
 use crate::model::halt::Halt;
 use crate::model::role::Role;
 use crate::model::task::TaskState;
+use crate::secrets;
 use crate::store::assignment::Location;
 use crate::store::files;
 

@@ -11,14 +11,15 @@ use super::trial::{Trial, cannot_start};
 use crate::config::Settings;
 use crate::engines::logins;
 use crate::formats::document::{Document, readable};
+use crate::formats::pattern;
 use crate::formats::plain_text::listed;
-use crate::formats::{self, pattern};
 use crate::host::links::real_path;
 use crate::host::sandbox::{Bubblewrap, Mount};
 use crate::kernel::agent::credentials;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::role::Role;
+use crate::secrets;
 use crate::store::{self, files};
 
 /// The folders in the home folder to which toolchains write.
@@ -195,7 +196,7 @@ async fn hide_credentials(bubblewrap: &mut Bubblewrap, repository: &Repository, 
     mixed.extend(repository.git.config_files(&repository.layout).await?);
     for file in mixed.iter().filter(|file| is_hidden(file) && file.is_file()) {
         let text = readable(&Document::or_empty(files::read_optional(file)?).text).into_owned();
-        let harmless = formats::credentials::removed(&text);
+        let harmless = secrets::credentials::removed(&text);
         if harmless != text {
             bubblewrap.mounts.insert(real_path(file), Mount::Text(harmless));
         }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::Settings;
-use crate::formats::secrets::{env_file, secret_in};
 use crate::git::secrets::text_on_disk;
 use crate::kernel::checkout::ignored;
 use crate::kernel::session::repository::Repository;
+use crate::secrets::{env_file, secret_in};
 
 const LARGEST_READ: usize = 1 << 20;
 /// Composer's, which holds nothing but logins.

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use crate::formats::plain_text::listed;
-use crate::formats::test_changes::{self, ChangedFile, Content, Project, TestChanges};
 use crate::git::blobs::{self, BlobLimits};
 use crate::git::{Difference, Git};
 use crate::kernel::workspace::Workspace;
 use crate::model::ids::{Entry, TreeId, Version};
+use crate::proof::test_changes::{self, ChangedFile, Content, Project, TestChanges};
 use crate::store::files;
 
 use super::harness::Harness;

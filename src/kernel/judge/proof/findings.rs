@@ -2,9 +2,9 @@
 
 use super::change::Change;
 use crate::formats::plain_text::listed;
-use crate::formats::test_results::{TestResult, TestResults};
 use crate::kernel::gate::test_runs::Tested;
 use crate::model::proof::Finding;
+use crate::proof::test_results::{TestResult, TestResults};
 
 /// What a comparison with the parent's run comes to.
 #[derive(Debug, PartialEq)]

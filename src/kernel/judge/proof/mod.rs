@@ -18,13 +18,13 @@ use self::variants::Variants;
 use super::rejection::Rejection;
 use crate::config::ProofMode;
 use crate::formats::plain_text::{clip_start, one_line};
-use crate::formats::test_results::TestResults;
 use crate::kernel::gate::runner::GateRunner;
 use crate::kernel::gate::{Gate, test_runs};
 use crate::kernel::workspace::{Workspace, snapshot};
 use crate::model::event::GateSubject;
 use crate::model::ids::TreeId;
 use crate::model::proof::{Finding, Grade, Proof};
+use crate::proof::test_results::TestResults;
 
 const MOST_FINDINGS_SHOWN: usize = 20;
 const UNKNOWN_RUNNER: &str = "which tests ran: the test gate's output is of no known runner; set `gates.report`";

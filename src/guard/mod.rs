@@ -5,6 +5,10 @@
 
 mod allow;
 mod arguments;
+#[cfg(test)]
+mod invariants;
+#[cfg(test)]
+mod properties;
 mod rules;
 mod script;
 mod sql;
@@ -19,7 +23,7 @@ use serde_json::Value;
 pub use self::allow::matches;
 use self::script::{Step, UNKNOWN, Variables};
 use self::wrappers::Inner;
-use super::pattern;
+use crate::formats::pattern;
 
 /// How many `sh -c`, `eval`, `sudo` and the like may stand inside each other.
 const DEEPEST: usize = 16;
@@ -191,7 +195,7 @@ impl Inspection {
             }
         }
         // The command is clipped, because one with many paths is copied once for each.
-        self.findings.push(Finding { effect, command: super::plain_text::clip(command, 1000).into_owned() });
+        self.findings.push(Finding { effect, command: crate::formats::plain_text::clip(command, 1000).into_owned() });
     }
 }
 

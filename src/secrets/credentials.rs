@@ -1,7 +1,7 @@
 //! Takes the credentials out of a tool's config file, and keeps the rest, such as the address of a mirror.
 
-use super::pattern;
-use super::secrets::names_a_credential;
+use super::variables::names_a_credential;
+use crate::formats::pattern;
 
 /// It reads the lines of git, npm, Yarn, pip, uv, Cargo, Bundler and Gradle, and the XML of Maven and NuGet.
 pub fn removed(config: &str) -> String {

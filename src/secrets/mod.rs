@@ -2,6 +2,7 @@
 //!
 //! The masker, the check before a commit and the sandbox all ask here.
 
+pub mod credentials;
 pub mod env_file;
 mod forms;
 mod variables;
@@ -13,8 +14,8 @@ use std::ops::Range;
 use globset::GlobSet;
 use serde_json::Value;
 
-pub use self::variables::{names_a_credential, secret_in};
-use super::pattern;
+pub use self::variables::secret_in;
+use crate::formats::pattern;
 
 const MASK: &str = "***";
 /// A shorter value occurs by chance, so masking it would garble ordinary text.
