@@ -5,14 +5,12 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use super::import;
-use super::morning;
 use super::options::Common;
 use super::repeated_flags::repeated_flags;
 use super::which::Which;
 use super::{
-    completions, control, diagnostics, doctor, goal, guard_hook, init, logs, man, powershell, report, run, status,
-    trust, walk, watch,
+    completions, control, diagnostics, doctor, goal, guard_hook, import, init, logs, man, morning, powershell, report,
+    run, status, trust, walk, watch,
 };
 use crate::kernel::lock::tree_lock;
 use crate::model::halt::Halt;
@@ -102,8 +100,8 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Init(args) => init::run(&common, &args).await,
         Command::Doctor(_) => doctor::run(&common).await,
         Command::Trust(args) => trust::run(&common, &args).await,
-        Command::Completions(args) => completions::run(&args),
-        Command::Man(args) => man::run(&args),
+        Command::Completions(args) => completions::run(&args, &Cli::command()),
+        Command::Man(args) => man::run(&args, Cli::command()),
         Command::Guard(args) => Ok(guard_hook::run(args)),
         Command::Reap { marker } => {
             tree_lock::reap(&marker).await?;

@@ -1,10 +1,8 @@
 //! `agentic-loop completions`.
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::cli::Cli;
 use crate::views;
 
 const EXAMPLES: &str = "\
@@ -22,9 +20,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &Args, cli: &clap::Command) -> Result<u8> {
     // The generators offer hidden commands too, so they get a copy without those.
-    let cli = Cli::command();
     let visible = cli.get_subcommands().filter(|command| !command.is_hide_set());
     let mut public = clap::Command::new("agentic-loop")
         .version(env!("CARGO_PKG_VERSION"))

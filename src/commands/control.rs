@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::options::Common;
+use super::watch_launch;
 use super::which::Which;
 use crate::model::halt::Halt;
 use crate::model::workflow::RunState;
@@ -77,7 +78,7 @@ pub async fn resume(common: &Common, which: &Which) -> Result<u8> {
     if let Some(order) = Order::stored_in(&run)?
         && !run.is_alive
     {
-        return super::watch::restart(common, run, order).await;
+        return watch_launch::restart(common, run, order).await;
     }
     run.folder.set_paused(false)?;
     acknowledge(common, Some(&run), &format!("Run {} carries on.", run.folder.id))

@@ -13,7 +13,7 @@ use crate::formats::plain_text::printable;
 use crate::model::event::{Event, Record};
 use crate::store::journal::read_records;
 use crate::store::lock::Lock;
-use crate::views::{defused, earlier_log, json_line, wording};
+use crate::views::{defused, earlier_log, json_line, sentences};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -71,7 +71,7 @@ impl Printer {
         if self.log.is_some() {
             return Ok(());
         }
-        let text = if self.is_json { json_line(record) } else { wording::line(record) };
+        let text = if self.is_json { json_line(record) } else { sentences::line(record) };
         for line in text.unwrap_or_default().lines() {
             writeln!(self.out, "{}", defused(line))?;
         }

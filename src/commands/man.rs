@@ -4,9 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
-use super::cli::Cli;
 use crate::model::halt::Halt;
 use crate::views;
 
@@ -18,8 +16,8 @@ pub struct Args {
     folder: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let command = Cli::command().disable_help_subcommand(true);
+pub fn run(args: &Args, cli: clap::Command) -> Result<u8> {
+    let command = cli.disable_help_subcommand(true);
     let Some(folder) = &args.folder else {
         let mut page = Vec::new();
         clap_mangen::Man::new(command).render(&mut page)?;

@@ -27,5 +27,6 @@ mod status;
 mod trust;
 mod walk;
 mod watch;
+mod watch_launch;
 mod watch_words;
 mod which;

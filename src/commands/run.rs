@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
+use super::consent;
 use super::delivery::{self, Delivery};
 use super::launch::{Launch, Resume};
 use super::options::{Common, Limits, variable};
 use super::powershell::ModuleParameters;
-use super::{consent, run_preview};
-use crate::config::{Overrides, Settings, Shard};
+use super::run_preview::{self, roles};
+use crate::config::{Overrides, Shard};
 use crate::formats::backlog::Backlog;
 use crate::model::halt::Halt;
-use crate::model::role::Role;
 use crate::model::workflow::Workflow;
 use crate::store::files;
 use crate::workflows::run::{self, Mode, schedule};
@@ -180,19 +180,4 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
             run::run(session, mode).await
         })
         .await
-}
-
-/// Returns the roles that a run in this mode can call.
-pub(super) fn roles(settings: &Settings, mode: Mode) -> Vec<Role> {
-    let mut roles = Vec::new();
-    if mode != Mode::ExecutorOnly {
-        roles.push(Role::Planner);
-    }
-    if mode != Mode::PlannerOnly {
-        roles.extend([Role::Executor, Role::Fixer]);
-        if settings.verify.enabled && settings.verify.review {
-            roles.push(Role::Reviewer);
-        }
-    }
-    roles
 }

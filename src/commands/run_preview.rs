@@ -45,7 +45,7 @@ fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<
     let agents = &settings.agents;
     let seconds = |limit: Option<Duration>| limit.map_or(0, |limit| limit.as_secs());
     let mut agent_commands = Vec::new();
-    for role in super::run::roles(settings, mode) {
+    for role in roles(settings, mode) {
         agent_commands.push(agent_command(repository, settings, role)?);
     }
     let mut gate_commands = Vec::new();
@@ -203,4 +203,19 @@ fn text_or(value: &Value, absent: &str) -> String {
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+/// Returns the roles that a run in this mode can call.
+pub(super) fn roles(settings: &Settings, mode: Mode) -> Vec<Role> {
+    let mut roles = Vec::new();
+    if mode != Mode::ExecutorOnly {
+        roles.push(Role::Planner);
+    }
+    if mode != Mode::PlannerOnly {
+        roles.extend([Role::Executor, Role::Fixer]);
+        if settings.verify.enabled && settings.verify.review {
+            roles.push(Role::Reviewer);
+        }
+    }
+    roles
 }

@@ -1,18 +1,14 @@
 //! `agentic-loop status`.
 
 use anyhow::Result;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::options::Common;
-use super::which::Which;
-use crate::formats::plain_text::{clip, counted};
-use crate::model::proof::Grade;
+use super::which::{Which, row, waiting_until};
+use crate::formats::plain_text::counted;
 use crate::store::runs::RunSummary;
 use crate::store::totals::Totals;
-use crate::views;
-use crate::views::wording;
+use crate::views::{self, wording};
 use crate::workflows::watch::Order;
 
 pub async fn run(common: &Common, which: &Which) -> Result<u8> {
@@ -68,38 +64,4 @@ fn run_json(run: &RunSummary) -> Value {
         "costUsd": ledger.usage.cost_usd,
         "tokens": ledger.usage.tokens,
     })
-}
-
-/// Describes a run on one line.
-pub fn row(run: &RunSummary) -> String {
-    let ledger = &run.checkpoint.ledger;
-    let unchanged = views::tasks_unchanged(ledger);
-    let tasks = counted(ledger.tasks_done.saturating_sub(unchanged), "task");
-    let mut row = format!("{}  {:<5}  {:<11}  {tasks} done", run.folder.id, run.checkpoint.workflow, run.state());
-    if unchanged > 0 {
-        row += &format!(", {unchanged} ticked with no change");
-    }
-    if let Some(flagged) = ledger.grades.get(&Grade::Flagged) {
-        row += &format!(", {} flagged", counted(*flagged, "commit"));
-    }
-    let blocked = ledger.tasks_blocked + ledger.tasks_given_up;
-    if blocked > 0 {
-        row += &format!(", {blocked} blocked");
-    }
-    match ledger.usage.cost_usd {
-        Some(cost) => row += &format!(", ${cost:.2}"),
-        None => row += ", cost not reported",
-    }
-    if let Some(until) = waiting_until(run) {
-        row += &format!(", until {}", until.to_zoned_datetime(TimeZone::system()).strftime("%a %H:%M:%S"));
-    }
-    if let Some(order) = Order::of(run) {
-        row += &format!("  {}", clip(&order.title(), 60));
-    }
-    row
-}
-
-/// A run that died during a wait still has the time in its ledger, but it is not waiting.
-fn waiting_until(run: &RunSummary) -> Option<Timestamp> {
-    if run.is_alive { run.checkpoint.ledger.waiting_until } else { None }
 }

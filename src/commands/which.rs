@@ -1,13 +1,18 @@
-//! Which run a command is about.
+//! Which run a command is about, and the line by which a person tells runs apart.
 
 use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::options::Common;
-use super::status::row;
+use crate::formats::plain_text::{clip, counted};
 use crate::model::halt::Halt;
+use crate::model::proof::Grade;
 use crate::model::workflow::Workflow;
 use crate::store::Store;
 use crate::store::runs::RunSummary;
+use crate::views;
+use crate::workflows::watch::Order;
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -72,4 +77,38 @@ fn no_run_to(common: &Common, verb: &str) -> Halt {
     let status = common.command_line().command("status", &[]);
     let hint = format!("see `{status}`; an interrupted run carries on when you run its command again");
     Halt::failed(format!("there is no run to {verb}")).hint(hint)
+}
+
+/// Describes a run on one line.
+pub fn row(run: &RunSummary) -> String {
+    let ledger = &run.checkpoint.ledger;
+    let unchanged = views::tasks_unchanged(ledger);
+    let tasks = counted(ledger.tasks_done.saturating_sub(unchanged), "task");
+    let mut row = format!("{}  {:<5}  {:<11}  {tasks} done", run.folder.id, run.checkpoint.workflow, run.state());
+    if unchanged > 0 {
+        row += &format!(", {unchanged} ticked with no change");
+    }
+    if let Some(flagged) = ledger.grades.get(&Grade::Flagged) {
+        row += &format!(", {} flagged", counted(*flagged, "commit"));
+    }
+    let blocked = ledger.tasks_blocked + ledger.tasks_given_up;
+    if blocked > 0 {
+        row += &format!(", {blocked} blocked");
+    }
+    match ledger.usage.cost_usd {
+        Some(cost) => row += &format!(", ${cost:.2}"),
+        None => row += ", cost not reported",
+    }
+    if let Some(until) = waiting_until(run) {
+        row += &format!(", until {}", until.to_zoned_datetime(TimeZone::system()).strftime("%a %H:%M:%S"));
+    }
+    if let Some(order) = Order::of(run) {
+        row += &format!("  {}", clip(&order.title(), 60));
+    }
+    row
+}
+
+/// A run that died during a wait still has the time in its ledger, but it is not waiting.
+pub(super) fn waiting_until(run: &RunSummary) -> Option<Timestamp> {
+    if run.is_alive { run.checkpoint.ledger.waiting_until } else { None }
 }

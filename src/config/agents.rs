@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 
+use super::engine_names;
 use super::file::{self, ConfigFile, RoleChoice};
+use super::overrides::Overrides;
 use super::source::{Source, filled, limit, project_path};
-use super::{Overrides, engine_names};
 use crate::formats::document::readable_lines;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;

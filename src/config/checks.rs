@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Overrides;
 use super::file::{self, ConfigFile};
+use super::overrides::Overrides;
 use super::source::{Source, filled, limit, project_path};
 use crate::model::halt::Halt;
 

@@ -16,6 +16,6 @@ pub use self::agents::{Choice, EngineOptions, RolePromptSource};
 pub use self::checks::{Checks, GateCommand};
 pub use self::defaults::Defaults;
 pub use self::file::{CommitStyle, ProofMode};
-pub use self::overrides::{Overrides, Shard};
+pub use self::overrides::{Budget, Messages, Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
-pub use self::settings::{Budget, GatePlacement, Logging, Messages, Settings};
+pub use self::settings::{GatePlacement, Logging, Settings};

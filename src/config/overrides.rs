@@ -1,8 +1,8 @@
 //! The settings that flags and environment variables give. A flag beats the environment, which beats the file.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::{Budget, Messages};
 use crate::model::command_line::CommandLine;
 use crate::model::engine::EngineKind;
 use crate::model::role::Tiered;
@@ -39,4 +39,20 @@ pub struct Shard {
     /// The shard's number, counted from 1 up to `count`.
     pub number: u32,
     pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget {
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub duration: Option<Duration>,
+    pub tasks: Option<u64>,
+}
+
+/// Replacements for the task messages of `run`.
+#[derive(Clone, Debug, Default)]
+pub struct Messages {
+    pub planner: Option<String>,
+    pub refactor_planner: Option<String>,
+    pub executor: Option<String>,
 }

@@ -9,9 +9,10 @@ use super::agents::{Agents, read_prompt};
 use super::checks::Checks;
 use super::defaults::{self, Defaults};
 use super::file::{self, ConfigFile};
+use super::overrides::{Budget, Messages, Overrides, Shard};
 use super::sandbox::{self, SandboxSettings};
 use super::source::{Source, filled, project_path};
-use super::{Overrides, Shard, detect, reader};
+use super::{detect, reader};
 use crate::formats::duration;
 use crate::host::links::real_path;
 use crate::model::command_line::CommandLine;
@@ -19,14 +20,6 @@ use crate::model::halt::Halt;
 
 const USUAL_BRANCH: &str = "agentic-loop/{date}";
 const MOST_JOBS: u32 = 256;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Budget {
-    pub cost_usd: Option<f64>,
-    pub tokens: Option<u64>,
-    pub duration: Option<Duration>,
-    pub tasks: Option<u64>,
-}
 
 /// A cadence says how often `run` does each periodic job, and when it gives up. An interval of zero turns its job off.
 #[derive(Clone, Debug)]
@@ -109,14 +102,6 @@ pub struct BacklogSettings {
     pub path: String,
     pub skips_planner: bool,
     pub prunes: bool,
-}
-
-/// Replacements for the task messages of `run`.
-#[derive(Clone, Debug, Default)]
-pub struct Messages {
-    pub planner: Option<String>,
-    pub refactor_planner: Option<String>,
-    pub executor: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,9 +6,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{
-    Activity, Engine, Invocation, LoginProbe, Refusal, Request, Transcript, guard_command, items, records, sum, text,
-};
+use super::adapter::{Engine, LoginProbe, Refusal};
+use super::fields::{items, sum, text};
+use super::guard_wiring::guard_command;
+use super::invocation::Invocation;
+use super::records;
+use super::request::Request;
+use super::transcript::{Activity, Decoder, Transcript};
 use crate::config::EngineOptions;
 use crate::formats::plain_text::counted;
 use crate::host::os;
@@ -51,25 +55,6 @@ impl Engine for Claude {
             call.spec.env(BACKGROUND_WAIT, LONGEST_BACKGROUND_WAIT_MS);
         }
         Ok(call)
-    }
-
-    fn decode(&self, event: &Value, transcript: &mut Transcript) {
-        transcript.in_conversation(&event["session_id"]);
-        match (text(&event["type"]), text(&event["subtype"])) {
-            // It comes again when the end of a background command opens another turn.
-            ("system", "init") => {
-                transcript.went_on();
-                transcript.show(Activity::Notice(format!("model {}", text(&event["model"]))));
-            }
-            ("system", "background_tasks_changed") => transcript.may_go_on = items(&event["tasks"]).next().is_some(),
-            ("system", "model_fallback") => transcript.show(Activity::Notice(text(&event["content"]).to_owned())),
-            ("system", "api_retry") => read_retry(event, transcript),
-            ("assistant", _) => read_assistant_message(event, transcript),
-            ("user", _) => read_tool_results(event, transcript),
-            ("rate_limit_event", _) => read_rate_limit(&event["rate_limit_info"], transcript),
-            ("result", _) => read_result(event, transcript),
-            _ => {}
-        }
     }
 
     fn records(&self) -> Option<PathBuf> {
@@ -122,13 +107,35 @@ impl Engine for Claude {
     fn guard_obstacle(&self, options: &EngineOptions, root: &Path) -> Option<String> {
         match file_that_disables_hooks(root) {
             Some(file) => Some(format!("has `disableAllHooks` in {}, which turns the guard off", file.display())),
-            None => super::flag_against_guard(options, &["--settings", "--bare", "--safe-mode"])
-                .or_else(|| super::variable_against_guard(&["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"])),
+            None => super::guard_wiring::flag_against_guard(options, &["--settings", "--bare", "--safe-mode"]).or_else(
+                || super::guard_wiring::variable_against_guard(&["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"]),
+            ),
         }
     }
 
     fn author(&self) -> &'static str {
         "Claude <noreply@anthropic.com>"
+    }
+}
+
+impl Decoder for Claude {
+    fn decode(&self, event: &Value, transcript: &mut Transcript) {
+        transcript.in_conversation(&event["session_id"]);
+        match (text(&event["type"]), text(&event["subtype"])) {
+            // It comes again when the end of a background command opens another turn.
+            ("system", "init") => {
+                transcript.went_on();
+                transcript.show(Activity::Notice(format!("model {}", text(&event["model"]))));
+            }
+            ("system", "background_tasks_changed") => transcript.may_go_on = items(&event["tasks"]).next().is_some(),
+            ("system", "model_fallback") => transcript.show(Activity::Notice(text(&event["content"]).to_owned())),
+            ("system", "api_retry") => read_retry(event, transcript),
+            ("assistant", _) => read_assistant_message(event, transcript),
+            ("user", _) => read_tool_results(event, transcript),
+            ("rate_limit_event", _) => read_rate_limit(&event["rate_limit_info"], transcript),
+            ("result", _) => read_result(event, transcript),
+            _ => {}
+        }
     }
 }
 

@@ -5,7 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_command, records, sum, text};
+use super::adapter::{Engine, LoginProbe};
+use super::fields::{sum, text};
+use super::guard_wiring::guard_command;
+use super::invocation::Invocation;
+use super::records;
+use super::request::Request;
+use super::transcript::{Activity, Decoder, Transcript};
 use crate::config::EngineOptions;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::Access;
@@ -39,6 +45,39 @@ impl Engine for Codex {
         Ok(call)
     }
 
+    fn records(&self) -> Option<PathBuf> {
+        config_folder()
+    }
+
+    fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
+        records::of_codex(records, conversation)
+    }
+
+    fn login_advice(&self) -> &'static str {
+        "log in with `codex login`, or set the key that its provider needs"
+    }
+
+    fn install_advice(&self) -> &'static str {
+        "npm install -g @openai/codex"
+    }
+
+    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
+        // A custom provider takes its key from the environment and needs no login.
+        let is_logged_in =
+            |succeeded, _: &str| succeeded || has_custom_provider() || std::env::var_os("CODEX_API_KEY").is_some();
+        Some(LoginProbe::new(&["login", "status"], is_logged_in))
+    }
+
+    fn reports_cost(&self, _: &EngineOptions) -> bool {
+        false
+    }
+
+    fn author(&self) -> &'static str {
+        "Codex <noreply@openai.com>"
+    }
+}
+
+impl Decoder for Codex {
     fn decode(&self, event: &Value, transcript: &mut Transcript) {
         let item = &event["item"];
         match (text(&event["type"]), text(&item["type"])) {
@@ -77,37 +116,6 @@ impl Engine for Codex {
             ("turn.failed", _) => transcript.failed(transcript.explain(text(&event["error"]["message"]), None)),
             _ => {}
         }
-    }
-
-    fn records(&self) -> Option<PathBuf> {
-        config_folder()
-    }
-
-    fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
-        records::of_codex(records, conversation)
-    }
-
-    fn login_advice(&self) -> &'static str {
-        "log in with `codex login`, or set the key that its provider needs"
-    }
-
-    fn install_advice(&self) -> &'static str {
-        "npm install -g @openai/codex"
-    }
-
-    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
-        // A custom provider takes its key from the environment and needs no login.
-        let is_logged_in =
-            |succeeded, _: &str| succeeded || has_custom_provider() || std::env::var_os("CODEX_API_KEY").is_some();
-        Some(LoginProbe::new(&["login", "status"], is_logged_in))
-    }
-
-    fn reports_cost(&self, _: &EngineOptions) -> bool {
-        false
-    }
-
-    fn author(&self) -> &'static str {
-        "Codex <noreply@openai.com>"
     }
 }
 

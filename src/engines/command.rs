@@ -4,7 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Engine, Invocation, Request, StarterSection};
+use super::adapter::{Engine, StarterSection};
+use super::invocation::Invocation;
+use super::request::Request;
+use super::transcript::Decoder;
 use crate::config::EngineOptions;
 use crate::model::engine::EngineKind;
 
@@ -12,7 +15,7 @@ pub struct Command;
 
 impl Engine for Command {
     fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
-        let mut call = Invocation::new(super::program(EngineKind::Command, request.options), request);
+        let mut call = Invocation::new(super::request::program(EngineKind::Command, request.options), request);
         call.is_structured = false;
         call.preamble = request.role_prompt.map(str::to_owned);
         call.spec.args(request.options.argv.iter().skip(1)).args(&request.options.extra_args);
@@ -54,3 +57,5 @@ impl Engine for Command {
         "agentic-loop <agentic-loop@localhost>"
     }
 }
+
+impl Decoder for Command {}

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::acp::{self, Wishes};
-use super::{Activity, Engine, Invocation, Request, Transcript};
+use super::adapter::Engine;
+use super::invocation::Invocation;
+use super::request::Request;
+use super::transcript::Decoder;
 use crate::config::EngineOptions;
 use crate::formats::pattern;
-use crate::model::outcome::FailureKind;
 use crate::store::files;
 
 pub struct Gemini;
@@ -46,7 +48,7 @@ impl Engine for Gemini {
         let mut folders = home.into_iter().chain([root.to_owned()]).map(|folder| folder.join(".gemini"));
         let in_file = folders.find_map(|folder| file_that_allows_tools(&folder));
         let in_file = in_file.map(|file| format!("runs what {} allows without asking the guard", file.display()));
-        in_file.or_else(|| super::flag_against_guard(options, &["--allowed-tools"]))
+        in_file.or_else(|| super::guard_wiring::flag_against_guard(options, &["--allowed-tools"]))
     }
 
     fn author(&self) -> &'static str {
@@ -54,24 +56,12 @@ impl Engine for Gemini {
     }
 }
 
+impl Decoder for Gemini {}
+
 fn file_that_allows_tools(folder: &Path) -> Option<PathBuf> {
     let grant =
         pattern!(r#""(?:allowed|core)"\s*:\s*\[[^\]]*(?:shell|Shell|write_file|replace)|decision\s*=\s*["']allow"#);
     let mut candidates = files::children(&folder.join("policies"));
     candidates.push(folder.join("settings.json"));
     candidates.into_iter().find(|file| std::fs::read_to_string(file).is_ok_and(|text| grant.is_match(&text)))
-}
-
-/// gemini announces each of its retries as a thought. The model's own thoughts start with a subject in bold.
-pub(super) fn read_thought(thought: &str, transcript: &mut Transcript) {
-    let Some(retry) = pattern!(r"(?s)^\[Retry [0-9]+/[0-9]+\] (.*)\. Retrying in [0-9]+s\.\.\.$").captures(thought)
-    else {
-        return;
-    };
-    let failure = transcript.explain(&retry[1], None);
-    transcript.show(Activity::Notice(format!("retry after {}", failure.message)));
-    // It retries only what it takes for brief, so of all the kinds only a usage limit is not worth its wait.
-    if failure.kind == FailureKind::UsageLimit {
-        transcript.gave_up(failure);
-    }
 }

@@ -99,7 +99,7 @@ pub fn of(engine: EngineKind) -> Option<Login> {
 ///
 /// opencode 2 renews its tokens in its database, of which every worker must therefore have the same one.
 pub fn lasting_folder(engine: EngineKind) -> Option<PathBuf> {
-    let database = super::engine(engine).records().filter(|_| engine == EngineKind::Opencode)?;
+    let database = super::catalog::engine(engine).records().filter(|_| engine == EngineKind::Opencode)?;
     let connection = Connection::open_with_flags(&database, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
     let renewed_login = "SELECT 1 FROM credential WHERE json_extract(value, '$.type') = 'oauth'";
     connection.query_row(renewed_login, [], |_| Ok(())).ok()?;

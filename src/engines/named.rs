@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::acp::{self, Wishes};
+use super::adapter::Engine;
+use super::invocation::Invocation;
 use super::opencode::{self, Opencode};
-use super::{Engine, Invocation, Request};
+use super::request::Request;
+use super::transcript::Decoder;
 use crate::config::EngineOptions;
 use crate::model::outcome::Usage;
 
@@ -55,3 +58,5 @@ impl Engine for Named {
         "agentic-loop <agentic-loop@localhost>"
     }
 }
+
+impl Decoder for Named {}

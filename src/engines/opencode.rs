@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{
-    Activity, Engine, Invocation, LoginProbe, Request, RoleFiles, StarterSection, Transcript, guard_module, items,
-    records, sum, text,
-};
+use super::adapter::{Engine, LoginProbe, RoleFiles, StarterSection};
+use super::fields::{items, sum, text};
+use super::guard_wiring::guard_module;
+use super::invocation::Invocation;
+use super::opencode_errors::{diagnose, read_error};
+use super::records;
+use super::request::Request;
+use super::transcript::{Decoder, Transcript};
 use crate::config::EngineOptions;
-use crate::formats::{error_text, pattern, reset_time};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::{Access, Role};
 use crate::store::files;
@@ -37,8 +39,6 @@ const GUARD: &str = r#"export default {
 
 /// The error of a tool holds one of these when its call was denied.
 const DENIALS: [&str; 3] = ["rejected permission", "Permission denied:", "specified a rule which prevents"];
-/// A line on stderr holds one of these when it is about a request to the model's provider.
-const PROVIDER_ERRORS: [&str; 5] = ["stream error", "service=llm", "AI_", "LimitError", "ModelNotFound"];
 
 pub struct Opencode;
 
@@ -91,46 +91,6 @@ impl Engine for Opencode {
         Ok(call)
     }
 
-    fn decode(&self, event: &Value, transcript: &mut Transcript) {
-        transcript.in_conversation(&event["sessionID"]);
-        let part = &event["part"];
-        match text(&event["type"]) {
-            "step_start" => {
-                transcript.went_on();
-                transcript.may_go_on = false;
-            }
-            // Version 1 ends the step of a compaction as it ends a reply, and then prompts itself to continue.
-            "text" if part["metadata"]["compaction_continue"] == true => transcript.went_on(),
-            "text" if part["synthetic"] != true => transcript.said(text(&part["text"])),
-            "tool_use" => read_tool_use(part, transcript),
-            "step_finish" => read_step_finish(part, transcript),
-            "error" => read_error(&event["error"], transcript),
-            _ => {}
-        }
-    }
-
-    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        let is_log = line.starts_with("timestamp=") || pattern!(r"^(?:ERROR|WARN|INFO|DEBUG) ").is_match(line);
-        let message = if is_log {
-            let Some(error) = logged_error(line) else { return };
-            transcript.show(Activity::Diagnostic(error.to_owned()));
-            error
-        } else {
-            transcript.diagnostic(line);
-            line
-        };
-        let is_provider_error = PROVIDER_ERRORS.iter().any(|sign| line.contains(sign));
-        let failure = transcript.explain(message, None);
-        match failure.kind {
-            FailureKind::UsageLimit | FailureKind::Credit if is_provider_error || error_text::is_banner(message) => {
-                transcript.gave_up(failure);
-            }
-            FailureKind::Unknown | FailureKind::Context => {}
-            _ if is_provider_error => transcript.troubled(failure),
-            _ => {}
-        }
-    }
-
     fn records(&self) -> Option<PathBuf> {
         let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let data = variable("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")))?;
@@ -176,7 +136,8 @@ impl Engine for Opencode {
     }
 
     fn guard_obstacle(&self, options: &EngineOptions, _: &Path) -> Option<String> {
-        super::flag_against_guard(options, &["--pure"]).or_else(|| super::variable_against_guard(&["OPENCODE_PURE"]))
+        super::guard_wiring::flag_against_guard(options, &["--pure"])
+            .or_else(|| super::guard_wiring::variable_against_guard(&["OPENCODE_PURE"]))
     }
 
     fn needs_version(&self) -> bool {
@@ -185,6 +146,30 @@ impl Engine for Opencode {
 
     fn author(&self) -> &'static str {
         "opencode <noreply@opencode.ai>"
+    }
+}
+
+impl Decoder for Opencode {
+    fn decode(&self, event: &Value, transcript: &mut Transcript) {
+        transcript.in_conversation(&event["sessionID"]);
+        let part = &event["part"];
+        match text(&event["type"]) {
+            "step_start" => {
+                transcript.went_on();
+                transcript.may_go_on = false;
+            }
+            // Version 1 ends the step of a compaction as it ends a reply, and then prompts itself to continue.
+            "text" if part["metadata"]["compaction_continue"] == true => transcript.went_on(),
+            "text" if part["synthetic"] != true => transcript.said(text(&part["text"])),
+            "tool_use" => read_tool_use(part, transcript),
+            "step_finish" => read_step_finish(part, transcript),
+            "error" => read_error(&event["error"], transcript),
+            _ => {}
+        }
+    }
+
+    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
+        diagnose(line, transcript);
     }
 }
 
@@ -287,68 +272,5 @@ fn read_step_finish(part: &Value, transcript: &mut Transcript) {
         "stop" => transcript.completed(),
         "length" => transcript.troubled(Failure::new(FailureKind::Truncated, "the reply reached the output limit")),
         _ => {}
-    }
-}
-
-/// Returns the error that a line of the log reports, if it is one that matters.
-fn logged_error(line: &str) -> Option<&str> {
-    // The small model only does side jobs, so its errors do not end the call.
-    if !line.contains("ERROR") || line.contains("small=true") {
-        return None;
-    }
-    // A long line can quote the request, so only its error field is read.
-    match pattern!(r#"(?: error(?:\.error|\.message)?=|"message":)"((?:[^"\\]|\\.)*)"#).captures(line) {
-        Some(found) => Some(found.get(1)?.as_str()),
-        None => (line.len() < 1000).then_some(line),
-    }
-}
-
-fn kind_of_error(name: &str) -> Option<FailureKind> {
-    match name {
-        "provider.auth" | "ProviderAuthError" => Some(FailureKind::Auth),
-        "provider.rate-limit" => Some(FailureKind::RateLimit),
-        "provider.internal" => Some(FailureKind::Overloaded),
-        "provider.transport" => Some(FailureKind::Unreachable),
-        "provider.no-route" | "ProviderModelNotFoundError" => Some(FailureKind::Misconfigured),
-        "ContextOverflowError" => Some(FailureKind::Context),
-        "output-limit" => Some(FailureKind::Truncated),
-        _ => None,
-    }
-}
-
-/// Takes the time of the next try from the error's fields and headers, or else from the body of the response.
-fn retry_time(error: &Value, details: &Value, now: &ZonedDateTime) -> Option<Timestamp> {
-    let header = |name: &str| text(&details["responseHeaders"][name]).parse::<f64>().ok();
-    let seconds = match error["retryAfterMs"].as_f64().or(header("retry-after-ms")) {
-        Some(milliseconds) => Some(milliseconds / 1000.0),
-        None => header("retry-after"),
-    };
-    let body = details["responseBody"].as_str().unwrap_or(text(&error["response"]["body"]));
-    seconds.and_then(|seconds| reset_time::after_seconds(now, seconds)).or_else(|| reset_time::find(body, now))
-}
-
-/// The two versions shape an error differently, so each fact is looked for in two places.
-pub(super) fn read_error(error: &Value, transcript: &mut Transcript) {
-    let details = if error["data"].is_object() { &error["data"] } else { error };
-    let name = error["name"].as_str().unwrap_or(text(&error["type"]));
-    let message = details["message"].as_str().or(error.as_str()).unwrap_or(name);
-    let status = details["statusCode"].as_u64().or(error["status"].as_u64());
-
-    transcript.stated_kind = kind_of_error(name);
-    transcript.resets_at = retry_time(error, details, &transcript.now);
-    let mut failure = transcript.explain(message, status);
-    transcript.forget_stated_error();
-    if name == "provider.quota" && failure.kind != FailureKind::Credit {
-        failure.kind = FailureKind::UsageLimit;
-    }
-    match failure.kind {
-        // Version 1 compacts the conversation and carries on, which can take a while.
-        FailureKind::Context if name == "ContextOverflowError" => transcript.troubled(failure),
-        // Version 1 reports an unknown model as "Unexpected server error". Only its log says more.
-        FailureKind::Unknown => {
-            let logged = transcript.trouble().cloned();
-            transcript.failed(logged.unwrap_or(failure));
-        }
-        _ => transcript.failed(failure),
     }
 }

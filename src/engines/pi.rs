@@ -3,7 +3,12 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Activity, Engine, Invocation, LoginProbe, Request, Transcript, guard_module, items, sum, text};
+use super::adapter::{Engine, LoginProbe};
+use super::fields::{items, sum, text};
+use super::guard_wiring::guard_module;
+use super::invocation::Invocation;
+use super::request::Request;
+use super::transcript::{Activity, Decoder, Transcript};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::Access;
 
@@ -54,6 +59,24 @@ impl Engine for Pi {
         Ok(call)
     }
 
+    fn login_advice(&self) -> &'static str {
+        "start `pi` and use /login, or set the provider's API key"
+    }
+
+    fn install_advice(&self) -> &'static str {
+        "npm install -g @earendil-works/pi-coding-agent"
+    }
+
+    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
+        Some(LoginProbe::new(&["--list-models"], |succeeded, output| succeeded && !output.contains("No models")))
+    }
+
+    fn author(&self) -> &'static str {
+        "pi <noreply@pi.dev>"
+    }
+}
+
+impl Decoder for Pi {
     fn decode(&self, event: &Value, transcript: &mut Transcript) {
         match text(&event["type"]) {
             "session" => transcript.in_conversation(&event["id"]),
@@ -83,25 +106,9 @@ impl Engine for Pi {
     }
 
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        if !super::read_announced_wait(line, transcript) {
+        if !super::transcript::read_announced_wait(line, transcript) {
             transcript.diagnostic(line);
         }
-    }
-
-    fn login_advice(&self) -> &'static str {
-        "start `pi` and use /login, or set the provider's API key"
-    }
-
-    fn install_advice(&self) -> &'static str {
-        "npm install -g @earendil-works/pi-coding-agent"
-    }
-
-    fn login_probe(&self, _: Option<u32>) -> Option<LoginProbe> {
-        Some(LoginProbe::new(&["--list-models"], |succeeded, output| succeeded && !output.contains("No models")))
-    }
-
-    fn author(&self) -> &'static str {
-        "pi <noreply@pi.dev>"
     }
 }
 

@@ -6,7 +6,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::acp::{self, Wishes};
-use super::{Engine, Invocation, Request, Transcript};
+use super::adapter::Engine;
+use super::invocation::Invocation;
+use super::request::Request;
+use super::transcript::{Decoder, Transcript};
 use crate::config::EngineOptions;
 
 /// This script reports the length of a long wait on stderr, for `diagnose`.
@@ -33,12 +36,6 @@ impl Engine for Qwen {
         Ok(call)
     }
 
-    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        if !super::read_announced_wait(line, transcript) {
-            transcript.diagnostic(line);
-        }
-    }
-
     fn login_advice(&self) -> &'static str {
         "start `qwen` and use /auth, or set the provider's API key"
     }
@@ -57,6 +54,14 @@ impl Engine for Qwen {
 
     fn author(&self) -> &'static str {
         "Qwen Code <qwen-code@localhost>"
+    }
+}
+
+impl Decoder for Qwen {
+    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
+        if !super::transcript::read_announced_wait(line, transcript) {
+            transcript.diagnostic(line);
+        }
     }
 }
 

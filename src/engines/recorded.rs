@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{Transcript, engine};
+use super::catalog::engine;
+use super::transcript::Transcript;
 use crate::host::process::{End, Progress, Stream};
 use crate::model::engine::EngineKind;
 use crate::model::outcome::{FailureKind, Outcome, Usage};

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-use super::{sum, text};
+use super::fields::{sum, text};
 use crate::model::outcome::Usage;
 use crate::store::files;
 

@@ -3,12 +3,13 @@
 //! The caller passes each line to `read`, and asks for the `outcome` once the process is gone. In between, the engine's
 //! adapter reports what each event means, through methods such as `said`, `troubled` and `completed`.
 
+use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
-use super::{Conversation, Engine};
-use crate::formats::error_text;
+use super::request::Conversation;
 use crate::formats::plain_text::{Tail, clip, clip_start, one_line};
+use crate::formats::{error_text, reset_time};
 use crate::host::process::{End, Progress, Stream};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply, Usage};
 
@@ -29,8 +30,19 @@ pub enum Activity {
     Diagnostic(String),
 }
 
+/// The part of an adapter that knows what its CLI's output means.
+pub trait Decoder: Sync {
+    /// Takes in one event from stdout. It is not called for plain output, or where the invocation has a `client`.
+    fn decode(&self, _event: &Value, _transcript: &mut Transcript) {}
+
+    /// Takes in one line from stderr.
+    fn diagnose(&self, line: &str, transcript: &mut Transcript) {
+        transcript.diagnostic(line);
+    }
+}
+
 pub struct Transcript {
-    engine: &'static dyn Engine,
+    engine: &'static dyn Decoder,
     is_structured: bool,
     pub now: ZonedDateTime,
     pub progress: Progress,
@@ -66,7 +78,7 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(
-        engine: &'static dyn Engine,
+        engine: &'static dyn Decoder,
         is_structured: bool,
         now: ZonedDateTime,
         continued: Option<&Conversation>,
@@ -177,7 +189,7 @@ impl Transcript {
 
     /// A tool has succeeded. Its result is text, or a list of blocks of which some hold text.
     pub(super) fn tool_returned(&mut self, result: &Value) {
-        let blocks = || super::items(result).map(|block| block["text"].as_str().unwrap_or("(not text)"));
+        let blocks = || super::fields::items(result).map(|block| block["text"].as_str().unwrap_or("(not text)"));
         let text = result.as_str().map_or_else(|| blocks().collect::<Vec<_>>().join("\n"), str::to_owned);
         self.show(Activity::ToolResult(clip(&text, LONGEST_ACTIVITY).into_owned()));
     }
@@ -359,4 +371,14 @@ fn last_words(output: &str) -> String {
     let mut lines: Vec<&str> = output.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
     lines.reverse();
     clip_start(&lines.join("\n"), 2000).into_owned()
+}
+
+/// Reads the line with which one of our scripts inside a CLI says that the CLI is about to wait for long.
+/// It says whether `line` was one.
+pub(super) fn read_announced_wait(line: &str, transcript: &mut Transcript) -> bool {
+    let announced = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '));
+    let Some((seconds, error)) = announced else { return false };
+    transcript.resets_at = seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&transcript.now, seconds));
+    transcript.gave_up(transcript.explain(error, None));
+    true
 }

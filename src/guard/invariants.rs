@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::guard::{self, Effect};
+use super::effect::Effect;
+use crate::guard;
 
 pub fn guard(text: &str) {
     let inspect = |command: &str| guard::inspect("Bash", &json!({ "command": command }), Default::default());

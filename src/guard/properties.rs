@@ -24,7 +24,7 @@ proptest! {
 fn the_guard_takes_linear_time() {
     let inspect = |text: &str| {
         let input = serde_json::json!({"command": text});
-        std::hint::black_box(super::inspect("Bash", &input, Default::default()));
+        std::hint::black_box(super::inspection::inspect("Bash", &input, Default::default()));
     };
     assert_linear(inspect, "echo ", SHELL);
 }

@@ -1,7 +1,8 @@
 //! Says what one simple command destroys or writes.
 
 use super::arguments::{Arguments, program_name};
-use super::{Effect, patched_paths, sql};
+use super::effect::{Effect, patched_paths};
+use super::sql;
 use crate::formats::pattern;
 
 const RECURSIVE_DELETE: &str = "a recursive delete";

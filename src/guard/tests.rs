@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Effect, inspect, matches};
+use super::allow::matches;
+use super::effect::Effect;
+use super::inspection::inspect;
 
 fn effects(tool: &str, input: Value) -> Vec<Effect> {
     let environment = [("HOME".to_owned(), "/home/me".to_owned())];

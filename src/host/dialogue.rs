@@ -6,7 +6,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
 use tokio::sync::Notify;
 
-use super::process::Progress;
+use super::progress::Progress;
 
 /// A child that leaves this much unread has stopped listening, so what follows is dropped.
 const MOST_UNSENT_BYTES: usize = 64 << 20;

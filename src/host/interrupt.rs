@@ -4,10 +4,8 @@ use std::cell::OnceCell;
 
 use tokio::sync::Notify;
 
-use super::os;
+use super::os::{self, SIGINT};
 use crate::model::halt::{Halt, HaltKind};
-
-pub const SIGINT: u8 = 2;
 
 #[derive(Default)]
 pub struct Interrupt {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use dialoguer::console::Term;
 use dialoguer::{Input, Select};
 
-use super::interrupt::SIGINT;
-use super::{off_thread, os};
+use super::os::{self, SIGINT};
+use super::threads::off_thread;
 use crate::formats::plain_text::one_line;
 use crate::model::halt::{Halt, HaltKind};
 

@@ -3,138 +3,24 @@
 mod clock;
 pub mod dialogue;
 pub mod github_login;
+mod handle;
 mod interrupt;
 mod lines;
 pub mod links;
 pub mod menu;
-#[cfg(unix)]
-#[path = "unix.rs"]
-pub mod os;
-#[cfg(windows)]
-#[path = "windows.rs"]
 pub mod os;
 pub mod process;
 mod process_table;
 pub mod process_tree;
+mod progress;
 mod query;
 pub mod sandbox;
 mod spec;
 pub mod terminal;
+mod threads;
 mod watchdog;
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
-
-use jiff::{Timestamp, ZonedDateTime};
-
-pub use self::interrupt::{Interrupt, SIGINT};
+pub use self::handle::{Host, USUAL_IDLE_TIMEOUT, random_tag};
+pub use self::os::SIGINT;
 pub use self::query::Queried;
-use self::sandbox::Sandbox;
-use crate::model::halt::Halt;
-use crate::secrets::Secrets;
-
-pub const USUAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
-
-static MARKER: LazyLock<String> = LazyLock::new(|| format!("{}{}", process_tree::MARKER_PREFIX, random_tag()));
-
-/// Tells the time, starts children, and knows whether the run has been asked to stop.
-pub struct Host {
-    clock: clock::Clock,
-    pub interrupt: Interrupt,
-    /// How long a git command may be silent and idle. A run sets it from its settings.
-    pub idle_timeout: Cell<Option<Duration>>,
-    /// The name of the variable that every process we start inherits. It is unique to this process,
-    /// so a loop that an agent starts carries both its own marker and ours.
-    pub marker: String,
-    sandbox: RefCell<Option<Rc<Sandbox>>>,
-    /// What `Git::secrets` has found. A run adds what its settings say.
-    pub secrets: RefCell<Option<Rc<Secrets>>>,
-    /// Changes to the environment of each child that does not have `Spec::needs_github_login`.
-    pub withheld: OnceCell<Vec<(String, Option<OsString>)>>,
-    /// Each child's number is the value of its marker, which tells its descendants from those of other children.
-    children_started: Cell<u64>,
-    /// These processes were running before this host existed, so a search for its descendants skips them.
-    older_processes: Arc<HashSet<process_table::Identity>>,
-}
-
-impl Host {
-    pub fn new() -> Self {
-        Self {
-            clock: clock::Clock::from_environment(),
-            interrupt: Interrupt::default(),
-            idle_timeout: Cell::new(Some(USUAL_IDLE_TIMEOUT)),
-            marker: MARKER.clone(),
-            sandbox: RefCell::default(),
-            secrets: RefCell::default(),
-            withheld: OnceCell::new(),
-            children_started: Cell::new(0),
-            older_processes: Arc::new(process_table::identities()),
-        }
-    }
-
-    /// A host for commands, such as notifications, that go on after an interrupt and after the work has ended.
-    /// Its marker differs, so `process_tree::end_marked` spares them. They are still ended when the loop dies.
-    pub fn detached() -> Self {
-        Self { marker: format!("{}_{}", *MARKER, random_tag()), ..Self::new() }
-    }
-
-    pub fn sandbox(&self) -> Option<Rc<Sandbox>> {
-        self.sandbox.borrow().clone()
-    }
-
-    pub fn set_sandbox(&self, sandbox: Option<Sandbox>) {
-        self.sandbox.replace(sandbox.map(Rc::new));
-    }
-
-    /// Returns `path` for the loop to open. In the sandbox, a path of a private repository counts as missing if `part`
-    /// of it leads out of that repository: a place in its box is returned instead.
-    pub fn reachable(&self, path: &Path, part: &Path) -> PathBuf {
-        match self.sandbox().and_then(|sandbox| sandbox.repository_of(path)) {
-            Some(root) if path != root && !links::stays_inside(root, part) => {
-                sandbox::box_of(root).join("refused").join(random_tag())
-            }
-            _ => path.to_owned(),
-        }
-    }
-
-    pub fn now(&self) -> Timestamp {
-        self.clock.now()
-    }
-
-    pub fn local_now(&self) -> ZonedDateTime {
-        self.now().to_zoned_datetime(jiff::tz::TimeZone::system())
-    }
-
-    pub fn after(&self, duration: Duration) -> Timestamp {
-        self.now().checked_add(duration).unwrap_or(Timestamp::MAX)
-    }
-
-    pub fn since(&self, earlier: Timestamp) -> Duration {
-        self.now().duration_since(earlier).try_into().unwrap_or_default()
-    }
-
-    /// Fails as soon as the run is interrupted.
-    pub async fn sleep_until(&self, until: Timestamp) -> Result<(), Halt> {
-        self.interrupt.guard(self.clock.sleep_until(until)).await
-    }
-}
-
-/// Runs slow file work or a process sweep on another thread, so that `stop` and the other workers do not stall.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // Only a runtime that is shutting down cancels such work, and then nobody waits for it.
-        Err(_) => std::future::pending().await,
-    }
-}
-
-/// Returns twelve random hexadecimal digits.
-pub fn random_tag() -> String {
-    format!("{:012x}", fastrand::u64(..1 << 48))
-}
+pub use self::threads::off_thread;

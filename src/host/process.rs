@@ -12,12 +12,14 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::sleep_until;
 
 use super::dialogue::{Dialogue, reported_progress};
+use super::handle::Host;
 use super::lines::LineSplitter;
+use super::os;
 use super::process_tree::{KillOnDrop, ProcessTree};
+pub use super::progress::{End, Progress, Stream};
 use super::sandbox::Bubblewrap;
 pub use super::spec::{Spec, quote};
 use super::watchdog::Watchdog;
-use super::{Host, os};
 use crate::formats::plain_text::Tail;
 use crate::model::halt::Halt;
 
@@ -33,59 +35,6 @@ const NOT_FOUND_CODE: i32 = 127;
 /// These would point a child's git at another repository than the one it runs in.
 const GIT_LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-/// What the output so far says about the child.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Progress {
-    #[default]
-    Working,
-    /// The child is running a tool, so silence is expected.
-    InTool,
-    /// The child has reported an error, and may be waiting it out in silence.
-    InTrouble,
-    /// The child has given its result, and should exit soon.
-    Finished,
-    /// The child cannot succeed any more, so it is ended at once.
-    Hopeless,
-}
-
-/// How a child came to its end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Exited(i32),
-    Signalled,
-    /// It ran for longer than this limit.
-    TimedOut(Duration),
-    /// It printed nothing, and did no work, for longer than this limit.
-    Silent(Duration),
-    /// We ended it because of what it had printed.
-    Dismissed,
-    Interrupted,
-}
-
-impl End {
-    pub fn succeeded(self) -> bool {
-        self == Self::Exited(0)
-    }
-
-    pub fn words(self) -> String {
-        use crate::formats::duration::words;
-        match self {
-            Self::Exited(code) => format!("exited with status {code}"),
-            Self::Signalled => "was killed by a signal".into(),
-            Self::TimedOut(limit) => format!("timed out after {}", words(limit)),
-            Self::Silent(limit) => format!("timed out: silent and idle for {}", words(limit)),
-            Self::Dismissed => "did not exit".into(),
-            Self::Interrupted => "was interrupted".into(),
-        }
-    }
-}
 
 pub struct Captured {
     pub end: End,
@@ -320,8 +269,10 @@ impl Output<'_> {
 mod tests {
     use tokio::sync::Notify;
 
-    use super::{Host, Progress, Spec};
+    use super::Host;
+    use super::Spec;
     use crate::host::process_tree::is_running_in;
+    use crate::host::progress::Progress;
 
     /// Starts a process that leaves the session and ignores SIGTERM, and waits until that is so.
     const START_STUBBORN: &str = r#"setsid bash -c 'trap "" TERM; touch ready; exec sleep 60' &

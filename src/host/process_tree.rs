@@ -9,8 +9,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::os;
 use super::process_table::{self, Identity, Process};
-use super::{off_thread, os};
+use super::threads::off_thread;
 
 pub const MARKER_PREFIX: &str = "AGENTIC_MARK_";
 /// How long a process has to end by itself. It is short, so that the loop is gone within five seconds of a signal.

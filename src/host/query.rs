@@ -11,9 +11,12 @@ use std::time::Duration;
 
 use tokio::time::sleep_until;
 
-use super::process::{End, Spec, write_input};
+use super::handle::Host;
+use super::os;
+use super::process::write_input;
+use super::progress::End;
+use super::spec::Spec;
 use super::watchdog::Watchdog;
-use super::{Host, os};
 
 const TIMEOUT_WHILE_STOPPING: Duration = Duration::from_secs(60);
 const IDLE_TIMEOUT_WHILE_STOPPING: Duration = Duration::from_secs(3);

@@ -10,7 +10,6 @@ use tokio::sync::Notify;
 
 use super::dialogue::Dialogue;
 use super::os;
-use super::sandbox::Needs;
 
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
@@ -88,4 +87,28 @@ pub fn quote(word: &str) -> String {
         Ok(quoted) => quoted.into_owned(),
         Err(_) => word.to_owned(),
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// The set-up, a hook, or anything else that is none of the following.
+    #[default]
+    Command,
+    /// A short git command. Several run at once, and none has anything to keep outside the repository.
+    Plumbing,
+    Gate,
+    Agent,
+    /// An agent that only reads. It may run beside another agent in the same repository.
+    Reader,
+}
+
+/// What one command needs of the sandbox.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    pub kind: Kind,
+    /// Folders of the loop's own that it writes to.
+    pub writable: Vec<PathBuf>,
+    /// The credentials that are its own.
+    pub paths: Vec<PathBuf>,
+    pub variables: Vec<String>,
 }

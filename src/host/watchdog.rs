@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::process::{End, Progress};
+use super::progress::{End, Progress};
 
 /// How long a child may stay after its final event.
 const AFTER_RESULT: Duration = Duration::from_secs(10);

@@ -1,7 +1,8 @@
 //! Log groups and annotations for GitHub Actions.
 
 use super::print::defused;
-use super::wording::{self, Sentence, Tone};
+use super::sentences::Sentence;
+use super::wording::{self, Tone};
 use super::{proof, summary};
 use crate::model::event::Event;
 

@@ -7,10 +7,11 @@ use super::actions::{self, Actions};
 use super::background_writer::{BackgroundWriter, Stream};
 use super::board::Board;
 use super::print::defused;
+use super::proof;
 use super::screen::{self, Palette, Screen};
+use super::sentences::{self, Sentence};
 use super::summary::{self, Pointers};
-use super::wording::{self, Sentence, TIME_MARGIN, Tone};
-use super::{Options, Verbosity, proof};
+use super::wording::{self, TIME_MARGIN, Tone};
 use crate::config::Settings;
 use crate::model::command_line::CommandLine;
 use crate::model::event::{Ending, Event, Record};
@@ -85,7 +86,7 @@ impl Console {
             self.log.clone_from(log);
         }
         self.has_several_workers |= wording::shows_several_workers(record);
-        let Some(sentence) = wording::sentence(record) else { return };
+        let Some(sentence) = sentences::sentence(record) else { return };
         let is_shown = self.level >= level_of(&record.event, &sentence);
         let mut text = String::new();
         if let Some(actions) = &mut self.actions {
@@ -190,4 +191,19 @@ fn level_of(event: &Event, sentence: &Sentence) -> Level {
         _ if sentence.tone == Tone::Detail => Level::Everything,
         _ => Level::Progress,
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub json: bool,
+    pub verbosity: Verbosity,
+    pub workflow: Workflow,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verbosity {
+    Quiet,
+    #[default]
+    Normal,
+    Verbose,
 }

@@ -9,8 +9,8 @@ use anyhow::Result;
 use jiff::ZonedDateTime;
 
 use super::background_writer::{BackgroundWriter, Sink};
-use super::summary;
 use super::wording::{self, Tone};
+use super::{sentences, summary};
 use crate::config::Logging;
 use crate::formats::pattern;
 use crate::host::os;
@@ -50,7 +50,7 @@ impl LogFile {
 
     pub fn show(&mut self, record: &Record) {
         self.has_several_workers |= wording::shows_several_workers(record);
-        let Some(sentence) = wording::sentence(record) else { return };
+        let Some(sentence) = sentences::sentence(record) else { return };
         let level = level_name(&record.event, sentence.tone);
         let text = match &record.event {
             Event::RunFinished(ending) => {

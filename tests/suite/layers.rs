@@ -1,4 +1,4 @@
-//! A folder of `src/` uses only those below it, and so does a folder of the kernel. No files of the kernel import
+//! A folder of `src/` uses only those below it, and so does a folder of the kernel. No files of `src/` import
 //! each other in a circle.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,6 +29,8 @@ const KERNEL_LEVELS: &[&[&str]] = &[
     &["agent"],
     &["session"],
 ];
+/// Temporary: these folders still have import cycles. Take each off the list once it has none.
+const FOLDERS_WITH_CYCLES_LEFT: [&str; 2] = ["git", "workflows"];
 
 /// A module's path from the crate's root, such as `kernel`, `gate`, `runner`.
 type Module = Vec<String>;
@@ -77,11 +79,25 @@ fn expand(prefix: &[String], text: &mut &str, paths: &mut Vec<Module>) {
     }
 }
 
+/// A file without its comments and unit tests. In a module that is written inline, `super` is the file itself.
+fn product_code(source: &str) -> String {
+    let mut code = String::new();
+    let mut is_inline = false;
+    for line in source.lines().filter(|line| !line.trim_start().starts_with("//")) {
+        if line == "mod tests {" {
+            break;
+        }
+        is_inline = if is_inline { line != "}" } else { line.starts_with("mod ") && line.ends_with('{') };
+        code +=
+            &if is_inline { line.replace("super::", "self::").replace("self::self::", "super::") } else { line.into() };
+        code.push('\n');
+    }
+    code
+}
+
 /// The files that a module's code names: by `crate::`, `super::` or `self::`, or as its own children.
 fn imports(module: &Module, sources: &Sources) -> BTreeSet<Module> {
-    let code = sources[module].split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code: Vec<&str> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    let code = code.join("\n");
+    let code = product_code(&sources[module]);
     let mut paths = Vec::new();
     for start in regex::Regex::new(r"(?:^|[^:\w])(\w+)::").unwrap().captures_iter(&code) {
         let word = start.get(1).unwrap();
@@ -121,8 +137,8 @@ fn upward_uses(sources: &Sources, within: &[&str], levels: &[&[&str]]) -> Vec<St
 
 /// The files that are in a cycle or lead to one: those that are left when all that import nothing are taken away.
 fn files_in_cycles(sources: &Sources) -> Vec<String> {
-    let in_kernel = sources.keys().filter(|module| module[0] == "kernel");
-    let mut left: BTreeMap<&Module, BTreeSet<Module>> = in_kernel.map(|it| (it, imports(it, sources))).collect();
+    let checked = sources.keys().filter(|module| !FOLDERS_WITH_CYCLES_LEFT.contains(&module[0].as_str()));
+    let mut left: BTreeMap<&Module, BTreeSet<Module>> = checked.map(|it| (it, imports(it, sources))).collect();
     while let Some(leaf) = left.keys().copied().find(|module| left[module].iter().all(|used| !left.contains_key(used)))
     {
         left.remove(leaf);
@@ -144,7 +160,7 @@ fn no_folder_of_the_kernel_reaches_upward() {
 }
 
 #[test]
-fn no_files_of_the_kernel_import_each_other_in_a_circle() {
+fn no_files_import_each_other_in_a_circle() {
     assert_eq!(files_in_cycles(&sources()), Vec::<String>::new());
 }
 
@@ -160,6 +176,17 @@ fn a_cycle_and_an_upward_use_are_found_however_they_are_written() {
     ]);
     assert_eq!(files_in_cycles(&sources), ["kernel::gate", "kernel::gate::a", "kernel::gate::b"]);
     assert_eq!(upward_uses(&sources, &["kernel"], KERNEL_LEVELS), ["kernel::gate::c uses kernel::pool"]);
+}
+
+#[test]
+fn a_cycle_is_found_outside_the_kernel_and_through_an_inline_module() {
+    let cycles = |child: &str| {
+        let parent = (vec!["host".to_owned()], "pub use self::a::A;".to_owned());
+        files_in_cycles(&Sources::from([parent, (vec!["host".into(), "a".into()], child.into())]))
+    };
+    assert_eq!(cycles("mod unix {\n    use super::A;\n}"), [""; 0]);
+    assert_eq!(cycles("mod unix {\n    use super::super::A;\n}"), ["host", "host::a"]);
+    assert_eq!(cycles("mod unix {\n}\nuse super::A;"), ["host", "host::a"]);
 }
 
 #[test]

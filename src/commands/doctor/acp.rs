@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Check, PROBE_TIMEOUT};
+use super::check::{Check, PROBE_TIMEOUT};
 use crate::config::{Choice, Settings};
 use crate::engines::{self, Invocation, Request, Transcript};
 use crate::formats::plain_text::clip;

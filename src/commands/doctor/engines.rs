@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Check, Reach, acp, probe};
+use super::acp;
+use super::check::{Check, probe};
+use super::reach::Reach;
 use crate::config::Settings;
 use crate::engines;
 use crate::formats::plain_text::{clip, listed, one_line};

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Check, Reach, probe};
+use super::check::{Check, probe};
+use super::reach::Reach;
 use crate::config::{GateCommand, Settings, detect};
 use crate::formats::pattern;
 use crate::host::Host;

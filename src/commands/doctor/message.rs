@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Check;
+use super::check::Check;
 use crate::config::Settings;
 use crate::formats::plain_text::{clip_start, printable};
 use crate::git::{Git, Layout};

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::Check;
+use super::check::Check;
 use crate::commands::consent;
 use crate::commands::options::Common;
 use crate::config::Settings;

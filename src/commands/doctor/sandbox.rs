@@ -1,6 +1,7 @@
 //! Tries the sandbox for real.
 
-use super::{Check, Reach};
+use super::check::Check;
+use super::reach::Reach;
 use crate::config::Settings;
 use crate::kernel::checkout::sandbox;
 use crate::kernel::session::repository::Repository;

@@ -10,8 +10,7 @@ use super::drop::{self, Then};
 use super::known::Known;
 use crate::commands::confinement::Confinement;
 use crate::commands::options::Common;
-use crate::commands::status;
-use crate::commands::which::Which;
+use crate::commands::which::{self, Which};
 use crate::formats::plain_text::counted;
 use crate::host::menu::Menu;
 use crate::host::terminal;
@@ -90,7 +89,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         Some(run) => run,
         None => args.which.newest(common, &known.repository.store)?,
     };
-    views::say(&status::row(&run));
+    views::say(&which::row(&run));
     let record = run.folder.path.join("reviewed.json");
     let decided = values::load(&record)?.unwrap_or_default();
     Review { common, menu: Menu::open()?, run: run.folder.id, decided, record }.go_through(known).await?;

@@ -1,6 +1,6 @@
 //! Finds the commands of Cargo, Go, CMake, Maven, Gradle and .NET projects.
 
-use super::{Detected, Project, both, gates, is_installed, name_of};
+use super::project::{Detected, Project, both, gates, is_installed, name_of};
 use crate::host::process::quote;
 
 pub(super) fn cargo(project: &Project<'_>) -> Option<Detected> {

@@ -2,13 +2,15 @@
 
 mod compiled;
 mod node;
+mod project;
 mod python;
 mod recipes;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::file::Gates;
-use crate::formats::document::readable_lines;
+pub use self::project::Detected;
+pub(super) use self::project::is_installed;
+use self::project::{Project, both};
 use crate::formats::pattern;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
@@ -55,14 +57,6 @@ const NOT_PARTS: [&str; 14] = [
     "fuzz",
 ];
 
-#[derive(Debug, Default)]
-pub struct Detected {
-    pub gates: Gates,
-    /// What a new private repository or gate checkout needs before the gates can run.
-    pub setup: Option<String>,
-    pub copy: Vec<String>,
-}
-
 /// The engine for a project without a config: the `chosen` one, or else the first that is installed.
 pub fn engine(chosen: Option<EngineKind>) -> Result<EngineKind, Halt> {
     match chosen.or_else(|| EngineKind::DETECTED.into_iter().find(|kind| is_installed(kind.name()))) {
@@ -70,7 +64,8 @@ pub fn engine(chosen: Option<EngineKind>) -> Result<EngineKind, Halt> {
             "install one, as with `npm install -g @anthropic-ai/claude-code`, or name yours with --engine or --config",
         )),
         Some(EngineKind::Named(name)) => {
-            let message = format!("`{name}` is not an engine, and there is no {} to define it", super::FILE_NAME);
+            let message =
+                format!("`{name}` is not an engine, and there is no {} to define it", super::reader::FILE_NAME);
             let built_in = EngineKind::BUILT_IN.map(EngineKind::name).join(", ");
             Err(Halt::bad_input(message).hint(format!("use one of {built_in}")))
         }
@@ -126,46 +121,9 @@ fn add_in_folder(commands: &mut Option<String>, folder: &str, command: Option<St
     });
 }
 
-/// Runs `second` if `first` succeeds. Windows PowerShell has no `&&`.
-fn both(first: &str, second: &str) -> String {
-    if cfg!(windows) {
-        format!("{first}; if ($?) {{ {second} }} else {{ exit 1 }}")
-    } else {
-        format!("{first} && {second}")
-    }
-}
-
 /// The command that installs a Node project's dependencies, if it has any.
 pub fn node_setup(root: &Path) -> Option<String> {
     node::find(&Project(root))?.setup
-}
-
-struct Project<'a>(&'a Path);
-
-impl Project<'_> {
-    fn has(&self, name: &str) -> bool {
-        self.0.join(name).exists()
-    }
-
-    fn text(&self, name: impl AsRef<Path>) -> Option<String> {
-        files::read_document(&self.0.join(name), files::CONFIG_LIMIT).ok()?.map(|file| readable_lines(&file.text))
-    }
-
-    /// The entries of `folder` and of the folders below it, to this many levels. Installed and hidden ones are left out.
-    fn below(&self, folder: &str, levels: usize) -> Vec<PathBuf> {
-        let mut all = Vec::new();
-        let mut level = vec![self.0.join(folder)];
-        for _ in 0..levels {
-            level = level.iter().flat_map(|path| files::children(path)).collect();
-            level.retain(|path| !name_of(path).starts_with('.') && name_of(path) != "node_modules");
-            all.extend(level.iter().cloned());
-        }
-        all
-    }
-}
-
-fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 /// Whether the project holds its Markdown files to a linter's rules for headings and blank lines.
@@ -174,12 +132,4 @@ pub(super) fn lints_markdown(root: &Path) -> bool {
     let tool_lists = ["package.json", "pyproject.toml", ".pre-commit-config.yaml", "lefthook.yml", "Makefile"];
     files::children(root).iter().any(|file| names_linter(&file.file_name().unwrap_or_default().to_string_lossy()))
         || tool_lists.iter().filter_map(|name| Project(root).text(name)).any(|text| names_linter(&text))
-}
-
-pub(super) fn is_installed(program: &str) -> bool {
-    which::which(program).is_ok()
-}
-
-fn gates(build: Option<String>, test: Option<String>, quality: Option<String>) -> Detected {
-    Detected { gates: Gates { build, test, quality, ..Gates::default() }, ..Detected::default() }
 }

@@ -1,6 +1,6 @@
 //! Finds the recipes of make and just.
 
-use super::{Detected, Project, gates};
+use super::project::{Detected, Project, gates};
 
 pub(super) fn find(project: &Project<'_>) -> Option<Detected> {
     let files = [

@@ -6,7 +6,8 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::Value;
 
-use crate::engines::{Request, items};
+use crate::engines::fields::items;
+use crate::engines::request::Request;
 use crate::formats::plain_text::listed;
 use crate::model::outcome::{Failure, FailureKind};
 

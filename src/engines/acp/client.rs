@@ -22,8 +22,10 @@ use super::choices::{Choices, Step, Wishes};
 use super::permission::{self, GuardQuestion, OpenRequest, Rules};
 use super::turn::{self, Turn};
 use super::wire::{Wire, id_of_damaged_request};
-use crate::engines::opencode::{self, Opencode};
-use crate::engines::{Activity, Engine, Request, Transcript, gemini, text};
+use crate::engines::fields::text;
+use crate::engines::opencode_errors;
+use crate::engines::request::Request;
+use crate::engines::transcript::{Activity, Transcript};
 use crate::formats::plain_text::{clip, one_line};
 use crate::host::dialogue::Dialogue;
 use crate::host::process::{End, Progress, Stream};
@@ -95,7 +97,7 @@ impl Client {
 
     pub fn read(&mut self, stream: Stream, line: &str, transcript: &mut Transcript) {
         match stream {
-            Stream::Stderr if self.agent_name == OPENCODE => Opencode.diagnose(line, transcript),
+            Stream::Stderr if self.agent_name == OPENCODE => opencode_errors::diagnose(line, transcript),
             Stream::Stderr => transcript.read(stream, line),
             Stream::Stdout => self.read_message(line, transcript),
         }
@@ -309,7 +311,10 @@ impl Client {
         };
         let message = message.strip_prefix("Internal error: ").unwrap_or(&message);
         if self.agent_name == OPENCODE && data["errorName"].is_string() {
-            return opencode::read_error(&json!({"type": text(&data["errorName"]), "message": message}), transcript);
+            return opencode_errors::read_error(
+                &json!({"type": text(&data["errorName"]), "message": message}),
+                transcript,
+            );
         }
         // gemini passes on the provider's HTTP status as the code, and gives 500 to any error that has none.
         let http_status = u64::try_from(error.code).ok().filter(|code| (400..600).contains(code) && *code != 500);
@@ -334,7 +339,7 @@ impl Client {
                 return;
             }
             SessionUpdate::AgentThoughtChunk(chunk) if self.agent_name == GEMINI => {
-                gemini::read_thought(turn::text_of(&chunk.content).unwrap_or_default(), transcript);
+                turn::read_gemini_thought(turn::text_of(&chunk.content).unwrap_or_default(), transcript);
                 // gemini erases a cancelled turn from its session, and this one is to be continued after the limit.
                 if transcript.progress == Progress::Hopeless {
                     self.wire.dialogue.set_stop_request(None);

@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::{Value, json};
 
-use crate::engines::Request;
+use crate::engines::request::Request;
 use crate::host::links::real_path;
 use crate::model::role::Access;
 

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Client, Wishes};
 use crate::config::EngineOptions;
-use crate::engines::{Activity, Conversation, Request, Transcript, engine};
+use crate::engines::catalog::engine;
+use crate::engines::request::{Conversation, Request};
+use crate::engines::transcript::{Activity, Transcript};
 use crate::host::dialogue::Dialogue;
 use crate::host::process::{End, Progress, Stream};
 use crate::model::engine::EngineKind;

@@ -9,9 +9,10 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 
 use super::permission::{tool_input, tool_name};
-use crate::engines::{Activity, Transcript};
+use crate::engines::transcript::{Activity, Transcript};
+use crate::formats::pattern;
 use crate::formats::plain_text::clip_start;
-use crate::model::outcome::Usage;
+use crate::model::outcome::{FailureKind, Usage};
 
 /// Twice what a transcript keeps of a reply.
 const LONGEST_MESSAGE: usize = 512 << 10;
@@ -165,5 +166,19 @@ fn result_text(call: &ToolCall) -> String {
     match &call.raw_output {
         Some(output) if texts.is_empty() => output.as_str().map_or_else(|| output.to_string(), str::to_owned),
         _ => texts.join("\n"),
+    }
+}
+
+/// gemini announces each of its retries as a thought. The model's own thoughts start with a subject in bold.
+pub(super) fn read_gemini_thought(thought: &str, transcript: &mut Transcript) {
+    let Some(retry) = pattern!(r"(?s)^\[Retry [0-9]+/[0-9]+\] (.*)\. Retrying in [0-9]+s\.\.\.$").captures(thought)
+    else {
+        return;
+    };
+    let failure = transcript.explain(&retry[1], None);
+    transcript.show(Activity::Notice(format!("retry after {}", failure.message)));
+    // It retries only what it takes for brief, so of all the kinds only a usage limit is not worth its wait.
+    if failure.kind == FailureKind::UsageLimit {
+        transcript.gave_up(failure);
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::{Item, Reading, Record, State, plain_id, visible};
+use super::item::{Item, Reading, State, plain_id};
+use super::record::Record;
+use super::visible;
 use crate::formats::plan::Mistake;
 
 const USUAL_PRIORITY: i64 = 2;

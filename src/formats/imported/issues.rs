@@ -3,7 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Item, Reading, Record, State, visible};
+use super::item::{Item, Reading, State};
+use super::record::Record;
+use super::visible;
 use crate::formats::plain_text::one_line;
 use crate::formats::plan::Mistake;
 

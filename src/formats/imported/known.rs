@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::source_of;
+use super::in_backlog::source_of;
 use crate::formats::backlog::{Backlog, entry_key};
 
 /// What a backlog or a commit tells of one task.

@@ -1,6 +1,7 @@
 //! The tasks of any plan that `walk` reads.
 
-use super::{Identity, Item, Reading, State, plain_id, visible};
+use super::item::{Identity, Item, Reading, State, plain_id};
+use super::visible;
 use crate::formats::plan::{Entry, Mistake, Plan, Style};
 use crate::model::task::TaskState;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::item::{Identity, Item, State};
 use super::known::{Known, Trace};
-use super::{Identity, Item, State};
 use crate::formats::backlog::entry_key;
 use crate::formats::task_graph::find_cycle;
 

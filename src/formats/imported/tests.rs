@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use super::known::Known;
 use super::selection::select;
 use super::*;
+use crate::formats::backlog::Backlog;
 
 /// The backlog after `file` is imported into it.
 fn import(backlog: &str, file: &str) -> String {

@@ -1,6 +1,7 @@
 //! Reads a plan that is one check list, with or without ids. The backlog's parser finds the items.
 
-use super::{Doubt, Entry, Phase, Plan, PlanTask, Style, fields, status};
+use super::parts::{Doubt, Entry, Phase, Plan, PlanTask, Style};
+use super::{fields, status};
 use crate::formats::backlog::{self, Backlog};
 use crate::formats::document::{readable, readable_lines};
 use crate::formats::markdown::{self, Checkbox, Edit};

@@ -1,6 +1,6 @@
 //! Reads the labelled fields of a plan's task, such as `Goal:` and `Verification:`.
 
-use super::PlanTask;
+use super::parts::PlanTask;
 use crate::formats::markdown::{self, Line};
 use crate::formats::pattern;
 use crate::formats::task_fields::{self, field, find_field, is_none};

@@ -1,7 +1,8 @@
 //! Reads plans whose tasks are headings: the template, `Task N` with boxes, and `TASK-NNN` with a status line.
 
+use super::fields;
+use super::parts::{Doubt, Entry, Phase, Plan, PlanTask, Style};
 use super::status::{self, Status};
-use super::{Doubt, Entry, Phase, Plan, PlanTask, Style, fields};
 use crate::formats::backlog::Backlog;
 use crate::formats::document::{readable, readable_lines};
 use crate::formats::markdown::{self, Checkbox, Edit, Line};

@@ -1,7 +1,8 @@
 //! Finds the lines of a Markdown plan that look like a task or a dependency, and were not read as one.
 
 use super::headings::task_heading;
-use super::{Doubt, Plan, Style, status};
+use super::parts::{Doubt, Plan, Style};
+use super::status;
 use crate::formats::markdown::{self, Context, Line};
 use crate::formats::pattern;
 use crate::formats::task_fields::{DEPENDENCY_LABELS, field, is_none};

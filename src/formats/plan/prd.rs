@@ -4,8 +4,8 @@ use jsonc_parser::ast::{Array, Value};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
 
+use super::parts::{Doubt, Mistake, Plan, Style};
 use super::story::{self, plain_key};
-use super::{Doubt, Mistake, Plan, Style};
 
 /// The keys under which tasks are listed. Where a file has several, the first of these counts.
 const LIST_KEYS: [&str; 7] = ["userstories", "stories", "tasks", "features", "items", "tickets", "requirements"];

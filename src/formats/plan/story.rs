@@ -3,7 +3,8 @@
 use jsonc_parser::ast::{Object, Value};
 use jsonc_parser::common::Ranged;
 
-use super::{Entry, PlanTask, status};
+use super::parts::{Entry, PlanTask};
+use super::status;
 use crate::formats::document::readable_lines;
 use crate::formats::markdown::Edit;
 use crate::formats::plain_text::one_line;

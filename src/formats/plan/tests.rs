@@ -1,4 +1,5 @@
-use super::{Plan, PlanTask, Style, mark_done};
+use super::parts::{Plan, PlanTask, Style};
+use super::reading::mark_done;
 use crate::model::task::TaskState;
 
 fn task(fields: &str) -> PlanTask {

@@ -5,17 +5,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Needs, box_of};
+use super::folders::box_of;
 use crate::formats::digest::hex_digest;
 use crate::host::links::real_path;
 use crate::host::os;
-use crate::host::process::Spec;
+use crate::host::spec::{Kind, Needs, Spec};
 
 const ISOLATION: [&str; 3] = ["--unshare-pid", "--unshare-ipc", "--die-with-parent"];
 /// Root keeps its rights over files and users, and loses those by which it could undo a mount. A nested sandbox, such
@@ -103,7 +102,7 @@ impl Bubblewrap {
 
     pub(super) fn words(&self, repository: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
         let mut mounts = self.mounts_for(&spec.needs);
-        for own in [repository.to_owned(), super::sidecar_of(repository)] {
+        for own in [repository.to_owned(), super::folders::sidecar_of(repository)] {
             mounts.insert(own, Mount::Writable);
         }
         self.assemble(&mounts, &Layer::of(repository, spec.needs.kind), program, spec)
@@ -113,7 +112,7 @@ impl Bubblewrap {
     pub(super) fn words_on_a_copy(&self, prefix: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
         let mut mounts = self.mounts_for(&spec.needs);
         mounts.insert(spec.directory.clone(), Mount::Overlay);
-        let layer = Layer { folder: box_of(&super::trial_folder(prefix)), is_kept: false };
+        let layer = Layer { folder: box_of(&super::folders::trial_folder(prefix)), is_kept: false };
         self.assemble(&mounts, &layer, program, spec)
     }
 

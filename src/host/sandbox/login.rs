@@ -9,9 +9,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Kind, Sandbox};
+use super::Sandbox;
 use crate::formats::pattern;
 use crate::host::links::open_without_links;
+use crate::host::spec::Kind;
 
 const LARGEST_LOGIN: u64 = 1 << 20;
 

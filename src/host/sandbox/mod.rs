@@ -5,6 +5,7 @@
 //! named in the repository's config. The user's repository takes work only by a fetch, whose far end runs inside.
 
 mod bubblewrap;
+mod folders;
 pub mod login;
 
 use std::ffi::OsString;
@@ -15,7 +16,9 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 pub use self::bubblewrap::{Bubblewrap, Mount};
-use super::process::{Spec, quote};
+pub use self::folders::{box_of, sidecar_of, trial_folder};
+pub use super::spec::{Kind, Needs};
+use super::spec::{Spec, quote};
 use crate::guard::matches;
 use crate::secrets::secret_in;
 
@@ -52,52 +55,11 @@ pub enum Tool {
     Wrapper(Vec<String>),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    /// The set-up, a hook, or anything else that is none of the following.
-    #[default]
-    Command,
-    /// A short git command. Several run at once, and none has anything to keep outside the repository.
-    Plumbing,
-    Gate,
-    Agent,
-    /// An agent that only reads. It may run beside another agent in the same repository.
-    Reader,
-}
-
-/// What one command needs of the sandbox.
-#[derive(Clone, Debug, Default)]
-pub struct Needs {
-    pub kind: Kind,
-    /// Folders of the loop's own that it writes to.
-    pub writable: Vec<PathBuf>,
-    /// The credentials that are its own.
-    pub paths: Vec<PathBuf>,
-    pub variables: Vec<String>,
-}
-
 /// How to start a command inside.
 pub struct Wrapping {
     /// The program and the arguments that come before the command's own.
     pub words: Vec<OsString>,
     pub removed_variables: Vec<String>,
-}
-
-/// The folder in which the sandbox keeps what a private repository's commands wrote elsewhere. They cannot see it.
-pub fn box_of(repository: &Path) -> PathBuf {
-    repository.with_added_extension("box")
-}
-
-/// A folder beside a private repository for what belongs to it and must not be in its tree.
-pub fn sidecar_of(repository: &Path) -> PathBuf {
-    repository.with_added_extension("own")
-}
-
-/// The folder that stands in for a private repository when something is only tried.
-pub fn trial_folder(prefix: &Path) -> PathBuf {
-    let mut name = prefix.as_os_str().to_owned();
-    name.push(format!("trial-{}", std::process::id()));
-    name.into()
 }
 
 impl Sandbox {

@@ -4,8 +4,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::changed_file::quoted;
 use super::hunks::is_comment;
-use super::quoted;
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 

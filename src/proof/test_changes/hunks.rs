@@ -2,7 +2,7 @@
 
 use similar::{Algorithm, DiffTag};
 
-use super::quoted;
+use super::changed_file::quoted;
 use crate::model::proof::Finding;
 
 const MOST_SHOWN: usize = 3;

@@ -2,7 +2,7 @@
 
 use globset::GlobSet;
 
-use super::ChangedFile;
+use super::changed_file::ChangedFile;
 use super::recipe::Recipe;
 use crate::formats::pattern;
 

@@ -2,8 +2,8 @@
 
 use regex::Regex;
 
+use super::changed_file::{ChangedFile, quoted};
 use super::hunks::{self, Hunk, is_comment};
-use super::{ChangedFile, quoted};
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 

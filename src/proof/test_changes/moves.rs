@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::changed_file::{ChangedFile, Content};
 use super::kinds::file_name;
-use super::{ChangedFile, Content};
 use crate::formats::pattern;
 
 /// The old and the new path of each file that has moved with its text unchanged.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::quoted;
+use super::changed_file::quoted;
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::changed_file::{ChangedFile, Content};
 use super::hunks::{Hunk, apply_some};
 use super::kinds::file_name;
 use super::recipe::Recipe;
-use super::{ChangedFile, Content};
 use crate::formats::pattern;
 
 /// What such a file holds in each of the two trees.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::results::{TestCase, TestResult};
 use super::tally::{Counts, Run, Tally};
-use super::{TestCase, TestResult};
 use crate::formats::pattern;
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::TestResult;
+use super::results::TestResult;
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

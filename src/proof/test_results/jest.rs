@@ -1,7 +1,7 @@
 //! Reads Jest, which names the tests with `--verbose` or when there is only one file.
 
+use super::results::{TestCase, TestResult};
 use super::tally::{Counts, Run, Tally};
-use super::{TestCase, TestResult};
 use crate::formats::pattern;
 
 #[derive(Default)]

@@ -4,8 +4,8 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::names::{file_or_test, last_segment};
+use super::results::{TestResult, TestResults};
 use super::tally::{Counts, Tally};
-use super::{TestResult, TestResults};
 use crate::formats::plain_text::one_line;
 
 /// The error says what is wrong, and on which line.

@@ -1,7 +1,7 @@
 //! Reads `cargo nextest run`. Its count of skipped tests includes those that a filter left out.
 
-use super::TestResult;
 use super::names::last_segment;
+use super::results::TestResult;
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

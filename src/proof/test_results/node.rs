@@ -1,8 +1,8 @@
 //! Reads `node --test`, as TAP and from the spec reporter. Cases wait for the summary, which shows they are node's.
 
 use super::names::file_or_test;
+use super::results::{TestCase, TestResult};
 use super::tally::{Counts, Run, Tally};
-use super::{TestCase, TestResult};
 use crate::formats::pattern;
 
 const DEEPEST_GROUP: usize = 64;

@@ -1,7 +1,7 @@
 //! Reads pytest, which names every test with `-v` and otherwise only those that fail.
 
-use super::TestResult;
 use super::names::last_segment;
+use super::results::TestResult;
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

@@ -1,6 +1,6 @@
 //! Adds up what the readers find, and knows which runs still owe their summary.
 
-use super::{TestCase, TestResult, TestResults};
+use super::results::{TestCase, TestResult, TestResults};
 use crate::formats::pattern;
 use crate::formats::plain_text::clip;
 

@@ -4,7 +4,10 @@ use proptest::collection::vec;
 use proptest::prelude::{any, proptest};
 use proptest::sample::select;
 
-use super::{OutputReader, TestResult, TestResults, from_junit, is_go_progress};
+use super::go::is_go_progress;
+use super::junit::from_junit;
+use super::output::OutputReader;
+use super::results::{TestResult, TestResults};
 use crate::formats::properties::seeded;
 
 macro_rules! fixture {

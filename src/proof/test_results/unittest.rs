@@ -1,6 +1,6 @@
 //! Reads Python's unittest, which names every test with `-v` and otherwise only those that fail.
 
-use super::TestResult;
+use super::results::TestResult;
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

@@ -1,6 +1,6 @@
 //! Reads Vitest. It turns an exit into a failure, and its benchmarks have no summary, so no run is called unfinished.
 
-use super::TestResult;
+use super::results::TestResult;
 use super::tally::{Counts, Tally};
 use crate::formats::pattern;
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use self::delivery::{Notice, Target};
-use super::{summary, wording};
+use super::{sentences, summary};
 use crate::config::Settings;
 use crate::config::file::Occasion;
 use crate::model::event::{Event, Record};
@@ -110,7 +110,7 @@ impl Notifier {
         let project = self.root.file_name().unwrap_or_default().to_string_lossy();
         let news = match &record.event {
             Event::RunFinished(ending) => summary::lines(ending, None).join("\n"),
-            _ => wording::sentence(record).map(|sentence| sentence.text).unwrap_or_default(),
+            _ => sentences::sentence(record).map(|sentence| sentence.text).unwrap_or_default(),
         };
         let text = format!("agentic-loop in {project}: {news}");
         let notice = Notice { occasion, text, record: record.clone(), root: self.root.clone() };

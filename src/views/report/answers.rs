@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::story::{Fate, Story};
+use super::chapter::Fate;
+use super::story::Story;
 use crate::formats::reopening;
 use crate::kernel::session::repository::Repository;
 use crate::model::workflow::Workflow;

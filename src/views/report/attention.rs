@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::story::{Chapter, Fate, Story};
+use super::chapter::{Chapter, Fate};
+use super::story::Story;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::task_command;
 use crate::git;

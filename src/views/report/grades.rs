@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::attention::{Caution, most_frequent_first};
-use super::story::{Chapter, Fate, Story};
+use super::chapter::{Chapter, Fate};
+use super::story::Story;
 use crate::model::proof::Grade;
 use crate::views::proof;
 use crate::views::wording::{self, Tone};

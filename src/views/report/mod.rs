@@ -5,6 +5,7 @@
 
 mod answers;
 mod attention;
+mod chapter;
 mod costs;
 mod grades;
 mod markdown;
@@ -23,8 +24,7 @@ use serde_json::Value;
 use self::page::Page;
 use self::story::Story;
 use crate::formats::plain_text::printable;
-use crate::git::Git;
-use crate::git::drops;
+use crate::git::{Git, drops};
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::event::Ending;

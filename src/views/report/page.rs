@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::attention::{self, Caution, Need};
+use super::chapter::{Chapter, Fate};
 use super::costs::{self, Table};
 use super::grades::{self, Badge};
-use super::story::{Chapter, Fate, Story};
+use super::story::Story;
 use super::timeline::Chart;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::counted;
@@ -19,7 +20,7 @@ use crate::model::proof::grades_in_words;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::wording::{self, Tone};
-use crate::views::{proof, summary};
+use crate::views::{proof, sentences, summary};
 
 /// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
@@ -321,7 +322,7 @@ fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str,
 }
 
 fn step(record: &Record) -> Option<Step> {
-    let sentence = wording::sentence(record)?;
+    let sentence = sentences::sentence(record)?;
     let mut step = Step {
         time: wording::clock(record.time),
         tone: sentence.tone,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::story::Chapter;
+use super::chapter::Chapter;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::clip;
 use crate::model::event::{Event, Record};

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::history::OtherBranch;
-use super::{Blocker, State, TaskRecord};
+use super::record::{Blocker, State, TaskRecord};
 use crate::formats::backlog::Backlog;
 use crate::formats::reopening;
 use crate::kernel::checkout::bookkeeping::Bookkeeping;

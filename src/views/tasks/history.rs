@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{State, TaskRecord};
+use super::record::{State, TaskRecord};
 use crate::formats::backlog::{Backlog, entry_key};
 use crate::formats::document::Document;
 use crate::formats::pattern;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Blocker, CallRecord, State, TaskRecord};
+use super::record::{Blocker, CallRecord, State, TaskRecord};
 use crate::formats::reopening;
 use crate::model::event::{Event, Record};
 use crate::model::ids::CommitId;
@@ -15,8 +15,7 @@ use crate::model::workflow::Workflow;
 use crate::store::assignment::Assignment;
 use crate::store::runs::RunSummary;
 use crate::store::{Store, journal};
-use crate::views::proof;
-use crate::views::wording;
+use crate::views::{proof, sentences};
 
 /// `runs` are newest first.
 pub(super) fn read(store: &Store, runs: &[RunSummary]) -> Result<Vec<TaskRecord>> {
@@ -73,7 +72,7 @@ impl Reader {
 
 fn apply(task: &mut TaskRecord, run: &RunSummary, record: Record) {
     if let Event::GateFinished { .. } | Event::GateFlaky { .. } | Event::Verdict { .. } = record.event {
-        let text = wording::sentence(&record).map(|sentence| sentence.text);
+        let text = sentences::sentence(&record).map(|sentence| sentence.text);
         task.evidence.extend(text.map(|text| text.trim_start_matches(proof::EVIDENCE).to_owned()));
     }
     match record.event {

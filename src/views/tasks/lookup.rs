@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{State, TaskRecord};
+use super::record::{State, TaskRecord};
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::task_graph::normalise;
 use crate::git::{Git, short};

@@ -3,11 +3,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{CallRecord, State, TaskRecord};
+use super::record::{CallRecord, State, TaskRecord};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, one_line};
-use crate::formats::reopening;
-use crate::formats::task_command;
+use crate::formats::{reopening, task_command};
 use crate::git::{Git, Patch, short};
 use crate::model::command_line::CommandLine;
 use crate::model::proof::Grade;

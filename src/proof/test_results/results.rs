@@ -1,8 +1,9 @@
-//! Compares two runs of a project's tests: is any test missing from the later one?
+//! The results of one run of the tests, and how they compare with those of another.
 
 use std::collections::HashSet;
 
-use super::{TestCase, TestResult, TestResults};
+use serde::{Deserialize, Serialize};
+
 use crate::formats::plain_text::{counted, listed};
 
 impl TestResults {
@@ -70,6 +71,35 @@ fn is_file(case: &TestCase) -> bool {
 /// The name without its parameters and subtests, which often hold values from the code.
 fn base_name(name: &str) -> &str {
     name.split(['[', '/']).next().filter(|base| !base.is_empty()).unwrap_or(name)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TestResult {
+    Passed,
+    /// This includes errors.
+    Failed,
+    /// This includes tests that are ignored, disabled, still to do, or expected to fail.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCase {
+    pub name: String,
+    pub result: TestResult,
+}
+
+/// The counts are totals over every summary in the output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TestResults {
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    /// The tests that the output names, which may be none or only some.
+    pub cases: Vec<TestCase>,
+    /// A runner began, and ended without its summary.
+    pub is_unfinished: bool,
 }
 
 #[cfg(test)]

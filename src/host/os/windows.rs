@@ -18,6 +18,8 @@ use windows_sys::Win32::System::Threading::{
     CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, OpenProcess, PROCESS_TERMINATE, TerminateProcess,
 };
 
+use super::signal::SIGINT;
+
 /// A child in a job object, which the system closes, with all its processes, when we die.
 pub struct Child(Box<dyn ChildWrapper>);
 
@@ -83,8 +85,8 @@ impl Signals {
     pub async fn next(&mut self) -> u8 {
         const SIGTERM: u8 = 15;
         tokio::select! {
-            _ = self.0.recv() => super::SIGINT,
-            _ = self.1.recv() => super::SIGINT,
+            _ = self.0.recv() => SIGINT,
+            _ = self.1.recv() => SIGINT,
             _ = self.2.recv() => SIGTERM,
             _ = self.3.recv() => SIGTERM,
         }

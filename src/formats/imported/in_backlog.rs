@@ -1,0 +1,64 @@
+//! Adds imported tasks to a backlog, and finds them there again.
+
+use std::collections::HashSet;
+
+use super::item::Item;
+use crate::formats::backlog::Backlog;
+use crate::formats::markdown::{self, line_ending};
+use crate::formats::{pattern, task_fields};
+use crate::model::task::TaskState;
+
+/// Returns the backlog with the items at its end. That must be outside any fence: see `markdown::unclosed_line`.
+pub fn append(backlog: &str, items: &[Item]) -> String {
+    let ending = line_ending(backlog);
+    let is_after_entry = Backlog::parse(backlog).entries.last().is_some_and(|entry| entry.span.end == backlog.len());
+    let mut text = backlog.to_owned();
+    if !text.is_empty() && !text.ends_with(['\n', '\r']) {
+        text += ending;
+    }
+    if !is_after_entry && markdown::lines(&text).last().is_some_and(|line| !line.is_blank()) {
+        text += ending;
+    }
+    text + &entries(items, ending)
+}
+
+/// The same, but with the items above all other tasks.
+pub fn prepend(backlog: &str, items: &[Item]) -> String {
+    let Some(first) = Backlog::parse(backlog).entries.first().map(|entry| entry.span.start) else {
+        return append(backlog, items);
+    };
+    // An entry that is indented less would take the indented ones after it for its own parts.
+    let indent = &backlog[first..][..backlog[first..].bytes().take_while(|byte| *byte == b' ').count()];
+    let added: String =
+        entries(items, "\n").lines().map(|line| format!("{indent}{line}{}", line_ending(backlog))).collect();
+    markdown::splice(backlog, vec![(first..first, added)])
+}
+
+pub(super) fn entries(items: &[Item], ending: &str) -> String {
+    items.iter().map(Item::entry).collect::<String>().replace('\n', ending)
+}
+
+/// Removes each open imported entry whose id an earlier entry has.
+pub fn without_repeats(backlog: &str) -> String {
+    let mut ids = HashSet::new();
+    let mut removals = Vec::new();
+    for entry in Backlog::parse(backlog).entries.iter().filter(|entry| source_of(entry.body).is_some()) {
+        let is_repeat = entry.outline().id.is_some_and(|id| !ids.insert(id));
+        if is_repeat && entry.state == TaskState::Open {
+            removals.push((entry.span.clone(), String::new()));
+        }
+    }
+    markdown::splice(backlog, removals)
+}
+
+/// The `Source:` of an entry, given the entry's whole text.
+pub fn source_of(entry: &str) -> Option<&str> {
+    task_fields::values(entry, "source")?.first().copied()
+}
+
+/// Whether the backlog has an open task that came from an issue or from the feedback on a pull request.
+pub fn has_open_github_task(backlog_text: &str) -> bool {
+    let is_on_github =
+        |source: &str| pattern!(r"^GitHub issue |^<?https?://\S+/(?:issues|pull)/[0-9]+").is_match(source);
+    Backlog::parse(backlog_text).in_state(TaskState::Open).filter_map(|entry| source_of(entry.body)).any(is_on_github)
+}
