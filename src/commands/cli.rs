@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::options::Common;
-use super::repeated_flags::repeated_flags;
 use super::which::Which;
 use super::{
-    completions, control, diagnostics, doctor, goal, guard_hook, import, init, logs, man, morning, powershell, report,
-    run, status, trust, walk, watch,
+    consent, control, diagnostics, doctor, goal, guard_hook, import, init, logs, manuals, morning, powershell, report,
+    run, status, walk, watch,
 };
 use crate::kernel::lock::tree_lock;
 use crate::model::halt::Halt;
@@ -60,9 +60,9 @@ enum Command {
     Drop(morning::drop::Args),
     Init(init::Args),
     Doctor(doctor::Args),
-    Trust(trust::Args),
-    Completions(completions::Args),
-    Man(man::Args),
+    Trust(consent::TrustArgs),
+    Completions(manuals::CompletionsArgs),
+    Man(manuals::ManArgs),
     #[command(name = crate::kernel::agent::guard::HOOK_COMMAND, hide = true)]
     Guard(guard_hook::Args),
     #[command(name = tree_lock::REAPER_COMMAND, hide = true)]
@@ -99,9 +99,9 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Drop(args) => morning::drop::run(&common, &args).await,
         Command::Init(args) => init::run(&common, &args).await,
         Command::Doctor(_) => doctor::run(&common).await,
-        Command::Trust(args) => trust::run(&common, &args).await,
-        Command::Completions(args) => completions::run(&args, &Cli::command()),
-        Command::Man(args) => man::run(&args, Cli::command()),
+        Command::Trust(args) => consent::trust(&common, &args).await,
+        Command::Completions(args) => manuals::completions(&args, &Cli::command()),
+        Command::Man(args) => manuals::man(&args, Cli::command()),
         Command::Guard(args) => Ok(guard_hook::run(args)),
         Command::Reap { marker } => {
             tree_lock::reap(&marker).await?;
@@ -142,4 +142,33 @@ pub async fn main(arguments: Vec<OsString>) -> u8 {
             halt.kind.exit_code()
         }
     }
+}
+
+/// These flags are for one start only. A goal keeps the last three in its file.
+const ONE_TIME: [&str; 6] = ["dry-run", "from", "clear-gate", "criterion", "check", "allow"];
+
+/// `CommandLine` has these as the run settled them, and `walk` adds its plan.
+const SETTLED: [&str; 6] = ["branch", "pr", "sandbox", "no-sandbox", "focus", "plan"];
+
+/// Finds the flags that a command which carries a workflow on must repeat, each with its value if it has one.
+/// `cli` is the definition that `matches` came from, as yet unbuilt, so that its subcommands lack the global flags.
+fn repeated_flags(cli: &clap::Command, matches: &ArgMatches) -> Vec<(String, Option<String>)> {
+    let mut flags = Vec::new();
+    let Some((verb, matches)) = matches.subcommand() else { return flags };
+    for argument in cli.find_subcommand(verb).into_iter().flat_map(clap::Command::get_arguments) {
+        let id = argument.get_id().as_str();
+        let Some(name) = argument.get_long().filter(|name| !ONE_TIME.contains(name) && !SETTLED.contains(name)) else {
+            continue;
+        };
+        if matches.value_source(id) != Some(ValueSource::CommandLine) {
+            continue;
+        }
+        if argument.get_action().takes_values() {
+            let values = matches.get_raw(id).into_iter().flatten();
+            flags.extend(values.map(|value| (name.to_owned(), Some(value.to_string_lossy().into_owned()))));
+        } else {
+            flags.push((name.to_owned(), None));
+        }
+    }
+    flags
 }

@@ -1,8 +1,10 @@
-//! To start a workflow with a config is consent to run an agent with full permissions. Without one, it is asked for.
+//! To start a workflow with a config is consent to run an agent with full permissions. Without one, it is asked for,
+//! unless it was given beforehand with `agentic-loop trust`.
 
 use std::path::Path;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::options::Common;
 use crate::config::{Defaults, FILE_NAME, Settings};
@@ -10,6 +12,7 @@ use crate::host::terminal;
 use crate::kernel::gate::Gate;
 use crate::model::halt::Halt;
 use crate::store::trust;
+use crate::views;
 
 /// Fails unless the user consents. It returns a line on what was detected, if the user has not chosen it.
 pub async fn obtain(common: &Common, settings: &Settings) -> Result<Option<String>> {
@@ -46,4 +49,32 @@ async fn ask(settings: &Settings, chosen: &str) -> Result<()> {
     let [trust, init] = ["trust", "init"].map(|verb| settings.command_line().command(verb, &[]));
     let hint = format!("pass --yes, run `{trust}`, or write {FILE_NAME} with `{init}`");
     Err(Halt::bad_input(message).hint(hint).into())
+}
+
+/// Let agents work in this repository without a config, a question or --yes
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  agentic-loop trust\n  agentic-loop trust --revoke")]
+pub struct TrustArgs {
+    /// Take the trust back
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub async fn trust(common: &Common, args: &TrustArgs) -> Result<u8> {
+    let root = common.repository().await?.layout.root;
+    let is_trusted = !args.revoke;
+    trust::set_trusted(&root, is_trusted)?;
+    let root = root.display().to_string();
+    if common.json {
+        views::say(&json!({"root": root, "trusted": is_trusted}).to_string());
+    } else if is_trusted {
+        views::say(&format!(
+            "{root} is trusted: agents may edit files and run commands there without asking.\n\
+             Undo this with `{}`.",
+            common.command_line().command("trust", &["--revoke"])
+        ));
+    } else {
+        views::say(&format!("{root} is not trusted."));
+    }
+    Ok(0)
 }

@@ -1,7 +1,6 @@
 //! The subcommands: arguments in, wiring, exit code out.
 
 pub mod cli;
-mod completions;
 mod confinement;
 mod consent;
 mod control;
@@ -14,17 +13,15 @@ mod import;
 mod init;
 mod launch;
 mod logs;
-mod man;
+mod manuals;
 mod morning;
 mod options;
 mod powershell;
 mod pull_request;
-mod repeated_flags;
 mod report;
 mod run;
 mod run_preview;
 mod status;
-mod trust;
 mod walk;
 mod watch;
 mod watch_launch;

@@ -11,7 +11,7 @@ use super::launch::{Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Overrides, Settings};
 use crate::formats::plain_text::one_line;
-use crate::formats::plan::{Entry, Style};
+use crate::formats::plan::{PlanEntry, Style};
 use crate::host::terminal;
 use crate::model::halt::Halt;
 use crate::model::role::Role;
@@ -164,7 +164,7 @@ fn preview(common: &Common, options: &Options, route: &Route) {
     views::say(&format!("{done} of {all} done in {}. Next: {}", options.plan, next.map_or("none", String::as_str)));
 }
 
-fn task_json(entry: &Entry, route: &Route) -> Value {
+fn task_json(entry: &PlanEntry, route: &Route) -> Value {
     let task = &entry.task;
     json!({
         "id": task.id,

@@ -12,7 +12,7 @@ use crate::model::task::{Task, TaskState};
 
 /// One task as the file spells it. Ranges are byte offsets into the backlog's text.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry<'a> {
+pub struct BacklogEntry<'a> {
     pub state: TaskState,
     pub title: &'a str,
     /// The number of the entry's first line, counted from 1.
@@ -29,7 +29,7 @@ pub struct Entry<'a> {
 #[derive(Debug, PartialEq)]
 pub struct Backlog<'a> {
     pub text: &'a str,
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<BacklogEntry<'a>>,
     /// The numbers of the lines whose open box is indented under no task.
     stray_boxes: Vec<usize>,
     /// The numbers of the other lines outside any task that show an empty box.
@@ -92,7 +92,7 @@ impl<'a> Backlog<'a> {
             } else {
                 current_item = line.item().map(|_| ListItem { indent: line.indent(), is_task: checkbox.is_some() });
                 if let Some(checkbox) = checkbox {
-                    backlog.entries.push(Entry::starting_at(&line, checkbox));
+                    backlog.entries.push(BacklogEntry::starting_at(&line, checkbox));
                 }
             }
         }
@@ -127,7 +127,7 @@ impl<'a> Backlog<'a> {
         found.map(|(advice, lines)| format!("{advice} line {}", listed(lines.iter().map(usize::to_string)))).collect()
     }
 
-    pub fn in_state(&self, state: TaskState) -> impl Iterator<Item = &Entry<'a>> {
+    pub fn in_state(&self, state: TaskState) -> impl Iterator<Item = &BacklogEntry<'a>> {
         self.entries.iter().filter(move |entry| entry.state == state)
     }
 
@@ -148,7 +148,7 @@ impl<'a> Backlog<'a> {
         same_text.or(namesakes.first()).copied()
     }
 
-    pub fn task(&self, entry: &Entry<'_>) -> Task {
+    pub fn task(&self, entry: &BacklogEntry<'_>) -> Task {
         let mut task = entry.outline();
         task.namesakes = self.open_namesakes(&task.title).count();
         task
@@ -163,7 +163,7 @@ impl<'a> Backlog<'a> {
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> BacklogEntry<'a> {
     fn starting_at(line: &Line<'a>, checkbox: Checkbox<'a>) -> Self {
         Self {
             state: checkbox.state,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::backlog::{Backlog, Entry};
+use super::backlog::{Backlog, BacklogEntry};
 use super::document::readable_lines;
 use super::markdown::{self, Edit, line_ending, splice};
 use super::markdown_note;
@@ -55,7 +55,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn pair_by(&mut self, key: fn(&Entry<'a>) -> &'a str) {
+    fn pair_by(&mut self, key: fn(&BacklogEntry<'a>) -> &'a str) {
         let mut unpaired: HashMap<&str, VecDeque<usize>> = HashMap::new();
         for new in self.added_positions() {
             unpaired.entry(key(&self.after.entries[new])).or_default().push_back(new);
@@ -92,7 +92,7 @@ impl<'a> Comparison<'a> {
         (0..self.successors.len()).filter(|old| self.successors[*old].is_none()).collect()
     }
 
-    pub fn successor(&self, old: usize) -> Option<&Entry<'a>> {
+    pub fn successor(&self, old: usize) -> Option<&BacklogEntry<'a>> {
         self.successors[old].map(|new| &self.after.entries[new])
     }
 
@@ -101,7 +101,7 @@ impl<'a> Comparison<'a> {
         self.successor(old).map_or(TaskState::Done, |entry| entry.state)
     }
 
-    pub fn added(&self) -> impl Iterator<Item = &Entry<'a>> {
+    pub fn added(&self) -> impl Iterator<Item = &BacklogEntry<'a>> {
         self.added_positions().into_iter().map(|new| &self.after.entries[new])
     }
 
@@ -169,7 +169,7 @@ impl<'a> Comparison<'a> {
 }
 
 /// Tells whether the title of `entry` is `title` with a remark added.
-fn annotates(entry: &Entry<'_>, title: &str) -> bool {
+fn annotates(entry: &BacklogEntry<'_>, title: &str) -> bool {
     if title.is_empty() {
         return false;
     }
@@ -230,7 +230,7 @@ fn past_blank_lines(text: &str, at: usize, blank: &str) -> usize {
     at + passed.last().map_or(0, |line| line.end)
 }
 
-fn replace_or_remove(entry: &Entry<'_>, new_body: Option<&str>) -> Edit {
+fn replace_or_remove(entry: &BacklogEntry<'_>, new_body: Option<&str>) -> Edit {
     match new_body {
         Some(body) => (entry.body_range(), body.to_owned()),
         None => (entry.span.clone(), String::new()),

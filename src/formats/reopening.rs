@@ -1,6 +1,6 @@
 //! Puts a task back among a backlog's open ones, with what the user has said about it.
 
-use super::backlog::{Backlog, Entry};
+use super::backlog::{Backlog, BacklogEntry};
 use super::document::readable_lines;
 use super::markdown::{self, line_ending, splice};
 use super::plain_text::one_line;
@@ -33,7 +33,7 @@ fn as_past(body: &str) -> String {
 /// Lists a finished task again, at the end unless it is still there, with a note on what to do differently.
 pub fn redo(text: &str, task: &Task, remark: &str) -> String {
     let ending = line_ending(text);
-    let is_the_task = |entry: &&Entry<'_>| entry.outline().title == task.title;
+    let is_the_task = |entry: &&BacklogEntry<'_>| entry.outline().title == task.title;
     let mut text = text.to_owned();
     if !Backlog::parse(&text).entries.iter().any(|entry| is_the_task(&entry)) {
         let is_entry = Backlog::parse(&task.text).entries.len() == 1;
@@ -49,7 +49,7 @@ pub fn redo(text: &str, task: &Task, remark: &str) -> String {
 }
 
 /// The lines that add `words` to an entry. Whatever the words hold, only the first line is a field.
-fn note(text: &str, entry: &Entry<'_>, words: &str) -> String {
+fn note(text: &str, entry: &BacklogEntry<'_>, words: &str) -> String {
     let indent = " ".repeat(entry.mark.start - entry.span.start - 1);
     let paragraphs = words.lines().filter(|line| !line.trim().is_empty());
     let mut note = String::new();

@@ -3,7 +3,7 @@
 use crate::formats::pattern;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct CommandEffect {
     pub effect: Effect,
     /// The simple command that has the effect, without its quotes and wrappers; or the tool's name.
     pub command: String,

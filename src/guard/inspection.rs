@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::effect::{Effect, Finding, patched_paths};
+use super::effect::{CommandEffect, Effect, patched_paths};
 use super::script::{self, Step, UNKNOWN, Variables};
 use super::wrappers::{self, Inner};
-use super::{arguments, rules, sql};
+use super::{arguments, rules};
 use crate::formats::pattern;
 
 /// How many `sh -c`, `eval`, `sudo` and the like may stand inside each other.
@@ -16,7 +16,7 @@ const DEEPEST: usize = 16;
 const TOO_INTRICATE: &str = "a command too intricate to check";
 
 /// Finds the effects of one tool call. Tools are told apart by name and input, since each engine spells them its way.
-pub fn inspect(tool: &str, input: &Value, environment: HashMap<String, String>) -> Vec<Finding> {
+pub fn inspect(tool: &str, input: &Value, environment: HashMap<String, String>) -> Vec<CommandEffect> {
     let name = tool.to_ascii_lowercase();
     let mut inspection = Inspection { findings: Vec::new(), variables: Variables::new(environment) };
     let directory = first_field(input, &["workdir", "cwd"]).unwrap_or_default().to_owned();
@@ -34,7 +34,7 @@ pub fn inspect(tool: &str, input: &Value, environment: HashMap<String, String>) 
         inspection.variables.raise_allowance(script.len());
         inspection.script(&script, &mut place);
     }
-    if let Some(what) = sql_text(&name, input).and_then(sql::danger) {
+    if let Some(what) = sql_text(&name, input).and_then(rules::sql_danger) {
         inspection.note(Effect::Destroys(what), tool, &place);
     }
     inspection.findings
@@ -71,7 +71,7 @@ fn sql_text<'a>(tool: &str, input: &'a Value) -> Option<&'a str> {
 }
 
 struct Inspection {
-    findings: Vec<Finding>,
+    findings: Vec<CommandEffect>,
     variables: Variables,
 }
 
@@ -158,7 +158,8 @@ impl Inspection {
             }
         }
         // The command is clipped, because one with many paths is copied once for each.
-        self.findings.push(Finding { effect, command: crate::formats::plain_text::clip(command, 1000).into_owned() });
+        self.findings
+            .push(CommandEffect { effect, command: crate::formats::plain_text::clip(command, 1000).into_owned() });
     }
 }
 

@@ -13,11 +13,10 @@ mod invariants;
 mod properties;
 mod rules;
 mod script;
-mod sql;
 #[cfg(test)]
 mod tests;
 mod wrappers;
 
 pub use self::allow::matches;
-pub use self::effect::{Effect, Finding};
+pub use self::effect::{CommandEffect, Effect};
 pub use self::inspection::inspect;

@@ -2,7 +2,6 @@
 
 use super::arguments::{Arguments, program_name};
 use super::effect::{Effect, patched_paths};
-use super::sql;
 use crate::formats::pattern;
 
 const RECURSIVE_DELETE: &str = "a recursive delete";
@@ -56,9 +55,9 @@ fn danger(program: &str, words: &[String], input: Option<&str>) -> Option<&'stat
         "dropdb" => Some("an SQL DROP"),
         "mysqladmin" => has_word("drop").then_some("an SQL DROP"),
         "drop" | "truncate" if !words.iter().any(|word| word.starts_with('-')) => {
-            sql::danger(&format!("{program} {}", words.join(" ")))
+            sql_danger(&format!("{program} {}", words.join(" ")))
         }
-        _ if sql::is_client(program) => words.iter().map(|word| option_value(word)).chain(input).find_map(sql::danger),
+        _ if is_sql_client(program) => words.iter().map(|word| option_value(word)).chain(input).find_map(sql_danger),
         _ => None,
     }
 }
@@ -176,4 +175,23 @@ fn tar_writes(words: &[String]) -> Vec<Effect> {
     } else {
         Vec::new()
     }
+}
+
+fn is_sql_client(program: &str) -> bool {
+    pattern!(
+        r"(?x)^(?:psql|pgcli|mysql|mysqlsh|mycli|mariadb|sqlite3?|litecli|duckdb|sqlcmd|sqlplus|usql|cqlsh
+        |clickhouse(?:-client)?|cockroach|snowsql|bq|trino|turso|wrangler|prisma)$"
+    )
+    .is_match(program)
+}
+
+/// Names what `sql` destroys. Strings and comments do not count, and neither does the function `TRUNCATE(x, d)`.
+pub fn sql_danger(sql: &str) -> Option<&'static str> {
+    let code = pattern!(r"(?s)'[^']*(?:'|$)|--[^\n]*|/\*.*?(?:\*/|$)").replace_all(sql, " ");
+    let drop = pattern!(r#"(?i-u)(?:^|[\s;(,])drop\s+(\w+|["`\[])"#);
+    // `ALTER COLUMN … DROP DEFAULT` and `DROP NOT NULL` lose nothing.
+    if drop.captures_iter(&code).any(|found| !["default", "not"].contains(&found[1].to_lowercase().as_str())) {
+        return Some("an SQL DROP");
+    }
+    pattern!(r#"(?i-u)(?:^|[\s;(])truncate\s+[\w"`\[]"#).is_match(&code).then_some("an SQL TRUNCATE")
 }

@@ -9,7 +9,7 @@ use super::files;
 use super::runs::RunFolder;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct TranscriptEntry {
     pub kind: Kind,
     /// The name of the tool that is called.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,7 +41,7 @@ impl RunFolder {
 }
 
 /// There are no entries once the file has been deleted. A line that a crash cut short is passed over.
-pub fn read(path: &Path) -> Result<Vec<Entry>> {
+pub fn read(path: &Path) -> Result<Vec<TranscriptEntry>> {
     let bytes = files::read_optional(path)?.unwrap_or_default();
     Ok(bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
 }

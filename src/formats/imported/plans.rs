@@ -2,7 +2,7 @@
 
 use super::item::{Identity, Item, Reading, State, plain_id};
 use super::visible;
-use crate::formats::plan::{Entry, Mistake, Plan, Style};
+use crate::formats::plan::{Mistake, Plan, PlanEntry, Style};
 use crate::model::task::TaskState;
 
 pub(super) fn read(text: &str, name: &str) -> Result<Reading, Mistake> {
@@ -11,7 +11,7 @@ pub(super) fn read(text: &str, name: &str) -> Result<Reading, Mistake> {
     Ok(Reading { items, warnings: plan.warnings(name) })
 }
 
-fn item(Entry { task, state, .. }: &Entry, style: Style, name: &str) -> Item {
+fn item(PlanEntry { task, state, .. }: &PlanEntry, style: Style, name: &str) -> Item {
     let identity = match style {
         // `walk` takes a template's task for done once a commit has its id.
         Style::Template => Identity::Id,

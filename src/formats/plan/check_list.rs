@@ -1,6 +1,6 @@
 //! Reads a plan that is one check list, with or without ids. The backlog's parser finds the items.
 
-use super::parts::{Doubt, Entry, Phase, Plan, PlanTask, Style};
+use super::parts::{Doubt, Phase, Plan, PlanEntry, PlanTask, Style};
 use super::{fields, status};
 use crate::formats::backlog::{self, Backlog};
 use crate::formats::document::{readable, readable_lines};
@@ -31,17 +31,17 @@ pub fn parse(text: &str) -> Plan {
 }
 
 /// Kiro puts a star after the box of an optional task.
-fn label_of<'a>(item: &backlog::Entry<'a>) -> &'a str {
+fn label_of<'a>(item: &backlog::BacklogEntry<'a>) -> &'a str {
     item.title.strip_prefix("* ").unwrap_or(item.title)
 }
 
 /// Whether a box under the item is still open, and not optional.
-fn has_open_part(item: &backlog::Entry<'_>) -> bool {
+fn has_open_part(item: &backlog::BacklogEntry<'_>) -> bool {
     let mut parts = markdown::lines(item.body).skip(1).filter_map(|line| line.checkbox());
     parts.any(|part| part.state != TaskState::Done && !part.label.starts_with("* "))
 }
 
-fn state_of(item: &backlog::Entry<'_>) -> TaskState {
+fn state_of(item: &backlog::BacklogEntry<'_>) -> TaskState {
     match item.state {
         TaskState::Done if has_open_part(item) => TaskState::Open,
         TaskState::OtherMark => TaskState::Open,
@@ -49,7 +49,7 @@ fn state_of(item: &backlog::Entry<'_>) -> TaskState {
     }
 }
 
-fn doubt(item: &backlog::Entry<'_>, id: &str) -> Option<Doubt> {
+fn doubt(item: &backlog::BacklogEntry<'_>, id: &str) -> Option<Doubt> {
     let is_called_done =
         status::in_title(item.title).is_some_and(|(state, _)| state == TaskState::Done) || item.title.starts_with("~~");
     let why = match item.state {
@@ -66,7 +66,7 @@ fn phases_by_line(text: &str) -> Vec<(usize, Phase)> {
     markdown::lines(text).filter_map(|line| Some((line.number, Phase::of_heading(&line)?))).collect()
 }
 
-fn entry(item: &backlog::Entry<'_>, id: String, title: &str, phase: Option<Phase>) -> Entry {
+fn entry(item: &backlog::BacklogEntry<'_>, id: String, title: &str, phase: Option<Phase>) -> PlanEntry {
     let text = readable_lines(item.body);
     let stated = fields::read(title, text.split_once('\n').map_or("", |(_, body)| body));
     let mut task = PlanTask { id, title: title.to_owned(), text, phase, ..stated };
@@ -79,5 +79,5 @@ fn entry(item: &backlog::Entry<'_>, id: String, title: &str, phase: Option<Phase
     for checkbox in boxes.iter().filter(|checkbox| checkbox.state != TaskState::Done) {
         ticks.push((offset + checkbox.mark.start..offset + checkbox.mark.end, "x".to_owned()));
     }
-    Entry { task, line: item.line, span: item.span.clone(), state: state_of(item), ticks }
+    PlanEntry { task, line: item.line, span: item.span.clone(), state: state_of(item), ticks }
 }

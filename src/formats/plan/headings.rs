@@ -1,7 +1,7 @@
 //! Reads plans whose tasks are headings: the template, `Task N` with boxes, and `TASK-NNN` with a status line.
 
 use super::fields;
-use super::parts::{Doubt, Entry, Phase, Plan, PlanTask, Style};
+use super::parts::{Doubt, Phase, Plan, PlanEntry, PlanTask, Style};
 use super::status::{self, Status};
 use crate::formats::backlog::Backlog;
 use crate::formats::document::{readable, readable_lines};
@@ -61,7 +61,7 @@ fn drop_document_title(sections: &mut Vec<Section<'_>>) {
 }
 
 /// A task that has only other tasks under it, and no mark of its own, is done when they all are.
-fn close_finished_groups(sections: &[Section<'_>], entries: &mut [Entry]) {
+fn close_finished_groups(sections: &[Section<'_>], entries: &mut [PlanEntry]) {
     for (position, section) in sections.iter().enumerate().rev() {
         let parts = sections[position + 1..].iter().take_while(|later| later.level > section.level).count();
         let are_parts_done = entries[position + 1..][..parts].iter().all(|part| part.state == TaskState::Done);
@@ -180,7 +180,7 @@ impl Section<'_> {
         self.heading_status.clone().into_iter().chain(in_body).collect()
     }
 
-    fn entry(&self, text: &str, style: Style, number: usize, doubts: &mut Vec<Doubt>) -> Entry {
+    fn entry(&self, text: &str, style: Style, number: usize, doubts: &mut Vec<Doubt>) -> PlanEntry {
         let mut task = PlanTask {
             id: self.id.clone().unwrap_or(format!("item-{number}")),
             title: self.title.clone(),
@@ -202,7 +202,7 @@ impl Section<'_> {
             }
             ticks.extend(statuses.into_iter().filter(|it| it.state != TaskState::Done).map(|it| it.tick));
         }
-        Entry { task, line: self.heading.number, span: self.heading.start..self.end(), state, ticks }
+        PlanEntry { task, line: self.heading.number, span: self.heading.start..self.end(), state, ticks }
     }
 
     /// A stated status outranks the boxes. Of two that disagree, the one that leaves work to do counts.

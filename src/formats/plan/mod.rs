@@ -10,7 +10,7 @@ mod reading;
 mod status;
 mod story;
 
-pub use self::parts::{Entry, Mistake, Phase, Plan, PlanTask, Style};
+pub use self::parts::{Mistake, Phase, Plan, PlanEntry, PlanTask, Style};
 pub use self::reading::mark_done;
 
 #[cfg(test)]

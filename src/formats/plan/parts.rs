@@ -27,7 +27,7 @@ pub enum Style {
 pub struct Plan {
     pub style: Style,
     /// The entries are in the order in which they are walked. There is at least one.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<PlanEntry>,
     pub(super) doubts: Vec<Doubt>,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Doubt {
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct PlanEntry {
     pub task: PlanTask,
     pub line: usize,
     pub(super) span: Range<usize>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::parts::{Doubt, Entry, Mistake, Plan, PlanTask, Style, same_id};
+use super::parts::{Doubt, Mistake, Plan, PlanEntry, PlanTask, Style, same_id};
 use super::{check_list, headings, left_out, prd};
 use crate::formats::markdown::splice;
 use crate::formats::task_graph::{Names, find_cycle, in_dependency_order};
@@ -14,8 +14,8 @@ pub fn mark_done(text: &str, task: &PlanTask) -> String {
     let entries = Plan::parse(text).map(|plan| plan.entries).unwrap_or_default();
     // The plan may have been edited since the task was read, which renumbers tasks that have no id.
     // So the title counts for more than the id.
-    let has_title = |entry: &&Entry| entry.task.title == task.title;
-    let has_id = |entry: &&Entry| entry.task.id == task.id;
+    let has_title = |entry: &&PlanEntry| entry.task.title == task.title;
+    let has_id = |entry: &&PlanEntry| entry.task.id == task.id;
     let with_both = entries.iter().filter(has_title).find(has_id);
     let best = with_both.or_else(|| entries.iter().find(has_title)).or_else(|| entries.iter().find(has_id));
     match best {
@@ -38,7 +38,7 @@ impl Plan {
         plan.refuse_cycle(&needs)?;
         // In JSON the tools go by the dependencies, so the order of the file promises nothing.
         if is_json {
-            let mut entries: Vec<Option<Entry>> = plan.entries.into_iter().map(Some).collect();
+            let mut entries: Vec<Option<PlanEntry>> = plan.entries.into_iter().map(Some).collect();
             plan.entries = in_dependency_order(&needs).into_iter().filter_map(|index| entries[index].take()).collect();
         }
         plan.doubts.sort_by_key(|doubt| doubt.line);
@@ -72,7 +72,7 @@ impl Plan {
 
     fn refuse_duplicates(&self) -> Result<(), Mistake> {
         let mut first_lines = HashMap::new();
-        for Entry { task, line, .. } in &self.entries {
+        for PlanEntry { task, line, .. } in &self.entries {
             if let Some(first) = first_lines.insert(task.id.to_lowercase(), *line) {
                 let problem = format!("duplicate id {}, first used on line {first}", task.id);
                 return Err(Mistake { line: *line, problem, fix: "give each task its own id" });
@@ -85,15 +85,15 @@ impl Plan {
     fn link_dependencies(&mut self) -> Vec<Vec<usize>> {
         // Ids go in first, so that an id wins over a title that reads the same.
         let mut names = Names::default();
-        for (index, Entry { task, .. }) in self.entries.iter().enumerate() {
+        for (index, PlanEntry { task, .. }) in self.entries.iter().enumerate() {
             names.add(index, &task.id, task.id.strip_prefix("Task "));
         }
-        for (index, Entry { task, .. }) in self.entries.iter().enumerate() {
+        for (index, PlanEntry { task, .. }) in self.entries.iter().enumerate() {
             names.add(index, &task.title, None);
         }
         let ids: Vec<String> = self.entries.iter().map(|entry| entry.task.id.clone()).collect();
         let mut needs = Vec::new();
-        for (position, Entry { task, line, state, .. }) in self.entries.iter_mut().enumerate() {
+        for (position, PlanEntry { task, line, state, .. }) in self.entries.iter_mut().enumerate() {
             let mut needed = Vec::new();
             let mut unknown = Vec::new();
             for value in &task.depends_on {

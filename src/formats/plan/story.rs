@@ -3,7 +3,7 @@
 use jsonc_parser::ast::{Object, Value};
 use jsonc_parser::common::Ranged;
 
-use super::parts::{Entry, PlanTask};
+use super::parts::{PlanEntry, PlanTask};
 use super::status;
 use crate::formats::document::readable_lines;
 use crate::formats::markdown::Edit;
@@ -21,7 +21,7 @@ const DONE_FLAGS: &[&str] = &["passes", "passed", "passing", "done", "completed"
 const STATUS: &[&str] = &["status", "state"];
 
 pub struct Story {
-    pub entry: Entry,
+    pub entry: PlanEntry,
     pub priority: Option<f64>,
     pub doubts: Vec<String>,
 }
@@ -58,7 +58,7 @@ pub fn read(text: &str, value: &Value<'_>, number: usize, line: usize) -> Result
     doubts.extend(unknown_key(object).map(|key| format!("`{key}` is not read")));
     // A word such as "high" leaves the task in its place.
     let priority = first_text(object, &["priority"]).and_then(|priority| priority.parse().ok());
-    Ok(Story { entry: Entry { task, line, span: value.start()..value.end(), state, ticks }, priority, doubts })
+    Ok(Story { entry: PlanEntry { task, line, span: value.start()..value.end(), state, ticks }, priority, doubts })
 }
 
 /// Yields the values of those of the `names` that the object has. Of a key that is written twice, the last counts.

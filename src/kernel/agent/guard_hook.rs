@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::guard::answer_to;
 use super::guard::{POLL, SLACK};
 use crate::formats::plain_text::{clip, listed};
-use crate::guard::{self, Effect, Finding};
+use crate::guard::{self, CommandEffect, Effect};
 use crate::host::links::real_path;
 use crate::host::terminal;
 use crate::store::values;
@@ -47,7 +47,7 @@ impl Hook {
         Ok((!objections.is_empty()).then_some(objection))
     }
 
-    fn objection(&self, finding: &Finding, directory: &Path) -> Option<String> {
+    fn objection(&self, finding: &CommandEffect, directory: &Path) -> Option<String> {
         if self.allow.iter().any(|entry| guard::matches(entry.trim(), &finding.command)) {
             return None;
         }

@@ -13,7 +13,7 @@ use crate::kernel::session::Session;
 use crate::model::outcome::Outcome;
 use crate::model::role::Role;
 use crate::store::files;
-use crate::store::transcripts::{self, Entry, Kind};
+use crate::store::transcripts::{self, Kind, TranscriptEntry};
 
 const LARGEST_TRANSCRIPT: u64 = 4 << 20;
 const LONGEST_PROMPT: usize = 256 << 10;
@@ -79,7 +79,7 @@ impl<'a> Recorder<'a> {
 
     fn write(&mut self, kind: Kind, tool: Option<&str>, text: &str, most_characters: usize) {
         let secrets = &self.session.secrets;
-        let entry = Entry {
+        let entry = TranscriptEntry {
             kind,
             tool: tool.map(|tool| secrets.mask(tool).into_owned()),
             text: clip(&secrets.mask(text), most_characters).into_owned(),

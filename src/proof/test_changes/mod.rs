@@ -10,7 +10,6 @@ mod changed_file;
 mod hunks;
 mod kinds;
 mod markers;
-mod moves;
 mod reader;
 mod recipe;
 mod rust_source;

@@ -10,7 +10,7 @@ use super::kinds::{self, Kind};
 use super::recipe::{self, Recipe};
 use super::rust_source::RustSource;
 use super::shared_files::{self, Blend, CodeFiles};
-use super::{hunks, markers, moves};
+use super::{hunks, markers};
 use crate::model::proof::Finding;
 
 /// What is known of the project beside the change.
@@ -57,7 +57,7 @@ impl TestChanges {
             let before = Recipe::follow(project.test_commands, &in_parent);
             let after = Recipe::follow(project.test_commands, &in_task);
             changes.findings.extend(recipe::ignored_failures(&before, &after));
-            changes.doubts.extend(recipe::lost_commands(&before, &after, &moves::unchanged(files)));
+            changes.doubts.extend(recipe::lost_commands(&before, &after, &kinds::unchanged_moves(files)));
         }
         changes
     }
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
             runs_doctests: project.test_commands.iter().any(|command| command.contains("doctest")),
             added_texts: added.map(ChangedFile::new_text).collect(),
             deleted_texts: deleted.map(ChangedFile::old).collect(),
-            moved_go_tests: moves::of_go_tests(files),
+            moved_go_tests: kinds::moves_of_go_tests(files),
             earlier_rust_tests: rust.clone().flat_map(|file| RustSource::parse(file.old()).tests).collect(),
             rust_tests: rust.flat_map(|file| RustSource::parse(file.new_text()).tests).collect(),
             changes: TestChanges::default(),

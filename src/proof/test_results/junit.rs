@@ -3,8 +3,7 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::names::{file_or_test, last_segment};
-use super::results::{TestResult, TestResults};
+use super::results::{TestResult, TestResults, file_or_test, last_segment};
 use super::tally::{Counts, Tally};
 use crate::formats::plain_text::one_line;
 

@@ -1,7 +1,6 @@
 //! Reads Rust's own test harness, which `cargo test` runs once for each binary and for the doc-tests.
 
-use super::names::last_segment;
-use super::results::TestResult;
+use super::results::{TestResult, last_segment};
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

@@ -8,7 +8,6 @@ mod go;
 mod jest;
 mod junit;
 mod libtest;
-mod names;
 mod nextest;
 mod node;
 mod output;

@@ -1,7 +1,6 @@
 //! Reads `cargo nextest run`. Its count of skipped tests includes those that a filter left out.
 
-use super::names::last_segment;
-use super::results::TestResult;
+use super::results::{TestResult, last_segment};
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

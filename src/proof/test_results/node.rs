@@ -1,7 +1,6 @@
 //! Reads `node --test`, as TAP and from the spec reporter. Cases wait for the summary, which shows they are node's.
 
-use super::names::file_or_test;
-use super::results::{TestCase, TestResult};
+use super::results::{TestCase, TestResult, file_or_test};
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

@@ -1,7 +1,6 @@
 //! Reads pytest, which names every test with `-v` and otherwise only those that fail.
 
-use super::names::last_segment;
-use super::results::TestResult;
+use super::results::{TestResult, last_segment};
 use super::tally::{Counts, Run, Tally};
 use crate::formats::pattern;
 

@@ -52,9 +52,9 @@ pub struct Page {
     unchecked: Vec<Caution>,
     timeline: Option<Chart>,
     costs: Vec<Table>,
-    entries: Vec<Entry>,
+    entries: Vec<WorkRow>,
     /// The tasks that were ticked with no change. They are not among `entries`.
-    unchanged: Vec<Entry>,
+    unchanged: Vec<WorkRow>,
 }
 
 #[derive(Serialize)]
@@ -86,7 +86,7 @@ impl Figure {
 
 /// A chapter of the story, as the list under "Work" shows it.
 #[derive(Serialize)]
-struct Entry {
+struct WorkRow {
     id: usize,
     title: String,
     state: &'static str,
@@ -288,7 +288,7 @@ fn cost_figure(ledger: &Ledger, story: &Story) -> Figure {
     Figure::new("Cost", cost, &notes)
 }
 
-fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str, &Patch>) -> Entry {
+fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str, &Patch>) -> WorkRow {
     let (state, tone) = match chapter.fate {
         Fate::Done if chapter.is_dropped => ("dropped", Tone::Plain),
         Fate::Done if grades::has_changed_nothing(chapter) => ("ticked", Tone::Plain),
@@ -305,7 +305,7 @@ fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str,
     let mut steps: Vec<Step> = chapter.records.iter().filter_map(step).collect();
     let steps_left_out = steps.len().saturating_sub(MOST_STEPS);
     steps.drain(..steps_left_out);
-    Entry {
+    WorkRow {
         id,
         title: wording::brief(&chapter.title),
         state,

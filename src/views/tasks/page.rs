@@ -10,7 +10,7 @@ use crate::formats::{reopening, task_command};
 use crate::git::{Git, Patch, short};
 use crate::model::command_line::CommandLine;
 use crate::model::proof::Grade;
-use crate::store::transcripts::{self, Entry, Kind};
+use crate::store::transcripts::{self, Kind, TranscriptEntry};
 use crate::views::wording;
 
 const LARGEST_DIFF: usize = 1 << 20;
@@ -143,7 +143,7 @@ pub fn diff(patches: &[Patch]) -> String {
     lines.join("\n")
 }
 
-fn entries(call: &CallRecord) -> Result<Vec<Entry>> {
+fn entries(call: &CallRecord) -> Result<Vec<TranscriptEntry>> {
     call.transcript.as_deref().map_or(Ok(Vec::new()), transcripts::read)
 }
 
@@ -163,7 +163,7 @@ pub fn transcripts(record: &TaskRecord) -> Result<String> {
         let mut entries = entries(call)?;
         if entries.is_empty() {
             lines.push("The transcript is no longer kept.".into());
-            entries.push(Entry { kind: Kind::Reply, tool: None, text: call.message.clone() });
+            entries.push(TranscriptEntry { kind: Kind::Reply, tool: None, text: call.message.clone() });
         }
         let mut previous = None;
         for entry in without_repeated_reply(entries) {
@@ -180,7 +180,7 @@ pub fn transcripts(record: &TaskRecord) -> Result<String> {
 }
 
 /// The reply is usually the last thing that the agent said.
-fn without_repeated_reply(mut entries: Vec<Entry>) -> Vec<Entry> {
+fn without_repeated_reply(mut entries: Vec<TranscriptEntry>) -> Vec<TranscriptEntry> {
     if let Some(last) = entries.iter().rposition(|entry| entry.kind == Kind::Text)
         && entries.last().is_some_and(|reply| reply.kind == Kind::Reply && reply.text == entries[last].text)
     {
@@ -189,7 +189,7 @@ fn without_repeated_reply(mut entries: Vec<Entry>) -> Vec<Entry> {
     entries
 }
 
-fn heading(entry: &Entry) -> String {
+fn heading(entry: &TranscriptEntry) -> String {
     let words = match entry.kind {
         Kind::RolePrompt => "role prompt",
         Kind::Prompt => "prompt",

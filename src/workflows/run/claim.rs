@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use crate::formats::backlog::{Backlog, Entry};
+use crate::formats::backlog::{Backlog, BacklogEntry};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
 use crate::formats::markdown::splice;
@@ -222,7 +222,7 @@ impl BacklogChange<'_> {
 pub(super) async fn untick(run: &Run, report: &Report) -> Result<()> {
     let own = if let Claim::Done(Some(entry)) = &report.claim { entry.as_str() } else { "" };
     let is_claimed =
-        |entry: &&Entry<'_>| entry.body == own || report.others_done.contains(&readable(entry.title).into());
+        |entry: &&BacklogEntry<'_>| entry.body == own || report.others_done.contains(&readable(entry.title).into());
     let edit = |text: &str| {
         let backlog = Backlog::parse(text);
         let ticked = backlog.in_state(TaskState::Done).filter(is_claimed);

@@ -1,7 +1,7 @@
 //! Which task is next: file order, within dependencies, scopes and the shard.
 
 use crate::config::Shard;
-use crate::formats::backlog::{Backlog, Entry};
+use crate::formats::backlog::{Backlog, BacklogEntry};
 use crate::formats::digest::shard_of;
 use crate::formats::document::readable;
 use crate::formats::plain_text::{clip, listed};
@@ -13,26 +13,27 @@ const MOST_NAMED: usize = 20;
 
 /// The unfinished entries, and which of them each one waits for. A name that matches none has been done and pruned.
 struct Graph<'a> {
-    entries: Vec<&'a Entry<'a>>,
+    entries: Vec<&'a BacklogEntry<'a>>,
     needs: Vec<Vec<usize>>,
 }
 
 impl<'a> Graph<'a> {
     fn of(backlog: &'a Backlog<'a>) -> Self {
-        let entries: Vec<&Entry<'_>> = backlog.entries.iter().filter(|entry| entry.state != TaskState::Done).collect();
+        let entries: Vec<&BacklogEntry<'_>> =
+            backlog.entries.iter().filter(|entry| entry.state != TaskState::Done).collect();
         let tasks: Vec<Task> = entries.iter().map(|entry| entry.outline()).collect();
         let mut names = Names::default();
         for (index, task) in tasks.iter().enumerate() {
             names.add(index, &task.title, task.id.as_deref());
         }
-        let needs = |(task, entry): (&Task, &&Entry<'_>)| match entry.state {
+        let needs = |(task, entry): (&Task, &&BacklogEntry<'_>)| match entry.state {
             TaskState::Open => task.depends_on.iter().flat_map(|value| names.resolve(value).0).collect(),
             _ => Vec::new(),
         };
         Self { needs: tasks.iter().zip(&entries).map(needs).collect(), entries }
     }
 
-    fn position(&self, entry: &Entry<'_>) -> Option<usize> {
+    fn position(&self, entry: &BacklogEntry<'_>) -> Option<usize> {
         self.entries.binary_search_by_key(&entry.line, |own| own.line).ok()
     }
 
@@ -55,7 +56,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-fn is_ours(entry: &Entry<'_>, shard: Option<Shard>) -> bool {
+fn is_ours(entry: &BacklogEntry<'_>, shard: Option<Shard>) -> bool {
     shard.is_none_or(|shard| shard_of(&readable(entry.title), shard.count) == shard.number)
 }
 
@@ -103,7 +104,7 @@ pub(super) fn describe_cycle(members: &[(Task, usize)]) -> String {
 /// Whether a task of this shard will be free to start once other shards have done their part.
 pub fn awaits_other_shards(backlog: &Backlog<'_>, shard: Shard, skipped: &[String]) -> bool {
     let graph = Graph::of(backlog);
-    let is_waiting = |(index, entry): (usize, &&Entry<'_>)| {
+    let is_waiting = |(index, entry): (usize, &&BacklogEntry<'_>)| {
         is_ours(entry, Some(shard))
             && !skipped.iter().any(|title| *title == readable(entry.title))
             && !graph.needs[index].is_empty()
@@ -115,7 +116,7 @@ pub fn awaits_other_shards(backlog: &Backlog<'_>, shard: Shard, skipped: &[Strin
 /// Says of each entry that the run could not start why that is, unless it is marked `[b]` itself.
 pub(super) fn not_started(path: &str, backlog: &Backlog<'_>) -> Vec<String> {
     let graph = Graph::of(backlog);
-    let title = |entry: &Entry<'_>| format!("\"{}\"", clip(&readable(entry.title), 80));
+    let title = |entry: &BacklogEntry<'_>| format!("\"{}\"", clip(&readable(entry.title), 80));
     let mut sentences = Vec::new();
     for (index, entry) in graph.entries.iter().enumerate() {
         let why = match entry.state {

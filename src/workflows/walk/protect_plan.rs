@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Walk;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
-use crate::formats::plan::{Entry, Plan};
+use crate::formats::plan::{Plan, PlanEntry};
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::workflow::Workflow;
@@ -44,7 +44,7 @@ pub(super) fn after_crash(session: &Session, plan: &str) -> Result<()> {
     for assignment in Assignment::all(store)?.iter().filter(|it| it.workflow == Workflow::Walk) {
         let mut copies: Copies = values::load(&assignment.attachment(store))?.unwrap_or_default();
         let now = entries(read(session, plan)?.as_deref());
-        let is_kept = |old: &Entry| now.iter().any(|new| new.task.text == old.task.text && new.state == old.state);
+        let is_kept = |old: &PlanEntry| now.iter().any(|new| new.task.text == old.task.text && new.state == old.state);
         copies.retain(|(path, before)| path == plan && !entries(before.as_deref()).iter().all(is_kept));
         put_back(session, &copies)?;
         files::remove(&assignment.attachment(store))?;
@@ -52,7 +52,7 @@ pub(super) fn after_crash(session: &Session, plan: &str) -> Result<()> {
     Ok(())
 }
 
-fn entries(content: Option<&str>) -> Vec<Entry> {
+fn entries(content: Option<&str>) -> Vec<PlanEntry> {
     let document = Document::or_empty(content.map(|text| encode_lossless(text).into_owned()));
     Plan::parse(&document.text).map(|plan| plan.entries).unwrap_or_default()
 }
