@@ -1,4 +1,4 @@
-//! Reads a text file in whatever encoding it was saved, so that it can be written back byte for byte.
+//! Reads a text file so that it can be written back byte for byte. It is UTF-8 unless a byte-order mark says UTF-16.
 //!
 //! `encoding_rs` does the decoding. It would replace a byte that is not UTF-8, though, and an edit to one task must
 //! not damage the rest of a file. So each such byte is kept in the text as an *escape*: the private-use character
@@ -31,7 +31,7 @@ impl Default for Document {
 impl Document {
     /// The error says why the bytes are not text.
     pub fn decode(mut bytes: Vec<u8>) -> Result<Self, String> {
-        let (encoding, bom_length) = Encoding::for_bom(&bytes).unwrap_or((guess_encoding(&bytes), 0));
+        let (encoding, bom_length) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
         let text = if encoding == UTF_8 {
             bytes.drain(..bom_length);
             // Most files are their own text, and then a large one need not be copied.
@@ -45,7 +45,7 @@ impl Document {
             text.ok_or("it starts as UTF-16 but does not go on so")?.into_owned()
         };
         if memchr::memchr(0, text.as_bytes()).is_some() {
-            return Err("it holds NUL bytes, so it is not text or it mixes encodings".into());
+            return Err("it holds NUL bytes, so it is not text, or it is UTF-16 without a byte-order mark".into());
         }
         Ok(Self { text, encoding, has_bom: bom_length > 0 })
     }
@@ -82,15 +82,6 @@ impl From<Document> for Vec<u8> {
             Cow::Borrowed(_) => document.text.into_bytes(),
             Cow::Owned(bytes) => bytes,
         }
-    }
-}
-
-/// Guesses the encoding of a file that has no byte-order mark. In UTF-16, half of an ASCII character is zero.
-fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        _ => UTF_8,
     }
 }
 
@@ -171,13 +162,11 @@ mod tests {
     use super::{Document, decode_lossless, encode_lossless, readable};
 
     #[test]
-    fn each_encoding_is_read_with_or_without_a_bom_and_written_back() {
-        let files: [&[u8]; 6] = [
+    fn each_encoding_is_read_and_written_back() {
+        let files: [&[u8]; 4] = [
             b"a\xf0\x9f\x98\x81",
             b"\xef\xbb\xbfa\xf0\x9f\x98\x81",
-            b"a\0\x3d\xd8\x01\xde",
             b"\xff\xfea\0\x3d\xd8\x01\xde",
-            b"\0a\xd8\x3d\xde\x01",
             b"\xfe\xff\0a\xd8\x3d\xde\x01",
         ];
         for bytes in files {
@@ -197,7 +186,7 @@ mod tests {
 
     #[test]
     fn utf16_that_ends_early_or_has_a_lone_surrogate_is_refused() {
-        let files: [&[u8]; 3] = [b"\xff\xfea\0b", b"\xff\xfe\x3d\xd8", b"\0a\xde\x01\0b"];
+        let files: [&[u8]; 3] = [b"\xff\xfea\0b", b"\xff\xfe\x3d\xd8", b"\xfe\xff\0a\xde\x01\0b"];
         for bytes in files {
             assert_eq!(Document::decode(bytes.to_vec()).unwrap_err(), "it starts as UTF-16 but does not go on so");
         }
@@ -205,8 +194,11 @@ mod tests {
 
     #[test]
     fn nul_bytes_are_refused() {
-        let error = Document::decode(b"ab\0c".to_vec()).unwrap_err();
-        assert_eq!(error, "it holds NUL bytes, so it is not text or it mixes encodings");
+        let files: [&[u8]; 3] = [b"ab\0c", b"a\0\x3d\xd8\x01\xde", b"\0a\xd8\x3d\xde\x01"];
+        for bytes in files {
+            let error = Document::decode(bytes.to_vec()).unwrap_err();
+            assert_eq!(error, "it holds NUL bytes, so it is not text, or it is UTF-16 without a byte-order mark");
+        }
     }
 
     #[test]
