@@ -24,6 +24,7 @@ pub mod reply;
 pub mod reset_time;
 #[cfg(test)]
 pub mod scaling;
+pub mod shell;
 pub mod task_command;
 pub mod task_fields;
 pub mod task_graph;

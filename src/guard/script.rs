@@ -5,10 +5,11 @@
 
 use std::collections::HashMap;
 
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::{Node, Tree};
 
 use super::arguments::program_name;
 use crate::formats::pattern;
+use crate::formats::shell::parse;
 
 /// This character stands for text that only running the script would tell.
 pub const UNKNOWN: char = '…';
@@ -113,41 +114,6 @@ pub fn steps(text: &str, variables: &mut Variables) -> Option<Vec<Step>> {
     };
     reader.walk(&tree);
     reader.variables.allowance.is_some().then_some(reader.steps)
-}
-
-/// Returns `None` when parsing takes too long.
-fn parse(text: &str) -> Option<Tree> {
-    const PIECE_LENGTH: usize = 64;
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let ascii = safe_for_grammar(text);
-    // The grammar reads some nonsense again and again, so it gets the text in a limited number of pieces.
-    let mut pieces_left = 1000 + 2 * text.len();
-    let mut read_piece = |at: usize, _| -> &[u8] {
-        pieces_left = pieces_left.saturating_sub(1);
-        if pieces_left == 0 {
-            return &[];
-        }
-        ascii.get(at..ascii.len().min(at + PIECE_LENGTH)).unwrap_or_default()
-    };
-    let tree = parser.parse_with_options(&mut read_piece, None, None)?;
-    (pieces_left > 0).then_some(tree)
-}
-
-/// Replaces what the grammar gets wrong. The length stays the same, so the tree's offsets fit the real text.
-fn safe_for_grammar(text: &str) -> Vec<u8> {
-    // Its scanner hands whole code points to C's `isdigit`, which crashes on large ones.
-    let mut ascii: Vec<u8> = text.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'.' }).collect();
-    // It takes a line that opens with a backslash, as in `\rm`, for more arguments of the line before.
-    for (at, _) in text.match_indices("\n\\") {
-        match ascii.get(at + 2) {
-            Some(b'\n') | None => ascii[at + 1] = b' ',
-            // Unless this proves to be the end of a quotation, the text is also read line by line.
-            Some(b'\'') => {}
-            Some(_) => ascii[at + 1..at + 3].fill(b'.'),
-        }
-    }
-    ascii
 }
 
 /// Walks a syntax tree and collects its steps.

@@ -7,6 +7,7 @@
 
 mod assertions;
 mod changed_file;
+mod commands;
 mod hunks;
 mod kinds;
 mod markers;

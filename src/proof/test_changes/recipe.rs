@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::changed_file::quoted;
+use super::commands::{Command, commands_in, without_make_syntax};
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 
@@ -63,19 +64,19 @@ impl Recipe {
             return;
         }
         let mut folder = folder.to_owned();
-        for command in pattern!(r"&&|\|\||;|\n").split(line) {
+        for Command { words, is_examined } in commands_in(line) {
             let is_prefix = |word: &&str| pattern!(r"^(?:\w+=.*|env|exec|time|npx|uv|poetry|run)$").is_match(word);
-            let words = command.split_whitespace().map(|word| word.trim_matches(['(', ')', '"', '\'', '@']));
-            let words: Vec<&str> = words.skip_while(is_prefix).collect();
+            let words: Vec<&str> = words.into_iter().skip_while(is_prefix).collect();
             let Some((program, arguments)) = words.split_first() else { continue };
-            // A program whose output is looked at is the thing under test.
-            let is_examined = pattern!(r"\| *(?:grep|diff|cmp)\b|(?:^|[^2&])> *[^&/ ]").is_match(command);
-            match program.trim_start_matches('-') {
+            match *program {
                 "cd" => folder = joined(&folder, arguments.first().unwrap_or(&"")),
-                "make" | "gmake" | "$(MAKE" => self.follow_make(arguments, &folder, read, depth),
+                "make" | "gmake" => self.follow_make(arguments, &folder, read, depth),
                 "npm" | "pnpm" | "yarn" | "bun" => self.follow_package_script(arguments, &folder, read, depth),
                 tool @ ("just" | "task" | "rake") => _ = self.tools.insert(tool.to_owned()),
                 _ if is_examined => {}
+                "sh" | "bash" | "zsh" if arguments.len() > 1 && arguments[0] == "-c" => {
+                    self.follow_line(arguments[1], &folder, read, depth + 1);
+                }
                 "sh" | "bash" | "zsh" | "pwsh" | "python" | "python3" | "node" | "perl" | "ruby" | "." | "source" => {
                     let script = arguments.iter().take_while(|word| !matches!(**word, "-m" | "-c" | "--check"));
                     if let Some(script) = script.into_iter().find(|word| !word.starts_with('-')) {
@@ -142,7 +143,7 @@ impl Recipe {
                 }
                 for line in &rule.lines {
                     self.lines.push((path.clone(), (*line).to_owned()));
-                    self.follow_line(line, &folder, read, depth + 1);
+                    self.follow_line(&without_make_syntax(line), &folder, read, depth + 1);
                 }
             }
         }
