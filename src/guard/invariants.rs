@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use super::effect::Effect;
-use crate::guard;
+use crate::guard::{self, Effect};
 
 pub fn guard(text: &str) {
     let inspect = |command: &str| guard::inspect("Bash", &json!({ "command": command }), Default::default());
