@@ -22,6 +22,8 @@ pub enum GateCommand {
         /// It is a PowerShell script, which takes other arguments.
         is_for_windows: bool,
     },
+    /// One of the user's git hooks, which is tried before the night relies on it.
+    Hook(std::path::PathBuf),
 }
 
 #[derive(Clone, Debug, Default)]

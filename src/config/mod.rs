@@ -18,4 +18,4 @@ pub use self::defaults::Defaults;
 pub use self::file::{CommitStyle, ProofMode};
 pub use self::overrides::{Budget, Messages, Overrides, Shard};
 pub use self::reader::{FILE_NAME, find, schema};
-pub use self::settings::{GatePlacement, Logging, Settings};
+pub use self::settings::{Logging, Settings, Site};

@@ -42,7 +42,7 @@ pub struct Verification {
     pub max_repairs: u32,
     pub review: bool,
     pub protect: GlobSet,
-    pub checkout: GatePlacement,
+    pub site: Site,
     pub proof: file::ProofMode,
     /// What counts as a test beside the conventions.
     pub tests: GlobSet,
@@ -58,14 +58,13 @@ impl Verification {
     }
 }
 
-/// Where a verified run's gates run.
+/// Where agents work and gates run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GatePlacement {
-    /// They run in a gate checkout, as the config demands.
-    Clean,
-    /// They run in a gate checkout, unless the project turns out to be green only in the user's tree.
-    CleanIfPossible,
-    InWorkspace,
+pub enum Site {
+    /// Each agent has a private repository, and the gates have clean checkouts.
+    Private,
+    /// Both are in the user's tree, as in the original module.
+    Borrowed,
 }
 
 #[derive(Clone, Debug)]
@@ -165,7 +164,7 @@ impl Settings {
             flags: CommandLine { sandbox: overrides.sandbox, ..overrides.flags.clone() },
             agents,
             cadence: cadence(&file.intervals, overrides),
-            verify: verification(&file, overrides, &parallel, &commits, &checks, &source)?,
+            verify: verification(&file, overrides, &parallel, &commits, &sandbox, defaults, &source)?,
             checks,
             shard: overrides.shard,
             budget: budget(&file.budget, overrides, &source)?,
@@ -306,7 +305,8 @@ fn verification(
     overrides: &Overrides,
     parallel: &Parallel,
     commits: &Commits,
-    checks: &Checks,
+    sandbox: &SandboxSettings,
+    defaults: Defaults,
     source: &Source<'_>,
 ) -> Result<Verification, Halt> {
     let is_implied =
@@ -331,18 +331,14 @@ fn verification(
         let fix = "name a path below the repository's root";
         return Err(source.wrong("gates.report", &format!("cannot be \"{path}\""), fix));
     }
-    let has_matrix = checks.entries.iter().any(|entry| entry.name.is_some());
-    let checkout = match file.verify.checkout {
-        Some(file::Checkout::Clean) => GatePlacement::Clean,
-        Some(file::Checkout::InPlace) => GatePlacement::InWorkspace,
-        // A cold build of a whole matrix can take hours.
-        None if has_matrix && parallel.jobs == 1 => GatePlacement::InWorkspace,
-        None => GatePlacement::CleanIfPossible,
-    };
+    // A module's config has a build matrix, whose cold build can take hours.
+    let wants_users_tree =
+        file.verify.checkout.map_or(defaults == Defaults::Module, |it| it == file::Checkout::InPlace);
+    let is_borrowed = !enabled || (wants_users_tree && !is_implied && !sandbox.is_on);
     let repairs = file.intervals.fix_build_failures.unwrap_or(true);
     let max_repairs = if repairs { file.verify.max_repairs.unwrap_or(2) } else { 0 };
     Ok(Verification {
-        checkout,
+        site: if is_borrowed { Site::Borrowed } else { Site::Private },
         enabled,
         max_repairs,
         review: file.verify.review.unwrap_or(false),

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::objects::Objects;
 use super::{Git, No};
 use crate::formats::document::decode_lossless;
 use crate::model::ids::TreeId;
@@ -16,37 +17,27 @@ pub struct BlobLimits {
 
 /// The text of each blob that is within the limits, by its id.
 pub async fn read(git: &Git, ids: &[&str], limits: &BlobLimits) -> Result<HashMap<String, String>> {
-    let mut texts = HashMap::new();
-    if ids.is_empty() {
-        return Ok(texts);
+    let objects = Objects::of(git);
+    let mut blobs = Vec::new();
+    for name in ids {
+        blobs.extend(objects.look_up(name, "blob").await?);
     }
-    let headers = git.feed(&["cat-file", "--batch-check"], Some(&(ids.join("\n") + "\n"))).await?;
-    let mut blobs: Vec<(&str, usize)> = headers.lines().filter_map(blob_header).collect();
     blobs.sort_by_key(|(_, size)| *size);
+    let mut texts = HashMap::new();
     let mut total = 0;
-    blobs.retain(|(_, size)| {
-        total += size;
-        *size <= limits.each && total <= limits.total
-    });
-    let wanted: String = blobs.iter().map(|(id, _)| format!("{id}\n")).collect();
-    let output = git.output(&["cat-file", "--batch"], Some(&wanted)).await?;
-    if !output.status.success() {
-        return Err(super::failure(&["cat-file"], &output));
-    }
-    let mut rest = output.stdout.as_slice();
     for (id, size) in blobs {
-        let start = format!("{id} blob {size}\n").len();
-        let content = rest.get(start..start + size).context("`git cat-file` ended early")?;
-        texts.insert(id.to_owned(), decode_lossless(content).into_owned());
-        rest = rest.get(start + size + 1..).unwrap_or_default();
+        total += size;
+        if size <= limits.each && total <= limits.total {
+            texts.insert(id.clone(), decode_lossless(&objects.read(&id).await?.1).into_owned());
+        }
     }
     Ok(texts)
 }
 
-/// Reads `ID blob SIZE`.
-fn blob_header(line: &str) -> Option<(&str, usize)> {
-    let (id, size) = line.split_once(" blob ")?;
-    Some((id, size.parse().ok()?))
+/// Stores the bytes as git would store a file at `path` that holds them, and returns their id.
+pub async fn write_as(git: &Git, path: &str, bytes: &[u8]) -> Result<String> {
+    let args = ["hash-object", "-w", "--stdin", &format!("--path={path}")];
+    Ok(git.feed(&args, Some(&decode_lossless(bytes))).await?.trim_end().to_owned())
 }
 
 /// Stores the text as it is, and returns its id.

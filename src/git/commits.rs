@@ -44,18 +44,6 @@ impl Git {
         Ok(CommitId::new(id.trim()))
     }
 
-    /// Makes a merge commit in the user's name, signed if they sign. No hooks run, since there is no checkout.
-    pub async fn commit_merge(
-        &self,
-        tree: &TreeId,
-        [first, second]: [&CommitId; 2],
-        message: &str,
-    ) -> Result<CommitId> {
-        let signing = if super::signing::is_wanted(self).await? { "--gpg-sign" } else { "--no-gpg-sign" };
-        let args = ["commit-tree", signing, "-p", first, "-p", second, &format!("{tree}^{{tree}}")];
-        Ok(CommitId::new(self.feed(&args, Some(message)).await?.trim()))
-    }
-
     /// A commit that the repository no longer has is the ancestor of none.
     pub async fn is_ancestor(&self, ancestor: &CommitId, commit: &CommitId) -> Result<bool> {
         match self.ask(&["merge-base", "--is-ancestor", ancestor, commit], No::Quietly).await {
@@ -112,10 +100,15 @@ impl Git {
         Ok(log.split('\0').filter_map(id_of).collect())
     }
 
-    /// The subjects of HEAD's history, newest first.
-    pub async fn subjects(&self, most: usize) -> Result<Vec<String>> {
+    pub async fn message_of(&self, commit: &CommitId) -> Result<String> {
+        let object = self.feed(&["cat-file", "commit", commit], None).await?;
+        Ok(object.split_once("\n\n").unwrap_or_default().1.to_owned())
+    }
+
+    /// The subjects of the history up to `tip`, newest first.
+    pub async fn subjects(&self, tip: &str, most: usize) -> Result<Vec<String>> {
         let most = format!("--max-count={most}");
-        let args = ["log", "--no-show-signature", "--ignore-missing", "--format=%s", &most, "HEAD", "--"];
+        let args = ["log", "--no-show-signature", "--ignore-missing", "--format=%s", &most, tip, "--"];
         Ok(self.read(&args).await?.lines().map(str::to_owned).collect())
     }
 }

@@ -8,6 +8,16 @@ use anyhow::Result;
 use super::{Difference, Git, No};
 use crate::formats::document::decode_lossless;
 
+#[derive(Default)]
+pub struct Unstageable {
+    /// The files that are marked `assume-unchanged` or `skip-worktree`, edited or not.
+    pub overlooked: Vec<String>,
+    /// The files whose mode differs, where git is told to ignore that.
+    pub modes: Vec<String>,
+    /// The folders in which git tracks nothing.
+    pub folders: Vec<String>,
+}
+
 impl Git {
     /// The ignored paths. A folder that a rule names stands for its files, and ends in `/`.
     pub async fn ignored(&self) -> Result<Vec<String>> {
@@ -43,14 +53,30 @@ impl Git {
         self.run_on_paths(&["update-index", "--no-skip-worktree"], paths).await
     }
 
-    /// The folders that hold no file, and so are in no tree.
-    pub async fn empty_folders(&self) -> Result<Vec<String>> {
-        let args = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
-        let mut untracked = self.records(&args).await?;
-        let with_files: HashSet<String> =
-            self.records(&[&args[..], &["--no-empty-directory"]].concat()).await?.into_iter().collect();
-        untracked.retain(|path| !with_files.contains(path));
-        Ok(untracked)
+    /// What differs from the index although all that git would stage has been staged.
+    pub async fn unstageable(&self) -> Result<Unstageable> {
+        let args = ["ls-files", "-z", "-v", "--cached", "--modified", "--others", "--directory", "--exclude-standard"];
+        let mut found = Unstageable::default();
+        for record in self.with_setting(format!("core.fileMode={}", cfg!(unix))).records(&args).await? {
+            match record.split_once(' ') {
+                Some(("C", path)) => found.modes.push(path.to_owned()),
+                Some(("?", path)) if path.ends_with('/') => found.folders.push(path.to_owned()),
+                Some(("h" | "S" | "s", path)) if self.file(path).is_file() => found.overlooked.push(path.to_owned()),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    pub async fn overlook(&self, paths: impl IntoIterator<Item = &String>) -> Result<()> {
+        self.run_on_paths(&["update-index", "--assume-unchanged"], paths).await
+    }
+
+    /// Writes those of the `paths` that a sparse checkout has left out.
+    pub async fn add_to_sparse_checkout(&self, mut paths: Vec<String>) -> Result<()> {
+        paths.retain(|path| self.entry(path).symlink_metadata().is_err());
+        self.run_on_paths(&["update-index", "--no-skip-worktree"], &paths).await?;
+        self.run_on_paths(&["checkout-index", "--force", "--index"], &paths).await
     }
 
     /// The paths among `differences` that cannot be applied without destroying something that git has no copy of.

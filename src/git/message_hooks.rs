@@ -15,9 +15,20 @@ const RUN_HOOKS: &str = r#"alias.agentic-message-hooks=!run() {
     if [ -x "$1/commit-msg" ]; then "$1/commit-msg" "$2"; fi
 }; run"#;
 
+/// The hooks that can refuse a commit or change what goes into it.
+const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+
 impl Layout {
+    pub fn has_hook(&self, name: &str) -> bool {
+        self.hooks.join(name).exists()
+    }
+
+    pub fn has_commit_hook(&self) -> bool {
+        COMMIT_HOOKS.iter().any(|hook| self.has_hook(hook))
+    }
+
     pub fn has_message_hook(&self) -> bool {
-        ["prepare-commit-msg", "commit-msg"].iter().any(|hook| self.hooks.join(hook).exists())
+        COMMIT_HOOKS[1..].iter().any(|hook| self.has_hook(hook))
     }
 }
 

@@ -14,6 +14,7 @@ mod locks;
 mod merge;
 mod message_hooks;
 mod network;
+mod objects;
 mod patches;
 mod private;
 mod references;
@@ -43,13 +44,14 @@ pub use self::merge::Merge;
 pub use self::patches::Patch;
 pub use self::private::PrivateConfig;
 pub use self::references::HeadMove;
-pub use self::remote::Push;
+pub use self::remote::{Push, RUN_HOOK};
 pub use self::replay::Replayed;
 pub use self::stash::StashEntry;
 pub use self::status::{Change, Status};
 pub use self::trees::Difference;
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::formats::plain_text::printable;
+use crate::host::batch::Batch;
 use crate::host::process::{Captured, Spec};
 use crate::host::sandbox::Kind;
 use crate::host::{Host, Queried, os};
@@ -70,13 +72,30 @@ pub struct Git {
     settings: Vec<String>,
     environment: Vec<(String, OsString)>,
     needs_github_login: bool,
+    /// The processes that read and write objects, if they outlast one operation.
+    batches: Option<Rc<Batches>>,
+}
+
+#[derive(Default)]
+struct Batches {
+    git_directory: Option<PathBuf>,
+    headers: Batch,
+    contents: Batch,
+    trees: Batch,
 }
 
 impl Git {
     pub fn new(host: Rc<Host>, directory: &Path) -> Self {
         // Maintenance would detach itself and then be ended as a leftover process.
         let settings = vec!["maintenance.auto=false".into(), "gc.auto=0".into()];
-        Self { host, directory: directory.to_owned(), settings, environment: Vec::new(), needs_github_login: false }
+        let directory = directory.to_owned();
+        Self { host, directory, settings, environment: Vec::new(), needs_github_login: false, batches: None }
+    }
+
+    /// A handle on the user's repository, which reads all objects through the same few processes.
+    pub fn of_user(host: Rc<Host>, root: &Path, git_directory: &Path) -> Self {
+        let batches = Batches { git_directory: Some(git_directory.to_owned()), ..Batches::default() };
+        Self { batches: Some(batches.into()), ..Self::new(host, root) }
     }
 
     pub fn in_directory(&self, directory: &Path) -> Self {

@@ -14,7 +14,7 @@ const NETWORK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(600));
 /// The exit code of `git ls-remote --exit-code` when nothing matches.
 const NO_SUCH_REF: i32 = 2;
 /// An alias runs in git's own shell, as a hook would. `git hook run` passes input on only since git 2.40.
-const RUN_HOOK: &str = r#"alias.agentic-hook=!run() { [ ! -x "$1" ] || "$@"; }; run"#;
+pub const RUN_HOOK: &str = r#"alias.agentic-hook=!run() { [ ! -x "$1" ] || "$@"; }; run"#;
 
 pub enum Push {
     Accepted,

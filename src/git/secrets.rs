@@ -39,17 +39,25 @@ pub struct Masked {
 /// A file's bytes as text that can be searched, whether they are text in some encoding or not.
 enum Content {
     Text(Document),
+    /// UTF-16 with no byte-order mark, which the document has been given.
+    Unmarked(Document),
     Binary(String),
 }
 
 impl Content {
     fn of(bytes: &[u8]) -> Self {
-        Document::decode(bytes.to_vec()).map_or_else(|_| Self::Binary(decode_lossless(bytes).into_owned()), Self::Text)
+        let with_mark = |mark: &[u8]| Document::decode([mark, bytes].concat()).ok().map(Self::Unmarked);
+        let text = Document::decode(bytes.to_vec()).ok().map(Self::Text).or_else(|| match bytes {
+            [_, 0, ..] => with_mark(&[0xff, 0xfe]),
+            [0, _, ..] => with_mark(&[0xfe, 0xff]),
+            _ => None,
+        });
+        text.unwrap_or_else(|| Self::Binary(decode_lossless(bytes).into_owned()))
     }
 
     fn text(&self) -> &str {
         match self {
-            Self::Text(document) => &document.text,
+            Self::Text(document) | Self::Unmarked(document) => &document.text,
             Self::Binary(text) => text,
         }
     }
@@ -58,6 +66,7 @@ impl Content {
         let text = without(self.text(), leaks);
         match self {
             Self::Text(document) => document.with_text(text.into_owned()).into(),
+            Self::Unmarked(document) => document.with_text(text.into_owned()).encode()[2..].to_vec(),
             Self::Binary(_) => encode_lossless(&text).into_owned(),
         }
     }
@@ -212,5 +221,19 @@ impl Git {
             return Ok(());
         }
         self.with_own_identity().run(&["update-ref", "--create-reflog", reference, &masked, commit]).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Content;
+
+    #[test]
+    fn utf_16_without_a_mark_is_searched_as_text_and_keeps_its_bytes() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<u8> = "key = 1".encode_utf16().flat_map(order).collect();
+            let content = Content::of(&bytes);
+            assert_eq!((content.text(), content.bytes_without(&[])), ("key = 1", bytes));
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Git {
 
     /// Each path that applying the entry would change, with the version that the entry has.
     pub async fn stashed_versions(&self, entry: &StashEntry) -> Result<Vec<Entry>> {
-        let made_on = TreeId::new(format!("{}^1", entry.commit));
+        let made_on = self.tree_of(&format!("{}^1", entry.commit)).await?;
         let differences = self.differences(&made_on, &entry.commit.tree()).await?;
         let mut versions: Vec<Entry> = differences.into_iter().map(|it| (it.path, it.to)).collect();
         if let Some(untracked) = self.resolve(&format!("{}^3", entry.commit)).await? {

@@ -89,12 +89,6 @@ impl Git {
         self.status_with(&["-uno"]).await
     }
 
-    /// Returns the status of tracked files, with changes to modes and submodules even if the config hides them.
-    pub async fn strict_status(&self) -> Result<Status> {
-        let git = self.with_setting(format!("core.fileMode={}", cfg!(unix)));
-        git.status_with(&["-uno", "--ignore-submodules=none"]).await
-    }
-
     /// The submodules that have uncommitted changes inside, even if the config hides those.
     pub async fn dirty_submodules(&self) -> Result<Vec<String>> {
         if !self.file(".gitmodules").exists() {

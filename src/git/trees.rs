@@ -1,9 +1,10 @@
 //! Reading, comparing and composing trees.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::objects::{FOLDER, Listing, Objects, line_of};
 use super::{Git, No, failure};
 use crate::model::ids::{CommitId, Entry, TreeId, Version};
 
@@ -19,23 +20,28 @@ impl Difference {
     pub fn reversed(self) -> Self {
         Self { path: self.path, from: self.to, to: self.from }
     }
-
-    /// Reads a header such as `:100644 100644 ID ID M`.
-    fn parse(header: &str, path: &str) -> Option<Self> {
-        let fields: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
-        let [from_mode, to_mode, from_id, to_id, _] = fields[..] else { return None };
-        Some(Self { path: path.to_owned(), from: Version::new(from_mode, from_id), to: Version::new(to_mode, to_id) })
-    }
 }
 
 impl Git {
+    /// The files that differ, in the order of their paths.
     pub async fn differences(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Difference>> {
-        if from == to {
-            return Ok(Vec::new());
+        let objects = Objects::of(self);
+        let mut differences = Vec::new();
+        let mut folders = vec![(String::new(), Some(from.to_string()), Some(to.to_string()))];
+        while let Some((folder, from, to)) = folders.pop().filter(|_| from != to) {
+            let (mut from, mut to) = (objects.listing(from.as_deref()).await?, objects.listing(to.as_deref()).await?);
+            let names = from.keys().chain(to.keys()).filter(|name| from.get(*name) != to.get(*name));
+            for name in names.cloned().collect::<BTreeSet<String>>() {
+                let (path, from, to) = (format!("{folder}{name}"), from.remove(&name), to.remove(&name));
+                if name.ends_with('/') {
+                    folders.push((path, from.map(|it| it.id), to.map(|it| it.id)));
+                } else {
+                    differences.push(Difference { path, from, to });
+                }
+            }
         }
-        let records = self.records(&["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to]).await?;
-        let (pairs, _) = records.as_chunks::<2>();
-        Ok(pairs.iter().filter_map(|[header, path]| Difference::parse(header, path)).collect())
+        differences.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(differences)
     }
 
     /// Whether the repository has the tree and all that is in it.
@@ -45,9 +51,20 @@ impl Git {
         Ok(self.ask(&args, is_missing).await?.is_some())
     }
 
-    /// The id of the tree itself, where `tree` may be the id of a commit that has it.
-    pub async fn own_id_of(&self, tree: &TreeId) -> Result<TreeId> {
-        Ok(TreeId::new(self.read(&["rev-parse", "--verify", &format!("{tree}^{{tree}}")]).await?))
+    /// The id of the tree that `revision` has, such as a commit or its parent.
+    pub async fn tree_of(&self, revision: &str) -> Result<TreeId> {
+        let found = Objects::of(self).look_up(&format!("{revision}^{{tree}}"), "tree").await?;
+        Ok(TreeId::new(found.with_context(|| format!("git has no tree for {revision}"))?.0))
+    }
+
+    /// The version that `tree` has at `path`.
+    pub async fn version_in(&self, tree: &TreeId, path: &str) -> Result<Option<Version>> {
+        let objects = Objects::of(self);
+        let mut found = Version::new(FOLDER, tree);
+        for name in path.split_inclusive('/') {
+            found = objects.listing(found.as_ref().map(|folder| folder.id.as_str())).await?.remove(name);
+        }
+        Ok(found)
     }
 
     pub async fn entries_of(&self, tree: &TreeId) -> Result<Vec<Entry>> {
@@ -59,14 +76,14 @@ impl Git {
         Ok(self.records(&["ls-tree", "-r", "-z", tree]).await?.iter().filter_map(parse).collect())
     }
 
-    /// Writes `tree` with these entries changed, through a scratch index.
+    /// Writes `tree` with these entries changed. A file takes the place of a folder, and the other way round.
     pub async fn tree_with_entries(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
         if entries.is_empty() {
             return Ok(tree.clone());
         }
-        let scratch = self.scratch_index(tree).await?;
-        scratch.git.set_entries(entries).await?;
-        scratch.git.write_tree().await
+        let objects = Objects::of(self);
+        let entries = entries.iter().map(|(path, version)| (path.as_str(), version.as_ref())).collect();
+        objects.write_tree(&with_entries(&objects, Some(tree), entries).await?).await
     }
 
     /// Stores these files as git would commit them on top of `tree`, whatever it is told to ignore or overlook.
@@ -81,19 +98,18 @@ impl Git {
         Ok(paths.iter().map(|path| (path.clone(), versions.get(path).cloned().flatten())).collect())
     }
 
-    /// What `tree` holds apart from the `except` paths, in a form fit for comparing.
+    /// What `tree` holds apart from the `except` paths, in a form fit for comparing. Keys are made of it, and stored.
     pub async fn listing_without(&self, tree: &TreeId, except: &[String]) -> Result<String> {
-        let mut args = vec!["--literal-pathspecs", "ls-tree", "-z", tree, "--", "."];
-        // Naming each folder above an excepted path opens just those folders.
-        for path in except {
-            args.extend(path.match_indices('/').map(|(at, _)| &path[..=at]));
-        }
+        let objects = Objects::of(self);
         let mut listing = String::new();
-        for record in self.records(&args).await? {
-            let path = record.split_once('\t').map_or("", |(_, path)| path);
-            if except.iter().all(|excepted| excepted != path) {
-                listing += &record;
-                listing.push('\0');
+        let mut pending = Vec::from_iter(Version::new(FOLDER, tree).map(|root| (String::new(), root)));
+        while let Some((path, version)) = pending.pop() {
+            // Only the folders above an excepted path are opened.
+            if path.is_empty() || (path.ends_with('/') && except.iter().any(|it| it.starts_with(&path))) {
+                let inside = objects.listing(Some(&version.id)).await?.into_iter().rev();
+                pending.extend(inside.map(|(name, version)| (format!("{path}{name}"), version)));
+            } else if !except.contains(&path) {
+                listing += &line_of(&path, &version);
             }
         }
         Ok(listing)
@@ -114,4 +130,34 @@ impl Git {
     pub async fn patch(&self, from: &TreeId, to: &TreeId) -> Result<String> {
         self.read(&["diff-tree", "-r", "-M", "--stat", "--patch", "--no-color", from, to]).await
     }
+}
+
+/// The paths of `entries` start in the folder that `tree` is.
+async fn with_entries(
+    objects: &Objects<'_>,
+    tree: Option<&str>,
+    entries: Vec<(&str, Option<&Version>)>,
+) -> Result<Listing> {
+    let mut listing = objects.listing(tree).await?;
+    let mut folders: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for (path, version) in entries {
+        match (path.find('/'), version) {
+            (Some(at), _) => folders.entry(&path[..=at]).or_default().push((&path[at + 1..], version)),
+            (None, None) => drop(listing.remove(path)),
+            (None, Some(version)) => {
+                listing.remove(&format!("{path}/"));
+                listing.insert(path.to_owned(), version.clone());
+            }
+        }
+    }
+    for (folder, entries) in folders {
+        let before = listing.remove(folder).map(|version| version.id);
+        let inside = Box::pin(with_entries(objects, before.as_deref(), entries)).await?;
+        if !inside.is_empty() {
+            let id = objects.write_tree(&inside).await?.to_string();
+            listing.remove(folder.trim_end_matches('/'));
+            listing.insert(folder.to_owned(), Version { mode: FOLDER.into(), id });
+        }
+    }
+    Ok(listing)
 }

@@ -1,5 +1,6 @@
 //! The outside world: time, signals, supervised processes and the terminal.
 
+pub mod batch;
 mod clock;
 pub mod dialogue;
 pub mod github_login;

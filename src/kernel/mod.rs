@@ -1,7 +1,7 @@
 //! What the four workflows share. It speaks only through events.
 //!
 //! Each folder uses only those before it in this order, which `tests/suite/layers.rs` checks:
-//! `session`, `agent`, `checkout`, `workspace`, `gate`, `judge`, `landing`, `pool`, `lock`.
+//! `night`, `session`, `agent`, `checkout`, `gate`, `workspace`, `judge`, `landing`, `pool`, `lock`.
 
 pub mod agent;
 pub mod checkout;
@@ -9,6 +9,7 @@ pub mod gate;
 pub mod judge;
 pub mod landing;
 pub mod lock;
+pub mod night;
 pub mod pool;
 pub mod session;
 pub mod workspace;

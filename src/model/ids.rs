@@ -71,6 +71,10 @@ impl Version {
         (mode != "000000").then(|| Self { mode: mode.to_owned(), id: id.to_owned() })
     }
 
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+
     pub fn is_gitlink(&self) -> bool {
         self.mode == "160000"
     }

@@ -32,8 +32,11 @@ pub struct Assignment {
     pub location: Location,
     /// Whether an agent is at work.
     pub has_agent: bool,
-    /// The key of the tree that was handed to `git commit`.
+    /// The key of the verified tree that is being committed. Format 1 has an empty one for work that is not verified.
     pub judged: Option<TreeKey>,
+    /// Whether work that is not verified has been handed to `git commit`.
+    #[serde(default)]
+    pub is_committing: bool,
     /// Files of the user's that an agent changed, as it left them.
     pub user_files: Vec<Entry>,
     /// The workflow's own stage for this task.
@@ -87,6 +90,7 @@ impl Assignment {
             location,
             has_agent: false,
             judged: None,
+            is_committing: false,
             user_files: Vec::new(),
             stage: serde_json::Value::Null,
             began: Some(SystemTime::now()),
@@ -98,6 +102,11 @@ impl Assignment {
             is_blamed: false,
             parked: None,
         }
+    }
+
+    /// From then on the work may be on the branch, whatever else has been recorded.
+    pub fn has_begun_to_commit(&self) -> bool {
+        self.judged.is_some() || self.is_committing
     }
 
     fn file(&self, store: &Store, extension: &str) -> PathBuf {
@@ -130,6 +139,10 @@ impl Assignment {
 
     pub fn save(&self, store: &Store) -> Result<()> {
         values::save_latest(&self.file(store, "jsonl"), self)
+    }
+
+    pub fn recorded_at(&self, store: &Store) -> Option<SystemTime> {
+        files::modified(&self.file(store, "jsonl"))
     }
 
     pub fn remove(&self, store: &Store) -> Result<()> {

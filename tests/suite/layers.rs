@@ -23,11 +23,12 @@ const KERNEL_LEVELS: &[&[&str]] = &[
     &["pool"],
     &["landing"],
     &["judge"],
-    &["gate"],
     &["workspace"],
+    &["gate"],
     &["checkout"],
     &["agent"],
     &["session"],
+    &["night"],
 ];
 /// Temporary: these folders still have import cycles. Take each off the list once it has none.
 const FOLDERS_WITH_CYCLES_LEFT: [&str; 2] = ["git", "workflows"];

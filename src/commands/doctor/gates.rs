@@ -42,6 +42,7 @@ pub(super) async fn examine(host: &Host, settings: &Settings, reach: &Reach) -> 
             GateCommand::Shell(text) => {
                 (text, missing_for_shell(host, &settings.root, reach, text, is_first_gate).await?)
             }
+            GateCommand::Hook(_) => continue,
             GateCommand::Script { path, is_for_windows, .. } => {
                 (path, missing_for_script(&settings.root, &gate, path, *is_for_windows))
             }

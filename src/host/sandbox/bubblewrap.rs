@@ -85,10 +85,6 @@ impl Bubblewrap {
     /// `bwrap` starts two processes of its own above the command.
     pub const OWN_PROCESSES: usize = 2;
 
-    pub fn has_overlay(&self) -> bool {
-        self.mounts.values().any(|mount| *mount == Mount::Overlay)
-    }
-
     /// The nearest mount at or above `path`.
     pub fn mount_over(&self, path: &Path) -> Option<(&PathBuf, &Mount)> {
         path.ancestors().find_map(|folder| self.mounts.get_key_value(folder))
@@ -106,14 +102,6 @@ impl Bubblewrap {
             mounts.insert(own, Mount::Writable);
         }
         self.assemble(&mounts, &Layer::of(repository, spec.needs.kind), program, spec)
-    }
-
-    /// For a command in the user's tree: it may write there, and nothing that it writes is kept.
-    pub(super) fn words_on_a_copy(&self, prefix: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
-        let mut mounts = self.mounts_for(&spec.needs);
-        mounts.insert(spec.directory.clone(), Mount::Overlay);
-        let layer = Layer { folder: box_of(&super::folders::trial_folder(prefix)), is_kept: false };
-        self.assemble(&mounts, &layer, program, spec)
     }
 
     /// Credentials are looked for at each command, since the user may log in to something during the night.

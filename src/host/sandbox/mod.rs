@@ -81,19 +81,13 @@ impl Sandbox {
         }
     }
 
-    /// Whether a gate can be tried in the user's tree, on a copy that is thrown away.
-    pub fn can_try_users_tree(&self) -> bool {
-        self.bubblewrap().is_some_and(Bubblewrap::has_overlay)
-    }
-
     /// `program` is where the command's program was found.
     pub fn wrap(&self, program: &Path, spec: &Spec) -> io::Result<Wrapping> {
         let repository = self.repository_of(&spec.directory);
         let words = match (&self.tool, repository) {
             (Tool::Bubblewrap(bubblewrap), Some(repository)) => bubblewrap.words(repository, program, spec)?,
-            (Tool::Bubblewrap(bubblewrap), None) => bubblewrap.words_on_a_copy(&self.prefix, program, spec)?,
             (Tool::Wrapper(wrapper), Some(repository)) => wrapper_words(wrapper, repository, program),
-            (Tool::Wrapper(_), None) => return Err(io::Error::other("the sandbox never works in the user's tree")),
+            (_, None) => return Err(io::Error::other("the sandbox never works in the user's tree")),
         };
         let mut removed_variables: Vec<String> =
             VARIABLES.iter().filter(|it| self.hides_variable(it, &spec.needs)).map(|it| it.name.clone()).collect();

@@ -20,6 +20,8 @@ use super::branch::Branch;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::host::off_thread;
+use crate::kernel::night::Need;
+use crate::kernel::night::coordinator::Coordinator;
 use crate::kernel::session::repository::Repository;
 use crate::model::ids::CommitId;
 use crate::store::files::{self, Swap};
@@ -63,6 +65,7 @@ type HeldEdit = (String, String);
 pub struct Bookkeeping {
     repository: Repository,
     branch: Rc<Branch>,
+    coordinator: Coordinator,
     pub paths: Vec<String>,
     /// Those of the paths that git does not ignore.
     pub committed: Vec<String>,
@@ -85,11 +88,17 @@ impl Bookkeeping {
             held: RefCell::new(values::load(&held_file(&branch))?.unwrap_or_default()),
             repository: repository.clone(),
             branch,
+            coordinator: Coordinator::new(1, 1),
             paths,
             committed,
             replaced: RefCell::default(),
             last_seen: RefCell::default(),
         })
+    }
+
+    /// Makes its edits take turns with the rest of a night.
+    pub fn sharing(self, coordinator: &Coordinator) -> Self {
+        Self { coordinator: coordinator.clone(), ..self }
     }
 
     pub fn holds(&self, path: &str) -> bool {
@@ -106,10 +115,8 @@ impl Bookkeeping {
             let document = self.with_held_edit(path, committed);
             return Ok((!document.text.is_empty() || self.is_on_the_branch(path).await?).then_some(document));
         }
-        // A worker that holds the lock may be waiting for this one, so a held edit waits for the next reading.
-        if self.held.borrow().contains_key(path)
-            && let Ok(_moving) = self.branch.moving.try_lock()
-        {
+        if self.held.borrow().contains_key(path) {
+            let _turn = self.coordinator.turn(Need::Branch).await;
             let with_held_edit =
                 |path: &str, text: &str| self.with_held_edit(path, Document::default().with_text(text.into())).text;
             self.write_afresh(path, &with_held_edit).await?;
@@ -137,7 +144,7 @@ impl Bookkeeping {
 
     /// Edits a file, and says whether that changed it. The next commit takes the change along.
     pub async fn edit(&self, path: &str, edit: impl Fn(&str) -> String) -> Result<bool> {
-        let _moving = self.branch.moving.lock().await;
+        let _turn = self.coordinator.turn(Need::Branch).await;
         let Some(committed) = self.version_while_away(path).await? else {
             return Ok(self.write_afresh(path, &|_, text| edit(text)).await?.changes_something());
         };

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tokio::sync::Mutex;
 
 use crate::formats::digest::hex_digest;
 use crate::kernel::session::repository::Repository;
@@ -24,8 +23,6 @@ pub struct Branch {
     name: RefCell<Option<String>>,
     /// Whether it is the loop's own, and not the one that the user had checked out.
     pub is_own: bool,
-    /// It is held while the branch, or the bookkeeping in the user's tree, is being changed.
-    pub moving: Mutex<()>,
 }
 
 impl Branch {
@@ -35,12 +32,7 @@ impl Branch {
             Some(name) => Some(name.to_owned()),
             None => repository.current_branch().await?,
         };
-        Ok(Self {
-            repository: repository.clone(),
-            name: RefCell::new(name),
-            is_own: own.is_some(),
-            moving: Mutex::default(),
-        })
+        Ok(Self { repository: repository.clone(), name: RefCell::new(name), is_own: own.is_some() })
     }
 
     /// Where the records about this branch's bookkeeping are kept.

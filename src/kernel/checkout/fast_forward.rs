@@ -27,6 +27,7 @@ use crate::formats::digest::hex_digest;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
 use crate::git::{Difference, Git, IndexLock, short};
 use crate::host::{off_thread, os, process_tree};
+use crate::kernel::night::Need;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
@@ -141,7 +142,7 @@ async fn try_to_advance(
     differences: &[Difference],
 ) -> Result<Attempt> {
     let Repository { git, layout, .. } = &checkout.session.repository;
-    let _moving = checkout.branch.moving.lock().await;
+    let _turn = checkout.coordinator.turn(Need::Branch).await;
     let Some(lock) = IndexLock::try_take(layout)? else { return Ok(Attempt::Waiting(Busy::IndexLock)) };
     let is_checked_out = checkout.branch.is_checked_out().await?;
     if checkout.branch.name().is_some_and(|name| layout.is_rebasing(&name)) {

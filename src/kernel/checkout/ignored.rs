@@ -41,12 +41,11 @@ fn is_made_since(metadata: &Metadata, since: SystemTime) -> bool {
     metadata.created().or(metadata.modified()).is_ok_and(|made| made > since)
 }
 
-/// The few small ignored files that were made after `since`, which a ref can hold.
-pub async fn files_made_since(git: &Git, since: SystemTime) -> Result<Vec<String>> {
-    let entries = git.ignored().await?;
+/// The few small files among these ignored entries that were made after `since`, which a ref can hold.
+pub async fn files_made_since(git: &Git, entries: Vec<String>, since: SystemTime) -> Vec<String> {
     let root = git.directory.clone();
     let is_wanted = move |metadata: &Metadata| is_small(metadata) && is_made_since(metadata, since);
-    Ok(off_thread(move || search(&root, &entries, MOST_OF_AN_AGENTS, &is_wanted)).await)
+    off_thread(move || search(&root, &entries, MOST_OF_AN_AGENTS, &is_wanted)).await
 }
 
 /// All ignored files of any size that were made after `since`, apart from a tool's output.

@@ -1,5 +1,6 @@
 //! The user's checkout: whose each file is, moving its branch, and making private repositories from it.
 
+pub mod absence;
 pub mod artifacts;
 pub mod bookkeeping;
 pub mod branch;
@@ -14,6 +15,7 @@ pub mod remote;
 pub mod sandbox;
 pub mod shared_branch;
 pub mod user_files;
+pub mod work;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -22,32 +24,38 @@ use anyhow::Result;
 
 use self::bookkeeping::Bookkeeping;
 use self::branch::Branch;
-use self::keys::TreeKeys;
 use self::ownership::FileOwnership;
 use self::user_files::UserFiles;
+use super::night::coordinator::Coordinator;
 use super::session::Session;
 use crate::git::Git;
+use crate::model::ids::{TreeId, TreeKey};
 
 /// What all the workspaces and gate checkouts of a run share.
 pub struct UserCheckout {
     pub session: Rc<Session>,
     pub branch: Rc<Branch>,
     pub bookkeeping: Bookkeeping,
-    pub keys: TreeKeys,
+    pub coordinator: Coordinator,
     pub ownership: RefCell<FileOwnership>,
-    /// Each set-up command holds this for reading while it runs.
-    pub setups: tokio::sync::RwLock<()>,
+    /// The ignored files that the rehearsal found the gates to need. Every private repository gets a copy.
+    pub brought: RefCell<Vec<String>>,
+    /// The files of the work in a borrowed tree that the user has edited too.
+    pub shared: RefCell<Vec<String>>,
 }
 
 impl UserCheckout {
-    pub async fn new(session: Rc<Session>, ownership: FileOwnership) -> Result<Self> {
+    pub async fn new(session: Rc<Session>, ownership: FileOwnership, jobs: usize) -> Result<Self> {
         let repository = &session.repository;
         let branch = Rc::new(Branch::open(repository, session.settings.commits.branch.as_deref()).await?);
+        let coordinator = Coordinator::new(jobs, session.settings.parallel.slots);
+        let paths = ownership.bookkeeping.clone();
         Ok(Self {
-            bookkeeping: Bookkeeping::open(repository, branch.clone(), ownership.bookkeeping.clone()).await?,
-            keys: TreeKeys::new(ownership.bookkeeping.clone()),
+            bookkeeping: Bookkeeping::open(repository, branch.clone(), paths).await?.sharing(&coordinator),
             ownership: RefCell::new(ownership),
-            setups: tokio::sync::RwLock::default(),
+            brought: RefCell::default(),
+            shared: RefCell::default(),
+            coordinator,
             branch,
             session,
         })
@@ -55,6 +63,15 @@ impl UserCheckout {
 
     pub fn git(&self) -> &Git {
         &self.session.repository.git
+    }
+
+    pub async fn key_of(&self, tree: &TreeId) -> Result<TreeKey> {
+        keys::key_of(self.git(), tree, &self.bookkeeping.paths).await
+    }
+
+    /// The paths that private repositories get from the user's tree.
+    pub fn copied(&self) -> Vec<String> {
+        [self.session.settings.parallel.copy.as_slice(), &self.brought.borrow()].concat()
     }
 
     /// Works on the copies of the user's files, off the async thread.

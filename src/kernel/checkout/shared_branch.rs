@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, decode_lossless};
 use crate::formats::plain_text::listed;
+use crate::git::signing::{CommitRules, PlainCommit};
 use crate::git::{Git, Push, Replayed, blobs, history};
 use crate::host::process::quote;
 use crate::kernel::session::repository::Repository;
@@ -95,14 +96,15 @@ impl<'a> SharedBranch<'a> {
 
         let backlog = std::slice::from_ref(&self.settings.backlog.path);
         let tree = match self.git().replay(&base.tree(), &theirs.tree(), &ours.tree(), backlog).await? {
-            Replayed::Clean(tree) => self.with_merged_backlog(&tree, [&base, ours, theirs]).await?,
+            Replayed::Clean { tree, .. } => self.with_merged_backlog(&tree, [&base, ours, theirs]).await?,
             Replayed::Conflicted(paths) => {
                 return Err(left_to_the_user(format!("both sides changed {}", listed(paths)), "--no-rebase").into());
             }
         };
-        self.git()
-            .commit_merge(&tree, [ours, theirs], &format!("Merge branch '{name}' of {remote} into {name}\n"))
-            .await
+        let message = format!("Merge branch '{name}' of {remote} into {name}\n");
+        let signs = CommitRules::read(self.git()).await?.signs;
+        let merge = PlainCommit { tree: &tree, parents: &[ours, theirs], message: &message, signs };
+        merge.make(self.git(), self.settings.checks.timeout).await
     }
 
     /// The backlog is merged by its entries, since ticking a task conflicts with an edit to the line beside it.

@@ -134,12 +134,20 @@ impl UserFiles {
         Ok(left_out)
     }
 
-    /// Takes `changes` as all that the user now has uncommitted.
-    pub fn accept(&self, ownership: &mut FileOwnership, changes: &[Change]) -> Result<()> {
-        let before = std::mem::take(&mut ownership.user);
-        self.note(ownership, changes);
+    /// Takes the `touched` files as the user's, as they are now, and forgets those that are no longer `uncommitted`.
+    pub fn accept(
+        &self,
+        ownership: &mut FileOwnership,
+        touched: &[Change],
+        uncommitted: &BTreeSet<String>,
+    ) -> Result<()> {
+        let before = ownership.user.clone();
+        // An ignored config never shows as a change, and stays the user's.
+        ownership.user.retain(|path, _| uncommitted.contains(path) || ownership.ignored.contains(path));
+        self.note(ownership, touched);
         self.copy_users_files(ownership, |path, file| before.get(path).is_none_or(|was| was.stamp != file.stamp))?;
-        if ownership.user == before { Ok(()) } else { ownership.save(&self.store) }
+        self.accept_hidden(ownership)?;
+        ownership.save(&self.store)
     }
 
     /// Hands the tree back. `left` has the fingerprints of the unfinished work in it.

@@ -4,12 +4,15 @@
 
 use anyhow::Result;
 
+use super::judging::{Gates, Request};
 use super::passes::CachePolicy;
-use super::runner::{GateRunner, Placement, Request};
-use super::{Gate, GateFailure, blame, surroundings};
+use super::runner::{Candidate, GateRunner};
+use super::{Gate, GateFailure, ParentVerdict, surroundings};
+use crate::config::Site;
 use crate::formats::plain_text::clip_start;
 use crate::git::{StepCommit, short};
 use crate::kernel::checkout::shared_branch::{SharedBranch, TakenIn};
+use crate::kernel::night::blame::Risk;
 use crate::kernel::session::Session;
 use crate::kernel::session::patience::Patience;
 use crate::model::event::{EventScope, GateSubject};
@@ -86,8 +89,7 @@ async fn check(runner: &GateRunner, mut mend: impl AsyncFnMut(GateFailure) -> Re
     let mut mends = 0;
     loop {
         let unchecked = session.ledger().unchecked.clone();
-        let Some(commit) = unchecked.filter(|_| runner.placement() == Placement::GateCheckout && !gates.is_empty())
-        else {
+        let Some(commit) = unchecked.filter(|_| runner.site == Site::Private && !gates.is_empty()) else {
             return Ok(None);
         };
         let Some(failure) = lasting_failure(runner, &commit, &gates).await? else {
@@ -109,46 +111,35 @@ async fn check(runner: &GateRunner, mut mend: impl AsyncFnMut(GateFailure) -> Re
 /// Neither a flaky gate nor a test database that is away may fail the night.
 async fn lasting_failure(runner: &GateRunner, commit: &CommitId, gates: &[Gate]) -> Result<Option<GateFailure>> {
     let session = runner.session();
+    let mut start = session.ledger().base.clone();
+    if let Some(commit) = &start
+        && !runner.have_ever_passed(&gates[..1], &commit.tree()).await?
+    {
+        start = None;
+    }
     let mut patience = Patience::of(session);
-    let mut failures = 0;
-    while let Some(failure) = in_new_checkout(runner, commit, gates).await? {
-        failures += 1;
-        let wanted = blame::failures_wanted(runner.has_flaky_gate());
-        if failures >= wanted {
-            return Ok(Some(failure));
-        }
-        // The start is tried before the last try, so that the commit has failed on both sides of that pass.
-        if failures + 1 < wanted || !has_start_turned_red(runner, &failure.gates_needed(gates)).await? {
-            continue;
-        }
-        failures = 0;
+    loop {
+        let failure = in_new_checkout(runner, commit, gates, start.as_ref()).await?;
+        let Some(failure) = failure.clone().filter(|it| it.parent == ParentVerdict::TurnedRed) else {
+            return Ok(failure);
+        };
         let reason = format!("{} fails even on the commit that the run began with", failure.name());
-        if !surroundings::pause(session, &mut patience, &EventScope::default(), &reason).await? {
+        if !surroundings::pause(&runner.checkout, &mut patience, &EventScope::default(), &reason).await? {
             let headline = format!("the closing check could not be made: {reason}");
             return Err(surroundings::ending(&headline, &failure.output, "").into());
         }
-        runner.knowledge.passes.borrow_mut().forget_failures();
     }
-    Ok(None)
 }
 
-/// Whether the gates have passed on the commit that the run began with, and fail on it now.
-async fn has_start_turned_red(runner: &GateRunner, gates: &[Gate]) -> Result<bool> {
-    let Some(start) = runner.session().ledger().base.clone() else { return Ok(false) };
-    let request = Request { gates, cache: CachePolicy::Never, subject: GateSubject::Parent };
-    let circumstances = runner.plan_for_commit(&start, &request).await?.circumstances;
-    if !runner.knowledge.passes.borrow().have_ever_passed(gates, &circumstances) {
-        return Ok(false);
-    }
-    runner.slots.start_afresh();
-    Ok(runner.judge_commit(&start, &request).await?.failure.is_some())
-}
-
-async fn in_new_checkout(runner: &GateRunner, commit: &CommitId, gates: &[Gate]) -> Result<Option<GateFailure>> {
-    runner.session().host().interrupt.check()?;
-    runner.slots.start_afresh();
-    let request = Request { gates, cache: CachePolicy::Never, subject: GateSubject::Final };
-    Ok(runner.judge_commit(commit, &request).await?.failure)
+async fn in_new_checkout(
+    runner: &GateRunner,
+    commit: &CommitId,
+    gates: &[Gate],
+    compared_with: Option<&CommitId>,
+) -> Result<Option<GateFailure>> {
+    let request = Request::new(gates, GateSubject::Final, Risk::Ending);
+    let request = Request { cache: CachePolicy::Never, compared_with, ..request };
+    Ok(Gates::in_checkouts(runner, EventScope::default()).judge(&Candidate::of_commit(commit), request).await?.failure)
 }
 
 async fn red_ending(runner: &GateRunner, last: &CommitId, gates: &[Gate], failure: &GateFailure) -> Result<Halt> {
@@ -170,7 +161,7 @@ async fn first_bad_commit(runner: &GateRunner, last: &CommitId, gates: &[Gate]) 
     let mut suspects = runner.checkout.git().line_of_commits(&base, last).await?;
     while suspects.len() > 1 {
         let middle = (suspects.len() - 1) / 2;
-        if in_new_checkout(runner, &suspects[middle].id, gates).await?.is_some() {
+        if in_new_checkout(runner, &suspects[middle].id, gates, None).await?.is_some() {
             suspects.truncate(middle + 1);
         } else {
             suspects.drain(..=middle);

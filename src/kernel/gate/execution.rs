@@ -8,14 +8,13 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Gate, GateFailure, ParentVerdict, junit};
-use crate::git::Difference;
 use crate::host::sandbox::Kind;
 use crate::kernel::checkout::private::environment::NO_BYTECODE;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
-use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::reconcile::before_command;
 use crate::model::event::{EventScope, GateSubject};
+use crate::model::ids::TreeId;
+use crate::proof::test_results::TestResults;
 
 #[derive(Default)]
 pub struct Verdict {
@@ -23,10 +22,8 @@ pub struct Verdict {
     pub failure: Option<GateFailure>,
     /// The gates that were run, in order.
     pub runs: Vec<CommandRun>,
-    /// What the gates did to tracked files in a gate checkout, as a formatter does.
-    pub rewrites: Vec<Difference>,
-    /// Whether another tree was being gated at the same time.
-    pub had_company: bool,
+    /// The tree as the gates have left it on the way to a pass, if they changed tracked files as a formatter does.
+    pub rewritten: Option<TreeId>,
     /// When the gates themselves ran, without the checkout and the set-up before them.
     pub span: Option<Range<Instant>>,
 }
@@ -39,14 +36,6 @@ pub struct GateFolder {
 }
 
 impl GateFolder {
-    /// The workspace itself, where gates see the files that git ignores too. `slot` is the number that they are given.
-    pub async fn of_workspace(workspace: &mut Workspace, subject: GateSubject, slot: usize) -> Result<Self> {
-        before_command(workspace).await?;
-        let mut environment = workspace.environment();
-        environment.push(("AGENTIC_SLOT".into(), slot.to_string().into()));
-        Ok(Self { directory: workspace.git.directory.clone(), environment, scope: workspace.scope(), subject })
-    }
-
     /// Keeps the gates from caching Python modules, which the gates of the next tree could take for their own.
     /// Those of a variant need no such care, since they get a cache of their own.
     pub fn leaving_no_bytecode(mut self) -> Self {
@@ -69,15 +58,6 @@ impl GateFolder {
             }
         }
         Ok(Verdict { span: Some(began..Instant::now()), ..verdict })
-    }
-
-    /// Runs every one of the commands, whether or not the one before it passed.
-    pub async fn run_each(&self, session: &Session, commands: &[Gate]) -> Result<Vec<CommandRun>> {
-        let mut runs = Vec::new();
-        for command in commands {
-            runs.push(self.run(session, command).await?);
-        }
-        Ok(runs)
     }
 
     pub async fn run(&self, session: &Session, gate: &Gate) -> Result<CommandRun> {
@@ -130,6 +110,14 @@ pub fn failure_of(gate: &str, entry: Option<String>, run: CommandRun) -> GateFai
         output,
         surroundings: String::new(),
         is_silent,
-        parent: ParentVerdict::Unknown,
+        parent: ParentVerdict::NotRed,
     }
+}
+
+/// The results of several runs, as one.
+pub fn sum(parts: impl IntoIterator<Item = Option<TestResults>>) -> Option<TestResults> {
+    parts.into_iter().flatten().reduce(|mut all, part| {
+        all.add(part);
+        all
+    })
 }

@@ -1,35 +1,31 @@
-//! A tree goes in and a verdict comes out: builds, tests and quality commands, and whose fault a red one is.
+//! A tree goes in and a verdict comes out: builds, tests and quality commands, and whether a red one repeats.
 
-pub mod baseline;
-mod blame;
 pub mod closing;
 pub mod execution;
-pub mod inquiry;
+pub mod judging;
 mod junit;
-mod knowledge;
-mod mending;
 pub mod passes;
 mod products;
-mod reliability;
 pub mod runner;
 mod slots;
 pub mod surroundings;
-pub mod test_runs;
-mod trial;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::night::trials::GateName;
 use super::session::Session;
 use crate::config::{Checks, GateCommand};
 use crate::formats::pattern;
+use crate::git::{Layout, RUN_HOOK};
 use crate::host::process::Spec;
 
 const BUILD: &str = "build";
 pub const TEST: &str = "test";
 const COMMIT: &str = "commit";
-const QUALITY: &str = "quality";
+pub const QUALITY: &str = "quality";
+pub const HOOK: &str = "pre-commit";
 
 #[derive(Clone, Debug)]
 pub struct Gate {
@@ -64,13 +60,13 @@ pub struct GateFailure {
 /// What a gate that fails on some work says of the commit that the work builds on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ParentVerdict {
-    /// It is not known to have passed there at any time.
+    /// It passes there, or was not tried.
     #[default]
-    Unknown,
-    /// It has passed there, and was not tried again.
-    GreenEarlier,
-    Green,
+    NotRed,
+    /// It fails there too, and is not known to have passed at any time.
     Red,
+    /// It has passed there, and fails now.
+    TurnedRed,
 }
 
 impl GateFailure {
@@ -88,6 +84,10 @@ impl GateFailure {
     /// The command, and what it printed.
     pub fn transcript(&self) -> String {
         format!("$ {}\n{}", self.command, self.output)
+    }
+
+    pub fn gate_name(&self) -> GateName {
+        (self.gate.clone(), self.entry.clone())
     }
 
     pub fn name(&self) -> String {
@@ -133,6 +133,10 @@ impl Gate {
 
     pub fn before_commit(checks: &Checks) -> Option<Self> {
         Some(Self::new(COMMIT, checks.before_commit.clone()?))
+    }
+
+    pub fn pre_commit_hook(layout: &Layout) -> Option<Self> {
+        layout.has_hook(HOOK).then(|| Self::new(HOOK, GateCommand::Hook(layout.hooks.join(HOOK))))
     }
 
     /// All that a verified commit must pass when it is these entries' turn.
@@ -181,6 +185,11 @@ impl Gate {
             GateCommand::Script { path, preset, build_directory, is_for_windows } => {
                 script_spec(directory, path, preset, build_directory, *is_for_windows)
             }
+            GateCommand::Hook(path) => {
+                let mut spec = Spec::new("git", directory);
+                spec.args(["-c", RUN_HOOK, "agentic-hook"]).args([path]);
+                spec
+            }
         };
         if let Some((name, value)) = self.variable {
             spec.env(name, value);
@@ -194,6 +203,7 @@ impl Gate {
         match &self.command {
             GateCommand::Shell(text) => format!("{variable}{text}"),
             GateCommand::Script { .. } => self.spec(directory).display(),
+            GateCommand::Hook(path) => path.display().to_string(),
         }
     }
 }

@@ -1,15 +1,17 @@
 //! Remembers which gates passed on which trees, and decides which must run again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::Gate;
+use super::execution::Verdict;
+use crate::config::GateCommand;
 use crate::formats::digest::hex_digest;
 use crate::model::ids::TreeKey;
-use crate::store::Store;
 use crate::store::passes::Passes;
+use crate::store::{Store, files};
 
 /// Which remembered passes spare a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,29 +29,17 @@ pub(super) struct Circumstances {
     pub surroundings: Value,
 }
 
-/// How a gate has failed on one tree.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Failures {
-    /// Whether it failed at least once while no other tree was being gated.
-    pub has_failed_alone: bool,
-}
-
 pub(super) struct PassCache {
     passes: Passes,
-    /// The gates that failed in this process, and have not passed since.
-    failures: HashMap<String, Failures>,
-    /// The passes that a later failure has made void.
+    /// The passes that spare no run: a later failure has made them void, or the gate rewrote the tree.
     lapsed: HashSet<String>,
+    /// The gates that only advise, and have given their advice in this process.
+    advised: HashSet<String>,
 }
 
 impl PassCache {
     pub fn load(store: &Store) -> Self {
-        Self { passes: Passes::load(store), failures: HashMap::new(), lapsed: HashSet::new() }
-    }
-
-    fn has_passed(&self, gate: &Gate, circumstances: &Circumstances, policy: CachePolicy) -> bool {
-        policy != CachePolicy::Never
-            && self.passes.contains(&key(gate, circumstances), policy == CachePolicy::ThisProcess)
+        Self { passes: Passes::load(store), lapsed: HashSet::new(), advised: HashSet::new() }
     }
 
     /// Whether each binding gate has passed on this tree at some time.
@@ -58,45 +48,38 @@ impl PassCache {
         keys.all(|key| self.passes.contains(&key, false) || self.lapsed.contains(&key))
     }
 
-    /// The record of the first of these gates that has failed, and has not passed since. Advisory ones do not count.
-    pub fn failures(&self, gates: &[Gate], circumstances: &Circumstances) -> Option<Failures> {
-        let mut binding = gates.iter().filter(|gate| !gate.is_advisory);
-        binding.find_map(|gate| self.failures.get(&key(gate, circumstances)).copied())
-    }
-
-    pub fn forget_failures(&mut self) {
-        self.failures.clear();
-    }
-
     /// Those of the gates that must be run.
     pub fn due(&self, gates: &[Gate], circumstances: &Circumstances, policy: CachePolicy) -> Vec<Gate> {
         due(gates, |gate| {
-            let has_failed = self.failures.contains_key(&key(gate, circumstances));
-            let has_advised = gate.is_advisory && policy != CachePolicy::Never && has_failed;
-            has_advised || self.has_passed(gate, circumstances, policy)
+            let key = key(gate, circumstances);
+            let has_advised = gate.is_advisory && self.advised.contains(&key);
+            policy != CachePolicy::Never
+                && (has_advised || self.passes.contains(&key, policy == CachePolicy::ThisProcess))
         })
     }
 
-    /// Returns how the gate had failed on this tree, if it had.
-    pub fn record_pass(&mut self, gate: &Gate, circumstances: &Circumstances) -> Option<Failures> {
-        let key = key(gate, circumstances);
-        let failures = self.failures.remove(&key);
-        self.passes.insert(key);
-        failures
-    }
-
-    pub fn record_failure(&mut self, gate: &Gate, circumstances: &Circumstances, had_company: bool) {
-        let key = key(gate, circumstances);
-        if self.passes.contains(&key, false) {
-            self.passes.forget(&key);
-            self.lapsed.insert(key.clone());
+    /// `gates` are those that the verdict's runs belong to.
+    pub fn record(&mut self, gates: &[Gate], circumstances: &Circumstances, verdict: &Verdict) {
+        for (gate, run) in gates.iter().zip(&verdict.runs) {
+            let key = key(gate, circumstances);
+            if run.passed && verdict.rewritten.is_none() {
+                self.passes.insert(key);
+                continue;
+            }
+            if run.passed || self.passes.contains(&key, false) {
+                self.passes.forget(&key);
+                self.lapsed.insert(key.clone());
+            }
+            self.advised.extend((!run.passed).then_some(key));
         }
-        self.failures.entry(key).or_default().has_failed_alone |= !had_company;
     }
 }
 
 pub(super) fn key(gate: &Gate, Circumstances { tree, surroundings }: &Circumstances) -> String {
-    hex_digest(serde_json::json!([tree, gate.entry, gate.display(Path::new("")), surroundings]).to_string().as_bytes())
+    // A hook is not in the tree.
+    let script = if let GateCommand::Hook(path) = &gate.command { files::fingerprint(path) } else { None };
+    let facts = serde_json::json!([tree, gate.entry, gate.display(Path::new("")), script, surroundings]);
+    hex_digest(facts.to_string().as_bytes())
 }
 
 /// A gate reads what earlier ones left in the folder, which may since have held another tree. So a gate that must run

@@ -1,71 +1,54 @@
-//! Gates a tree: in a gate checkout or in the workspace, and not again where it has passed.
+//! The gate checkouts of a run, and what it remembers of passes and tests.
 
-use std::cell::Cell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
-use std::future::pending;
-use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
-use super::Gate;
-use super::execution::{GateFolder, Verdict};
-use super::knowledge::Knowledge;
-use super::mending::Mending;
-use super::passes::{CachePolicy, Circumstances};
-use super::slots::{Candidate, Lease, Slot, Slots};
-use crate::config::GatePlacement;
+use super::execution::Verdict;
+use super::passes::{self, Circumstances, PassCache};
+pub use super::slots::Candidate;
+use super::slots::{GateCheckout, Visit};
+use super::{Gate, GateFailure};
+use crate::config::Site;
 use crate::kernel::checkout::UserCheckout;
+use crate::kernel::checkout::private::PrivateRepository;
+use crate::kernel::night::Need;
+use crate::kernel::night::coordinator::Turn;
 use crate::kernel::session::Session;
-use crate::kernel::session::command::CommandRun;
-use crate::kernel::workspace::{Workspace, private, reconcile, rollback, snapshot};
 use crate::model::event::{EventScope, GateSubject};
-use crate::model::ids::{CommitId, TreeId, TreeKey};
-
-pub struct Request<'a> {
-    pub gates: &'a [Gate],
-    pub cache: CachePolicy,
-    pub subject: GateSubject,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Placement {
-    GateCheckout,
-    Workspace,
-}
-
-/// The gates that must run on a tree, which are those that have not passed on it.
-pub(super) struct Plan {
-    pub tree: TreeId,
-    pub circumstances: Circumstances,
-    pub due: Vec<Gate>,
-    subject: GateSubject,
-    /// Whether no gate is spared, so that a checkout is left with all that they build.
-    is_whole: bool,
-}
+use crate::model::halt::Halt;
+use crate::model::ids::{TreeId, TreeKey};
+use crate::store::files;
+use crate::store::test_runs::{TestRun, TestRuns};
 
 pub struct GateRunner {
-    pub(super) checkout: Rc<UserCheckout>,
-    placement: Cell<Placement>,
-    pub(super) knowledge: Knowledge,
-    pub(super) slots: Slots,
-    pub(super) mending: Mending,
+    pub checkout: Rc<UserCheckout>,
+    pub site: Site,
+    /// How the run ends, once the branch has stayed red. All tasks that trip over it share that ending.
+    pub red_ending: OnceCell<Halt>,
+    /// The checkouts that are not in use, by their slots.
+    pub(super) idle: RefCell<HashMap<usize, GateCheckout>>,
+    pub(super) passes: RefCell<PassCache>,
+    test_runs: TestRuns,
+    pub(super) began: Instant,
 }
 
 impl GateRunner {
-    pub fn new(checkout: Rc<UserCheckout>) -> Self {
-        let session = &checkout.session;
-        let placement = match session.settings.verify.checkout {
-            GatePlacement::InWorkspace => Placement::Workspace,
-            GatePlacement::Clean | GatePlacement::CleanIfPossible => Placement::GateCheckout,
-        };
+    pub fn new(checkout: Rc<UserCheckout>, site: Site) -> Self {
+        let store = checkout.session.store();
+        let (passes, test_runs) = (RefCell::new(PassCache::load(store)), TestRuns::open(store));
         Self {
-            placement: Cell::new(placement),
-            knowledge: Knowledge::load(session.store()),
-            slots: Slots::new(session.settings.parallel.slots),
-            mending: Mending::default(),
             checkout,
+            site,
+            red_ending: OnceCell::new(),
+            idle: RefCell::default(),
+            passes,
+            test_runs,
+            began: Instant::now(),
         }
     }
 
@@ -73,308 +56,113 @@ impl GateRunner {
         &self.checkout.session
     }
 
-    pub fn placement(&self) -> Placement {
-        self.placement.get()
-    }
-
-    pub fn place(&self, placement: Placement) {
-        self.placement.set(placement);
-    }
-
-    /// Whether gates that fail only in a gate checkout may move to this workspace, which is then the user's tree.
-    pub fn may_gate_in_place(&self, workspace: &Workspace) -> bool {
-        self.session().settings.verify.checkout == GatePlacement::CleanIfPossible
-            && self.placement() == Placement::GateCheckout
-            && !workspace.is_private()
-    }
-
-    /// Whether a gate has failed and then passed on one tree, so that a single failure says little.
-    pub fn has_flaky_gate(&self) -> bool {
-        self.knowledge.reliability.borrow().is_any_flaky()
-    }
-
-    /// Gates `tree` once, which the workspace's files and index must hold.
-    ///
-    /// Wherever the gates run, what they rewrite on the way to a pass ends up in the workspace.
-    pub async fn judge(&self, workspace: &mut Workspace, tree: &TreeId, request: &Request<'_>) -> Result<Verdict> {
-        self.judge_unless(workspace, tree, request, pending()).await?.context("the gates were called off")
-    }
-
-    /// The same, but it ends the gates and returns `None` once `called_off` is ready.
-    pub async fn judge_unless(
-        &self,
-        workspace: &mut Workspace,
-        tree: &TreeId,
-        request: &Request<'_>,
-        called_off: impl Future<Output = ()>,
-    ) -> Result<Option<Verdict>> {
-        if request.gates.is_empty() {
-            return Ok(Some(Verdict::default()));
-        }
-        let plan = self.plan(workspace, tree, request).await?;
-        if plan.due.is_empty() {
-            return Ok(Some(Verdict::default()));
-        }
-        let mut called_off = pin!(called_off);
-        let lease = unless(called_off.as_mut(), self.slots.lease(&plan.circumstances.tree)).await;
-        let Some(mut lease) = lease.transpose()? else { return Ok(None) };
-        let Some(verdict) = self.run(&mut lease, workspace, &plan, called_off).await? else { return Ok(None) };
-        drop(lease);
-        self.accept(workspace, &plan, &verdict).await?;
-        Ok(Some(verdict))
-    }
-
-    /// Gates a commit in a gate checkout, and touches no workspace.
-    pub async fn judge_commit(&self, commit: &CommitId, request: &Request<'_>) -> Result<Verdict> {
-        let plan = self.plan_for_commit(commit, request).await?;
-        if plan.due.is_empty() {
-            return Ok(Verdict::default());
-        }
-        let scope = EventScope::default();
-        let mut lease = self.slots.lease(&plan.circumstances.tree).await?;
-        let verdict = self.run_on_commit(&mut lease, commit, &plan, &scope).await?;
-        self.remember(&scope, &plan, &verdict);
-        Ok(verdict)
-    }
-
-    /// Runs commands that check a task's own criteria, where `gates` have just run on `tree`. What they change is dropped.
-    pub async fn run_commands(
-        &self,
-        workspace: &mut Workspace,
-        tree: &TreeId,
-        gates: &[Gate],
-        commands: &[Gate],
-    ) -> Result<Vec<CommandRun>> {
-        if commands.is_empty() {
-            return Ok(Vec::new());
-        }
-        let request = Request { gates: commands, cache: CachePolicy::Never, subject: GateSubject::Task };
-        let plan = self.plan(workspace, tree, &request).await?;
-        let mut lease = self.slots.lease(&plan.circumstances.tree).await?;
-        let runs = match self.placement() {
-            Placement::GateCheckout => {
-                let candidate = candidate_of(workspace, tree, GateSubject::Task).await?;
-                let runs = self.commands_in_gate_checkout(&mut lease.slot, &candidate, &plan, gates).await?;
-                reconcile::after_absence(workspace, tree).await?;
-                runs
-            }
-            Placement::Workspace => commands_in_workspace(workspace, tree, commands, lease.slot.number).await?,
+    /// A pass with one set of files and rights says nothing about another.
+    pub(super) async fn circumstances(&self, tree: &TreeId, is_sandboxed: bool) -> Result<Circumstances> {
+        let settings = &self.session().settings;
+        let with_content = |path: &String| (path.clone(), files::fingerprint(&self.checkout.git().file(path)));
+        let surroundings = match self.site {
+            Site::Borrowed => json!(null),
+            Site::Private => json!({
+                "setup": settings.parallel.setup,
+                "copied": Vec::from_iter(self.checkout.copied().iter().map(with_content)),
+                "sandbox": is_sandboxed.then(|| format!("{:?}", settings.sandbox)),
+            }),
         };
-        let verdict = Verdict { runs, ..Verdict::default() };
-        self.remember(&workspace.scope(), &plan, &verdict);
-        Ok(verdict.runs)
+        Ok(Circumstances { tree: self.checkout.key_of(tree).await?, surroundings })
     }
 
-    pub(super) async fn plan(&self, workspace: &Workspace, tree: &TreeId, request: &Request<'_>) -> Result<Plan> {
-        let key = snapshot::key_of(workspace, tree).await?;
-        let parallel = &self.session().settings.parallel;
-        let circumstances = match self.placement() {
-            Placement::GateCheckout => self.in_checkout(key),
-            Placement::Workspace => {
-                let prepared = workspace.is_private().then_some((&parallel.setup, &parallel.copy));
-                let surroundings = json!([prepared, self.confinement()]);
-                Circumstances { tree: key, surroundings }
+    pub(super) async fn tonights(&self, tree: &TreeId) -> Result<Circumstances> {
+        self.circumstances(tree, self.session().settings.sandbox.is_on).await
+    }
+
+    /// Whether these gates have passed on the tree at any time, in tonight's surroundings.
+    pub async fn have_ever_passed(&self, gates: &[Gate], tree: &TreeId) -> Result<bool> {
+        let circumstances = self.tonights(tree).await?;
+        Ok(self.passes.borrow().have_ever_passed(gates, &circumstances))
+    }
+
+    pub async fn have_passed_unconfined(&self, gates: &[Gate], tree: &TreeId) -> Result<bool> {
+        let circumstances = self.circumstances(tree, false).await?;
+        Ok(self.passes.borrow().have_ever_passed(gates, &circumstances))
+    }
+
+    /// Whether a gate checkout has something at this path.
+    pub fn has_made(&self, path: &str) -> bool {
+        self.idle.borrow().values().any(|checkout| files::stamp(&checkout.repository.git.entry(path)).is_some())
+    }
+
+    pub fn has_passed_tonight(&self, failure: &GateFailure) -> bool {
+        self.checkout.coordinator.log().has_passed(&failure.gate_name())
+    }
+
+    pub(super) fn remember(&self, gates: &[Gate], circumstances: &Circumstances, verdict: &Verdict) {
+        self.passes.borrow_mut().record(gates, circumstances, verdict);
+        for (gate, run) in gates.iter().zip(&verdict.runs) {
+            if gate.runs_tests && self.session().settings.verify.grades_commits() {
+                let tests = TestRun { passed: run.passed, results: run.tests.clone() };
+                self.test_runs.insert(&self.tests_key(gate, circumstances), &tests);
             }
+        }
+    }
+
+    /// A report names tests otherwise than the output does, so the two are kept apart.
+    fn tests_key(&self, gate: &Gate, circumstances: &Circumstances) -> String {
+        let source = if self.session().settings.verify.report.is_some() { "report" } else { "output" };
+        format!("{}.{source}", passes::key(gate, circumstances))
+    }
+
+    /// The latest run of these gates' tests on the tree, as one. There is none if a gate is not known to have run.
+    pub async fn recorded_tests(&self, gates: &[Gate], tree: &TreeId) -> Result<Option<TestRun>> {
+        let circumstances = self.tonights(tree).await?;
+        let mut all = TestRun { passed: true, results: None };
+        for gate in gates.iter().filter(|gate| gate.runs_tests) {
+            let Some(run) = self.test_runs.get(&self.tests_key(gate, &circumstances)) else { return Ok(None) };
+            all = TestRun { passed: run.passed, results: super::execution::sum([all.results, run.results]) };
+            if !all.passed {
+                break;
+            }
+        }
+        Ok(Some(all))
+    }
+
+    /// Waits for a slot, best for one that has built this very tree.
+    pub(super) async fn slot_for(&self, key: &TreeKey, is_urgent: bool) -> Turn {
+        let has_built =
+            |(slot, checkout): (&usize, &GateCheckout)| (checkout.built_from.as_ref()? == key).then_some(*slot);
+        let preferred = self.idle.borrow().iter().find_map(has_built);
+        self.checkout.coordinator.turn(Need::Slot { preferred, is_alone: false, is_urgent }).await
+    }
+
+    /// Runs `step` in the slot's checkout, loaded and set up, unless the set-up fails.
+    pub(super) async fn visit<T>(
+        &self,
+        visit: &Visit<'_>,
+        step: impl AsyncFnOnce(&mut GateCheckout) -> Result<T>,
+    ) -> Result<Result<T, GateFailure>> {
+        self.session().host().interrupt.check()?;
+        let used = self.idle.borrow_mut().remove(&visit.slot);
+        let mut checkout = GateCheckout::load(used, &self.checkout, visit).await?;
+        let result = match checkout.prepare(visit).await? {
+            Some(failure) => Ok(Err(failure)),
+            None => step(&mut checkout).await.map(Ok),
         };
-        Ok(self.plan_in(circumstances, tree.clone(), request))
+        self.idle.borrow_mut().insert(visit.slot, checkout);
+        result
     }
 
-    pub(super) async fn plan_for_commit(&self, commit: &CommitId, request: &Request<'_>) -> Result<Plan> {
-        let key = self.checkout.keys.of(self.checkout.git(), &commit.tree()).await?;
-        Ok(self.plan_in(self.in_checkout(key), commit.tree(), request))
-    }
-
-    fn plan_in(&self, circumstances: Circumstances, tree: TreeId, request: &Request<'_>) -> Plan {
-        let due = self.knowledge.passes.borrow().due(request.gates, &circumstances, request.cache);
-        tracing::debug!(%tree, key = %circumstances.tree, due = due.len(), placement = ?self.placement(), "gating");
-        Plan { tree, circumstances, is_whole: due.len() == request.gates.len(), due, subject: request.subject }
-    }
-
-    fn in_checkout(&self, tree: TreeKey) -> Circumstances {
-        let parallel = &self.session().settings.parallel;
-        Circumstances {
-            tree,
-            surroundings: json!(["gate checkout", parallel.setup, parallel.copy, self.confinement()]),
-        }
-    }
-
-    /// A pass with one set of rights says nothing about another.
-    fn confinement(&self) -> Option<String> {
-        let sandbox = &self.session().settings.sandbox;
-        sandbox.is_on.then(|| format!("{sandbox:?}"))
-    }
-
-    /// Runs the gates that are due on the workspace's tree. The verdict counts only once it is passed to `accept`.
-    pub(super) async fn run(
+    /// Runs `step` where the user's hooks find the candidate staged and all that the set-up installs.
+    pub async fn with_hooks<T>(
         &self,
-        lease: &mut Lease<'_>,
-        workspace: &mut Workspace,
-        plan: &Plan,
-        called_off: Pin<&mut impl Future<Output = ()>>,
-    ) -> Result<Option<Verdict>> {
-        if self.placement() == Placement::Workspace {
-            return self.noting_company(in_workspace(workspace, plan, lease.slot.number, called_off)).await;
-        }
-        let candidate = candidate_of(workspace, &plan.tree, plan.subject).await?;
-        let verdict = self.noting_company(self.in_gate_checkout(&mut lease.slot, &candidate, plan, called_off)).await?;
-        let Some(verdict) = verdict else { return Ok(None) };
-        let rewrites = lease.slot.rewrites(&candidate, verdict.failure.is_none());
-        let (rewrites, absence) = tokio::join!(rewrites, reconcile::after_absence(workspace, &plan.tree));
-        absence?;
-        Ok(Some(Verdict { rewrites: rewrites?, ..verdict }))
-    }
-
-    pub(super) async fn run_on_commit(
-        &self,
-        lease: &mut Lease<'_>,
-        commit: &CommitId,
-        plan: &Plan,
+        candidate: &Candidate,
         scope: &EventScope,
-    ) -> Result<Verdict> {
-        let candidate =
-            Candidate { parent: commit.clone(), tree: commit.tree(), scope: scope.clone(), subject: plan.subject };
-        self.run_on_candidate(lease, &candidate, plan).await
+        step: impl AsyncFnOnce(&PrivateRepository) -> Result<T>,
+    ) -> Result<Result<T, GateFailure>> {
+        let turn = self.slot_for(&self.checkout.key_of(&candidate.tree).await?, true).await;
+        let step_with_hooks = async |GateCheckout { repository, .. }: &mut GateCheckout| {
+            repository.restore_config()?;
+            let result = step(repository).await;
+            repository.turn_hooks_off().and(result)
+        };
+        self.visit(&Visit { slot: turn.number, candidate, scope, subject: GateSubject::Task }, step_with_hooks).await
     }
-
-    /// Runs the gates that are due on a tree that is nobody's work. What they rewrite is dropped.
-    pub(super) async fn run_on_variant(&self, candidate: &Candidate, plan: &Plan) -> Result<Verdict> {
-        let mut lease = self.slots.lease(&plan.circumstances.tree).await?;
-        let verdict = self.run_on_candidate(&mut lease, candidate, plan).await?;
-        self.remember(&candidate.scope, plan, &verdict);
-        Ok(verdict)
-    }
-
-    async fn run_on_candidate(&self, lease: &mut Lease<'_>, candidate: &Candidate, plan: &Plan) -> Result<Verdict> {
-        let verdict =
-            self.noting_company(self.in_gate_checkout(&mut lease.slot, candidate, plan, pin!(pending()))).await?;
-        // These may be only some of the project's gates.
-        lease.slot.built_from = None;
-        verdict.context("the gates were called off")
-    }
-
-    async fn noting_company(&self, gating: impl Future<Output = Result<Option<Verdict>>>) -> Result<Option<Verdict>> {
-        let (verdict, had_company) = self.slots.noting_company(gating).await;
-        Ok(verdict?.map(|verdict| Verdict { had_company, ..verdict }))
-    }
-
-    /// Remembers a verdict on the workspace's tree, and takes what the gates rewrote on the way to a pass.
-    pub(super) async fn accept(&self, workspace: &mut Workspace, plan: &Plan, verdict: &Verdict) -> Result<()> {
-        self.remember(&workspace.scope(), plan, verdict);
-        if self.placement() == Placement::GateCheckout {
-            take_rewrites(workspace, &plan.tree, verdict).await?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn remember(&self, scope: &EventScope, plan: &Plan, verdict: &Verdict) {
-        self.knowledge.record_tests(self.session(), &plan.circumstances, &plan.due, verdict);
-        for gate in self.knowledge.record(&plan.circumstances, &plan.due, verdict) {
-            self.knowledge.act_on_flaky(self.session(), scope, &self.slots, gate);
-        }
-    }
-
-    async fn in_gate_checkout(
-        &self,
-        slot: &mut Slot,
-        candidate: &Candidate,
-        plan: &Plan,
-        called_off: Pin<&mut impl Future<Output = ()>>,
-    ) -> Result<Option<Verdict>> {
-        let key = &plan.circumstances.tree;
-        slot.built_from = None;
-        let checkout = slot.load(&self.checkout, candidate).await?;
-        if let Some(failure) = checkout.prepare(candidate).await? {
-            return Ok(Some(Verdict { failure: Some(failure), ..Verdict::default() }));
-        }
-        let folder = checkout.folder(candidate);
-        let verdict = unless(called_off, folder.run_gates(self.session(), &plan.due)).await;
-        let Some(verdict) = verdict.transpose()? else { return Ok(None) };
-        slot.built_from = plan.is_whole.then(|| key.clone());
-        Ok(Some(verdict))
-    }
-
-    async fn commands_in_gate_checkout(
-        &self,
-        slot: &mut Slot,
-        candidate: &Candidate,
-        commands: &Plan,
-        gates: &[Gate],
-    ) -> Result<Vec<CommandRun>> {
-        let is_built = slot.built_from.take().as_ref() == Some(&commands.circumstances.tree);
-        let checkout = slot.load(&self.checkout, candidate).await?;
-        // The caller has the verdict of the set-up and the gates already. They run for what they leave behind.
-        checkout.prepare(candidate).await?;
-        let folder = checkout.folder(candidate);
-        if !is_built {
-            folder.run_gates(self.session(), gates).await?;
-        }
-        folder.run_each(self.session(), &commands.due).await
-    }
-}
-
-async fn unless<T>(called_off: Pin<&mut impl Future<Output = ()>>, work: impl Future<Output = T>) -> Option<T> {
-    tokio::select! {
-        biased;
-        () = called_off => None,
-        result = work => Some(result),
-    }
-}
-
-async fn candidate_of(workspace: &mut Workspace, tree: &TreeId, subject: GateSubject) -> Result<Candidate> {
-    private::send_home(workspace, tree).await?;
-    if !workspace.is_private() {
-        // `after_absence` tells the user's changes from the work by this reading.
-        reconcile::reconcile(workspace).await?;
-    }
-    Ok(Candidate { parent: workspace.assignment.base.clone(), tree: tree.clone(), scope: workspace.scope(), subject })
-}
-
-/// Brings into the workspace what the gates rewrote in a gate checkout, where nobody else has changed it meanwhile.
-async fn take_rewrites(workspace: &mut Workspace, tree: &TreeId, verdict: &Verdict) -> Result<()> {
-    if verdict.failure.is_some() || verdict.rewrites.is_empty() {
-        return Ok(());
-    }
-    let mut rewrites = verdict.rewrites.clone();
-    let paths: Vec<String> = rewrites.iter().map(|rewrite| rewrite.path.clone()).collect();
-    let on_disk = workspace.git.versions_on_disk(tree, &paths).await?;
-    let on_disk: HashMap<_, _> = on_disk.into_iter().collect();
-    rewrites.retain(|rewrite| {
-        let is_untouched = on_disk.get(&rewrite.path) == Some(&rewrite.from);
-        is_untouched && !workspace.checkout.bookkeeping.holds(&rewrite.path)
-    });
-    workspace.forget_changes();
-    workspace.git.apply(&rewrites).await
-}
-
-async fn in_workspace(
-    workspace: &mut Workspace,
-    plan: &Plan,
-    slot: usize,
-    called_off: Pin<&mut impl Future<Output = ()>>,
-) -> Result<Option<Verdict>> {
-    let folder = GateFolder::of_workspace(workspace, plan.subject, slot).await?.leaving_no_bytecode();
-    let verdict = unless(called_off, folder.run_gates(workspace.session(), &plan.due)).await.transpose()?;
-    let base = workspace.assignment.base.clone();
-    if workspace.git.head().await? != base {
-        // Reconciling takes a gate's commits back, and lets the user's stand.
-        reconcile::reconcile(workspace).await?;
-        if workspace.assignment.base == base {
-            rollback::revert_to(workspace, &plan.tree, "committed by a gate").await?;
-            snapshot::stage_work(workspace).await?;
-        }
-    }
-    Ok(verdict)
-}
-
-/// Runs commands among the workspace's ignored files, and undoes what they do to `tree`.
-pub async fn commands_in_workspace(
-    workspace: &mut Workspace,
-    tree: &TreeId,
-    commands: &[Gate],
-    slot: usize,
-) -> Result<Vec<CommandRun>> {
-    let folder = GateFolder::of_workspace(workspace, GateSubject::Task, slot).await?.leaving_no_bytecode();
-    let runs = folder.run_each(workspace.session(), commands).await?;
-    rollback::revert_to(workspace, tree, "changed by a verification command").await?;
-    Ok(runs)
 }

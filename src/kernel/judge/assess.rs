@@ -14,12 +14,13 @@ use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::Gate;
 use crate::kernel::gate::passes::CachePolicy;
-use crate::kernel::gate::runner::{GateRunner, Placement, commands_in_workspace};
+use crate::kernel::gate::runner::{Candidate, GateRunner};
 use crate::kernel::session::Session;
 use crate::kernel::session::command::CommandRun;
 use crate::kernel::workspace::agents::with_readers;
-use crate::kernel::workspace::{Workspace, left_out, snapshot};
-use crate::model::ids::{TreeId, TreeKey};
+use crate::kernel::workspace::gating::with_gates;
+use crate::kernel::workspace::{Workspace, lifecycle, sealing};
+use crate::model::ids::TreeKey;
 
 pub struct Evidence {
     /// The key of the tree that this is about.
@@ -27,15 +28,9 @@ pub struct Evidence {
     /// A red project gate, or another reason why the work cannot land.
     pub rejection: Option<Rejection>,
     /// There is one for each command that was asked for.
-    pub commands: Vec<CommandResult>,
+    pub commands: Vec<CommandRun>,
     pub patch: String,
     report: String,
-}
-
-pub struct CommandResult {
-    pub run: CommandRun,
-    /// Whether it passed only among the user's ignored files, and so cannot be run again in a gate checkout.
-    pub needs_users_tree: bool,
 }
 
 impl Evidence {
@@ -54,58 +49,36 @@ pub async fn gather_evidence(
 ) -> Result<Evidence> {
     // A command may use what the gates build, so they are not spared.
     let cache = if commands.is_empty() { CachePolicy::Any } else { CachePolicy::Never };
-    let mut log = Vec::new();
-    let rejection = loop {
-        match check_and_log(runner, workspace, gates, cache, &mut log).await? {
-            Checked::Passed { .. } => break None,
-            Checked::Rejected(rejection) if is_excused(runner, workspace, gates, &rejection).await? => log.clear(),
-            Checked::Rejected(rejection) => break Some(rejection),
+    let (rejection, log) = loop {
+        match check_and_log(runner, workspace, gates, cache).await? {
+            (Checked::Passed(_), log) => break (None, log),
+            (Checked::Rejected(rejection), _) if is_excused(runner, workspace, gates, &rejection).await? => {}
+            (Checked::Rejected(rejection), log) => break (Some(rejection), log),
         }
     };
-    let tree = snapshot::stage_work(workspace).await?;
-    let mut results = Vec::new();
-    for (command, run) in commands.iter().zip(runner.run_commands(workspace, &tree, gates, commands).await?) {
-        results.push(give_second_chance(runner, workspace, &tree, command, run).await?);
+    let (work, mut results) = with_gates(runner, workspace, async |runs, work| {
+        Ok((work.clone(), runs.run_commands(&Candidate::of_work(work), gates, commands).await?))
+    })
+    .await?;
+    if sealing::key(workspace).await? != work.key {
+        lifecycle::replace_work(workspace, &work.base, &work.tree).await?;
     }
-    let mut report: String = log.iter().chain(results.iter().map(|result| &result.run)).map(describe).collect();
+    for run in results.iter_mut().filter(|run| !run.passed) {
+        run.output = format!("{}\n\n{}", run.output.trim_end(), workspace.left_out()).trim_end().to_owned();
+    }
+    let mut report: String = log.iter().chain(&results).map(describe).collect();
     report += &match &rejection {
         Some(rejection) => format!("This cannot be committed: {}.", rejection.summary()),
         None if gates.is_empty() => "The project has no gates.".into(),
         None => "The project's gates pass.".into(),
     };
     Ok(Evidence {
-        key: snapshot::key_of(workspace, &tree).await?,
+        key: work.key.clone(),
         rejection,
         commands: results,
-        patch: snapshot::patch(workspace).await?,
+        patch: work.patch(&workspace.checkout).await?,
         report: workspace.session().secrets.mask(&report).into_owned(),
     })
-}
-
-/// A task's own command cannot be tried before the task, so only now does it show that it needs the user's ignored
-/// files. In place it is run among them, unless the work itself has something that git leaves out.
-async fn give_second_chance(
-    runner: &GateRunner,
-    workspace: &mut Workspace,
-    tree: &TreeId,
-    command: &Gate,
-    mut run: CommandRun,
-) -> Result<CommandResult> {
-    if run.passed || runner.placement() == Placement::Workspace {
-        return Ok(CommandResult { run, needs_users_tree: false });
-    }
-    if runner.may_gate_in_place(workspace) && left_out::hidden_work(workspace).await?.paths().is_empty() {
-        let in_place = commands_in_workspace(workspace, tree, std::slice::from_ref(command), 1).await?.pop();
-        if let Some(run) = in_place.filter(|run| run.passed) {
-            workspace.warn(format!(
-                "`{}` passes only in your working tree; prepare a clean checkout with `parallel.setup` and `parallel.copy`",
-                run.command
-            ));
-            return Ok(CommandResult { run, needs_users_tree: true });
-        }
-    }
-    run.output = format!("{}\n\n{}", run.output.trim_end(), left_out::describe(workspace).await?);
-    Ok(CommandResult { run, needs_users_tree: false })
 }
 
 fn describe(run: &CommandRun) -> String {

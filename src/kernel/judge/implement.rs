@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::style;
+use crate::formats::plain_text::listed;
 use crate::formats::reply;
 use crate::kernel::agent;
 use crate::kernel::agent::call::Call;
-use crate::kernel::workspace::reconcile::reconcile;
-use crate::kernel::workspace::{Workspace, agents, snapshot};
+use crate::kernel::workspace::{Workspace, agents, sealing};
 use crate::model::outcome::{FailureKind, Outcome};
 
 /// Which failures of such a call end the run, once its retries are spent. Any other leaves the work to be judged.
@@ -39,10 +39,10 @@ pub async fn implement(workspace: &mut Workspace, call: &Call<'_>, policy: Failu
     workspace.assignment.remarks.question = None;
     workspace.assignment.remarks.no_change = None;
     let call = &Call { prompt: style::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
-    let blamed_tree = if workspace.assignment.is_blamed { Some(snapshot::key(workspace).await?) } else { None };
+    let blamed_tree = if workspace.assignment.is_blamed { Some(sealing::key(workspace).await?) } else { None };
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
     if let Some(blamed_tree) = blamed_tree {
-        workspace.assignment.is_blamed = snapshot::key(workspace).await? == blamed_tree;
+        workspace.assignment.is_blamed = sealing::key(workspace).await? == blamed_tree;
     }
     match &outcome {
         Ok(reply) => {
@@ -58,6 +58,5 @@ pub async fn implement(workspace: &mut Workspace, call: &Call<'_>, policy: Failu
 
 /// The files in which an earlier attempt left edits, for the next one's prompt.
 pub async fn earlier_edits(workspace: &mut Workspace) -> Result<Option<String>> {
-    let changes = reconcile(workspace).await?;
-    Ok((!changes.work.is_empty()).then(|| changes.work_in_words()))
+    Ok(Some(listed(sealing::changed_paths(workspace).await?)).filter(|paths| !paths.is_empty()))
 }

@@ -9,6 +9,7 @@ pub mod check;
 pub mod excuse;
 pub mod implement;
 pub mod proof;
+pub mod red_branch;
 pub mod rejection;
 pub mod repair;
 pub mod review;

@@ -6,8 +6,9 @@ use super::rejection::Rejection;
 use crate::formats::document::Document;
 use crate::host::os;
 use crate::kernel::checkout::bookkeeping::Edit;
+use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
-use crate::kernel::workspace::reconcile::reconcile;
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::proof::Finding;
 use crate::secrets::Leak;
 use crate::store::files;
@@ -17,14 +18,10 @@ const ADVICE: &str = "Read it from the environment. A test can make a key when i
                       in it. Only the user can allow a file to hold one, with `verify.allowSecrets`.";
 
 /// Says where the work adds a secret, and never what its value is.
-pub(super) async fn rejection(workspace: &mut Workspace) -> Result<Option<Rejection>> {
-    let (git, secrets) = (workspace.git.clone(), workspace.session().secrets.clone());
-    let changes = reconcile(workspace).await?;
-    if !changes.work.iter().any(|change| git.may_leak(&secrets, &change.path)) {
-        return Ok(None);
-    }
+pub(super) async fn rejection(session: &Session, parent: &TreeId, tree: &TreeId) -> Result<Option<Rejection>> {
+    let secrets = &session.secrets;
     // What counts is what git stores, which a filter may have encrypted.
-    let files = git.leaks(&secrets, &changes.head.tree(), &changes.tree(&git).await?).await?;
+    let files = session.repository.git.leaks(secrets, parent, tree).await?;
     let findings = files.iter().flat_map(|file| file.leaks.iter().map(|it| Finding::at(&file.path, it.line, &it.what)));
     let lines: Vec<String> = findings.take(MOST_SHOWN).map(|it| secrets.mask(&it.to_string()).into_owned()).collect();
     Ok(lines.first().map(|first| Rejection::Unproven {
@@ -34,15 +31,15 @@ pub(super) async fn rejection(workspace: &mut Workspace) -> Result<Option<Reject
 }
 
 /// The secrets that these edits would commit, which the caller masks. The user may have written one, so a copy is kept.
-pub async fn in_bookkeeping(workspace: &Workspace, edits: &[Edit]) -> Result<Vec<Leak>> {
+pub async fn in_bookkeeping(workspace: &Workspace, base: &CommitId, edits: &[Edit]) -> Result<Vec<Leak>> {
     let session = workspace.session();
     let is_committed =
         |edit: &&Edit| session.settings.commits.enabled && workspace.checkout.bookkeeping.is_committed(&edit.path);
-    let base = workspace.assignment.base.tree();
+    let base = base.tree();
     let mut all = Vec::new();
     for Edit { path, after, .. } in edits.iter().filter(is_committed) {
         let document = Document::or_empty(after.clone());
-        let leaks = workspace.git.new_secrets(&session.secrets, &base, path, &document.text).await?;
+        let leaks = workspace.checkout.git().new_secrets(&session.secrets, &base, path, &document.text).await?;
         if !leaks.is_empty() {
             let kept = session.repository.kept().join(os::path(path));
             files::write_private(&kept, &document.encode())?;

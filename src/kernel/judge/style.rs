@@ -19,7 +19,7 @@ pub fn is_project(session: &Session) -> bool {
 /// The latest subjects that are worth following: no merges, and none of the loop's classic ones.
 pub async fn recent_subjects(workspace: &Workspace) -> Result<Vec<String>> {
     let classic = format!("{}: ", workspace.session().settings.commits.prefix);
-    let mut subjects = workspace.git.subjects(10 * MOST_SUBJECTS).await?;
+    let mut subjects = workspace.checkout.git().subjects(&workspace.assignment.base, 10 * MOST_SUBJECTS).await?;
     subjects.retain(|subject| !subject.starts_with(&classic) && !subject.starts_with("Merge "));
     subjects.truncate(MOST_SUBJECTS);
     Ok(subjects)

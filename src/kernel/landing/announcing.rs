@@ -9,7 +9,7 @@ use crate::model::event::Event;
 use crate::model::proof::Grade;
 
 /// `tasks` is how many tasks the landing completes. It may have needed no commit.
-pub(super) fn announce(workspace: &mut Workspace, tasks: u64, commit: Option<&Commit>) -> Result<()> {
+pub(super) fn announce(workspace: &Workspace, tasks: u64, commit: Option<&Commit>) -> Result<()> {
     let work = commit.filter(|commit| commit.has_work);
     if let Some(commit) = work {
         owe_closing_check(workspace, &commit.step)?;
@@ -25,7 +25,7 @@ pub(super) fn announce(workspace: &mut Workspace, tasks: u64, commit: Option<&Co
 }
 
 /// The process that made the commit may have counted and announced it too.
-pub(super) fn announce_earlier(workspace: &mut Workspace, tasks: u64, commit: &StepCommit) -> Result<()> {
+pub(super) fn announce_earlier(workspace: &Workspace, tasks: u64, commit: &StepCommit) -> Result<()> {
     let has_work = workspace.assignment.proof.as_ref().is_none_or(|proof| proof.grade != Grade::NoChange);
     if tasks > 0 && count(workspace, tasks, has_work)? {
         owe_closing_check(workspace, commit)?;
@@ -63,11 +63,10 @@ fn count(workspace: &Workspace, tasks: u64, has_work: bool) -> Result<bool> {
     })
 }
 
-fn announce_commit(workspace: &mut Workspace, commit: &StepCommit) {
+fn announce_commit(workspace: &Workspace, commit: &StepCommit) {
     let proof = workspace.assignment.proof.clone();
     let assumed = workspace.assignment.remarks.assumed.clone();
     workspace.emit(Event::Committed { commit: commit.id.to_string(), subject: commit.subject.clone(), proof, assumed });
-    workspace.assignment.base = commit.id.clone();
 }
 
 fn announce_tasks(workspace: &Workspace) {

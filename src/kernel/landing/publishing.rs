@@ -1,14 +1,14 @@
-//! Moves the user's branch, and the remote's, to a commit that was made in a private repository.
+//! Moves the user's branch, and the remote's, to a commit that was made away from their checkout.
 
 use anyhow::Result;
 
-use super::commit::Commit;
 use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::bookkeeping::Rewrite;
 use crate::kernel::checkout::fast_forward::{self, FastForward, Moved};
+use crate::kernel::checkout::private::PrivateRepository;
 use crate::kernel::checkout::remote::{self, OnRefusal, Pushed};
 use crate::kernel::checkout::shared_branch::SharedBranch;
-use crate::kernel::workspace::{Home, Workspace};
+use crate::kernel::gate::runner::{Candidate, GateRunner};
+use crate::model::event::EventScope;
 use crate::model::ids::CommitId;
 
 pub(super) enum Published {
@@ -17,44 +17,40 @@ pub(super) enum Published {
     Refused(String),
 }
 
-/// With no commit, as when git ignores the backlog, only the user's bookkeeping is brought up to date.
-pub(super) async fn publish(
-    workspace: &Workspace,
-    commit: Option<&Commit>,
-    rewrite: Rewrite<'_>,
-    on_refusal: OnRefusal,
-) -> Result<Published> {
-    let checkout = &workspace.checkout;
-    let (Some(commit), Home::Private(private)) = (commit, &workspace.home) else {
-        for path in &checkout.bookkeeping.paths {
-            checkout.bookkeeping.edit(path, |text| rewrite(path, text)).await?;
-        }
-        return Ok(Published::Moved(Moved::Yes));
-    };
-    let from = &workspace.assignment.base;
-    let to = &commit.step.id;
+pub(super) async fn publish(runner: &GateRunner, plan: &FastForward<'_>, on_refusal: OnRefusal) -> Result<Published> {
+    let (checkout, from, to) = (&runner.checkout, plan.from, plan.to);
     if checkout.branch.tip().await? != *from {
         return Ok(Published::Moved(Moved::Overtaken));
     }
-    private.repository.send_commit_home(to, from, "commit").await?;
     let pushed = if remote::is_pushed_to(checkout) {
         let in_the_way = files_in_the_way(checkout, from, to).await?;
         if !in_the_way.is_empty() {
             return Ok(Published::Moved(Moved::Blocked(in_the_way)));
         }
-        remote::push(checkout, &workspace.git.with_environment(workspace.environment()), from, to, on_refusal).await?
+        push(runner, from, to, on_refusal).await?
     } else if let Some(shared) = SharedBranch::of(&checkout.session.repository, &checkout.session.settings) {
         shared.try_workflows(from, to).await?
     } else {
         Pushed::Yes
     };
     match pushed {
-        Pushed::Yes => {}
-        Pushed::Overtaken => return Ok(Published::Moved(Moved::Overtaken)),
-        Pushed::Refused(output) => return Ok(Published::Refused(output)),
+        Pushed::Yes => fast_forward::advance(checkout, plan).await.map(Published::Moved),
+        Pushed::Overtaken => Ok(Published::Moved(Moved::Overtaken)),
+        Pushed::Refused(output) => Ok(Published::Refused(output)),
     }
-    let plan = FastForward { from, to, edits: &commit.edits, rewrite, was_checked_out: commit.was_checked_out };
-    fast_forward::advance(checkout, &plan).await.map(Published::Moved)
+}
+
+/// In a sandboxed run the `pre-push` hook runs inside, in a gate checkout of the commit.
+async fn push(runner: &GateRunner, from: &CommitId, to: &CommitId, on_refusal: OnRefusal) -> Result<Pushed> {
+    let (checkout, session) = (&runner.checkout, runner.session());
+    if !session.settings.sandbox.is_on || !session.repository.layout.has_hook("pre-push") {
+        return remote::push(checkout, checkout.git(), from, to, on_refusal).await;
+    }
+    let push_from = async |place: &PrivateRepository| {
+        remote::push(checkout, &place.git.with_environment(place.environment()), from, to, on_refusal).await
+    };
+    let pushed = runner.with_hooks(&Candidate::of_commit(to), &EventScope::default(), push_from).await?;
+    Ok(pushed.unwrap_or_else(|setup| Pushed::Refused(setup.transcript())))
 }
 
 /// A push cannot be taken back, so what would stop the local branch is looked for first.

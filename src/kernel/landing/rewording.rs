@@ -51,7 +51,7 @@ impl MessageTrial<'_> {
             End::Exited(_) => {}
             end => return Ok(Wording::Refused(format!("{}\nThe hook {}.", first.output, end.words()))),
         }
-        let forms = forms_to_try(&self.git.subjects(RECENT_SUBJECTS).await?);
+        let forms = forms_to_try(&self.git.subjects("HEAD", RECENT_SUBJECTS).await?);
         if let Some(form) = self.first_accepted(self.message, &forms).await? {
             return Ok(Wording::Reworded(form));
         }
@@ -85,15 +85,17 @@ pub async fn signer(git: &Git, settings: &Settings) -> Result<Option<String>> {
 /// Returns another form that the hooks accept, unless their refusal is not about the message.
 pub(super) async fn reword(
     workspace: &Workspace,
+    git: &Git,
+    layout: &Layout,
     message: &Message,
     present: Option<&MessageForm>,
 ) -> Result<Option<MessageForm>> {
     let session = workspace.session();
     let trial = MessageTrial {
-        git: &workspace.git.with_environment(workspace.environment()),
-        layout: workspace.layout(),
+        git,
+        layout,
         // Some linters read this file whatever name they are given.
-        file: &workspace.layout().git_directory.join("COMMIT_EDITMSG"),
+        file: &layout.git_directory.join("COMMIT_EDITMSG"),
         message,
         step: &workspace.assignment.step,
     };

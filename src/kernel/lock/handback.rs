@@ -15,7 +15,7 @@ use crate::formats::plain_text::listed;
 use crate::git::Status;
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::checkout::foreign::{self, ForeignVersions};
-use crate::kernel::checkout::keys::TreeKeys;
+use crate::kernel::checkout::keys::key_of;
 use crate::kernel::checkout::ownership::{FileOwnership, Owner};
 use crate::kernel::checkout::private::{HELD_REFERENCES, registry};
 use crate::kernel::checkout::sandbox;
@@ -133,11 +133,11 @@ impl UsersTree<'_> {
         let moves = git.head_moves().await?;
         let mut kept = history::users_last_commit(&moves, &assignment.base).unwrap_or(&assignment.base);
         let mut own = None;
-        if assignment.judged.is_some() {
+        if assignment.has_begun_to_commit() {
             own = git.find_step(&assignment.base, head, &assignment.step).await?;
         }
         let must_go = if let Some(own) = own {
-            let key = TreeKeys::new(self.ownership.bookkeeping.clone()).of(git, &head.tree()).await?;
+            let key = key_of(git, &head.tree(), &self.ownership.bookkeeping).await?;
             // Format 1 logged its own commit like one of the user's.
             if own.id == *kept {
                 kept = &assignment.base;
@@ -220,6 +220,11 @@ impl UsersTree<'_> {
         let mut changes = Changes::sort(status, git, &self.ownership, &GateArtifacts::load(store, None)?);
         if !has_work {
             changes.work.clear();
+        }
+        if let Some(idle) = self.in_hand.as_ref().filter(|it| self.moment == Moment::Late && !it.has_agent) {
+            // No agent was running when the loop died, so what was written since is the user's.
+            let last_sign = idle.recorded_at(store);
+            changes.work.retain(|change| change.is_staged() || files::modified(&git.entry(&change.path)) <= last_sign);
         }
         if !changes.work.is_empty() {
             self.tell_of(&changes).await?;

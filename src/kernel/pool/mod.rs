@@ -1,29 +1,34 @@
 //! Hands tasks to workspaces, one or many at a time, and takes up what an earlier process left.
 
-pub mod drain;
-pub mod takeover;
-mod workers;
+mod lacking;
+mod rehearsal;
+mod takeover;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use self::takeover::Isolation;
 use super::checkout::ownership::FileOwnership;
-use super::checkout::{UserCheckout, remote};
-use super::gate::runner::{GateRunner, Placement};
+use super::checkout::{UserCheckout, absence, remote};
+use super::gate::GateFailure;
+use super::gate::runner::GateRunner;
 use super::landing::Lander;
-use super::session::Session;
+use super::night::coordinator::Turn;
+use super::night::drain::drain;
+use super::session::{Session, budget, waiting};
 use super::workspace::parked::Parked;
-use super::workspace::seat::Seat;
-use super::workspace::{Home, InPlace, Workspace, lifecycle, private, reconcile, rollback, shelf};
-use crate::config::GatePlacement;
+use super::workspace::{LandingRecord, Repositories, Workspace, lifecycle, reconcile, rollback, shelf};
+use crate::config::Site;
 use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
 
+/// How often an idle worker looks for tasks that were added meanwhile.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
 pub struct PoolOptions {
-    pub isolation: Isolation,
+    pub site: Site,
     pub jobs: usize,
     /// The files that only the loop commits and that no verdict depends on.
     pub bookkeeping: Vec<String>,
@@ -35,76 +40,64 @@ pub struct WorkerPool {
     pub checkout: Rc<UserCheckout>,
     pub runner: Rc<GateRunner>,
     pub lander: Lander,
-    jobs: usize,
-    isolation: Isolation,
-    is_private: Cell<bool>,
+    repositories: Rc<Repositories>,
+    /// The workspaces that have no assignment. A borrowed tree is the only one of its run.
     idle: RefCell<Vec<Workspace>>,
-    /// How many private workspaces have been made.
     made: Cell<usize>,
     /// The assignments that an earlier process of this workflow did not finish.
     pending: RefCell<Vec<Assignment>>,
+    /// What the rehearsal has found, once it has taken place.
+    rehearsed: RefCell<Option<Option<GateFailure>>>,
 }
 
 impl WorkerPool {
     /// The caller holds the lock on the working tree.
     pub async fn open(session: Rc<Session>, options: PoolOptions) -> Result<Self> {
-        let commits = &session.settings.commits;
         session.update(|checkpoint| checkpoint.ledger.bookkeeping.clone_from(&options.bookkeeping))?;
         let mut ownership = FileOwnership::load(session.store())?;
         ownership.bookkeeping = options.bookkeeping;
         ownership.generated = [session.own_files(), options.generated].concat();
-        ownership.leaves_work = !commits.enabled;
+        ownership.leaves_work = !session.settings.commits.enabled;
         session.repository.exclude(&ownership.generated)?;
-        let is_branch_shared = options.jobs > 1 || commits.push_to.is_some();
-        let checkout = Rc::new(UserCheckout::new(session.clone(), ownership).await?);
-        let runner = Rc::new(GateRunner::new(checkout.clone()));
-        let pool = Self {
-            lander: Lander::new(runner.clone()),
+        let checkout = Rc::new(UserCheckout::new(session.clone(), ownership, options.jobs).await?);
+        let takeover = takeover::take_over(&checkout, options.site).await?;
+        let site = if takeover.here.is_some() { Site::Borrowed } else { Site::Private };
+        if site == Site::Borrowed {
+            absence::watch(&checkout);
+        } else {
+            lacking::recall(&checkout).await?;
+        }
+        remote::check(&checkout).await?;
+        let runner = Rc::new(GateRunner::new(checkout.clone(), site));
+        Ok(Self {
+            lander: Lander::new(runner.clone()).await?,
             runner,
             checkout,
-            jobs: options.jobs,
-            isolation: if is_branch_shared || session.settings.sandbox.is_on {
-                Isolation::Private
-            } else {
-                options.isolation
-            },
-            is_private: Cell::new(true),
-            idle: RefCell::default(),
+            repositories: Rc::default(),
+            idle: RefCell::new(Vec::from_iter(takeover.here)),
             made: Cell::new(0),
-            pending: RefCell::default(),
-        };
-        pool.take_over().await?;
-        remote::check(&pool.checkout).await?;
-        Ok(pool)
-    }
-
-    async fn take_over(&self) -> Result<()> {
-        let session = &self.checkout.session;
-        let takeover = takeover::take_over(&self.checkout, self.isolation).await?;
-        self.is_private.set(takeover.here.is_none());
-        self.idle.replace(Vec::from_iter(takeover.here));
-        self.pending.replace(takeover.pending);
-        if session.ledger().gates_fell_back_in_place
-            && session.settings.verify.checkout == GatePlacement::CleanIfPossible
-        {
-            self.runner.place(if self.is_private() { Placement::GateCheckout } else { Placement::Workspace });
-        }
-        Ok(())
-    }
-
-    /// What the user changed during a pause or a wait between tasks is theirs, like what they had changed before.
-    async fn take_over_after_idling(&self) -> Result<()> {
-        let has_idled = self.checkout.session.has_idled.take();
-        let is_free =
-            |workspace: &Workspace| matches!(workspace.home, Home::InPlace(InPlace { has_leftovers: false, .. }));
-        if has_idled && self.pending.borrow().is_empty() && self.idle.borrow().iter().any(is_free) {
-            self.take_over().await?;
-        }
-        Ok(())
+            pending: RefCell::new(takeover.pending),
+            rehearsed: RefCell::default(),
+        })
     }
 
     pub fn is_private(&self) -> bool {
-        self.is_private.get()
+        self.runner.site == Site::Private
+    }
+
+    /// Tries the set-up, the gates of these matrix entries and the hooks on the untouched base, once in a process.
+    ///
+    /// This comes before any agent is paid. Returns the failure of a base that is really broken, which a fixer could mend.
+    pub async fn rehearse(&self, entries: &[usize]) -> Result<Option<GateFailure>> {
+        // Unfinished work in a borrowed tree shows that an earlier process has got past this.
+        let is_occupied = !self.is_private() && !self.pending.borrow().is_empty();
+        if self.rehearsed.borrow().is_none() && !is_occupied {
+            let rehearse =
+                async |workspace: &mut Workspace| rehearsal::rehearse(&self.runner, workspace, entries).await;
+            let failure = self.work(Task::chore("Rehearse"), true, rehearse).await?;
+            self.rehearsed.replace(Some(failure));
+        }
+        Ok(self.rehearsed.borrow().clone().flatten())
     }
 
     /// The unfinished assignments of an earlier process. `work` takes one up when it is given its task.
@@ -136,7 +129,7 @@ impl WorkerPool {
             git.delete_reference(&assignment.shelf_reference()).await?;
             return Ok(parked);
         }
-        let mut workspace = self.acquire(self.any_worker()).await?;
+        let mut workspace = self.take_workspace();
         shelf::adopt(&mut workspace, assignment).await?;
         let parked = rollback::park(&mut workspace, "not resumed").await?;
         rollback::restore(&mut workspace).await?;
@@ -153,7 +146,7 @@ impl WorkerPool {
         if assignment.start.is_some() {
             return Ok(false);
         }
-        let mut workspace = self.acquire(self.any_worker()).await?;
+        let mut workspace = self.take_workspace();
         shelf::adopt(&mut workspace, assignment).await?;
         let work = reconcile::reconcile(&mut workspace).await?.work_in_words();
         let shelved = shelf::suspend(&mut workspace).await?;
@@ -165,21 +158,14 @@ impl WorkerPool {
         Ok(true)
     }
 
-    /// A worker that needs no new workspace, if there is one.
-    fn any_worker(&self) -> usize {
-        self.idle.borrow().iter().map(|workspace| workspace.worker).min().unwrap_or(1)
+    fn take_workspace(&self) -> Workspace {
+        self.idle.borrow_mut().pop().unwrap_or_else(|| {
+            self.made.update(|count| count + 1);
+            Workspace::private(&self.checkout, &self.repositories, self.made.get().to_string())
+        })
     }
 
-    async fn acquire(&self, worker: usize) -> Result<Workspace> {
-        let position = self.idle.borrow().iter().rposition(|workspace| workspace.worker == worker);
-        if let Some(position) = position {
-            return Ok(self.idle.borrow_mut().remove(position));
-        }
-        self.made.update(|count| count + 1);
-        private::create(&self.checkout, self.made.get(), worker).await
-    }
-
-    /// Runs `work` on `task` in a free workspace, while no other work is in hand.
+    /// Runs `work` on `task`, while no other work is in hand.
     ///
     /// The assignment ends when `work` succeeds. Otherwise it stays open, for this process or a later one.
     pub async fn work<T>(
@@ -188,24 +174,48 @@ impl WorkerPool {
         is_verified: bool,
         work: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
-        self.work_as(self.any_worker(), Seat::default(), task, is_verified, work).await
+        self.work_as(None, task, is_verified, work).await
     }
 
-    /// The same for one of several workers, whose seat has been taken for the task.
+    /// Runs `work` on each task that `next` gives, with as many at once as there are jobs. `next` is told those in hand.
+    pub async fn drain(
+        &self,
+        is_verified: bool,
+        mut next: impl AsyncFnMut(&[Task]) -> Result<Option<Task>>,
+        work: impl AsyncFn(&mut Workspace) -> Result<()>,
+    ) -> Result<()> {
+        let next_allowed = async |busy: &[Task]| {
+            let session = &self.checkout.session;
+            if busy.is_empty() {
+                waiting::proceed(session).await?;
+            }
+            let Some(task) = next(busy).await? else { return Ok(None) };
+            // Finished work that only has to land needs no budget.
+            let is_pending = self.pending.borrow().iter().any(|assignment| assignment.task.is_same(&task));
+            match budget::check_tasks(session, busy.len()).and(if is_pending { Ok(()) } else { budget::check(session) })
+            {
+                Ok(()) => Ok(Some(task)),
+                Err(cap) if busy.is_empty() => Err(cap.into()),
+                // A task in hand may yet fail, and leave room under the cap.
+                Err(_) => Ok(None),
+            }
+        };
+        let work_as = async |task, worker| self.work_as(Some(worker), task, is_verified, &work).await;
+        drain(&self.checkout.coordinator, next_allowed, work_as, async || tokio::time::sleep(LOOK_AGAIN).await).await
+    }
+
     async fn work_as<T>(
         &self,
-        worker: usize,
-        seat: Seat,
+        worker: Option<Turn>,
         task: Task,
         is_verified: bool,
         work: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
-        self.take_over_after_idling().await?;
         let earlier = self.pending.borrow_mut().extract_if(.., |it| it.task.is_same(&task)).next();
         // The user's tree has room for one piece of work.
         self.abandon(|other| other.location == Location::Here).await?;
-        let mut workspace = self.acquire(worker).await?;
-        workspace.seat = seat;
+        let mut workspace = self.take_workspace();
+        worker.into_iter().for_each(|worker| workspace.reserve(worker));
         let assigned = async {
             match earlier {
                 Some(assignment) => shelf::adopt(&mut workspace, Assignment { is_verified, ..assignment }).await?,
@@ -215,21 +225,16 @@ impl WorkerPool {
             lifecycle::close(&mut workspace).await?;
             Ok(result)
         };
-        let result = assigned.await;
-        self.release(workspace, result.is_ok());
-        result
-    }
-
-    fn release(&self, mut workspace: Workspace, is_finished: bool) {
-        self.lander.release(&workspace);
-        workspace.seat = Seat::default();
-        if !is_finished && workspace.is_private() {
-            // Its work stays in it, and is shelved when the run ends.
-            return;
+        let result: Result<T> = assigned.await;
+        workspace.record = LandingRecord::default();
+        if result.is_err() && workspace.is_private() {
+            // Its work stays where it is, and is shelved when the run ends.
+            return result;
         }
-        if !is_finished && Assignment::is_open(self.checkout.session.store(), &workspace.assignment.step) {
+        if result.is_err() && Assignment::is_open(self.checkout.session.store(), &workspace.assignment.step) {
             self.pending.borrow_mut().push(workspace.assignment.clone());
         }
         self.idle.borrow_mut().push(workspace);
+        result
     }
 }

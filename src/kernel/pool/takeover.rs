@@ -10,25 +10,16 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::config::Site;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git};
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::checkout::ownership::{FileOwnership, Owner};
 use crate::kernel::checkout::{UserCheckout, ignored};
 use crate::kernel::session::Session;
-use crate::kernel::workspace::{Home, InPlace, Workspace, rollback, shelf};
+use crate::kernel::workspace::{Borrowed, Home, Workspace, rollback, shelf};
 use crate::store::assignment::{Assignment, Location};
 use crate::store::files;
-
-/// Where a workflow wants its work done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Isolation {
-    /// In the user's tree, around the user's uncommitted files.
-    InPlace,
-    /// In the user's tree unless it has uncommitted files, which the agent should neither see nor touch.
-    AsNeeded,
-    Private,
-}
 
 pub(super) struct Takeover {
     /// It is `None` when the work is to happen in private repositories, and the tree stays the user's.
@@ -39,7 +30,7 @@ pub(super) struct Takeover {
 
 type Fingerprints = BTreeMap<String, Option<String>>;
 
-pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation) -> Result<Takeover> {
+pub(super) async fn take_over(checkout: &Rc<UserCheckout>, site: Site) -> Result<Takeover> {
     let session = &checkout.session;
     if checkout.branch.is_own {
         // The hand-back needs to know which files are the loop's.
@@ -53,8 +44,10 @@ pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation)
     let config = session.settings.config_in_tree();
     let mut dirty: Vec<String> = checkout.ownership.borrow().user.keys().cloned().collect();
     dirty.retain(|path| Some(path) != config.as_ref());
-    let is_private = isolation == Isolation::Private || (isolation == Isolation::AsNeeded && !dirty.is_empty());
-    if dirty.iter().any(|path| !before.user.contains_key(path)) || (before.is_held && is_private) {
+    // Gates among the user's uncommitted files would judge another tree than the one that is committed.
+    let is_verified = session.settings.verify.enabled;
+    let is_private = site == Site::Private || (is_verified && !dirty.is_empty());
+    if !dirty.is_empty() {
         let handling =
             if is_private { "work happens in a private repository" } else { "they stay out of every commit" };
         session.info(format!("you have uncommitted changes in {}; {handling}", listed(&dirty)));
@@ -70,8 +63,8 @@ pub(super) async fn take_over(checkout: &Rc<UserCheckout>, isolation: Isolation)
                 *assignment = shelf::suspend(&mut here).await?;
             }
         }
-        None if isolation == Isolation::InPlace => {
-            here.home = Home::InPlace(InPlace { has_leftovers: has_left, ..InPlace::default() });
+        None if !is_verified && !is_private => {
+            here.home = Home::Borrowed(Borrowed { has_leftovers: has_left, ..Borrowed::default() });
         }
         None if has_left => {
             let head = here.assignment.base.tree();
@@ -125,7 +118,7 @@ async fn sort_users_tree(checkout: &Rc<UserCheckout>) -> Result<Workspace> {
     checkout.with_user_files(move |user_files, ownership| user_files.note(ownership, &users)).await;
     checkout.branch.change_to(status.branch.clone());
     session.update(|checkpoint| checkpoint.ledger.branch = status.branch)?;
-    Ok(Workspace::in_place(checkout, status.head, artifacts))
+    Ok(Workspace::borrowed(checkout, status.head, artifacts))
 }
 
 /// The user's files of which git has no copy and shows no change.

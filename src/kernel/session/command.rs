@@ -37,6 +37,13 @@ pub struct CommandRun {
     pub tests: Option<TestResults>,
 }
 
+impl CommandRun {
+    /// Stands for a command that was not started, since the set-up failed with this output.
+    pub fn not_made(output: String) -> Self {
+        Self { command: String::new(), passed: false, has_run: false, is_silent: false, output, tests: None }
+    }
+}
+
 /// The test for a mended endless loop never ends on the parent's code, and no person would have run it there.
 fn variant_timeout(stated: Option<Duration>, longest_pass: Option<Duration>) -> Duration {
     const TIMES_AS_LONG: u32 = 4;

@@ -9,13 +9,14 @@ pub mod recap;
 pub mod repository;
 pub mod waiting;
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -55,8 +56,7 @@ pub struct Session {
     /// A workflow's own closing lines, which are shown however it ends.
     pub closing: RefCell<Vec<String>>,
     pub caches: RefCell<Caches>,
-    /// Whether the run has paused or waited since the user's files were last looked at.
-    pub has_idled: Cell<bool>,
+    pub onlooker: OnceCell<Box<dyn Onlooker>>,
     /// Whether an outage has outlasted the patience.
     is_out_of_patience: Cell<bool>,
     /// When each wait that is under way ends.
@@ -67,6 +67,12 @@ pub struct Session {
     journal: RefCell<Journal>,
     sink: RefCell<Sink>,
     _alive: Lock,
+}
+
+/// One who must know when the run waits or pauses, since the user may be at work then.
+pub trait Onlooker {
+    fn before_waiting(&self) -> LocalBoxFuture<'_, Result<()>>;
+    fn after_waiting(&self) -> LocalBoxFuture<'_, Result<()>>;
 }
 
 /// An end by the wall clock. Unlike the budget's duration, it counts pauses and downtime.
@@ -150,7 +156,7 @@ impl Session {
         let session = Self {
             variables_of_engines: confined.map(named).collect(),
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),
-            has_idled: Cell::new(false),
+            onlooker: OnceCell::new(),
             is_out_of_patience: Cell::new(false),
             waits: RefCell::default(),
             journal: RefCell::new(Journal::open(&run.journal())?),

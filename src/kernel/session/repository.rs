@@ -23,7 +23,7 @@ impl Repository {
     pub async fn open(directory: &Path, state: Option<PathBuf>) -> Result<Self> {
         let host = Rc::new(Host::new());
         let layout = Git::new(host.clone(), directory).layout().await?;
-        let git = Git::new(host.clone(), &layout.root);
+        let git = Git::of_user(host.clone(), &layout.root, &layout.git_directory);
         Ok(Self { store: Store::new(&layout.git_directory, state), host, git, layout })
     }
 

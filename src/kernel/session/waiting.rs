@@ -33,6 +33,23 @@ async fn sleep(session: &Session, scope: &EventScope, until: Timestamp, reason: 
         return Err(Halt::cap(format!("waiting until {until:.0} would pass the time cap ({reason})")).into());
     }
     budget::check_deadline(session, until).map_err(|halt| Halt::cap(format!("{halt} ({reason})")))?;
+    idling(session, announce_and_sleep(session, scope, until, reason, limit)).await
+}
+
+async fn idling(session: &Session, waiting: impl Future<Output = Result<()>>) -> Result<()> {
+    let Some(onlooker) = session.onlooker.get() else { return waiting.await };
+    onlooker.before_waiting().await?;
+    let waited = waiting.await;
+    waited.and(onlooker.after_waiting().await)
+}
+
+async fn announce_and_sleep(
+    session: &Session,
+    scope: &EventScope,
+    until: Timestamp,
+    reason: &str,
+    limit: bool,
+) -> Result<()> {
     // Workers that wait for the same reset make one wait.
     let is_shared = || session.waits.borrow().contains(&until);
     let reason = reason.to_owned();
@@ -40,7 +57,7 @@ async fn sleep(session: &Session, scope: &EventScope, until: Timestamp, reason: 
     session.emit(scope, event);
     session.waits.borrow_mut().push(until);
     record_state(session, session.state() == RunState::Paused)?;
-    let slept = host.sleep_until(until).await;
+    let slept = session.host().sleep_until(until).await;
     session.waits.borrow_mut().extract_if(.., |end| *end == until).next();
     record_state(session, session.state() == RunState::Paused)?;
     if !is_shared() {
@@ -50,7 +67,6 @@ async fn sleep(session: &Session, scope: &EventScope, until: Timestamp, reason: 
 }
 
 fn record_state(session: &Session, is_paused: bool) -> Result<()> {
-    session.has_idled.set(true);
     let until = session.waits.borrow().iter().min().copied();
     let state = if until.is_some() { RunState::Waiting } else { RunState::Running };
     session.update(|checkpoint| {
@@ -69,6 +85,10 @@ pub(super) fn obey_stop(session: &Session) {
 pub async fn proceed(session: &Session) -> Result<()> {
     obey_stop(session);
     session.host().interrupt.check()?;
+    if session.run.is_paused() { idling(session, sit_out_pause(session)).await } else { Ok(()) }
+}
+
+async fn sit_out_pause(session: &Session) -> Result<()> {
     while session.run.is_paused() {
         budget::check_deadline(session, session.host().now())?;
         if session.state() != RunState::Paused {

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::overwriting::park_versions;
 use super::reconcile::{after_commands, reconcile};
 use super::rollback::revert_to;
-use super::snapshot::snapshot;
-use super::{Home, LastWriter, Workspace, in_place};
+use super::sealing::snapshot;
+use super::{Home, LastWriter, Workspace, in_place, private};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::session::Session;
@@ -20,22 +20,21 @@ pub struct Reading<T> {
     pub changed: Vec<String>,
 }
 
-/// A call about the workspace's task.
-pub fn call_for<'a>(workspace: &Workspace, role: Role, access: Access, prompt: Prompt) -> Call<'a> {
-    Call {
-        directory: workspace.git.directory.clone(),
+/// A call about the workspace's task. The work is checked out for it.
+pub async fn call_for<'a>(workspace: &mut Workspace, role: Role, access: Access, prompt: Prompt) -> Result<Call<'a>> {
+    Ok(Call {
+        directory: private::open(workspace).await?.directory,
         scope: workspace.scope(),
         task: Some(workspace.task().clone()).filter(|task| !task.is_chore()),
         env: workspace.environment(),
         ..Call::new(workspace.session(), role, access, prompt)
-    }
+    })
 }
 
 /// Makes calls by roles that may change the files.
 pub async fn with_writers<T>(workspace: &mut Workspace, calls: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
-    workspace.seat.take().await;
     after_commands(workspace).await?;
-    if let Home::InPlace(_) = workspace.home {
+    if let Home::Borrowed(_) = workspace.home {
         in_place::remember_stash(workspace).await?;
     }
     workspace.forget_changes();
@@ -78,7 +77,7 @@ pub async fn with_readers<T>(
 
 /// `tree` with what the user has committed since `base`, so that going back to it undoes none of that.
 async fn with_users_commits(workspace: &Workspace, tree: TreeId, base: &CommitId) -> Result<TreeId> {
-    let committed = workspace.git.differences(&base.tree(), &workspace.assignment.base.tree()).await?;
+    let committed = workspace.git()?.differences(&base.tree(), &workspace.assignment.base.tree()).await?;
     let entries: Vec<Entry> = committed.into_iter().map(|difference| (difference.path, difference.to)).collect();
-    workspace.git.tree_with_entries(&tree, &entries).await
+    workspace.git()?.tree_with_entries(&tree, &entries).await
 }

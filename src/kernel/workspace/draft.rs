@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Workspace, ready_made, reconcile};
+use super::{Workspace, ready_made, reconcile, sealing};
 use crate::formats::reopening;
 use crate::git::Replayed;
-use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::model::ids::{CommitId, Entry};
 
 /// The refs of the task's drafts, oldest first.
 fn references(workspace: &Workspace) -> Result<Vec<String>> {
@@ -21,7 +21,7 @@ pub async fn take_up(workspace: &mut Workspace) -> Result<Option<String>> {
     let Some(reference) = references(workspace)?.pop() else { return Ok(None) };
     // Another clone has the backlog, but not the ref.
     let Some(draft) = workspace.checkout.git().resolve(&reference).await? else { return Ok(None) };
-    if reconcile::has_work(workspace).await? {
+    if sealing::has_work(workspace).await? {
         return Ok(None);
     }
     let opening = "An earlier attempt stopped, and the user has answered.";
@@ -39,8 +39,9 @@ async fn put_in(workspace: &mut Workspace, draft: &CommitId) -> Result<bool> {
     let checkout = workspace.checkout.clone();
     let git = checkout.git();
     let base = workspace.assignment.base.tree();
-    let parent = TreeId::new(format!("{draft}~"));
-    let Replayed::Clean(tree) = git.replay(&parent, &draft.tree(), &base, &checkout.bookkeeping.paths).await? else {
+    let parent = git.tree_of(&format!("{draft}~")).await?;
+    let Replayed::Clean { tree, .. } = git.replay(&parent, &draft.tree(), &base, &checkout.bookkeeping.paths).await?
+    else {
         return Ok(false);
     };
     let differences = git.differences(&base, &tree).await?;
@@ -53,7 +54,7 @@ async fn put_in(workspace: &mut Workspace, draft: &CommitId) -> Result<bool> {
     ready_made::apply(workspace, &differences).await?;
     // Parked work includes files that git ignores. Once they are unstaged, it ignores them again.
     let added: Vec<Entry> = differences.into_iter().filter(|it| it.from.is_none()).map(|it| (it.path, None)).collect();
-    workspace.git.set_entries(&added).await?;
+    workspace.git()?.set_entries(&added).await?;
     workspace.files.last_writer = super::LastWriter::Agent;
     workspace.forget_changes();
     reconcile::reconcile(workspace).await?;

@@ -1,6 +1,6 @@
 //! Keeps the user's commits, stash, files and index whole while agents and commands run in their tree.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 
@@ -8,16 +8,16 @@ use super::overwriting::{Watched, park_versions};
 use super::parked::Parked;
 use super::{LastWriter, Workspace};
 use crate::formats::plain_text::listed;
-use crate::git::{Change, HeadMove, Status, short};
+use crate::git::{HeadMove, Status, short};
 use crate::kernel::checkout::foreign::{self, ForeignVersions};
 use crate::kernel::checkout::history::{self, Switch};
 use crate::kernel::checkout::ownership::Owner;
-use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::model::ids::{CommitId, Entry};
 use crate::store::files;
 
 /// The status of the user's tree, once what `writer` had no right to do is undone.
 pub(super) async fn corrected_status(workspace: &mut Workspace, writer: LastWriter) -> Result<Status> {
-    let git = workspace.git.clone();
+    let git = workspace.checkout.git().clone();
     let mut status = git.status().await?;
     if status.branch != workspace.checkout.branch.name() {
         return_to_the_branch(workspace, writer).await?;
@@ -37,6 +37,9 @@ pub(super) async fn corrected_status(workspace: &mut Workspace, writer: LastWrit
         undo_foreign(workspace, stashed).await?;
         is_stale = true;
     }
+    // A file that holds both the agent's edits and the user's can be neither committed nor left out.
+    let shared = workspace.checkout.shared.take();
+    workspace.assignment.user_files.extend(git.versions_on_disk(&status.head.tree(), &shared).await?);
     is_stale |= restore_user_files(workspace, writer).await?;
     if is_stale {
         status = git.status().await?;
@@ -52,7 +55,7 @@ pub(super) async fn corrected_status(workspace: &mut Workspace, writer: LastWrit
 
 /// Notes the stash before an agent's call, so that `corrected_status` and the reaper can put it back.
 pub(super) async fn remember_stash(workspace: &Workspace) -> Result<()> {
-    let stash = workspace.git.stash(workspace.layout()).await?;
+    let stash = workspace.checkout.git().stash(workspace.layout()).await?;
     let mut ownership = workspace.checkout.ownership.borrow_mut();
     if ownership.stash != stash {
         ownership.stash = stash;
@@ -62,16 +65,16 @@ pub(super) async fn remember_stash(workspace: &Workspace) -> Result<()> {
 }
 
 pub(super) async fn quit_unfinished_operation(workspace: &Workspace) -> Result<()> {
-    if let Some(operation) = workspace.git.unfinished_operation(workspace.layout()).await? {
+    if let Some(operation) = workspace.git()?.unfinished_operation(workspace.layout()).await? {
         workspace.warn(format!("the agent left a git {operation} unfinished; its files are taken as they are"));
-        workspace.git.quit_operation(operation).await?;
+        workspace.git()?.quit_operation(operation).await?;
     }
     Ok(())
 }
 
 /// Undoes an agent's switch of branches. One that the user made ends the run, with everything left as it is.
 async fn return_to_the_branch(workspace: &mut Workspace, writer: LastWriter) -> Result<()> {
-    let git = workspace.git.clone();
+    let git = workspace.checkout.git().clone();
     let moves = git.head_moves().await?;
     let (LastWriter::Agent, Switch::ByUs(arrival)) = (writer, history::last_switch(&moves)) else {
         return Err(workspace.checkout.branch.left_by_the_user().into());
@@ -94,13 +97,13 @@ async fn return_to_the_branch(workspace: &mut Workspace, writer: LastWriter) -> 
 
 /// Takes out of the work the files that came with a checkout of `arrival`, made from `left`.
 pub(super) async fn undo_other_branch(workspace: &mut Workspace, left: &CommitId, arrival: &CommitId) -> Result<()> {
-    let differences = workspace.git.differences(&left.tree(), &arrival.tree()).await?;
+    let differences = workspace.git()?.differences(&left.tree(), &arrival.tree()).await?;
     undo_foreign(workspace, differences.into_iter().map(|difference| (difference.path, difference.to)).collect()).await
 }
 
 async fn undo_foreign(workspace: &mut Workspace, versions: Vec<Entry>) -> Result<()> {
     let foreign = ForeignVersions::new(versions, &workspace.checkout.ownership.borrow());
-    let mixed = foreign.undo(&workspace.git, &workspace.assignment.base).await?;
+    let mixed = foreign.undo(workspace.git()?, &workspace.assignment.base).await?;
     workspace.assignment.user_files.extend(mixed);
     workspace.save()
 }
@@ -122,7 +125,7 @@ async fn settle_commits(
         build_on(workspace, head)?;
         return Ok(false);
     }
-    let git = workspace.git.clone();
+    let git = workspace.checkout.git().clone();
     let moves = git.head_moves().await?;
     accept_users_commits(workspace, &moves)?;
     let base = workspace.assignment.base.clone();
@@ -168,10 +171,11 @@ fn build_on(workspace: &mut Workspace, commit: &CommitId) -> Result<()> {
 }
 
 /// Whether the commits from the base to `head` hold an uncommitted file of the user's.
-pub(super) async fn has_swept_user_files(workspace: &Workspace, head: &CommitId) -> Result<bool> {
-    let committed = workspace.git.differences(&workspace.assignment.base.tree(), &head.tree()).await?;
+pub async fn has_swept_user_files(workspace: &Workspace, head: &CommitId) -> Result<bool> {
+    let committed = workspace.checkout.git().differences(&workspace.assignment.base.tree(), &head.tree()).await?;
     let ownership = workspace.checkout.ownership.borrow();
-    let owner = |path, is_committed| workspace.files.artifacts.owner(&ownership, &workspace.git, path, is_committed);
+    let owner =
+        |path, is_committed| workspace.files.artifacts.owner(&ownership, workspace.checkout.git(), path, is_committed);
     Ok(committed.iter().any(|difference| owner(&difference.path, difference.from.is_some()) == Owner::User))
 }
 
@@ -187,7 +191,7 @@ async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Re
         return Ok(false);
     }
     let watched = Watched::open(workspace, &changed);
-    let versions = workspace.git.versions_on_disk(&workspace.assignment.base.tree(), &changed).await?;
+    let versions = workspace.checkout.git().versions_on_disk(&workspace.assignment.base.tree(), &changed).await?;
     if writer == LastWriter::Agent {
         let changed: HashSet<&String> = changed.iter().collect();
         let mut earlier: Vec<Entry> =
@@ -210,69 +214,4 @@ async fn restore_user_files(workspace: &mut Workspace, writer: LastWriter) -> Re
         workspace.warn(format!("{} changed, and no copy is kept of folders and of what is too large", listed(lost)));
     }
     Ok(true)
-}
-
-/// Takes all that has changed, apart from `work`, as the user's, and returns the status. `staged` is the tree of the work.
-pub(super) async fn accept_users_changes(
-    workspace: &mut Workspace,
-    work: &[Change],
-    staged: &TreeId,
-) -> Result<Status> {
-    let git = workspace.git.clone();
-    let mut status = git.status().await?;
-    if status.branch != workspace.checkout.branch.name() {
-        return Err(workspace.checkout.branch.left_by_the_user().into());
-    }
-    if put_vanished_work_back(workspace, work, staged, &status).await? {
-        status = git.status().await?;
-    }
-    if status.head != workspace.assignment.base {
-        build_on(workspace, &status.head)?;
-    }
-    let users = users_changes(workspace, work, &status);
-    let checkout = workspace.checkout.clone();
-    if users.is_empty() && checkout.ownership.borrow().user.is_empty() {
-        return Ok(status);
-    }
-    if users.iter().any(|change| !checkout.ownership.borrow().user.contains_key(&change.path)) {
-        // The user is at work, so the next task is better off in a private repository.
-        checkout.session.has_idled.set(true);
-    }
-    checkout.with_user_files(move |user_files, ownership| user_files.accept(ownership, &users)).await?;
-    Ok(status)
-}
-
-/// The user's `git stash` or `git reset --hard` takes the staged work along. Says whether it had.
-async fn put_vanished_work_back(
-    workspace: &Workspace,
-    work: &[Change],
-    staged: &TreeId,
-    status: &Status,
-) -> Result<bool> {
-    let changed: HashSet<&String> = status.changes.iter().map(|change| &change.path).collect();
-    let vanished = work.iter().filter(|change| !changed.contains(&change.path));
-    let vanished: HashMap<&String, _> = vanished.map(|change| (&change.path, &change.in_head)).collect();
-    if vanished.is_empty() {
-        return Ok(false);
-    }
-    let mut missing = workspace.git.differences(&status.head.tree(), staged).await?;
-    // A path that the user has committed since is as they want it.
-    missing.retain(|it| vanished.get(&it.path) == Some(&&it.from));
-    workspace.git.apply(&missing).await?;
-    Ok(!missing.is_empty())
-}
-
-fn users_changes(workspace: &Workspace, work: &[Change], status: &Status) -> Vec<Change> {
-    let git = &workspace.git;
-    let ownership = workspace.checkout.ownership.borrow();
-    let work: HashSet<&String> = work.iter().map(|change| &change.path).collect();
-    let mut users = status.changes.clone();
-    users.retain(|change| {
-        let owner = workspace.files.artifacts.owner(&ownership, git, &change.path, change.in_head.is_some());
-        ownership.user.contains_key(&change.path) || (owner == Owner::Work && !work.contains(&change.path))
-    });
-    // An ignored config never shows as a change, and stays the user's.
-    let ignored = ownership.user.keys().filter(|path| ownership.was_ignored(path, files::modified(&git.file(path))));
-    users.extend(ignored.map(|path| Change { path: path.clone(), ..Change::default() }));
-    users
 }

@@ -4,18 +4,19 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::{Home, Workspace};
+use super::{Home, LeftOut, Workspace};
 use crate::formats::plain_text::{listed, one_line};
 use crate::git::Change;
+use crate::host::links::real_path;
 use crate::kernel::checkout::ignored;
+use crate::model::ids::Entry;
 use crate::store::files;
 
 /// File systems stamp files with a clock that lags by up to one tick of the kernel.
-const CLOCK_LAG: Duration = Duration::from_millis(10);
+pub(super) const CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// Edits of this task's that git does not see.
-#[derive(Default)]
-pub struct HiddenWork {
+pub(super) struct HiddenWork {
     pub new_ignored: Vec<String>,
     /// Edits to files that are marked `assume-unchanged` or `skip-worktree`.
     pub overlooked: Vec<String>,
@@ -27,17 +28,21 @@ impl HiddenWork {
     }
 }
 
-pub async fn hidden_work(workspace: &Workspace) -> Result<HiddenWork> {
-    let git = &workspace.git;
-    let began = workspace.assignment.began.unwrap_or_else(SystemTime::now) - CLOCK_LAG;
+pub(super) async fn hidden_work(workspace: &Workspace) -> Result<HiddenWork> {
+    let git = workspace.git()?;
+    let (ignored, marked) = tokio::try_join!(git.ignored(), git.overlooked())?;
+    hidden_among(workspace, ignored, marked).await
+}
+
+async fn hidden_among(workspace: &Workspace, ignored: Vec<String>, mut overlooked: Vec<String>) -> Result<HiddenWork> {
+    let git = workspace.git()?;
     let (since, copied) = match &workspace.home {
-        Home::InPlace(_) => (began, Vec::new()),
-        Home::Private(private) => {
-            let copied = [private.rule_files.as_slice(), &workspace.session().settings.parallel.copy].concat();
-            (began.max(private.prepared_at), copied)
+        Home::Private(private, _) => {
+            (private.opened_at, [private.rule_files.clone(), workspace.checkout.copied()].concat())
         }
+        _ => (workspace.assignment.began.unwrap_or_else(SystemTime::now) - CLOCK_LAG, Vec::new()),
     };
-    let (mut new_ignored, mut overlooked) = tokio::try_join!(ignored::files_made_since(git, since), git.overlooked())?;
+    let mut new_ignored = ignored::files_made_since(git, ignored, since).await;
     let ownership = workspace.checkout.ownership.borrow();
     new_ignored.retain(|path| {
         let is_the_users = ownership.ignored.contains(path) || ownership.hidden.contains_key(path);
@@ -48,33 +53,54 @@ pub async fn hidden_work(workspace: &Workspace) -> Result<HiddenWork> {
     Ok(HiddenWork { new_ignored, overlooked })
 }
 
-/// What a fixer must know about work that is red in a gate checkout. The work must be staged.
-pub async fn describe(workspace: &Workspace) -> Result<String> {
-    let git = &workspace.git;
-    let hidden = hidden_work(workspace).await?;
-    let (status, empty_folders, mut ignored) =
-        tokio::try_join!(git.strict_status(), git.empty_folders(), git.ignored())?;
+/// Notes what git leaves out of the work, which must be staged. The user's repository gets the files among that.
+pub(super) async fn record(workspace: &Workspace) -> Result<LeftOut> {
+    let git = workspace.git()?;
+    let changes = workspace.files.changes.as_ref().map_or(&[][..], |changes| &changes.work);
+    let objection = objection_to(workspace, changes)?;
+    let Home::Private(private, _) = &workspace.home else { return Ok(LeftOut { objection, ..LeftOut::default() }) };
+    let (mut ignored, mut rest, submodules) =
+        tokio::try_join!(git.ignored(), git.unstageable(), git.dirty_submodules())?;
+    let hidden = hidden_among(workspace, ignored.clone(), rest.overlooked.clone()).await?;
+    let base = &workspace.assignment.base;
+    let mut new_ignored: Vec<Entry> = git.versions_on_disk(&base.tree(), &hidden.paths()).await?;
+    if !new_ignored.is_empty() {
+        let tree = git.tree_with_entries(&base.tree(), &new_ignored).await?;
+        private.repository.send_tree_home(&tree, base, &format!("{}-left-out", workspace.label)).await?;
+    }
+    let overlooked = new_ignored.split_off(hidden.new_ignored.len());
+
     let ownership = workspace.checkout.ownership.borrow();
     let is_ours = |path: &str| ownership.is_generated(path) || ownership.is_bookkeeping(path);
+    let artifacts = &workspace.files.artifacts;
     ignored.retain(|entry| !is_ours(entry) && hidden.new_ignored.iter().all(|path| !path.starts_with(entry)));
-    let unstaged = status.changes.iter().filter(|it| it.is_unstaged && !is_ours(&it.path));
-    let (submodules, modes): (Vec<&Change>, Vec<&Change>) =
-        unstaged.filter(|it| !ownership.user.contains_key(&it.path)).partition(|it| it.is_dirty_submodule);
+    rest.modes.retain(|path| !is_ours(path) && !submodules.contains(path));
+    rest.folders.retain(|folder| {
+        let mut inside = ignored.iter().chain(&hidden.new_ignored).chain(artifacts.paths()).chain(&ownership.generated);
+        !inside.any(|path| path.starts_with(folder))
+    });
     let kinds = [
         ("new files that git ignores", listed(&hidden.new_ignored)),
         ("edits to files marked assume-unchanged or skip-worktree", listed(&hidden.overlooked)),
-        ("uncommitted changes inside submodules", listed(submodules.iter().map(|change| &change.path))),
-        ("file modes, unless set with `git update-index --chmod`", listed(modes.iter().map(|change| &change.path))),
-        ("empty folders", listed(empty_folders.iter().filter(|folder| !holds_our_logs(workspace, folder)))),
-        ("other ignored paths", listed(ignored.iter().chain(workspace.files.artifacts.paths()))),
+        ("uncommitted changes inside submodules", listed(submodules)),
+        ("file modes, unless set with `git update-index --chmod`", listed(rest.modes)),
+        ("empty folders", listed(rest.folders)),
+        ("other ignored paths", listed(ignored.iter().chain(artifacts.paths()))),
     ];
-    let mut text = String::from("The gates ran in a clean checkout, which has only what git would commit.");
+    let mut description = String::from("The gates ran in a clean checkout, which has only what git would commit.");
     for (kind, paths) in kinds.iter().filter(|(_, paths)| !paths.is_empty()) {
-        text += &format!("\nIt lacks your workspace's {kind}: {}", one_line(paths));
+        description += &format!("\nIt lacks your workspace's {kind}: {}", one_line(paths));
     }
-    Ok(text)
+    Ok(LeftOut { objection, description, new_ignored, overlooked, marked: rest.overlooked })
 }
 
-fn holds_our_logs(workspace: &Workspace, folder: &str) -> bool {
-    workspace.session().own_files().iter().any(|prefix| prefix.starts_with(folder))
+fn objection_to(workspace: &Workspace, changes: &[Change]) -> Result<Option<String>> {
+    let git = workspace.git()?;
+    // Once it has landed, whatever reads that file in the user's checkout would follow it.
+    let leads_out = |it: &&Change| git.is_sandboxed() && !real_path(&git.entry(&it.path)).starts_with(&git.directory);
+    if let Some(link) = changes.iter().filter(|change| !change.is_deleted).find(leads_out) {
+        return Ok(Some(format!("it makes {} a link that leads out of the repository", link.path)));
+    }
+    let submodule = changes.iter().find(|change| change.is_dirty_submodule);
+    Ok(submodule.map(|change| format!("it leaves uncommitted changes inside the submodule {}", change.path)))
 }

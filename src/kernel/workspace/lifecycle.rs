@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::parked::park_stash;
-use super::rollback::{park_changes_in_submodules, restore};
-use super::shelf::{shelve, unshelve};
-use super::snapshot::{snapshot, stage_work};
-use super::{Home, InPlace, Origin, Workspace, private, reconcile};
+use super::overwriting::park_versions;
+use super::rollback::{restore, revert_to};
+use super::sealing::{has_work, seal, snapshot};
+use super::{Borrowed, Home, LeftOut, Origin, Workspace, private, reconcile};
 use crate::formats::plain_text::listed;
-use crate::git::Merge;
+use crate::git::Replayed;
 use crate::host::random_tag;
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::task::Task;
-use crate::store::assignment::Assignment;
+use crate::store::assignment::{Assignment, Location};
 
 /// Begins a new assignment on the tip of the branch.
 pub async fn begin(workspace: &mut Workspace, task: Task, is_verified: bool) -> Result<()> {
@@ -19,42 +19,49 @@ pub async fn begin(workspace: &mut Workspace, task: Task, is_verified: bool) -> 
     let session = &checkout.session;
     let tip = checkout.branch.tip().await?;
     let step = format!("{}.{}", session.run.id, &random_tag()[..8]);
-    let assignment = Assignment::new(session.workflow, step, task, tip.clone(), workspace.location());
+    let assignment = Assignment::new(session.workflow, step, task, tip.clone(), Location::Here);
     let branch_pattern = session.ledger().branch_pattern.clone();
     workspace.assignment = Assignment { is_verified, branch_pattern, ..assignment };
     workspace.origin = Origin::New;
     workspace.forget_changes();
     match workspace.home {
-        Home::Private(_) => {
-            private::check_out(workspace, &tip, &tip.tree()).await?;
-            if private::prepare(workspace).await? {
-                private::check_out(workspace, &tip, &tip.tree()).await?;
-            }
-        }
-        Home::InPlace(_) if !checkout.branch.is_checked_out().await? => {
+        Home::Private(..) | Home::Sealed(_) => clear(workspace, &tip).await?,
+        Home::Borrowed(_) if !checkout.branch.is_checked_out().await? => {
             return Err(checkout.branch.left_by_the_user().into());
         }
-        Home::InPlace(InPlace { has_leftovers: true, .. }) => {
+        Home::Borrowed(Borrowed { has_leftovers: true, .. }) => {
             workspace.assignment.start = Some(snapshot(workspace).await?)
         }
-        Home::InPlace(_) => {}
+        Home::Borrowed(_) => {}
     }
     workspace.save()
 }
 
-/// Ends the assignment. Work that neither landed nor was parked stays in the user's tree, or goes with a private one.
+/// Leaves a private assignment with no work, on this commit.
+pub(super) async fn clear(workspace: &mut Workspace, commit: &CommitId) -> Result<()> {
+    private::replace_work(workspace, commit, &commit.tree()).await?;
+    workspace.files.left_out = LeftOut::default();
+    Ok(())
+}
+
+/// Moves the assignment to the commit that its work has become.
+pub async fn note_landed(workspace: &mut Workspace, commit: &CommitId) -> Result<()> {
+    if workspace.is_private() {
+        let overlooked = workspace.files.left_out.overlooked.clone();
+        park_versions(workspace, &overlooked, "edits that git was told to overlook").await?;
+        clear(workspace, commit).await?;
+    }
+    workspace.assignment.base = commit.clone();
+    Ok(())
+}
+
+/// Ends the assignment. Work that neither landed nor was parked stays in the user's tree, and is otherwise dropped.
 pub async fn close(workspace: &mut Workspace) -> Result<()> {
     let checkout = workspace.checkout.clone();
     reconcile::after_commands(workspace).await?;
-    match workspace.home {
-        Home::InPlace(_) => keep_earlier_hidden_files(workspace).await?,
-        Home::Private(_) => {
-            park_changes_in_submodules(workspace).await?;
-            let base = &workspace.assignment.base;
-            for note in park_stash(checkout.git(), &workspace.git, workspace.layout(), base).await? {
-                workspace.warn(note);
-            }
-        }
+    private::release(workspace).await?;
+    if !workspace.is_private() {
+        keep_earlier_hidden_files(workspace).await?;
     }
     workspace.assignment.remove(checkout.session.store())?;
     if workspace.is_adopted() {
@@ -84,34 +91,40 @@ async fn keep_earlier_hidden_files(workspace: &Workspace) -> Result<()> {
 
 /// Drops the work in hand, which the caller has parked, and moves to the tip of the branch.
 pub async fn start_over(workspace: &mut Workspace) -> Result<()> {
-    restore(workspace).await?;
-    if workspace.is_private() {
-        let tip = workspace.checkout.branch.tip().await?;
-        shelve(workspace, &tip, &tip.tree()).await?;
-        private::check_out(workspace, &tip, &tip.tree()).await?;
-        unshelve(workspace)?;
+    if !matches!(workspace.home, Home::Sealed(_)) || has_work(workspace).await? {
+        restore(workspace).await?;
     }
-    Ok(())
+    if workspace.is_private() {
+        clear(workspace, &workspace.checkout.branch.tip().await?).await?;
+    }
+    workspace.save()
+}
+
+/// Makes `tree` on top of `base` the work in hand. In the user's tree, the base stays.
+pub async fn replace_work(workspace: &mut Workspace, base: &CommitId, tree: &TreeId) -> Result<()> {
+    if workspace.is_private() {
+        private::replace_work(workspace, base, tree).await?;
+        return workspace.save();
+    }
+    revert_to(workspace, tree, "changed by a gate").await.map(drop)
 }
 
 /// Moves private work onto the tip of the branch, unless that conflicts. Landing will then say so.
 pub async fn rebase(workspace: &mut Workspace) -> Result<()> {
-    let base = workspace.assignment.base.clone();
-    let tip = workspace.checkout.branch.tip().await?;
-    if !workspace.is_private() || base == tip {
+    let checkout = workspace.checkout.clone();
+    let tip = checkout.branch.tip().await?;
+    if !workspace.is_private() || workspace.assignment.base == tip {
         return Ok(());
     }
-    let work = stage_work(workspace).await?;
-    shelve(workspace, &base, &work).await?;
-    match private::merge_onto(workspace, &work, &tip.tree()).await? {
-        Merge::Clean { tree: merged, .. } => {
-            shelve(workspace, &tip, &merged).await?;
-            private::point_at(workspace, &tip)?;
-        }
-        Merge::Conflicted(_) => private::set_files(workspace, &work).await?,
+    let Replayed::Clean { tree, joined } = seal(workspace).await?.merge_onto(&checkout, &tip.tree()).await? else {
+        return Ok(());
+    };
+    tell_of_joined(workspace, &joined);
+    replace_work(workspace, &tip, &tree).await
+}
+
+pub fn tell_of_joined(workspace: &Workspace, joined: &[String]) {
+    if !joined.is_empty() {
+        workspace.info(format!("this task and other work both added to {}; all entries are kept", listed(joined)));
     }
-    for path in &workspace.checkout.bookkeeping.paths {
-        private::copy_bookkeeping(workspace, path).await?;
-    }
-    unshelve(workspace)
 }

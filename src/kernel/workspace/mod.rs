@@ -1,4 +1,4 @@
-//! The place where one assignment's files are: the user's working tree, or a private repository.
+//! One assignment and its files: in the user's tree, in a worker's private repository, or sealed and in none.
 //!
 //! The type holds the state. Each file here has the functions for one thing that is done to it.
 
@@ -6,8 +6,9 @@ pub mod agents;
 pub mod aside;
 pub mod changes;
 pub mod draft;
-mod in_place;
-pub mod left_out;
+pub mod gating;
+pub mod in_place;
+mod left_out;
 pub mod lifecycle;
 mod overwriting;
 pub mod parked;
@@ -16,54 +17,59 @@ pub mod ready_made;
 pub mod reconcile;
 pub mod rescue;
 pub mod rollback;
-pub mod seat;
+pub mod sealing;
 pub mod shelf;
-pub mod snapshot;
 
-use std::collections::HashSet;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::changes::Changes;
-use self::seat::Seat;
 use super::checkout::UserCheckout;
 use super::checkout::artifacts::GateArtifacts;
 use super::checkout::private::PrivateRepository;
+use super::checkout::work::Work;
+use super::night::coordinator::Turn;
 use super::session::Session;
 use super::session::driver::StageStore;
 use crate::git::{Git, Layout, StepCommit};
 use crate::model::event::{Event, EventScope};
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Entry};
 use crate::model::ledger::Ledger;
 use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
 
 pub struct Workspace {
     pub checkout: Rc<UserCheckout>,
-    pub git: Git,
     pub home: Home,
-    /// The worker's number, counted from 1.
+    /// The number of the worker that has it or last had it, counted from 1.
     pub worker: usize,
-    pub seat: Seat,
     pub assignment: Assignment,
     pub origin: Origin,
+    pub record: LandingRecord,
+    /// The name of the refs that hold its sealed work. No two assignments in hand have the same.
+    label: String,
+    repositories: Rc<Repositories>,
     files: FileState,
 }
 
-/// Where a workspace is. It is chosen when the workspace is made.
 pub enum Home {
-    InPlace(InPlace),
-    Private(Box<Private>),
+    /// The user's tree, for the whole run.
+    Borrowed(Borrowed),
+    /// A worker's private repository, while an agent needs files.
+    Private(Box<Private>, Turn),
+    /// The work is a value in the user's repository, and the worker is free. A worker may be set aside for its next call.
+    Sealed(Option<Turn>),
 }
 
-/// The user's tree, borrowed for the run.
 #[derive(Default)]
-pub struct InPlace {
+pub struct Borrowed {
     /// Whether finished work is lying uncommitted in it.
     pub has_leftovers: bool,
     /// The new files that commits have passed over, so that each is named once.
@@ -74,11 +80,29 @@ pub struct Private {
     pub repository: PrivateRepository,
     /// The rule files that were copied from the user's tree.
     rule_files: Vec<String>,
-    /// When the set-up last ended. Ignored files from before then are no agent's work.
-    prepared_at: SystemTime,
-    /// The trees that the user's repository holds for this workspace: its work, and that work merged onto others'.
-    work_at_home: Option<TreeId>,
-    merge_at_home: Option<TreeId>,
+    /// When the present work was checked out. Ignored files from before then are no part of it.
+    opened_at: SystemTime,
+    /// What the set-up has made there, while no assignment has the repository.
+    artifacts: GateArtifacts,
+}
+
+/// Each worker's private repository. It is used for task after task, so that caches stay warm.
+#[derive(Default)]
+pub struct Repositories {
+    /// Those that no assignment has just now, by their workers.
+    idle: RefCell<HashMap<usize, Box<Private>>>,
+    made: Cell<usize>,
+}
+
+/// How the assignment has fared on its way to the branch, in this process.
+#[derive(Default)]
+pub struct LandingRecord {
+    /// How many gate runs have told against it.
+    pub failures: usize,
+    /// How many of its red verdicts were put down to the branch.
+    pub excuses: u32,
+    /// The turn to resolve a conflict, which it holds until its next landing ends.
+    pub resolution: Option<Turn>,
 }
 
 /// How the assignment came to this workspace.
@@ -96,12 +120,29 @@ pub enum Origin {
 struct FileState {
     /// The last reading. It is dropped whenever something may have changed them.
     changes: Option<Changes>,
+    /// The work as it was last sealed. It is dropped with the reading.
+    work: Option<Work>,
+    left_out: LeftOut,
     last_writer: LastWriter,
     artifacts: GateArtifacts,
     /// The untracked files that were there before the command now running, and so are not its artifacts.
     untracked_work: HashSet<String>,
     /// Whether the last agent made commits that stand, as they do without verification.
     has_agent_commits: bool,
+}
+
+/// What the files held at the last sealing, and the tree does not.
+#[derive(Clone, Default)]
+struct LeftOut {
+    /// Why no task may leave the files so.
+    objection: Option<String>,
+    /// What a fixer must know about work that is red in a gate checkout.
+    description: String,
+    new_ignored: Vec<Entry>,
+    /// Edits to files that are marked `assume-unchanged` or `skip-worktree`.
+    overlooked: Vec<Entry>,
+    /// All files that have such a mark.
+    marked: Vec<String>,
 }
 
 /// Who has run in a workspace since its files were last reconciled.
@@ -116,29 +157,47 @@ enum LastWriter {
 
 impl Workspace {
     /// It has no task until `lifecycle::begin` or `shelf::adopt` gives it one.
-    fn new(checkout: &Rc<UserCheckout>, home: Home, worker: usize, base: CommitId) -> Self {
-        let git = match &home {
-            Home::InPlace(_) => checkout.git().clone(),
-            Home::Private(private) => private.repository.git.clone(),
-        };
-        let assignment =
-            Assignment::new(checkout.session.workflow, String::new(), Task::default(), base, Location::Here);
+    fn new(checkout: &Rc<UserCheckout>, home: Home, label: String, repositories: Rc<Repositories>) -> Self {
+        let (workflow, base) = (checkout.session.workflow, CommitId::default());
         Self {
             checkout: checkout.clone(),
-            git,
             home,
-            worker,
-            seat: Seat::default(),
-            assignment,
+            worker: 1,
+            assignment: Assignment::new(workflow, String::new(), Task::default(), base, Location::Here),
             origin: Origin::New,
+            record: LandingRecord::default(),
+            label,
+            repositories,
             files: FileState::default(),
         }
     }
 
-    pub fn in_place(checkout: &Rc<UserCheckout>, head: CommitId, artifacts: GateArtifacts) -> Self {
-        let mut workspace = Self::new(checkout, Home::InPlace(InPlace::default()), 1, head);
+    pub fn borrowed(checkout: &Rc<UserCheckout>, head: CommitId, artifacts: GateArtifacts) -> Self {
+        let mut workspace = Self::new(checkout, Home::Borrowed(Borrowed::default()), String::new(), Rc::default());
+        workspace.assignment.base = head;
         workspace.files.artifacts = artifacts;
         workspace
+    }
+
+    pub fn private(checkout: &Rc<UserCheckout>, repositories: &Rc<Repositories>, label: String) -> Self {
+        Self::new(checkout, Home::Sealed(None), label, repositories.clone())
+    }
+
+    /// Sets a worker aside for the next assignment's first call.
+    pub fn reserve(&mut self, worker: Turn) {
+        if let Home::Sealed(reserved) = &mut self.home {
+            self.worker = worker.number;
+            *reserved = Some(worker);
+        }
+    }
+
+    /// The repository that has the files. Sealed work has none until `private::open` checks it out again.
+    pub fn git(&self) -> Result<&Git> {
+        match &self.home {
+            Home::Borrowed(_) => Ok(self.checkout.git()),
+            Home::Private(private, _) => Ok(&private.repository.git),
+            Home::Sealed(_) => bail!("the files of sealed work were asked for"),
+        }
     }
 
     pub fn session(&self) -> &Session {
@@ -150,29 +209,32 @@ impl Workspace {
     }
 
     pub fn is_private(&self) -> bool {
-        matches!(self.home, Home::Private(_))
+        !matches!(self.home, Home::Borrowed(_))
     }
 
     pub fn layout(&self) -> &Layout {
         match &self.home {
-            Home::InPlace(_) => &self.session().repository.layout,
-            Home::Private(private) => &private.repository.layout,
+            Home::Private(private, _) => &private.repository.layout,
+            Home::Borrowed(_) | Home::Sealed(_) => &self.session().repository.layout,
         }
     }
 
     /// The variables for agents, hooks and commands that run here.
     pub fn environment(&self) -> Vec<(String, OsString)> {
         match &self.home {
-            Home::InPlace(_) => vec![("AGENTIC_WORKER".into(), self.worker.to_string().into())],
-            Home::Private(private) => private.repository.environment(),
+            Home::Private(private, _) => private.repository.environment(),
+            Home::Borrowed(_) | Home::Sealed(_) => vec![("AGENTIC_WORKER".into(), self.worker.to_string().into())],
         }
     }
 
-    fn location(&self) -> Location {
-        match &self.home {
-            Home::InPlace(_) => Location::Here,
-            Home::Private(_) => Location::Private(self.git.directory.clone()),
-        }
+    /// How the files differed from the tree at the last sealing, for a fixer. In the user's tree the gates see them all.
+    pub fn left_out(&self) -> &str {
+        &self.files.left_out.description
+    }
+
+    /// What the files held at the last sealing that no task may leave.
+    pub fn objection(&self) -> Option<&str> {
+        self.files.left_out.objection.as_deref()
     }
 
     pub fn is_adopted(&self) -> bool {
@@ -190,6 +252,7 @@ impl Workspace {
     /// Makes the next `reconcile` read the files again.
     pub fn forget_changes(&mut self) {
         self.files.changes = None;
+        self.files.work = None;
     }
 
     pub fn scope(&self) -> EventScope {

@@ -21,9 +21,11 @@ const MOST_WATCHED: usize = if cfg!(unix) { 128 } else { 0 };
 const WHY: &str = "edited while the loop replaced the file";
 
 /// Files that are about to be replaced, each with its size and time when it was opened.
-pub(super) struct Watched(Vec<(String, File, Option<(u64, SystemTime)>)>);
+pub(super) struct Watched(Vec<(String, File, SizeAndTime)>);
 
-fn size_and_time(file: &File) -> Option<(u64, SystemTime)> {
+type SizeAndTime = Option<(u64, SystemTime)>;
+
+fn size_and_time(file: &File) -> SizeAndTime {
     let metadata = file.metadata().ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
@@ -31,7 +33,7 @@ fn size_and_time(file: &File) -> Option<(u64, SystemTime)> {
 impl Watched {
     pub fn open(workspace: &Workspace, paths: &[String]) -> Self {
         let open = |path: &String| {
-            let entry = workspace.git.entry(path);
+            let entry = workspace.checkout.git().entry(path);
             let file = entry.symlink_metadata().ok().filter(|it| it.is_file()).and_then(|_| File::open(entry).ok())?;
             let state = size_and_time(&file);
             Some((path.clone(), file, state))
@@ -46,7 +48,7 @@ impl Watched {
             if size_and_time(&file) != state {
                 let mut bytes = Vec::new();
                 file.read_to_end(&mut bytes)?;
-                let id = blobs::write(&workspace.git, &decode_lossless(&bytes)).await?;
+                let id = blobs::write(workspace.git()?, &decode_lossless(&bytes)).await?;
                 edits.push((path, Version::new("100644", &id)));
             }
         }
@@ -56,7 +58,7 @@ impl Watched {
 
 /// Parks those of the `versions` that are in none of the `saved` trees.
 pub(super) async fn park_unsaved(workspace: &Workspace, mut versions: Vec<Entry>, saved: [&TreeId; 2]) -> Result<()> {
-    let git = &workspace.git;
+    let git = workspace.git()?;
     // A file that is missing holds nothing to lose.
     versions.retain(|(_, version)| version.is_some());
     for tree in saved {
@@ -68,6 +70,7 @@ pub(super) async fn park_unsaved(workspace: &Workspace, mut versions: Vec<Entry>
 }
 
 pub(super) async fn park_versions(workspace: &Workspace, versions: &[Entry], why: &str) -> Result<()> {
-    let tree = workspace.git.tree_with_entries(&workspace.assignment.base.tree(), versions).await?;
+    let git = workspace.git().unwrap_or(workspace.checkout.git());
+    let tree = git.tree_with_entries(&workspace.assignment.base.tree(), versions).await?;
     park_tree(workspace, &tree, why).await.map(drop)
 }

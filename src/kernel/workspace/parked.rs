@@ -46,6 +46,11 @@ impl Parked {
         Ok(Self { reference, originals })
     }
 
+    /// The name by which any private repository finds it.
+    pub fn commit(&self) -> &str {
+        self.reference.rsplit('/').next().unwrap_or_default()
+    }
+
     /// The command that brings the work back.
     pub fn recover(&self) -> String {
         format!("git cherry-pick -n {}", self.reference)
@@ -69,8 +74,8 @@ async fn keep_originals(user: &Git, masked: &Masked) -> Result<Option<PathBuf>> 
 /// Parks a tree as work on the workspace's task, and says so.
 pub(super) async fn park_tree(workspace: &Workspace, tree: &TreeId, why: &str) -> Result<Option<Parked>> {
     let message = format!("Parked: {} ({why})", workspace.task().title);
-    let parked =
-        Parked::new(workspace.checkout.git(), &workspace.git, tree, &workspace.assignment.base, &message).await?;
+    let user = workspace.checkout.git();
+    let parked = Parked::new(user, workspace.git().unwrap_or(user), tree, &workspace.assignment.base, &message).await?;
     if let Some(parked) = &parked {
         workspace.emit(Event::Parked { reference: parked.reference.clone(), recover: parked.recover() });
         if let Some(folder) = &parked.originals {

@@ -1,104 +1,185 @@
-//! What is done only to a workspace in a private repository: setting it up, and putting trees into it.
+//! A worker has one private repository. An assignment takes it for an agent's call, and gives it back once sealed.
 
-use std::rc::Rc;
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use super::changes::park_inside_submodules;
+use super::left_out::CLOCK_LAG;
+use super::parked::park_stash;
 use super::reconcile::{before_command, reconcile};
 use super::rescue::keep_ignored_files;
-use super::{Home, Private, Workspace};
-use crate::formats::plain_text::listed;
-use crate::git::Merge;
-use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::private::{PrivateRepository, Purpose, registry, setup};
+use super::sealing::seal;
+use super::{Home, LastWriter, LeftOut, Private, Workspace};
+use crate::git::{Difference, Git};
+use crate::kernel::checkout::private::{PrivateRepository, Purpose, hold, registry, setup};
+use crate::kernel::checkout::work::Work;
+use crate::kernel::night::Need;
 use crate::kernel::session::patience::Patience;
 use crate::model::event::GateSubject;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::store::assignment::Location;
 use crate::store::files;
 
-/// Makes a workspace for a worker, on the tip of the branch. It is used for task after task, so that caches stay warm.
-pub async fn create(checkout: &Rc<UserCheckout>, number: usize, worker: usize) -> Result<Workspace> {
-    let tip = checkout.branch.tip().await?;
-    let mut repository = PrivateRepository::create(checkout, Purpose::Workspace { number, worker }, &tip).await?;
-    repository.set_files(&tip.tree()).await?;
-    repository.isolate().await?;
-    let rule_files = repository.copy_rule_files().await?;
-    let has_rule_files = !rule_files.is_empty();
-    let private =
-        Private { repository, rule_files, prepared_at: SystemTime::now(), work_at_home: None, merge_at_home: None };
-    let mut workspace = Workspace::new(checkout, Home::Private(private.into()), worker, tip);
-    if has_rule_files {
+/// Returns the repository that has the files. Sealed work waits for a worker, and is checked out there.
+pub async fn open(workspace: &mut Workspace) -> Result<Git> {
+    if let Home::Sealed(_) = workspace.home {
+        let work = seal(workspace).await?;
+        open_with(workspace, Some(&work.tree).filter(|_| !work.is_empty()), &[]).await?;
+    }
+    workspace.git().cloned()
+}
+
+/// Checks `tree` out on the base, with the user's copy of all bookkeeping but the `kept` files.
+pub(super) async fn open_with(workspace: &mut Workspace, tree: Option<&TreeId>, kept: &[String]) -> Result<()> {
+    take_a_worker(workspace).await?;
+    if let Some(tree) = tree {
+        set_files(workspace, tree).await?;
+    }
+    let checkout = workspace.checkout.clone();
+    for path in checkout.bookkeeping.paths.iter().filter(|path| !kept.contains(path)) {
+        copy_bookkeeping(workspace, path).await?;
+    }
+    let private = parts(workspace)?;
+    let prepared_at = files::modified(&registry::prepared_marker(&private.repository.git.directory));
+    private.opened_at = prepared_at.unwrap_or(SystemTime::UNIX_EPOCH).max(SystemTime::now() - CLOCK_LAG);
+    put_back_what_was_left_out(workspace).await?;
+    workspace.assignment.location = Location::Private(workspace.git()?.directory.clone());
+    workspace.save()
+}
+
+/// Leaves the workspace in a worker's repository, which is set up and has the files of the base.
+async fn take_a_worker(workspace: &mut Workspace) -> Result<()> {
+    let (checkout, base) = (workspace.checkout.clone(), workspace.assignment.base.clone());
+    let Home::Sealed(reserved) = &mut workspace.home else { bail!("the work has a workspace already") };
+    let need = Need::Worker { preferred: Some(workspace.worker), is_for_new_task: false };
+    let turn = if let Some(turn) = reserved.take() { turn } else { checkout.coordinator.turn(need).await };
+    workspace.worker = turn.number;
+    let used = workspace.repositories.idle.borrow_mut().remove(&turn.number);
+    let is_new = used.is_none();
+    let mut private = match used {
+        Some(private) => private,
+        None => {
+            workspace.repositories.made.update(|count| count + 1);
+            let purpose = Purpose::Workspace { number: workspace.repositories.made.get(), worker: turn.number };
+            let repository = PrivateRepository::create(&checkout, purpose, &base).await?;
+            let opened_at = SystemTime::now();
+            Box::new(Private { repository, rule_files: Vec::new(), opened_at, artifacts: Default::default() })
+        }
+    };
+    private.repository.point_at(&base)?;
+    workspace.files.artifacts = std::mem::take(&mut private.artifacts);
+    workspace.home = Home::Private(private, turn);
+    set_files(workspace, &base.tree()).await?;
+    if is_new {
+        furnish(workspace).await?;
+    }
+    if prepare(workspace).await? || is_new {
+        let marker = registry::prepared_marker(&workspace.git()?.directory);
+        files::remove(&marker)?;
+        files::replace(&marker, b"")?;
+    }
+    parts(workspace)?.repository.restore_config()
+}
+
+async fn furnish(workspace: &mut Workspace) -> Result<()> {
+    let private = parts(workspace)?;
+    private.repository.isolate().await?;
+    setup::bring_files(&mut private.repository).await?;
+    private.rule_files = private.repository.copy_rule_files().await?;
+    if !private.rule_files.is_empty() {
         // Those that git does not ignore are no more work than what a command makes.
-        workspace.files.last_writer = super::LastWriter::Command;
-        reconcile(&mut workspace).await?;
+        workspace.files.last_writer = LastWriter::Command;
+        reconcile(workspace).await?;
+        workspace.forget_changes();
     }
-    if !prepare(&mut workspace).await? {
-        mark_prepared(&mut workspace)?;
-    }
-    Ok(workspace)
+    Ok(())
 }
 
 fn parts(workspace: &mut Workspace) -> Result<&mut Private> {
-    match &mut workspace.home {
-        Home::Private(private) => Ok(private),
-        Home::InPlace(_) => bail!("the user's working tree was taken for a private repository"),
-    }
+    let private = if let Home::Private(private, _) = &mut workspace.home { Some(&mut **private) } else { None };
+    private.context("the work is in no private repository")
 }
 
 /// Runs the set-up if it is due for the base, which must be checked out. Says whether it was.
-pub(super) async fn prepare(workspace: &mut Workspace) -> Result<bool> {
+async fn prepare(workspace: &mut Workspace) -> Result<bool> {
     let Some(due) = setup::due(&parts(workspace)?.repository).await? else { return Ok(false) };
     before_command(workspace).await?;
     let session = workspace.checkout.session.clone();
     // From here on, what agents have written could not be told from what the set-up makes.
     let bookkeeping = &workspace.checkout.bookkeeping.paths;
-    if let Some(note) = keep_ignored_files(&session.repository, bookkeeping, &workspace.git.directory).await? {
+    if let Some(note) = keep_ignored_files(&session.repository, bookkeeping, &workspace.git()?.directory).await? {
         session.warn(note);
     }
     let scope = workspace.scope();
     let mut patience = Patience::of(&session);
     while let Some(run) = setup::run(&mut parts(workspace)?.repository, &due, &scope, GateSubject::Task).await? {
-        // A command that has worked tonight most likely lacks only its registry.
-        let may_recover = setup::has_ever_passed(&workspace.checkout).await;
+        // A command that has worked before most likely lacks only its registry.
+        let may_recover = session.caches.borrow().has_setup_passed;
         if !may_recover || !patience.pause(&session, &scope, "`parallel.setup` fails").await? {
             return Err(setup::failed(&run.output).into());
         }
     }
     reconcile(workspace).await?;
     // What the set-up did to tracked files is no part of any task.
-    let base = workspace.assignment.base.tree();
-    set_files(workspace, &base).await?;
-    mark_prepared(workspace)?;
+    set_files(workspace, &workspace.assignment.base.tree()).await?;
     Ok(true)
 }
 
-fn mark_prepared(workspace: &mut Workspace) -> Result<()> {
-    let marker = registry::prepared_marker(&workspace.git.directory);
-    files::remove(&marker)?;
-    files::replace(&marker, b"")?;
-    let private = parts(workspace)?;
-    private.prepared_at = files::modified(&marker).unwrap_or_else(SystemTime::now);
-    private.repository.restore_config()
+/// The next agent finds the files as the last one left them, with all that git does not see.
+async fn put_back_what_was_left_out(workspace: &Workspace) -> Result<()> {
+    let (git, LeftOut { new_ignored, overlooked, .. }) = (workspace.git()?, &workspace.files.left_out);
+    let Location::Shelf(tree) = &workspace.assignment.location else { return Ok(()) };
+    let mut written = Vec::new();
+    let mut staged: Vec<Entry> = Vec::new();
+    for (path, version) in new_ignored.iter().chain(overlooked).cloned() {
+        staged.push((path.clone(), git.version_in(tree, &path).await?));
+        written.push(Difference { path, from: None, to: version });
+    }
+    git.apply(&written).await?;
+    git.set_entries(&staged).await?;
+    git.overlook(staged.iter().filter(|(_, version)| version.is_some()).map(|(path, _)| path)).await
 }
 
-/// Puts the workspace on `commit` with the files of `tree`, and the user's copy of the bookkeeping.
-pub(super) async fn check_out(workspace: &mut Workspace, commit: &CommitId, tree: &TreeId) -> Result<()> {
-    let git = workspace.git.clone();
-    // An edit that the last agent hid from git would outlast the checkout.
-    git.stop_overlooking(&git.overlooked().await?).await?;
-    point_at(workspace, commit)?;
-    set_files(workspace, tree).await?;
-    let checkout = workspace.checkout.clone();
-    // Shelved work may hold the agent's tick, which a copy would wipe out.
-    let has_own = |path: &str| *tree != commit.tree() && checkout.bookkeeping.is_committed(path);
-    for path in checkout.bookkeeping.paths.iter().filter(|path| !has_own(path)) {
-        copy_bookkeeping(workspace, path).await?;
+/// Seals the work, and frees the worker. This comes before every wait for anything but an agent.
+pub async fn release(workspace: &mut Workspace) -> Result<()> {
+    if let Home::Private(..) = workspace.home {
+        let work = seal(workspace).await?;
+        let (user, git) = (workspace.checkout.git(), workspace.git()?);
+        let mut notes = park_inside_submodules(user, git, git.dirty_submodules().await?).await?;
+        notes.extend(park_stash(user, git, workspace.layout(), &work.base).await?);
+        notes.into_iter().for_each(|note| workspace.warn(note));
+        // An edit that was hidden from git would outlast the next checkout.
+        git.stop_overlooking(&workspace.files.left_out.marked).await?;
+        workspace.assignment.location = Location::Shelf(work.tree);
+        workspace.save()?;
+    }
+    if workspace.is_private()
+        && let Home::Private(mut private, turn) = std::mem::replace(&mut workspace.home, Home::Sealed(None))
+    {
+        workspace.files.changes = None;
+        private.artifacts = std::mem::take(&mut workspace.files.artifacts);
+        workspace.repositories.idle.borrow_mut().insert(turn.number, private);
     }
     Ok(())
 }
 
-/// Brings a private workspace's copy of a bookkeeping file up to date. In place there is only the one.
+/// Makes `tree` on top of `base` the sealed work, in the place of what was there. The user's repository has both.
+pub(super) async fn replace_work(workspace: &mut Workspace, base: &CommitId, tree: &TreeId) -> Result<()> {
+    if let Home::Private(..) = workspace.home {
+        release(workspace).await?;
+    }
+    let work = Work::new(&workspace.checkout, base, tree).await?;
+    if !work.is_empty() {
+        hold(workspace.checkout.git(), &work.tree, base, &workspace.label).await?;
+    }
+    workspace.assignment.base = base.clone();
+    workspace.assignment.location = Location::Shelf(work.tree.clone());
+    workspace.files.work = Some(work);
+    Ok(())
+}
+
+/// Brings a private workspace's copy of a bookkeeping file up to date. In the user's tree there is only the one.
 pub async fn copy_bookkeeping(workspace: &Workspace, path: &str) -> Result<()> {
     if !workspace.is_private() {
         return Ok(());
@@ -109,8 +190,8 @@ pub async fn copy_bookkeeping(workspace: &Workspace, path: &str) -> Result<()> {
 
 /// A private copy never counts, so it need not survive a power cut.
 pub fn write_bookkeeping(workspace: &Workspace, path: &str, content: Option<&[u8]>) -> Result<()> {
-    let file = workspace.git.entry(path);
-    let leads_out = file != workspace.git.file(path);
+    let file = workspace.git()?.entry(path);
+    let leads_out = file != workspace.git()?.file(path);
     if file.is_dir() || leads_out || content.is_none() {
         files::remove(&file)?;
     }
@@ -120,52 +201,8 @@ pub fn write_bookkeeping(workspace: &Workspace, path: &str, content: Option<&[u8
     }
 }
 
-/// Moves HEAD, and leaves the index and the files alone.
-pub fn point_at(workspace: &mut Workspace, commit: &CommitId) -> Result<()> {
-    workspace.forget_changes();
-    parts(workspace)?.repository.point_at(commit)
-}
-
-/// Makes the files match `tree`. What they held must be shelved or parked.
+/// Makes the files match `tree`. What they held must be sealed or parked.
 pub async fn set_files(workspace: &mut Workspace, tree: &TreeId) -> Result<()> {
     workspace.forget_changes();
     parts(workspace)?.repository.set_files(tree).await
-}
-
-/// The same without the submodules, as a merge needs it.
-async fn set_index_and_files(workspace: &mut Workspace, tree: &TreeId) -> Result<()> {
-    workspace.forget_changes();
-    let repository = &parts(workspace)?.repository;
-    repository.force_tree(&repository.git, tree).await
-}
-
-/// Merges `work`, which is staged and was done on the base, onto another tree, and leaves the result in the files.
-pub async fn merge_onto(workspace: &mut Workspace, work: &TreeId, other: &TreeId) -> Result<Merge> {
-    set_index_and_files(workspace, other).await?;
-    let merge = workspace.git.merge_trees(&workspace.assignment.base.tree(), other, work).await?;
-    if let Merge::Clean { tree, joined } = &merge {
-        if !joined.is_empty() {
-            workspace.info(format!("this task and other work both added to {}; all entries are kept", listed(joined)));
-        }
-        let base = workspace.assignment.base.clone();
-        let private = parts(workspace)?;
-        private.repository.follow_submodules().await?;
-        private.merge_at_home = None;
-        private.repository.send_tree_home(tree, &base, "merge").await?;
-        private.merge_at_home = Some(tree.clone());
-    }
-    Ok(merge)
-}
-
-/// Sees to it that the user's repository has `tree`, where gate checkouts and other workspaces find it.
-pub async fn send_home(workspace: &mut Workspace, tree: &TreeId) -> Result<()> {
-    let base = workspace.assignment.base.clone();
-    let Home::Private(private) = &mut workspace.home else { return Ok(()) };
-    let is_at_home = [&private.work_at_home, &private.merge_at_home].iter().any(|held| held.as_ref() == Some(tree));
-    if !is_at_home && *tree != base.tree() {
-        private.work_at_home = None;
-        private.repository.send_tree_home(tree, &base, "work").await?;
-        private.work_at_home = Some(tree.clone());
-    }
-    Ok(())
 }

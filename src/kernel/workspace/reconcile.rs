@@ -12,7 +12,6 @@ use crate::host::{off_thread, os};
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::checkout::history::{self, Switch};
 use crate::kernel::checkout::ownership::Owner;
-use crate::model::ids::TreeId;
 use crate::store::{files, values};
 
 /// The changes in the workspace. It may move HEAD and put files back, once after each agent or command.
@@ -22,10 +21,6 @@ pub async fn reconcile(workspace: &mut Workspace) -> Result<&Changes> {
         None => read_and_correct(workspace).await?,
     };
     Ok(workspace.files.changes.insert(changes))
-}
-
-pub async fn has_work(workspace: &mut Workspace) -> Result<bool> {
-    Ok(!reconcile(workspace).await?.work.is_empty())
 }
 
 /// It must be called before a gate or the set-up runs in the workspace, so that what they make is no work.
@@ -47,34 +42,22 @@ pub async fn after_commands(workspace: &mut Workspace) -> Result<()> {
     Ok(())
 }
 
-/// It is called when the work, staged as `staged`, has been gated elsewhere. Whatever changed in the user's tree
-/// meanwhile is the user's doing.
-pub async fn after_absence(workspace: &mut Workspace, staged: &TreeId) -> Result<()> {
-    if let Home::InPlace(_) = workspace.home {
-        let work = reconcile(workspace).await?.work.clone();
-        let status = in_place::accept_users_changes(workspace, &work, staged).await?;
-        let ownership = workspace.checkout.ownership.borrow();
-        workspace.files.changes = Some(Changes::sort(status, &workspace.git, &ownership, &workspace.files.artifacts));
-    }
-    Ok(())
-}
-
 async fn read_and_correct(workspace: &mut Workspace) -> Result<Changes> {
     let writer = std::mem::take(&mut workspace.files.last_writer);
     let status = match workspace.home {
-        Home::InPlace(_) => in_place::corrected_status(workspace, writer).await?,
-        Home::Private(_) => corrected_private_status(workspace, writer).await?,
+        Home::Borrowed(_) => in_place::corrected_status(workspace, writer).await?,
+        _ => corrected_private_status(workspace, writer).await?,
     };
     if writer == LastWriter::Command {
         note_artifacts(workspace, &status)?;
     }
     let mut changes =
-        Changes::sort(status, &workspace.git, &workspace.checkout.ownership.borrow(), &workspace.files.artifacts);
+        Changes::sort(status, workspace.git()?, &workspace.checkout.ownership.borrow(), &workspace.files.artifacts);
     set_nested_repositories_apart(workspace, &mut changes).await?;
     set_outward_links_apart(workspace, &mut changes).await?;
     // A tree only names a submodule's commit. Gate checkouts, a parked ref and the branch need the commit itself.
     if workspace.is_private() && changes.work.iter().any(Change::is_submodule) {
-        workspace.checkout.git().keep_submodule_commits(&workspace.git).await?;
+        workspace.checkout.git().keep_submodule_commits(workspace.git()?).await?;
     }
     Ok(changes)
 }
@@ -84,7 +67,7 @@ async fn corrected_private_status(workspace: &mut Workspace, writer: LastWriter)
     if writer == LastWriter::Agent {
         in_place::quit_unfinished_operation(workspace).await?;
     }
-    let git = workspace.git.clone();
+    let git = workspace.git()?.clone();
     let base = workspace.assignment.base.clone();
     let status = git.status().await?;
     if status.branch.is_none() && status.head == base {
@@ -106,9 +89,9 @@ fn note_artifacts(workspace: &mut Workspace, status: &Status) -> Result<()> {
     let mut artifacts = GateArtifacts::default();
     for change in status.changes.iter().filter(|change| change.is_untracked()) {
         let ownership = workspace.checkout.ownership.borrow();
-        let owner = workspace.files.artifacts.owner(&ownership, &workspace.git, &change.path, false);
+        let owner = workspace.files.artifacts.owner(&ownership, workspace.git()?, &change.path, false);
         if matches!(owner, Owner::Work | Owner::Gate) && !workspace.files.untracked_work.contains(&change.path) {
-            artifacts.insert(&workspace.git, &change.path);
+            artifacts.insert(workspace.git()?, &change.path);
         }
     }
     if artifacts == workspace.files.artifacts {
@@ -125,7 +108,7 @@ fn note_artifacts(workspace: &mut Workspace, status: &Status) -> Result<()> {
 }
 
 fn save_artifacts(workspace: &Workspace) -> Result<()> {
-    let private = workspace.is_private().then_some(workspace.git.directory.as_path());
+    let private = workspace.is_private().then_some(workspace.git()?.directory.as_path());
     values::save(&GateArtifacts::file(workspace.session().store(), private), &workspace.files.artifacts)
 }
 
@@ -135,7 +118,7 @@ async fn set_nested_repositories_apart(workspace: &mut Workspace, changes: &mut 
     if !changes.work.iter().any(|change| change.is_repository || is_new_gitlink(change)) {
         return Ok(());
     }
-    let git = workspace.git.clone();
+    let git = workspace.git()?.clone();
     let declared = git.submodules().await?;
     let is_nested = |change: &mut Change| {
         change.is_repository || (is_new_gitlink(change) && declared.iter().all(|(_, path)| *path != change.path))
@@ -160,7 +143,7 @@ async fn set_nested_repositories_apart(workspace: &mut Workspace, changes: &mut 
 /// A new link out of the tree works on this machine alone. Agents make them to borrow the user's `node_modules`,
 /// which the usual rule for that folder does not ignore.
 async fn set_outward_links_apart(workspace: &mut Workspace, changes: &mut Changes) -> Result<()> {
-    let git = workspace.git.clone();
+    let git = workspace.git()?.clone();
     let is_outward = |change: &mut Change| {
         let target = change.in_head.is_none().then(|| git.entry(&change.path).read_link().ok()).flatten();
         target.is_some_and(|target| leads_out_of_the_tree(&change.path, &target))

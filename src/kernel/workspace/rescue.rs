@@ -92,7 +92,7 @@ async fn read_work(
         notes.extend(park_stash(user, &git, &layout, &repository.head().await?).await?);
     }
     // With no changes the tree is named by HEAD, which may be a commit that only this repository has.
-    git.own_id_of(&changes.tree_with_bookkeeping(&git).await?).await
+    git.tree_of(&changes.tree_with_bookkeeping(&git).await?).await
 }
 
 /// Keeps the ignored files that agents or hooks have written in a workspace since its set-up. Returns what the user

@@ -7,19 +7,19 @@ use super::left_out::hidden_work;
 use super::overwriting::{Watched, park_unsaved};
 use super::parked::{Parked, park_tree};
 use super::reconcile::reconcile;
-use super::snapshot::snapshot;
-use super::{Home, Workspace};
+use super::sealing::snapshot;
+use super::{Home, Workspace, private};
 use crate::formats::plain_text::listed;
 use crate::git::Difference;
 use crate::model::ids::TreeId;
 
 /// Copies the work to a ref, with what git does not see of it, and leaves it in place.
 pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>> {
-    if let Home::Private(private) = &mut workspace.home {
+    let git = private::open(workspace).await?;
+    if let Home::Private(private, _) = &mut workspace.home {
         // Work that is given up may have broken what the set-up installed.
         private.repository.forget_setup();
     }
-    let git = workspace.git.clone();
     let visible = snapshot(workspace).await?;
     let mut entries = git.versions_on_disk(&visible, &hidden_work(workspace).await?.paths()).await?;
     entries.extend(workspace.assignment.user_files.iter().cloned());
@@ -35,10 +35,11 @@ pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>
 
 /// Undoes the work in hand, which the caller has parked. Safe to repeat.
 pub async fn restore(workspace: &mut Workspace) -> Result<()> {
+    private::open(workspace).await?;
     let target = workspace.assignment.start.clone().unwrap_or(workspace.assignment.base.tree());
     undo_hidden_work(workspace).await?;
     let tree = snapshot(workspace).await?;
-    let differences = workspace.git.differences(&tree, &target).await?;
+    let differences = workspace.git()?.differences(&tree, &target).await?;
     let saved = workspace.assignment.parked.clone().unwrap_or(target.clone());
     undo(workspace, differences, &saved, &target).await?;
     let user_files = std::mem::take(&mut workspace.assignment.user_files);
@@ -53,11 +54,12 @@ async fn undo_hidden_work(workspace: &mut Workspace) -> Result<()> {
     // A file that the agent marked itself becomes ordinary work, which is then undone like any other.
     hidden.overlooked.retain(|path| !checkout.ownership.borrow().hidden.contains_key(path));
     if !hidden.overlooked.is_empty() {
-        workspace.git.stop_overlooking(&hidden.overlooked).await?;
+        workspace.git()?.stop_overlooking(&hidden.overlooked).await?;
         workspace.forget_changes();
     }
-    if let Home::Private(_) = workspace.home {
-        return workspace.git.remove_files(&hidden.new_ignored).await;
+    if workspace.is_private() {
+        workspace.forget_changes();
+        return workspace.git()?.remove_files(&hidden.new_ignored).await;
     }
     // New ignored files stay in the user's tree, where their editor or their server may have made them.
     let (restored, kept) = checkout
@@ -76,7 +78,7 @@ async fn undo_hidden_work(workspace: &mut Workspace) -> Result<()> {
 /// Parks and undoes what has changed since `snapshot` gave `tree`, and returns the paths.
 pub async fn revert_to(workspace: &mut Workspace, tree: &TreeId, why: &str) -> Result<Vec<String>> {
     let now = snapshot(workspace).await?;
-    let differences = workspace.git.differences(&now, tree).await?;
+    let differences = workspace.git()?.differences(&now, tree).await?;
     let paths: Vec<String> = differences.iter().map(|difference| difference.path.clone()).collect();
     if !paths.is_empty() {
         park_tree(workspace, &now, why).await?;
@@ -93,7 +95,7 @@ pub(super) async fn undo(
     target: &TreeId,
 ) -> Result<()> {
     let checkout = workspace.checkout.clone();
-    let git = workspace.git.clone();
+    let git = workspace.git()?.clone();
     park_changes_in_submodules(workspace).await?;
     differences.retain(|difference| !checkout.bookkeeping.holds(&difference.path));
     let shared = differences.iter().filter(|_| !workspace.is_private());
@@ -114,13 +116,13 @@ pub(super) async fn undo(
 }
 
 /// Takes the uncommitted changes out of the submodules, and onto refs.
-pub(super) async fn park_changes_in_submodules(workspace: &mut Workspace) -> Result<()> {
+async fn park_changes_in_submodules(workspace: &mut Workspace) -> Result<()> {
     let submodules = match workspace.home {
         // Those that the config hides may be the user's.
-        Home::InPlace(_) => reconcile(workspace).await?.dirty_submodules(),
-        Home::Private(_) => workspace.git.dirty_submodules().await?,
+        Home::Borrowed(_) => reconcile(workspace).await?.dirty_submodules(),
+        _ => workspace.git()?.dirty_submodules().await?,
     };
-    for note in park_inside_submodules(workspace.checkout.git(), &workspace.git, submodules).await? {
+    for note in park_inside_submodules(workspace.checkout.git(), workspace.git()?, submodules).await? {
         workspace.warn(note);
     }
     Ok(())

@@ -7,30 +7,16 @@ use anyhow::Result;
 use super::parked::Parked;
 use super::reconcile::reconcile;
 use super::rollback::{restore, revert_to, undo};
-use super::snapshot::snapshot;
-use super::{Home, Origin, Workspace, private, rescue};
+use super::sealing::snapshot;
+use super::{LeftOut, Origin, Workspace, private, rescue};
 use crate::formats::plain_text::{clip_start, listed, one_line};
 use crate::git::Merge;
 use crate::model::ids::{CommitId, Entry, TreeId};
 use crate::store::assignment::{Assignment, Location};
 
-/// Records that the work is `tree` on top of `base`, so that the files can be disturbed.
-pub async fn shelve(workspace: &mut Workspace, base: &CommitId, tree: &TreeId) -> Result<()> {
-    workspace.assignment.base = base.clone();
-    private::send_home(workspace, tree).await?;
-    workspace.assignment.location = Location::Shelf(tree.clone());
-    workspace.save()
-}
-
-/// Records that the work is in the files again.
-pub fn unshelve(workspace: &mut Workspace) -> Result<()> {
-    workspace.assignment.location = workspace.location();
-    workspace.save()
-}
-
-/// Clears the workspace for other work. `adopt` brings the assignment back.
+/// Clears the user's tree for other work. `adopt` brings the assignment back.
 pub async fn suspend(workspace: &mut Workspace) -> Result<Assignment> {
-    let git = workspace.git.clone();
+    let git = workspace.git()?.clone();
     let tree = reconcile(workspace).await?.tree_with_bookkeeping(&git).await?;
     rescue::put_on_shelf(workspace.checkout.git(), &git, &mut workspace.assignment, tree.clone()).await?;
     workspace.save()?;
@@ -43,7 +29,7 @@ pub async fn suspend(workspace: &mut Workspace) -> Result<Assignment> {
 pub async fn adopt(workspace: &mut Workspace, assignment: Assignment) -> Result<()> {
     let checkout = workspace.checkout.clone();
     let mut landed = None;
-    if assignment.judged.is_some() {
+    if assignment.has_begun_to_commit() {
         landed = checkout.git().find_step(&assignment.base, &checkout.branch.tip().await?, &assignment.step).await?;
     }
     workspace.origin = landed.map_or(Origin::Adopted, Origin::Landed);
@@ -51,19 +37,30 @@ pub async fn adopt(workspace: &mut Workspace, assignment: Assignment) -> Result<
     workspace.assignment.began.get_or_insert_with(SystemTime::now);
     workspace.forget_changes();
     let base = workspace.assignment.base.clone();
-    match (workspace.assignment.location.clone(), &workspace.home) {
+    match workspace.assignment.location.clone() {
+        _ if workspace.has_landed() && workspace.is_private() => {
+            let tree = base.tree();
+            return private::replace_work(workspace, &base, &tree).await;
+        }
         _ if workspace.has_landed() => {}
-        (Location::Shelf(tree), Home::Private(_)) => private::check_out(workspace, &base, &tree).await?,
-        (Location::Shelf(tree), Home::InPlace(_)) => carry_over(workspace, &base, &tree).await?,
+        Location::Shelf(tree) if workspace.is_private() => {
+            // Shelved work may hold the agent's tick, which a copy would wipe out.
+            let has_changes = !checkout.git().differences(&base.tree(), &tree).await?.is_empty();
+            let kept = if has_changes { checkout.bookkeeping.committed.as_slice() } else { &[] };
+            workspace.files.left_out = LeftOut::default();
+            return private::open_with(workspace, Some(&tree), kept).await;
+        }
+        Location::Shelf(tree) => carry_over(workspace, &base, &tree).await?,
         // Commits made since are the user's, and must be accepted before an agent's are folded.
-        (Location::Here | Location::Private(_), _) => _ = reconcile(workspace).await?,
+        Location::Here | Location::Private(_) => _ = reconcile(workspace).await?,
     }
-    unshelve(workspace)
+    workspace.assignment.location = Location::Here;
+    workspace.save()
 }
 
 /// Merges shelved work into the user's tree, whose branch may have moved since.
 async fn carry_over(workspace: &mut Workspace, old_base: &CommitId, tree: &TreeId) -> Result<()> {
-    let git = workspace.git.clone();
+    let git = workspace.git()?.clone();
     let head = git.head().await?;
     workspace.assignment.base = head.clone();
     revert_to(workspace, &head.tree(), "left by an interrupted step").await?;

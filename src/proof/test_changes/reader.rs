@@ -62,10 +62,6 @@ impl TestChanges {
         changes
     }
 
-    /// Whether there is anything to run or to review.
-    pub fn touches_tests(&self) -> bool {
-        !(self.earlier_tests.is_empty() && self.new_tests.is_empty() && self.findings.is_empty())
-    }
 }
 
 /// Whether the text of this file can matter, so that it is worth reading.

@@ -249,3 +249,9 @@ proptest::proptest! {
         read_with("make test; sh test.sh", &[(path, &pieces[pieces.len() / 2..].concat(), &text)]);
     }
 }
+
+impl TestChanges {
+    fn touches_tests(&self) -> bool {
+        !(self.earlier_tests.is_empty() && self.new_tests.is_empty() && self.findings.is_empty())
+    }
+}

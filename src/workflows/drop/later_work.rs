@@ -6,10 +6,11 @@ use super::Order;
 use crate::formats::plain_text::{clip, one_line};
 use crate::git::{Git, Replayed, StepCommit, short};
 use crate::kernel::gate::Gate;
-use crate::kernel::gate::passes::CachePolicy;
-use crate::kernel::gate::runner::{Placement, Request};
+use crate::kernel::gate::judging::{Gates, Request};
+use crate::kernel::gate::runner::Candidate;
+use crate::kernel::night::blame::Risk;
 use crate::kernel::pool::WorkerPool;
-use crate::model::event::GateSubject;
+use crate::model::event::{EventScope, GateSubject};
 use crate::model::ids::{CommitId, TreeId};
 
 const MOST_COMMITS: usize = 100;
@@ -44,7 +45,7 @@ pub(super) async fn turning_red(
             suspects.push(commit);
         }
     }
-    while suspects.len() > 1 && pool.runner.placement() == Placement::GateCheckout {
+    while suspects.len() > 1 && pool.is_private() {
         let middle = (suspects.len() - 1) / 2;
         if is_red_without_the_task(pool, order, &suspects[middle], gates).await? {
             suspects.truncate(middle + 1);
@@ -62,11 +63,11 @@ async fn is_red_without_the_task(
     gates: &[Gate],
 ) -> Result<bool> {
     let git = pool.checkout.git();
-    let Replayed::Clean(tree) = order.revert(git, &commit.id).await? else { return Ok(true) };
+    let Replayed::Clean { tree, .. } = order.revert(git, &commit.id).await? else { return Ok(true) };
     pool.checkout
         .session
         .info(format!("trying the revert on {}, to find the work that needs the task", short(&commit.id)));
-    let trial = git.commit_aside(&tree, &commit.id, "Try a revert").await?;
-    let request = Request { gates, cache: CachePolicy::Any, subject: GateSubject::Task };
-    Ok(pool.runner.judge_commit(&trial, &request).await?.failure.is_some())
+    let candidate = Candidate { parent: commit.id.clone(), tree };
+    let request = Request::new(gates, GateSubject::Task, Risk::Little);
+    Ok(Gates::in_checkouts(&pool.runner, EventScope::default()).judge(&candidate, request).await?.failure.is_some())
 }

@@ -11,16 +11,15 @@ use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, clip_start, listed, one_line};
 use crate::formats::reopening;
 use crate::git::{Git, Replayed, drops, short};
-use crate::kernel::gate::{Gate, baseline, closing};
+use crate::kernel::gate::{Gate, closing};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome};
-use crate::kernel::pool::takeover::Isolation;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
-use crate::kernel::workspace::{Workspace, ready_made, rollback};
+use crate::kernel::workspace::{Workspace, ready_made, rollback, sealing};
 use crate::model::halt::Halt;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::CommitId;
 use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
 use crate::store::answers::UserAnswer;
@@ -47,13 +46,13 @@ impl Order {
     async fn revert(&self, git: &Git, onto: &CommitId) -> Result<Replayed> {
         let mut tree = onto.tree();
         for commit in self.commits.iter().rev() {
-            let parent = TreeId::new(format!("{commit}~"));
+            let parent = git.tree_of(&format!("{commit}~")).await?;
             match git.replay(&commit.tree(), &parent, &tree, &self.bookkeeping).await? {
-                Replayed::Clean(reverted) => tree = reverted,
+                Replayed::Clean { tree: reverted, .. } => tree = reverted,
                 conflicted => return Ok(conflicted),
             }
         }
-        Ok(Replayed::Clean(tree))
+        Ok(Replayed::Clean { tree, joined: Vec::new() })
     }
 
     fn message(&self, prefix: &str) -> Message {
@@ -89,13 +88,15 @@ pub fn needed_by(task: &Task, why: &str, names: &[String]) -> Halt {
 /// Returns the commit that took the task out.
 pub async fn run(session: Rc<Session>, order: &Order) -> Result<CommitId> {
     let bookkeeping = order.bookkeeping.clone();
-    let options = PoolOptions { isolation: Isolation::AsNeeded, jobs: 1, bookkeeping, generated: Vec::new() };
+    let options = PoolOptions { site: session.settings.verify.site, jobs: 1, bookkeeping, generated: Vec::new() };
     let pool = WorkerPool::open(session.clone(), options).await?;
     // A drop that was killed is not resumed, since making its revert again costs nothing.
     pool.abandon(|_| true).await?;
+    // The revert may mend a red branch.
+    let was_red = pool.rehearse(&session.settings.checks.whole_matrix()).await?.is_some();
     let mut failure = None;
     let work = async |workspace: &mut Workspace| {
-        if let Err(error) = revert_and_land(&pool, workspace, order).await {
+        if let Err(error) = revert_and_land(&pool, workspace, order, was_red).await {
             rollback::restore(workspace).await?;
             failure = Some(error);
         }
@@ -114,12 +115,12 @@ pub async fn run(session: Rc<Session>, order: &Order) -> Result<CommitId> {
     closing::after_without_mending(&pool.runner, Ok(commit)).await
 }
 
-async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &Order) -> Result<()> {
+async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &Order, was_red: bool) -> Result<()> {
     let session = &pool.checkout.session;
     let git = pool.checkout.git();
     let base = workspace.assignment.base.clone();
     let differences = match order.revert(git, &base).await? {
-        Replayed::Clean(tree) => git.differences(&base.tree(), &tree).await?,
+        Replayed::Clean { tree, .. } => git.differences(&base.tree(), &tree).await?,
         Replayed::Conflicted(paths) => {
             let names = later_work::touching(git, order, &base, &paths).await?;
             return Err(needed_by(&order.task, &format!("later work has changed {}:", listed(&paths)), &names).into());
@@ -133,10 +134,9 @@ async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &O
         return Err(refusal(&order.task, &Rejection::UserFiles(in_the_way).summary()).into());
     }
 
-    // This finds out where the gates can run, and whether the linter binds. The revert may mend a red branch.
-    let was_red = baseline::survey(&pool.runner, workspace).await?.is_some();
-    anyhow::ensure!(workspace.assignment.base == base, "the branch has moved meanwhile; run the command again");
     ready_made::apply(workspace, &differences).await?;
+    // Git can make the revert again, so a failed one is not worth parking.
+    workspace.assignment.parked = Some(sealing::seal(workspace).await?.tree);
 
     let gates = Gate::all(session);
     let message = || order.message(&session.settings.commits.prefix);

@@ -14,7 +14,7 @@ use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::judge::review::Approval;
 use crate::kernel::judge::verify::{Question, Verification};
-use crate::kernel::workspace::{Workspace, lifecycle, snapshot};
+use crate::kernel::workspace::{Workspace, lifecycle, sealing};
 use crate::model::ids::TreeKey;
 use crate::model::role::{Access, Role};
 
@@ -63,7 +63,7 @@ pub(super) fn due(goal: &Goal) -> Vec<Due> {
 
 /// A verdict lapses when the files change or a criterion is added.
 pub(super) async fn still_holds(goal: &Goal, workspace: &mut Workspace, passed: &Passed) -> Result<bool> {
-    Ok(snapshot::key(workspace).await? == passed.key && due(goal).iter().all(|due| passed.criteria.contains(&due.text)))
+    Ok(sealing::key(workspace).await? == passed.key && due(goal).iter().all(|due| passed.criteria.contains(&due.text)))
 }
 
 pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
@@ -75,8 +75,8 @@ pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job
     let criteria: Vec<String> = due.iter().map(|due| due.text.clone()).collect();
     let evidence =
         assess::gather_evidence(&goal.pool.runner, workspace, &Gate::all(&goal.session), &checks(&due)).await?;
-    let call =
-        goal.call(workspace, Role::Verifier, Access::Inspect, prompts::verifier(&goal.document.borrow(), &evidence));
+    let prompt = prompts::verifier(&goal.document.borrow(), &evidence);
+    let call = goal.call(workspace, Role::Verifier, Access::Inspect, prompt).await?;
     let mut verification =
         assess::verify(workspace, &Question { call, criteria: &criteria, needs_eval: false }).await?;
     apply_command_results(&mut verification, &due, &evidence);
@@ -103,14 +103,14 @@ pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job
 fn apply_command_results(verification: &mut Verification, due: &[Due], evidence: &Evidence) {
     let with_command = verification.judged.iter_mut().zip(due).filter(|(_, due)| due.command.is_some());
     for ((judged, due), result) in with_command.zip(&evidence.commands) {
-        if result.run.passed && due.is_proposed && judged.mark == Mark::Fail {
+        if result.passed && due.is_proposed && judged.mark == Mark::Fail {
             continue;
         }
-        if result.run.passed {
+        if result.passed {
             judged.mark = Mark::Pass;
             judged.evidence = "the loop ran the command, and it succeeded".into();
         } else {
-            let output = clip_start(result.run.output.trim(), 4000);
+            let output = clip_start(result.output.trim(), 4000);
             judged.mark = Mark::Fail;
             judged.evidence = format!("the loop ran the command, and it failed\n{output}");
         }
@@ -132,9 +132,9 @@ pub(super) async fn review(goal: &Goal, workspace: &mut Workspace, job: &mut Job
     if !still_holds(goal, workspace, &passed).await? {
         return Ok(Stage::Verify);
     }
-    let patch = snapshot::patch(workspace).await?;
+    let patch = sealing::patch(workspace).await?;
     let prompt = prompts::reviewer(&goal.document.borrow(), job, &passed.evidence, &patch);
-    let call = goal.call(workspace, Role::Reviewer, Access::ReadOnly, prompt);
+    let call = goal.call(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
     let review = assess::review(workspace, &call, Approval::NoMajorFinding).await?;
     if review.passes(Approval::NoMajorFinding) {
         return Ok(Stage::Ship(passed));

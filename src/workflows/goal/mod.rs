@@ -21,13 +21,13 @@ use self::checking::Passed;
 pub use self::checking::command_in;
 use self::goal_document::{FOLDER, GoalDocument, Request};
 pub use self::replacing::confirm_replacement;
+use crate::config::Site;
 use crate::formats::goal_plan::GoalPlan;
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::agent::retry::Backoff;
 use crate::kernel::gate::closing;
 use crate::kernel::judge::repair::{Attempts, Stagnation};
-use crate::kernel::pool::takeover::Isolation;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::session::{Session, budget};
@@ -88,7 +88,7 @@ struct Goal {
 
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
     let pool_options =
-        PoolOptions { isolation: Isolation::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
+        PoolOptions { site: Site::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
     let runner = pool.runner.clone();
     closing::after_without_mending(&runner, pursue(session, pool, request).await).await
@@ -107,6 +107,7 @@ async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Res
         if goal.pool.pending().is_empty() {
             budget::check_tasks(&goal.session, 0)?;
         }
+        goal.pool.rehearse(&goal.session.settings.checks.whole_matrix()).await?;
         match goal.pool.work(task, true, async |workspace| work(&goal, workspace).await).await {
             Ok(End::Closed(reason)) => return Ok(reason),
             Ok(End::Shipped | End::Replaced) => {}
@@ -122,8 +123,12 @@ async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Res
 }
 
 impl Goal {
-    fn call(&self, workspace: &Workspace, role: Role, access: Access, prompt: Prompt) -> Call<'_> {
-        Call { backoff: BACKOFF, shared_retries: Some(&self.retries), ..call_for(workspace, role, access, prompt) }
+    async fn call(&self, workspace: &mut Workspace, role: Role, access: Access, prompt: Prompt) -> Result<Call<'_>> {
+        Ok(Call {
+            backoff: BACKOFF,
+            shared_retries: Some(&self.retries),
+            ..call_for(workspace, role, access, prompt).await?
+        })
     }
 }
 

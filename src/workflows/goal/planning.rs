@@ -15,9 +15,10 @@ use crate::git::drops;
 use crate::guard::{self, Effect};
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::agent::{self, ask::ask};
-use crate::kernel::gate::baseline;
-use crate::kernel::judge::briefing;
+use crate::kernel::gate::Gate;
+use crate::kernel::gate::passes::CachePolicy;
 use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::{briefing, red_branch};
 use crate::kernel::session::recap::recap;
 use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::agents::with_readers;
@@ -32,7 +33,8 @@ const SAMPLE: &str = r#"{"criteria": [<text>], "stop": <text>,
 const EARLIER_RUNS: usize = 3;
 
 pub(super) async fn discover(goal: &Goal, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
-    let failure = baseline::survey(&goal.pool.runner, workspace).await?;
+    let failure =
+        red_branch::examine(&goal.pool.runner, workspace, &Gate::all(&goal.session), CachePolicy::Any).await?;
     let gates = match failure {
         Some(failure) => Rejection::Red(failure).account(),
         None if goal.session.settings.checks.is_empty() => "The project has none.".into(),
@@ -40,7 +42,7 @@ pub(super) async fn discover(goal: &Goal, workspace: &mut Workspace, job: &mut J
         None => "None fails.".into(),
     };
     let prompt = prompts::discoverer(goal, &gates, &earlier_attempts(goal)?);
-    let call = goal.call(workspace, Role::Discoverer, Access::ReadOnly, prompt);
+    let call = goal.call(workspace, Role::Discoverer, Access::ReadOnly, prompt).await?;
     let answer = with_readers(workspace, async |session| agent::call(session, &call).await).await?.result;
     let reply = answer.outcome.map_err(|failure| failure.halt(Role::Discoverer))?;
     job.discovery = clip(reply.text.trim(), 20_000).into_owned();
@@ -80,7 +82,7 @@ pub(super) async fn ask_planner(goal: &Goal, workspace: &mut Workspace, job: &Jo
 }
 
 async fn call_planner(goal: &Goal, workspace: &mut Workspace, file: &GoalFile, prompt: Prompt) -> Result<GoalPlan> {
-    let call = goal.call(workspace, Role::Planner, Access::ReadOnly, prompt);
+    let call = goal.call(workspace, Role::Planner, Access::ReadOnly, prompt).await?;
     let check = |plan: &GoalPlan| check_plan(file, plan);
     let asked = with_readers(workspace, async |session| ask(session, &call, SAMPLE, check).await).await?.result;
     if let Err(failure) = &asked.answer.outcome {

@@ -76,7 +76,7 @@ async fn after_rejection(
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
                 Job { stage: Stage::Execute, ..job.clone() }
             };
-            let restarted = goal.pool.lander.begin_again(workspace, Redo::BesideOthers, restart).await?;
+            let restarted = goal.pool.lander.begin_again(workspace, restart).await?;
             Ok(restarted.stage)
         }
         _ => checking::after_failure(goal, workspace, job, vec![rejection.account()], passed.criteria.len()).await,

@@ -55,8 +55,11 @@ async fn iterate(goal: &Goal, workspace: &mut Workspace, role: Role, prompt: Pro
     }
     workspace.emit(Event::IterationStarted { iteration: goal.document.borrow().file.iteration + 1 });
     goal.retries.set(0);
-    let mut call =
-        Call { takes_instructions: true, records_commands: true, ..goal.call(workspace, role, Access::Full, prompt) };
+    let mut call = Call {
+        takes_instructions: true,
+        records_commands: true,
+        ..goal.call(workspace, role, Access::Full, prompt).await?
+    };
     call.env.push(("AGENTIC_IDEMPOTENCY_KEY".into(), workspace.assignment.step.clone().into()));
     // The verifier judges what is there, whether or not the call ended with a reply.
     let _outcome = implement(workspace, &call, FailurePolicy::AllButRunningOut).await?;

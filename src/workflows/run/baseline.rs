@@ -7,15 +7,17 @@ use super::task::Job;
 use super::{Run, Stage, State, commits, matrix, repair, schedule};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
-use crate::kernel::gate::baseline::{self, MENDING};
+use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::passes::CachePolicy;
-use crate::kernel::gate::runner::Request;
+use crate::kernel::gate::runner::Candidate;
 use crate::kernel::gate::{Gate, GateFailure, surroundings};
 use crate::kernel::judge::check::{Checked, check};
+use crate::kernel::judge::red_branch::{self, MENDING};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
+use crate::kernel::night::blame::Risk;
 use crate::kernel::workspace::parked::Parked;
-use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, lifecycle, rollback};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
@@ -24,29 +26,27 @@ use crate::model::task::Task;
 /// Checks the gates once in a run, and only if there is a task to start.
 pub(super) async fn ensure_green(run: &Run, state: &mut State) -> Result<Stage> {
     let settings = &run.session.settings;
-    if !run.is_verified() || state.has_baseline || settings.checks.is_empty() {
+    if !run.is_verified() || state.has_baseline {
         return Ok(Stage::Drain);
     }
     if schedule::next(&Backlog::parse(&run.backlog_text().await?), settings.shard, &[], &[]).is_none() {
         return Ok(Stage::Drain);
     }
+    run.rehearse().await?;
     run.pool.work(Task::chore(MENDING), true, async |workspace| make_green(run, workspace).await).await?;
     state.has_baseline = true;
     Ok(Stage::Drain)
 }
 
 async fn make_green(run: &Run, workspace: &mut Workspace) -> Result<()> {
-    let entries = run.rotation.current(&run.session);
+    let gates = matrix::current_gates(run);
     if !has_work(workspace).await?
-        && let Some(failure) = baseline::examine(&run.pool.runner, workspace, &entries).await?
+        && let Some(failure) = red_branch::examine(&run.pool.runner, workspace, &gates, CachePolicy::Any).await?
     {
-        return fix_baseline(run, workspace, &matrix::gates_for(run, &entries), failure).await;
+        return fix_baseline(run, workspace, &matrix::current_gates(run), failure).await;
     }
-    // There may be a fix that an earlier process began, or files that a gate has reformatted.
-    if !has_work(workspace).await? {
-        return Ok(());
-    }
-    let gates = matrix::gates_for(run, &entries);
+    // There may be a fix that an earlier process began, or files that a gate reformats.
+    let gates = matrix::current_gates(run);
     match land_fix(run, workspace, &gates).await? {
         LandingOutcome::Landed => Ok(()),
         LandingOutcome::Rejected(Rejection::Red(failure)) => fix_baseline(run, workspace, &gates, failure).await,
@@ -62,7 +62,7 @@ pub(super) async fn fix_baseline(
     failure: GateFailure,
 ) -> Result<()> {
     let runner = &run.pool.runner;
-    let has_worked = baseline::has_worked_before(runner, workspace, gates, &failure).await?;
+    let has_worked = red_branch::has_worked_before(runner, workspace, gates, &failure).await?;
     let when = if has_worked { "without any task's work" } else { "before any task" };
     workspace.warn(format!("{} fails {when}; that is the first thing to fix", failure.name()));
     if run.session.settings.sandbox.is_on && !has_worked {
@@ -77,7 +77,7 @@ pub(super) async fn fix_baseline(
     if !has_worked && run.session.settings.shard.is_none() {
         return Err(red_ending(&rejection, &job.fixers_reply, attempt).into());
     }
-    if surroundings::wait_out(runner, workspace, gates, &failure).await? {
+    if red_branch::wait_out(runner, workspace, gates, &failure).await? {
         return Ok(());
     }
     Err(surroundings::not_recovered(&failure, &job.fixers_reply).into())
@@ -137,8 +137,10 @@ async fn land_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Resul
             LandingOutcome::Rejected(Rejection::Conflict(_)) => {}
             outcome => return Ok(outcome),
         }
-        let request = Request { gates, cache: CachePolicy::ThisProcess, subject: GateSubject::Parent };
-        if run.pool.runner.judge_commit(&workspace.checkout.branch.tip().await?, &request).await?.failure.is_none() {
+        let request =
+            Request { cache: CachePolicy::ThisProcess, ..Request::new(gates, GateSubject::Parent, Risk::Little) };
+        let tip = Candidate::of_commit(&workspace.checkout.branch.tip().await?);
+        if Gates::in_checkouts(&run.pool.runner, workspace.scope()).judge(&tip, request).await?.failure.is_none() {
             workspace.info("the gates pass with what has landed meanwhile, so this fix is not needed");
             rollback::park(workspace, "another fix landed first").await?;
             lifecycle::start_over(workspace).await?;

@@ -13,7 +13,6 @@ use crate::formats::document;
 use crate::formats::plain_text::{clip, clip_start, one_line};
 use crate::formats::task_command;
 use crate::kernel::checkout::remote::OnRefusal;
-use crate::kernel::gate::baseline::SETUP_ADVICE;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome};
@@ -56,7 +55,9 @@ pub(super) async fn block(
         // The hook refuses the backlog alone, so no task is to blame.
         workspace.keep_stage(&Job::new(job.entries.clone()))?;
         let message = format!("a git hook refuses every commit in a new checkout:\n{}", clip_start(output, 1500));
-        return Err(Halt::needs_person(message).hint(SETUP_ADVICE).into());
+        return Err(Halt::needs_person(message)
+            .hint("mend the hook; if it needs something installed, put that in `parallel.setup`")
+            .into());
     }
     let given_up = reason.as_ref().is_some_and(|reason| !reason.starts_with(QUESTION));
     if count_blocked(workspace, given_up)? {

@@ -9,12 +9,12 @@ use super::repair::Fault;
 use super::{Run, Stage, State, chores, falls_on, repair};
 use crate::formats::plain_text::{counted, listed};
 use crate::git::short;
-use crate::kernel::gate::execution::GateFolder;
 use crate::kernel::gate::{Gate, GateFailure};
 use crate::kernel::judge::check::needed_user_files;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::session::{Session, budget};
-use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::gating;
+use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
@@ -110,7 +110,7 @@ pub(super) async fn run_due_checks(run: &Run, state: &mut State) -> Result<Stage
 
 /// Says whether the gate passed. Whatever it changed, such as formatting, is committed.
 async fn run_quality_gate(run: &Run, workspace: &mut Workspace, gate: &Gate) -> Result<bool> {
-    let passed = GateFolder::of_workspace(workspace, GateSubject::Task, 1).await?.run(&run.session, gate).await?.passed;
+    let passed = gating::folder(workspace, GateSubject::Task).await?.run(&run.session, gate).await?.passed;
     commit_fix(run, workspace, "changes by the quality gate").await?;
     Ok(passed)
 }
@@ -199,7 +199,7 @@ async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) 
 
 /// Without verification, gates run on the files as they are, and no pass is remembered.
 async fn run_in_place(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Result<Option<GateFailure>> {
-    let folder = GateFolder::of_workspace(workspace, GateSubject::Task, 1).await?;
+    let folder = gating::folder(workspace, GateSubject::Task).await?;
     Ok(folder.run_gates(&run.session, gates).await?.failure)
 }
 

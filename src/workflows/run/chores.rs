@@ -6,7 +6,7 @@ use super::{Run, claim, commit_gate, commits, matrix, prompts, repair};
 use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
-use crate::kernel::workspace::Workspace;
+use crate::kernel::workspace::{Workspace, sealing};
 
 /// Under verification, whatever a hook or the fixer adds to the commit is gated.
 pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> Result<()> {
@@ -14,28 +14,31 @@ pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> 
     let gates = matrix::current_gates(run);
     let message = || commits::message(run, what, &what.replacen(": ", ", ", 1));
     let mut repairs = 0;
+    let mut was_fixer_idle = false;
     loop {
         let rejection = match run.pool.lander.land(workspace, &Landing::new(&gates, &message)).await? {
             LandingOutcome::Landed => return Ok(()),
             LandingOutcome::Rejected(rejection) => rejection,
         };
         let can_be_mended = matches!(rejection, Rejection::Refused(_) | Rejection::Red(_) | Rejection::Unproven { .. });
-        if !can_be_mended || repairs == repair::most_repairs(run) {
+        if !can_be_mended || was_fixer_idle || repairs == repair::most_repairs(run) {
             return Err(rejection.halt().into());
         }
         repairs += 1;
         workspace.warn(format!("not committed: {}", rejection.summary()));
-        call_fixer(run, workspace, &rejection).await?;
+        was_fixer_idle = !call_fixer(run, workspace, &rejection).await?;
     }
 }
 
-/// The backlog may be all that the commit holds, so this fixer's edits to it count.
-async fn call_fixer(run: &Run, workspace: &mut Workspace, rejection: &Rejection) -> Result<()> {
+/// The backlog may be all that the commit holds, so this fixer's edits to it count. Says whether it changed anything.
+async fn call_fixer(run: &Run, workspace: &mut Workspace, rejection: &Rejection) -> Result<bool> {
+    let key = sealing::key(workspace).await?;
     let before = claim::remember_backlog(run, workspace).await?;
     let prompt = prompts::chore_fixer(&run.session, &rejection.summary(), &rejection.details())?;
-    let call = repair::fixer_call(run, workspace, prompt, rejection.reason());
+    let call = repair::fixer_call(run, workspace, prompt, rejection.reason()).await?;
     // The next commit shows whether it helped, with or without a reply.
     let _outcome = implement(workspace, &call, FailurePolicy::Outage).await?;
-    claim::take_edits(run, workspace, &before, call.role).await?;
-    repair::stop_for_question(workspace).await
+    let after = claim::take_edits(run, workspace, &before, call.role).await?;
+    repair::stop_for_question(workspace).await?;
+    Ok(after != before || sealing::key(workspace).await? != key)
 }

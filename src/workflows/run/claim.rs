@@ -11,7 +11,7 @@ use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
 use crate::formats::markdown::splice;
 use crate::formats::plain_text::listed;
-use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, private};
 use crate::model::halt::Halt;
 use crate::model::role::Role;
@@ -64,10 +64,11 @@ pub(super) fn read(file: &Path) -> Option<Document> {
 }
 
 /// Gives the workspace the present backlog, and keeps a copy to compare with.
-pub(super) async fn remember_backlog(run: &Run, workspace: &Workspace) -> Result<Document> {
+pub(super) async fn remember_backlog(run: &Run, workspace: &mut Workspace) -> Result<Document> {
+    private::open(workspace).await?;
     private::copy_bookkeeping(workspace, run.backlog_path()).await?;
     let before =
-        files::read_document(&workspace.git.file(run.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
+        files::read_document(&workspace.git()?.file(run.backlog_path()), files::TASK_FILE_LIMIT)?.unwrap_or_default();
     files::replace(&workspace.assignment.attachment(workspace.session().store()), &before.encode())?;
     Ok(before)
 }
@@ -76,7 +77,7 @@ pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Docume
     if workspace.is_private() {
         return private::write_bookkeeping(workspace, run.backlog_path(), Some(&before.encode()));
     }
-    let file = workspace.git.file(run.backlog_path());
+    let file = workspace.git()?.file(run.backlog_path());
     if file.is_dir() {
         files::remove(&file)?;
     }
@@ -85,7 +86,7 @@ pub(super) fn put_backlog_back(run: &Run, workspace: &Workspace, before: &Docume
 
 /// Reads the backlog as an agent has left it. The backlog is committed, so any secret that it added is masked first.
 fn read_after_agent(run: &Run, workspace: &Workspace, before: &Document) -> Result<Option<Document>> {
-    let file = workspace.git.file(run.backlog_path());
+    let file = workspace.git()?.file(run.backlog_path());
     let Some(after) = read(&file) else { return Ok(None) };
     let leaks = run.session.secrets.added(&before.text, &after.text);
     if leaks.is_empty() || run.session.secrets.allowed_files.is_match(run.backlog_path()) {

@@ -6,10 +6,10 @@ use super::repair::Fault;
 use super::{Run, repair};
 use crate::formats::plain_text::counted;
 use crate::kernel::gate::Gate;
-use crate::kernel::gate::execution::GateFolder;
 use crate::kernel::judge::rejection::Rejection;
-use crate::kernel::workspace::reconcile::has_work;
-use crate::kernel::workspace::{Workspace, snapshot};
+use crate::kernel::workspace::gating;
+use crate::kernel::workspace::sealing::has_work;
+use crate::kernel::workspace::{Workspace, sealing};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
 
@@ -22,7 +22,7 @@ pub(super) async fn pass(run: &Run, workspace: &mut Workspace, executors_reply: 
     let most = settings.cadence.max_commit_gate_failures;
     let mut failures = 0;
     while has_work(workspace).await? {
-        let folder = GateFolder::of_workspace(workspace, GateSubject::Task, 1).await?;
+        let folder = gating::folder(workspace, GateSubject::Task).await?;
         let Some(failure) = folder.run_gates(&run.session, std::slice::from_ref(&gate)).await?.failure else { break };
         let rejection = Rejection::Red(failure);
         failures += 1;
@@ -30,12 +30,12 @@ pub(super) async fn pass(run: &Run, workspace: &mut Workspace, executors_reply: 
             return Err(ending(&rejection, failures).into());
         }
         workspace.warn(format!("not committed: {}", rejection.summary()));
-        let before = snapshot::key(workspace).await?;
+        let before = sealing::key(workspace).await?;
         if settings.cadence.fixes_failures {
             repair::call_fixer(run, workspace, &Fault::of(&rejection), failures, executors_reply).await?;
         }
         // With no limit, only a repair that changes nothing shows that trying on is no use.
-        if most == 0 && snapshot::key(workspace).await? == before {
+        if most == 0 && sealing::key(workspace).await? == before {
             return Err(ending(&rejection, failures).into());
         }
     }

@@ -11,7 +11,6 @@ use super::{Run, Stage, State, commits, falls_on, schedule, task};
 use super::{answers, dropped};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
-use crate::kernel::pool::drain::drain;
 use crate::kernel::session::waiting;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::EventScope;
@@ -22,6 +21,9 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
     if run.session.settings.backlog.prunes && run.pending_tasks().is_empty() && !run.has_pruned.get() {
         let prune = |text: &str| commits::pruned(run, text);
         run.has_pruned.set(run.pool.checkout.bookkeeping.edit(run.backlog_path(), prune).await?);
+    }
+    if !run.pending_tasks().is_empty() {
+        run.rehearse().await?;
     }
     let is_sweep = falls_on(state.iteration, run.session.settings.cadence.sweep_every);
     // `next` counts the open tasks, and `work` reports that count when the task starts.
@@ -62,7 +64,7 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         let job = workspace.stage()?.unwrap_or_else(|| Job::new(run.rotation.take_turn(&run.session, is_sweep)));
         task::work(run, workspace, job).await
     };
-    drain(&run.pool, run.is_verified(), next, work).await?;
+    run.pool.drain(run.is_verified(), next, work).await?;
     if is_check_due {
         return Ok(Stage::Check);
     }

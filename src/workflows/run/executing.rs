@@ -15,7 +15,7 @@ use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::draft;
-use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::sealing::has_work;
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply};
 use crate::model::role::{Access, Role};
 
@@ -31,13 +31,14 @@ pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job)
         job.handover = draft::take_up(workspace).await?.unwrap_or_default();
     }
     workspace.keep_stage(&Job { stage: Stage::Executing, ..job.clone() })?;
-    let file = workspace.git.file(run.backlog_path());
+    let file = workspace.git()?.file(run.backlog_path());
     let is_settled = || claim::read(&file).is_none_or(|now| Backlog::parse(&now.text).find(&task).is_none());
     let call = Call {
         role_prompt: Some(&run.role_prompts.0.executor),
         takes_instructions: true,
         is_settled: Some(&is_settled),
         ..call_for(workspace, Role::Executor, Access::Full, prompts::executor(&run.session, &task, &job.handover)?)
+            .await?
     };
     let called = implement(workspace, &call, FailurePolicy::CallerDecides).await;
     if called.is_err() && !is_settled() {

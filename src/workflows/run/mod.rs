@@ -37,7 +37,6 @@ use self::set_aside::SetAsideTasks;
 use crate::formats::backlog::Backlog;
 use crate::git::drops::{self, Dropped};
 use crate::kernel::gate::closing;
-use crate::kernel::pool::takeover::Isolation;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::kernel::session::driver::{Next, drive};
@@ -104,7 +103,7 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
     let is_verified = settings.verify.enabled && mode != Mode::PlannerOnly;
     let role_prompts = RolePrompts::new(settings);
     let pool_options = PoolOptions {
-        isolation: if is_verified { Isolation::AsNeeded } else { Isolation::InPlace },
+        site: settings.verify.site,
         jobs: if is_verified { settings.parallel.jobs } else { 1 },
         bookkeeping: vec![settings.backlog.path.clone()],
         generated: role_prompts.write_role_files(&session)?,
@@ -152,6 +151,14 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
 impl Run {
     fn is_verified(&self) -> bool {
         self.session.settings.verify.enabled
+    }
+
+    /// This comes before any agent is paid.
+    async fn rehearse(&self) -> Result<()> {
+        if self.is_verified() {
+            self.pool.rehearse(&self.rotation.current(&self.session)).await?;
+        }
+        Ok(())
     }
 
     fn backlog_path(&self) -> &str {

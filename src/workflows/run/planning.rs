@@ -37,6 +37,9 @@ pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
         budget::check_tasks(&run.session, 0)?;
     }
     if (is_needed && is_our_turn) || was_interrupted {
+        if !is_planner_only {
+            run.rehearse().await?;
+        }
         let planning = async |workspace: &mut Workspace| {
             discard_interrupted_plan(workspace).await?;
             let added = if is_needed { call_planner(run, workspace, state.iteration).await? } else { None };
@@ -92,17 +95,17 @@ async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> R
 async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, iteration: u64) -> Result<Outcome> {
     let is_refactoring =
         run.session.ledger().focus.is_none() && falls_on(iteration, run.session.settings.cadence.refactor_every);
-    let history = workspace.git.subjects(15).await?;
+    let history = workspace.checkout.git().subjects(&workspace.assignment.base, 15).await?;
     let prompt = prompts::planner(&run.session, is_refactoring, &history)?;
     let prompt = briefing::with_drops(prompt, &run.dropped);
-    let file = workspace.git.file(run.backlog_path());
+    let file = workspace.git()?.file(run.backlog_path());
     let has_added =
         || claim::read(&file).is_some_and(|now| Comparison::new(&before.text, &now.text).added().next().is_some());
     let call = Call {
         role_prompt: Some(&run.role_prompts.0.planner),
         takes_instructions: true,
         is_settled: Some(&has_added),
-        ..call_for(workspace, Role::Planner, Access::Backlog, prompt)
+        ..call_for(workspace, Role::Planner, Access::Backlog, prompt).await?
     };
     let Reading { result: answer, changed: strayed } =
         with_readers(workspace, async |session| agent::call(session, &call).await).await?;

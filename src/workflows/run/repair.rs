@@ -11,19 +11,19 @@ use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip, clip_start, counted, one_line};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::gate::baseline::{Blame, blame};
 use crate::kernel::gate::surroundings;
 use crate::kernel::judge::assess;
 use crate::kernel::judge::check::{Checked, check};
 use crate::kernel::judge::implement::{FailurePolicy, implement};
+use crate::kernel::judge::red_branch;
 use crate::kernel::judge::rejection::{Rejection, RepairReason};
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::judge::review::Approval;
 use crate::kernel::session::patience::Patience;
 use crate::kernel::workspace::agents::call_for;
-use crate::kernel::workspace::reconcile::has_work;
 use crate::kernel::workspace::rollback;
-use crate::kernel::workspace::{Workspace, snapshot};
+use crate::kernel::workspace::sealing::has_work;
+use crate::kernel::workspace::{Workspace, private, sealing};
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
 
@@ -52,7 +52,7 @@ pub(super) fn most_repairs(run: &Run) -> u32 {
 
 /// Counts a repair, unless they are used up or the last one changed nothing.
 pub(super) async fn may_repair(run: &Run, workspace: &mut Workspace, job: &mut Job, summary: &str) -> Result<bool> {
-    let failure = Some(format!("{summary} on {}", snapshot::key(workspace).await?));
+    let failure = Some(format!("{summary} on {}", sealing::key(workspace).await?));
     // The work may have been merged onto a newer tip since, which makes it another tree but no better.
     let fails_as_before = job.last_failure.as_ref().is_some_and(|last| last.starts_with(&format!("{summary} on ")));
     let is_idle = job.last_failure == failure || (job.was_fixer_idle && fails_as_before);
@@ -74,11 +74,9 @@ pub(super) async fn after_rejection(
     if let Rejection::Red(failure) = &rejection {
         let mut gates = matrix::gates_for(run, &job.entries);
         gates.retain(|gate| gate.entry == failure.entry || gate.entry.is_none() || failure.entry.is_none());
-        // Whoever fixes the branch needs the queue.
-        run.pool.lander.release(workspace);
         let fix =
             async |workspace: &mut Workspace, failure| baseline::fix_baseline(run, workspace, &gates, failure).await;
-        if blame(&run.pool.runner, workspace, &gates, failure, fix).await? == Blame::Parent {
+        if red_branch::is_at_fault(&run.pool.runner, workspace, &gates, failure, fix).await? {
             let is_lost = workspace.stage::<Job>()?.is_none();
             return Ok(if is_lost { task::Stage::Execute } else { task::first_check(run) });
         }
@@ -117,10 +115,11 @@ async fn wait_for_shared_cause(
     job: &mut Job,
     rejection: &Rejection,
 ) -> Result<task::Stage> {
+    private::release(workspace).await?;
     let reason = format!("{LONGEST_ROW} tasks in a row fail alike: {}", rejection.summary());
     let step = &workspace.assignment.step;
     let mut patience = run.streak.borrow_mut().waits.remove(step).unwrap_or_else(|| Patience::of(&run.session));
-    if surroundings::pause(&run.session, &mut patience, &workspace.scope(), &reason).await? {
+    if surroundings::pause(&run.pool.checkout, &mut patience, &workspace.scope(), &reason).await? {
         run.streak.borrow_mut().waits.insert(step.clone(), patience);
         return Ok(task::first_check(run));
     }
@@ -142,9 +141,9 @@ async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &mut Job, fau
 
 /// Has the fixer work on a task, and returns the stage that follows.
 pub(super) async fn repair(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: &Fault) -> Result<task::Stage> {
-    let before = snapshot::key(workspace).await?;
+    let before = sealing::key(workspace).await?;
     job.fixers_reply = call_fixer(run, workspace, fault, job.repairs, &job.executors_reply).await?;
-    job.was_fixer_idle = snapshot::key(workspace).await? == before;
+    job.was_fixer_idle = sealing::key(workspace).await? == before;
     if let Some(question) = workspace.assignment.remarks.question_as_reason() {
         return Ok(task::Stage::Park(Some(question)));
     }
@@ -166,10 +165,15 @@ pub(super) async fn stop_for_question(workspace: &mut Workspace) -> Result<()> {
         .into())
 }
 
-pub(super) fn fixer_call<'a>(run: &'a Run, workspace: &Workspace, prompt: Prompt, reason: RepairReason) -> Call<'a> {
-    let mut call = call_for(workspace, Role::Fixer, Access::Full, prompt);
+pub(super) async fn fixer_call<'a>(
+    run: &'a Run,
+    workspace: &mut Workspace,
+    prompt: Prompt,
+    reason: RepairReason,
+) -> Result<Call<'a>> {
+    let mut call = call_for(workspace, Role::Fixer, Access::Full, prompt).await?;
     call.env.push(reason.variable());
-    Call { role_prompt: Some(&run.role_prompts.0.executor), takes_instructions: true, ..call }
+    Ok(Call { role_prompt: Some(&run.role_prompts.0.executor), takes_instructions: true, ..call })
 }
 
 /// Returns the end of the fixer's reply. Under verification the last repair gets the planner's stronger model.
@@ -184,7 +188,7 @@ pub(super) async fn call_fixer(
     let before = claim::remember_backlog(run, workspace).await?;
     let prompt = prompts::fixer(&run.session, workspace.task(), fault, executors_reply)?;
     let model_of = if is_last { Role::Planner } else { Role::Fixer };
-    let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason) };
+    let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason).await? };
     let called = implement(workspace, &call, FailurePolicy::Outage).await;
     if run.is_verified() {
         claim::undo_marks(run, workspace, Undo::AllEntries).await?;
@@ -208,10 +212,11 @@ pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) 
         return after_rejection(run, workspace, job, rejection).await;
     }
     let before = claim::remember_backlog(run, workspace).await?;
-    let patch = snapshot::patch(workspace).await?;
-    let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompts::reviewer(workspace.task(), job, &patch));
+    let patch = sealing::patch(workspace).await?;
+    let prompt = prompts::reviewer(workspace.task(), job, &patch);
+    let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
     let reviewed = assess::review(workspace, &call, Approval::NoMajorFinding).await;
-    if claim::read(&workspace.git.file(run.backlog_path())).as_ref() != Some(&before) {
+    if claim::read(&workspace.git()?.file(run.backlog_path())).as_ref() != Some(&before) {
         claim::undo_marks(run, workspace, Undo::AllEntries).await?;
     }
     let review = reviewed?;

@@ -17,7 +17,7 @@ use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::parked::Parked;
-use crate::kernel::workspace::reconcile::has_work;
+use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, rollback};
 
 /// From the second conflict on, a task is resolved with the queue to itself, so only other machines can cause more.
@@ -132,10 +132,12 @@ pub(super) fn first_check(run: &Run) -> Stage {
 async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
     let task = workspace.task().clone();
     // Under verification the entry stays open until the commit, so one that is not was the user's doing.
-    let may_be_ticked = !run.is_verified() || workspace.assignment.judged.is_some();
+    let may_be_ticked = !run.is_verified() || workspace.assignment.has_begun_to_commit();
     if !may_be_ticked && Backlog::parse(&run.backlog_text().await?).find(&task).is_none() {
         return withdraw(workspace).await.map(Next::Done);
     }
+    // With no repair left, a red verdict gives the task up.
+    workspace.assignment.is_blamed |= job.repairs >= repair::most_repairs(run);
     commit_gate::pass(run, workspace, &job.executors_reply).await?;
     let mut titles: Vec<&String> = Vec::new();
     if matches!(job.report.claim, Claim::Done(_)) {
@@ -225,6 +227,6 @@ async fn after_conflict(run: &Run, workspace: &mut Workspace, job: &mut Job, acc
         conflicts: job.conflicts + 1,
         ..Job::new(job.entries.clone())
     };
-    *job = run.pool.lander.begin_again(workspace, redo, restart).await?;
+    *job = run.pool.lander.begin_again(workspace, restart).await?;
     Ok(Stage::Execute)
 }

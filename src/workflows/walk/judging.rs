@@ -8,7 +8,7 @@ use crate::formats::plain_text::listed;
 use crate::formats::plan::PlanTask;
 use crate::kernel::gate::Gate;
 use crate::kernel::gate::execution::failure_of;
-use crate::kernel::judge::assess::{self, CommandResult, Evidence};
+use crate::kernel::judge::assess::{self, Evidence};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::verify::Question;
 use crate::kernel::workspace::Workspace;
@@ -23,12 +23,12 @@ pub(super) async fn judge(walk: &Walk, workspace: &mut Workspace, task: &PlanTas
         assess::gather_evidence(&walk.pool.runner, workspace, &Gate::all(&walk.session), &commands).await?;
     let checks = apply_command_results(workspace, task, &mut evidence);
     let question = Question {
-        call: call_for(workspace, Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence)),
+        call: call_for(workspace, Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence)).await?,
         criteria: &task.criteria,
         needs_eval: task.has_eval_criteria,
     };
     let prompt = prompts::reviewer(plan, task, summary, &evidence);
-    let reviewer = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt);
+    let reviewer = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
     let review_turn = (walk.session.settings.walk.serial_reviews == Some(true)).then_some(&walk.reviewing);
     let both = async |workspace: &mut Workspace| {
         assess::verify_and_review(workspace, &question, &reviewer, APPROVAL, review_turn).await
@@ -42,16 +42,16 @@ pub(super) async fn judge(walk: &Walk, workspace: &mut Workspace, task: &PlanTas
     Ok(Verdicts { key: evidence.key, verification, review, rejection: evidence.rejection, checks })
 }
 
-/// Rejects the work if a binding Verification command failed. Returns the binding commands that passed and that can
+/// Rejects the work if a binding Verification command failed. Returns the binding commands that passed, which
 /// run again when the work lands.
 fn apply_command_results(workspace: &Workspace, task: &PlanTask, evidence: &mut Evidence) -> Vec<String> {
     let mut checks = Vec::new();
-    for (command, CommandResult { run, needs_users_tree }) in task.commands.iter().zip(&evidence.commands) {
+    for (command, run) in task.commands.iter().zip(&evidence.commands) {
         let is_binding = task.binding_commands.contains(command);
         if !run.passed {
             workspace.warn(format!("{}: the verification command `{command}` failed", task.id));
         }
-        if is_binding && run.passed && !needs_users_tree {
+        if is_binding && run.passed {
             checks.push(command.clone());
         } else if is_binding && !run.passed && run.has_run {
             evidence.rejection.get_or_insert(Rejection::Red(failure_of("verification", None, run.clone())));

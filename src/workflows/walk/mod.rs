@@ -14,7 +14,7 @@ mod task;
 mod until;
 pub mod work_log;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -23,12 +23,11 @@ pub use self::preflight::unable_to_dispatch;
 use self::route::Route;
 use crate::formats::plan::Phase;
 use crate::kernel::gate::closing;
-use crate::kernel::pool::drain::drain;
-use crate::kernel::pool::takeover::Isolation;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
+use crate::model::task::Task;
 
 pub struct Options {
     /// The plan's path as git spells it. It is absolute for a plan outside the repository.
@@ -52,7 +51,6 @@ struct Walk {
     phase: RefCell<Option<Phase>>,
     /// Why no more tasks are handed out, once the evaluator has said so.
     stop: RefCell<Option<Halt>>,
-    has_baseline: Cell<bool>,
     /// This is held during a review, if `walk.serialReviews` is set.
     reviewing: tokio::sync::Mutex<()>,
 }
@@ -70,7 +68,7 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     bookkeeping.push(work_log::PATH.into());
     let jobs = session.settings.parallel.jobs;
     protect_plan::after_crash(&session, &options.plan)?;
-    let pool_options = PoolOptions { isolation: Isolation::AsNeeded, jobs, bookkeeping, generated: Vec::new() };
+    let pool_options = PoolOptions { site: session.settings.verify.site, jobs, bookkeeping, generated: Vec::new() };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
     // A resumed run has been past its `--from` already.
     let may_repeat = session.ledger().tasks_done == 0;
@@ -86,17 +84,18 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
         route: RefCell::new(route),
         phase: RefCell::default(),
         stop: RefCell::default(),
-        has_baseline: Cell::new(false),
         reviewing: tokio::sync::Mutex::default(),
     };
     progress::announce(&walk);
-    let walked = drain(
-        &walk.pool,
-        true,
-        async |busy| schedule::next(&walk, busy),
-        async |workspace| task::work(&walk, workspace).await,
-    )
-    .await;
+    // A walk may begin on a red branch.
+    let next = async |busy: &[Task]| {
+        let task = schedule::next(&walk, busy)?;
+        if task.is_some() {
+            walk.pool.rehearse(&walk.session.settings.checks.whole_matrix()).await?;
+        }
+        Ok(task)
+    };
+    let walked = walk.pool.drain(true, next, async |workspace| task::work(&walk, workspace).await).await;
     let walked = closing::after_without_mending(&walk.pool.runner, walked).await;
     progress::close(&walk, walked.err().map(|error| Halt::of(&error)))
 }

@@ -8,7 +8,7 @@ use super::record::Record;
 use super::{Walk, judging, preflight, progress, prompts, protect_plan, until, work_log};
 use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan::{self, PlanTask};
-use crate::kernel::gate::{Gate, baseline};
+use crate::kernel::gate::Gate;
 use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::judge::rejection::Rejection;
@@ -18,8 +18,8 @@ use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::draft;
-use crate::kernel::workspace::reconcile::has_work;
-use crate::kernel::workspace::{Workspace, lifecycle, rollback, snapshot};
+use crate::kernel::workspace::sealing::has_work;
+use crate::kernel::workspace::{Workspace, rollback, sealing};
 use crate::model::event::Event;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::role::{Access, Role};
@@ -75,7 +75,7 @@ pub(super) async fn work(walk: &Walk, workspace: &mut Workspace) -> Result<()> {
                 let verdicts = judging::judge(walk, workspace, &job.task, &job.summary).await?;
                 act_on(walk, workspace, &mut job, verdicts, Clearance::NotGiven).await?
             }
-            Stage::Shown(verdicts) if verdicts.key != snapshot::key(workspace).await? => Stage::Judge,
+            Stage::Shown(verdicts) if verdicts.key != sealing::key(workspace).await? => Stage::Judge,
             Stage::Shown(verdicts) => {
                 let clearance =
                     if preflight::is_cleared(walk, &job.task) { Clearance::Given } else { Clearance::NotGiven };
@@ -98,13 +98,6 @@ async fn take_up(walk: &Walk, workspace: &mut Workspace) -> Result<Job> {
     let task = task.context("the task has left the plan")?;
     progress::enter_phase(walk, &task);
     workspace.announce_start(walk.route.borrow().ahead().count());
-    if !workspace.has_landed() && !has_work(workspace).await? {
-        lifecycle::rebase(workspace).await?;
-    }
-    // A walk may begin on a red branch. This finds out where the gates can run, and whether the linter binds.
-    if !workspace.has_landed() && !walk.has_baseline.replace(true) {
-        baseline::survey(&walk.pool.runner, workspace).await?;
-    }
     let begun = workspace.stage::<Job>()?.filter(|job| job.is_landing() || job.task.text == task.text);
     Ok(begun.unwrap_or(Job { task, ..Job::default() }))
 }
@@ -116,7 +109,7 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
     let draft = if job.failed.count() == 0 { draft::take_up(workspace).await? } else { None };
     let earlier = draft.unwrap_or(earlier);
     let prompt = prompts::implementer(walk, &job.task, job.failed.last(), &earlier);
-    let call = call_for(workspace, Role::Executor, Access::Full, prompt);
+    let call = call_for(workspace, Role::Executor, Access::Full, prompt).await?;
     let step = async |workspace: &mut Workspace| implement(workspace, &call, FailurePolicy::OutageOrDenial).await;
     let (outcome, _put_back) = protect_plan::during(walk, workspace, step).await?;
     match outcome {
@@ -207,7 +200,7 @@ async fn escalate(workspace: &mut Workspace, job: &Job, why: String) -> Result<S
 
 /// Returns the stage to go back to, or `None` once the work has landed.
 async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Record) -> Result<Option<Stage>> {
-    if !workspace.has_landed() && snapshot::key(workspace).await? != record.key {
+    if !workspace.has_landed() && sealing::key(workspace).await? != record.key {
         return Ok(Some(Stage::Judge));
     }
     let edit = |path: &str, text: &str| match path {
@@ -236,7 +229,7 @@ async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Re
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
                 Job { stage: Stage::Retry, ..job.clone() }
             };
-            walk.pool.lander.begin_again(workspace, Redo::Alone, restart).await.map(|job| Some(job.stage))
+            walk.pool.lander.begin_again(workspace, restart).await.map(|job| Some(job.stage))
         }
         _ => {
             job.failed.push(vec![rejection.account()]);

@@ -19,7 +19,7 @@ const SAMPLE: &str = r#"{"met": <true or false>, "reason": <one sentence>}"#;
 pub(super) async fn evaluate(walk: &Walk, workspace: &mut Workspace) -> Result<Option<Halt>> {
     let Some(condition) = &walk.options.until else { return Ok(None) };
     let prompt = prompts::evaluator(condition, &recap(&walk.session.run)?, &totals(walk));
-    let call = call_for(workspace, Role::Evaluator, Access::ReadOnly, prompt);
+    let call = call_for(workspace, Role::Evaluator, Access::ReadOnly, prompt).await?;
     let asking = async |workspace: &mut Workspace| {
         with_readers(workspace, async |session| ask(session, &call, SAMPLE, |_: &EvaluatorReply| Ok(())).await).await
     };

@@ -24,6 +24,7 @@ use crate::store::files;
 
 /// The refs that hold what private repositories have sent home. They are deleted when the run ends.
 pub const HELD_REFERENCES: &str = "refs/agentic-loop/held/";
+const HELD_MESSAGE: &str = "Held while the loop runs";
 
 /// What a checkout needs of the user's git folder: ignore rules, attributes, sparse patterns, the ends of a shallow
 /// history, and the keys of git-crypt and transcrypt.
@@ -33,7 +34,7 @@ const CARRIED_OVER: [&str; 7] =
 /// What a private repository is for, with its number, which is counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// A worker can have more than one workspace.
+    /// A worker gets a new workspace when an error has left unfinished work in its last.
     Workspace {
         number: usize,
         worker: usize,
@@ -67,6 +68,8 @@ pub struct PrivateRepository {
     isolation: Vec<(String, OsString)>,
     /// A digest of the manifests and lock files with which the set-up last succeeded.
     prepared_for: Option<String>,
+    /// The files that the rehearsal has had copied here.
+    brought: Vec<String>,
 }
 
 impl PrivateRepository {
@@ -79,7 +82,17 @@ impl PrivateRepository {
         let source = user.layout.clone();
         let target = layout.git_directory.clone();
         off_thread(move || carry_over(&source, &target)).await?;
-        Ok(Self { git, layout, checkout: checkout.clone(), purpose, config, isolation: Vec::new(), prepared_for: None })
+        let checkout = checkout.clone();
+        Ok(Self {
+            git,
+            layout,
+            checkout,
+            purpose,
+            config,
+            isolation: Vec::new(),
+            prepared_for: None,
+            brought: Vec::new(),
+        })
     }
 
     /// A folder beside the repository for what belongs to it and must not be in its tree.
@@ -125,14 +138,23 @@ impl PrivateRepository {
 
     /// `git` is this repository's handle, perhaps with another index.
     pub async fn force_tree(&self, git: &Git, tree: &TreeId) -> Result<()> {
-        match git.force_tree(tree).await {
-            Err(error) if !error.is::<Halt>() => {}
-            ended => return ended,
+        if let Err(error) = git.force_tree(tree).await {
+            if error.is::<Halt>() {
+                return Err(error);
+            }
+            // A command may have left a folder that git cannot write to.
+            let directory = self.git.directory.clone();
+            off_thread(move || files::open_folders(&directory)).await;
+            git.force_tree(tree).await?;
         }
-        // A command may have left a folder that git cannot write to.
-        let directory = self.git.directory.clone();
-        off_thread(move || files::open_folders(&directory)).await;
-        git.force_tree(tree).await
+        // The user's sparse patterns know nothing of where the night's work has gone.
+        let start = self.checkout.session.ledger().base.clone();
+        if let Some(start) = start.filter(|_| self.layout.git_directory.join("info/sparse-checkout").exists()) {
+            let changed = self.git.differences(&start.tree(), tree).await?.into_iter();
+            let files = changed.filter(|change| change.to.as_ref().is_some_and(|version| !version.is_gitlink()));
+            git.add_to_sparse_checkout(files.map(|change| change.path).collect()).await?;
+        }
+        Ok(())
     }
 
     pub async fn follow_submodules(&self) -> Result<()> {
@@ -144,18 +166,27 @@ impl PrivateRepository {
         self.config.write_with_hooks(&self.layout)
     }
 
+    /// Gates and set-up commands may run git, which is no reason for the user's hooks to run.
+    pub fn turn_hooks_off(&self) -> Result<()> {
+        self.config.write_without_hooks(&self.layout)
+    }
+
     /// Copies a commit that builds on `base` to the user's repository. It is held until `label` is used again.
     pub async fn send_commit_home(&self, commit: &CommitId, base: &CommitId, label: &str) -> Result<()> {
-        let reference = format!("{HELD_REFERENCES}{}-{label}", self.purpose.name());
+        let reference = format!("{HELD_REFERENCES}{label}");
         let fetched = self.checkout.git().fetch_commit(&self.git.directory, commit, base, &reference).await;
         fetched.with_context(|| format!("cannot fetch the work from {}", self.git.directory.display()))
     }
 
-    /// The same for a tree.
+    /// Copies a tree to the user's repository, and holds it until `label` is used again.
     pub async fn send_tree_home(&self, tree: &TreeId, base: &CommitId, label: &str) -> Result<()> {
-        let commit = self.git.commit_aside(tree, base, "Held while the loop runs").await?;
-        self.send_commit_home(&commit, base, label).await
+        self.send_commit_home(&self.git.commit_aside(tree, base, HELD_MESSAGE).await?, base, label).await
     }
+}
+
+/// Holds a tree that the user's repository has, until `label` is used again.
+pub async fn hold(user: &Git, tree: &TreeId, base: &CommitId, label: &str) -> Result<()> {
+    user.set_reference(&format!("{HELD_REFERENCES}{label}"), &user.commit_aside(tree, base, HELD_MESSAGE).await?).await
 }
 
 fn carry_over(source: &Layout, target: &Path) -> Result<()> {

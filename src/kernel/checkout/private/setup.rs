@@ -7,7 +7,6 @@ use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::clip_start;
 use crate::host::off_thread;
 use crate::host::process::Spec;
-use crate::kernel::checkout::UserCheckout;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::model::event::{Event, EventScope, GateSubject};
 use crate::model::halt::Halt;
@@ -86,26 +85,21 @@ pub async fn run(
     let session = repository.checkout.session.clone();
     repository.prepared_for = None;
     for path in &session.settings.parallel.copy {
-        let source = session.repository.git.file(path);
-        if files::stamp(&source).is_none() {
+        if files::stamp(&session.repository.git.file(path)).is_none() {
             session.emit(scope, Event::Warning { text: format!("`parallel.copy` names {path}, which does not exist") });
             continue;
         }
-        let target = repository.git.entry(path);
-        let roots = (session.repository.layout.root.clone(), repository.layout.root.clone());
-        off_thread(move || relocate::copy(&source, &target, &roots.0, &roots.1)).await?;
+        copy(repository, path).await?;
     }
     repository.isolate().await?;
     if let Some(text) = &session.settings.parallel.setup {
-        repository.config.write_without_hooks(&repository.layout)?;
+        repository.turn_hooks_off()?;
         let mut spec = Spec::shell(text, &repository.git.directory);
         for (name, value) in repository.environment() {
             spec.env(&name, value);
         }
         let label =
             Label { name: NAME, entry: None, command: text.clone(), is_advisory: false, subject, runs_tests: false };
-        let checkout = repository.checkout.clone();
-        let _running = checkout.setups.read().await;
         let run = command::run(&session, scope, label, spec).await?;
         if !run.passed {
             return Ok(Some(run));
@@ -118,12 +112,27 @@ pub async fn run(
     Ok(None)
 }
 
-/// Whether the set-up has succeeded in this process. Those that are running now are waited for, since one may.
-pub async fn has_ever_passed(checkout: &UserCheckout) -> bool {
-    if !checkout.session.caches.borrow().has_setup_passed {
-        drop(checkout.setups.write().await);
+async fn copy(repository: &PrivateRepository, path: &str) -> Result<()> {
+    let user = &repository.checkout.session.repository;
+    let (source, target) = (user.git.file(path), repository.git.entry(path));
+    let roots = (user.layout.root.clone(), repository.layout.root.clone());
+    off_thread(move || relocate::copy(&source, &target, &roots.0, &roots.1)).await
+}
+
+/// Makes the repository hold exactly those of the user's files that the rehearsal has chosen.
+pub async fn bring_files(repository: &mut PrivateRepository) -> Result<()> {
+    let wanted = repository.checkout.brought.borrow().clone();
+    if wanted == repository.brought {
+        return Ok(());
     }
-    checkout.session.caches.borrow().has_setup_passed
+    for path in std::mem::take(&mut repository.brought) {
+        files::remove(&repository.git.entry(&path))?;
+    }
+    for path in wanted.iter().filter(|path| files::stamp(&repository.checkout.git().file(path)).is_some()) {
+        copy(repository, path).await?;
+    }
+    repository.brought = wanted;
+    repository.isolate().await
 }
 
 /// Ends the run, when the set-up fails without any task's work.

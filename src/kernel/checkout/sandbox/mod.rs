@@ -1,7 +1,7 @@
 //! Plans the sandbox of a run, proves that it works, and records it for whoever has to tidy up.
 
 mod mounts;
-mod secret_files;
+pub mod secret_files;
 mod trial;
 
 use std::path::PathBuf;

@@ -25,7 +25,7 @@ const MIXED_FILES: [&str; 7] = [
 ];
 
 /// Returns the places to hide, and the files from which only the credentials are to be taken.
-pub(super) async fn in_checkout(repository: &Repository, settings: &Settings) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+pub async fn in_checkout(repository: &Repository, settings: &Settings) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let git = &repository.git;
     let (secrets, entries) = (git.secrets().await?, git.ignored().await?);
     let mut env_files = git.env_files(&entries);

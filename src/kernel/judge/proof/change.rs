@@ -1,14 +1,17 @@
 //! The work as the proof reads it: each changed file in both versions.
 
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Result;
 
+use crate::formats::document::{Document, encode_lossless};
 use crate::formats::plain_text::listed;
 use crate::git::blobs::{self, BlobLimits};
 use crate::git::{Difference, Git};
-use crate::kernel::workspace::Workspace;
+use crate::kernel::checkout::UserCheckout;
 use crate::model::ids::{Entry, TreeId, Version};
 use crate::proof::test_changes::{self, ChangedFile, Content, Project, TestChanges};
-use crate::store::files;
 
 use super::harness::Harness;
 
@@ -27,11 +30,10 @@ pub(super) struct Change {
 }
 
 impl Change {
-    pub async fn read(workspace: &Workspace, tree: TreeId, harness: &Harness) -> Result<Self> {
-        let git = &workspace.git;
-        let parent = workspace.assignment.base.tree();
+    pub async fn read(checkout: &UserCheckout, parent: TreeId, tree: TreeId, harness: &Harness) -> Result<Self> {
+        let git = checkout.git();
         let mut differences = git.differences(&parent, &tree).await?;
-        differences.retain(|difference| !workspace.checkout.bookkeeping.holds(&difference.path));
+        differences.retain(|difference| !checkout.bookkeeping.holds(&difference.path));
         let versions = differences.iter().flat_map(|difference| [&difference.from, &difference.to]).flatten();
         let ids: Vec<&str> = versions.filter(|it| it.mode != SUBMODULE).map(|it| it.id.as_str()).collect();
         let texts = blobs::read(git, &ids, &LIMITS).await?;
@@ -47,7 +49,7 @@ impl Change {
                 too_large.push(path.clone());
             }
         }
-        let tests = read_tests(workspace, &files, harness);
+        let tests = read_tests(checkout, &tree, &files, harness).await?;
         Ok(Self { parent, tree, tests, differences, files, too_large })
     }
 
@@ -93,7 +95,12 @@ impl Change {
     }
 }
 
-fn read_tests(workspace: &Workspace, files: &[ChangedFile], harness: &Harness) -> TestChanges {
+async fn read_tests(
+    checkout: &UserCheckout,
+    tree: &TreeId,
+    files: &[ChangedFile],
+    harness: &Harness,
+) -> Result<TestChanges> {
     let without_text = |file: &ChangedFile| ChangedFile {
         path: file.path.clone(),
         before: file.before.as_ref().map(|_| String::new()),
@@ -101,15 +108,36 @@ fn read_tests(workspace: &Workspace, files: &[ChangedFile], harness: &Harness) -
     };
     let fit_for_reading =
         |file: &ChangedFile| if test_changes::is_worth_reading(&file.path) { file.clone() } else { without_text(file) };
-    let read = |path: &str| {
-        let document = files::read_document(&workspace.git.file(path), LIMITS.each as u64).ok()??;
-        Some(document.text)
-    };
-    let project = Project {
-        test_commands: &harness.test_commands(),
-        other_commands: &harness.other_commands(),
-        more_tests: &workspace.session().settings.verify.tests,
-        read: &read,
-    };
-    TestChanges::read(&files.iter().map(fit_for_reading).collect::<Vec<_>>(), &project)
+    let files: Vec<ChangedFile> = files.iter().map(fit_for_reading).collect();
+    // The reading asks for the scripts that the gates run, which may name others. It is repeated until it has them all.
+    let mut texts: HashMap<String, Option<String>> = HashMap::new();
+    loop {
+        let missing = RefCell::new(HashSet::new());
+        let read = |path: &str| {
+            missing.borrow_mut().extend((!texts.contains_key(path)).then(|| path.to_owned()));
+            texts.get(path).cloned().flatten()
+        };
+        let project = Project {
+            test_commands: &harness.test_commands(),
+            other_commands: &harness.other_commands(),
+            more_tests: &checkout.session.settings.verify.tests,
+            read: &read,
+        };
+        let tests = TestChanges::read(&files, &project);
+        let mut has_found_any = false;
+        for path in missing.take() {
+            let text = text_in(checkout.git(), tree, &path).await?;
+            has_found_any |= text.is_some();
+            texts.insert(path, text);
+        }
+        if !has_found_any {
+            return Ok(tests);
+        }
+    }
+}
+
+async fn text_in(git: &Git, tree: &TreeId, path: &str) -> Result<Option<String>> {
+    let Some(version) = git.version_in(tree, path.trim_start_matches("./")).await? else { return Ok(None) };
+    let text = blobs::read(git, &[&version.id], &LIMITS).await?.into_values().next();
+    Ok(text.and_then(|text| Document::decode(encode_lossless(&text).into_owned()).ok()).map(|document| document.text))
 }

@@ -1,8 +1,8 @@
 //! What the runs of the tests say against a change.
 
 use super::change::Change;
+use super::variants::Tested;
 use crate::formats::plain_text::listed;
-use crate::kernel::gate::test_runs::Tested;
 use crate::model::proof::Finding;
 use crate::proof::test_results::{TestResult, TestResults};
 

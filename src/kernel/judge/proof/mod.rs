@@ -18,11 +18,11 @@ use self::variants::Variants;
 use super::rejection::Rejection;
 use crate::config::ProofMode;
 use crate::formats::plain_text::{clip_start, one_line};
-use crate::kernel::gate::runner::GateRunner;
-use crate::kernel::gate::{Gate, test_runs};
-use crate::kernel::workspace::{Workspace, snapshot};
-use crate::model::event::GateSubject;
-use crate::model::ids::TreeId;
+use crate::kernel::gate::Gate;
+use crate::kernel::gate::judging::{Gates, Passed};
+use crate::kernel::session::Session;
+use crate::model::event::{Event, GateSubject};
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::proof::{Finding, Grade, Proof};
 use crate::proof::test_results::TestResults;
 
@@ -55,50 +55,50 @@ pub struct ProofMemory {
 
 /// Examines one piece of work, as often as its landing needs.
 pub struct Prover<'a> {
-    runner: &'a GateRunner,
     memory: &'a ProofMemory,
     harness: Harness,
-    variants: Variants<'a>,
+    variants: Variants,
+}
+
+/// Work that has passed its gates, as the proof sees it.
+pub struct Subject<'a> {
+    /// The commit that the work was sealed on.
+    pub base: &'a CommitId,
+    /// The tree that it is to land on.
+    pub parent: &'a TreeId,
+    pub passed: &'a Passed,
+    /// The findings that a reviewer has approved, by `Finding::identity`.
+    pub approved: &'a [String],
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(runner: &'a GateRunner, memory: &'a ProofMemory, gates: &[Gate]) -> Self {
-        Self { runner, memory, harness: Harness::of(gates), variants: Variants::new(runner) }
+    pub fn new(memory: &'a ProofMemory, gates: &[Gate]) -> Self {
+        Self { memory, harness: Harness::of(gates), variants: Variants::default() }
     }
 
-    /// Whether examining the work is likely to take a gate run or a review.
-    pub async fn takes_time(&self, workspace: &mut Workspace) -> Result<bool> {
-        let tree = snapshot::snapshot(workspace).await?;
-        Ok(Change::read(workspace, tree, &self.harness).await?.tests.touches_tests())
-    }
-
-    /// Whether `examine` has run gates since this was last asked. If so, the work must be checked and staged again.
-    pub fn has_gated(&mut self) -> bool {
-        std::mem::take(&mut self.variants.has_gated)
-    }
-
-    /// `tree` is the work as it has passed the gates.
-    pub async fn examine(&mut self, workspace: &mut Workspace, tree: TreeId) -> Result<Examined> {
-        let change = Change::read(workspace, tree, &self.harness).await?;
+    pub async fn examine(&mut self, gates: &mut Gates<'_>, subject: &Subject<'_>) -> Result<Examined> {
+        let (checkout, session) = (&gates.runner.checkout, gates.runner.session());
+        self.variants.head = subject.base.clone();
+        let change =
+            Change::read(checkout, subject.parent.clone(), subject.passed.tree().clone(), &self.harness).await?;
         if change.is_empty() {
             return Ok(Examined::Graded(Proof::of(Grade::NoChange)));
         }
 
-        let earlier = self.variants.earlier_tests(workspace, &change, &self.harness).await?;
+        let earlier = self.variants.earlier_tests(gates, &change, &self.harness).await?;
         let comparable = earlier.as_ref().filter(|run| run.parent == change.parent && run.tested.failure.is_none());
-        let own =
-            self.variants.recorded(workspace, &change.tree, &self.harness.tests, GateSubject::Task).await?.results;
+        let own = self.variants.recorded(gates, &change.tree, &self.harness.tests, GateSubject::Task).await?.results;
         let runs =
             Runs { own: own.as_ref(), with_earlier_tests: comparable.and_then(|run| run.tested.results.as_ref()) };
 
         let mut findings = change.tests.findings.clone();
         let mut unchecked = Vec::from_iter(change.unread());
-        match self.compare_with_parent(workspace, &change, &runs).await? {
+        match self.compare_with_parent(gates, &change, &runs).await? {
             Comparison::Made(losses) => findings.extend(losses.into_iter().map(Finding::general)),
             Comparison::CutShort => return Ok(Examined::Rejected(cut_short_rejection())),
             Comparison::Impossible => {
                 findings.extend(change.tests.doubts.iter().cloned());
-                unchecked.push(self.why_not_compared(workspace, own.is_some()));
+                unchecked.push(self.why_not_compared(gates, own.is_some()));
             }
         }
         let earlier = earlier.map(|run| run.tested);
@@ -109,8 +109,8 @@ impl<'a> Prover<'a> {
             findings.insert(0, failure);
         }
 
-        let lines = shown(workspace, &findings);
-        if needs_review(workspace, &findings) {
+        let lines = shown(session, &findings);
+        if needs_review(session, subject.approved, &findings) {
             let failure = earlier.and_then(|tested| tested.failure);
             let output =
                 failure.map(|failure| clip_start(&failure.transcript(), 4000).into_owned()).unwrap_or_default();
@@ -121,7 +121,7 @@ impl<'a> Prover<'a> {
         } else if own.is_none() && !self.harness.has_test_gate() {
             // A build gate counts only where its output shows tests.
             Grade::Unchecked
-        } else if self.variants.new_tests_bite(workspace, &change, &self.harness.tests).await? {
+        } else if self.variants.new_tests_bite(gates, &change, &self.harness.tests).await? {
             Grade::Proven
         } else {
             Grade::Green
@@ -134,12 +134,12 @@ impl<'a> Prover<'a> {
     /// test may be skipped for want of something that the machine had earlier.
     async fn compare_with_parent(
         &mut self,
-        workspace: &mut Workspace,
+        gates: &mut Gates<'_>,
         change: &Change,
         runs: &Runs<'_>,
     ) -> Result<Comparison> {
-        let gates = &self.harness.tests;
-        let remembered = match test_runs::recorded(self.runner, workspace, &change.parent, gates).await? {
+        let tests = &self.harness.tests;
+        let remembered = match gates.runner.recorded_tests(tests, &change.parent).await? {
             Some(run) => Some(run.results),
             None if runs.own.is_some() && !change.tests.earlier_tests.is_empty() => None,
             None => self.memory.last_results.borrow().get(&self.harness.test_commands()).cloned(),
@@ -152,11 +152,11 @@ impl<'a> Prover<'a> {
         if !needs_run {
             return Ok(comparison);
         }
-        let parent = self.variants.fresh(workspace, &change.parent, gates, GateSubject::Parent).await?;
+        let parent = self.variants.fresh(gates, &change.parent, tests, GateSubject::Parent).await?;
         Ok(findings::compare(parent.results.as_ref(), runs, change))
     }
 
-    fn why_not_compared(&self, workspace: &Workspace, is_runner_known: bool) -> String {
+    fn why_not_compared(&self, gates: &Gates<'_>, is_runner_known: bool) -> String {
         if self.harness.tests.is_empty() {
             return "any test: the project has no test gate".into();
         }
@@ -164,20 +164,20 @@ impl<'a> Prover<'a> {
             return "which tests ran before: the parent's run gave no summary".into();
         }
         if !self.memory.has_named_unknown_runner.replace(true) {
-            workspace.info(format!("cannot check {UNKNOWN_RUNNER}"));
+            gates.runner.session().emit(&gates.scope, Event::Info { text: format!("cannot check {UNKNOWN_RUNNER}") });
         }
         UNKNOWN_RUNNER.into()
     }
 }
 
-fn needs_review(workspace: &Workspace, findings: &[Finding]) -> bool {
-    let is_approved = |finding: &Finding| workspace.assignment.approved.contains(&finding.identity());
-    workspace.session().settings.verify.proof == ProofMode::Enforce && !findings.iter().all(is_approved)
+fn needs_review(session: &Session, approved: &[String], findings: &[Finding]) -> bool {
+    let is_approved = |finding: &Finding| approved.contains(&finding.identity());
+    session.settings.verify.proof == ProofMode::Enforce && !findings.iter().all(is_approved)
 }
 
 /// Findings quote the agent's code, so each is masked and kept to a line.
-fn shown(workspace: &Workspace, findings: &[Finding]) -> Vec<String> {
-    let show = |finding: &Finding| one_line(&workspace.session().secrets.mask(&finding.to_string()));
+fn shown(session: &Session, findings: &[Finding]) -> Vec<String> {
+    let show = |finding: &Finding| one_line(&session.secrets.mask(&finding.to_string()));
     let mut lines: Vec<String> = findings.iter().take(MOST_FINDINGS_SHOWN).map(show).collect();
     if findings.len() > MOST_FINDINGS_SHOWN {
         lines.push(format!("and {} more", findings.len() - MOST_FINDINGS_SHOWN));

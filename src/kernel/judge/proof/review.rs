@@ -8,7 +8,7 @@ use crate::kernel::judge::assess;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::review::Approval;
 use crate::kernel::workspace::agents::call_for;
-use crate::kernel::workspace::{Workspace, snapshot};
+use crate::kernel::workspace::{Workspace, sealing};
 use crate::model::proof::Finding;
 use crate::model::role::{Access, Role};
 use crate::store::files;
@@ -18,8 +18,7 @@ const NO_TASK: &str = "There is no task: the project's checks were failing, and 
 /// Returns the rejection, or records the approval in the assignment.
 pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Rejection>> {
     workspace.info("the work changes earlier tests; the reviewer is asked whether the task calls for that");
-    workspace.seat.take().await;
-    let patch = snapshot::patch(workspace).await?;
+    let patch = sealing::patch(workspace).await?;
     let task = workspace.task();
     let findings = doubt.lines.join("\n");
     let prompt = Prompt::new(include_str!("../../../../prompts/roles/proof-reviewer.md"))
@@ -29,7 +28,7 @@ pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Reje
         .quoted("The earlier tests, run on the new code", &doubt.output)
         .quoted("What the agent said", &workspace.assignment.remarks.replies.join("\n\n"))
         .quoted("The change", &patch);
-    let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt);
+    let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
     let bookkeeping = Bookkeeping::read(workspace).await?;
     let review = assess::review(workspace, &call, Approval::NoMajorFinding).await;
     bookkeeping.put_back(workspace).await?;

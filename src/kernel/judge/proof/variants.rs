@@ -7,14 +7,23 @@ use anyhow::Result;
 use super::change::Change;
 use super::harness::Harness;
 use crate::kernel::checkout::private::setup;
-use crate::kernel::gate::Gate;
+use crate::kernel::gate::execution::sum;
+use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::passes::CachePolicy;
-use crate::kernel::gate::runner::{GateRunner, Request};
-use crate::kernel::gate::test_runs::{self, Tested};
-use crate::kernel::workspace::Workspace;
+use crate::kernel::gate::runner::Candidate;
+use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::night::blame::Risk;
 use crate::model::event::GateSubject;
-use crate::model::ids::{Entry, TreeId};
+use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::proof::test_results::TestResults;
 use crate::store::test_runs::TestRun;
+
+/// How the gates went on one tree.
+#[derive(Clone)]
+pub(super) struct Tested {
+    pub failure: Option<GateFailure>,
+    pub results: Option<TestResults>,
+}
 
 /// The run of the earlier tests on the work's code.
 #[derive(Clone)]
@@ -25,59 +34,54 @@ pub(super) struct EarlierRun {
     entries: Vec<Entry>,
 }
 
-pub(super) struct Variants<'a> {
-    runner: &'a GateRunner,
+#[derive(Default)]
+pub(super) struct Variants {
+    /// The commit that HEAD is on while a variant is gated.
+    pub head: CommitId,
     earlier: Option<EarlierRun>,
     new_tests_bite: Option<bool>,
     fresh: HashMap<TreeId, TestRun>,
-    /// Whether the gates have been asked since this was last reset, so that the files may have moved.
-    pub has_gated: bool,
 }
 
-impl<'a> Variants<'a> {
-    pub fn new(runner: &'a GateRunner) -> Self {
-        Self { runner, earlier: None, new_tests_bite: None, fresh: HashMap::new(), has_gated: false }
-    }
-
+impl Variants {
     /// Gates the work's code with the parent's tests, unless the work leaves those alone.
     pub async fn earlier_tests(
         &mut self,
-        workspace: &mut Workspace,
+        gates: &mut Gates<'_>,
         change: &Change,
         harness: &Harness,
     ) -> Result<Option<EarlierRun>> {
-        let gates =
+        let chosen =
             if change.tests.changes_runner { harness.run_by(&change.restored_files()) } else { harness.tests.clone() };
-        if change.tests.earlier_tests.is_empty() || gates.is_empty() {
+        if change.tests.earlier_tests.is_empty() || chosen.is_empty() {
             return Ok(None);
         }
-        let entries = change.entries(&workspace.git, &change.tests.earlier_tests).await?;
+        let git = gates.runner.checkout.git();
+        let entries = change.entries(git, &change.tests.earlier_tests).await?;
         if self.earlier.as_ref().is_none_or(|earlier| earlier.entries != entries) {
-            let tree = workspace.git.tree_with_entries(&change.tree, &entries).await?;
-            let mut tested = self.gate(workspace, &tree, &gates, GateSubject::EarlierTests).await?;
-            if tested.failure.is_some() && change.tests.findings.is_empty() {
-                // Nothing else speaks against the work, so a flaky test must not.
-                tested = self.gate(workspace, &tree, &gates, GateSubject::EarlierTests).await?;
-            }
+            let tree = git.tree_with_entries(&change.tree, &entries).await?;
+            // Where nothing else speaks against the work, a flaky test must not.
+            let risk = if change.tests.findings.is_empty() { Risk::Grade } else { Risk::Little };
+            let tested = self.test(gates, tree, Request::new(&chosen, GateSubject::EarlierTests, risk)).await?;
             self.earlier = Some(EarlierRun { tested, parent: change.parent.clone(), entries });
         }
         Ok(self.earlier.clone())
     }
 
     /// Whether a test that the work adds fails on the parent's code.
-    pub async fn new_tests_bite(&mut self, workspace: &mut Workspace, change: &Change, gates: &[Gate]) -> Result<bool> {
-        if change.tests.new_tests.is_empty() || gates.is_empty() {
+    pub async fn new_tests_bite(&mut self, gates: &mut Gates<'_>, change: &Change, tests: &[Gate]) -> Result<bool> {
+        if change.tests.new_tests.is_empty() || tests.is_empty() {
             return Ok(false);
         }
         if let Some(known) = self.new_tests_bite {
             return Ok(known);
         }
-        let entries = change.entries(&workspace.git, &change.tests.new_tests).await?;
-        let tree = workspace.git.tree_with_entries(&change.parent, &entries).await?;
-        let tested = self.gate(workspace, &tree, gates, GateSubject::NewTests).await?;
+        let git = gates.runner.checkout.git();
+        let tree = git.tree_with_entries(&change.parent, &change.entries(git, &change.tests.new_tests).await?).await?;
+        let tested = self.test(gates, tree, Request::new(tests, GateSubject::NewTests, Risk::Little)).await?;
         let mut bites = tested.failure.as_ref().is_some_and(|failure| failure.gate != setup::NAME);
         if bites {
-            let parent = self.recorded(workspace, &change.parent, gates, GateSubject::Parent).await?;
+            let parent = self.recorded(gates, &change.parent, tests, GateSubject::Parent).await?;
             // On a red parent the gates fail anyway, so only a further failure counts.
             let has_more_failures =
                 tested.results.zip(parent.results).is_some_and(|(new, old)| new.failed > old.failed);
@@ -89,44 +93,44 @@ impl<'a> Variants<'a> {
     /// How the tests went on this tree, which is gated only if that is not known.
     pub async fn recorded(
         &mut self,
-        workspace: &mut Workspace,
+        gates: &mut Gates<'_>,
         tree: &TreeId,
-        gates: &[Gate],
+        tests: &[Gate],
         subject: GateSubject,
     ) -> Result<TestRun> {
-        match test_runs::recorded(self.runner, workspace, tree, gates).await? {
+        match gates.runner.recorded_tests(tests, tree).await? {
             Some(run) => Ok(run),
-            None => self.fresh(workspace, tree, gates, subject).await,
+            None => self.fresh(gates, tree, tests, subject).await,
         }
     }
 
     /// How the tests go on this tree now, whatever is remembered from before this landing.
     pub async fn fresh(
         &mut self,
-        workspace: &mut Workspace,
+        gates: &mut Gates<'_>,
         tree: &TreeId,
-        gates: &[Gate],
+        tests: &[Gate],
         subject: GateSubject,
     ) -> Result<TestRun> {
         if let Some(run) = self.fresh.get(tree) {
             return Ok(run.clone());
         }
-        self.has_gated = true;
-        let request = Request { gates, cache: CachePolicy::Never, subject };
-        let tested = test_runs::run(self.runner, workspace, tree, &request).await?;
+        let request = Request { cache: CachePolicy::Never, ..Request::new(tests, subject, Risk::Little) };
+        let tested = self.test(gates, tree.clone(), request).await?;
         let run = TestRun { passed: tested.failure.is_none(), results: tested.results };
         self.fresh.insert(tree.clone(), run.clone());
         Ok(run)
     }
 
-    async fn gate(
-        &mut self,
-        workspace: &mut Workspace,
-        tree: &TreeId,
-        gates: &[Gate],
-        subject: GateSubject,
-    ) -> Result<Tested> {
-        self.has_gated = true;
-        test_runs::run(self.runner, workspace, tree, &Request { gates, cache: CachePolicy::Any, subject }).await
+    async fn test(&self, gates: &mut Gates<'_>, tree: TreeId, request: Request<'_>) -> Result<Tested> {
+        let recorded = gates.runner.recorded_tests(request.gates, &tree).await?;
+        // A remembered pass is of no use without its results.
+        let cache = if recorded.is_some() { request.cache } else { CachePolicy::Never };
+        let verdict = gates.judge(&Candidate { parent: self.head.clone(), tree }, Request { cache, ..request }).await?;
+        let results = match recorded {
+            Some(run) if verdict.runs.is_empty() && verdict.failure.is_none() => run.results,
+            _ => sum(verdict.runs.into_iter().map(|run| run.tests)),
+        };
+        Ok(Tested { failure: verdict.failure, results })
     }
 }

@@ -22,19 +22,13 @@ impl Spacing {
         self.limit.unwrap_or(usize::MAX)
     }
 
-    /// Returns true if this is the conflict from which on tasks are kept apart.
-    pub fn note_conflict(&mut self) -> bool {
+    pub fn note_conflict(&mut self) {
         self.clean_landings = 0;
         self.remember(true);
-        if self.limit.is_some_and(|limit| limit <= REMEMBERED) {
-            self.limit = Some(1);
-            return false;
-        }
-        let is_too_many = self.results.iter().filter(|is_conflict| **is_conflict).count() >= TOO_MANY;
-        if is_too_many {
+        let are_too_many = self.results.iter().filter(|is_conflict| **is_conflict).count() >= TOO_MANY;
+        if are_too_many || self.limit() <= REMEMBERED {
             self.limit = Some(1);
         }
-        is_too_many
     }
 
     pub fn note_clean_landing(&mut self) {
@@ -61,7 +55,7 @@ mod tests {
     fn limit_after(history: &str) -> usize {
         let mut spacing = Spacing::default();
         for result in history.chars() {
-            if result == 'x' { _ = spacing.note_conflict() } else { spacing.note_clean_landing() }
+            if result == 'x' { spacing.note_conflict() } else { spacing.note_clean_landing() }
         }
         spacing.limit()
     }

@@ -1,0 +1,220 @@
+//! Finds out whether the gates are red only because a new checkout lacks something that the user's tree has.
+//!
+//! Small ignored text files, such as `.env` or a generated `_version.py`, are brought along from then on. Anything else
+//! only the user can supply, so the run ends with the cure. No command ever runs in the user's tree for this.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::formats::pattern;
+use crate::formats::plain_text::{clip_start, listed};
+use crate::git::secrets::text_on_disk;
+use crate::host::{off_thread, os};
+use crate::kernel::checkout::sandbox::secret_files;
+use crate::kernel::checkout::{UserCheckout, ignored};
+use crate::kernel::gate::judging::{Gates, Request};
+use crate::kernel::gate::runner::{Candidate, GateRunner};
+use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::night::blame::Risk;
+use crate::model::event::{EventScope, GateSubject};
+use crate::model::halt::Halt;
+use crate::model::ids::CommitId;
+use crate::store::{files, values};
+
+/// With the two red runs before them and the one with all the files, that makes eight.
+const MOST_NARROWING_RUNS: usize = 5;
+/// The trial with all that the user's tree has copies no more than this.
+const MOST_BYTES_TRIED: u64 = 2 << 30;
+const SETUP_ADVICE: &str = "a new checkout has no ignored or uncommitted files: prepare it with `parallel.setup` and \
+                            `parallel.copy`, or commit what is missing";
+
+fn record(checkout: &UserCheckout) -> PathBuf {
+    checkout.session.store().tree.join("brought.json")
+}
+
+/// Brings the files that an earlier rehearsal found, as long as they are still the user's to bring.
+pub(super) async fn recall(checkout: &UserCheckout) -> Result<()> {
+    let mut names: Vec<String> = values::load(&record(checkout))?.unwrap_or_default();
+    if !names.is_empty() {
+        let offered = Offer::of(checkout).await?.small_files;
+        names.retain(|name| offered.contains(name));
+    }
+    checkout.brought.replace(names);
+    Ok(())
+}
+
+/// What the user's tree has and a new checkout has not.
+struct Offer {
+    /// The likeliest come first.
+    small_files: Vec<String>,
+    /// All of it, but for what the sandbox hides.
+    entries: Vec<String>,
+    hidden: Vec<String>,
+}
+
+impl Offer {
+    async fn of(checkout: &UserCheckout) -> Result<Self> {
+        let (git, session) = (checkout.git(), &checkout.session);
+        let mut out_of_sight = Vec::new();
+        if session.settings.sandbox.is_on {
+            let (secret, mixed) = secret_files::in_checkout(&session.repository, &session.settings).await?;
+            out_of_sight = [secret, mixed, session.settings.sandbox.hide.paths.clone()].concat();
+        }
+        let is_hidden = |path: &String| {
+            let file = git.file(path);
+            out_of_sight.iter().any(|hidden| hidden.starts_with(&file) || file.starts_with(hidden))
+        };
+        let ignored = git.ignored().await?;
+        let untracked = git.untracked_entries().await?;
+        let mut entries: Vec<String> = untracked.iter().map(|entry| entry.trim_end_matches('/').to_owned()).collect();
+        let mut small_files = ignored::small_text_files(git, ignored).await;
+        let ownership = checkout.ownership.borrow();
+        let is_the_users = |path: &String| {
+            let is_copied = session.settings.parallel.copy.iter().any(|copied| Path::new(path).starts_with(copied));
+            let holds_logs = ownership.generated.iter().any(|prefix| prefix.starts_with(&format!("{path}/")));
+            !is_copied && !holds_logs && !ownership.is_generated(path) && !ownership.is_bookkeeping(path)
+        };
+        small_files.retain(|path| is_the_users(path) && !is_a_product(path));
+        entries.retain(|path| {
+            is_the_users(path) && !is_hidden(path) && Some(path) != session.settings.config_in_tree().as_ref()
+        });
+        let hidden = small_files.extract_if(.., |path| is_hidden(path)).collect();
+        small_files.sort_by_key(|path| !pattern!(r"(^|/)\.env|version|local|config|settings").is_match(path));
+        Ok(Self { small_files, entries, hidden })
+    }
+}
+
+/// A copy of what a build makes would let the gates pass on yesterday's code.
+fn is_a_product(path: &str) -> bool {
+    pattern!(r"(^|/)(dist|build|out|target|bin|obj|coverage|[^/]*\.egg-info)/|\.(o|d|a|so|map|log|tsbuildinfo)$")
+        .is_match(path)
+}
+
+/// Says whether `gates`, which fail on the base, pass with files that are brought along from here on.
+///
+/// It fails if they need something that cannot be brought.
+pub(super) async fn bring_what_helps(
+    runner: &GateRunner,
+    base: &CommitId,
+    gates: &[Gate],
+    failure: &GateFailure,
+) -> Result<bool> {
+    let checkout = &runner.checkout;
+    let offer = Offer::of(checkout).await?;
+    let known = checkout.brought.borrow().clone();
+    let passes_with = async |more: &[String]| {
+        checkout.brought.replace([known.as_slice(), more].concat());
+        // With other files it is another question, and a pass does not make the gate flaky.
+        checkout.coordinator.forget_failures();
+        let request = Request::new(gates, GateSubject::Parent, Risk::Little);
+        let verdict =
+            Gates::in_checkouts(runner, EventScope::default()).judge(&Candidate::of_commit(base), request).await;
+        checkout.brought.replace(known.clone());
+        checkout.coordinator.forget_failures();
+        anyhow::Ok(verdict?.failure.is_none())
+    };
+    // What the set-up or the gates have made in the checkout is a product too.
+    let is_new = |path: &String| !known.contains(path) && !runner.has_made(path);
+    let small_files: Vec<String> = offer.small_files.iter().filter(|path| is_new(path)).cloned().collect();
+    if !small_files.is_empty() && passes_with(&small_files).await? {
+        let needed = narrow(small_files, &passes_with).await?;
+        checkout.session.info(format!(
+            "{} needs your ignored {}, so each checkout gets a copy",
+            failure.name(),
+            listed(&needed)
+        ));
+        checkout.brought.replace([known, needed].concat());
+        values::save(&record(checkout), &*checkout.brought.borrow())?;
+        return Ok(true);
+    }
+    let cure = if let Some(file) =
+        offer.hidden.iter().find(|path| is_missed(&checkout.git().file(path), &failure.output))
+    {
+        format!("the sandbox hides your {file}; if agents and gates may read it, name it in `parallel.copy`")
+    } else if checkout.session.settings.sandbox.is_on && runner.have_passed_unconfined(gates, &base.tree()).await? {
+        "it passes outside the sandbox; list what it needs in `sandbox.write`, `sandbox.keep` or `parallel.copy`".into()
+    } else {
+        let root = checkout.git().directory.clone();
+        let entries: Vec<String> = offer.entries.into_iter().filter(|path| is_new(path)).collect();
+        let entries = off_thread(move || those_that_fit(&root, entries)).await;
+        if entries.iter().all(|entry| small_files.contains(entry)) || !passes_with(&entries).await? {
+            return Ok(false);
+        }
+        format!("it passes with your {}; {SETUP_ADVICE}", listed(entries))
+    };
+    let output = clip_start(failure.output.trim(), 1500);
+    Err(Halt::needs_person(format!("{} fails in a new checkout:\n{output}", failure.name())).hint(cure).into())
+}
+
+/// Leaves out as many of the files, with all of which the gates pass, as a few runs allow.
+async fn narrow(mut needed: Vec<String>, passes_with: impl AsyncFn(&[String]) -> Result<bool>) -> Result<Vec<String>> {
+    let halves = |files: &[String]| {
+        let (likely, unlikely) = files.split_at(files.len() / 2);
+        if likely.is_empty() { Vec::new() } else { vec![unlikely.to_vec(), likely.to_vec()] }
+    };
+    // Most projects need just the likeliest file, so all others are left out first.
+    let mut groups = VecDeque::from_iter(needed.get(1..).filter(|rest| !rest.is_empty()).map(<[String]>::to_vec));
+    groups.extend(needed.get(..1).map(<[String]>::to_vec));
+    let mut runs = 0;
+    while let Some(group) = groups.pop_front().filter(|_| runs < MOST_NARROWING_RUNS) {
+        let rest: Vec<String> = needed.iter().filter(|path| !group.contains(path)).cloned().collect();
+        runs += usize::from(!rest.is_empty());
+        if !rest.is_empty() && passes_with(&rest).await? {
+            needed = rest;
+        } else {
+            halves(&group).into_iter().rev().for_each(|half| groups.push_front(half));
+        }
+    }
+    Ok(needed)
+}
+
+/// Whether the output names the file, or a variable that it sets.
+fn is_missed(file: &Path, output: &str) -> bool {
+    let text = text_on_disk(file, 1 << 20).unwrap_or_default();
+    let mut variables = pattern!(r"(?m)^\s*(?:export )?([A-Z][A-Z0-9_]{3,})\s*=").captures_iter(&text);
+    file.file_name().is_some_and(|name| output.contains(&*name.to_string_lossy()))
+        || variables.any(|found| output.contains(&found[1]))
+}
+
+/// Leaves out caches, which a build makes again, and whatever would take too much room.
+fn those_that_fit(root: &Path, mut entries: Vec<String>) -> Vec<String> {
+    fn size(path: &Path, most: u64) -> u64 {
+        let Ok(metadata) = path.symlink_metadata() else { return 0 };
+        let children = if metadata.is_dir() { files::children(path) } else { Vec::new() };
+        children.iter().fold(metadata.len(), |sum, child| if sum > most { sum } else { sum + size(child, most - sum) })
+    }
+    let mut room = MOST_BYTES_TRIED;
+    entries.retain(|entry| {
+        let path = root.join(os::path(entry));
+        let is_a_cache = path.join("CACHEDIR.TAG").exists() && !path.join("pyvenv.cfg").exists();
+        let left = if is_a_cache { None } else { room.checked_sub(size(&path, room)) };
+        room = left.unwrap_or(room);
+        left.is_some()
+    });
+    entries
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::narrow;
+
+    #[tokio::test]
+    async fn a_few_runs_find_the_files_that_are_needed() {
+        for (count, wanted, most_kept) in
+            [(1, vec![0], 1), (200, vec![0], 1), (3, vec![2], 1), (3, vec![0, 2], 2), (40, vec![17], 20)]
+        {
+            let runs = Cell::new(0);
+            let has_all = |files: &[String]| wanted.iter().all(|number: &u32| files.contains(&number.to_string()));
+            let passes_with = async |files: &[String]| {
+                runs.update(|count| count + 1);
+                Ok(has_all(files))
+            };
+            let kept = narrow((0..count).map(|number| number.to_string()).collect(), passes_with).await.unwrap();
+            assert!(has_all(&kept) && kept.len() <= most_kept && runs.get() <= 5, "{wanted:?}: {kept:?}");
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Before any agent is paid, the set-up, the gates and the commit hooks run on the untouched base, in the surroundings
+//! that the night will have. Passes are remembered, so this costs no gate run while nothing has changed.
+
+use anyhow::Result;
+
+use super::lacking;
+use crate::formats::plain_text::{clip_start, printable};
+use crate::kernel::checkout::private::{PrivateRepository, setup};
+use crate::kernel::gate::judging::{Gates, Request};
+use crate::kernel::gate::runner::{Candidate, GateRunner};
+use crate::kernel::gate::{Gate, GateFailure, HOOK, QUALITY};
+use crate::kernel::judge::red_branch::{demote_if_detected_linter, gate_base};
+use crate::kernel::landing::message::Message;
+use crate::kernel::landing::rewording::{self, MessageTrial, SIGN_OFF_ADVICE, Wording};
+use crate::kernel::night::blame::Risk;
+use crate::kernel::workspace::Workspace;
+use crate::model::event::GateSubject;
+use crate::model::halt::Halt;
+use crate::model::ids::CommitId;
+
+/// Returns the failure of a base that is really broken. Whatever no fixer can mend ends the run.
+pub(super) async fn rehearse(
+    runner: &GateRunner,
+    workspace: &mut Workspace,
+    entries: &[usize],
+) -> Result<Option<GateFailure>> {
+    let session = runner.session();
+    let gates = Gate::of_project(session, entries);
+    if let Some(failure) = failure_despite_ignored_files(runner, workspace, &gates).await? {
+        if failure.gate == setup::NAME {
+            return Err(setup::failed(&failure.output).into());
+        }
+        // The linter comes last, so it has had no turn. The fixer is not to be held to it unless it was green.
+        let checks = &session.settings.checks;
+        let linter = Vec::from_iter(Gate::quality(checks, false).filter(|_| checks.quality_is_detected));
+        if let Some(red) =
+            gate_base(runner, workspace, Request::new(&linter, GateSubject::Parent, Risk::Little)).await?
+        {
+            demote_if_detected_linter(workspace, &red)?;
+        }
+        return Ok(Some(failure));
+    }
+    session.caches.borrow_mut().has_setup_passed |= !gates.is_empty();
+    // In a borrowed tree the hooks run as they do for the user.
+    if workspace.is_private() {
+        try_pre_commit_hook(runner, workspace).await?;
+        try_message_hooks(runner, workspace).await?;
+    }
+    Ok(None)
+}
+
+/// Gates the base. A checkout that is red for want of the user's small ignored files gets them, for the whole night.
+async fn failure_despite_ignored_files(
+    runner: &GateRunner,
+    workspace: &mut Workspace,
+    gates: &[Gate],
+) -> Result<Option<GateFailure>> {
+    let failure = gate_base(runner, workspace, Request::new(gates, GateSubject::Parent, Risk::Repair)).await?;
+    let Some(failure) = failure else { return Ok(None) };
+    if demote_if_detected_linter(workspace, &failure)? {
+        return Ok(None);
+    }
+    if !workspace.is_private() {
+        return Ok(Some(failure));
+    }
+    // A detected linter has no say in what is brought along.
+    let is_advisory = |gate: &Gate| gate.name == QUALITY && runner.session().settings.checks.quality_is_detected;
+    let binding: Vec<Gate> = gates.iter().filter(|gate| !is_advisory(gate)).cloned().collect();
+    if !lacking::bring_what_helps(runner, &workspace.assignment.base, &binding, &failure).await? {
+        return Ok(Some(failure));
+    }
+    let failure = gate_base(runner, workspace, Request::new(gates, GateSubject::Parent, Risk::Repair)).await?;
+    let Some(failure) = failure else { return Ok(None) };
+    Ok((!demote_if_detected_linter(workspace, &failure)?).then_some(failure))
+}
+
+async fn try_pre_commit_hook(runner: &GateRunner, workspace: &mut Workspace) -> Result<()> {
+    let hook = Vec::from_iter(Gate::pre_commit_hook(&runner.session().repository.layout));
+    let request = Request::new(&hook, GateSubject::Parent, Risk::Little);
+    let Some(failure) = gate_base(runner, workspace, request).await? else { return Ok(()) };
+    // Some hooks refuse an empty commit. Such a one has let the last commit through, so it gets that again.
+    let base = workspace.assignment.base.clone();
+    runner.checkout.coordinator.forget_failures();
+    if let Some(parent) = runner.checkout.git().resolve(&format!("{base}~")).await? {
+        let last_commit = Candidate { parent: CommitId::new(parent), tree: base.tree() };
+        if Gates::in_checkouts(runner, workspace.scope()).judge(&last_commit, request).await?.failure.is_none() {
+            return Ok(());
+        }
+    }
+    if failure.gate == setup::NAME {
+        return Err(setup::failed(&failure.output).into());
+    }
+    if lacking::bring_what_helps(runner, &base, &hook, &failure).await? {
+        return Ok(());
+    }
+    let output = clip_start(failure.output.trim(), 1500);
+    let halt = Halt::needs_person(format!("your {HOOK} hook refuses every commit in a new checkout:\n{output}"));
+    Err(halt.hint("mend the hook; if it needs something installed, put that in `parallel.setup`").into())
+}
+
+async fn try_message_hooks(runner: &GateRunner, workspace: &Workspace) -> Result<()> {
+    const TITLE: &str = "Add an example";
+    let (session, base) = (runner.session(), &workspace.assignment.base);
+    if !session.repository.layout.has_message_hook() {
+        return Ok(());
+    }
+    let signer = rewording::signer(&session.repository.git, &session.settings).await?;
+    let message =
+        Message { signer, ..Message::new(format!("{}: task #1: {TITLE}", session.settings.commits.prefix), TITLE) };
+    let try_messages = async |place: &PrivateRepository| {
+        let (git, layout) = (&place.git.with_environment(place.environment()), &place.layout);
+        let file = &layout.git_directory.join("COMMIT_EDITMSG");
+        let wording = MessageTrial { git, layout, file, message: &message, step: "example" }.find_wording(None).await?;
+        // A hook may want what only a real task has, such as a ticket's number. The last commit had that too.
+        let is_particular = matches!(wording, Wording::Refused(_))
+            && git.try_message(layout, file, &git.message_of(base).await?).await?.end.succeeded();
+        Ok(if is_particular { Wording::Accepted } else { wording })
+    };
+    let wording = runner.with_hooks(&Candidate::of_commit(base), &workspace.scope(), try_messages).await?;
+    let halt = match wording.map_err(|failure| setup::failed(&failure.output))? {
+        Wording::Accepted | Wording::Reworded(_) => return Ok(()),
+        Wording::NeedsSignOff => {
+            Halt::needs_person("a git hook wants `Signed-off-by` in the commit message").hint(SIGN_OFF_ADVICE)
+        }
+        Wording::Refused(output) => {
+            let output = printable(&session.secrets.mask(output.trim())).into_owned();
+            let message =
+                format!("a git hook refuses every form of the commit message:\n{}", clip_start(&output, 1500));
+            Halt::needs_person(message.trim_end()).hint("mend the hook, or set `git.commitPrefix` to what it wants")
+        }
+    };
+    Err(halt.into())
+}
