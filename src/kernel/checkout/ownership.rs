@@ -35,6 +35,8 @@ pub struct FileOwnership {
     pub hidden: BTreeMap<String, HiddenFile>,
     /// The stash as it was before the last agent call.
     pub stash: Vec<StashEntry>,
+    /// While the loop waits or is paused, the stamp that each uncommitted file had when that began.
+    pub before_wait: Option<BTreeMap<String, Option<String>>>,
     /// The fingerprint of each file that the last run left unfinished. Any other change is the user's.
     pub left: BTreeMap<String, Option<String>>,
 }

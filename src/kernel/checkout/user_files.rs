@@ -157,6 +157,7 @@ impl UserFiles {
         ownership.ignored.clear();
         ownership.hidden.clear();
         ownership.stash.clear();
+        ownership.before_wait = None;
         ownership.left = left;
         ownership.save(&self.store)?;
         files::remove(&self.copies())

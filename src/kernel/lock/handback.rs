@@ -19,7 +19,7 @@ use crate::kernel::checkout::keys::key_of;
 use crate::kernel::checkout::ownership::{FileOwnership, Owner};
 use crate::kernel::checkout::private::{HELD_REFERENCES, registry};
 use crate::kernel::checkout::sandbox;
-use crate::kernel::checkout::{fast_forward, history, user_files};
+use crate::kernel::checkout::{absence, fast_forward, history, user_files};
 use crate::kernel::session::repository::Repository;
 use crate::kernel::workspace::changes::Changes;
 use crate::kernel::workspace::parked::Parked;
@@ -65,6 +65,7 @@ pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result
         let in_hand = assignments.into_iter().find(|assignment| assignment.location == Location::Here);
         let has_work = may_have_work || in_hand.is_some();
         let mut tree = UsersTree { repository, moment, ownership, in_hand, notes: &mut notes };
+        tree.end_wait().await?;
         tree.put_back().await?;
         tree.release(has_work).await?;
     }
@@ -102,6 +103,22 @@ struct UsersTree<'a> {
 }
 
 impl UsersTree<'_> {
+    /// If the loop died while it waited, no agent has run since the wait began.
+    async fn end_wait(&mut self) -> Result<()> {
+        if self.ownership.before_wait.is_none() {
+            return Ok(());
+        }
+        let git = &self.repository.git;
+        let Status { head, changes, .. } = git.status().await?;
+        let end_wait = absence::end_wait(git, changes, self.in_hand.is_some());
+        let shared = user_files::off_thread(self.repository, &mut self.ownership, end_wait).await?;
+        if let Some(assignment) = self.in_hand.as_mut().filter(|_| !shared.is_empty()) {
+            assignment.user_files.extend(git.versions_on_disk(&head.tree(), &shared).await?);
+            assignment.save(&self.repository.store)?;
+        }
+        Ok(())
+    }
+
     async fn put_back(&mut self) -> Result<()> {
         if let Some(assignment) = self.in_hand.clone() {
             let status = self.repository.git.status().await?;
