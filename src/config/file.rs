@@ -316,7 +316,7 @@ section! {
         review: Option<bool>,
         /// Globs of paths that no task may change.
         protect: Vec<String>,
-        /// Where the gates run. Default: clean, and in-place for a build matrix at one job.
+        /// Where agents and gates work. Default: clean, and in-place for a config of the original module.
         checkout: Option<Checkout>,
         /// What becomes of work that removes, skips or changes earlier tests. Default: enforce.
         proof: Option<ProofMode>,
@@ -341,9 +341,9 @@ pub enum ProofMode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Checkout {
-    /// In a checkout that no agent enters.
+    /// Agents work in a private repository, and the gates run in a checkout that no agent enters.
     Clean,
-    /// Where the agent worked, among the files that git ignores there.
+    /// Both run in your working tree, when there is one job and no branch, sandbox or push.
     InPlace,
 }
 

@@ -56,7 +56,7 @@ pub struct Ledger {
     pub flags: CommandLine,
     /// The run's last verified commit, until the closing check has passed on it.
     pub unchecked: Option<CommitId>,
-    /// The project was green only in the user's tree, so the gates ran there and not in a clean checkout.
+    /// Set only in stored runs of format 1, whose gates could move to the user's tree. Their reports say so.
     pub gates_fell_back_in_place: bool,
     /// The form that commit messages take, since a hook has refused the usual one.
     pub message_form: Option<MessageForm>,

@@ -109,22 +109,6 @@ fn a_branch_that_is_checked_out_in_another_worktree_is_not_moved_under_it() {
 }
 
 #[test]
-fn an_edit_that_the_user_makes_while_a_red_base_is_tried_in_their_tree_stays() {
-    let gate =
-        r#"[ "$PWD" != "$REPO" ] || { touch $OUT/hanging; until [ -e $OUT/go ]; do sleep 0.02; done; }; cat deps"#;
-    for way in Way::PRIVATE {
-        let project = way.project("true", "true", json!({"gates": {"test": gate}}));
-        project.prepare("echo deps >.gitignore; touch deps");
-        project.write("draft", "first\n");
-        let run = project.start_until_hanging(way.args());
-        project.sh("echo mine >README.md; echo second >>draft; echo new >new; touch $OUT/go");
-        run.finish().exits(3).says("README.md changed while the gates were tried");
-        assert_eq!(project.sh("cat README.md draft new | xargs"), "mine first second new");
-        assert_eq!(project.git(&["for-each-ref", "refs/agentic-loop/parked"]), "");
-    }
-}
-
-#[test]
 fn every_task_that_the_user_appends_in_quick_succession_is_kept() {
     // The agent ticks without replacing the file, as an agent that lost an append would be no fault of the loop's.
     let agent = r#"echo "$AGENTIC_TASK" >$file; on Last && await appended

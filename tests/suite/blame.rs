@@ -57,26 +57,22 @@ fn a_task_is_not_blamed_for_a_matrix_entry_that_its_parent_fails() {
         );
         assert_eq!(
             (builds(&project), project.status(), project.files_of("HEAD~")),
-            (
-                if mode == "--verify" { "aabbbbbbb" } else { "aabbbbbbbbab" }.into(),
-                String::new(),
-                vec!["broken-b".into()]
-            )
+            ("aabbbbbbbab".into(), String::new(), vec!["broken-b".into()])
         );
     }
 }
 
 #[test]
 fn gates_that_are_red_only_in_a_worktree_point_to_the_setup() {
-    let mut config = json!({"gates": {"test": "test -e deps/lib && test -e .env"}});
+    let mut config = json!({"gates": {"test": "test -e node_modules/lib && test -e .env"}});
     let project = gated(&tasks(1), "finish", config.clone());
-    project.write(".gitignore", "deps\n");
+    project.write(".gitignore", "node_modules\n");
     project.commit("Ignore");
-    project.write("deps/lib", "");
+    project.write("node_modules/lib", "");
     project.write(".env", "");
     project.run(&["run", "--verify"]).exits(3).says("parallel.setup");
     assert!(project.calls().is_empty());
-    config["parallel"] = json!({"setup": "mkdir deps; touch deps/lib", "copy": [".env"]});
+    config["parallel"] = json!({"setup": "mkdir node_modules; touch node_modules/lib", "copy": [".env"]});
     project.configure(config);
     project.run(&["run", "--verify"]).exits(0);
     assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"]);
@@ -112,16 +108,6 @@ fn of_the_gates_that_turn_red_between_runs_only_a_detected_linter_goes_unmended(
         assert_eq!((fixer_calls(&project), text.contains("only advises")), (vec!["fixer".into(); fixers], fixers == 0));
         assert!(project.exists("Task_2.txt"));
     }
-}
-
-#[test]
-fn what_a_gate_changes_while_it_is_tried_in_the_users_tree_is_undone() {
-    let project = gated(&tasks(1), "finish", json!({"gates": {"test": "echo more >>.gitignore; test -e deps"}}));
-    project.write(".gitignore", "deps\n");
-    project.commit("Ignore");
-    project.write("deps", "");
-    project.run(&["run", "--jobs=2"]).exits(3).says("parallel.setup");
-    assert_eq!(project.status(), "");
 }
 
 #[test]

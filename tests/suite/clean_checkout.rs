@@ -10,7 +10,7 @@ fn once_begun(condition: &str) -> String {
 
 #[test]
 fn work_that_needs_an_ignored_file_is_red_and_the_file_is_named_and_parked() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let work = "touch begun; mkdir lib; echo helper >lib/helper.py";
         let project = way.project(work, "true", json!({"gates": {"test": once_begun("test -e lib/helper.py")}}));
         project.prepare("echo lib/ >.gitignore");
@@ -41,7 +41,7 @@ fn an_ignored_file_that_no_gate_needs_outlives_its_private_repository() {
         let project = way.project(work, "true", json!({"gates": {"test": "mkdir -p out; touch out/built"}}));
         project.prepare("printf 'lib/\\nout/\\n*.pyc\\n' >.gitignore");
         way.run(&project).exits(0).says("agents or hooks wrote lib/helper.py, which git ignores");
-        assert_eq!(project.sh("cat .git/agentic-loop-tree/kept/*/*/lib/helper.py"), "helper");
+        assert_eq!(project.sh("cat .git/agentic-loop-tree/kept/*/lib/helper.py"), "helper");
     }
 }
 
@@ -55,15 +55,14 @@ fn a_tools_folder_that_ignores_itself_is_not_taken_for_work() {
         let project = way.project(work, "true", json!({}));
         project.prepare("printf '*.local\\nCMakeCache.txt\\n' >.gitignore");
         way.run(&project).exits(0);
-        let kept =
-            project.sh("cd .git/agentic-loop-tree/kept/*/* && find . -type f | cut -c3- | LC_ALL=C sort | xargs");
+        let kept = project.sh("cd .git/agentic-loop-tree/kept/* && find . -type f | cut -c3- | LC_ALL=C sort | xargs");
         assert_eq!(kept, "docs/CMakeCache.txt docs/idea.local drafts/.gitignore drafts/old/idea");
     }
 }
 
 #[test]
 fn an_edit_that_git_overlooks_is_red_and_is_named_and_parked() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         for flag in ["--assume-unchanged", "--skip-worktree"] {
             let work = format!("touch begun; git update-index {flag} settings; echo new >settings");
             let project = way.project(&work, "true", json!({"gates": {"test": once_begun("grep -q new settings")}}));
@@ -81,7 +80,7 @@ fn an_edit_that_git_overlooks_is_red_and_is_named_and_parked() {
 fn a_file_that_the_user_told_git_to_overlook_is_put_back_as_they_had_it() {
     for way in Way::IN_PLACE {
         let work = "touch begun; echo new >>settings";
-        let project = way.project(work, "true", json!({"gates": {"test": once_begun("grep -q new settings")}}));
+        let project = way.project(work, "true", json!({"gates": {"test": once_begun("false")}}));
         project.prepare("echo old >settings");
         project.sh("git update-index --assume-unchanged settings; echo mine >settings");
         way.run(&project).exits(way.gives_up());
@@ -100,7 +99,7 @@ fn an_empty_folder_a_mode_and_a_submodules_hidden_changes_are_red_and_named() {
         ("touch tool; git config core.fileMode false", "chmod +x tool", "test -x tool", "--chmod`: tool"),
         (submodule, "touch lib/new", "test -e lib/new", "inside submodules: lib"),
     ] {
-        for way in Way::ALL {
+        for way in Way::PRIVATE {
             let config = json!({"gates": {"test": once_begun(condition)}});
             let project = way.project(&format!("touch begun; {work}"), "true", config);
             project.prepare(before);
@@ -114,17 +113,14 @@ fn an_empty_folder_a_mode_and_a_submodules_hidden_changes_are_red_and_named() {
 #[test]
 fn a_gate_that_commits_runs_a_bounded_number_of_times_and_lands_nothing() {
     let gate = "echo ran >>$OUT/gates; date +%N | tee -a stamp >new; git add -A; git commit -qm Gate";
-    for checkout in ["clean", "in-place"] {
-        for way in Way::ALL {
-            let project =
-                way.project("touch work", "true", json!({"gates": {"test": gate}, "verify": {"checkout": checkout}}));
-            project.prepare("touch stamp");
-            way.run(&project).exits(0);
-            assert!(project.out("gates").lines().count() <= 3, "{checkout}");
-            assert_eq!(project.subjects().len(), 1, "{checkout}");
-            assert_eq!(project.git(&["show", "main:stamp"]), "", "{checkout}");
-            assert!(!is_committed(&project, "new"), "{checkout}");
-        }
+    for way in Way::ALL {
+        let project = way.project("touch work", "true", json!({"gates": {"test": gate}}));
+        project.prepare("touch stamp");
+        way.run(&project).exits(0);
+        assert!(project.out("gates").lines().count() <= 3);
+        assert_eq!(project.subjects().len(), 1);
+        assert_eq!(project.git(&["show", "main:stamp"]), "");
+        assert!(!is_committed(&project, "new"));
     }
 }
 
@@ -161,7 +157,7 @@ fn a_link_out_of_the_repository_is_left_out_and_named() {
 
 #[test]
 fn the_gates_see_the_tree_the_copies_and_the_set_up_and_no_agent_goes_there() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let config = json!({
             "gates": {"test": "echo $AGENTIC_SLOT $PWD >>$OUT/slots; cat .env deps >/dev/null && test ! -e scratch && test ! -e mine"},
             "parallel": {"setup": "touch deps", "copy": [".env"]},
@@ -190,7 +186,7 @@ fn the_set_up_runs_again_when_a_manifest_changes_and_not_otherwise() {
         project.run(&["run", mode]).exits(0);
         // At first, for Task 2, and in the closing check.
         assert_eq!(project.out("setups").matches('1').count(), 3, "{mode}");
-        assert_eq!(project.out("seen").contains("left-pad"), mode == "--jobs=2");
+        assert!(project.out("seen").contains("left-pad"), "{mode}");
     }
 }
 
@@ -205,32 +201,11 @@ fn no_more_trees_are_gated_at_once_than_there_are_slots() {
 }
 
 #[test]
-fn a_project_that_is_green_only_in_the_users_tree_goes_on_there_with_one_warning() {
-    for way in Way::IN_PLACE {
-        for setup in [None, Some("false")] {
-            let project =
-                way.project("touch work", "true", json!({"gates": {"test": "cat deps"}, "parallel": {"setup": setup}}));
-            project.prepare("echo deps >.gitignore; touch deps");
-            let text = way.run(&project).exits(0).says("parallel.setup").text();
-            assert_eq!(text.matches("run in your working tree").count(), 1);
-            assert!(is_committed(&project, "work"));
-            assert!(!project.has_out("repair-prompt"));
-            project.run(&["report", "--output", "../out/report.md"]).exits(0);
-            assert!(project.out("report.md").contains("not in a clean checkout"));
-        }
-    }
-}
-
-#[test]
-fn a_config_that_demands_a_clean_checkout_gets_the_cure_instead() {
-    for way in Way::ALL {
-        let project =
-            way.project("touch work", "true", json!({"gates": {"test": "cat deps"}, "verify": {"checkout": "clean"}}));
-        project.prepare("echo deps >.gitignore; touch deps");
-        way.run(&project)
-            .exits(3)
-            .says("passes in your working tree but fails in a new checkout")
-            .says("parallel.setup");
+fn a_project_that_needs_an_installed_folder_gets_the_cure_before_any_agent() {
+    for way in Way::PRIVATE {
+        let project = way.project("touch work", "true", json!({"gates": {"test": "cat node_modules/lib"}}));
+        project.prepare("echo node_modules/ >.gitignore; mkdir node_modules; touch node_modules/lib");
+        way.run(&project).exits(3).says("it passes with your node_modules").says("parallel.setup");
         assert!(project.calls().is_empty());
     }
 }
@@ -243,7 +218,7 @@ fn work_that_was_begun_in_place_is_not_blamed_for_what_a_clean_checkout_lacks() 
         project.prepare("echo deps >.gitignore; touch deps");
         crate::resume::kill_and_settle(&project, way.args());
         project.configure(config(None));
-        way.run(&project).exits(0).says("run in your working tree");
+        way.run(&project).exits(0).says("needs your ignored deps");
         assert!(is_committed(&project, "work"));
         assert_eq!(crate::walk::count(&project, "fixer"), 0);
     }
@@ -251,13 +226,13 @@ fn work_that_was_begun_in_place_is_not_blamed_for_what_a_clean_checkout_lacks() 
 
 #[test]
 fn a_plans_own_command_may_use_the_users_ignored_files_but_none_of_the_works() {
-    for (work, code) in [("touch work", 0), ("touch work tool", 3)] {
-        let way = Way::WalkInPlace;
-        let project = way.project(work, "true", json!({}));
-        project.write(crate::walk::PLAN, crate::walk::task(1, "- **Verification:**\n  - `test -e deps`"));
+    for (needed, code) in [("deps", 0), ("tool", 3)] {
+        let way = Way::WalkInPrivate;
+        let project = way.project("touch work tool", "true", json!({}));
+        let verification = format!("- **Verification:**\n  - `test -e {needed}`");
+        project.write(crate::walk::PLAN, crate::walk::task(1, &verification));
         project.prepare("printf 'deps\\ntool\\n' >.gitignore; touch deps");
-        let text = way.run(&project).exits(code).text();
-        assert_eq!(text.contains("passes only in your working tree"), code == 0);
+        assert_eq!(way.run(&project).exits(code).text().contains("needs your ignored deps"), code == 0);
     }
 }
 

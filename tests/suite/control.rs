@@ -97,7 +97,7 @@ fn logs_follow_a_run_to_its_end() {
 
 #[test]
 fn a_pause_in_mid_task_says_whose_the_tree_is() {
-    let project = Project::new(&tasks(1), HELD, json!({"gates": {"test": "! test -e Task_1.txt"}}));
+    let project = Project::new(&tasks(1), HELD, json!({"gates": {"test": "! test -e Task_1.txt"}})).in_place();
     let run = project.start(&["run", "--verify"]);
     until("the first task", || project.has_out("started"));
     project.run(&["pause"]).exits(0).says("until \"Task 1\" has landed, edits in the working tree count as its work");

@@ -141,7 +141,9 @@ fn a_gate_that_fails_twice_at_the_very_start_does_not_end_the_run() {
     for way in Way::ALL {
         let gate = "echo >>$OUT/runs; [ $(wc -l <$OUT/runs) -gt 2 ]";
         let project = way.project("touch made", "true", json!({"gates": {"test": gate}}));
-        way.run(&project).exits(0).says("test gate is flaky").never_says("clean checkout");
+        let text = way.run(&project).exits(0).never_says("checkout").text();
+        // A walk or a goal may begin on a red branch, so it does not ask a third time.
+        assert_eq!(text.contains("test gate is flaky"), way.is_run());
         assert_eq!(count(&project, "fixer"), 0);
     }
 }

@@ -26,7 +26,7 @@ fn stopped_between_uncommitted_tasks() -> Project {
 fn the_loops_own_commit_survives_a_kill_only_if_it_is_the_tree_that_passed() {
     for (mode, reformats, stands) in [("--verify", false, true), ("--verify", true, false), ("--no-verify", true, true)]
     {
-        let project = Project::new(&tasks(1), "finish", json!({}));
+        let project = Project::new(&tasks(1), "finish", json!({})).in_place();
         project.hook("pre-commit", &format!("if {reformats}; then echo neat >Task_1.txt; git add -u; fi"));
         project.hook("post-commit", HANG_ONCE);
         kill_and_settle(&project, &["run", mode]);
@@ -179,7 +179,7 @@ fn an_entry_that_the_agent_deleted_before_the_kill_is_done() {
 #[test]
 fn an_entry_that_the_loop_removed_for_a_commit_that_it_never_made_is_not_withdrawn() {
     let gate = "test ! -e Task_1.txt || ! mkdir $OUT/gated || { touch $OUT/hanging; sleep 600; }";
-    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}})).in_place();
     project.hook("pre-commit", HANG_ONCE);
     kill_and_settle(&project, &["run", "--verify"]);
     std::fs::remove_file(project.outside("out/hanging")).unwrap();

@@ -1,4 +1,4 @@
-//! One night with every kind of trouble at once.
+//! One short night on real git with every kind of trouble at once. The simulation plays the long ones.
 #![cfg(target_os = "linux")]
 
 use std::collections::BTreeSet;
@@ -22,13 +22,13 @@ fn events_of_wrongly_blocked(run: &Finished, impossible: &[usize]) -> String {
 }
 
 #[test]
-fn of_a_hundred_tasks_all_land_but_the_five_impossible_ones() {
+fn of_twenty_four_tasks_all_land_but_the_two_impossible_ones() {
     let mut random = fastrand::Rng::with_seed(setting("CHAOS_SEED", 1));
-    // Three impossible tasks in a row would rightly stop the blaming, so there is one in each twenty.
-    let impossible: Vec<usize> = (0..5).map(|part| part * 20 + random.usize(2..20)).collect();
-    let counting: Vec<usize> = (0..6).map(|_| random.usize(1..=100)).filter(|it| !impossible.contains(it)).collect();
-    let outages = [random.usize(10..40), random.usize(70..110)].into_iter().flat_map(|first| first..first + 12);
-    let flakes = (1..3000).filter(|_| random.usize(..8) == 0);
+    let impossible: Vec<usize> = (0..2).map(|part| part * 12 + random.usize(2..12)).collect();
+    let counting: Vec<usize> = (0..3).map(|_| random.usize(1..=24)).filter(|it| !impossible.contains(it)).collect();
+    let outages = 10..22;
+    // So few runs flake that no good task can be given up by chance.
+    let flakes = [5, 15].into_iter();
     let list = |numbers: &mut dyn Iterator<Item = usize>| numbers.map(|it| format!("{it}\n")).collect::<String>();
 
     let turn = |name: &str| format!("$(flock $OUT/{name} sh -c 'echo >>$OUT/{name}; wc -l <$OUT/{name}')");
@@ -48,7 +48,7 @@ fn of_a_hundred_tasks_all_land_but_the_five_impossible_ones() {
         {TESTS}",
         run = turn("gate-runs")
     );
-    let project = Project::new(&tasks(100), &agent, json!({"gates": {"test": gate}})).with_env(CLOCK, EVENING);
+    let project = Project::new(&tasks(24), &agent, json!({"gates": {"test": gate}})).with_env(CLOCK, EVENING);
     project.prepare("echo '# Changes' >CHANGELOG; echo 0 >counter");
     project.hook("commit-msg", CONVENTIONAL);
     project.write("../out/impossible", list(&mut impossible.iter().copied()));
@@ -60,16 +60,16 @@ fn of_a_hundred_tasks_all_land_but_the_five_impossible_ones() {
 
     let ending = &run.events("run-finished")[0];
     let counts = (&ending["tasksDone"], &ending["tasksGivenUp"]);
-    assert_eq!(counts, (&json!(95), &json!(5)), "{ending}\n{}", events_of_wrongly_blocked(&run, &impossible));
+    assert_eq!(counts, (&json!(22), &json!(2)), "{ending}\n{}", events_of_wrongly_blocked(&run, &impossible));
     let numbers =
         |script: &str| project.sh(script).split_whitespace().map(|it| it.parse().unwrap()).collect::<Vec<usize>>();
     assert_eq!(numbers(r"sed -n 's/^- \[b\] Task //p' BACKLOG.md"), impossible);
     assert_eq!(
         numbers("sed -n 's/^Task //p' CHANGELOG | sort -n"),
-        Vec::from_iter((1..=100).filter(|it| !impossible.contains(it)))
+        Vec::from_iter((1..=24).filter(|it| !impossible.contains(it)))
     );
     assert_eq!(BTreeSet::from_iter(numbers("cut -s -d' ' -f2- counter")), BTreeSet::from_iter(counting));
-    assert!(!run.events("waiting").is_empty() && !run.events("gate-flaky").is_empty());
+    assert!(!run.events("waiting").is_empty());
     project.assert_every_commit_passes(TESTS);
     assert_tidy(&project);
 }

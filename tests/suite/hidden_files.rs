@@ -51,7 +51,7 @@ fn a_landing_overwrites_no_ignored_file_or_folder() {
 
 #[test]
 fn shelved_work_overwrites_no_ignored_folder_either() {
-    let project = ignoring("data/", "on 'Task 1' && once link && { ln -s elsewhere data; hang; }", "true");
+    let project = ignoring("data/", "on 'Task 1' && once link && { ln -s elsewhere data; hang; }", "true").in_place();
     project.write("data/mine", "mine");
     project.start_until_hanging(&["run", "--jobs", "2", "--max-tasks", "1"]).kill();
     project.run(&["run", "--verify"]).exits(0).says("it would overwrite data");
@@ -94,7 +94,7 @@ fn the_users_ignored_files_stay_theirs_when_an_agent_rewrites_the_rules() {
         ("--no-verify", "git add -A; git commit -qm Swept", "true", 0),
         ("--verify", "true", "! test -e Task_1.txt", 1),
     ] {
-        let project = ignoring(".env\ndata/\n", &format!("{rewrite} && {{ {then}; }}"), gate);
+        let project = ignoring(".env\ndata/\n", &format!("{rewrite} && {{ {then}; }}"), gate).in_place();
         [".env", "data/old"].iter().for_each(|path| project.write(path, "mine"));
         let run = project.run(&["run", mode]).exits(code);
         assert_eq!(run.text().contains("git no longer ignores your .env, data/old"), code == 0, "{}", run.text());
@@ -120,20 +120,20 @@ fn a_file_that_was_committed_before_its_attributes_is_no_change() {
 
 #[test]
 fn a_hook_that_needs_an_ignored_file_blames_no_task() {
-    let project = ignoring("deps/", "true", "true");
-    project.write("deps/lint", "");
-    project.hook("pre-commit", "cat deps/lint");
+    let project = ignoring("node_modules/", "true", "true");
+    project.write("node_modules/lint", "");
+    project.hook("pre-commit", "cat node_modules/lint");
     project.write("mine", "");
-    project.run(&["run", "--verify"]).exits(3).says("refuses every commit").says("parallel.setup");
+    project.run(&["run", "--verify"]).exits(3).says("it passes with your").says("parallel.setup");
     assert_eq!(project.read("BACKLOG.md"), tasks(2));
-    project.configure(json!({"parallel": {"copy": ["deps"]}}));
+    project.configure(json!({"parallel": {"copy": ["node_modules"]}}));
     project.run(&["run", "--verify"]).exits(0);
     assert_eq!(project.subjects().len(), 2);
 }
 
 #[test]
 fn an_ignored_config_is_put_back_when_an_agent_rewrites_it() {
-    let project = Project::new(&tasks(1), "echo '{}' >AgenticLoop.config.json; finish", json!({}));
+    let project = Project::new(&tasks(1), "echo '{}' >AgenticLoop.config.json; finish", json!({})).in_place();
     project.git(&["rm", "-q", "--cached", CONFIG]);
     project.write(".gitignore", CONFIG);
     project.commit("Ignore the config");

@@ -110,7 +110,7 @@ fn such_a_commit_survives_a_kill_too() {
     let agent = format!(
         "once first && {{ {PAUSE}; touch half; git add half; git commit -qm Unjudged; kill -9 $PPID; sleep 600; }}; finish"
     );
-    let project = Project::new(&tasks(1), &agent, json!({}));
+    let project = Project::new(&tasks(1), &agent, json!({})).in_place();
     let run = project.start_until_hanging(&["run", "--verify"]);
     project.sh("touch mine; git add mine; git commit -qm Mine; touch $OUT/go");
     run.finish();
@@ -121,7 +121,7 @@ fn such_a_commit_survives_a_kill_too() {
 #[test]
 fn a_commit_that_the_user_makes_during_a_review_is_not_undone() {
     let agent = format!(r#"if is reviewer; then {PAUSE}; answer '{{"verdict": "approved"}}'; else finish; fi"#);
-    let project = Project::new(&tasks(1), &agent, json!({"verify": {"enabled": true, "review": true}}));
+    let project = Project::new(&tasks(1), &agent, json!({"verify": {"enabled": true, "review": true}})).in_place();
     let run = project.start_until_hanging(&["run"]);
     project.sh("touch mine; git add mine; git commit -qm Mine mine; touch $OUT/go");
     run.finish().exits(0).never_says("voids");
@@ -130,7 +130,7 @@ fn a_commit_that_the_user_makes_during_a_review_is_not_undone() {
 
 #[test]
 fn without_a_reflog_the_commits_that_are_taken_back_stay_on_a_ref() {
-    let project = Project::new(&tasks(1), &format!("{PAUSE}; finish"), json!({}));
+    let project = Project::new(&tasks(1), &format!("{PAUSE}; finish"), json!({})).in_place();
     project.sh("git config core.logAllRefUpdates false; rm -r .git/logs");
     let run = project.start_until_hanging(&["run", "--verify"]);
     let mine = project.sh("git commit -q --allow-empty -m Mine; git rev-parse HEAD; touch $OUT/go");
@@ -180,7 +180,7 @@ fn what_the_user_does_while_the_gates_run_is_theirs() {
         assert_eq!(project.files_of("HEAD~"), ["BACKLOG.md", "Task_1.txt"], "{act}");
         assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_2.txt"], "{act}");
         assert_eq!(project.status(), status);
-        assert_eq!(project.out("place").contains("my repo"), status.is_empty());
+        assert!(!project.out("place").contains("my repo"));
     }
 }
 

@@ -39,7 +39,7 @@ fn a_hook_that_passes_runs_once_whatever_else_is_in_the_tree() {
     for mode in MODES {
         let project = Project::new(&tasks(1), "finish", json!({}));
         project.write("mine", "");
-        project.hook("pre-commit", "echo ran >>$OUT/hooks");
+        project.hook("pre-commit", "git diff --cached --quiet || echo ran >>$OUT/hooks");
         project.run(&["run", mode]).exits(0);
         assert_eq!((project.out("hooks"), project.subjects().len()), ("ran\n".into(), 1), "{mode}");
     }
@@ -70,7 +70,7 @@ fn a_post_commit_hook_that_hangs_does_not_undo_the_commit() {
 #[test]
 fn an_interrupted_commit_leaves_the_task_open_and_keeps_one_that_was_added_meanwhile() {
     for (hook, left) in [("true", "- [ ] Task 1\n"), ("echo '- [ ] New' >>BACKLOG.md", "- [ ] New\n")] {
-        let project = Project::new(&tasks(1), "echo $PPID >$OUT/loop; finish", json!({}));
+        let project = Project::new(&tasks(1), "echo $PPID >$OUT/loop; finish", json!({})).in_place();
         project.hook("pre-commit", &format!("{hook}; kill -TERM $(cat $OUT/loop); sleep 600"));
         project.run(&["run", "--verify"]).exits(143);
         assert_eq!(project.read("BACKLOG.md"), left);

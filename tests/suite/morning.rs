@@ -36,7 +36,7 @@ fn with_costs(backlog: &str, script: &str, mut config: Value) -> Project {
 #[test]
 fn a_task_is_found_by_commit_id_or_part_of_its_title_and_otherwise_the_choices_are_listed() {
     let backlog = "- [ ] API-7 Export notes\n  As CSV.\n- [ ] Sort\n- [ ] Sort by date\n";
-    let project = Project::new(backlog, "finish", json!({}));
+    let project = Project::new(backlog, "finish", json!({"gates": {"test": "true"}}));
     project.run(&VERIFIED).exits(0);
     let commit = project.git(&["rev-parse", "HEAD~2"]);
     for name in [&commit, &commit[..7], "HEAD~2", "api-7", "EXPORT no"] {

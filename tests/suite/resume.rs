@@ -120,7 +120,8 @@ fn a_torn_journal_a_deleted_state_folder_and_our_own_stale_lock_do_not_stop_it()
 #[cfg(target_os = "linux")]
 fn after_a_power_cut_a_copy_is_parked_and_the_files_are_named() {
     let project =
-        Project::new(&tasks(2), &HALF_DONE.replace("hang;", "git add half; git commit -qm Unjudged; hang;"), json!({}));
+        Project::new(&tasks(2), &HALF_DONE.replace("hang;", "git add half; git commit -qm Unjudged; hang;"), json!({}))
+            .in_place();
     cut_power_when_hanging(&project, &["run", "--verify"]);
     project.run(&["run", "--verify"]).exits(0).says("without a snapshot, so the changes in half");
     assert_eq!(project.subjects(), ["agentic-loop: task #1: Task 1", "agentic-loop: task #2: Task 2"]);
@@ -213,7 +214,7 @@ fn finished_work_that_the_user_discards_is_done_again_and_work_that_they_commit_
         ("git commit -qam Mine", 1),
         ("echo more >>Task_1.txt; git commit -qam Mine", 1),
     ] {
-        let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+        let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}})).in_place();
         kill_and_settle(&project, &["run", "--verify"]);
         assert!(project.command("sh").args(["-c", by_hand]).status().unwrap().success());
         project.run(&["run", "--verify"]).exits(0);

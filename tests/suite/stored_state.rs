@@ -99,14 +99,13 @@ fn a_branch_keeps_its_blocked_task_its_answer_and_its_drop() {
 /// Task 1 had landed, 2 was half done, 3 was being gated, and the agent of 4 had ticked and committed.
 #[test]
 fn a_parallel_run_stored_in_format_1_is_taken_up_with_its_linked_worktrees() {
-    // In place, the tick of Task 4 is not in the user's backlog, so its agent is asked once more.
-    for (mode, asked) in [("--jobs=3", &[2, 5][..]), ("--verify", &[2, 4, 5])] {
+    for mode in ["--jobs=3", "--verify"] {
         let project = restored_with_worktrees("echo \"$AGENTIC_TASK\" >$file; tick");
         let id = project.newest_run()["id"].clone();
         project.run(&["run", mode]).exits(0);
         let mut calls = project.calls();
         calls.sort();
-        assert_eq!(calls, asked.iter().map(|number| format!("executor Task {number}")).collect::<Vec<_>>(), "{mode}");
+        assert_eq!(calls, ["executor Task 2", "executor Task 5"], "{mode}");
         assert_eq!(project.subjects().len(), 5);
         assert!((1..=5).all(|number| project.read(&format!("Task_{number}.txt")) == format!("Task {number}\n")));
         assert_eq!(project.read("half"), "half\n");
@@ -222,7 +221,9 @@ fn a_stored_record_that_does_not_decode_is_named_and_nothing_is_lost() {
         let files = || project.git(&["ls-files", "--others", "--modified", "--exclude=logs"]);
         let before = files();
         project.run(&[command]).exits(2).says(folder).says("holds a record that cannot be read");
-        assert_eq!(files(), before, "{from}");
+        let shelved = project.git(&["log", "--format=", "--name-only", "--glob=refs/agentic-loop", "--not", "HEAD"]);
+        let kept = format!("{}\n{shelved}", files());
+        assert!(before.lines().all(|file| kept.lines().any(|it| it == file)), "{from}: {before}");
         assert!(project.calls().is_empty(), "{from}");
     }
 }

@@ -138,7 +138,7 @@ fn a_human_gate_waits_for_its_own_flag() {
 
 #[test]
 fn a_human_criterion_is_cleared_only_once_shown_and_only_for_that_tree() {
-    let project = with_plan(&task(1, ""), "is verifier && verdict HUMAN 'Look at the colours'", json!({}));
+    let project = with_plan(&task(1, ""), "is verifier && verdict HUMAN 'Look at the colours'", json!({})).in_place();
     let clear = ["walk", "--clear-gate", "TASK-001"];
     project.run(&clear).exits(3).says("HUMAN: It is there — Look at the colours");
     project.run(&["walk"]).exits(3).says("Look at the colours");
@@ -215,7 +215,7 @@ fn an_implementer_can_neither_commit_nor_edit_the_plan() {
         "is executor && sed -i.bak 's/Ask Ops/none/' {PLAN} && rm {PLAN}.bak && git commit -qam 'TASK-002: Mine'"
     );
     let plan = task(1, "") + &task(2, "- **Human gate:** Ask Ops");
-    let project = with_plan(&plan, &script, json!({}));
+    let project = with_plan(&plan, &script, json!({})).in_place();
     project.run(&["walk"]).exits(3).says("was put back").says("Ask Ops");
     assert_eq!((project.subjects(), project.read(PLAN)), (vec!["TASK-001: Thing 1".into()], plan));
 }
@@ -235,7 +235,7 @@ fn the_walk_resumes_after_the_latest_task_commit_unless_from_says_otherwise() {
 
 #[test]
 fn an_instruction_stops_the_walk_before_the_next_task_once() {
-    let script = format!("is executor && once x && {} tell 'Use tabs'", crate::support::BINARY);
+    let script = format!("is executor && once x && (cd \"$REPO\"; {} tell 'Use tabs')", crate::support::BINARY);
     let project = with_plan(&plain_tasks(2), &script, json!({}));
     project.run(&["walk"]).exits(3).says("Use tabs");
     assert_eq!(project.subjects().len(), 1);
@@ -335,7 +335,7 @@ fn bad_input_starts_nothing() {
 fn an_engine_that_cannot_start_is_unable_to_dispatch() {
     let project = with_plan(&task(1, ""), "", json!({"engines": {"command": {"argv": ["no-such-agent"]}}}));
     project.run(&["walk"]).exits(3).says("unable to dispatch");
-    let project = with_plan(&task(1, ""), "is executor && rm $OUT/../bin/agent", json!({}));
+    let project = with_plan(&task(1, ""), "is executor && rm $OUT/../bin/agent", json!({})).in_place();
     project.run(&["walk"]).exits(3).says("unable to dispatch");
     assert_eq!((project.subjects().len(), project.exists("Thing_1.txt")), (0, true));
 }

@@ -42,7 +42,7 @@ impl Way {
         let script = format!(
             r#"if is executor || is fixer || is repairer; then
                 if once work; then {work}
-                else cp $OUT/prompt-$AGENTIC_ROLE $OUT/repair-prompt; {repair}
+                else cat $OUT/prompt-$AGENTIC_ROLE >>$OUT/repair-prompt; {repair}
                 fi
                 {tick}; exit 0
             fi"#,
@@ -51,7 +51,7 @@ impl Way {
         let project = with_plan(&plain_tasks(1), &script, config);
         project.write("BACKLOG.md", tasks(1));
         project.prepare("");
-        project
+        if Self::IN_PLACE.contains(&self) { project.in_place() } else { project }
     }
 
     pub fn start(self, project: &Project) -> Running {

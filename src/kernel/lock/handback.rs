@@ -51,7 +51,7 @@ pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result
         if moment != Moment::Late {
             keep_bookkeeping_as_left(repository, &ownership, assignment).await?;
         }
-        notes.extend(rescue::shelve_work(repository, &ownership, assignment).await?);
+        notes.extend(rescue::shelve_work(repository, &ownership, assignment, moment == Moment::Late).await?);
     }
     if !registry::registered(repository)?.is_empty() {
         notes.extend(rescue::keep_all_ignored_files(repository, &ownership.bookkeeping).await?);

@@ -92,6 +92,55 @@ fn is_a_product(path: &str) -> bool {
         .is_match(path)
 }
 
+/// Gates that fail on a tree, and may pass with more of the user's files.
+pub(super) struct Trial<'a> {
+    pub runner: &'a GateRunner,
+    pub candidate: Candidate,
+    pub gates: &'a [Gate],
+}
+
+impl Trial<'_> {
+    async fn passes_with(&self, more: &[String]) -> Result<bool> {
+        let checkout = &self.runner.checkout;
+        let known = checkout.brought.borrow().clone();
+        checkout.brought.replace([known.as_slice(), more].concat());
+        // With other files it is another question, and a pass does not make the gate flaky.
+        checkout.coordinator.forget_failures();
+        let request = Request::new(self.gates, GateSubject::Parent, Risk::Little);
+        let verdict = Gates::in_checkouts(self.runner, EventScope::default()).judge(&self.candidate, request).await;
+        checkout.brought.borrow_mut().retain(|path| !more.contains(path));
+        checkout.coordinator.forget_failures();
+        Ok(verdict?.failure.is_none())
+    }
+
+    /// What the set-up or the gates have made in the checkout is a product, and never brought.
+    async fn offer(&self) -> Result<Offer> {
+        let checkout = &self.runner.checkout;
+        let mut offer = Offer::of(checkout).await?;
+        let is_new = |path: &String| !checkout.brought.borrow().contains(path) && !self.runner.has_made(path);
+        offer.small_files.retain(is_new);
+        offer.entries.retain(is_new);
+        Ok(offer)
+    }
+
+    /// Says whether the gates pass with small files, which are brought along from here on. `what` names the gate.
+    pub async fn bring_small_files(&self, what: &str) -> Result<bool> {
+        self.bring_some_of(&self.offer().await?.small_files, what).await
+    }
+
+    async fn bring_some_of(&self, files: &[String], what: &str) -> Result<bool> {
+        if files.is_empty() || !self.passes_with(files).await? {
+            return Ok(false);
+        }
+        let checkout = &self.runner.checkout;
+        let needed = narrow(files.to_vec(), async |files: &[String]| self.passes_with(files).await).await?;
+        checkout.session.info(format!("{what} needs your ignored {}, so each checkout gets a copy", listed(&needed)));
+        checkout.brought.borrow_mut().extend(needed);
+        values::save(&record(checkout), &*checkout.brought.borrow())?;
+        Ok(true)
+    }
+}
+
 /// Says whether `gates`, which fail on the base, pass with files that are brought along from here on.
 ///
 /// It fails if they need something that cannot be brought.
@@ -102,31 +151,9 @@ pub(super) async fn bring_what_helps(
     failure: &GateFailure,
 ) -> Result<bool> {
     let checkout = &runner.checkout;
-    let offer = Offer::of(checkout).await?;
-    let known = checkout.brought.borrow().clone();
-    let passes_with = async |more: &[String]| {
-        checkout.brought.replace([known.as_slice(), more].concat());
-        // With other files it is another question, and a pass does not make the gate flaky.
-        checkout.coordinator.forget_failures();
-        let request = Request::new(gates, GateSubject::Parent, Risk::Little);
-        let verdict =
-            Gates::in_checkouts(runner, EventScope::default()).judge(&Candidate::of_commit(base), request).await;
-        checkout.brought.replace(known.clone());
-        checkout.coordinator.forget_failures();
-        anyhow::Ok(verdict?.failure.is_none())
-    };
-    // What the set-up or the gates have made in the checkout is a product too.
-    let is_new = |path: &String| !known.contains(path) && !runner.has_made(path);
-    let small_files: Vec<String> = offer.small_files.iter().filter(|path| is_new(path)).cloned().collect();
-    if !small_files.is_empty() && passes_with(&small_files).await? {
-        let needed = narrow(small_files, &passes_with).await?;
-        checkout.session.info(format!(
-            "{} needs your ignored {}, so each checkout gets a copy",
-            failure.name(),
-            listed(&needed)
-        ));
-        checkout.brought.replace([known, needed].concat());
-        values::save(&record(checkout), &*checkout.brought.borrow())?;
+    let trial = Trial { runner, candidate: Candidate::of_commit(base), gates };
+    let offer = trial.offer().await?;
+    if trial.bring_some_of(&offer.small_files, &failure.name()).await? {
         return Ok(true);
     }
     let cure = if let Some(file) =
@@ -137,10 +164,13 @@ pub(super) async fn bring_what_helps(
         "it passes outside the sandbox; list what it needs in `sandbox.write`, `sandbox.keep` or `parallel.copy`".into()
     } else {
         let root = checkout.git().directory.clone();
-        let entries: Vec<String> = offer.entries.into_iter().filter(|path| is_new(path)).collect();
-        let entries = off_thread(move || those_that_fit(&root, entries)).await;
-        if entries.iter().all(|entry| small_files.contains(entry)) || !passes_with(&entries).await? {
+        let entries = off_thread(move || those_that_fit(&root, offer.entries)).await;
+        if entries.iter().all(|entry| offer.small_files.contains(entry)) || !trial.passes_with(&entries).await? {
             return Ok(false);
+        }
+        // A flaky gate may have passed by chance.
+        if trial.passes_with(&[]).await? {
+            return Ok(true);
         }
         format!("it passes with your {}; {SETUP_ADVICE}", listed(entries))
     };

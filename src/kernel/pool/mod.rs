@@ -12,14 +12,14 @@ use anyhow::Result;
 
 use super::checkout::ownership::FileOwnership;
 use super::checkout::{UserCheckout, absence, remote};
-use super::gate::GateFailure;
-use super::gate::runner::GateRunner;
+use super::gate::runner::{Candidate, GateRunner};
+use super::gate::{Gate, GateFailure};
 use super::landing::Lander;
 use super::night::coordinator::Turn;
 use super::night::drain::drain;
 use super::session::{Session, budget, waiting};
 use super::workspace::parked::Parked;
-use super::workspace::{LandingRecord, Repositories, Workspace, lifecycle, reconcile, rollback, shelf};
+use super::workspace::{LandingRecord, Repositories, Workspace, lifecycle, reconcile, rollback, sealing, shelf};
 use crate::config::Site;
 use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
@@ -98,6 +98,17 @@ impl WorkerPool {
             self.rehearsed.replace(Some(failure));
         }
         Ok(self.rehearsed.borrow().clone().flatten())
+    }
+
+    /// Says whether `gates`, which fail on the work, pass with ignored files of the user's that are brought from here on.
+    ///
+    /// A task's own commands cannot be rehearsed, since they fail until it is done.
+    pub async fn bring_files_for(&self, workspace: &mut Workspace, gates: &[Gate], what: &str) -> Result<bool> {
+        if !self.is_private() {
+            return Ok(false);
+        }
+        let candidate = Candidate::of_work(&sealing::seal(workspace).await?);
+        lacking::Trial { runner: &self.runner, candidate, gates }.bring_small_files(what).await
     }
 
     /// The unfinished assignments of an earlier process. `work` takes one up when it is given its task.

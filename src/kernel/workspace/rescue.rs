@@ -14,6 +14,7 @@ use crate::kernel::checkout::ignored;
 use crate::kernel::checkout::ownership::FileOwnership;
 use crate::kernel::checkout::private::registry;
 use crate::kernel::session::repository::Repository;
+use crate::model::halt::Halt;
 use crate::model::ids::TreeId;
 use crate::store::assignment::{Assignment, Location};
 use crate::store::files;
@@ -33,10 +34,13 @@ pub(super) async fn put_on_shelf(user: &Git, git: &Git, assignment: &mut Assignm
 }
 
 /// Puts an assignment's work on its shelf ref, unless it is in the user's tree. Returns what the user should be told.
+///
+/// A repository that git cannot read is set aside. If git only hangs or is interrupted, that waits for the last try.
 pub async fn shelve_work(
     repository: &Repository,
     ownership: &FileOwnership,
     assignment: &mut Assignment,
+    is_last_try: bool,
 ) -> Result<Vec<String>> {
     let git = &repository.git;
     let mut notes = Vec::new();
@@ -50,6 +54,7 @@ pub async fn shelve_work(
         }
         Location::Private(directory) => match read_work(repository, ownership, &directory, &mut notes).await {
             Ok(tree) => put_on_shelf(git, &git.in_directory(&directory), assignment, tree).await?,
+            Err(error) if error.is::<Halt>() && !is_last_try => return Err(error),
             Err(error) => {
                 if directory.exists() {
                     let what = format!("the work on \"{}\"", assignment.task.title);

@@ -61,7 +61,6 @@ impl TestChanges {
         }
         changes
     }
-
 }
 
 /// Whether the text of this file can matter, so that it is worth reading.

@@ -19,8 +19,15 @@ use crate::model::role::{Access, Role};
 pub(super) async fn judge(walk: &Walk, workspace: &mut Workspace, task: &PlanTask, summary: &str) -> Result<Verdicts> {
     let plan = &walk.options.plan;
     let commands: Vec<Gate> = task.commands.iter().map(|command| Gate::shell("verification", command)).collect();
-    let mut evidence =
-        assess::gather_evidence(&walk.pool.runner, workspace, &Gate::all(&walk.session), &commands).await?;
+    let gates = Gate::all(&walk.session);
+    let mut evidence = assess::gather_evidence(&walk.pool.runner, workspace, &gates, &commands).await?;
+    let failed = evidence.commands.iter().position(|run| !run.passed && task.binding_commands.contains(&run.command));
+    if let Some(index) = failed.filter(|_| evidence.rejection.is_none()) {
+        let needed = [&gates[..], &commands[index..=index]].concat();
+        if walk.pool.bring_files_for(workspace, &needed, "a verification command").await? {
+            evidence = assess::gather_evidence(&walk.pool.runner, workspace, &gates, &commands).await?;
+        }
+    }
     let checks = apply_command_results(workspace, task, &mut evidence);
     let question = Question {
         call: call_for(workspace, Role::Verifier, Access::Inspect, prompts::verifier(plan, task, &evidence)).await?,

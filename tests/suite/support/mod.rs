@@ -61,6 +61,15 @@ impl Project {
         self.write(CONFIG, serde_json::to_string_pretty(&whole).unwrap());
     }
 
+    /// Lends the working tree to verified runs with one job.
+    pub fn in_place(self) -> Self {
+        let mut config: Value = serde_json::from_str(&self.read(CONFIG)).unwrap();
+        merge(&mut config, json!({"verify": {"checkout": "in-place"}}));
+        self.configure(config);
+        self.git(&["commit", "-q", "--amend", "--no-edit", CONFIG]);
+        self
+    }
+
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self
