@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use super::handle::{Git, No};
 use super::objects::Objects;
-use super::{Git, No};
 use crate::formats::document::decode_lossless;
 use crate::model::ids::TreeId;
 

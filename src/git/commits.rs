@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Git, No, OWN_REFLOG_ACTION};
+use super::handle::{Git, No, OWN_REFLOG_ACTION};
 use crate::host::process::Captured;
 use crate::model::ids::{CommitId, TreeId};
 

@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::Git;
+use super::handle::Git;
 use super::history::{self, LoopCommit};
 use crate::formats::backlog::entry_key;
 use crate::formats::plain_text::{clip, one_line};

@@ -5,7 +5,8 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::{Difference, Git, No};
+use super::handle::{Git, No};
+use super::trees::Difference;
 use crate::formats::document::decode_lossless;
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::commits::{ENTRY_TRAILER, STEP_TRAILER};
-use super::{Git, No};
+use super::handle::{Git, No};
 use crate::formats::backlog::entry_key;
 use crate::model::ids::CommitId;
 

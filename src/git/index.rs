@@ -1,14 +1,16 @@
 //! Moving content between the files and the index.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use super::{Change, Difference, Git, Layout, No};
-use crate::host::links;
-use crate::host::{off_thread, os};
+use super::handle::{Git, No};
+use super::layout::Layout;
+use super::status::Change;
+use super::trees::Difference;
+use crate::host::{links, off_thread, os};
 use crate::model::ids::{Entry, TreeId, Version};
 
 /// A handle on an index of its own, which is deleted with this value.

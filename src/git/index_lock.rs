@@ -1,12 +1,15 @@
 //! Holding git's lock on an index across several commands, the way `git commit -a` does.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Git, Layout, index};
+use super::handle::Git;
+use super::index;
+use super::layout::Layout;
 
 /// The content of a lock that is ours. It lets the reaper remove one whatever other git is running.
 const SIGNATURE: &[u8] = b"agentic-loop is moving this branch\n";

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::commits::{ENTRY_TRAILER, TASK_TRAILER};
+use super::handle::Git;
 use super::history::loop_commits;
-use super::{ENTRY_TRAILER, Git, TASK_TRAILER};
 use crate::formats::imported::known::{Known, Trace};
 
 /// Finds the tasks that a commit among `revisions` completes, and the imported ones that the backlog at `path` has ever

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Git, LockWait, No};
+use super::handle::{Git, No};
+use super::locks::LockWait;
 use crate::formats::plain_text::one_line;
 use crate::host::os;
 use crate::model::halt::Halt;

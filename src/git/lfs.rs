@@ -1,13 +1,15 @@
 //! Git LFS in the sandbox, where a private repository may read the user's large files and must store its own apart.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use ring::digest;
 
-use super::{Git, Layout, No};
+use super::handle::{Git, No};
+use super::layout::Layout;
 use crate::host::{off_thread, os};
 use crate::model::ids::CommitId;
 

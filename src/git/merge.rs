@@ -5,8 +5,9 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::{Git, IN_THE_WAY, failure};
-use crate::formats::conflict_markers::{self, LANDED_LABEL, WORK_LABEL};
+use super::handle::{Git, IN_THE_WAY, failure};
+use crate::formats::conflict_markers;
+use crate::formats::conflict_markers::{LANDED_LABEL, WORK_LABEL};
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::model::ids::TreeId;
 

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::handle::Git;
+use super::layout::Layout;
 use super::private::text_of;
-use super::{Git, Layout};
 use crate::host::process::Captured;
 
 /// Git runs an alias in its own shell, which is there on Windows too. `git hook run` would need git 2.36.

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::Git;
+use super::handle::Git;
 use crate::host::os;
 use crate::host::process::quote;
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Batches, Git};
+use super::handle::{Batches, Git};
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::host::batch::{Answer, Batch, Length};
 use crate::model::ids::{TreeId, Version};

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::Git;
+use super::handle::Git;
 use crate::host::process::{Progress, Stream};
 use crate::host::random_tag;
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Git, Layout};
+use super::handle::Git;
+use super::layout::Layout;
 use crate::formats::document::{decode_lossless, encode_lossless};
 use crate::host::{links, os};
 use crate::model::halt::Halt;

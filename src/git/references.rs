@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Git, No, OWN_REFLOG_ACTION};
+use super::handle::{Git, No, OWN_REFLOG_ACTION};
 use crate::host::os;
 use crate::model::ids::CommitId;
 

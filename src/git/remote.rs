@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::handle::{Git, No};
+use super::layout::Layout;
+use super::network;
 use super::private::text_of;
-use super::{Git, Layout, No, network};
 use crate::host::process::End;
 use crate::model::ids::CommitId;
 use crate::secrets::credentials;

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::{Difference, Git, Merge};
+use super::handle::Git;
+use super::merge::Merge;
+use super::trees::Difference;
 use crate::host::os;
 use crate::model::ids::{Entry, TreeId};
 

@@ -8,7 +8,8 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::blobs::{self, BlobLimits};
-use super::{Difference, Git};
+use super::handle::Git;
+use super::trees::Difference;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
 use crate::model::ids::{CommitId, TreeId, Version};
 use crate::secrets::{Leak, Secrets, env_file, without};

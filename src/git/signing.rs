@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Git, No};
+use super::handle::{Git, No};
 use crate::host::Queried;
 use crate::host::process::Spec;
 use crate::model::halt::Halt;

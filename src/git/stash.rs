@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Git, Layout};
+use super::handle::Git;
+use super::layout::Layout;
 use crate::model::ids::{CommitId, Entry, TreeId};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

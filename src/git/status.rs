@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{Git, No};
+use super::handle::{Git, No};
 use crate::model::ids::{CommitId, Entry, Version};
 
 #[derive(Clone, Debug, Default)]

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Difference, Git, IN_THE_WAY, No};
+use super::handle::{Git, IN_THE_WAY, No, short};
+use super::trees::Difference;
 
 impl Git {
     /// Returns the name and path of each declared submodule.
@@ -67,7 +68,7 @@ impl Git {
             let Some(theirs) = other.submodule(&path) else { continue };
             let commit = theirs.head().await?;
             if !ours.has_commit(&commit).await? {
-                ours.fetch_from(&theirs, "HEAD", &format!("refs/agentic-loop/kept/{}", super::short(&commit))).await?;
+                ours.fetch_from(&theirs, "HEAD", &format!("refs/agentic-loop/kept/{}", short(&commit))).await?;
             }
             Box::pin(ours.keep_submodule_commits(&theirs)).await?;
         }

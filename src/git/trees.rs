@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 
+use super::handle::{Git, No, failure};
 use super::objects::{FOLDER, Listing, Objects, line_of};
-use super::{Git, No, failure};
 use crate::model::ids::{CommitId, Entry, TreeId, Version};
 
 /// A path that differs between two trees.

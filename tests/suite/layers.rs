@@ -30,8 +30,6 @@ const KERNEL_LEVELS: &[&[&str]] = &[
     &["session"],
     &["night"],
 ];
-/// Temporary: these folders still have import cycles. Take each off the list once it has none.
-const FOLDERS_WITH_CYCLES_LEFT: [&str; 2] = ["git", "workflows"];
 
 /// A module's path from the crate's root, such as `kernel`, `gate`, `runner`.
 type Module = Vec<String>;
@@ -138,8 +136,7 @@ fn upward_uses(sources: &Sources, within: &[&str], levels: &[&[&str]]) -> Vec<St
 
 /// The files that are in a cycle or lead to one: those that are left when all that import nothing are taken away.
 fn files_in_cycles(sources: &Sources) -> Vec<String> {
-    let checked = sources.keys().filter(|module| !FOLDERS_WITH_CYCLES_LEFT.contains(&module[0].as_str()));
-    let mut left: BTreeMap<&Module, BTreeSet<Module>> = checked.map(|it| (it, imports(it, sources))).collect();
+    let mut left: BTreeMap<&Module, BTreeSet<Module>> = sources.keys().map(|it| (it, imports(it, sources))).collect();
     while let Some(leaf) = left.keys().copied().find(|module| left[module].iter().all(|used| !left.contains_key(used)))
     {
         left.remove(leaf);

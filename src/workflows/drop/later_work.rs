@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Order;
+use super::order::Order;
 use crate::formats::plain_text::{clip, one_line};
 use crate::git::{Git, Replayed, StepCommit, short};
 use crate::kernel::gate::Gate;

@@ -1,30 +1,23 @@
 //! The steps that judge: verify and review, and whether a failure is worth another repair.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
+use super::context::Goal;
 use super::goal_document::PATH;
-use super::{Goal, Job, Stage, hand_off, prompts, working};
+use super::job::{Job, Passed, Stage};
+use super::{hand_off, prompts, working};
 use crate::formats::goal_file::{Criterion, command_of};
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::formats::verification::Mark;
 use crate::kernel::gate::Gate;
-use crate::kernel::judge::assess::{self, Evidence};
+use crate::kernel::judge::assess;
+use crate::kernel::judge::assess::Evidence;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::judge::review::Approval;
 use crate::kernel::judge::verify::{Question, Verification};
 use crate::kernel::workspace::{Workspace, lifecycle, sealing};
-use crate::model::ids::TreeKey;
 use crate::model::role::{Access, Role};
-
-/// These criteria passed on the tree with this key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Passed {
-    key: TreeKey,
-    pub criteria: Vec<String>,
-    evidence: Vec<String>,
-}
 
 /// A criterion that the next commit must meet.
 pub(super) struct Due {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::goal_document::PATH;
-use super::{Job, Stage};
+use super::job::{Job, Stage};
 use crate::formats::task_command;
 use crate::kernel::judge::repair::{Attempts, Stagnation};
 use crate::kernel::session::Session;

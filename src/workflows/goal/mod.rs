@@ -1,8 +1,10 @@
 //! `goal`: works in a private repository until every criterion holds, and only then moves the branch.
 
 mod checking;
+mod context;
 pub mod goal_document;
 mod hand_off;
+mod job;
 mod planning;
 mod prompts;
 mod replacing;
@@ -12,79 +14,22 @@ mod working;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use self::checking::Passed;
 pub use self::checking::command_in;
+use self::context::Goal;
 use self::goal_document::{FOLDER, GoalDocument, Request};
+use self::job::{End, Job, Stage};
 pub use self::replacing::confirm_replacement;
+pub use self::working::DEFAULT_ITERATIONS;
 use crate::config::Site;
-use crate::formats::goal_plan::GoalPlan;
-use crate::kernel::agent::call::Call;
-use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::agent::retry::Backoff;
 use crate::kernel::gate::closing;
-use crate::kernel::judge::repair::{Attempts, Stagnation};
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::session::{Session, budget};
-use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::halt::Halt;
-use crate::model::role::{Access, Role};
-
-pub const DEFAULT_ITERATIONS: u32 = 12;
-const BACKOFF: Backoff =
-    Backoff::Exponential { retries: 10, first: Duration::from_secs(10), cap: Duration::from_secs(400) };
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Stage {
-    #[default]
-    Discover,
-    Plan,
-    /// The goal is too large for one commit. This holds the planner's proposal, if it has been asked.
-    Split(Option<GoalPlan>),
-    Execute,
-    Verify,
-    Review(Passed),
-    Repair,
-    Ship(Passed),
-}
-
-/// The work toward one commit: the whole goal, or one of its `## Stage` sections.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Job {
-    stage: Stage,
-    /// How many of the goal's stages came before this one.
-    section: usize,
-    discovery: String,
-    plan: GoalPlan,
-    failed: Attempts,
-    stagnation: Stagnation,
-}
-
-/// How a job ended.
-enum End {
-    Shipped,
-    Replaced,
-    /// The run ends, for this reason.
-    Closed(String),
-}
-
-/// What every step toward one goal shares.
-struct Goal {
-    session: Rc<Session>,
-    pool: WorkerPool,
-    document: RefCell<GoalDocument>,
-    replaces_unasked: bool,
-    /// How many retries after transient errors this iteration has had.
-    retries: Cell<u32>,
-}
 
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
     let pool_options =
@@ -119,16 +64,6 @@ async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Res
             }
             Err(error) => return Err(error),
         }
-    }
-}
-
-impl Goal {
-    async fn call(&self, workspace: &mut Workspace, role: Role, access: Access, prompt: Prompt) -> Result<Call<'_>> {
-        Ok(Call {
-            backoff: BACKOFF,
-            shared_retries: Some(&self.retries),
-            ..call_for(workspace, role, access, prompt).await?
-        })
     }
 }
 

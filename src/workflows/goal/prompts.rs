@@ -1,7 +1,8 @@
 //! What each role of `goal` is told. Every prompt holds the goal file.
 
+use super::context::Goal;
 use super::goal_document::GoalDocument;
-use super::{Goal, Job};
+use super::job::Job;
 use crate::formats::document::readable_lines;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::assess::Evidence;

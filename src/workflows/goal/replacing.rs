@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Goal;
+use super::context::Goal;
 use super::goal_document::{GoalDocument, Request};
 use crate::formats::goal_trigger::stated_goal;
 use crate::formats::plain_text::{clip, one_line};

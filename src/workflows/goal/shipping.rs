@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::checking::{self, Passed};
-use super::{End, Goal, Job, Stage, hand_off};
+use super::context::Goal;
+use super::job::{End, Job, Passed, Stage};
+use super::{checking, hand_off};
 use crate::formats::plain_text::{clip, one_line};
 use crate::kernel::gate::Gate;
 use crate::kernel::judge::excuse::is_excused;

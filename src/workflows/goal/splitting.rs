@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 
+use super::context::Goal;
 use super::goal_document::PATH;
-use super::hand_off;
-use super::{End, Goal, Job, Stage, planning};
+use super::job::{End, Job, Stage};
+use super::{hand_off, planning};
 use crate::formats::goal_plan::{GoalPlan, ProposedStage};
 use crate::formats::plain_text::{clip, clip_start};
-use crate::host::process::{self, Spec};
+use crate::host::process;
+use crate::host::process::Spec;
 use crate::kernel::judge::repair::{Attempts, Stagnation};
 use crate::kernel::session::budget;
 use crate::kernel::session::driver::Next;

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
+use super::context::Goal;
 use super::goal_document::PATH;
-use super::{DEFAULT_ITERATIONS, Goal, Job, Stage, hand_off, prompts};
+use super::job::{Job, Stage};
+use super::{hand_off, prompts};
 use crate::formats::plain_text::{counted, one_line};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
@@ -12,6 +14,8 @@ use crate::kernel::workspace::Workspace;
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
+
+pub const DEFAULT_ITERATIONS: u32 = 12;
 
 const DEFAULT_REPAIRS: u32 = 4;
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Run;
+use super::context::Run;
 use crate::formats::plain_text::one_line;
 use crate::formats::{reopening, task_command};
 use crate::model::ledger::Ledger;

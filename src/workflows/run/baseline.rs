@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::repair::Fault;
-use super::task::Job;
-use super::{Run, Stage, State, commits, matrix, repair, schedule};
+use super::context::Run;
+use super::job::{Fault, Job};
+use super::state::{Stage, State};
+use super::{commits, fixer, matrix, schedule};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
 use crate::kernel::gate::judging::{Gates, Request};
@@ -12,7 +13,8 @@ use crate::kernel::gate::passes::CachePolicy;
 use crate::kernel::gate::runner::Candidate;
 use crate::kernel::gate::{Gate, GateFailure, surroundings};
 use crate::kernel::judge::check::{Checked, check};
-use crate::kernel::judge::red_branch::{self, MENDING};
+use crate::kernel::judge::red_branch;
+use crate::kernel::judge::red_branch::MENDING;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
 use crate::kernel::night::blame::Risk;
@@ -111,9 +113,9 @@ async fn fix_until_landed(
     job: &mut Job,
 ) -> Result<LandingOutcome> {
     let mut rejection = Rejection::Red(failure.clone());
-    while repair::may_repair(run, workspace, job, &rejection.summary()).await? {
-        job.fixers_reply = repair::call_fixer(run, workspace, &Fault::of(&rejection), job.repairs, "").await?;
-        repair::stop_for_question(workspace).await?;
+    while fixer::may_repair(run, workspace, job, &rejection.summary()).await? {
+        job.fixers_reply = fixer::call_fixer(run, workspace, &Fault::of(&rejection), job.repairs, "").await?;
+        fixer::stop_for_question(workspace).await?;
         match land_fix(run, workspace, gates).await? {
             LandingOutcome::Landed => return Ok(LandingOutcome::Landed),
             LandingOutcome::Rejected(next) => rejection = next,

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::claim::Claim;
-use super::task::{Job, Stage};
-use super::{Run, commits, matrix};
+use super::context::Run;
+use super::job::{Claim, Job, Stage};
+use super::{commits, matrix};
 use crate::formats::backlog::Backlog;
-use crate::formats::backlog_edit;
-use crate::formats::document;
 use crate::formats::plain_text::{clip, clip_start, one_line};
-use crate::formats::task_command;
+use crate::formats::{backlog_edit, document, task_command};
 use crate::kernel::checkout::remote::OnRefusal;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::message::Message;

@@ -1,96 +1,22 @@
 //! Without verification, tasks are committed first and built every few tasks, since a build can take an hour.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::repair::Fault;
-use super::{Run, Stage, State, chores, falls_on, repair};
+use super::builds::Builds;
+use super::context::Run;
+use super::job::Fault;
+use super::state::{Stage, State, falls_on};
+use super::{chores, fixer};
 use crate::formats::plain_text::{counted, listed};
-use crate::git::short;
 use crate::kernel::gate::{Gate, GateFailure};
 use crate::kernel::judge::check::needed_user_files;
 use crate::kernel::judge::rejection::Rejection;
-use crate::kernel::session::{Session, budget};
-use crate::kernel::workspace::gating;
+use crate::kernel::session::budget;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, rollback};
+use crate::kernel::workspace::{Workspace, gating, rollback};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
-use crate::model::ids::CommitId;
 use crate::model::task::Task;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct Builds {
-    /// How many tasks were done at the last build.
-    built_at: u64,
-    quality_at: u64,
-    cursor: usize,
-    /// The matrix entries whose last build failed, by name.
-    red: BTreeMap<String, Red>,
-    /// How many build steps in a row have left an entry red, whichever it was.
-    failed_steps: u32,
-    last_green: Option<CommitId>,
-    is_quality_red: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Red {
-    what: String,
-    in_a_row: u32,
-    commit: CommitId,
-}
-
-/// Several tasks can finish in one call, so a multiple may be passed without being met.
-fn has_passed_multiple(then: u64, now: u64, every: u64) -> bool {
-    every > 0 && now / every > then / every
-}
-
-impl Builds {
-    fn is_build_due(&self, session: &Session) -> bool {
-        has_passed_multiple(self.built_at, session.ledger().tasks_done, session.settings.cadence.build_every)
-    }
-
-    fn is_quality_due(&self, session: &Session) -> bool {
-        has_passed_multiple(self.quality_at, session.ledger().tasks_done, session.settings.cadence.quality_every)
-    }
-
-    pub fn is_due(&self, session: &Session) -> bool {
-        !session.settings.checks.is_empty() && (self.is_build_due(session) || self.is_quality_due(session))
-    }
-
-    fn record_green(&mut self, entry: &str, commit: CommitId) {
-        self.red.remove(entry);
-        if self.red.is_empty() {
-            self.last_green = Some(commit);
-        }
-    }
-
-    fn record_red(&mut self, entry: String, failure: &GateFailure, commit: CommitId) {
-        let red = self.red.entry(entry).or_default();
-        *red = Red { what: failure.name(), in_a_row: red.in_a_row + 1, commit };
-    }
-
-    pub fn check_none_is_red(&self, session: &Session) -> Result<(), Halt> {
-        if self.red.is_empty() {
-            return Ok(());
-        }
-        let red = listed(self.red.values().map(|red| &red.what));
-        Err(self.ending(session, format!("the run ends red: {red} fails")))
-    }
-
-    fn ending(&self, session: &Session, message: String) -> Halt {
-        let hint = match (&self.last_green, &session.ledger().base) {
-            (Some(commit), _) => format!("the last green commit is {}", short(commit)),
-            (None, Some(base)) => format!("no commit of this run was green; it began at {}", short(base)),
-            (None, None) => "no commit of this run was green".into(),
-        };
-        Halt::failed(message).hint(hint)
-    }
-}
 
 pub(super) async fn run_due_checks(run: &Run, state: &mut State) -> Result<Stage> {
     if state.builds.is_build_due(&run.session) {
@@ -184,7 +110,7 @@ async fn build_and_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> 
 
 async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) -> Result<()> {
     let rejection = Rejection::Red(failure);
-    match repair::call_fixer(run, workspace, &Fault::of(&rejection), 1, "").await {
+    match fixer::call_fixer(run, workspace, &Fault::of(&rejection), 1, "").await {
         // What the fixer did before it met a cap still gets its build.
         Err(cap) if Halt::is_cap(&cap) => {}
         called => _ = called?,

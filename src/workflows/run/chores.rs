@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Run, claim, commit_gate, commits, matrix, prompts, repair};
+use super::context::Run;
+use super::{claim, commit_gate, commits, fixer, matrix, prompts};
 use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
@@ -21,7 +22,7 @@ pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> 
             LandingOutcome::Rejected(rejection) => rejection,
         };
         let can_be_mended = matches!(rejection, Rejection::Refused(_) | Rejection::Red(_) | Rejection::Unproven { .. });
-        if !can_be_mended || was_fixer_idle || repairs == repair::most_repairs(run) {
+        if !can_be_mended || was_fixer_idle || repairs == fixer::most_repairs(run) {
             return Err(rejection.halt().into());
         }
         repairs += 1;
@@ -35,10 +36,10 @@ async fn call_fixer(run: &Run, workspace: &mut Workspace, rejection: &Rejection)
     let key = sealing::key(workspace).await?;
     let before = claim::remember_backlog(run, workspace).await?;
     let prompt = prompts::chore_fixer(&run.session, &rejection.summary(), &rejection.details())?;
-    let call = repair::fixer_call(run, workspace, prompt, rejection.reason()).await?;
+    let call = fixer::fixer_call(run, workspace, prompt, rejection.reason()).await?;
     // The next commit shows whether it helped, with or without a reply.
     let _outcome = implement(workspace, &call, FailurePolicy::Outage).await?;
     let after = claim::take_edits(run, workspace, &before, call.role).await?;
-    repair::stop_for_question(workspace).await?;
+    fixer::stop_for_question(workspace).await?;
     Ok(after != before || sealing::key(workspace).await? != key)
 }

@@ -3,45 +3,22 @@
 use std::path::Path;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::context::Run;
+use super::job::{Claim, Report};
 use crate::formats::backlog::{Backlog, BacklogEntry};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::{Document, readable};
 use crate::formats::markdown::splice;
 use crate::formats::plain_text::listed;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, private};
+use crate::kernel::workspace::{Workspace, private, rollback};
 use crate::model::halt::Halt;
 use crate::model::role::Role;
 use crate::model::task::TaskState;
 use crate::secrets;
 use crate::store::assignment::Location;
 use crate::store::files;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Claim {
-    #[default]
-    Nothing,
-    /// The task is done. This holds the entry as the agent left it, unless the agent deleted it.
-    Done(Option<String>),
-    Blocked(String),
-    /// The agent gave its entry a mark such as `[~]`, which must be undone for the task to be found again.
-    OtherMark,
-    /// The backlog was deleted or cut short, and has been put back.
-    Damage,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Report {
-    pub claim: Claim,
-    /// Without verification, other tasks that the agent finished or blocked count too.
-    pub others_done: Vec<String>,
-    pub others_blocked: u64,
-}
 
 /// How the agent's call ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -268,4 +245,11 @@ pub(super) async fn undo_marks(run: &Run, workspace: &Workspace, undo: Undo) -> 
     };
     run.pool.checkout.bookkeeping.edit(run.backlog_path(), edit).await?;
     Ok(())
+}
+
+/// Parks the work on a task that the user has closed or removed.
+pub(super) async fn withdraw(workspace: &mut Workspace) -> Result<()> {
+    workspace.warn("the task is no longer open in the backlog");
+    rollback::park(workspace, "the task was withdrawn").await?;
+    rollback::restore(workspace).await
 }

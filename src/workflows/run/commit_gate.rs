@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::repair::Fault;
-use super::{Run, repair};
+use super::context::Run;
+use super::fixer;
+use super::job::Fault;
 use crate::formats::plain_text::counted;
 use crate::kernel::gate::Gate;
 use crate::kernel::judge::rejection::Rejection;
-use crate::kernel::workspace::gating;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, sealing};
+use crate::kernel::workspace::{Workspace, gating, sealing};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
 
@@ -32,7 +32,7 @@ pub(super) async fn pass(run: &Run, workspace: &mut Workspace, executors_reply: 
         workspace.warn(format!("not committed: {}", rejection.summary()));
         let before = sealing::key(workspace).await?;
         if settings.cadence.fixes_failures {
-            repair::call_fixer(run, workspace, &Fault::of(&rejection), failures, executors_reply).await?;
+            fixer::call_fixer(run, workspace, &Fault::of(&rejection), failures, executors_reply).await?;
         }
         // With no limit, only a repair that changes nothing shows that trying on is no use.
         if most == 0 && sealing::key(workspace).await? == before {

@@ -1,6 +1,6 @@
 //! What all of `run`'s commits share: the subject's prefix, and the pruning of the backlog.
 
-use super::Run;
+use super::context::Run;
 use crate::formats::backlog_edit;
 use crate::kernel::landing::message::Message;
 

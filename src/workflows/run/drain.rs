@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::context::Run;
+use super::job::Job;
 use super::set_aside::SetAside;
-use super::task::Job;
-use super::{Run, Stage, State, commits, falls_on, schedule, task};
-use super::{answers, dropped};
+use super::state::{Stage, State, falls_on};
+use super::{answers, commits, dropped, schedule, task};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
 use crate::kernel::session::waiting;

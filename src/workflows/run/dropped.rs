@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::Run;
-use crate::formats::backlog_edit::{self, Comparison};
+use super::context::Run;
+use crate::formats::backlog_edit::Comparison;
 use crate::formats::plain_text::{clip, one_line};
-use crate::formats::reopening;
+use crate::formats::{backlog_edit, reopening};
 use crate::git::short;
 use crate::model::task::Task;
 

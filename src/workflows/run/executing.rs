@@ -2,20 +2,20 @@
 
 use anyhow::Result;
 
-use super::claim::{self, CallEnd, Claim, Undo};
+use super::claim::{self, CallEnd, Undo};
+use super::context::Run;
+use super::job::{Claim, Job, Stage, Step};
 use super::set_aside::SetAside;
-use super::task::{Job, Stage, Step};
-use super::{Run, prompts, task};
+use super::{prompts, repair};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::kernel::agent::call::Call;
 use crate::kernel::judge::check::needed_user_files;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::session::driver::Next;
-use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::agents::call_for;
-use crate::kernel::workspace::draft;
 use crate::kernel::workspace::sealing::has_work;
+use crate::kernel::workspace::{Workspace, draft};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply};
 use crate::model::role::{Access, Role};
 
@@ -23,7 +23,7 @@ pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job)
     let before = claim::remember_backlog(run, workspace).await?;
     let backlog = Backlog::parse(&before.text);
     let Some(task) = backlog.find(workspace.task()).map(|index| backlog.task(&backlog.entries[index])) else {
-        return task::withdraw(workspace).await.map(Next::Done);
+        return claim::withdraw(workspace).await.map(Next::Done);
     };
     // Its author may have reworded the task since it was assigned.
     workspace.assignment.task = task.clone();
@@ -81,7 +81,7 @@ async fn classify_claim(run: &Run, workspace: &mut Workspace, job: &mut Job, out
     let is_empty_claim = run.is_verified() && !has_changes && workspace.assignment.remarks.no_change.is_none();
     let next = match (&job.report.claim, &needed_files, outcome) {
         (_, Some(rejection), _) => Stage::Park(Some(rejection.summary())),
-        (Claim::Done(_), _, _) if !is_empty_claim => task::first_check(run),
+        (Claim::Done(_), _, _) if !is_empty_claim => repair::first_check(run),
         (Claim::Blocked(_), _, _) => Stage::Park(None),
         _ if !job.report.others_done.is_empty() => Stage::Land,
         (_, _, None) => {

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Mode, Run, Stage, State, cadence, chores, schedule};
+use super::context::Run;
+use super::state::{Mode, Stage, State};
+use super::{cadence, chores, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::remote;

@@ -2,16 +2,19 @@
 
 use anyhow::Result;
 
-use super::dropped;
-use super::{Mode, Run, Stage, State, chores, claim, falls_on, prompts};
+use super::context::Run;
+use super::state::{Mode, Stage, State, falls_on};
+use super::{chores, claim, dropped, prompts};
 use crate::engines;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::{counted, listed};
-use crate::kernel::agent::{self, call::Call};
+use crate::kernel::agent;
+use crate::kernel::agent::call::Call;
 use crate::kernel::judge::briefing;
 use crate::kernel::session::budget;
-use crate::kernel::workspace::agents::{Reading, call_for, with_readers};
+use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::agents::{Reading, with_readers};
 use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::halt::Halt;
 use crate::model::outcome::Outcome;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::repair::Fault;
-use super::task::Job;
+use super::job::{Fault, Job};
 use crate::config::{RolePromptSource, Settings};
-use crate::engines::{self, RoleFiles};
+use crate::engines;
+use crate::engines::RoleFiles;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::briefing;
 use crate::kernel::judge::rejection::RepairReason;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::claim::{self, Claim, Report, Undo};
-use super::repair::Fault;
-use super::{Run, blocking, commit_gate, commits, executing, matrix, repair};
+use super::claim::{self, Undo, withdraw};
+use super::context::Run;
+use super::job::{Claim, Job, Stage, Step};
+use super::repair::{self, first_check};
+use super::{blocking, commit_gate, commits, executing, fixer, matrix};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::{clip, one_line};
@@ -16,7 +17,6 @@ use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
-use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, rollback};
 
@@ -24,65 +24,6 @@ use crate::kernel::workspace::{Workspace, rollback};
 const MOST_CONFLICTS: u32 = 8;
 /// A remote that refuses a push for longer than this is asked whether it takes other commits.
 const BRIEF_REFUSAL: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Stage {
-    #[default]
-    Execute,
-    /// The executor is at work. A process that starts here was interrupted.
-    Executing,
-    /// The agent's marks in the backlog are undone, and then the inner stage follows.
-    UndoMarks(Box<Stage>),
-    Review,
-    Land,
-    Repair(Fault),
-    /// The work is parked for this reason. There is none when the agent itself marked the task blocked.
-    Park(Option<String>),
-    Block {
-        reason: Option<String>,
-        parked: Option<Parked>,
-    },
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct Job {
-    pub stage: Stage,
-    /// The matrix entries that judge the task.
-    pub entries: Vec<usize>,
-    pub report: Report,
-    /// What the next attempt should know about the last.
-    pub handover: String,
-    /// How many attempts have failed.
-    pub strikes: u32,
-    /// How many calls committed something and left the task open.
-    pub part_commits: u32,
-    pub conflicts: u32,
-    pub repairs: u32,
-    /// The last failure and the tree that had it.
-    pub last_failure: Option<String>,
-    /// The end of the executor's last reply.
-    pub executors_reply: String,
-    /// What the last review objected to.
-    pub findings: String,
-    /// The end of the fixer's last reply, which may say what a person must do.
-    pub fixers_reply: String,
-    /// Whether the last repair left the files as they were.
-    pub was_fixer_idle: bool,
-}
-
-impl Job {
-    pub fn new(entries: Vec<usize>) -> Self {
-        Self { entries, ..Self::default() }
-    }
-
-    pub fn given_up(reason: String) -> Self {
-        Self { stage: Stage::Block { reason: Some(reason), parked: None }, ..Self::default() }
-    }
-}
-
-pub(super) type Step = Result<Next<Stage, ()>>;
 
 pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Result<()> {
     if workspace.is_adopted() && !workspace.has_landed() {
@@ -125,10 +66,6 @@ pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Resu
     .await
 }
 
-pub(super) fn first_check(run: &Run) -> Stage {
-    if run.is_verified() && run.session.settings.verify.review { Stage::Review } else { Stage::Land }
-}
-
 async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
     let task = workspace.task().clone();
     // Under verification the entry stays open until the commit, so one that is not was the user's doing.
@@ -137,7 +74,7 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
         return withdraw(workspace).await.map(Next::Done);
     }
     // With no repair left, a red verdict gives the task up.
-    workspace.assignment.is_blamed |= job.repairs >= repair::most_repairs(run);
+    workspace.assignment.is_blamed |= job.repairs >= fixer::most_repairs(run);
     commit_gate::pass(run, workspace, &job.executors_reply).await?;
     let mut titles: Vec<&String> = Vec::new();
     if matches!(job.report.claim, Claim::Done(_)) {
@@ -199,13 +136,6 @@ fn commit_message(run: &Run, titles: &[&String]) -> Message {
     let first = titles.first().map_or(String::new(), |title| one_line(title));
     let others: String = titles.iter().skip(1).map(|title| format!("Also done: {}\n", one_line(title))).collect();
     commits::message(run, &format!("task #{number}: {first}\n\n{others}"), &first)
-}
-
-/// Parks the work on a task that the user has closed or removed.
-pub(super) async fn withdraw(workspace: &mut Workspace) -> Result<()> {
-    workspace.warn("the task is no longer open in the backlog");
-    rollback::park(workspace, "the task was withdrawn").await?;
-    rollback::restore(workspace).await
 }
 
 async fn after_conflict(run: &Run, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
+use super::context::Walk;
 use super::decision::{APPROVAL, Verdicts};
-use super::{Walk, prompts, protect_plan};
+use super::{prompts, protect_plan};
 use crate::formats::plain_text::listed;
 use crate::formats::plan::PlanTask;
 use crate::kernel::gate::Gate;
 use crate::kernel::gate::execution::failure_of;
-use crate::kernel::judge::assess::{self, Evidence};
+use crate::kernel::judge::assess;
+use crate::kernel::judge::assess::Evidence;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::verify::Question;
 use crate::kernel::workspace::Workspace;

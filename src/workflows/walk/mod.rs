@@ -1,7 +1,10 @@
 //! `walk`: takes a plan from task to task, up to the next thing that only a person can decide.
 
+mod context;
 mod decision;
+mod job;
 mod judging;
+mod options;
 mod own_branch;
 mod preflight;
 mod progress;
@@ -19,41 +22,15 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use self::context::Walk;
+pub use self::options::Options;
 pub use self::preflight::unable_to_dispatch;
 use self::route::Route;
-use crate::formats::plan::Phase;
 use crate::kernel::gate::closing;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
-use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
 use crate::model::task::Task;
-
-pub struct Options {
-    /// The plan's path as git spells it. It is absolute for a plan outside the repository.
-    pub plan: String,
-    pub is_plan_in_tree: bool,
-    /// The loop's own branch, which may not be there yet.
-    pub branch: Option<String>,
-    pub from: Option<String>,
-    pub cleared_gates: Vec<String>,
-    pub needs_foundation: bool,
-    pub until: Option<String>,
-}
-
-/// What every step of one walk shares.
-struct Walk {
-    session: Rc<Session>,
-    pool: WorkerPool,
-    options: Options,
-    route: RefCell<Route>,
-    /// The phase of the task that was handed out last.
-    phase: RefCell<Option<Phase>>,
-    /// Why no more tasks are handed out, once the evaluator has said so.
-    stop: RefCell<Option<Halt>>,
-    /// This is held during a review, if `walk.serialReviews` is set.
-    reviewing: tokio::sync::Mutex<()>,
-}
 
 pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     // The run's stage is its stop condition, so that a resumed walk keeps it unless it is given a new one.
@@ -98,10 +75,4 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     let walked = walk.pool.drain(true, next, async |workspace| task::work(&walk, workspace).await).await;
     let walked = closing::after_without_mending(&walk.pool.runner, walked).await;
     progress::close(&walk, walked.err().map(|error| Halt::of(&error)))
-}
-
-impl Walk {
-    fn say(&self, text: String) {
-        self.session.emit(&EventScope::default(), Event::Milestone { text });
-    }
 }

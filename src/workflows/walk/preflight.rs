@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Walk;
+use super::context::Walk;
+use super::job::Job;
 use super::route::Route;
-use super::task::Job;
 use crate::formats::document::readable;
 use crate::formats::markdown;
 use crate::formats::plain_text::listed;

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::context::Walk;
 use super::preflight::unable_to_dispatch;
-use super::{Walk, work_log};
+use super::work_log;
 use crate::formats::plain_text::{clip, counted, listed, one_line};
 use crate::formats::plan::PlanTask;
 use crate::model::halt::{Halt, HaltKind};

@@ -1,6 +1,6 @@
 //! What each role of `walk` is told.
 
-use super::Walk;
+use super::context::Walk;
 use crate::formats::plan::PlanTask;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::assess::Evidence;

@@ -2,15 +2,14 @@
 
 use anyhow::Result;
 
-use super::Walk;
+use super::context::Walk;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
 use crate::formats::plan::{Plan, PlanEntry};
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::workflow::Workflow;
 use crate::store::assignment::Assignment;
-use crate::store::files;
-use crate::store::values;
+use crate::store::{files, values};
 
 /// Each file's path, and its content unless it is missing.
 type Copies = Vec<(String, Option<String>)>;

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Walk;
 use super::decision::Verdicts;
 use crate::engines;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::plan::PlanTask;
 use crate::formats::verification::Mark;
+use crate::kernel::session::Session;
 use crate::model::ids::TreeKey;
 use crate::model::role::Role;
 
@@ -24,8 +24,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub(super) fn new(walk: &Walk, task: &PlanTask, verdicts: &Verdicts) -> Self {
-        let session = &walk.session;
+    pub(super) fn new(session: &Session, until: Option<&str>, task: &PlanTask, verdicts: &Verdicts) -> Self {
         let Verdicts { key, verification, review, checks, .. } = verdicts;
         let passes = verification.count(Mark::Pass);
         let criteria = verification.judged.len();
@@ -43,7 +42,7 @@ impl Record {
         let notes: Vec<&str> = review.findings.iter().map(|finding| finding.text.as_str()).collect();
         let note = if notes.is_empty() { String::new() } else { format!(" · {}", clip(&notes.join("; "), 400)) };
         // The first line of a walk also says how that walk was to end.
-        let ending = match &walk.options.until {
+        let ending = match until {
             _ if session.ledger().tasks_done > 0 => String::new(),
             Some(condition) => format!(" · walk until {}", clip(condition, 200)),
             None => " · walk is self-stop only".into(),

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::task::Job;
-use super::{Options, work_log};
+use super::job::Job;
+use super::options::Options;
+use super::work_log;
 use crate::formats::plain_text::listed;
 use crate::formats::plan::{Phase, Plan, PlanTask, Style};
 use crate::kernel::session::repository::Repository;

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::task::Job;
-use super::{Walk, preflight};
+use super::context::Walk;
+use super::job::Job;
+use super::preflight;
 use crate::formats::plan::PlanTask;
 use crate::kernel::session::budget;
 use crate::model::halt::Halt;

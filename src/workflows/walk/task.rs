@@ -1,70 +1,33 @@
 //! One task: implement, judge, and then commit, try again or stop.
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
+use super::context::Walk;
 use super::decision::{Clearance, Decision, Verdicts, decide};
+use super::job::{Job, Stage};
 use super::record::Record;
-use super::{Walk, judging, preflight, progress, prompts, protect_plan, until, work_log};
+use super::{judging, preflight, progress, prompts, protect_plan, until, work_log};
 use crate::formats::plain_text::{clip_start, counted, one_line};
-use crate::formats::plan::{self, PlanTask};
+use crate::formats::plan;
+use crate::formats::plan::PlanTask;
 use crate::kernel::gate::Gate;
 use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::judge::rejection::Rejection;
-use crate::kernel::judge::repair::{Attempts, RepairDecision, RepairPolicy};
+use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
-use crate::kernel::workspace::draft;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, rollback, sealing};
+use crate::kernel::workspace::{Workspace, draft, rollback, sealing};
 use crate::model::event::Event;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::role::{Access, Role};
 use crate::model::workflow::Workflow;
-use crate::store::Store;
-use crate::store::assignment::Assignment;
 
 /// Each repair is a fresh implementer, who may succeed where the last changed nothing.
 const REPAIRS: RepairPolicy = RepairPolicy { most_repairs: 3, most_idle_repairs: None };
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Stage {
-    #[default]
-    Implement,
-    Judge,
-    /// A person has been shown the `HUMAN` criteria among these verdicts.
-    Shown(Box<Verdicts>),
-    /// The attempt failed. Another follows unless the walk ends here.
-    Retry,
-    Land(Record),
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct Job {
-    pub task: PlanTask,
-    stage: Stage,
-    /// The last implementer's own account.
-    summary: String,
-    failed: Attempts,
-}
-
-impl Job {
-    /// The jobs that earlier processes of `walk` left unfinished.
-    pub fn unfinished(assignments: &[Assignment], store: &Store) -> Result<Vec<Self>> {
-        let of_walk = assignments.iter().filter(|assignment| assignment.workflow == Workflow::Walk);
-        of_walk.filter_map(|assignment| assignment.stage(store).transpose()).collect()
-    }
-
-    /// The plan and git may call such a task done before the loop has finished with it.
-    pub fn is_landing(&self) -> bool {
-        matches!(self.stage, Stage::Land(_))
-    }
-}
 
 pub(super) async fn work(walk: &Walk, workspace: &mut Workspace) -> Result<()> {
     let job = take_up(walk, workspace).await?;
@@ -152,7 +115,9 @@ async fn act_on(
             job.failed.push(items);
             Ok(Stage::Retry)
         }
-        Decision::Commit => Ok(Stage::Land(Record::new(walk, &job.task, &verdicts))),
+        Decision::Commit => {
+            Ok(Stage::Land(Record::new(&walk.session, walk.options.until.as_deref(), &job.task, &verdicts)))
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Walk, prompts, protect_plan};
+use super::context::Walk;
+use super::{prompts, protect_plan};
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::verification::EvaluatorReply;
 use crate::kernel::agent::ask::ask;

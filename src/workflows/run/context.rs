@@ -1,0 +1,62 @@
+//! What every step of one run shares. Unlike `State`, none of it is stored.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::alike::FailureStreak;
+use super::intake;
+use super::prompts::RolePrompts;
+use super::rotation::Rotation;
+use super::set_aside::SetAsideTasks;
+use crate::formats::backlog::Backlog;
+use crate::git::drops::Dropped;
+use crate::kernel::pool::WorkerPool;
+use crate::kernel::session::Session;
+use crate::model::task::{Task, TaskState};
+
+pub(super) struct Run {
+    pub session: Rc<Session>,
+    pub pool: WorkerPool,
+    pub role_prompts: RolePrompts,
+    pub rotation: Rotation,
+    pub set_aside: SetAsideTasks,
+    pub streak: RefCell<FailureStreak>,
+    /// Finished tasks were pruned from the backlog, or dropped ones blocked, and no commit holds that yet.
+    pub has_pruned: Cell<bool>,
+    /// The tasks that the user has dropped, newest first.
+    pub dropped: Vec<Dropped>,
+}
+
+impl Run {
+    pub fn is_verified(&self) -> bool {
+        self.session.settings.verify.enabled
+    }
+
+    /// This comes before any agent is paid.
+    pub async fn rehearse(&self) -> Result<()> {
+        if self.is_verified() {
+            self.pool.rehearse(&self.rotation.current(&self.session)).await?;
+        }
+        Ok(())
+    }
+
+    pub fn backlog_path(&self) -> &str {
+        &self.session.settings.backlog.path
+    }
+
+    pub async fn backlog_text(&self) -> Result<String> {
+        intake::take_in(&self.pool.checkout, self.backlog_path()).await?;
+        Ok(self.pool.checkout.bookkeeping.read(self.backlog_path()).await?.unwrap_or_default().text)
+    }
+
+    pub async fn open_tasks(&self) -> Result<usize> {
+        Ok(Backlog::parse(&self.backlog_text().await?).count(TaskState::Open))
+    }
+
+    /// Returns the backlog tasks that an earlier process left unfinished.
+    pub fn pending_tasks(&self) -> Vec<Task> {
+        self.pool.pending().into_iter().map(|assignment| assignment.task).filter(|task| !task.is_chore()).collect()
+    }
+}

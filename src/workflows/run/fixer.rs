@@ -1,0 +1,85 @@
+//! Calls the fixer, and counts its repairs.
+
+use anyhow::Result;
+
+use super::claim::{self, CallEnd, Undo};
+use super::context::Run;
+use super::job::{Fault, Job};
+use super::prompts;
+use crate::formats::backlog::Backlog;
+use crate::formats::plain_text::clip_start;
+use crate::kernel::agent::call::Call;
+use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::judge::implement::{FailurePolicy, implement};
+use crate::kernel::judge::rejection::RepairReason;
+use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
+use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::{Workspace, rollback, sealing};
+use crate::model::halt::Halt;
+use crate::model::role::{Access, Role};
+
+pub(super) fn most_repairs(run: &Run) -> u32 {
+    let settings = &run.session.settings;
+    if run.is_verified() { settings.verify.max_repairs } else { settings.cadence.fixes_failures.into() }
+}
+
+/// Counts a repair, unless they are used up or the last one changed nothing.
+pub(super) async fn may_repair(run: &Run, workspace: &mut Workspace, job: &mut Job, summary: &str) -> Result<bool> {
+    let failure = Some(format!("{summary} on {}", sealing::key(workspace).await?));
+    // The work may have been merged onto a newer tip since, which makes it another tree but no better.
+    let fails_as_before = job.last_failure.as_ref().is_some_and(|last| last.starts_with(&format!("{summary} on ")));
+    let is_idle = job.last_failure == failure || (job.was_fixer_idle && fails_as_before);
+    let policy = RepairPolicy { most_repairs: most_repairs(run) as usize, most_idle_repairs: Some(1) };
+    if policy.decide(job.repairs as usize, is_idle.into()) != RepairDecision::Repair {
+        return Ok(false);
+    }
+    job.repairs += 1;
+    job.last_failure = failure;
+    Ok(true)
+}
+
+/// Ends the run if the fixer of a chore has asked a question, since there is no task to block with it.
+pub(super) async fn stop_for_question(workspace: &mut Workspace) -> Result<()> {
+    let Some(question) = workspace.assignment.remarks.question.take() else { return Ok(()) };
+    let parked = rollback::park(workspace, "the fixer has a question").await?;
+    rollback::restore(workspace).await?;
+    let draft = parked.map_or(String::new(), |parked| format!("; the fixer's draft: `{}`", parked.recover()));
+    Err(Halt::needs_person(format!("the fixer asks: {question}"))
+        .hint(format!("settle that and run again{draft}"))
+        .into())
+}
+
+pub(super) async fn fixer_call<'a>(
+    run: &'a Run,
+    workspace: &mut Workspace,
+    prompt: Prompt,
+    reason: RepairReason,
+) -> Result<Call<'a>> {
+    let mut call = call_for(workspace, Role::Fixer, Access::Full, prompt).await?;
+    call.env.push(reason.variable());
+    Ok(Call { role_prompt: Some(&run.role_prompts.0.executor), takes_instructions: true, ..call })
+}
+
+/// Returns the end of the fixer's reply. Under verification the last repair gets the planner's stronger model.
+pub(super) async fn call_fixer(
+    run: &Run,
+    workspace: &mut Workspace,
+    fault: &Fault,
+    repair: u32,
+    executors_reply: &str,
+) -> Result<String> {
+    let is_last = run.is_verified() && repair >= run.session.settings.verify.max_repairs;
+    let before = claim::remember_backlog(run, workspace).await?;
+    let prompt = prompts::fixer(&run.session, workspace.task(), fault, executors_reply)?;
+    let model_of = if is_last { Role::Planner } else { Role::Fixer };
+    let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason).await? };
+    let called = implement(workspace, &call, FailurePolicy::Outage).await;
+    if run.is_verified() {
+        claim::undo_marks(run, workspace, Undo::AllEntries).await?;
+    } else {
+        // Reading the report restores a damaged backlog. A fixer's claim counts for nothing.
+        claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Finished).await?;
+    }
+    // The gates judge what is there, whether or not the fixer ended with a reply.
+    Ok(called?.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default())
+}
