@@ -98,7 +98,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Answer(args) => morning::answer::run(&common, &args).await,
         Command::Drop(args) => morning::drop::run(&common, &args).await,
         Command::Init(args) => init::run(&common, &args).await,
-        Command::Doctor(_) => doctor::run(&common).await,
+        Command::Doctor(args) => doctor::run(&common, &args).await,
         Command::Trust(args) => consent::trust(&common, &args).await,
         Command::Completions(args) => manuals::completions(&args, &Cli::command()),
         Command::Man(args) => manuals::man(&args, Cli::command()),

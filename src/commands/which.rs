@@ -28,8 +28,8 @@ impl Which {
     pub fn runs(&self, common: &Common, store: &Store) -> Result<Vec<RunSummary>> {
         let mut runs = store.runs()?;
         runs.retain(|run| self.workflow.is_none_or(|workflow| run.checkpoint.workflow == workflow));
-        // A drop that was killed has left a journal, but nothing to report or resume.
-        runs.retain(|run| run.checkpoint.workflow != Workflow::Drop || run.is_alive);
+        // A drop or a rehearsal that was killed has left a journal, but nothing to report or resume.
+        runs.retain(|run| run.checkpoint.workflow.is_night() || run.is_alive);
         if let Some(id) = &self.id {
             runs.retain(|run| run.folder.id.starts_with(id) || run.folder.id.ends_with(id));
             if runs.is_empty() {

@@ -13,9 +13,16 @@ pub enum Workflow {
     Watch,
     /// It only takes a task out again, and is no night of work.
     Drop,
+    /// It only rehearses the gates, and is no night either.
+    Doctor,
 }
 
 impl Workflow {
+    /// Whether its runs are kept, to be reported and resumed.
+    pub fn is_night(self) -> bool {
+        !matches!(self, Self::Drop | Self::Doctor)
+    }
+
     /// `run` and `walk` were asked to work up to a cap; `goal` and `watch` were asked to finish.
     pub fn cap_is_success(self) -> bool {
         matches!(self, Self::Run | Self::Walk)
@@ -30,6 +37,7 @@ impl fmt::Display for Workflow {
             Self::Goal => "goal",
             Self::Watch => "watch",
             Self::Drop => "drop",
+            Self::Doctor => "doctor",
         })
     }
 }

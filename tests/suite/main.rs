@@ -18,6 +18,7 @@ mod console;
 mod control;
 mod defaults;
 mod detection;
+mod doctor_gates;
 mod drop_in;
 mod evidence;
 mod failover;

@@ -7,9 +7,11 @@ use anyhow::Result;
 
 use super::check::Check;
 use super::reach::Reach;
-use super::{engines, gates, message, sandbox};
+use super::{engines, gates, message, rehearsal, sandbox};
+use crate::commands::confinement::Confinement;
+use crate::commands::consent;
 use crate::commands::options::{Common, Limits};
-use crate::config::Settings;
+use crate::config::{Overrides, Settings};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
 use crate::git::Git;
@@ -23,12 +25,18 @@ use crate::workflows::run::schedule;
 /// Check git, the config, the backlog, the agents and the gates' programs, without calling a model
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  agentic-loop doctor\n  agentic-loop doctor --engine codex --json\n\nExits with 1 when a check fails."
+    after_help = "Examples:\n  agentic-loop doctor\n  agentic-loop doctor --gates\n  agentic-loop doctor --engine codex --json\n\nExits with 1 when a check fails."
 )]
-pub struct Args {}
+pub struct Args {
+    /// Also run the set-up, the gates and the commit hooks, as a run does before its first agent
+    #[arg(long)]
+    gates: bool,
+    #[command(flatten)]
+    confinement: Confinement,
+}
 
-pub async fn run(common: &Common) -> Result<u8> {
-    let checks = examine(common).await?;
+pub async fn run(common: &Common, args: &Args) -> Result<u8> {
+    let checks = examine(common, args).await?;
     let failed = checks.iter().filter(|check| !check.ok).count();
     if common.json {
         views::say(&serde_json::json!({"checks": checks}).to_string());
@@ -62,7 +70,7 @@ fn print_table(checks: &[Check]) {
 }
 
 /// Makes every check. It goes on after a failure wherever the later checks can do without.
-pub(super) async fn examine(common: &Common) -> Result<Vec<Check>> {
+pub(super) async fn examine(common: &Common, args: &Args) -> Result<Vec<Check>> {
     let host = Rc::new(Host::new());
     // These two stand in for the repository's own when it cannot be opened.
     let mut root = common.start_directory()?;
@@ -83,13 +91,17 @@ pub(super) async fn examine(common: &Common) -> Result<Vec<Check>> {
         }
         checks.push(Check::of("identity", git.identity().await));
     }
-    let settings = match resolve_settings(common, &root) {
+    let can_commit = checks.iter().all(|check| check.ok);
+    let settings = match resolve_settings(common, args, &root) {
         Ok(settings) => settings,
         Err(error) => {
             checks.push(Check::of_error("config", &error));
             return Ok(checks);
         }
     };
+    if args.gates && can_commit {
+        consent::obtain(common, &settings).await?;
+    }
     let reach = Reach::of(common, &settings)?;
     checks.extend(config(&settings));
     checks.push(backlog(&settings).unwrap_or_else(|error| Check::of_error("backlog", &error)));
@@ -99,18 +111,28 @@ pub(super) async fn examine(common: &Common) -> Result<Vec<Check>> {
     if let Some(repository) = &opened {
         checks.push(sandbox::examine(repository, &settings, &reach).await);
     }
-    let layout = opened.map(|repository| repository.layout);
+    let layout = opened.as_ref().map(|repository| &repository.layout);
     if let Some(layout) = layout.filter(|layout| settings.commits.enabled && layout.has_message_hook()) {
-        let examined = message::examine(&git, &layout, &settings).await;
+        let examined = message::examine(&git, layout, &settings).await;
         checks.push(examined.unwrap_or_else(|error| Check::of_error("commit message", &error)));
     }
     checks.extend(engines::examine(&host, &settings, &reach).await?);
     checks.extend(gates::examine(&host, &settings, &reach).await?);
+    match opened.filter(|_| can_commit) {
+        _ if !args.gates => {}
+        Some(repository) => {
+            if !common.json && !common.quiet {
+                views::say("Rehearsing a run; this takes as long as the gates do.\n");
+            }
+            checks.extend(rehearsal::examine(repository, settings).await?);
+        }
+        None => checks.push(Check::noted(rehearsal::NAME, "not tried", "correct what fails above")),
+    }
     Ok(checks)
 }
 
-fn resolve_settings(common: &Common, root: &Path) -> Result<Settings> {
-    let overrides = common.overrides(&Limits::default())?;
+fn resolve_settings(common: &Common, args: &Args, root: &Path) -> Result<Settings> {
+    let overrides = Overrides { sandbox: args.confinement.choice(), ..common.overrides(&Limits::default())? };
     Ok(Settings::resolve(root, &overrides)?)
 }
 

@@ -7,6 +7,7 @@ mod engines;
 mod gates;
 mod message;
 mod reach;
+mod rehearsal;
 mod sandbox;
 
 pub use self::command::{Args, run};
