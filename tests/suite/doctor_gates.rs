@@ -11,7 +11,8 @@ fn project(agent: &str, test: &str) -> Project {
 /// All that the user can see of earlier runs and of their work.
 fn traces(project: &Project) -> (Value, String, String) {
     let runs = project.run(&["status", "--json"]).exits(0).json()["runs"].clone();
-    (runs, project.status(), project.git(&["for-each-ref"]))
+    // Each hand-back of the tree commits shelved work anew, so only its files are compared.
+    (runs, project.status(), project.git(&["for-each-ref", "--format=%(refname) %(tree)"]))
 }
 
 #[test]
