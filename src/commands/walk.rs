@@ -112,6 +112,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         settings.parallel.jobs = 1;
     } else if settings.parallel.jobs == 1 {
         settings.parallel.jobs = DEFAULT_IMPLEMENTERS;
+        settings.verify.site = crate::config::Site::Private;
     }
     let mut roles = vec![Role::Executor, Role::Verifier, Role::Reviewer];
     if options.until.is_some() {

@@ -57,7 +57,11 @@ fn a_task_is_not_blamed_for_a_matrix_entry_that_its_parent_fails() {
         );
         assert_eq!(
             (builds(&project), project.status(), project.files_of("HEAD~")),
-            ("aabbbbbbbab".into(), String::new(), vec!["broken-b".into()])
+            (
+                if mode == "--verify" { "aabbbbbbb" } else { "aabbbbbbbab" }.into(),
+                String::new(),
+                vec!["broken-b".into()]
+            )
         );
     }
 }

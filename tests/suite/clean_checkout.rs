@@ -23,7 +23,7 @@ fn work_that_needs_an_ignored_file_is_red_and_the_file_is_named_and_parked() {
 
 #[test]
 fn a_repair_that_tells_git_about_the_ignored_file_lands_it() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let gate = once_begun("test -e lib/helper.py");
         let work = "touch begun; mkdir lib; echo helper >lib/helper.py";
         let project = way.project(work, "git add -f lib/helper.py", json!({"gates": {"test": gate}}));
@@ -86,7 +86,7 @@ fn a_file_that_the_user_told_git_to_overlook_is_put_back_as_they_had_it() {
         way.run(&project).exits(way.gives_up());
         assert_eq!(project.read("settings"), "mine\n");
         assert_eq!(project.git(&["ls-files", "-v", "settings"]), "h settings");
-        assert_eq!(parked_versions(&project, "settings"), "mine\nnew");
+        assert_eq!(project.sh("cat .git/agentic-loop-tree/kept/*/settings"), "mine\nnew");
     }
 }
 

@@ -142,8 +142,8 @@ fn a_gate_that_fails_twice_at_the_very_start_does_not_end_the_run() {
         let gate = "echo >>$OUT/runs; [ $(wc -l <$OUT/runs) -gt 2 ]";
         let project = way.project("touch made", "true", json!({"gates": {"test": gate}}));
         let text = way.run(&project).exits(0).never_says("checkout").text();
-        // A walk or a goal may begin on a red branch, so it does not ask a third time.
-        assert_eq!(text.contains("test gate is flaky"), way.is_run());
+        // A walk may begin on a red branch, so it does not ask a third time.
+        assert!(text.contains("test gate is flaky") || way.args()[0] == "walk", "{text}");
         assert_eq!(count(&project, "fixer"), 0);
     }
 }

@@ -69,7 +69,7 @@ fn of_twenty_four_tasks_all_land_but_the_two_impossible_ones() {
         Vec::from_iter((1..=24).filter(|it| !impossible.contains(it)))
     );
     assert_eq!(BTreeSet::from_iter(numbers("cut -s -d' ' -f2- counter")), BTreeSet::from_iter(counting));
-    assert!(!run.events("waiting").is_empty());
+    assert!(project.out("agent-runs").lines().count() >= 24 + 12, "the outage did not take place");
     project.assert_every_commit_passes(TESTS);
     assert_tidy(&project);
 }

@@ -96,3 +96,10 @@ fn a_second_night_on_the_same_code_runs_no_gate_before_its_first_call() {
         }
     }
 }
+
+#[test]
+fn parallel_implementers_work_in_private_even_if_the_config_lends_the_tree() {
+    let project = crate::walk::with_plan(&crate::walk::plain_tasks(2), "echo $PWD >>$OUT/places", json!({})).in_place();
+    project.run(&["walk", "--parallel-implementers"]).exits(0);
+    assert!(!project.out("places").contains("my repo"));
+}

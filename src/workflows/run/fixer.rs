@@ -14,6 +14,7 @@ use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::lifecycle;
 use crate::kernel::workspace::{Workspace, rollback, sealing};
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
@@ -43,6 +44,7 @@ pub(super) async fn stop_for_question(workspace: &mut Workspace) -> Result<()> {
     let Some(question) = workspace.assignment.remarks.question.take() else { return Ok(()) };
     let parked = rollback::park(workspace, "the fixer has a question").await?;
     rollback::restore(workspace).await?;
+    lifecycle::close(workspace).await?;
     let draft = parked.map_or(String::new(), |parked| format!("; the fixer's draft: `{}`", parked.recover()));
     Err(Halt::needs_person(format!("the fixer asks: {question}"))
         .hint(format!("settle that and run again{draft}"))
