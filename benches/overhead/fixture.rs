@@ -143,6 +143,17 @@ impl Fixture {
         time / self.tasks as f64
     }
 
+    /// For each task, as git's own trace has them. The commands that git starts itself have a `/` in their id.
+    pub fn count_git_commands(&self, flags: &[&str]) -> f64 {
+        let trace = self.home.path().join("trace");
+        self.time("git", &["config", "--global", "trace2.eventTarget", trace.to_str().unwrap()]);
+        self.time_run(flags);
+        let trace = fs::read_to_string(trace).unwrap();
+        let events = trace.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let started = events.filter(|event| event["event"] == "start" && !event["sid"].to_string().contains('/'));
+        started.count() as f64 / self.tasks as f64
+    }
+
     pub fn prompt_bytes(&self) -> Vec<f64> {
         self.events(&[]).iter().filter_map(|event| event["promptBytes"].as_f64()).collect()
     }

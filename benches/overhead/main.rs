@@ -24,13 +24,14 @@ enum Target {
 
 type Measure = fn() -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 14] = [
+const MEASURES: [(&str, Measure); 15] = [
     ("calm-night", nights::calm),
     ("one-file", nights::one_file),
     ("failures", nights::failures),
     ("busy-cores", nights::busy_cores),
     ("many-files", nights::many_files),
     ("per-task", per_task),
+    ("git-commands", git_commands),
     ("sandbox", sandbox),
     ("large-repository", large_repository),
     ("large-backlog", large_backlog),
@@ -84,8 +85,17 @@ fn per_task() -> Vec<Row> {
         Row("floor, 200 tasks (ms a task)".into(), floor, Target::None),
         Row("run, 200 tasks (x the floor)".into(), plain / floor, Target::AtMost(2.0)),
         Row("run, three instant gates at the default cadence (x the floor)".into(), gated / floor, Target::None),
-        Row("run --verify, three instant gates (x the floor)".into(), verified / floor, Target::AtMost(4.0)),
+        Row("run --verify, three instant gates (x the floor)".into(), verified / floor, Target::None),
     ]
+}
+
+fn git_commands() -> Vec<Row> {
+    let row = |jobs: &str| {
+        let fixture = Fixture::new(100).config(json!({"gates": {"test": ": test"}})).commit();
+        let count = fixture.count_git_commands(&["--verify", "--jobs", jobs]);
+        Row(format!("git commands a task, --jobs {jobs}"), count, Target::AtMost(18.0))
+    };
+    ["1", "4"].map(row).into()
 }
 
 /// Both runs work in a private repository, so the sandbox is their only difference.

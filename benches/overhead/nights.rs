@@ -43,7 +43,7 @@ pub fn failures() -> Vec<Row> {
     let night = |(tasks, jobs, least_speed_up)| {
         Night { name, tasks, jobs, trouble, least_speed_up, most_gate_runs: 3.5, most_calls: 1.3 }.measure()
     };
-    [(48, 8, 6.5), (96, 32, 15.0)].into_iter().flat_map(night).collect()
+    [(48, 8, 7.0), (96, 32, 15.0)].into_iter().flat_map(night).collect()
 }
 
 impl Night {

@@ -14,8 +14,7 @@ use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::workspace::agents::call_for;
-use crate::kernel::workspace::lifecycle;
-use crate::kernel::workspace::{Workspace, rollback, sealing};
+use crate::kernel::workspace::{Workspace, lifecycle, rollback, sealing};
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
 
