@@ -111,13 +111,12 @@ fn the_planner_alone_writes_the_users_backlog_from_a_private_repository() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn gates_that_need_the_users_ignored_files_are_tried_on_a_copy_of_the_checkout() {
+fn gates_that_need_the_users_ignored_files_get_a_copy() {
     let config = json!({"gates": {"test": "test -e installed && echo changed >installed"}});
     let project = project(&tasks(1), "finish", config);
     project.prepare("echo installed >.gitignore; echo mine >installed");
-    project.run(&RUN).exits(3).says("parallel.setup");
+    project.run(&RUN).exits(0).says("needs your ignored installed");
     assert_eq!(project.read("installed"), "mine\n");
-    assert_eq!(project.calls(), [""; 0]);
     assert_tidy(&project);
 }
 
