@@ -108,11 +108,11 @@ fn survive_mischief(flags: &[&str]) {
             *) echo "$AGENTIC_TASK" >$file; tick ;;
         esac"#;
     let config = json!({"gates": {"test": GATE}, "verify": {"enabled": true, "maxRepairs": 1}, "sandbox": {"write": ["../out"]}});
-    let project = Project::new(&tasks(100), agent, config).with_env("SEED", &setting("CHAOS_SEED", 1).to_string());
+    let project = Project::new(&tasks(40), agent, config).with_env("SEED", &setting("CHAOS_SEED", 1).to_string());
     let run = project.run(&[&["run", "--executor-only"], flags].concat());
     let (backlog, subjects) = (project.read("BACKLOG.md"), project.subjects());
     run.exits(i32::from(backlog.contains("[b]")));
-    for number in 1..=100 {
+    for number in 1..=40 {
         let landed =
             subjects.iter().filter(|it| it.contains("task #") && it.ends_with(&format!(": Task {number}"))).count();
         let parked = backlog

@@ -327,7 +327,12 @@ fn walk_and_goal_deliver_to_the_same_pull_request() {
 
     assert_eq!(walk::count(&project, "executor"), 3);
     assert_eq!(github.state()["pulls"].as_array().unwrap().len(), 1);
-    assert_eq!(github.body().split("<details>").next().unwrap().matches("| unchecked |").count(), 3, "{}", github.body());
+    assert_eq!(
+        github.body().split("<details>").next().unwrap().matches("| unchecked |").count(),
+        3,
+        "{}",
+        github.body()
+    );
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub enum Approval {
 pub struct Review {
     pub verdict: String,
     #[serde(default)]
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ReviewPoint>,
     #[serde(default)]
     pub budget_breach: bool,
     /// The paths that the reviewer changed, which voids its verdict.
@@ -37,7 +37,7 @@ pub struct Review {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct ReviewPoint {
     pub severity: String,
     pub text: String,
 }
@@ -48,7 +48,7 @@ impl Review {
     }
 
     pub fn passes(&self, approval: Approval) -> bool {
-        let stops = |finding: &Finding| match finding.severity.as_str() {
+        let stops = |finding: &ReviewPoint| match finding.severity.as_str() {
             "blocking" => true,
             "major" => approval == Approval::NoMajorFinding,
             _ => false,
@@ -92,7 +92,7 @@ pub(super) async fn ask_reviewer(session: &Session, call: &Call<'_>, approval: A
     let asked = ask(session, call, SAMPLE, check).await?.refuse_outage(call.role)?;
     let mut review = asked.data.unwrap_or_else(|problem| Review {
         verdict: UNABLE.into(),
-        findings: vec![Finding { severity: "note".into(), text: problem }],
+        findings: vec![ReviewPoint { severity: "note".into(), text: problem }],
         budget_breach: false,
         changed: Vec::new(),
     });
@@ -112,7 +112,7 @@ pub(super) async fn ask_reviewer(session: &Session, call: &Call<'_>, approval: A
 
 #[cfg(test)]
 mod tests {
-    use super::{Approval, Finding, Review};
+    use super::{Approval, Review, ReviewPoint};
 
     #[test]
     fn a_blocking_finding_stops_every_commit_and_a_major_one_most() {
@@ -122,7 +122,7 @@ mod tests {
             ("approved", "blocking", false, false),
             ("blocked", "note", false, false),
         ] {
-            let findings = vec![Finding { severity: severity.into(), text: String::new() }];
+            let findings = vec![ReviewPoint { severity: severity.into(), text: String::new() }];
             let review = Review { verdict: verdict.into(), findings, budget_breach: false, changed: Vec::new() };
             assert_eq!(review.passes(Approval::NoMajorFinding), strictly, "{verdict} {severity}");
             assert_eq!(review.passes(Approval::NoBlockingFinding), leniently, "{verdict} {severity}");

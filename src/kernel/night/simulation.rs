@@ -332,8 +332,8 @@ impl World {
             self.clock.sleep(seconds).await;
             let mut fates = self.fates.borrow_mut();
             match fates.iter_mut().find(|fate| matches!(fate, Fate::NotAdded | Fate::Asked)) {
-                Some(fate) if seconds % 4 != 0 => *fate = Fate::Open,
-                _ if seconds % 2 == 0 => self.tip.update(|tip| tip + (1 << USER)),
+                Some(fate) if !seconds.is_multiple_of(4) => *fate = Fate::Open,
+                _ if seconds.is_multiple_of(2) => self.tip.update(|tip| tip + (1 << USER)),
                 _ => {}
             }
         }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Destination;
-use super::findings::{self, Finding};
+use super::findings::{self, TopicState};
 use super::work::Range;
 use crate::formats::backlog::Backlog;
 use crate::formats::imported::feedback::{FeedbackId, Topic};
@@ -123,7 +123,7 @@ pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullReques
         if let Some((blocked, reason)) = earlier.blocked.iter().find(|(id, _)| id.is_about(pull.number, &finding.topic))
         {
             let text = format!("{}\n\nThe last comment answers this: {reason}", finding.text);
-            feedback.tasks.push(Item { state: State::Open, ..task(pull, Finding { text, ..finding }, true) });
+            feedback.tasks.push(Item { state: State::Open, ..task(pull, TopicState { text, ..finding }, true) });
             feedback.answered.push(blocked.clone());
         } else {
             let is_asked = earlier.first_of_three_rounds(pull.number, &finding.topic).is_some();
@@ -138,8 +138,8 @@ pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullReques
     Ok(feedback)
 }
 
-fn task(pull: &PullRequest, finding: Finding, is_asked: bool) -> Item {
-    let Finding { topic, occasion, title, source, text } = finding;
+fn task(pull: &PullRequest, finding: TopicState, is_asked: bool) -> Item {
+    let TopicState { topic, occasion, title, source, text } = finding;
     let id = FeedbackId { pull: pull.number, topic, occasion, is_asked }.to_string();
     let state = if is_asked { State::Blocked(QUESTION) } else { State::Open };
     Item { id, title, source, text, state, ..Item::default() }

@@ -18,7 +18,7 @@ const LONGEST_SUMMARY: usize = 4000;
 const LONGEST_HUNK: usize = 1500;
 
 /// The latest state of one topic.
-pub(super) struct Finding {
+pub(super) struct TopicState {
     pub topic: Topic,
     /// See `FeedbackId::occasion`.
     pub occasion: String,
@@ -27,7 +27,7 @@ pub(super) struct Finding {
     pub text: String,
 }
 
-pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check, secrets: &Secrets) -> Finding {
+pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check, secrets: &Secrets) -> TopicState {
     let commit = short(&pull.head.sha);
     let mut paragraphs = vec!["This check fails on the pull request. Find the cause and fix it.".to_owned()];
     paragraphs.push(clip(&secrets.mask(&visible::text(&check.summary)), LONGEST_SUMMARY).into_owned());
@@ -40,7 +40,7 @@ pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check,
         Err(error) => paragraphs.push(format!("Its log cannot be read: {error:#}")),
     }
     paragraphs.retain(|paragraph| !paragraph.is_empty());
-    Finding {
+    TopicState {
         topic: Topic::of_check(&check.name),
         occasion: commit.to_owned(),
         title: format!("Fix the check \"{}\", which fails on {commit}", clip(&one_line(&check.name), 80)),
@@ -49,7 +49,7 @@ pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check,
     }
 }
 
-pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest, secrets: &Secrets) -> Result<Vec<Finding>> {
+pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest, secrets: &Secrets) -> Result<Vec<TopicState>> {
     let mut writers = Writers::default();
     let mut counts = async |comment: &Comment| -> Result<bool> {
         let says_something =
@@ -90,8 +90,8 @@ pub(super) async fn of_comments(github: &GitHub, pull: &PullRequest, secrets: &S
 }
 
 /// `anchor` is GitHub's word for this kind of comment in an address.
-fn of_comment(pull: &PullRequest, topic: Topic, anchor: &str, comment: &Comment, secrets: &Secrets) -> Finding {
-    Finding {
+fn of_comment(pull: &PullRequest, topic: Topic, anchor: &str, comment: &Comment, secrets: &Secrets) -> TopicState {
+    TopicState {
         topic,
         occasion: String::new(),
         title: format!("Address the comment: {}", gist(comment, secrets)),
@@ -100,7 +100,7 @@ fn of_comment(pull: &PullRequest, topic: Topic, anchor: &str, comment: &Comment,
     }
 }
 
-fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment], secrets: &Secrets) -> Option<Finding> {
+fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment], secrets: &Secrets) -> Option<TopicState> {
     let latest = thread.last()?;
     let line = latest.line.map_or(String::new(), |line| format!(", line {line}"));
     let hunk = fenced(&clip_start(&latest.diff_hunk, LONGEST_HUNK));
@@ -109,7 +109,7 @@ fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment], secrets: &
     if thread.len() > 1 {
         paragraphs.push("Earlier commits may have dealt with all but the last of these comments.".into());
     }
-    Some(Finding {
+    Some(TopicState {
         topic: Topic::Thread(first),
         occasion: latest.comment.id.to_string(),
         title: format!("Address the comment on {}: {}", latest.path, gist(&latest.comment, secrets)),
