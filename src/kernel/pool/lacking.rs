@@ -156,9 +156,10 @@ pub(super) async fn bring_what_helps(
     if trial.bring_some_of(&offer.small_files, &failure.name()).await? {
         return Ok(true);
     }
-    let cure = if let Some(file) =
-        offer.hidden.iter().find(|path| is_missed(&checkout.git().file(path), &failure.output))
-    {
+    let once_needed: Vec<String> = values::load(&record(checkout))?.unwrap_or_default();
+    let words = format!("{}\n{}", failure.command, failure.output);
+    let is_needed = |path: &&String| once_needed.contains(path) || is_missed(&checkout.git().file(path), &words);
+    let cure = if let Some(file) = offer.hidden.iter().find(is_needed) {
         format!("the sandbox hides your {file}; if agents and gates may read it, name it in `parallel.copy`")
     } else if checkout.session.settings.sandbox.is_on && runner.have_passed_unconfined(gates, &base.tree()).await? {
         "it passes outside the sandbox; list what it needs in `sandbox.write`, `sandbox.keep` or `parallel.copy`".into()
@@ -200,12 +201,12 @@ async fn narrow(mut needed: Vec<String>, passes_with: impl AsyncFn(&[String]) ->
     Ok(needed)
 }
 
-/// Whether the output names the file, or a variable that it sets.
-fn is_missed(file: &Path, output: &str) -> bool {
+/// Whether the text names the file, or a variable that it sets.
+fn is_missed(file: &Path, words: &str) -> bool {
     let text = text_on_disk(file, 1 << 20).unwrap_or_default();
     let mut variables = pattern!(r"(?m)^\s*(?:export )?([A-Z][A-Z0-9_]{3,})\s*=").captures_iter(&text);
-    file.file_name().is_some_and(|name| output.contains(&*name.to_string_lossy()))
-        || variables.any(|found| output.contains(&found[1]))
+    file.file_name().is_some_and(|name| words.contains(&*name.to_string_lossy()))
+        || variables.any(|found| words.contains(&found[1]))
 }
 
 /// Leaves out caches, which a build makes again, and whatever would take too much room.
