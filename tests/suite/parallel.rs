@@ -15,7 +15,8 @@ pub fn assert_tidy(project: &Project) {
     assert_eq!(project.git(&["rev-list", "--merges", "HEAD"]), "");
     assert_eq!(project.git(&["for-each-ref", "refs/agentic-loop/held"]), "");
     let private = std::fs::read_dir(project.outside("home/.local/state/agentic-loop/worktrees"));
-    assert_eq!(private.into_iter().flatten().count(), 0);
+    let left: Vec<_> = private.into_iter().flatten().map(|entry| entry.unwrap().file_name()).collect();
+    assert!(left.is_empty(), "{left:?}");
 }
 
 #[test]

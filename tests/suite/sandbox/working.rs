@@ -144,7 +144,7 @@ fn the_summary_names_the_branch_and_an_answer_names_the_same_way_of_running() {
 fn a_gate_that_needs_a_hidden_file_gets_the_cure_and_no_fixer() {
     // The second gate names the file nowhere, but a rehearsal outside the sandbox has found that it needs it.
     for (gate, is_known) in [("test -e .env", false), ("test -e .en?", true)] {
-        let project = project(&tasks(1), "finish", json!({"gates": {"test": gate}}));
+        let project = project(&tasks(1), "finish", json!({"gates": {"test": gate}, "verify": {"enabled": true}}));
         project.prepare("echo .env >.gitignore; echo MADE_UP_TOKEN=a1b2c3d4e5f6 >.env");
         if is_known {
             project.run(&["doctor", "--gates", "--no-sandbox", "--yes"]).says("your ignored .env");

@@ -88,7 +88,8 @@ async fn remove(repository: &Repository, directory: &Path) -> Result<Vec<String>
             let _ = login::keep(&sandbox, directory, kind, true);
         }
     }
-    let folders = [directory.to_owned(), sidecar(directory), sandbox::box_of(directory)];
+    // The marker goes first, or after a kill a half-removed workspace would be searched for an agent's files.
+    let folders = [sidecar(directory), directory.to_owned(), sandbox::box_of(directory)];
     Ok(off_thread(move || folders.iter().filter_map(|folder| remove_or_move_aside(folder)).collect()).await)
 }
 
