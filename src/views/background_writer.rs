@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::formats::plain_text::counted;
 
 /// With this much unwritten, live output is left out.
-const OUTPUT_BACKLOG: usize = 2 << 20;
+const OUTPUT_BACKLOG: usize = 4 << 20;
 /// With this much unwritten nobody is reading, and everything is left out.
 const MOST_BACKLOG: usize = 16 << 20;
 /// The thread pauses this long after each batch, so that a flood gathers into large writes.
