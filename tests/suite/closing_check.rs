@@ -9,7 +9,7 @@ const SOURCES: &str = "echo '*.o' >.gitignore; echo util >util.c";
 
 #[test]
 fn a_commit_that_passed_on_a_stale_object_ends_the_run_with_exit_1() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let project = way.project(": >util.c", "true", json!({"gates": {"test": GATE}}));
         project.prepare(SOURCES);
         let run = way.run(&project).exits(1);
@@ -29,7 +29,7 @@ fn the_first_bad_commit_is_found_among_many() {
 
 #[test]
 fn run_has_it_mended_and_checks_the_fix_too() {
-    for way in [Way::RunInPlace, Way::RunInPrivate] {
+    for way in [Way::RunAlone, Way::RunInPrivate] {
         let project = way.project(": >util.c", "echo mended >util.c", json!({"gates": {"test": GATE}}));
         project.prepare(SOURCES);
         let gates = project.run(&[way.args(), &["--json"]].concat()).exits(0).events("gate-finished");
@@ -66,7 +66,7 @@ fn a_gate_that_fails_once_in_the_closing_check_is_flaky() {
 
 #[test]
 fn work_that_deletes_a_source_is_gated_without_what_make_built_from_it() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let mend = r"printf 'all: main.o\nmain.o: main.c\n\tcp main.c main.o\n' >Makefile";
         let project = way.project("rm util.c", mend, json!({"gates": {"test": "make"}}));
         project.write("Makefile", "all: main.o util.o\n%.o: %.c\n\tcp $< $@\n");

@@ -151,7 +151,7 @@ fn a_gate_that_fails_twice_at_the_very_start_does_not_end_the_run() {
 #[test]
 fn work_that_passes_only_on_what_its_failed_run_left_does_not_land() {
     let gate = "[ ! -e made ] || [ -e snapshot ] || { touch snapshot; false; }";
-    for way in [Way::RunInPlace, Way::RunInPrivate] {
+    for way in [Way::RunAlone, Way::RunInPrivate] {
         let project = way.project("touch made", "true", json!({"gates": {"test": gate}}));
         way.run(&project).exits(1).says("gave up on 1 task");
         project.assert_every_commit_passes(gate);

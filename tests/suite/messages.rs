@@ -130,7 +130,11 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
     [TIME] test gate failed in [DURATION]
              | it is broken
     [TIME] test gate failed in [DURATION]
+             | it is broken
+    [TIME] test gate failed in [DURATION]
     [TIME] test gate passed on the parent in [DURATION]
+             | it is broken
+    [TIME] test gate failed in [DURATION]
     [TIME] Parked unfinished work at refs/agentic-loop/parked/[ID]
                to get the work back: git cherry-pick -n refs/agentic-loop/parked/[ID]
     [TIME] Committed [ID] agentic-loop: blocked: Task 2 (no-change)
@@ -185,8 +189,8 @@ fn a_goal_is_reached() {
     [TIME] Starting goal [RUN]: my repo (engine command, verified commits, budget $25.00)
     [TIME] warning: the command engine reports no cost, so the cost cap cannot count its calls
     [TIME] warning: the command engine has no hook for the guard, so nothing stops its destructive actions
-    [TIME] Task: Export
     [TIME] test gate passed on the parent in [DURATION]
+    [TIME] Task: Export
     [TIME] discoverer started (command)
              | Found the module.
     [TIME] discoverer finished in [DURATION]

@@ -35,7 +35,9 @@ fn a_task_of_any_workflow_is_taken_out_by_a_gated_commit_and_stays_out() {
             assert_eq!(files_on(&project, branch), "", "{way:?} {branch}");
             assert_eq!(project.files_of(branch), ["work.txt"]);
             assert!(project.has_out("hooked"));
-            assert!(!project.out("gated").rsplit(".\n").nth(1).unwrap().contains("work.txt"));
+            // In place no closing check follows, and the tree without the work has passed already.
+            let was_gated_last = !project.out("gated").rsplit(".\n").nth(1).unwrap().contains("work.txt");
+            assert!(was_gated_last || Way::IN_PLACE.contains(&way), "{way:?} {branch}");
             assert_ne!(project.git(&["log", "-1", "--format=%(trailers:key=Agentic-Dropped)", branch]), "");
             assert_eq!(shown(&project, &commit)["reason"], "Not wanted; fixes no. 12");
             assert_eq!(checkout(&project) == before, branch == "night");

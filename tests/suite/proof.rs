@@ -60,7 +60,7 @@ fn usual_reviews(way: Way) -> usize {
 
 #[test]
 fn a_new_test_that_fails_on_the_parent_proves_the_commit_at_no_model_call() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let project = with_calculator(way.project(ADD_TESTED, "true", config("enforce")));
         let finished = run(way, &project).exits(0);
         assert_eq!(finished.events("committed")[0]["proof"], json!({"grade": "proven", "findings": []}));
@@ -72,7 +72,7 @@ fn a_new_test_that_fails_on_the_parent_proves_the_commit_at_no_model_call() {
 
 #[test]
 fn work_that_touches_no_test_is_green_at_no_extra_gate_run() {
-    for way in Way::ALL {
+    for way in Way::PRIVATE {
         let project = with_calculator(way.project("echo '# adds' >>calc.py", "true", config("enforce")));
         assert_eq!(gate_subjects(&run(way, &project).exits(0)), ["parent", "task", "final"]);
         assert_eq!(grade(&project), "green");
@@ -150,8 +150,8 @@ fn gates_in_place_do_not_pass_on_the_bytecode_of_an_earlier_tree() {
 
 #[test]
 fn with_proof_off_there_is_no_grade_and_no_extra_run() {
-    let project = with_calculator(Way::RunInPlace.project(BEND, "true", config("off")));
-    let finished = run(Way::RunInPlace, &project).exits(0);
+    let project = with_calculator(Way::RunAlone.project(BEND, "true", config("off")));
+    let finished = run(Way::RunAlone, &project).exits(0);
     assert_eq!(gate_subjects(&finished), ["parent", "task", "final"]);
     assert_eq!((grade(&project).as_str(), &finished.events("committed")[0]["proof"]), ("", &Value::Null));
 }
@@ -276,7 +276,7 @@ fn a_question_stops_the_work_at_once_and_keeps_the_draft() {
 fn the_fixer_of_a_red_base_may_ask_too() {
     let project =
         Project::new(&tasks(1), "touch draft; echo 'QUESTION: which database?'", json!({"gates": {"test": "false"}}));
-    run(Way::RunInPlace, &project).exits(3).says("the fixer asks: which database?");
+    run(Way::RunAlone, &project).exits(3).says("the fixer asks: which database?");
     assert_eq!((project.calls().len(), project.parked().len(), project.status()), (1, 1, String::new()));
 }
 

@@ -6,6 +6,8 @@ use crate::walk::{plain_tasks, with_plan};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
     RunInPlace,
+    /// In private with one job, as by default.
+    RunAlone,
     RunInPrivate,
     WalkInPlace,
     WalkInPrivate,
@@ -16,11 +18,12 @@ impl Way {
     pub const ALL: [Self; 5] =
         [Self::RunInPlace, Self::RunInPrivate, Self::WalkInPlace, Self::WalkInPrivate, Self::Goal];
     pub const IN_PLACE: [Self; 2] = [Self::RunInPlace, Self::WalkInPlace];
-    pub const PRIVATE: [Self; 3] = [Self::RunInPrivate, Self::WalkInPrivate, Self::Goal];
+    /// Only these have a clean checkout, and so a closing check.
+    pub const PRIVATE: [Self; 4] = [Self::RunAlone, Self::RunInPrivate, Self::WalkInPrivate, Self::Goal];
 
     pub fn args(self) -> &'static [&'static str] {
         match self {
-            Self::RunInPlace => &["run", "--executor-only", "--verify"],
+            Self::RunInPlace | Self::RunAlone => &["run", "--executor-only", "--verify"],
             Self::RunInPrivate => &["run", "--executor-only", "--jobs=2"],
             Self::WalkInPlace => &["walk", "--verbose"],
             Self::WalkInPrivate => &["walk", "--verbose", "--parallel-implementers"],
@@ -29,7 +32,7 @@ impl Way {
     }
 
     pub fn is_run(self) -> bool {
-        matches!(self, Self::RunInPlace | Self::RunInPrivate)
+        matches!(self, Self::RunInPlace | Self::RunAlone | Self::RunInPrivate)
     }
 
     /// The exit code when the work is given up.
