@@ -80,10 +80,11 @@ fn a_task_that_is_appended_or_answered_while_others_land_hangs_nothing() {
         echo "- [ ] Late $count" >>BACKLOG.md; touch $OUT/moving
         until [ -e $OUT/answered ]; do sleep 0.02; done; sleep 1.2"#;
     project.hook("reference-transaction", meddle);
-    let run = project.start(&["run", "--executor-only", "--jobs=8", "--branch=night"]);
+    let run = project.start(&["run", "--executor-only", "--jobs=8", "--branch=night", "--max-tasks=20"]);
     until("a task lands", || project.has_out("moving"));
     project.run(&["answer", "Asked", "Yes"]).exits(0);
     project.touch_out("answered");
     run.finish().exits(0);
     assert_eq!(project.sh("git ls-tree --name-only night | grep -c txt"), "10");
+    assert_eq!(project.calls().len(), 10, "a task that had landed was done again");
 }

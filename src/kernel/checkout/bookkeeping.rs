@@ -277,8 +277,15 @@ impl Bookkeeping {
     }
 
     /// Notes that an edit has reached the branch while the user was on another. Only what was held since stays held.
-    pub fn note_committed(&self, edit: &Edit) -> Result<()> {
-        let Some((_, held)) = self.held.borrow().get(&edit.path).cloned() else { return Ok(()) };
+    ///
+    /// `parent` is the commit that the edit was made on.
+    pub async fn note_committed(&self, edit: &Edit, parent: &CommitId) -> Result<()> {
+        if !self.held.borrow().contains_key(&edit.path) {
+            return Ok(());
+        }
+        // The held text may be older than the parent, and still have tasks that are done by now.
+        let committed = Document::or_empty(self.repository.git.file_at(parent, &edit.path).await?);
+        let held = self.with_held_edit(&edit.path, committed).text;
         let taken_along = Document::or_empty(edit.before.clone()).text;
         if taken_along == held {
             self.forget_held_edit(&edit.path)

@@ -175,7 +175,7 @@ async fn move_reference_alone(checkout: &UserCheckout, plan: &FastForward<'_>) -
     }
     for edit in plan.edits {
         if checkout.bookkeeping.is_committed(&edit.path) {
-            checkout.bookkeeping.note_committed(edit)?;
+            checkout.bookkeeping.note_committed(edit, plan.from).await?;
         } else {
             checkout.bookkeeping.write(edit.clone(), plan.rewrite).await?;
         }
