@@ -1,5 +1,7 @@
 //! What the agents that edited one piece of work have said about it.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,13 +22,56 @@ pub struct Remarks {
 
 const MOST_ASSUMPTIONS: usize = 10;
 
-/// Opens the reason of a task that an agent's question has blocked.
-pub const QUESTION: &str = "QUESTION: ";
+const QUESTION: &str = "QUESTION: ";
+
+/// Why a task is marked `[b]`. It is stored, and written into the backlog, as text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum BlockReason {
+    /// An agent has asked this, and the task waits for the answer.
+    Question(String),
+    /// The loop gave the task up, which makes the run fail.
+    GivenUp(String),
+}
+
+impl BlockReason {
+    pub fn read(text: &str) -> Self {
+        match text.strip_prefix(QUESTION) {
+            Some(question) => Self::Question(question.to_owned()),
+            None => Self::GivenUp(text.to_owned()),
+        }
+    }
+
+    pub fn is_question(&self) -> bool {
+        matches!(self, Self::Question(_))
+    }
+}
+
+impl fmt::Display for BlockReason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Question(question) => write!(formatter, "{QUESTION}{question}"),
+            Self::GivenUp(reason) => formatter.write_str(reason),
+        }
+    }
+}
+
+impl From<String> for BlockReason {
+    fn from(text: String) -> Self {
+        Self::read(&text)
+    }
+}
+
+impl From<BlockReason> for String {
+    fn from(reason: BlockReason) -> Self {
+        reason.to_string()
+    }
+}
 
 impl Remarks {
     /// The question as the reason why the work stops.
-    pub fn question_as_reason(&self) -> Option<String> {
-        self.question.as_ref().map(|question| format!("{QUESTION}{question}"))
+    pub fn question_as_reason(&self) -> Option<BlockReason> {
+        self.question.clone().map(BlockReason::Question)
     }
 
     /// Takes in the remarks of one more reply.

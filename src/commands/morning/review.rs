@@ -16,7 +16,7 @@ use crate::host::menu::Menu;
 use crate::host::terminal;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::proof::Grade;
-use crate::model::remarks::QUESTION;
+use crate::model::remarks::BlockReason;
 use crate::store::values;
 use crate::views;
 use crate::views::tasks::{self, State, TaskRecord, page};
@@ -205,7 +205,7 @@ fn key(task: &TaskRecord) -> String {
 }
 
 fn urgency(task: &TaskRecord) -> u8 {
-    let is_question = task.blocker.as_ref().is_some_and(|blocker| blocker.reason.starts_with(QUESTION));
+    let is_question = task.blocker.as_ref().is_some_and(|blocker| BlockReason::read(&blocker.reason).is_question());
     match (task.state, task.grade()) {
         (State::Blocked, _) if is_question => 0,
         (_, Some(Grade::Flagged)) => 1,

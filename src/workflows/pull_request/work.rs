@@ -14,7 +14,7 @@ use crate::github::pulls::PullRequest;
 use crate::model::branch_work::{BlockedTask, BranchWork, WorkCommit};
 use crate::model::ids::CommitId;
 use crate::model::proof::Grade;
-use crate::model::remarks::QUESTION;
+use crate::model::remarks::BlockReason;
 use crate::model::task::TaskState;
 
 /// The commits that a pull request for a branch would show.
@@ -103,11 +103,9 @@ pub async fn read(destination: &Destination<'_>, branch: &str, range: &Range) ->
         // The note's escapes are for the backlog's own readers.
         let note = reopening::split_at_blocker(&task.text).1.unwrap_or_default();
         let note = pattern!(r"\\([[:punct:]])").replace_all(&note, "$1");
-        let question = note.strip_prefix(QUESTION);
-        work.blocked.push(BlockedTask {
-            reason: question.unwrap_or(&note).to_owned(),
-            is_question: question.is_some(),
-            task,
+        work.blocked.push(match BlockReason::read(&note) {
+            BlockReason::Question(reason) => BlockedTask { reason, is_question: true, task },
+            BlockReason::GivenUp(reason) => BlockedTask { reason, is_question: false, task },
         });
     }
     Ok(work)

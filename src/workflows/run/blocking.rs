@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::context::Run;
-use super::job::{Claim, Job, Stage};
+use super::job::{Claim, Job, Stage, Step};
 use super::{commits, matrix};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip, clip_start, one_line};
@@ -18,8 +18,14 @@ use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::{Workspace, aside, lifecycle, rollback};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
-use crate::model::remarks::QUESTION;
+use crate::model::remarks::BlockReason;
 use crate::model::task::{Task, TaskState};
+
+/// Puts the work on a ref. The stage that follows records where, so that a crash cannot lose the way to it.
+pub(super) async fn park(workspace: &mut Workspace, reason: Option<BlockReason>) -> Step {
+    let why = reason.as_ref().map_or("blocked".into(), BlockReason::to_string);
+    Ok(Some(Stage::Block { reason, parked: rollback::park(workspace, &why).await? }))
+}
 
 /// Commits the `[b]`. There is a `reason` unless the agent itself marked the task blocked.
 ///
@@ -28,19 +34,19 @@ pub(super) async fn block(
     run: &Run,
     workspace: &mut Workspace,
     job: &Job,
-    reason: Option<String>,
+    reason: Option<BlockReason>,
     parked: Option<Parked>,
-) -> Result<()> {
+) -> Step {
     lifecycle::start_over(workspace).await?;
     let task = workspace.task().clone();
     let recover = parked.map(|parked| parked.recover());
     let agents_entry = if let Claim::Blocked(entry) = &job.report.claim { entry.as_str() } else { "" };
+    let given_up = matches!(reason, Some(BlockReason::GivenUp(_)));
     let reason = reason.map(|reason| fit_for_backlog(run, &reason));
     let edit = |_: &str, text: &str| {
         let marked = match &reason {
             Some(reason) => mark_given_up(text, &task, reason, recover.as_deref()),
-            None if run.is_verified() => backlog_edit::settle(text, &task, Some(agents_entry)),
-            None => text.to_owned(),
+            None => backlog_edit::settle(text, &task, Some(agents_entry)),
         };
         commits::pruned(run, marked)
     };
@@ -57,7 +63,6 @@ pub(super) async fn block(
             .hint("mend the hook; if it needs something installed, put that in `parallel.setup`")
             .into());
     }
-    let given_up = reason.as_ref().is_some_and(|reason| !reason.starts_with(QUESTION));
     if count_blocked(workspace, given_up)? {
         let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));
         workspace.emit(Event::TaskBlocked { reason, given_up, recover: recover.clone() });
@@ -66,7 +71,7 @@ pub(super) async fn block(
         run.pool.checkout.bookkeeping.edit(run.backlog_path(), |text| edit("", text)).await?;
         return Err(rejection.halt().into());
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Tries to land the `[b]` of a task whose push was refused. If that is refused too, the remote is at fault.
@@ -84,10 +89,11 @@ pub(super) async fn block_if_remote_takes_that(
     let remarks =
         if remarks.is_empty() { beside_the_ref.map(|it| it.trim_end_matches(')')).collect() } else { remarks };
     let why = if remarks.is_empty() { output.lines().next().unwrap_or_default().to_owned() } else { remarks.join(" ") };
-    let reason = fit_for_backlog(run, &format!("the remote refuses it: {why}"));
+    let reason = BlockReason::GivenUp(format!("the remote refuses it: {why}"));
+    let note = fit_for_backlog(run, &reason);
     let parked = rollback::park(workspace, "the remote refuses it").await?;
     let recover = parked.as_ref().map(Parked::recover);
-    let edit = |_: &str, text: &str| commits::pruned(run, mark_given_up(text, &task, &reason, recover.as_deref()));
+    let edit = |_: &str, text: &str| commits::pruned(run, mark_given_up(text, &task, &note, recover.as_deref()));
     let message = || message_for(run, &task);
     let gates = matrix::current_gates(run);
     let on_refused_push = OnRefusal::ReportAfter(Duration::ZERO);
@@ -99,9 +105,9 @@ pub(super) async fn block_if_remote_takes_that(
     })
 }
 
-fn fit_for_backlog(run: &Run, reason: &str) -> String {
-    let longest = if reason.starts_with(QUESTION) { 1500 } else { 400 };
-    clip(&run.session.secrets.mask(&one_line(reason)), longest).into_owned()
+fn fit_for_backlog(run: &Run, reason: &BlockReason) -> String {
+    let longest = if reason.is_question() { 1500 } else { 400 };
+    clip(&run.session.secrets.mask(&one_line(&reason.to_string())), longest).into_owned()
 }
 
 fn message_for(run: &Run, task: &Task) -> Message {

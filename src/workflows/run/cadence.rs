@@ -110,7 +110,7 @@ async fn build_and_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> 
 
 async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) -> Result<()> {
     let rejection = Rejection::Red(failure);
-    match fixer::call_fixer(run, workspace, &Fault::of(&rejection), 1, "").await {
+    match fixer::fix_unverified(run, workspace, &Fault::of(&rejection), "").await {
         // What the fixer did before it met a cap still gets its build.
         Err(cap) if Halt::is_cap(&cap) => {}
         called => _ = called?,

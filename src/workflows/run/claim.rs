@@ -116,6 +116,11 @@ pub(super) fn was_closed_by_the_user(run: &Run, workspace: &Workspace) -> bool {
         && is_open(&run.session.repository.git.file(run.backlog_path())) == Some(false)
 }
 
+/// Whether the agent has something to show: edits in the files, or commits of its own that stand.
+pub(super) async fn has_changes(workspace: &mut Workspace) -> Result<bool> {
+    Ok(has_work(workspace).await? || workspace.has_agent_commits())
+}
+
 /// Reads the claim, and restores a damaged backlog. After an interruption the user may have edited the
 /// file too, so then only the task's own entry is read. `parsed` is the backlog of `before`.
 pub(super) async fn read_report(
@@ -125,7 +130,7 @@ pub(super) async fn read_report(
     parsed: Backlog<'_>,
     call_end: CallEnd,
 ) -> Result<Report> {
-    let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
+    let has_changes = has_changes(workspace).await?;
     let after = read_after_agent(run, workspace, before)?;
     let comparison = Comparison::with_parsed(parsed, after.as_ref().map_or("", |after| &after.text));
     let own = comparison.before.find(workspace.task());
@@ -136,7 +141,7 @@ pub(super) async fn read_report(
         return Ok(Report { claim: Claim::Damage, ..Report::default() });
     }
     let mut report = Report { claim: change.claim(), ..Report::default() };
-    if run.is_verified() || call_end == CallEnd::Interrupted {
+    if call_end == CallEnd::Interrupted {
         return Ok(report);
     }
     for index in change.other_open_entries() {

@@ -32,7 +32,7 @@ pub(super) async fn pass(run: &Run, workspace: &mut Workspace, executors_reply: 
         workspace.warn(format!("not committed: {}", rejection.summary()));
         let before = sealing::key(workspace).await?;
         if settings.cadence.fixes_failures {
-            fixer::call_fixer(run, workspace, &Fault::of(&rejection), failures, executors_reply).await?;
+            fixer::fix_unverified(run, workspace, &Fault::of(&rejection), executors_reply).await?;
         }
         // With no limit, only a repair that changes nothing shows that trying on is no use.
         if most == 0 && sealing::key(workspace).await? == before {

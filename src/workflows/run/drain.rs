@@ -61,7 +61,6 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
     };
     let work = async |workspace: &mut Workspace| {
         workspace.announce_start(open.get());
-        run.streak.borrow_mut().note_begun(&workspace.assignment.step);
         let job = workspace.stage()?.unwrap_or_else(|| Job::new(run.rotation.take_turn(&run.session, is_sweep)));
         task::work(run, workspace, job).await
     };

@@ -2,28 +2,47 @@
 
 use anyhow::Result;
 
-use super::claim::{self, CallEnd, Undo};
+use super::claim::{self, CallEnd};
 use super::context::Run;
 use super::job::{Claim, Job, Stage, Step};
+use super::prompts;
 use super::set_aside::SetAside;
-use super::{prompts, repair};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::kernel::agent::call::Call;
 use crate::kernel::judge::check::needed_user_files;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
-use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, draft};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply};
+use crate::model::remarks::BlockReason;
 use crate::model::role::{Access, Role};
 
-pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
+/// How an attempt at a task has ended. Unless it was cut short, the job has the executor's report.
+pub(super) enum Attempt {
+    Finished(Outcome),
+    /// An earlier process died during the call.
+    Interrupted,
+    /// The run ends for this reason, and the executor has claimed nothing.
+    CutShort(anyhow::Error),
+    /// There is nothing to judge, and this stage follows.
+    Void(Option<Stage>),
+}
+
+/// Calls the executor, or finds out how far the call of an earlier process got.
+pub(super) async fn attempt(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Result<Attempt> {
+    match job.stage {
+        Stage::Executing => resume(run, workspace, job).await,
+        _ => execute(run, workspace, job).await,
+    }
+}
+
+async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Result<Attempt> {
     let before = claim::remember_backlog(run, workspace).await?;
     let backlog = Backlog::parse(&before.text);
     let Some(task) = backlog.find(workspace.task()).map(|index| backlog.task(&backlog.entries[index])) else {
-        return claim::withdraw(workspace).await.map(Next::Done);
+        return claim::withdraw(workspace).await.map(|()| Attempt::Void(None));
     };
     // Its author may have reworded the task since it was assigned.
     workspace.assignment.task = task.clone();
@@ -40,63 +59,51 @@ pub(super) async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job)
         ..call_for(workspace, Role::Executor, Access::Full, prompts::executor(&run.session, &task, &job.handover)?)
             .await?
     };
-    let called = implement(workspace, &call, FailurePolicy::CallerDecides).await;
-    if called.is_err() && !is_settled() {
-        // Whatever happens to the entry from here on is the user's doing, not a claim.
-        job.handover = after_interruption(workspace).await.unwrap_or_default();
-        workspace.keep_stage(job)?;
-        if run.is_verified() {
-            claim::undo_marks(run, workspace, Undo::AllEntries).await?;
+    let outcome = match implement(workspace, &call, FailurePolicy::CallerDecides).await {
+        Err(error) if !is_settled() => {
+            // Whatever happens to the entry from here on is the user's doing, not a claim.
+            job.handover = after_interruption(workspace).await.unwrap_or_default();
+            workspace.keep_stage(job)?;
+            return Ok(Attempt::CutShort(error));
         }
-    }
-    let outcome = called?;
+        called => called?,
+    };
     if let Ok(reply) = &outcome {
         job.executors_reply = clip_start(reply.text.trim(), 3000).into_owned();
     }
     job.report = claim::read_report(run, workspace, &before, backlog, CallEnd::Finished).await?;
-    classify_claim(run, workspace, job, Some(outcome)).await
+    Ok(Attempt::Finished(outcome))
 }
 
-/// Finds out how far the executor got before an earlier process was interrupted.
-pub(super) async fn resume(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
+async fn resume(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Result<Attempt> {
     let Some(before) = claim::read(&workspace.assignment.attachment(workspace.session().store())) else {
-        return Ok(Next::Go(Stage::Execute));
+        return Ok(Attempt::Void(Some(Stage::Execute)));
     };
     job.report =
         claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Interrupted).await?;
-    classify_claim(run, workspace, job, None).await
+    // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
+    let is_withdrawn = job.report.claim == Claim::Done(None) && !claim::has_changes(workspace).await?;
+    Ok(if is_withdrawn { Attempt::Void(Some(Stage::Execute)) } else { Attempt::Interrupted })
 }
 
-/// Decides what the executor's call came to. With no outcome, it was interrupted.
-async fn classify_claim(run: &Run, workspace: &mut Workspace, job: &mut Job, outcome: Option<Outcome>) -> Step {
-    let has_changes = has_work(workspace).await? || workspace.has_agent_commits();
-    if outcome.is_none() && !has_changes && job.report.claim == Claim::Done(None) {
-        // An entry that went while the loop was down, with nothing to show for it, was withdrawn.
-        return Ok(Next::Go(Stage::Execute));
+/// Why the work cannot go on, whatever the executor claims.
+pub(super) fn reason_to_stop(workspace: &Workspace) -> Option<BlockReason> {
+    let needed_files = || needed_user_files(workspace).map(|rejection| BlockReason::GivenUp(rejection.summary()));
+    workspace.assignment.remarks.question_as_reason().or_else(needed_files)
+}
+
+/// Chooses what follows an attempt that did not finish the task. With no outcome, it was interrupted.
+pub(super) async fn after_unfinished(
+    run: &Run,
+    workspace: &mut Workspace,
+    job: &mut Job,
+    outcome: Option<Outcome>,
+) -> Step {
+    if let Some(outcome) = outcome {
+        return count_failed_attempt(run, workspace, job, outcome).await;
     }
-    if let Some(question) = workspace.assignment.remarks.question_as_reason() {
-        return Ok(Next::Go(Stage::UndoMarks(Stage::Park(Some(question)).into())));
-    }
-    let needed_files = needed_user_files(workspace);
-    let is_empty_claim = run.is_verified() && !has_changes && workspace.assignment.remarks.no_change.is_none();
-    let next = match (&job.report.claim, &needed_files, outcome) {
-        (_, Some(rejection), _) => Stage::Park(Some(rejection.summary())),
-        (Claim::Done(_), _, _) if !is_empty_claim => repair::first_check(run),
-        (Claim::Blocked(_), _, _) => Stage::Park(None),
-        _ if !job.report.others_done.is_empty() => Stage::Land,
-        (_, _, None) => {
-            job.handover = after_interruption(workspace).await?;
-            Stage::Execute
-        }
-        (_, _, Some(outcome)) => match count_failed_attempt(run, workspace, job, outcome).await? {
-            Next::Go(stage) => stage,
-            Next::Done(()) => return Ok(Next::Done(())),
-        },
-    };
-    if needed_files.is_some() || run.is_verified() || job.report.claim == Claim::OtherMark {
-        return Ok(Next::Go(Stage::UndoMarks(next.into())));
-    }
-    Ok(Next::Go(next))
+    job.handover = after_interruption(workspace).await?;
+    Ok(Some(Stage::Execute))
 }
 
 /// Returns what the next attempt is told about an interrupted one.
@@ -142,7 +149,7 @@ async fn count_failed_attempt(run: &Run, workspace: &mut Workspace, job: &mut Jo
             outcome.map_or(String::new(), |reply| format!("\nIt ended with: {}", clip_start(reply.text.trim(), 600)));
         job.handover =
             format!("An earlier attempt did not finish: {what}. {}{last_words}", leftovers(workspace).await?);
-        return Ok(Next::Go(Stage::Execute));
+        return Ok(Some(Stage::Execute));
     }
     match outcome {
         Err(failure) if FailurePolicy::OutageOrDenial.ends_the_run(failure.kind) => {
@@ -155,8 +162,8 @@ async fn count_failed_attempt(run: &Run, workspace: &mut Workspace, job: &mut Jo
             let replies = run.session.ledger().replies;
             workspace.keep_stage(&Job::new(job.entries.clone()))?;
             run.set_aside.add(SetAside { task, failure, replies });
-            Ok(Next::Done(()))
+            Ok(None)
         }
-        _ => Ok(Next::Go(Stage::Park(Some(format!("{what} ({})", counted(job.strikes, "attempt")))))),
+        _ => Ok(Some(Stage::giving_up(format!("{what} ({})", counted(job.strikes, "attempt"))))),
     }
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::claim::{self, CallEnd, Undo};
 use super::context::Run;
-use super::job::{Fault, Job};
+use super::job::{Fault, Job, Stage};
 use super::prompts;
 use crate::formats::backlog::Backlog;
-use crate::formats::plain_text::clip_start;
+use crate::formats::plain_text::{clip, clip_start, counted, one_line};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::implement::{FailurePolicy, implement};
@@ -17,6 +17,9 @@ use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::{Workspace, lifecycle, rollback, sealing};
 use crate::model::halt::Halt;
 use crate::model::role::{Access, Role};
+
+/// This much of the fixer's reply fits into the note in the backlog and into the reports.
+const LONGEST_QUOTE: usize = 220;
 
 pub(super) fn most_repairs(run: &Run) -> u32 {
     let settings = &run.session.settings;
@@ -36,6 +39,19 @@ pub(super) async fn may_repair(run: &Run, workspace: &mut Workspace, job: &mut J
     job.repairs += 1;
     job.last_failure = failure;
     Ok(true)
+}
+
+/// Chooses between another repair and giving the task up.
+pub(super) async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: Fault) -> Result<Stage> {
+    if may_repair(run, workspace, job, &fault.summary).await? {
+        workspace.warn(format!("not landed: {}", fault.summary));
+        return Ok(Stage::Repair(fault));
+    }
+    let mut reason = format!("{}, after {}", fault.summary, counted(job.repairs, "repair"));
+    if !job.fixers_reply.is_empty() {
+        reason += &format!(". The fixer said: {}", clip(&one_line(&job.fixers_reply), LONGEST_QUOTE));
+    }
+    Ok(Stage::giving_up(reason))
 }
 
 /// Ends the run if the fixer of a chore has asked a question, since there is no task to block with it.
@@ -61,26 +77,39 @@ pub(super) async fn fixer_call<'a>(
     Ok(Call { role_prompt: Some(&run.role_prompts.0.executor), takes_instructions: true, ..call })
 }
 
-/// Returns the end of the fixer's reply. Under verification the last repair gets the planner's stronger model.
-pub(super) async fn call_fixer(
+/// Repairs verified work, and returns the end of the reply. The last repair gets the planner's stronger model.
+pub(super) async fn fix_verified(run: &Run, workspace: &mut Workspace, fault: &Fault, job: &Job) -> Result<String> {
+    let model_of = if job.repairs >= run.session.settings.verify.max_repairs { Role::Planner } else { Role::Fixer };
+    claim::remember_backlog(run, workspace).await?;
+    let reply = fix(run, workspace, fault, model_of, &job.executors_reply).await;
+    claim::undo_marks(run, workspace, Undo::AllEntries).await?;
+    reply
+}
+
+/// Repairs work that is not verified, and returns the end of the reply.
+pub(super) async fn fix_unverified(
     run: &Run,
     workspace: &mut Workspace,
     fault: &Fault,
-    repair: u32,
     executors_reply: &str,
 ) -> Result<String> {
-    let is_last = run.is_verified() && repair >= run.session.settings.verify.max_repairs;
     let before = claim::remember_backlog(run, workspace).await?;
+    let reply = fix(run, workspace, fault, Role::Fixer, executors_reply).await;
+    // Reading the report restores a damaged backlog. A fixer's claim counts for nothing.
+    claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Finished).await?;
+    reply
+}
+
+async fn fix(
+    run: &Run,
+    workspace: &mut Workspace,
+    fault: &Fault,
+    model_of: Role,
+    executors_reply: &str,
+) -> Result<String> {
     let prompt = prompts::fixer(&run.session, workspace.task(), fault, executors_reply)?;
-    let model_of = if is_last { Role::Planner } else { Role::Fixer };
     let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason).await? };
-    let called = implement(workspace, &call, FailurePolicy::Outage).await;
-    if run.is_verified() {
-        claim::undo_marks(run, workspace, Undo::AllEntries).await?;
-    } else {
-        // Reading the report restores a damaged backlog. A fixer's claim counts for nothing.
-        claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Finished).await?;
-    }
     // The gates judge what is there, whether or not the fixer ended with a reply.
-    Ok(called?.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default())
+    let outcome = implement(workspace, &call, FailurePolicy::Outage).await?;
+    Ok(outcome.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! The work on one task, as it is stored between steps.
+//! The work on one task, as it is stored between steps. A run with or without verification can take it up.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::kernel::judge::rejection::{Rejection, RepairReason};
 use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::parked::Parked;
+use crate::model::remarks::BlockReason;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -20,11 +21,17 @@ pub(super) enum Stage {
     Land,
     Repair(Fault),
     /// The work is parked for this reason. There is none when the agent itself marked the task blocked.
-    Park(Option<String>),
+    Park(Option<BlockReason>),
     Block {
-        reason: Option<String>,
+        reason: Option<BlockReason>,
         parked: Option<Parked>,
     },
+}
+
+impl Stage {
+    pub fn giving_up(reason: String) -> Self {
+        Self::Park(Some(BlockReason::GivenUp(reason)))
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,11 +67,16 @@ impl Job {
     }
 
     pub fn given_up(reason: String) -> Self {
-        Self { stage: Stage::Block { reason: Some(reason), parked: None }, ..Self::default() }
+        Self { stage: Stage::Block { reason: Some(BlockReason::GivenUp(reason)), parked: None }, ..Self::default() }
+    }
+
+    pub fn go_on(self, stage: Option<Stage>) -> Next<Self, ()> {
+        stage.map_or(Next::Done(()), |stage| Next::Go(Self { stage, ..self }))
     }
 }
 
-pub(super) type Step = Result<Next<Stage, ()>>;
+/// The stage that follows a step. There is none once the task has ended.
+pub(super) type Step = Result<Option<Stage>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

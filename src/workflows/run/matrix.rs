@@ -8,7 +8,7 @@ pub(super) fn current_gates(run: &Run) -> Vec<Gate> {
     gates_for(run, &run.rotation.current(&run.session))
 }
 
-/// Returns the gates that a commit must pass on these entries' turn. Without verification there are none.
+/// Returns the gates that a verified commit must pass on these entries' turn.
 pub(super) fn gates_for(run: &Run, entries: &[usize]) -> Vec<Gate> {
-    if run.is_verified() { Gate::of_project(&run.session, entries) } else { Vec::new() }
+    Gate::of_project(&run.session, entries)
 }

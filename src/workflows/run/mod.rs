@@ -28,6 +28,8 @@ pub mod schedule;
 mod set_aside;
 mod state;
 mod task;
+mod unverified;
+mod verified;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

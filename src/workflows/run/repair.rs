@@ -1,14 +1,13 @@
-//! What happens when a task's work is found wanting: the review, the blame and the fixer.
+//! What happens when a task's verified work is found wanting: the review, the blame and the fixer.
 
 use anyhow::Result;
 
 use super::alike::LONGEST_ROW;
 use super::claim::{self, Undo};
 use super::context::Run;
-use super::fixer::{call_fixer, may_repair};
+use super::fixer::{fix_verified, repair_or_park};
 use super::job::{Fault, Job, Stage};
 use super::{baseline, matrix, prompts};
-use crate::formats::plain_text::{clip, counted, one_line};
 use crate::kernel::gate::surroundings;
 use crate::kernel::judge::check::{Checked, check};
 use crate::kernel::judge::rejection::{Rejection, RepairReason};
@@ -19,9 +18,6 @@ use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, private, sealing};
 use crate::model::role::{Access, Role};
-
-/// This much of the fixer's reply fits into the note in the backlog and into the reports.
-const LONGEST_QUOTE: usize = 220;
 
 pub(super) async fn after_rejection(
     run: &Run,
@@ -40,21 +36,9 @@ pub(super) async fn after_rejection(
         }
     }
     if matches!(rejection, Rejection::UserFiles(_) | Rejection::Conflict(_) | Rejection::Unpushed(_)) {
-        return Ok(Stage::Park(Some(rejection.summary())));
+        return Ok(Stage::giving_up(rejection.summary()));
     }
     match repair_or_park(run, workspace, job, Fault::of(&rejection)).await? {
-        // It adds a secret, which is this task's fault alone, so the others go on.
-        parking @ Stage::Park(_) if !run.is_verified() && matches!(rejection, Rejection::Unproven { .. }) => {
-            claim::untick(run, &job.report).await?;
-            Ok(parking)
-        }
-        Stage::Park(_) if !run.is_verified() => {
-            // The next run gets a repair of its own.
-            job.repairs = 0;
-            job.last_failure = None;
-            workspace.keep_stage(job)?;
-            Err(rejection.halt().into())
-        }
         Stage::Park(_) if run.streak.borrow().is_one_too_many(&workspace.assignment.step, &rejection) => {
             wait_for_shared_cause(run, workspace, job, &rejection).await
         }
@@ -85,29 +69,17 @@ async fn wait_for_shared_cause(
     Err(halt.hint("the work is kept; remove the cause, reopen the blocked tasks and run again").into())
 }
 
-async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: Fault) -> Result<Stage> {
-    if may_repair(run, workspace, job, &fault.summary).await? {
-        workspace.warn(format!("not landed: {}", fault.summary));
-        return Ok(Stage::Repair(fault));
-    }
-    let mut reason = format!("{}, after {}", fault.summary, counted(job.repairs, "repair"));
-    if !job.fixers_reply.is_empty() {
-        reason += &format!(". The fixer said: {}", clip(&one_line(&job.fixers_reply), LONGEST_QUOTE));
-    }
-    Ok(Stage::Park(Some(reason)))
-}
-
 /// Has the fixer work on a task, and returns the stage that follows.
 pub(super) async fn repair(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: &Fault) -> Result<Stage> {
     let before = sealing::key(workspace).await?;
-    job.fixers_reply = call_fixer(run, workspace, fault, job.repairs, &job.executors_reply).await?;
+    job.fixers_reply = fix_verified(run, workspace, fault, job).await?;
     job.was_fixer_idle = sealing::key(workspace).await? == before;
     if let Some(question) = workspace.assignment.remarks.question_as_reason() {
         return Ok(Stage::Park(Some(question)));
     }
     let is_undone = !job.was_fixer_idle && !has_work(workspace).await?;
-    if run.is_verified() && is_undone && workspace.assignment.remarks.no_change.is_none() {
-        return Ok(Stage::Park(Some(format!("{}, and the fixer undid all of the work", fault.summary))));
+    if is_undone && workspace.assignment.remarks.no_change.is_none() {
+        return Ok(Stage::giving_up(format!("{}, and the fixer undid all of the work", fault.summary)));
     }
     Ok(first_check(run))
 }
@@ -141,5 +113,5 @@ pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) 
 }
 
 pub(super) fn first_check(run: &Run) -> Stage {
-    if run.is_verified() && run.session.settings.verify.review { Stage::Review } else { Stage::Land }
+    if run.session.settings.verify.review { Stage::Review } else { Stage::Land }
 }
