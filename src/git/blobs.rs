@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::handle::{Git, No};
 use super::objects::Objects;
 use crate::formats::document::decode_lossless;
-use crate::model::ids::TreeId;
+use crate::model::ids::Treeish;
 
 /// Sizes in bytes.
 pub struct BlobLimits {
@@ -46,7 +46,7 @@ pub async fn write(git: &Git, text: &str) -> Result<String> {
 }
 
 /// Whether any file of the tree holds this one-line text. It goes through a pipe, where no other process sees it.
-pub async fn is_anywhere_in(git: &Git, tree: &TreeId, text: &str) -> Result<bool> {
+pub async fn is_anywhere_in(git: &Git, tree: &Treeish, text: &str) -> Result<bool> {
     let args = ["grep", "--quiet", "--fixed-strings", "-f", "-", tree, "--"];
     Ok(git.ask_about(&args, Some(text), No::Quietly).await?.is_some())
 }

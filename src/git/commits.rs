@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::handle::{Git, No, OWN_REFLOG_ACTION};
 use crate::host::process::Captured;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Treeish};
 
 /// It holds the key of the backlog entry that a commit completes.
 pub const ENTRY_TRAILER: &str = "Agentic-Entry";
@@ -38,7 +38,7 @@ impl Git {
     }
 
     /// Makes a commit that no branch will hold: no hooks, no signature, and no need of the user's identity.
-    pub async fn commit_aside(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
+    pub async fn commit_aside(&self, tree: &Treeish, parent: &CommitId, message: &str) -> Result<CommitId> {
         let args = ["commit-tree", "--no-gpg-sign", "-p", parent, &format!("{tree}^{{tree}}")];
         let id = self.with_own_identity().feed(&args, Some(message)).await?;
         Ok(CommitId::new(id.trim()))

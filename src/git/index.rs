@@ -11,7 +11,7 @@ use super::layout::Layout;
 use super::status::Change;
 use super::trees::Difference;
 use crate::host::{links, off_thread, os};
-use crate::model::ids::{Entry, TreeId, Version};
+use crate::model::ids::{Entry, TreeId, Treeish, Version};
 
 /// A handle on an index of its own, which is deleted with this value.
 pub struct ScratchIndex {
@@ -78,7 +78,7 @@ impl Git {
     }
 
     /// A new index that holds `tree`.
-    pub async fn scratch_index(&self, tree: &TreeId) -> Result<ScratchIndex> {
+    pub async fn scratch_index(&self, tree: &Treeish) -> Result<ScratchIndex> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let git = self.with_index(&folder.path().join("index")).with_setting("core.splitIndex=false");
         git.run(&["read-tree", tree]).await?;
@@ -109,7 +109,7 @@ impl Git {
     }
 
     pub async fn write_tree(&self) -> Result<TreeId> {
-        self.read(&["write-tree"]).await.map(TreeId::new)
+        self.read(&["write-tree"]).await.map(TreeId::from_git)
     }
 
     /// Gives these paths their `to` version, in the index and on disk, and touches no others. Safe to repeat.
@@ -137,7 +137,7 @@ impl Git {
     }
 
     /// Makes the index and the tracked files match `tree`, whatever they held. Only for a private repository.
-    pub async fn force_tree(&self, tree: &TreeId) -> Result<()> {
+    pub async fn force_tree(&self, tree: &Treeish) -> Result<()> {
         self.run(&["read-tree", "--reset", "-u", tree]).await
     }
 }

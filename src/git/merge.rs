@@ -9,7 +9,7 @@ use super::handle::{Git, IN_THE_WAY, failure};
 use crate::formats::conflict_markers;
 use crate::formats::conflict_markers::{LANDED_LABEL, WORK_LABEL};
 use crate::formats::document::{decode_lossless, encode_lossless};
-use crate::model::ids::TreeId;
+use crate::model::ids::{TreeId, Treeish};
 
 pub enum Merge {
     Clean {
@@ -33,7 +33,7 @@ impl Git {
     /// Merges what changed from `base` to `work` into the index and the files, which must hold `landed`.
     ///
     /// Where both sides only added to a list in prose, both are kept. Any other conflict leaves its markers.
-    pub async fn merge_trees(&self, base: &TreeId, landed: &TreeId, work: &TreeId) -> Result<Merge> {
+    pub async fn merge_trees(&self, base: &Treeish, landed: &Treeish, work: &Treeish) -> Result<Merge> {
         let labels = [(landed, LANDED_LABEL), (work, WORK_LABEL)];
         let labels = labels.map(|(tree, label)| (format!("GITHEAD_{tree}"), label.into()));
         // Only this style shows what was there before.

@@ -89,7 +89,7 @@ impl<'a> Objects<'a> {
         let args = ["mktree", "-z", "--missing", "--batch"];
         let id = self.ask(&self.batches.trees, &args, &question, |_| None).await?.line;
         ensure!(id.len() >= 40, "`git mktree` answered \"{id}\"");
-        Ok(TreeId::new(id))
+        Ok(TreeId::from_git(id))
     }
 }
 

@@ -8,7 +8,7 @@ use super::handle::Git;
 use super::merge::Merge;
 use super::trees::Difference;
 use crate::host::os;
-use crate::model::ids::{Entry, TreeId};
+use crate::model::ids::{Entry, TreeId, Treeish};
 
 pub enum Replayed {
     Clean {
@@ -22,7 +22,7 @@ pub enum Replayed {
 
 impl Git {
     /// Does to `onto` what leads from `from` to `to`, and leaves the `except` paths as they are.
-    pub async fn replay(&self, from: &TreeId, to: &TreeId, onto: &TreeId, except: &[String]) -> Result<Replayed> {
+    pub async fn replay(&self, from: &Treeish, to: &Treeish, onto: &Treeish, except: &[String]) -> Result<Replayed> {
         let mut ours = self.differences(from, to).await?;
         ours.retain(|difference| !except.contains(&difference.path));
         let entries: Vec<Entry> = ours.iter().map(|it| (it.path.clone(), it.to.clone())).collect();

@@ -11,7 +11,7 @@ use super::blobs::{self, BlobLimits};
 use super::handle::Git;
 use super::trees::Difference;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
-use crate::model::ids::{CommitId, TreeId, Version};
+use crate::model::ids::{CommitId, TreeId, Treeish, Version};
 use crate::secrets::{Leak, Secrets, env_file, without};
 
 /// Forges refuse a larger file.
@@ -118,7 +118,7 @@ impl Git {
     }
 
     /// The files to which `tree` adds a secret.
-    pub async fn leaks(&self, secrets: &Secrets, base: &TreeId, tree: &TreeId) -> Result<Vec<LeakyFile>> {
+    pub async fn leaks(&self, secrets: &Secrets, base: &Treeish, tree: &Treeish) -> Result<Vec<LeakyFile>> {
         let mut unread = Vec::new();
         for Difference { path, to, .. } in self.differences(base, tree).await? {
             let is_read = |version: &Version| version.mode != SUBMODULE && !secrets.allowed_files.is_match(&path);
@@ -146,7 +146,7 @@ impl Git {
     }
 
     /// The secrets in a new `text` of the file at `path`. One that `base` has anywhere is out already.
-    pub async fn new_secrets(&self, secrets: &Secrets, base: &TreeId, path: &str, text: &str) -> Result<Vec<Leak>> {
+    pub async fn new_secrets(&self, secrets: &Secrets, base: &Treeish, path: &str, text: &str) -> Result<Vec<Leak>> {
         if secrets.allowed_files.is_match(path) || secrets.added("", text).is_empty() {
             return Ok(Vec::new());
         }
@@ -184,7 +184,10 @@ impl Git {
             for line in header.split('\n') {
                 masked += &match line.split_once(' ') {
                     Some(("tree", tree)) => {
-                        format!("tree {}\n", self.masked_tree(secrets, base, TreeId::new(tree), &mut originals).await?)
+                        format!(
+                            "tree {}\n",
+                            self.masked_tree(secrets, base, TreeId::from_git(tree), &mut originals).await?
+                        )
                     }
                     Some(("parent", id)) => format!("parent {}\n", rewritten.get(id).map_or(id, String::as_str)),
                     _ => format!("{line}\n"),
@@ -212,7 +215,7 @@ impl Git {
             originals.insert(path.clone(), content.bytes_without(&[]));
             entries.push((path, Version::new(&mode, &id)));
         }
-        self.tree_with_entries(&tree, &entries).await
+        if entries.is_empty() { Ok(tree) } else { self.tree_with_entries(&tree, &entries).await }
     }
 
     /// Masks the secrets on a ref that is at `commit`. The ref's log, which no push takes along, holds that commit.

@@ -8,7 +8,7 @@ use super::handle::{Git, No};
 use crate::host::Queried;
 use crate::host::process::Spec;
 use crate::model::halt::Halt;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Treeish};
 
 /// What the user's config asks of each commit.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl CommitRules {
 
 /// A commit that no hook sees.
 pub struct PlainCommit<'a> {
-    pub tree: &'a TreeId,
+    pub tree: &'a Treeish,
     pub parents: &'a [&'a CommitId],
     pub message: &'a str,
     pub signs: bool,

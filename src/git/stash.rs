@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::handle::Git;
 use super::layout::Layout;
-use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::model::ids::{CommitId, Entry};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct StashEntry {
@@ -36,7 +36,7 @@ impl Git {
         let differences = self.differences(&made_on, &entry.commit.tree()).await?;
         let mut versions: Vec<Entry> = differences.into_iter().map(|it| (it.path, it.to)).collect();
         if let Some(untracked) = self.resolve(&format!("{}^3", entry.commit)).await? {
-            versions.extend(self.entries_of(&TreeId::new(untracked)).await?);
+            versions.extend(self.entries_of(&CommitId::new(untracked).tree()).await?);
         }
         Ok(versions)
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::handle::{Git, No, failure};
 use super::objects::{FOLDER, Listing, Objects, line_of};
-use crate::model::ids::{CommitId, Entry, TreeId, Version};
+use crate::model::ids::{CommitId, Entry, TreeId, Treeish, Version};
 
 /// A path that differs between two trees.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ impl Difference {
 
 impl Git {
     /// The files that differ, in the order of their paths.
-    pub async fn differences(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Difference>> {
+    pub async fn differences(&self, from: &Treeish, to: &Treeish) -> Result<Vec<Difference>> {
         let objects = Objects::of(self);
         let mut differences = Vec::new();
         let mut folders = vec![(String::new(), Some(from.to_string()), Some(to.to_string()))];
@@ -45,7 +45,7 @@ impl Git {
     }
 
     /// Whether the repository has the tree and all that is in it.
-    pub async fn has_whole_tree(&self, tree: &TreeId) -> Result<bool> {
+    pub async fn has_whole_tree(&self, tree: &Treeish) -> Result<bool> {
         let args = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", &format!("{tree}^{{tree}}"), "--"];
         let is_missing = No::Saying(&["bad revision", "bad object", "bad tree object", "missing ", "Could not read"]);
         Ok(self.ask(&args, is_missing).await?.is_some())
@@ -54,11 +54,11 @@ impl Git {
     /// The id of the tree that `revision` has, such as a commit or its parent.
     pub async fn tree_of(&self, revision: &str) -> Result<TreeId> {
         let found = Objects::of(self).look_up(&format!("{revision}^{{tree}}"), "tree").await?;
-        Ok(TreeId::new(found.with_context(|| format!("git has no tree for {revision}"))?.0))
+        Ok(TreeId::from_git(found.with_context(|| format!("git has no tree for {revision}"))?.0))
     }
 
     /// The version that `tree` has at `path`.
-    pub async fn version_in(&self, tree: &TreeId, path: &str) -> Result<Option<Version>> {
+    pub async fn version_in(&self, tree: &Treeish, path: &str) -> Result<Option<Version>> {
         let objects = Objects::of(self);
         let mut found = Version::new(FOLDER, tree);
         for name in path.split_inclusive('/') {
@@ -67,7 +67,7 @@ impl Git {
         Ok(found)
     }
 
-    pub async fn entries_of(&self, tree: &TreeId) -> Result<Vec<Entry>> {
+    pub async fn entries_of(&self, tree: &Treeish) -> Result<Vec<Entry>> {
         let parse = |record: &String| {
             let (header, path) = record.split_once('\t')?;
             let [mode, _kind, id] = header.split(' ').collect::<Vec<_>>()[..] else { return None };
@@ -77,9 +77,9 @@ impl Git {
     }
 
     /// Writes `tree` with these entries changed. A file takes the place of a folder, and the other way round.
-    pub async fn tree_with_entries(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
+    pub async fn tree_with_entries(&self, tree: &Treeish, entries: &[Entry]) -> Result<TreeId> {
         if entries.is_empty() {
-            return Ok(tree.clone());
+            return self.tree_of(tree).await;
         }
         let objects = Objects::of(self);
         let entries = entries.iter().map(|(path, version)| (path.as_str(), version.as_ref())).collect();
@@ -87,7 +87,7 @@ impl Git {
     }
 
     /// Stores these files as git would commit them on top of `tree`, whatever it is told to ignore or overlook.
-    pub async fn versions_on_disk(&self, tree: &TreeId, paths: &[String]) -> Result<Vec<Entry>> {
+    pub async fn versions_on_disk(&self, tree: &Treeish, paths: &[String]) -> Result<Vec<Entry>> {
         let files: Vec<&String> = paths.iter().filter(|path| !self.file(path).is_dir()).collect();
         let mut versions = HashMap::new();
         if !files.is_empty() {
@@ -99,7 +99,7 @@ impl Git {
     }
 
     /// What `tree` holds apart from the `except` paths, in a form fit for comparing. Keys are made of it, and stored.
-    pub async fn listing_without(&self, tree: &TreeId, except: &[String]) -> Result<String> {
+    pub async fn listing_without(&self, tree: &Treeish, except: &[String]) -> Result<String> {
         let objects = Objects::of(self);
         let mut listing = String::new();
         let mut pending = Vec::from_iter(Version::new(FOLDER, tree).map(|root| (String::new(), root)));
@@ -127,7 +127,7 @@ impl Git {
         if entry.is_empty() { Ok(None) } else { Err(failure(&args, &output)) }
     }
 
-    pub async fn patch(&self, from: &TreeId, to: &TreeId) -> Result<String> {
+    pub async fn patch(&self, from: &Treeish, to: &Treeish) -> Result<String> {
         self.read(&["diff-tree", "-r", "-M", "--stat", "--patch", "--no-color", from, to]).await
     }
 }

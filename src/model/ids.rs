@@ -43,8 +43,8 @@ id! {
 id! {
     /// A name by which git finds a tree: its own id, or that of a commit which holds it.
     ///
-    /// Equal names mean equal files, but not the other way round. `TreeKey` compares by content.
-    TreeId
+    /// Equal names mean equal files, but not the other way round. `Git::tree_of` gives the tree's own id.
+    Treeish
 }
 
 id! {
@@ -53,8 +53,39 @@ id! {
 }
 
 impl CommitId {
-    pub fn tree(&self) -> TreeId {
-        TreeId(self.0.clone())
+    pub fn tree(&self) -> Treeish {
+        Treeish(self.0.clone())
+    }
+}
+
+/// The id of a tree itself, so two are equal exactly when their files are. It serves wherever a `Treeish` is wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TreeId(Treeish);
+
+impl TreeId {
+    /// `id` is what git has printed for a tree. Only `git/` reads that.
+    pub fn from_git(id: impl Into<String>) -> Self {
+        Self(Treeish::new(id))
+    }
+}
+
+impl Deref for TreeId {
+    type Target = Treeish;
+
+    fn deref(&self) -> &Treeish {
+        &self.0
+    }
+}
+
+impl From<TreeId> for Treeish {
+    fn from(id: TreeId) -> Self {
+        id.0
+    }
+}
+
+impl fmt::Display for TreeId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Store, files, values};
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::{clip, one_line};
-use crate::model::ids::{CommitId, Entry, TreeId, TreeKey};
+use crate::model::ids::{CommitId, Entry, TreeKey, Treeish};
 use crate::model::proof::Proof;
 use crate::model::remarks::Remarks;
 use crate::model::task::Task;
@@ -28,11 +28,11 @@ pub struct Assignment {
     /// Whether the agent's own commits count for nothing, and the commit must be the tree that was judged.
     pub is_verified: bool,
     /// The tree at the start, when earlier work was left uncommitted.
-    pub start: Option<TreeId>,
+    pub start: Option<Treeish>,
     pub location: Location,
     /// Whether an agent is at work.
     pub has_agent: bool,
-    /// The key of the verified tree that is being committed. Format 1 has an empty one for work that is not verified.
+    /// The key of the verified tree that is being committed.
     pub judged: Option<TreeKey>,
     /// Whether work that is not verified has been handed to `git commit`.
     #[serde(default)]
@@ -63,7 +63,7 @@ pub struct Assignment {
     pub is_blamed: bool,
     /// The tree that was last parked. A rollback saves whatever the files hold beyond it.
     #[serde(default)]
-    pub parked: Option<TreeId>,
+    pub parked: Option<Treeish>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub enum Location {
     #[serde(rename = "worktree")]
     Private(PathBuf),
     /// The work is this tree, and whatever is on disk does not count.
-    Shelf(TreeId),
+    Shelf(Treeish),
 }
 
 impl Assignment {
@@ -174,6 +174,10 @@ impl Assignment {
             if path.extension().is_some_and(|extension| extension == "jsonl") {
                 all.extend(values::load(&path)?);
             }
+        }
+        for assignment in &mut all {
+            // Format 1 says this with an empty key.
+            assignment.is_committing |= assignment.judged.take_if(|key| key.is_empty()).is_some();
         }
         all.sort_by_key(|assignment| assignment.location != Location::Here);
         Ok(all)

@@ -16,7 +16,7 @@ use crate::host::{menu, terminal};
 use crate::kernel::checkout::branch;
 use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::CommitId;
 use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
 use crate::store::{Store, files};
@@ -193,7 +193,7 @@ async fn bookkeeping(known: &Known, record: &TaskRecord, commit: &CommitId) -> R
         Workflow::Run => paths.push(known.backlog.clone()),
         Workflow::Walk => {
             let git = &known.repository.git;
-            for difference in git.differences(&TreeId::new(format!("{commit}~")), &commit.tree()).await? {
+            for difference in git.differences(&*git.tree_of(&format!("{commit}~")).await?, &commit.tree()).await? {
                 let text = Document::or_empty(git.file_at(commit, &difference.path).await?).text;
                 let lists_it =
                     |plan: Plan| plan.entries.iter().any(|entry| Some(&entry.task.id) == record.task.id.as_ref());

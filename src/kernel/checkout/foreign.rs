@@ -24,7 +24,8 @@ impl ForeignVersions {
         let paths: Vec<String> = self.0.iter().map(|(path, _)| path.clone()).collect();
         let foreign: HashMap<_, _> = self.0.into_iter().collect();
         let on_disk = git.versions_on_disk(&base.tree(), &paths).await?;
-        let changed = git.differences(&base.tree(), &git.tree_with_entries(&base.tree(), &on_disk).await?).await?;
+        let present = git.tree_with_entries(&base.tree(), &on_disk).await?;
+        let changed = git.differences(&base.tree(), &present).await?;
         let mixed = changed.iter().filter(|change| foreign.get(&change.path) != Some(&change.to));
         let mixed = mixed.map(|change| (change.path.clone(), change.to.clone())).collect();
         git.apply(&changed.into_iter().map(Difference::reversed).collect::<Vec<_>>()).await?;

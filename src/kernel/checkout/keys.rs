@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::formats::digest::hex_digest;
 use crate::git::Git;
-use crate::model::ids::{TreeId, TreeKey};
+use crate::model::ids::{TreeKey, Treeish};
 
-pub async fn key_of(git: &Git, tree: &TreeId, bookkeeping: &[String]) -> Result<TreeKey> {
+pub async fn key_of(git: &Git, tree: &Treeish, bookkeeping: &[String]) -> Result<TreeKey> {
     Ok(TreeKey::new(hex_digest(git.listing_without(tree, bookkeeping).await?.as_bytes())))
 }

@@ -29,7 +29,7 @@ use self::user_files::UserFiles;
 use super::night::coordinator::Coordinator;
 use super::session::Session;
 use crate::git::Git;
-use crate::model::ids::{TreeId, TreeKey};
+use crate::model::ids::{TreeKey, Treeish};
 
 /// What all the workspaces and gate checkouts of a run share.
 pub struct UserCheckout {
@@ -65,7 +65,7 @@ impl UserCheckout {
         &self.session.repository.git
     }
 
-    pub async fn key_of(&self, tree: &TreeId) -> Result<TreeKey> {
+    pub async fn key_of(&self, tree: &Treeish) -> Result<TreeKey> {
         keys::key_of(self.git(), tree, &self.bookkeeping.paths).await
     }
 

@@ -6,7 +6,7 @@ use super::UserCheckout;
 use crate::formats::document::readable;
 use crate::formats::plain_text::clip;
 use crate::git::{Difference, Replayed};
-use crate::model::ids::{CommitId, Entry, TreeId, TreeKey};
+use crate::model::ids::{CommitId, Entry, TreeId, TreeKey, Treeish};
 
 const LONGEST_PATCH: usize = 60_000;
 
@@ -21,12 +21,12 @@ pub struct Work {
 
 impl Work {
     /// What `tree` changes in `base`, apart from the bookkeeping.
-    pub async fn new(checkout: &UserCheckout, base: &CommitId, tree: &TreeId) -> Result<Self> {
+    pub async fn new(checkout: &UserCheckout, base: &CommitId, tree: &Treeish) -> Result<Self> {
         let git = checkout.git();
         let mut changes = git.differences(&base.tree(), tree).await?;
         let books = changes.extract_if(.., |change| checkout.bookkeeping.holds(&change.path));
         let books: Vec<Entry> = books.map(|change| (change.path, change.from)).collect();
-        let tree = git.tree_with_entries(&git.tree_of(tree).await?, &books).await?;
+        let tree = git.tree_with_entries(tree, &books).await?;
         Ok(Self { base: base.clone(), key: checkout.key_of(&tree).await?, tree, changes })
     }
 
@@ -35,7 +35,7 @@ impl Work {
     }
 
     /// Merges it onto another tree, away from every checkout.
-    pub async fn merge_onto(&self, checkout: &UserCheckout, onto: &TreeId) -> Result<Replayed> {
+    pub async fn merge_onto(&self, checkout: &UserCheckout, onto: &Treeish) -> Result<Replayed> {
         checkout.git().replay(&self.base.tree(), &self.tree, onto, &[]).await
     }
 

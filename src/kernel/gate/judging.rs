@@ -16,7 +16,7 @@ use crate::kernel::night::coordinator::{self, unless_called_off};
 use crate::kernel::night::trials::Trial;
 use crate::kernel::session::command::CommandRun;
 use crate::model::event::{Event, EventScope, GateSubject};
-use crate::model::ids::{CommitId, TreeId, TreeKey};
+use crate::model::ids::{CommitId, TreeId, TreeKey, Treeish};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -56,7 +56,7 @@ pub trait BorrowedTree {
     /// Runs the gates with `tree` in the files. The work is there again afterwards.
     fn run<'a>(
         &'a mut self,
-        tree: &'a TreeId,
+        tree: &'a Treeish,
         gates: &'a [Gate],
         subject: GateSubject,
     ) -> LocalBoxFuture<'a, Result<Verdict>>;
@@ -88,15 +88,16 @@ impl<'a> Gates<'a> {
         if let Some(tree) = verdict.rewritten {
             let text = "a gate changed files; taking its changes and gating again".into();
             self.runner.session().emit(&self.scope, Event::Info { text });
-            candidate.tree = tree;
+            candidate.tree = tree.into();
             verdict = self.judge(&candidate, request).await?;
             // A gate may change the files every time. What has passed is the tree that it was given.
             if verdict.rewritten.take().is_some() && verdict.runs.len() == request.gates.len() {
                 self.runner.remember(request.gates, &self.runner.tonights(&candidate.tree).await?, &verdict);
             }
         }
-        let key = self.runner.checkout.key_of(&candidate.tree).await?;
-        Ok(verdict.failure.map_or(Ok(Passed { tree: candidate.tree, key }), Err))
+        let tree = self.runner.checkout.git().tree_of(&candidate.tree).await?;
+        let key = self.runner.checkout.key_of(&tree).await?;
+        Ok(verdict.failure.map_or(Ok(Passed { tree, key }), Err))
     }
 
     pub async fn judge(&mut self, candidate: &Candidate, request: Request<'_>) -> Result<Verdict> {

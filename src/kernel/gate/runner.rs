@@ -21,7 +21,7 @@ use crate::kernel::night::coordinator::Turn;
 use crate::kernel::session::Session;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::Halt;
-use crate::model::ids::{TreeId, TreeKey};
+use crate::model::ids::{TreeKey, Treeish};
 use crate::store::files;
 use crate::store::test_runs::{TestRun, TestRuns};
 
@@ -57,7 +57,7 @@ impl GateRunner {
     }
 
     /// A pass with one set of files and rights says nothing about another.
-    pub(super) async fn circumstances(&self, tree: &TreeId, is_sandboxed: bool) -> Result<Circumstances> {
+    pub(super) async fn circumstances(&self, tree: &Treeish, is_sandboxed: bool) -> Result<Circumstances> {
         let settings = &self.session().settings;
         let with_content = |path: &String| (path.clone(), files::fingerprint(&self.checkout.git().file(path)));
         let surroundings = match self.site {
@@ -71,17 +71,17 @@ impl GateRunner {
         Ok(Circumstances { tree: self.checkout.key_of(tree).await?, surroundings })
     }
 
-    pub(super) async fn tonights(&self, tree: &TreeId) -> Result<Circumstances> {
+    pub(super) async fn tonights(&self, tree: &Treeish) -> Result<Circumstances> {
         self.circumstances(tree, self.session().settings.sandbox.is_on).await
     }
 
     /// Whether these gates have passed on the tree at any time, in tonight's surroundings.
-    pub async fn have_ever_passed(&self, gates: &[Gate], tree: &TreeId) -> Result<bool> {
+    pub async fn have_ever_passed(&self, gates: &[Gate], tree: &Treeish) -> Result<bool> {
         let circumstances = self.tonights(tree).await?;
         Ok(self.passes.borrow().have_ever_passed(gates, &circumstances))
     }
 
-    pub async fn have_passed_unconfined(&self, gates: &[Gate], tree: &TreeId) -> Result<bool> {
+    pub async fn have_passed_unconfined(&self, gates: &[Gate], tree: &Treeish) -> Result<bool> {
         let circumstances = self.circumstances(tree, false).await?;
         Ok(self.passes.borrow().have_ever_passed(gates, &circumstances))
     }
@@ -112,7 +112,7 @@ impl GateRunner {
     }
 
     /// The latest run of these gates' tests on the tree, as one. There is none if a gate is not known to have run.
-    pub async fn recorded_tests(&self, gates: &[Gate], tree: &TreeId) -> Result<Option<TestRun>> {
+    pub async fn recorded_tests(&self, gates: &[Gate], tree: &Treeish) -> Result<Option<TestRun>> {
         let circumstances = self.tonights(tree).await?;
         let mut all = TestRun { passed: true, results: None };
         for gate in gates.iter().filter(|gate| gate.runs_tests) {

@@ -13,19 +13,19 @@ use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::private::{PrivateRepository, Purpose, setup};
 use crate::kernel::checkout::work::Work;
 use crate::model::event::{EventScope, GateSubject};
-use crate::model::ids::{CommitId, TreeId, TreeKey};
+use crate::model::ids::{CommitId, TreeId, TreeKey, Treeish};
 
 /// A tree to be gated, which the user's repository has.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     /// HEAD points here, so that the gates find the tree staged on top of it.
     pub parent: CommitId,
-    pub tree: TreeId,
+    pub tree: Treeish,
 }
 
 impl Candidate {
     pub fn of_work(work: &Work) -> Self {
-        Self { parent: work.base.clone(), tree: work.tree.clone() }
+        Self { parent: work.base.clone(), tree: work.tree.clone().into() }
     }
 
     pub fn of_commit(commit: &CommitId) -> Self {
@@ -48,7 +48,7 @@ pub(super) struct GateCheckout {
     /// The loop's own index. The gates get a copy, so that nothing they stage or mark can outlast them.
     index: PathBuf,
     /// The tree that it holds.
-    tree: TreeId,
+    tree: Treeish,
     /// The files that earlier builds here have had, and that this tree lacks.
     gone: HashSet<String>,
 }

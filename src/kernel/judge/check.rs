@@ -17,7 +17,7 @@ use crate::kernel::workspace::reconcile::reconcile;
 use crate::kernel::workspace::sealing::seal;
 use crate::kernel::workspace::{Workspace, lifecycle};
 use crate::model::event::GateSubject;
-use crate::model::ids::TreeId;
+use crate::model::ids::Treeish;
 
 pub enum Checked {
     /// The tree that passed is the work in hand.
@@ -73,7 +73,7 @@ pub async fn policy_violation(workspace: &mut Workspace) -> Result<Option<Reject
 }
 
 /// What a change from `parent` to `tree` does that no task may.
-pub async fn violation_in(checkout: &UserCheckout, parent: &TreeId, tree: &TreeId) -> Result<Option<Rejection>> {
+pub async fn violation_in(checkout: &UserCheckout, parent: &Treeish, tree: &Treeish) -> Result<Option<Rejection>> {
     let settings = &checkout.session.settings;
     let config = settings.config_in_tree();
     let is_protected = |path: &String| {

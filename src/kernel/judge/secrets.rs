@@ -8,7 +8,7 @@ use crate::host::os;
 use crate::kernel::checkout::bookkeeping::Edit;
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Treeish};
 use crate::model::proof::Finding;
 use crate::secrets::Leak;
 use crate::store::files;
@@ -18,7 +18,7 @@ const ADVICE: &str = "Read it from the environment. A test can make a key when i
                       in it. Only the user can allow a file to hold one, with `verify.allowSecrets`.";
 
 /// Says where the work adds a secret, and never what its value is.
-pub(super) async fn rejection(session: &Session, parent: &TreeId, tree: &TreeId) -> Result<Option<Rejection>> {
+pub(super) async fn rejection(session: &Session, parent: &Treeish, tree: &Treeish) -> Result<Option<Rejection>> {
     let secrets = &session.secrets;
     // What counts is what git stores, which a filter may have encrypted.
     let files = session.repository.git.leaks(secrets, parent, tree).await?;

@@ -95,7 +95,8 @@ impl Lander {
         loop {
             let (prover, committer) = (prover.as_mut(), &mut committer);
             let ending = if workspace.is_private() {
-                let (runner, rules, progress) = (&*self.runner, self.rules, Progress::default());
+                let (runner, rules, progress) =
+                    (&*self.runner, self.rules, Progress::of(sealing::seal(workspace).await?.tree));
                 Passage { runner, rules, landing, workspace, prover, committer, progress }.go().await?
             } else {
                 self.land_in_borrowed_tree(workspace, landing, prover, committer).await?
@@ -138,7 +139,8 @@ impl Lander {
             };
             if let Some((prover, passed)) = prover.as_mut().zip(passed.as_ref()) {
                 let (base, approved) = (workspace.assignment.base.clone(), workspace.assignment.approved.clone());
-                let subject = Subject { base: &base, parent: &base.tree(), passed, approved: &approved };
+                let parent = &self.runner.checkout.git().tree_of(&base).await?;
+                let subject = Subject { base: &base, parent, passed, approved: &approved };
                 let examined = with_gates(&self.runner, workspace, async |gates, work| {
                     if work.base == base { prover.examine(gates, &subject).await.map(Some) } else { Ok(None) }
                 });

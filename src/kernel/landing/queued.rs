@@ -22,7 +22,7 @@ use crate::kernel::night::{Arrival, Report, Step};
 use crate::kernel::workspace::sealing::seal;
 use crate::kernel::workspace::{Workspace, lifecycle, private};
 use crate::model::event::GateSubject;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, TreeId, Treeish};
 
 /// `git gc --prune=now` deletes a merged tree, which no ref holds. It is merged again this many times.
 const MOST_LOSSES: u32 = 20;
@@ -37,7 +37,6 @@ pub(super) struct Passage<'a, 'l> {
     pub progress: Progress,
 }
 
-#[derive(Default)]
 pub(super) struct Progress {
     /// The tree that the work was last merged onto, the result, and what has been made of that since.
     onto: TreeId,
@@ -48,6 +47,13 @@ pub(super) struct Progress {
     losses: u32,
     /// How the passage ends, unless the queue has another step.
     ending: Option<Result<Landed, Obstacle>>,
+}
+
+impl Progress {
+    pub fn of(tree: TreeId) -> Self {
+        let (onto, merged) = (tree.clone(), tree.clone());
+        Self { onto, merged, tree, joined: Vec::new(), passed: None, losses: 0, ending: None }
+    }
 }
 
 pub(super) struct Landed {
@@ -137,10 +143,11 @@ impl Passage<'_, '_> {
 
     async fn gate(&mut self, gates: &mut Gates<'_>) -> Result<Report> {
         let due = self.gates().await?;
-        let candidate = Candidate { parent: self.workspace.assignment.base.clone(), tree: self.progress.tree.clone() };
+        let candidate =
+            Candidate { parent: self.workspace.assignment.base.clone(), tree: self.progress.tree.clone().into() };
         self.progress.passed = gates.pass(&candidate, Request::new(&due, GateSubject::Task, Risk::Little)).await?.ok();
         match &self.progress.passed {
-            Some(passed) if *passed.tree() != candidate.tree => self.go_on_with(passed.tree().clone()),
+            Some(passed) if *passed.tree() != self.progress.tree => self.go_on_with(passed.tree().clone()),
             passed => Ok(Report::Verdict { passed: passed.is_some() }),
         }
     }
@@ -233,7 +240,7 @@ impl Passage<'_, '_> {
     }
 
     /// `tree` with the bookkeeping that the merged work had.
-    async fn without_bookkeeping(&self, tree: &TreeId) -> Result<TreeId> {
+    async fn without_bookkeeping(&self, tree: &Treeish) -> Result<TreeId> {
         let checkout = &self.runner.checkout;
         let mut entries = Vec::new();
         for path in &checkout.bookkeeping.committed {

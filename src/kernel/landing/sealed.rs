@@ -46,10 +46,9 @@ impl Attempt<'_> {
         let message = committer.message(self.workspace, has_work).await?;
         let layout = &session.repository.layout;
         if self.rules.has_hooks || layout.has_commit_hook() || layout.has_hook("post-commit") {
-            let candidate = Candidate { parent: self.parent.clone(), tree };
-            let commit = async |place: &PrivateRepository| {
-                self.through_hooks(committer, place, &candidate.tree, &message, has_work).await
-            };
+            let candidate = Candidate { parent: self.parent.clone(), tree: tree.clone().into() };
+            let commit =
+                async |place: &PrivateRepository| self.through_hooks(committer, place, &tree, &message, has_work).await;
             let outcome = self.runner.with_hooks(&candidate, &self.workspace.scope(), commit).await?;
             return Ok(outcome.unwrap_or_else(|setup| Outcome::Rejected(Rejection::Red(setup))));
         }
@@ -75,7 +74,7 @@ impl Attempt<'_> {
             };
             entries.push((path.clone(), version));
         }
-        git.tree_with_entries(&git.tree_of(tree).await?, &entries).await
+        git.tree_with_entries(tree, &entries).await
     }
 
     async fn through_hooks(

@@ -281,7 +281,7 @@ mod tests {
     }
 
     fn onto(tree: &str) -> Step {
-        Step::Merge(Some(TreeId::new(tree)))
+        Step::Merge(Some(TreeId::from_git(tree)))
     }
 
     /// All three are being gated. With one slot, failures never count as common.
@@ -290,7 +290,7 @@ mod tests {
         for (tree, number) in ["a", "ab", "abc"].into_iter().zip(1..) {
             queue.join(Ticket(number), Arrival { has_gates: true, ..Arrival::default() });
             queue.advance(false);
-            tell(&mut queue, number, Report::Merged(TreeId::new(tree)));
+            tell(&mut queue, number, Report::Merged(TreeId::from_git(tree)));
         }
         queue
     }
@@ -314,7 +314,7 @@ mod tests {
 
     #[test]
     fn a_tree_that_a_hook_has_changed_is_gated_again_and_so_is_all_that_built_on_it() {
-        let steps = tell(&mut line_of_three(), 2, Report::Merged(TreeId::new("aB")));
+        let steps = tell(&mut line_of_three(), 2, Report::Merged(TreeId::from_git("aB")));
         assert_eq!(steps, [(3, Step::Wait), (2, Step::Gate), (3, onto("aB"))]);
     }
 }

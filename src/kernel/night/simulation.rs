@@ -236,7 +236,7 @@ impl World {
                     tree = onto | attempt.work;
                     self.spend(0..2).await?;
                     let has_conflict = self.conflicts(attempt.task, attempt.base, onto);
-                    if has_conflict { Report::Conflicted } else { Report::Merged(TreeId::new(tree.to_string())) }
+                    if has_conflict { Report::Conflicted } else { Report::Merged(TreeId::from_git(tree.to_string())) }
                 }
                 Step::Gate => {
                     let ruling =

@@ -59,7 +59,7 @@ impl Changes {
             }
         }
         if present.is_empty() && gone.is_empty() {
-            return Ok(self.head.tree());
+            return git.tree_of(&self.head).await;
         }
         let scratch = git.scratch_index(&self.head.tree()).await?;
         scratch.git.set_entries(&gone).await?;

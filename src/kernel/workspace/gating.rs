@@ -14,7 +14,7 @@ use crate::kernel::gate::runner::GateRunner;
 use crate::kernel::night::coordinator::CalledOff;
 use crate::kernel::session::budget;
 use crate::model::event::GateSubject;
-use crate::model::ids::TreeId;
+use crate::model::ids::Treeish;
 
 /// Seals the work and runs `step` on it. That begins again if the user commits in a borrowed tree meanwhile.
 pub async fn with_gates<T>(
@@ -49,7 +49,7 @@ pub async fn folder(workspace: &mut Workspace, subject: GateSubject) -> Result<G
 impl BorrowedTree for Workspace {
     fn run<'a>(
         &'a mut self,
-        tree: &'a TreeId,
+        tree: &'a Treeish,
         gates: &'a [Gate],
         subject: GateSubject,
     ) -> LocalBoxFuture<'a, Result<Verdict>> {
@@ -83,7 +83,7 @@ async fn on_the_files(workspace: &mut Workspace, gates: &[Gate], subject: GateSu
 
 async fn on_another_tree(
     chore: &mut Workspace,
-    tree: &TreeId,
+    tree: &Treeish,
     gates: &[Gate],
     subject: GateSubject,
 ) -> Result<Verdict> {
@@ -92,7 +92,7 @@ async fn on_another_tree(
     chore.forget_changes();
     let verdict = on_the_files(chore, gates, subject).await;
     // Git has that tree already.
-    chore.assignment.parked = Some(other.tree);
+    chore.assignment.parked = Some(other.tree.into());
     rollback::restore(chore).await?;
     Ok(Verdict { rewritten: None, ..verdict? })
 }

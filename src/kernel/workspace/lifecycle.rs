@@ -9,7 +9,7 @@ use super::{Borrowed, Home, LeftOut, Origin, Workspace, private, reconcile};
 use crate::formats::plain_text::listed;
 use crate::git::Replayed;
 use crate::host::random_tag;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Treeish};
 use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
 
@@ -30,7 +30,7 @@ pub async fn begin(workspace: &mut Workspace, task: Task, is_verified: bool) -> 
             return Err(checkout.branch.left_by_the_user().into());
         }
         Home::Borrowed(Borrowed { has_leftovers: true, .. }) => {
-            workspace.assignment.start = Some(snapshot(workspace).await?)
+            workspace.assignment.start = Some(snapshot(workspace).await?.into())
         }
         Home::Borrowed(_) => {}
     }
@@ -101,7 +101,7 @@ pub async fn start_over(workspace: &mut Workspace) -> Result<()> {
 }
 
 /// Makes `tree` on top of `base` the work in hand. In the user's tree, the base stays.
-pub async fn replace_work(workspace: &mut Workspace, base: &CommitId, tree: &TreeId) -> Result<()> {
+pub async fn replace_work(workspace: &mut Workspace, base: &CommitId, tree: &Treeish) -> Result<()> {
     if workspace.is_private() {
         private::replace_work(workspace, base, tree).await?;
         return workspace.save();

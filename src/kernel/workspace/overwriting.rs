@@ -14,7 +14,7 @@ use super::Workspace;
 use super::parked::park_tree;
 use crate::formats::document::decode_lossless;
 use crate::git::blobs;
-use crate::model::ids::{Entry, TreeId, Version};
+use crate::model::ids::{Entry, Treeish, Version};
 
 /// A process may have only so many files open. Windows cannot always replace one that is.
 const MOST_WATCHED: usize = if cfg!(unix) { 128 } else { 0 };
@@ -57,12 +57,13 @@ impl Watched {
 }
 
 /// Parks those of the `versions` that are in none of the `saved` trees.
-pub(super) async fn park_unsaved(workspace: &Workspace, mut versions: Vec<Entry>, saved: [&TreeId; 2]) -> Result<()> {
+pub(super) async fn park_unsaved(workspace: &Workspace, mut versions: Vec<Entry>, saved: [&Treeish; 2]) -> Result<()> {
     let git = workspace.git()?;
     // A file that is missing holds nothing to lose.
     versions.retain(|(_, version)| version.is_some());
     for tree in saved {
-        let differences = git.differences(tree, &git.tree_with_entries(tree, &versions).await?).await?;
+        let with_versions = git.tree_with_entries(tree, &versions).await?;
+        let differences = git.differences(tree, &with_versions).await?;
         let differing: HashSet<String> = differences.into_iter().map(|difference| difference.path).collect();
         versions.retain(|(path, _)| differing.contains(path));
     }

@@ -13,7 +13,7 @@ use crate::git::secrets::Masked;
 use crate::git::{Git, Layout, short};
 use crate::host::os;
 use crate::model::event::Event;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Treeish};
 use crate::store::{Store, files};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Parked {
 
 impl Parked {
     /// Parks a tree that the repository of `git` has. It returns `None` when the tree is no different from `base`.
-    pub async fn new(user: &Git, git: &Git, tree: &TreeId, base: &CommitId, message: &str) -> Result<Option<Self>> {
+    pub async fn new(user: &Git, git: &Git, tree: &Treeish, base: &CommitId, message: &str) -> Result<Option<Self>> {
         if git.differences(&base.tree(), tree).await?.is_empty() {
             return Ok(None);
         }
@@ -72,7 +72,7 @@ async fn keep_originals(user: &Git, masked: &Masked) -> Result<Option<PathBuf>> 
 }
 
 /// Parks a tree as work on the workspace's task, and says so.
-pub(super) async fn park_tree(workspace: &Workspace, tree: &TreeId, why: &str) -> Result<Option<Parked>> {
+pub(super) async fn park_tree(workspace: &Workspace, tree: &Treeish, why: &str) -> Result<Option<Parked>> {
     let message = format!("Parked: {} ({why})", workspace.task().title);
     let user = workspace.checkout.git();
     let parked = Parked::new(user, workspace.git().unwrap_or(user), tree, &workspace.assignment.base, &message).await?;

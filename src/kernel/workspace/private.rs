@@ -17,7 +17,7 @@ use crate::kernel::checkout::work::Work;
 use crate::kernel::night::Need;
 use crate::kernel::session::patience::Patience;
 use crate::model::event::GateSubject;
-use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::model::ids::{CommitId, Entry, Treeish};
 use crate::store::assignment::Location;
 use crate::store::files;
 
@@ -25,13 +25,13 @@ use crate::store::files;
 pub async fn open(workspace: &mut Workspace) -> Result<Git> {
     if let Home::Sealed(_) = workspace.home {
         let work = seal(workspace).await?;
-        open_with(workspace, Some(&work.tree).filter(|_| !work.is_empty()), &[]).await?;
+        open_with(workspace, Some(&*work.tree).filter(|_| !work.is_empty()), &[]).await?;
     }
     workspace.git().cloned()
 }
 
 /// Checks `tree` out on the base, with the user's copy of all bookkeeping but the `kept` files.
-pub(super) async fn open_with(workspace: &mut Workspace, tree: Option<&TreeId>, kept: &[String]) -> Result<()> {
+pub(super) async fn open_with(workspace: &mut Workspace, tree: Option<&Treeish>, kept: &[String]) -> Result<()> {
     take_a_worker(workspace).await?;
     if let Some(tree) = tree {
         set_files(workspace, tree).await?;
@@ -151,7 +151,7 @@ pub async fn release(workspace: &mut Workspace) -> Result<()> {
         notes.into_iter().for_each(|note| workspace.warn(note));
         // An edit that was hidden from git would outlast the next checkout.
         git.stop_overlooking(&workspace.files.left_out.marked).await?;
-        workspace.assignment.location = Location::Shelf(work.tree);
+        workspace.assignment.location = Location::Shelf(work.tree.into());
         workspace.save()?;
     }
     if workspace.is_private()
@@ -165,7 +165,7 @@ pub async fn release(workspace: &mut Workspace) -> Result<()> {
 }
 
 /// Makes `tree` on top of `base` the sealed work, in the place of what was there. The user's repository has both.
-pub(super) async fn replace_work(workspace: &mut Workspace, base: &CommitId, tree: &TreeId) -> Result<()> {
+pub(super) async fn replace_work(workspace: &mut Workspace, base: &CommitId, tree: &Treeish) -> Result<()> {
     if let Home::Private(..) = workspace.home {
         release(workspace).await?;
     }
@@ -174,7 +174,7 @@ pub(super) async fn replace_work(workspace: &mut Workspace, base: &CommitId, tre
         hold(workspace.checkout.git(), &work.tree, base, &workspace.label).await?;
     }
     workspace.assignment.base = base.clone();
-    workspace.assignment.location = Location::Shelf(work.tree.clone());
+    workspace.assignment.location = Location::Shelf(work.tree.clone().into());
     workspace.files.work = Some(work);
     Ok(())
 }
@@ -202,7 +202,7 @@ pub fn write_bookkeeping(workspace: &Workspace, path: &str, content: Option<&[u8
 }
 
 /// Makes the files match `tree`. What they held must be sealed or parked.
-pub async fn set_files(workspace: &mut Workspace, tree: &TreeId) -> Result<()> {
+pub async fn set_files(workspace: &mut Workspace, tree: &Treeish) -> Result<()> {
     workspace.forget_changes();
     parts(workspace)?.repository.set_files(tree).await
 }

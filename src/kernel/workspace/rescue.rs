@@ -15,21 +15,21 @@ use crate::kernel::checkout::ownership::FileOwnership;
 use crate::kernel::checkout::private::registry;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
-use crate::model::ids::TreeId;
+use crate::model::ids::{TreeId, Treeish};
 use crate::store::assignment::{Assignment, Location};
 use crate::store::files;
 
 /// Holds `tree`, which the repository of `git` has, on the assignment's shelf ref. The caller saves the assignment.
-pub(super) async fn put_on_shelf(user: &Git, git: &Git, assignment: &mut Assignment, tree: TreeId) -> Result<()> {
+pub(super) async fn put_on_shelf(user: &Git, git: &Git, assignment: &mut Assignment, tree: &Treeish) -> Result<()> {
     let message = format!("Unfinished: {}", one_line(&assignment.task.title));
-    let commit = git.commit_aside(&tree, &assignment.base, &message).await?;
+    let commit = git.commit_aside(tree, &assignment.base, &message).await?;
     if git.directory == user.directory {
         user.set_reference(&assignment.shelf_reference(), &commit).await?;
     } else {
         user.fetch_commit(&git.directory, &commit, &assignment.base, &assignment.shelf_reference()).await?;
     }
     user.mask_reference(&assignment.shelf_reference(), &assignment.base, &commit).await?;
-    assignment.location = Location::Shelf(tree);
+    assignment.location = Location::Shelf(tree.clone());
     Ok(())
 }
 
@@ -46,14 +46,14 @@ pub async fn shelve_work(
     let mut notes = Vec::new();
     match assignment.location.clone() {
         Location::Here => return Ok(notes),
-        Location::Shelf(tree) if git.has_whole_tree(&tree).await? => put_on_shelf(git, git, assignment, tree).await?,
+        Location::Shelf(tree) if git.has_whole_tree(&tree).await? => put_on_shelf(git, git, assignment, &tree).await?,
         Location::Shelf(_) => {
             let title = &assignment.task.title;
             notes.push(format!("git no longer has the unfinished work on \"{title}\", so that begins again"));
             begin_again(repository, assignment).await?;
         }
         Location::Private(directory) => match read_work(repository, ownership, &directory, &mut notes).await {
-            Ok(tree) => put_on_shelf(git, &git.in_directory(&directory), assignment, tree).await?,
+            Ok(tree) => put_on_shelf(git, &git.in_directory(&directory), assignment, &tree).await?,
             Err(error) if error.is::<Halt>() && !is_last_try => return Err(error),
             Err(error) => {
                 if directory.exists() {
@@ -96,8 +96,7 @@ async fn read_work(
     if layout.common_directory != repository.layout.common_directory {
         notes.extend(park_stash(user, &git, &layout, &repository.head().await?).await?);
     }
-    // With no changes the tree is named by HEAD, which may be a commit that only this repository has.
-    git.tree_of(&changes.tree_with_bookkeeping(&git).await?).await
+    changes.tree_with_bookkeeping(&git).await
 }
 
 /// Keeps the ignored files that agents or hooks have written in a workspace since its set-up. Returns what the user

@@ -11,7 +11,7 @@ use super::sealing::snapshot;
 use super::{Home, Workspace, private};
 use crate::formats::plain_text::listed;
 use crate::git::Difference;
-use crate::model::ids::TreeId;
+use crate::model::ids::Treeish;
 
 /// Copies the work to a ref, with what git does not see of it, and leaves it in place.
 pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>> {
@@ -24,7 +24,7 @@ pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>
     let mut entries = git.versions_on_disk(&visible, &hidden_work(workspace).await?.paths()).await?;
     entries.extend(workspace.assignment.user_files.iter().cloned());
     let tree = git.tree_with_entries(&visible, &entries).await?;
-    workspace.assignment.parked = Some(tree.clone());
+    workspace.assignment.parked = Some(tree.clone().into());
     if let Some(start) = &workspace.assignment.start
         && git.differences(start, &tree).await?.is_empty()
     {
@@ -76,7 +76,7 @@ async fn undo_hidden_work(workspace: &mut Workspace) -> Result<()> {
 }
 
 /// Parks and undoes what has changed since `snapshot` gave `tree`, and returns the paths.
-pub async fn revert_to(workspace: &mut Workspace, tree: &TreeId, why: &str) -> Result<Vec<String>> {
+pub async fn revert_to(workspace: &mut Workspace, tree: &Treeish, why: &str) -> Result<Vec<String>> {
     let now = snapshot(workspace).await?;
     let differences = workspace.git()?.differences(&now, tree).await?;
     let paths: Vec<String> = differences.iter().map(|difference| difference.path.clone()).collect();
@@ -91,8 +91,8 @@ pub async fn revert_to(workspace: &mut Workspace, tree: &TreeId, why: &str) -> R
 pub(super) async fn undo(
     workspace: &mut Workspace,
     mut differences: Vec<Difference>,
-    saved: &TreeId,
-    target: &TreeId,
+    saved: &Treeish,
+    target: &Treeish,
 ) -> Result<()> {
     let checkout = workspace.checkout.clone();
     let git = workspace.git()?.clone();

@@ -66,7 +66,10 @@ async fn stage_work(workspace: &mut Workspace) -> Result<TreeId> {
     let (users, strays): (Vec<&Change>, Vec<&Change>) = staged.partition(is_the_users);
     git.unstage(strays).await?;
     let without_the_users: Vec<Entry> = users.into_iter().map(Change::entry_in_head).collect();
-    let tree = git.tree_with_entries(&git.write_tree().await?, &without_the_users).await?;
+    let mut tree = git.write_tree().await?;
+    if !without_the_users.is_empty() {
+        tree = git.tree_with_entries(&tree, &without_the_users).await?;
+    }
     for change in &mut changes.work {
         change.is_unstaged = false;
     }

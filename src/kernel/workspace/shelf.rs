@@ -11,14 +11,14 @@ use super::sealing::snapshot;
 use super::{LeftOut, Origin, Workspace, private, rescue};
 use crate::formats::plain_text::{clip_start, listed, one_line};
 use crate::git::Merge;
-use crate::model::ids::{CommitId, Entry, TreeId};
+use crate::model::ids::{CommitId, Entry, Treeish};
 use crate::store::assignment::{Assignment, Location};
 
 /// Clears the user's tree for other work. `adopt` brings the assignment back.
 pub async fn suspend(workspace: &mut Workspace) -> Result<Assignment> {
     let git = workspace.git()?.clone();
     let tree = reconcile(workspace).await?.tree_with_bookkeeping(&git).await?;
-    rescue::put_on_shelf(workspace.checkout.git(), &git, &mut workspace.assignment, tree.clone()).await?;
+    rescue::put_on_shelf(workspace.checkout.git(), &git, &mut workspace.assignment, &tree).await?;
     workspace.save()?;
     let base = workspace.assignment.base.tree();
     undo(workspace, git.differences(&tree, &base).await?, &tree, &base).await?;
@@ -59,7 +59,7 @@ pub async fn adopt(workspace: &mut Workspace, assignment: Assignment) -> Result<
 }
 
 /// Merges shelved work into the user's tree, whose branch may have moved since.
-async fn carry_over(workspace: &mut Workspace, old_base: &CommitId, tree: &TreeId) -> Result<()> {
+async fn carry_over(workspace: &mut Workspace, old_base: &CommitId, tree: &Treeish) -> Result<()> {
     let git = workspace.git()?.clone();
     let head = git.head().await?;
     workspace.assignment.base = head.clone();
@@ -79,7 +79,7 @@ async fn carry_over(workspace: &mut Workspace, old_base: &CommitId, tree: &TreeI
     workspace.forget_changes();
     let Merge::Conflicted(conflict) = merge else { return Ok(()) };
     // The markers are not worth saving: both sides are.
-    workspace.assignment.parked = Some(snapshot(workspace).await?);
+    workspace.assignment.parked = Some(snapshot(workspace).await?.into());
     restore(workspace).await?;
     let message = format!("Parked: {} (conflict)", workspace.task().title);
     let parked = Parked::new(&git, &git, &work, old_base, &message).await?;

@@ -11,7 +11,7 @@ use crate::kernel::gate::runner::Candidate;
 use crate::kernel::night::blame::Risk;
 use crate::kernel::pool::WorkerPool;
 use crate::model::event::{EventScope, GateSubject};
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::CommitId;
 
 const MOST_COMMITS: usize = 100;
 
@@ -40,7 +40,7 @@ pub(super) async fn turning_red(
     let Some(own) = order.commits.last() else { return Ok(Vec::new()) };
     let mut suspects = Vec::new();
     for commit in git.line_of_commits(own, tip).await? {
-        let differences = git.differences(&TreeId::new(format!("{}~", commit.id)), &commit.id.tree()).await?;
+        let differences = git.differences(&*git.tree_of(&format!("{}~", commit.id)).await?, &commit.id.tree()).await?;
         if differences.iter().any(|difference| !order.bookkeeping.contains(&difference.path)) {
             suspects.push(commit);
         }
@@ -67,7 +67,7 @@ async fn is_red_without_the_task(
     pool.checkout
         .session
         .info(format!("trying the revert on {}, to find the work that needs the task", short(&commit.id)));
-    let candidate = Candidate { parent: commit.id.clone(), tree };
+    let candidate = Candidate { parent: commit.id.clone(), tree: tree.into() };
     let request = Request::new(gates, GateSubject::Task, Risk::Little);
     Ok(Gates::in_checkouts(&pool.runner, EventScope::default()).judge(&candidate, request).await?.failure.is_some())
 }

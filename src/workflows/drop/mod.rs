@@ -90,7 +90,7 @@ async fn revert_and_land(pool: &WorkerPool, workspace: &mut Workspace, order: &O
 
     ready_made::apply(workspace, &differences).await?;
     // Git can make the revert again, so a failed one is not worth parking.
-    workspace.assignment.parked = Some(sealing::seal(workspace).await?.tree);
+    workspace.assignment.parked = Some(sealing::seal(workspace).await?.tree.into());
 
     let gates = Gate::all(session);
     let message = || order.message(&session.settings.commits.prefix);

@@ -29,7 +29,7 @@ pub struct Order {
 impl Order {
     /// The files of `onto` without the task's work.
     pub(super) async fn revert(&self, git: &Git, onto: &CommitId) -> Result<Replayed> {
-        let mut tree = onto.tree();
+        let mut tree = git.tree_of(onto).await?;
         for commit in self.commits.iter().rev() {
             let parent = git.tree_of(&format!("{commit}~")).await?;
             match git.replay(&commit.tree(), &parent, &tree, &self.bookkeeping).await? {

@@ -19,7 +19,7 @@ use super::{UserCheckout, branch};
 use crate::git::{Git, Layout, PrivateConfig};
 use crate::host::off_thread;
 use crate::model::halt::Halt;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::{CommitId, Treeish};
 use crate::store::files;
 
 /// The refs that hold what private repositories have sent home. They are deleted when the run ends.
@@ -131,13 +131,13 @@ impl PrivateRepository {
     }
 
     /// Makes the index, the tracked files and the submodules match `tree`.
-    pub async fn set_files(&self, tree: &TreeId) -> Result<()> {
+    pub async fn set_files(&self, tree: &Treeish) -> Result<()> {
         self.force_tree(&self.git, tree).await?;
         self.follow_submodules().await
     }
 
     /// `git` is this repository's handle, perhaps with another index.
-    pub async fn force_tree(&self, git: &Git, tree: &TreeId) -> Result<()> {
+    pub async fn force_tree(&self, git: &Git, tree: &Treeish) -> Result<()> {
         if let Err(error) = git.force_tree(tree).await {
             if error.is::<Halt>() {
                 return Err(error);
@@ -179,13 +179,13 @@ impl PrivateRepository {
     }
 
     /// Copies a tree to the user's repository, and holds it until `label` is used again.
-    pub async fn send_tree_home(&self, tree: &TreeId, base: &CommitId, label: &str) -> Result<()> {
+    pub async fn send_tree_home(&self, tree: &Treeish, base: &CommitId, label: &str) -> Result<()> {
         self.send_commit_home(&self.git.commit_aside(tree, base, HELD_MESSAGE).await?, base, label).await
     }
 }
 
 /// Holds a tree that the user's repository has, until `label` is used again.
-pub async fn hold(user: &Git, tree: &TreeId, base: &CommitId, label: &str) -> Result<()> {
+pub async fn hold(user: &Git, tree: &Treeish, base: &CommitId, label: &str) -> Result<()> {
     user.set_reference(&format!("{HELD_REFERENCES}{label}"), &user.commit_aside(tree, base, HELD_MESSAGE).await?).await
 }
 

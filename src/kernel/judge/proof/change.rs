@@ -10,7 +10,7 @@ use crate::formats::plain_text::listed;
 use crate::git::blobs::{self, BlobLimits};
 use crate::git::{Difference, Git};
 use crate::kernel::checkout::UserCheckout;
-use crate::model::ids::{Entry, TreeId, Version};
+use crate::model::ids::{Entry, TreeId, Treeish, Version};
 use crate::proof::test_changes::{self, ChangedFile, Content, Project, TestChanges};
 
 use super::harness::Harness;
@@ -97,7 +97,7 @@ impl Change {
 
 async fn read_tests(
     checkout: &UserCheckout,
-    tree: &TreeId,
+    tree: &Treeish,
     files: &[ChangedFile],
     harness: &Harness,
 ) -> Result<TestChanges> {
@@ -136,7 +136,7 @@ async fn read_tests(
     }
 }
 
-async fn text_in(git: &Git, tree: &TreeId, path: &str) -> Result<Option<String>> {
+async fn text_in(git: &Git, tree: &Treeish, path: &str) -> Result<Option<String>> {
     let Some(version) = git.version_in(tree, path.trim_start_matches("./")).await? else { return Ok(None) };
     let text = blobs::read(git, &[&version.id], &LIMITS).await?.into_values().next();
     Ok(text.and_then(|text| Document::decode(encode_lossless(&text).into_owned()).ok()).map(|document| document.text))

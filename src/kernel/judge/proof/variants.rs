@@ -126,7 +126,9 @@ impl Variants {
         let recorded = gates.runner.recorded_tests(request.gates, &tree).await?;
         // A remembered pass is of no use without its results.
         let cache = if recorded.is_some() { request.cache } else { CachePolicy::Never };
-        let verdict = gates.judge(&Candidate { parent: self.head.clone(), tree }, Request { cache, ..request }).await?;
+        let verdict = gates
+            .judge(&Candidate { parent: self.head.clone(), tree: tree.into() }, Request { cache, ..request })
+            .await?;
         let results = match recorded {
             Some(run) if verdict.runs.is_empty() && verdict.failure.is_none() => run.results,
             _ => sum(verdict.runs.into_iter().map(|run| run.tests)),
