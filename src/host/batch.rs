@@ -1,11 +1,10 @@
 //! A child that answers one question after another, as `git cat-file --batch` does.
 
 use std::io;
-use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
 
 use super::spec::Spec;
@@ -22,7 +21,7 @@ pub struct Batch(Mutex<Option<Running>>);
 struct Running {
     questions: ChildStdin,
     answers: BufReader<ChildStdout>,
-    _child: Child,
+    _child: os::Child,
 }
 
 pub struct Answer {
@@ -67,10 +66,10 @@ impl Batch {
 
 impl Running {
     fn start(host: &Host, spec: &Spec) -> io::Result<Self> {
-        let mut command = host.command(spec.program.as_ref(), spec, host.next_child_number())?;
-        os::detach(&mut command);
-        let mut child = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (questions, answers) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let command = host.command(spec.program.as_ref(), spec, host.next_child_number())?;
+        let mut child = os::Child::spawn_detached(command, os::Pipes { has_stdin: true, has_stderr: false })?;
+        let (stdin, stdout, _) = child.take_pipes();
+        let (questions, answers) = stdin.zip(stdout).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Self { questions, answers: BufReader::new(answers), _child: child })
     }
 

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 use std::pin::pin;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -44,7 +43,7 @@ pub struct Captured {
 
 impl Host {
     /// Builds the command for `spec`, with this host's marker set to `number`.
-    pub fn command(&self, program: &Path, spec: &Spec, number: u64) -> io::Result<tokio::process::Command> {
+    pub(super) fn command(&self, program: &Path, spec: &Spec, number: u64) -> io::Result<tokio::process::Command> {
         let mut command = tokio::process::Command::new(program);
         if let Some(sandbox) = self.sandbox().filter(|sandbox| sandbox.covers(spec)) {
             let wrapping = sandbox.wrap(program, spec)?;
@@ -67,8 +66,6 @@ impl Host {
                 None => command.env_remove(name),
             };
         }
-        command.stdin(if spec.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(command)
     }
 
@@ -91,7 +88,7 @@ impl Host {
     pub async fn run(&self, spec: &Spec, on_line: &mut dyn FnMut(Stream, &str) -> Progress) -> io::Result<End> {
         let number = self.next_child_number();
         let program = spec.locate()?;
-        let mut child = os::Child::spawn(self.command(&program, spec, number)?)?;
+        let mut child = os::Child::spawn(self.command(&program, spec, number)?, spec.pipes())?;
         let pid = child.id();
         let tree = self.tree_of(spec, number, pid);
         let kill_on_drop = KillOnDrop::new(&tree);

@@ -9,6 +9,7 @@ use std::pin::pin;
 use std::process::Output;
 use std::time::Duration;
 
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::sleep_until;
 
 use super::handle::Host;
@@ -30,12 +31,9 @@ pub enum Queried {
 impl Host {
     pub async fn query(&self, program: &Path, spec: &Spec) -> io::Result<Queried> {
         let number = self.next_child_number();
-        let mut command = self.command(program, spec, number)?;
-        os::detach(&mut command);
-        let mut child = command.spawn()?;
+        let child = os::Child::spawn_detached(self.command(program, spec, number)?, spec.pipes())?;
         let tree = self.tree_of(spec, number, child.id());
-        let input = write_input(child.stdin.take(), spec);
-        let mut output = pin!(async { tokio::join!(child.wait_with_output(), input).0 });
+        let mut output = pin!(output_of(child, spec));
         let mut watchdog = Watchdog::new(spec.timeout, spec.idle_timeout);
         let mut is_stopping = false;
         loop {
@@ -55,4 +53,19 @@ impl Host {
             }
         }
     }
+}
+
+async fn output_of(mut child: os::Child, spec: &Spec) -> io::Result<Output> {
+    let (stdin, stdout, stderr) = child.take_pipes();
+    let (status, stdout, stderr, ()) =
+        tokio::join!(child.wait(), read_all(stdout), read_all(stderr), write_input(stdin, spec));
+    Ok(Output { status: status?, stdout: stdout?, stderr: stderr? })
+}
+
+async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(mut pipe) = pipe {
+        pipe.read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
 }

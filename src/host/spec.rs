@@ -65,6 +65,10 @@ impl Spec {
         self
     }
 
+    pub(super) fn pipes(&self) -> os::Pipes {
+        os::Pipes { has_stdin: self.stdin.is_some(), has_stderr: true }
+    }
+
     /// Returns the command line as a person would type it.
     pub fn display(&self) -> String {
         let mut words = vec![quote(&self.program.to_string_lossy())];

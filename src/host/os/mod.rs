@@ -1,11 +1,15 @@
 //! What differs between Unix and Windows. Both files offer the same names.
 
+mod pipes;
 mod signal;
+#[cfg(target_os = "linux")]
+mod spawned;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub use self::pipes::Pipes;
 pub use self::signal::SIGINT;
 #[cfg(unix)]
 pub use self::unix::*;

@@ -11,31 +11,64 @@ use std::time::Duration;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::pipes::Pipes;
+#[cfg(target_os = "linux")]
+use super::spawned::Spawned;
 use crate::formats::document::encode_lossless;
 
-pub struct Child(tokio::process::Child);
+/// A child in a session of its own. Dropping it does not end it.
+pub enum Child {
+    #[cfg(target_os = "linux")]
+    Spawned(Spawned),
+    Forked(tokio::process::Child),
+}
 
 impl Child {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, pipes: Pipes) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        if let Some(child) = Spawned::start(command.as_std(), pipes)? {
+            return Ok(Self::Spawned(child));
+        }
+        pipes.connect(&mut command);
         detach(&mut command);
-        command.spawn().map(Self)
+        command.spawn().map(Self::Forked)
+    }
+
+    /// Only Windows makes a difference here.
+    pub fn spawn_detached(command: Command, pipes: Pipes) -> io::Result<Self> {
+        Self::spawn(command, pipes)
     }
 
     pub fn id(&self) -> Option<u32> {
-        self.0.id()
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Spawned(child) => child.id(),
+            Self::Forked(child) => child.id(),
+        }
     }
 
     pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
-        (self.0.stdin.take(), self.0.stdout.take(), self.0.stderr.take())
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Spawned(child) => std::mem::take(&mut child.pipes),
+            Self::Forked(child) => (child.stdin.take(), child.stdout.take(), child.stderr.take()),
+        }
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.0.wait().await
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Spawned(child) => child.wait().await,
+            Self::Forked(child) => child.wait().await,
+        }
     }
 
     /// Kills the child if it still runs, and collects its status so that it leaves no zombie.
     pub async fn finish(&mut self) {
-        let _ = tokio::time::timeout(Duration::from_secs(1), self.0.kill()).await;
+        if let Some(id) = self.id() {
+            kill(id);
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.wait()).await;
+        }
     }
 }
 
@@ -192,5 +225,70 @@ impl Drop for StayAwake {
         {
             let _ = holder.wait();
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::{Child, Command, Duration, Path, Pipes, io};
+
+    const ALL_PIPES: Pipes = Pipes { has_stdin: true, has_stderr: true };
+
+    fn start(shell: &str, script: &str, pipes: Pipes) -> Child {
+        let mut command = Command::new(shell);
+        command.args(["-c", script]).current_dir("/dev").env("ADDED", "a b").env_remove("HOME");
+        Child::spawn(command, pipes).unwrap()
+    }
+
+    async fn printed(child: &mut Child) -> String {
+        let (stdin, stdout, stderr) = child.take_pipes();
+        if let Some(mut stdin) = stdin {
+            stdin.write_all(b"input\n").await.unwrap();
+        }
+        let mut text = String::new();
+        stdout.unwrap().read_to_string(&mut text).await.unwrap();
+        if let Some(mut stderr) = stderr {
+            stderr.read_to_string(&mut text).await.unwrap();
+        }
+        text
+    }
+
+    /// A program that is named without its folder is forked.
+    #[tokio::test]
+    async fn a_child_starts_the_same_with_and_without_a_fork() {
+        let script = r#"read -r _ _ _ _ _ session _ </proc/$$/stat; [ $session = $$ ] && echo leader
+                        cat; pwd -P; echo "$ADDED ${HOME-none}"; echo error >&2; kill -PIPE $$"#;
+        for shell in ["/bin/sh", "sh"] {
+            let mut child = start(shell, script, ALL_PIPES);
+            assert_eq!(printed(&mut child).await, "leader\ninput\n/dev\na b none\nerror\n");
+            assert_eq!(child.wait().await.unwrap().signal(), Some(libc::SIGPIPE));
+            assert_eq!(child.id(), None);
+
+            let mut child =
+                start(shell, "cat; echo error >&2 && exit 3", Pipes { has_stdin: false, has_stderr: false });
+            assert_eq!(printed(&mut child).await, "");
+            assert_eq!(child.wait().await.unwrap().code(), Some(3));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_missing_program_is_an_error() {
+        let error = Child::spawn(Command::new("/no/such/program"), ALL_PIPES).err().unwrap();
+        assert_eq!(error.kind(), io::ErrorKind::NotFound);
+    }
+
+    #[tokio::test]
+    async fn a_dropped_child_leaves_no_zombie() {
+        let id = start("/bin/sh", "cat", ALL_PIPES).id().unwrap();
+        let is_collected = async {
+            while Path::new(&format!("/proc/{id}")).exists() {
+                start("/bin/sh", "cat", ALL_PIPES).finish().await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), is_collected).await.unwrap();
     }
 }

@@ -18,17 +18,26 @@ use windows_sys::Win32::System::Threading::{
     CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, OpenProcess, PROCESS_TERMINATE, TerminateProcess,
 };
 
+use super::pipes::Pipes;
 use super::signal::SIGINT;
 
 /// A child in a job object, which the system closes, with all its processes, when we die.
 pub struct Child(Box<dyn ChildWrapper>);
 
 impl Child {
-    pub fn spawn(command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, pipes: Pipes) -> io::Result<Self> {
+        pipes.connect(&mut command);
         // The child gets a group of its own, so that Ctrl-C reaches only us.
         let mut flags = CreationFlags(Default::default());
         flags.0.0 = CREATE_NEW_PROCESS_GROUP;
         CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn().map(Self)
+    }
+
+    /// Starts the child outside any job object, with a console of its own.
+    pub fn spawn_detached(mut command: Command, pipes: Pipes) -> io::Result<Self> {
+        pipes.connect(&mut command);
+        detach(&mut command);
+        Ok(Self(Box::new(command.spawn()?)))
     }
 
     pub fn id(&self) -> Option<u32> {
