@@ -13,6 +13,7 @@ fn project(behaviour: &str, mut config: Value) -> Project {
     let project = Project::new(&tasks(1), "finish", config);
     let script = format!("{}\n{behaviour}\nserve()\n", include_str!("support/acp_agent.py"));
     fs::write(project.outside("out/agent.py"), script).unwrap();
+    project.use_system_python();
     project.program("my-agent", r#"exec python3 "$OUT/agent.py""#);
     project
 }

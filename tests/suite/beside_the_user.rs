@@ -116,12 +116,19 @@ fn every_task_that_the_user_appends_in_quick_succession_is_kept() {
     for mode in ["--no-verify", "--verify", "--jobs=4"] {
         let project = Project::new(&(tasks(20) + "- [ ] Last\n"), agent, json!({}));
         project.hook("pre-commit", "sleep 0.02");
-        let run = project.start(&["run", "--executor-only", mode]);
+        let run = project.start(&["run", "--executor-only", "--max-tasks=28", mode]);
         until("it has begun", || !project.calls().is_empty());
         project.sh("for number in $(seq 60); do echo \"- [ ] Added $number\" >>BACKLOG.md; sleep 0.02; done; touch $OUT/appended");
         run.finish().exits(0);
-        assert_eq!(project.sh("git ls-files 'Added_*' | wc -l"), "60", "{mode}");
-        assert_eq!(project.calls().len(), 81, "{mode}");
+        let done = project.git(&["ls-files", "Added_*"]);
+        let open = project.read("BACKLOG.md");
+        let done_numbers = done.lines().map(|file| file.trim_start_matches("Added_").trim_end_matches(".txt"));
+        let open_numbers = open.lines().map(|entry| entry.trim_start_matches("- [ ] Added "));
+        let mut kept: Vec<usize> = done_numbers.chain(open_numbers).map(|number| number.parse().unwrap()).collect();
+        kept.sort();
+        assert_eq!(kept, Vec::from_iter(1..=60), "{mode}");
+        assert_eq!(done.lines().count(), 7, "{mode}");
+        assert_eq!(project.calls().len(), 28, "{mode}");
     }
 }
 

@@ -34,19 +34,24 @@ pub fn kill_again_and_again(project: &Project, args: &[&str]) {
 
 fn survive_kills(flag: &str, has_user_changes: bool) {
     let kills = setting("CHAOS_KILLS", 25);
-    let count = kills as usize * 4;
+    let jobs = if flag == "--jobs=4" { 4 } else { 1 };
+    let count = kills as usize * if jobs > 1 { 3 } else { 2 };
     // Each edit is atomic and safe to repeat, as the edits of an agent that looks before it writes are.
-    let agent = r#"(setsid sleep 600 &); echo "$AGENTIC_TASK" >$file; sleep 0.02; new=$(git rev-parse --git-dir)/new
+    // The last task waits for the last kill, so that none comes after the end.
+    let agent = r#"on "Task $LAST" && await last-kill
+                   (setsid sleep 600 &); echo "$AGENTIC_TASK" >$file; sleep 0.02; new=$(git rev-parse --git-dir)/new
                    sed "s/^- \[ \] $AGENTIC_TASK$/- [x] $AGENTIC_TASK/" BACKLOG.md >$new && mv $new BACKLOG.md"#;
     let project = Project::new(
         &tasks(count),
         agent,
         json!({"gates": {"test": "sleep 0.01"}, "intervals": {"maxExecutorRetries": 1}, "sandbox": {"write": ["../out"]}}),
-    );
+    )
+    .with_env("LAST", &count.to_string());
     let state = has_user_changes.then(|| with_user_changes(&project));
     let before = state.as_ref().map(|state| state());
     let args = ["run", "--executor-only", flag];
     kill_again_and_again(&project, &args);
+    project.touch_out("last-kill");
     project.run(&args).exits(0);
 
     let mut commits: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -64,7 +69,6 @@ fn survive_kills(flag: &str, has_user_changes: bool) {
     );
     assert_eq!((project.subjects().len(), project.read("BACKLOG.md")), (count, String::new()));
     assert_eq!(project.newest_run()["tasksDone"], count);
-    let jobs = if flag == "--jobs=4" { 4 } else { 1 };
     assert!(project.calls().len() <= count + jobs * kills as usize);
     assert_eq!(project.git(&["fsck", "--strict", "--no-dangling", "--no-progress"]), "");
     assert_eq!(

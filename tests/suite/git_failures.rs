@@ -8,13 +8,15 @@ const TASKS: usize = 3;
 /// The `git` on PATH counts the loop's commands, and fails the one whose number is in `$OUT/failing`.
 fn project() -> Project {
     let project = Project::new(&tasks(TASKS), "echo done >$file; tick", json!({"gates": {"test": "true"}}));
+    project.touch_out("failing");
     let real = project.sh("command -v git");
     project.program(
         "git",
         &format!(
             r#"[ "$2" = maintenance.auto=false ] || exec {real} "$@"
             echo "$$ $*" >>$OUT/commands
-            [ "$(grep -n "^$$ " $OUT/commands | tail -1 | cut -d: -f1)" = "$(cat $OUT/failing 2>/dev/null)" ] || exec {real} "$@"
+            mapfile -O 1 commands <$OUT/commands; read -r failing <$OUT/failing
+            [[ ${{commands[failing]}} = "$$ "* ]] || exec {real} "$@"
             echo "$*" >$OUT/failed; echo 'fatal: out of memory' >&2; exit 128"#
         ),
     );

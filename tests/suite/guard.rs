@@ -16,6 +16,7 @@ echo '{"type":"result","result":"```json '$AGENTIC_REPLY_TAG'\n{\"done\": true}\
 fn about_to(calls: &[Value], guard: Value) -> Project {
     let project = Project::new("- [ ] Task\n", "", json!({"engine": "claude", "guard": guard}));
     project.agent("claude", CLAUDE);
+    project.use_system_python();
     let out = project.outside("out");
     fs::write(out.join("tool-calls"), calls.iter().map(|call| format!("{call}\n")).collect::<String>()).unwrap();
     project.with_env("TMPDIR", out.to_str().unwrap())

@@ -24,6 +24,7 @@ fn config(proof: &str) -> Value {
 }
 
 fn with_calculator(project: Project) -> Project {
+    project.use_system_python();
     project.write(".gitignore", "__pycache__\n");
     project.write("calc.py", "def add(a, b): return a + b\n");
     project.write("tests/__init__.py", "");

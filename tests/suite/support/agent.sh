@@ -3,7 +3,8 @@
 prompt=$(cat)
 echo "$AGENTIC_ROLE${AGENTIC_TASK:+ $AGENTIC_TASK}" >>"$OUT/calls"
 printf '%s' "$prompt" >"$OUT/prompt-$AGENTIC_ROLE"
-file=$(printf '%s' "${AGENTIC_TASK-}" | tr -c 'A-Za-z0-9' _).txt
+file=${AGENTIC_TASK-}
+file=${file//[^A-Za-z0-9]/_}.txt
 
 # Sets the box of this task's entry.
 mark() {

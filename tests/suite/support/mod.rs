@@ -18,6 +18,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_agentic-loop");
 pub const CONFIG: &str = "AgenticLoop.config.json";
 /// The variable that starts the clock at an instant and makes it leap over waits.
 pub const CLOCK: &str = "AGENTIC_LOOP_TEST_CLOCK";
+const SYSTEM_PYTHON: &str = "/usr/bin/python3";
 
 pub struct Project {
     folder: tempfile::TempDir,
@@ -89,6 +90,13 @@ impl Project {
         self.script(&self.outside("bin").join(name), script);
     }
 
+    /// Puts the system's own `python3` first on PATH, if there is one. A version manager's takes thrice as long to start.
+    pub fn use_system_python(&self) {
+        if Path::new(SYSTEM_PYTHON).exists() {
+            std::os::unix::fs::symlink(SYSTEM_PYTHON, self.outside("bin/python3")).unwrap();
+        }
+    }
+
     pub fn hook(&self, name: &str, script: &str) {
         self.script(&self.root.join(".git/hooks").join(name), script);
     }
@@ -96,6 +104,7 @@ impl Project {
     /// Written by a child, since a file that one test thread has open for writing cannot be run by another's fork.
     fn script(&self, path: &Path, script: &str) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
+        assert!(!path.is_symlink(), "{} leads to a file that is not the test's", path.display());
         let text = format!("#!/usr/bin/env bash\n{script}\n");
         assert!(
             Command::new("sh").args(["-c", "printf %s \"$1\" >\"$0\""]).arg(path).arg(text).status().unwrap().success()
