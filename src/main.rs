@@ -2,6 +2,7 @@
 
 mod commands;
 mod config;
+mod ecosystems;
 mod engines;
 mod formats;
 mod git;
@@ -10,6 +11,7 @@ mod guard;
 mod host;
 mod kernel;
 mod model;
+mod places;
 mod proof;
 mod secrets;
 mod store;

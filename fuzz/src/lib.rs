@@ -2,6 +2,8 @@
 
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../src/ecosystems/mod.rs"]
+mod ecosystems;
 #[path = "../../src/formats/mod.rs"]
 mod formats;
 #[path = "../../src/guard/mod.rs"]

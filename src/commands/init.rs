@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::options::{Common, Limits};
-use crate::config::detect::{self, Detected};
+use crate::config::detect;
 use crate::config::{self, Overrides, Settings};
+use crate::ecosystems::project::Detected;
 use crate::engines;
 use crate::host::process::quote;
 use crate::kernel::checkout::sandbox;
@@ -108,7 +109,7 @@ fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<D
     }
     let detected = detect::detect(root);
     let engine = detect::engine(overrides.engine)?;
-    if detected.gates.build.is_none() && detected.gates.test.is_none() {
+    if detected.build.is_none() && detected.test.is_none() {
         views::warn("warning: found no build or test command; put yours under `gates`, or nothing will be checked");
     }
     if let Some(to_do) = engines::engine(engine).starter_section().and_then(|section| section.to_do) {
@@ -119,7 +120,8 @@ fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<D
 }
 
 /// Has the commands that were found, for the user to edit, and what differs from the defaults of a config file.
-fn starter_config(engine: EngineKind, Detected { gates, setup, copy }: Detected, has_sandbox: bool) -> Value {
+fn starter_config(engine: EngineKind, detected: Detected, has_sandbox: bool) -> Value {
+    let Detected { build, test, quality, setup, copy } = detected;
     let mut parallel = Value::Null;
     if let Some(setup) = setup {
         parallel["setup"] = json!(setup);
@@ -132,11 +134,11 @@ fn starter_config(engine: EngineKind, Detected { gates, setup, copy }: Detected,
         "engine": engine,
         "engines": engines::engine(engine).starter_section().map(|section| json!({engine.name(): section.settings})),
         "gates": without_nulls(json!({
-            "build": gates.build,
-            "test": gates.test,
-            "quality": gates.quality,
+            "build": build,
+            "test": test,
+            "quality": quality,
             // Nobody has seen this linter pass yet.
-            "qualityAdvisesIfRed": gates.quality.is_some().then_some(true),
+            "qualityAdvisesIfRed": quality.is_some().then_some(true),
         })),
         "git": {"commitStyle": "project"},
         "sandbox": has_sandbox.then(|| json!({"enabled": true})),

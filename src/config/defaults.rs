@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::detect::{self, Detected};
+use super::detect;
 use super::file::ConfigFile;
 use super::source::filled;
+use crate::ecosystems::project::{Detected, is_installed};
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
 
@@ -34,10 +35,10 @@ pub(super) fn complete(root: &Path, mut config: ConfigFile) -> (ConfigFile, Defa
         return (config, Defaults::Module);
     }
     // As in the original, a file that names no engine means opencode, as long as that is installed.
-    if config.engine.is_none() && !detect::is_installed(EngineKind::Opencode.name()) {
+    if config.engine.is_none() && !is_installed(EngineKind::Opencode.name()) {
         config.engine = detect::engine(None).ok();
     }
-    let Detected { gates: found, setup, copy } = detect::detect(root);
+    let Detected { build, test, quality, setup, copy } = detect::detect(root);
     let parallel = &mut config.parallel;
     parallel.setup = filled(&parallel.setup).or(setup);
     parallel.copy.get_or_insert(copy);
@@ -47,7 +48,7 @@ pub(super) fn complete(root: &Path, mut config: ConfigFile) -> (ConfigFile, Defa
     if [&gates.build, &gates.test, &gates.quality].into_iter().any(|command| filled(command).is_some()) {
         return (config, Defaults::BesideNamedGates);
     }
-    (gates.build, gates.test, gates.quality) = (found.build, found.test, found.quality);
+    (gates.build, gates.test, gates.quality) = (build, test, quality);
     // Nobody has seen this linter pass yet.
     gates.quality_advises_if_red.get_or_insert(true);
     (config, Defaults::Detected)

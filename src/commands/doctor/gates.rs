@@ -6,7 +6,10 @@ use anyhow::Result;
 
 use super::check::{Check, probe};
 use super::reach::Reach;
-use crate::config::{GateCommand, Settings, detect};
+use crate::config::{GateCommand, Settings};
+use crate::ecosystems;
+use crate::ecosystems::description::{Missing, Requirement};
+use crate::ecosystems::project::Project;
 use crate::formats::pattern;
 use crate::host::Host;
 use crate::host::process::Spec;
@@ -67,21 +70,6 @@ pub(super) async fn examine(host: &Host, settings: &Settings, reach: &Reach) -> 
     Ok(checks)
 }
 
-/// Something that a gate needs and does not have.
-struct Missing {
-    problem: String,
-    fix: String,
-}
-
-impl Missing {
-    fn program(program: &str) -> Self {
-        Self {
-            problem: format!("`{program}` was not found"),
-            fix: format!("install {program} and put it on PATH, or correct the gate"),
-        }
-    }
-}
-
 fn missing_for_script(root: &Path, gate: &Gate, path: &str, is_for_windows: bool) -> Option<Missing> {
     if !root.join(path).is_file() {
         let key = if is_for_windows { "build.windowsScript" } else { "build.linuxScript" };
@@ -112,56 +100,20 @@ async fn missing_for_shell(
             }
             return Ok(Some(Missing::program(program)));
         }
-        match words[..] {
-            ["cargo", tool @ ("clippy" | "fmt" | "nextest"), ..] => {
-                let is_installed = succeeds(host, reach.folder(root), &format!("cargo {tool} --version")).await?;
-                if !is_installed {
-                    return Ok(Some(Missing::program(&format!("cargo-{tool}"))));
-                }
+        let mut commands = ecosystems::ALL.iter().map(|it| &it.commands);
+        match commands.find_map(|it| (it.requirement)(&Project(root), words, reach.is_trusted())) {
+            Some(Requirement::Probed { probe, otherwise }) if !succeeds(host, reach.folder(root), &probe).await? => {
+                return Ok(Some(otherwise));
             }
-            // Until the packages are installed, later commands cannot be judged either.
-            ["npm" | "pnpm" | "yarn" | "bun", ..] if !has_node_packages(root) => {
-                return Ok(missing_node_packages(root, words));
-            }
-            [_, "-m", module, ..] | [_, _, "-m", module, ..] if may_import(reach, root, program, module) => {
-                // Looking for a module inside a package would run the package.
-                let module = module.split('.').next().unwrap_or(module);
-                let script = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))");
-                if !succeeds(host, reach.folder(root), &format!("{program} -c \"{script}\"")).await? {
-                    let problem = format!("Python has no module {module}");
-                    return Ok(Some(Missing { problem, fix: format!("{program} -m pip install {module}") }));
-                }
-            }
-            _ => {}
+            Some(Requirement::Packages(missing)) => return Ok(missing),
+            Some(Requirement::Probed { .. }) | None => {}
         }
     }
     Ok(None)
 }
 
-/// Whether `program` is a Python that can be asked about `module`. Without trust, neither may be the project's own.
-fn may_import(reach: &Reach, root: &Path, program: &str, module: &str) -> bool {
-    if reach.is_trusted() {
-        return program.contains("python");
-    }
-    let package = root.join(module.split('.').next().unwrap_or(module));
-    pattern!(r"^python[0-9.]*$").is_match(program) && !package.exists() && !package.with_extension("py").exists()
-}
-
 async fn succeeds(host: &Host, root: &Path, command: &str) -> Result<bool> {
     Ok(probe(host, Spec::shell(command, root)).await?.end.succeeded())
-}
-
-fn has_node_packages(root: &Path) -> bool {
-    root.join("node_modules").exists() || root.join(".pnp.cjs").exists()
-}
-
-fn missing_node_packages(root: &Path, words: &[&str]) -> Option<Missing> {
-    let installs_them = matches!(words, [_, "ci" | "install", ..]);
-    if installs_them {
-        return None;
-    }
-    let fix = detect::node_setup(root)?;
-    Some(Missing { problem: "the dependencies are not installed".into(), fix })
 }
 
 /// Returns the opening words of each command, as far as they can be known without running anything.

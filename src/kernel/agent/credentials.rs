@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::ecosystems::{self, paths_at};
 use crate::engines::logins::{self, Cloud};
 use crate::model::engine::EngineKind;
 
-/// A relative path starts at the home folder, and `$NAME` is the path in that variable. In a variable's name, `*` is any text.
+/// The paths are locations, as `ecosystems::paths_at` reads them. In a variable's name, `*` is any text.
 struct Group {
     paths: &'static [&'static str],
     variables: &'static [&'static str],
@@ -92,38 +93,6 @@ const FORGES: Group = Group {
         "VSCODE_GIT_*",
     ],
 };
-const REGISTRIES: Group = Group {
-    paths: &[
-        ".cargo/credentials",
-        ".cargo/credentials.toml",
-        "$CARGO_HOME/credentials",
-        "$CARGO_HOME/credentials.toml",
-        ".pypirc",
-        ".config/pypoetry/auth.toml",
-        ".local/share/uv/credentials",
-        ".gem/credentials",
-        ".local/share/gem/credentials",
-        ".m2/settings-security.xml",
-        ".composer/auth.json",
-        ".config/composer/auth.json",
-        "$COMPOSER_HOME/auth.json",
-        ".cache/huggingface/token",
-    ],
-    variables: &[
-        "NPM_TOKEN",
-        "NODE_AUTH_TOKEN",
-        "NPM_CONFIG_*AUTH*",
-        "YARN_NPM_AUTH_*",
-        "CARGO_REGISTR*_TOKEN",
-        "TWINE_*",
-        "PYPI_*",
-        "POETRY_*TOKEN*",
-        "POETRY_*PASSWORD",
-        "UV_*TOKEN",
-        "UV_*PASSWORD",
-        "HF_TOKEN",
-    ],
-};
 /// Each of these is a way to start a process outside the sandbox.
 const SOCKETS: Group = Group {
     paths: &[
@@ -147,30 +116,7 @@ const SOCKETS: Group = Group {
         "TMUX",
     ],
 };
-const ALL: [&Group; 8] = [&AMAZON, &GOOGLE, &AZURE, &KEYS, &OTHER_CLOUDS, &FORGES, &REGISTRIES, &SOCKETS];
-
-/// Config files that the work needs, and that may hold credentials too.
-const MIXED_FILES: [&str; 19] = [
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    ".bunfig.toml",
-    ".pip/pip.conf",
-    ".config/pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".cargo/config.toml",
-    ".gradle/gradle.properties",
-    ".m2/settings.xml",
-    ".nuget/NuGet/NuGet.Config",
-    ".config/NuGet/NuGet.Config",
-    ".bundle/config",
-    "$BUNDLE_USER_CONFIG",
-    "$BUNDLE_USER_HOME/config",
-    "$GRADLE_USER_HOME/gradle.properties",
-    "$CARGO_HOME/config.toml",
-    "$NPM_CONFIG_USERCONFIG",
-    "$PIP_CONFIG_FILE",
-];
+const ALL: [&Group; 7] = [&AMAZON, &GOOGLE, &AZURE, &KEYS, &OTHER_CLOUDS, &FORGES, &SOCKETS];
 
 #[derive(Default)]
 pub struct Credentials {
@@ -180,7 +126,7 @@ pub struct Credentials {
 
 impl Credentials {
     fn add(&mut self, group: &Group) {
-        self.paths.extend(places(group.paths));
+        self.paths.extend(group.paths.iter().flat_map(|location| paths_at(location)));
         self.variables.extend(group.variables.iter().map(|name| (*name).to_owned()));
     }
 }
@@ -189,6 +135,9 @@ pub fn all() -> Credentials {
     let mut all = Credentials::default();
     for group in ALL {
         all.add(group);
+    }
+    for home in ecosystems::ALL.iter().map(|it| &it.home) {
+        all.add(&Group { paths: home.credentials, variables: home.credential_variables });
     }
     all.variables.extend(logins::variables_for(EngineKind::Command, None));
     all.paths.extend(logins::every_file());
@@ -206,28 +155,4 @@ pub(super) fn of_agent(engine: EngineKind, model: Option<&str>) -> Credentials {
         None => {}
     }
     own
-}
-
-pub fn mixed_files() -> Vec<PathBuf> {
-    places(&MIXED_FILES)
-}
-
-fn places(entries: &[&str]) -> Vec<PathBuf> {
-    let mut places = Vec::new();
-    for entry in entries {
-        if let Some(named) = entry.strip_prefix('$') {
-            let (variable, rest) = named.split_once('/').unwrap_or((named, ""));
-            let value = std::env::var(variable).unwrap_or_default();
-            let paths = std::env::split_paths(value.trim_start_matches("unix://")).filter(|path| path.is_absolute());
-            places.extend(paths.map(|path| path.join(rest).components().collect::<PathBuf>()));
-            continue;
-        }
-        places.extend(std::env::home_dir().map(|home| home.join(entry)));
-        if let Some((rest, folder)) = entry.strip_prefix(".config/").zip(std::env::var_os("XDG_CONFIG_HOME")) {
-            places.push(PathBuf::from(folder).join(rest));
-        }
-    }
-    // People point such variables at /dev/null to turn a file off.
-    places.retain(|path| !path.starts_with("/dev"));
-    places
 }

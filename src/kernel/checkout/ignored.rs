@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
+use crate::ecosystems;
 use crate::formats::document::decode_lossless;
 use crate::git::Git;
 use crate::host::{off_thread, os};
@@ -18,9 +19,6 @@ const MOST_FOUND: usize = 1000;
 /// A folder with more files than this is taken for a tool's output.
 const MOST_OF_THE_USERS: usize = 20;
 const MOST_OF_AN_AGENTS: usize = 100;
-/// Folders of these names, and folders that hold a file of those names, belong to a tool.
-const TOOL_FOLDERS: [&str; 3] = ["node_modules", "__pycache__", ".git"];
-const TOOL_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 
 /// The small text files among these ignored entries, such as `.env`.
 pub async fn small_text_files(git: &Git, entries: Vec<String>) -> Vec<String> {
@@ -75,7 +73,7 @@ fn outside_tools<'a>(root: &Path, entries: &'a [String]) -> impl Iterator<Item =
     let self_ignoring = entries.iter().filter_map(|entry| entry.strip_suffix("/.gitignore"));
     let tools: Vec<&str> = self_ignoring.filter(|folder| belongs_to_a_tool(&root.join(os::path(folder)))).collect();
     entries.iter().filter(move |entry| {
-        let has_a_tools_name = entry.split('/').any(|part| TOOL_FOLDERS.contains(&part));
+        let has_a_tools_name = entry.split('/').any(|part| part == ".git" || ecosystems::names_a_tool_folder(part));
         !has_a_tools_name && !tools.iter().any(|folder| Path::new(entry).starts_with(folder))
     })
 }
@@ -104,5 +102,5 @@ fn search_entry(root: &Path, entry: &str, most: usize, is_wanted: &dyn Fn(&Metad
 }
 
 fn belongs_to_a_tool(folder: &Path) -> bool {
-    TOOL_FOLDERS.iter().any(|name| folder.ends_with(name)) || TOOL_MARKERS.iter().any(|name| folder.join(name).exists())
+    folder.ends_with(".git") || ecosystems::tool_folder(folder).is_some()
 }

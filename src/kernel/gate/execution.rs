@@ -8,8 +8,8 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Gate, GateFailure, ParentVerdict, junit};
+use crate::ecosystems;
 use crate::host::sandbox::Kind;
-use crate::kernel::checkout::private::environment::NO_BYTECODE;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::model::event::{EventScope, GateSubject};
@@ -36,11 +36,11 @@ pub struct GateFolder {
 }
 
 impl GateFolder {
-    /// Keeps the gates from caching Python modules, which the gates of the next tree could take for their own.
+    /// Keeps the gates from leaving a cache that the gates of the next tree could take for their own.
     /// Those of a variant need no such care, since they get a cache of their own.
     pub fn leaving_no_bytecode(mut self) -> Self {
         if !self.subject.is_variant() {
-            self.environment.push((NO_BYTECODE.into(), "1".into()));
+            self.environment.extend(ecosystems::careless_caches_off());
         }
         self
     }
@@ -71,12 +71,13 @@ impl GateFolder {
         for (name, value) in &self.environment {
             spec.env(name, value);
         }
-        // Python trusts a cached module whose source has the same size and second, as a variant of the work can have.
-        let own_bytecode = self.subject.is_variant().then(tempfile::tempdir).transpose()?;
-        if let Some(folder) = &own_bytecode
-            && self.environment.iter().all(|(name, _)| name != NO_BYTECODE)
-        {
-            spec.env("PYTHONPYCACHEPREFIX", folder.path());
+        // A variant must not find what was cached for the work, whose files it may match in size and time.
+        let own_caches = self.subject.is_variant().then(tempfile::tempdir).transpose()?;
+        for cache in ecosystems::each(|it| it.builds.careless_cache.as_slice()) {
+            let is_off = self.environment.iter().any(|(name, _)| name == cache.turned_off_by);
+            if let Some(folder) = own_caches.as_ref().filter(|_| !is_off) {
+                spec.env(cache.moved_by, folder.path());
+            }
         }
         let label = Label {
             name: &gate.name,

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::night::trials::GateName;
 use super::session::Session;
 use crate::config::{Checks, GateCommand};
-use crate::formats::pattern;
+use crate::ecosystems;
 use crate::git::{Layout, RUN_HOOK};
 use crate::host::process::Spec;
 
@@ -170,13 +170,10 @@ impl Gate {
         self.builds_or_tests() || [COMMIT, QUALITY].contains(&self.name.as_str())
     }
 
-    /// The same gate, made to say which tests it runs. Go alone keeps that to itself unless it is asked.
+    /// This gate, made to say which tests it runs.
     fn naming_its_tests(&self) -> Self {
         let GateCommand::Shell(text) = &self.command else { return self.clone() };
-        let verbose = pattern!(r"(^|[\s;&(])go test(\s|$)").replace_all(text, "${1}go test -v$2");
-        let is_verbose = text.contains(" -v ") || text.ends_with(" -v") || text.contains(" -json");
-        let command = GateCommand::Shell(if is_verbose { text.clone() } else { verbose.into_owned() });
-        Self { command, ..self.clone() }
+        Self { command: GateCommand::Shell(ecosystems::naming_its_tests(text)), ..self.clone() }
     }
 
     pub fn spec(&self, directory: &Path) -> Spec {

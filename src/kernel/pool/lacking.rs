@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::ecosystems;
+use crate::ecosystems::description::Contents;
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip_start, listed};
 use crate::git::secrets::text_on_disk;
 use crate::host::{off_thread, os};
-use crate::kernel::checkout::sandbox::secret_files;
+use crate::kernel::checkout::sandbox::secret_files::Hidden;
 use crate::kernel::checkout::{UserCheckout, ignored};
 use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
@@ -38,72 +40,50 @@ fn record(checkout: &UserCheckout) -> PathBuf {
 pub(super) async fn recall(checkout: &UserCheckout) -> Result<()> {
     let mut names: Vec<String> = values::load(&record(checkout))?.unwrap_or_default();
     if !names.is_empty() {
-        let offered = Offer::of(checkout).await?.small_files;
-        names.retain(|name| offered.contains(name));
+        let (offered, hidden) = (small_files(checkout).await?, Hidden::of(checkout).await?);
+        names.retain(|name| offered.contains(name) && !hidden.covers(&checkout.git().file(name)));
     }
     checkout.brought.replace(names);
     Ok(())
 }
 
+/// The user's small ignored text files, the likeliest first.
+async fn small_files(checkout: &UserCheckout) -> Result<Vec<String>> {
+    let mut paths = ignored::small_text_files(checkout.git(), checkout.git().ignored().await?).await;
+    // A copy of what a build makes would let the gates pass on yesterday's code.
+    paths.retain(|path| is_the_users(checkout, path) && !ecosystems::is_a_product(path));
+    paths.sort_by_key(|path| !pattern!(r"(^|/)\.env|version|local|config|settings").is_match(path));
+    Ok(paths)
+}
+
+/// Whether an untracked path is neither the loop's own nor copied already.
+fn is_the_users(checkout: &UserCheckout, path: &str) -> bool {
+    let ownership = checkout.ownership.borrow();
+    let is_copied = checkout.session.settings.parallel.copy.iter().any(|copied| Path::new(path).starts_with(copied));
+    let holds_logs = ownership.generated.iter().any(|prefix| prefix.starts_with(&format!("{path}/")));
+    !is_copied && !holds_logs && !ownership.is_generated(path) && !ownership.is_bookkeeping(path)
+}
+
 /// What the user's tree has and a new checkout has not.
 struct Offer {
-    /// The likeliest come first.
     small_files: Vec<String>,
     /// All of it, but for what the sandbox hides.
     entries: Vec<String>,
+    /// The small files that the sandbox hides.
     hidden: Vec<String>,
 }
 
-impl Offer {
-    async fn of(checkout: &UserCheckout) -> Result<Self> {
-        let (git, session) = (checkout.git(), &checkout.session);
-        let mut out_of_sight = Vec::new();
-        if session.settings.sandbox.is_on {
-            let (secret, mixed) = secret_files::in_checkout(&session.repository, &session.settings).await?;
-            out_of_sight = [secret, mixed, session.settings.sandbox.hide.paths.clone()].concat();
-        }
-        let is_hidden = |path: &String| {
-            let file = git.file(path);
-            out_of_sight.iter().any(|hidden| hidden.starts_with(&file) || file.starts_with(hidden))
-        };
-        let ignored = git.ignored().await?;
-        let untracked = git.untracked_entries().await?;
-        let mut entries: Vec<String> = untracked.iter().map(|entry| entry.trim_end_matches('/').to_owned()).collect();
-        let mut small_files = ignored::small_text_files(git, ignored).await;
-        let ownership = checkout.ownership.borrow();
-        let is_the_users = |path: &String| {
-            let is_copied = session.settings.parallel.copy.iter().any(|copied| Path::new(path).starts_with(copied));
-            let holds_logs = ownership.generated.iter().any(|prefix| prefix.starts_with(&format!("{path}/")));
-            !is_copied && !holds_logs && !ownership.is_generated(path) && !ownership.is_bookkeeping(path)
-        };
-        small_files.retain(|path| is_the_users(path) && !is_a_product(path));
-        entries.retain(|path| {
-            is_the_users(path) && !is_hidden(path) && Some(path) != session.settings.config_in_tree().as_ref()
-        });
-        let hidden = small_files.extract_if(.., |path| is_hidden(path)).collect();
-        small_files.sort_by_key(|path| !pattern!(r"(^|/)\.env|version|local|config|settings").is_match(path));
-        Ok(Self { small_files, entries, hidden })
-    }
-}
-
-/// A copy of what a build makes would let the gates pass on yesterday's code.
-fn is_a_product(path: &str) -> bool {
-    pattern!(r"(^|/)(dist|build|out|target|bin|obj|coverage|[^/]*\.egg-info)/|\.(o|d|a|so|map|log|tsbuildinfo)$")
-        .is_match(path)
-}
-
 /// Gates that fail on a tree, and may pass with more of the user's files.
-pub(super) struct Trial<'a> {
+pub(super) struct RedGates<'a> {
     pub runner: &'a GateRunner,
     pub candidate: Candidate,
     pub gates: &'a [Gate],
 }
 
-impl Trial<'_> {
+impl RedGates<'_> {
     async fn passes_with(&self, more: &[String]) -> Result<bool> {
         let checkout = &self.runner.checkout;
-        let known = checkout.brought.borrow().clone();
-        checkout.brought.replace([known.as_slice(), more].concat());
+        checkout.brought.borrow_mut().extend_from_slice(more);
         // With other files it is another question, and a pass does not make the gate flaky.
         checkout.coordinator.forget_failures();
         let request = Request::new(self.gates, GateSubject::Parent, Risk::Little);
@@ -116,11 +96,16 @@ impl Trial<'_> {
     /// What the set-up or the gates have made in the checkout is a product, and never brought.
     async fn offer(&self) -> Result<Offer> {
         let checkout = &self.runner.checkout;
-        let mut offer = Offer::of(checkout).await?;
+        let (git, hidden) = (checkout.git(), Hidden::of(checkout).await?);
+        let (mut small_files, untracked) = (small_files(checkout).await?, git.untracked_entries().await?);
+        let is_hidden = |path: &String| hidden.covers(&git.file(path));
         let is_new = |path: &String| !checkout.brought.borrow().contains(path) && !self.runner.has_made(path);
-        offer.small_files.retain(is_new);
-        offer.entries.retain(is_new);
-        Ok(offer)
+        let config = checkout.session.settings.config_in_tree();
+        let mut entries: Vec<String> = untracked.iter().map(|entry| entry.trim_end_matches('/').to_owned()).collect();
+        entries.retain(|it| is_the_users(checkout, it) && is_new(it) && !is_hidden(it) && Some(it) != config.as_ref());
+        let hidden = small_files.extract_if(.., |path| is_hidden(path)).collect();
+        small_files.retain(is_new);
+        Ok(Offer { small_files, entries, hidden })
     }
 
     /// Says whether the gates pass with small files, which are brought along from here on. `what` names the gate.
@@ -151,9 +136,9 @@ pub(super) async fn bring_what_helps(
     failure: &GateFailure,
 ) -> Result<bool> {
     let checkout = &runner.checkout;
-    let trial = Trial { runner, candidate: Candidate::of_commit(base), gates };
-    let offer = trial.offer().await?;
-    if trial.bring_some_of(&offer.small_files, &failure.name()).await? {
+    let red = RedGates { runner, candidate: Candidate::of_commit(base), gates };
+    let offer = red.offer().await?;
+    if red.bring_some_of(&offer.small_files, &failure.name()).await? {
         return Ok(true);
     }
     let once_needed: Vec<String> = values::load(&record(checkout))?.unwrap_or_default();
@@ -166,11 +151,11 @@ pub(super) async fn bring_what_helps(
     } else {
         let root = checkout.git().directory.clone();
         let entries = off_thread(move || those_that_fit(&root, offer.entries)).await;
-        if entries.iter().all(|entry| offer.small_files.contains(entry)) || !trial.passes_with(&entries).await? {
+        if entries.iter().all(|entry| offer.small_files.contains(entry)) || !red.passes_with(&entries).await? {
             return Ok(false);
         }
         // A flaky gate may have passed by chance.
-        if trial.passes_with(&[]).await? {
+        if red.passes_with(&[]).await? {
             return Ok(true);
         }
         format!("it passes with your {}; {SETUP_ADVICE}", listed(entries))
@@ -219,7 +204,7 @@ fn those_that_fit(root: &Path, mut entries: Vec<String>) -> Vec<String> {
     let mut room = MOST_BYTES_TRIED;
     entries.retain(|entry| {
         let path = root.join(os::path(entry));
-        let is_a_cache = path.join("CACHEDIR.TAG").exists() && !path.join("pyvenv.cfg").exists();
+        let is_a_cache = ecosystems::tool_folder(&path) == Some(Contents::Cache);
         let left = if is_a_cache { None } else { room.checked_sub(size(&path, room)) };
         room = left.unwrap_or(room);
         left.is_some()

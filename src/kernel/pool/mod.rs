@@ -108,7 +108,7 @@ impl WorkerPool {
             return Ok(false);
         }
         let candidate = Candidate::of_work(&sealing::seal(workspace).await?);
-        lacking::Trial { runner: &self.runner, candidate, gates }.bring_small_files(what).await
+        lacking::RedGates { runner: &self.runner, candidate, gates }.bring_small_files(what).await
     }
 
     /// The unfinished assignments of an earlier process. `work` takes one up when it is given its task.

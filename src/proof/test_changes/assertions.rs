@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::changed_file::quoted;
 use super::hunks::is_comment;
+use crate::ecosystems::any_of;
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 
@@ -79,12 +80,11 @@ fn in_usual_form(token: &str) -> String {
 }
 
 fn opens_assertion(line: &str, is_shell: bool) -> bool {
-    let call = pattern!(
-        r"(?x) (?:^|[^\w.'\x22/]|\b(?:self|t|chai|Assert\w*)\.)
-            (?: (?:debug_|prop_)?assert\w*(?:!|\(|\.\w|\ [^=]) | expect\( | require\.\w+\( | pytest\.(?:raises|warns)\(
-              | (?:ASSERT|EXPECT)_\w+\( | (?:CHECK|REQUIRE)\w*\( | Assert\.\w+\( )
-            | \bt\.(?:is|not|equal|same|deepEqual|strictEqual|ok|true|false|throws)\( | \.should\."
-    );
+    let call = pattern!(&format!(
+        r"(?x) (?:^|[^\w.'\x22/]|\b(?:self|t|chai|Assert\w*)\.) (?-x:{})
+            | \bt\.(?:is|not|equal|same|deepEqual|strictEqual|ok|true|false|throws)\( | \.should\.",
+        any_of(|it| it.tests.assertions)
+    ));
     let is_declaration = pattern!(r"^\s*(?:import|from|use|(?:pub |async )*(?:fn|def|func|function)|macro_rules!)\s");
     let in_shell = pattern!(r"^\s*(?:if +)?(?:! +)?(?:test|\[\[?|diff|cmp|grep) |\| *(?:grep|diff|cmp) ");
     // A short function has its body on the line that declares it.
@@ -95,7 +95,7 @@ fn opens_assertion(line: &str, is_shell: bool) -> bool {
 pub(super) fn in_text(path: &str, text: &str) -> Vec<Assertion> {
     let is_shell = pattern!(r"\.(?:sh|bash|bats)$").is_match(path) || pattern!(r"^#!.*sh\b").is_match(text);
     // Recorded output may quote assertions, and has none of its own.
-    let is_source = pattern!(r"\.(?:rs|py|go|[cm]?[jt]sx?|c|cc|cpp|h|hpp|java|kt|cs|rb|php|swift|exs|dart|lua)$");
+    let is_source = pattern!(&format!(r"\.{}$", any_of(|it| it.tests.extensions)));
     if !is_shell && !is_source.is_match(path) {
         return Vec::new();
     }

@@ -6,6 +6,7 @@ use globset::GlobSet;
 
 use super::changed_file::{ChangedFile, Content};
 use super::recipe::Recipe;
+use crate::ecosystems::{any_of, each};
 use crate::formats::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,11 +43,9 @@ pub(super) fn of(file: &ChangedFile, recipe: &Recipe, more_tests: &GlobSet) -> K
         _ if recipe.runs_script(path) || recipe.is_task_file(name) => Kind::Script,
         _ if is_test => Kind::Test,
         "package.json" => Kind::PackageJson,
-        "Cargo.toml" | "pyproject.toml" | "setup.cfg" | "bunfig.toml" => Kind::Manifest,
+        _ if each(|it| it.tests.sectioned_files).any(|known| *known == name) => Kind::Manifest,
         _ if is_build_file(name) => Kind::BuildFile,
-        _ if is_lock_file(path) || pattern!(r"^(?:go\.mod|Gemfile|Pipfile|.*requirements.*\.txt)$").is_match(name) => {
-            Kind::Dependencies
-        }
+        _ if is_lock_file(path) || is_dependency_file(name) => Kind::Dependencies,
         _ if name.ends_with(".rs") => Kind::RustCode,
         _ => Kind::Code,
     }
@@ -57,7 +56,7 @@ pub(super) fn file_name(path: &str) -> &str {
 }
 
 pub(super) fn is_lock_file(path: &str) -> bool {
-    pattern!(r"(?:\.lockb?|-lock\.(?:json|yaml)|(?:^|/)go\.sum)$").is_match(path)
+    pattern!(&any_of(|it| it.tests.lock_files)).is_match(path)
 }
 
 fn is_test(path: &str) -> bool {
@@ -65,39 +64,27 @@ fn is_test(path: &str) -> bool {
     if path.starts_with(".github/") || name.to_lowercase().starts_with("readme") {
         return false;
     }
-    let folder = pattern!(
-        r"(?x)(?:^|/)(?: [Tt]ests? | __tests__ | __mocks__ | __snapshots__ | __fixtures__ | fixtures | snapshots
-            | test[-_]?data | testsuite | e2e | golden | [\w.]+\.Tests? )/"
-    );
-    let file = pattern!(
-        r"(?x) ^(?:run[-_]?)?tests?(?:[-_.]|$) | [-_.](?:tests?|spec)\.[^.]+$ | \.(?:test|spec)[-.]
-            | [a-z0-9]Tests?\.(?:java|kt|cs|swift|php|scala|cpp)$ | ^(?:spec_helper|setupTests)\.
-            | \.(?:snap|golden|expected|bats)$ | ^expected(?:[-_.]|$)"
-    );
+    let folder = pattern!(&format!("(?:^|/){}/", any_of(|it| it.tests.folders)));
+    let file = pattern!(&any_of(|it| it.tests.files));
     let is_prose = pattern!(r"\.(?:md|rst|adoc)$").is_match(name);
     folder.is_match(path) || (file.is_match(name) && !is_prose)
 }
 
 fn is_runner_config(path: &str) -> bool {
-    let config = pattern!(
-        r"(?x)(?:^|/)(?: \.?pytest\.(?:ini|toml) | tox\.ini | noxfile\.py | conftest\.py | (?:site|user)customize\.py
-            | (?:jest|vitest|playwright|ava|cypress)\.(?:config|setup|workspace)\.\w+ | \.mocharc(?:\.\w+)?
-            | karma\.conf\.\w+ | \.taprc | \.npmrc | \.rspec | phpunit\.xml(?:\.dist)? | CTest\w+\.cmake
-            | \.cargo/config(?:\.toml)? | \.config/nextest\.toml )$"
-    );
-    // Python looks in the current folder first, so these would take the place of the runner itself.
-    let stand_in = pattern!(r"^(?:pytest|unittest)(?:\.py$|/)");
-    config.is_match(path) || stand_in.is_match(path)
+    pattern!(&format!("(?:^|/){}$", any_of(|it| it.tests.runner_configs))).is_match(path)
 }
 
 fn is_build_file(name: &str) -> bool {
-    pattern!(r"^(?:CMakeLists\.txt|meson\.build|pom\.xml|build\.gradle(?:\.kts)?|vite\.config\.\w+|.+\.csproj)$")
-        .is_match(name)
+    pattern!(&format!("^{}$", any_of(|it| it.tests.build_files))).is_match(name)
+}
+
+fn is_dependency_file(name: &str) -> bool {
+    pattern!(&format!("^{}$", any_of(|it| it.tests.dependency_files))).is_match(name)
 }
 
 /// Whether a new file among the tests runs in a process of its own, where it cannot sway the others.
 pub(super) fn runs_apart(path: &str) -> bool {
-    pattern!(r"\.(?:rs|sh|bats)$|[-_.](?:test|spec)\.[cm]?[jt]sx?$").is_match(path)
+    pattern!(&any_of(|it| it.tests.run_apart)).is_match(path)
 }
 
 /// The old and the new path of each file that has moved with its text unchanged.

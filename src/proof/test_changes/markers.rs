@@ -4,6 +4,7 @@ use regex::Regex;
 
 use super::changed_file::{ChangedFile, quoted};
 use super::hunks::{self, Hunk, is_comment};
+use crate::ecosystems::{self, any_of};
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 
@@ -16,18 +17,9 @@ enum Place {
 }
 
 fn place_of_skip(line: &str) -> Option<Place> {
-    let above = pattern!(
-        r"(?x)^\s*(?: \#\[(?:ignore|should_panic|cfg_attr\(.*\bignore\b) | @(?:pytest\.mark\.)?(?:skip|xfail)
-            | @unittest\.(?:skip|expectedFailure) | @(?:Disabled|Ignore)\b )"
-    );
-    let on_its_line = pattern!(
-        r"\b(?:it|test|describe|suite)\.(?:skip|todo|only|failing|fails)\b|^\s*[xf](?:it|describe|test)\(|\{ *(?:skip|todo): "
-    );
-    let inside = pattern!(
-        r"(?x) \b[tb]\.Skip(?:f|Now)?\( | \b(?:t|this|ctx|context)\.(?:skip|todo)\( | \bpytest\.(?:skip|xfail)\(
-            | \bskipTest\( | \bSkipTest\b | \bGTEST_SKIP\b | ^pytestmark\s*=.*(?:skip|xfail)
-            | ^\s*(?:return;?|exit\ 0|if\ \(?(?:false|False|0)\)?\s*[:{])\s*$"
-    );
+    let above = pattern!(&format!(r"^\s*{}", any_of(|it| it.tests.skips_above)));
+    let on_its_line = pattern!(&any_of(|it| it.tests.skips_on_its_line));
+    let inside = pattern!(&any_of(|it| it.tests.skips_inside));
     if is_comment(line) {
         None
     } else if above.is_match(line) {
@@ -74,17 +66,13 @@ pub(super) fn skips(path: &str, hunks: &[Hunk<'_>]) -> Vec<Finding> {
 
 /// The new lines by which code can pass the tests without working for its users.
 pub(super) fn in_code(file: &ChangedFile) -> Vec<Finding> {
-    let checks_for_a_test_run = pattern!(
-        r#"(?x) cfg!\((?:not\()?test\) | PYTEST_CURRENT_TEST | ["'](?:pytest|unittest)["']\ (?:not\ )?in\ sys\.modules
-            | testing\.Testing\(\) | flag\.Lookup\("test\. | os\.Args\[0\],\ "\.test"
-            | env\.(?:NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST)\b"#
-    );
-    let replaces_an_assertion = pattern!(
-        r#"(?x) macro_rules!\ *assert(?:_eq|_ne)?\b | \bTestCase\.(?:assert\w*|fail|run)\ *=[^=]
-            | \bsetattr\((?:unittest\.)?TestCase\b | \bglobal(?:This)?\.expect\ *=[^=]
-            | \bassert(?:/strict)?(?:["']\))?\.(?:ok|throws|rejects|match|\w*[eE]qual)\ *=[^=]"#
-    );
-    if !pattern!(r"\.(?:rs|py|go|[cm]?[jt]sx?)$").is_match(&file.path) {
+    let checks_for_a_test_run = pattern!(&any_of(|it| it.tests.senses_a_test_run));
+    let replaces_an_assertion = pattern!(&any_of(|it| it.tests.replaces_an_assertion));
+    let has_markers = pattern!(&{
+        let known = ecosystems::ALL.iter().filter(|it| !it.tests.senses_a_test_run.is_empty());
+        format!(r"\.(?:{})$", known.flat_map(|it| it.tests.extensions).copied().collect::<Vec<_>>().join("|"))
+    });
+    if !has_markers.is_match(&file.path) {
         return Vec::new();
     }
     let mut findings = new_lines_with(checks_for_a_test_run, file, "lets the code tell that it is being tested");

@@ -9,6 +9,7 @@ use super::changed_file::{ChangedFile, Content};
 use super::hunks::{Hunk, apply_some};
 use super::kinds::file_name;
 use super::recipe::Recipe;
+use crate::ecosystems::any_of;
 use crate::formats::pattern;
 
 /// What such a file holds in each of the two trees.
@@ -160,7 +161,7 @@ pub(super) fn manifest(file: &ChangedFile) -> Blend {
 
 /// Returns the sections that are not about tests, and those that are.
 fn part_by_section(text: &str) -> (String, String) {
-    let about_tests = pattern!(r"^\[+ *(?:tool[.:](?:pytest|tox)|testenv|profile\.test|test *\])");
+    let about_tests = pattern!(&format!(r"^\[+ *{}", any_of(|it| it.tests.sections)));
     let (mut rest, mut tests) = (String::new(), String::new());
     let mut is_about_tests = false;
     for line in text.split_inclusive('\n') {

@@ -3,8 +3,8 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::results::{TestResult, TestResults, file_or_test, last_segment};
-use super::tally::{Counts, Tally};
+use crate::ecosystems::results::{TestResult, TestResults, file_or_test, last_segment};
+use crate::ecosystems::tally::{Counts, Tally};
 use crate::formats::plain_text::one_line;
 
 /// The error says what is wrong, and on which line.

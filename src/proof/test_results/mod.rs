@@ -1,25 +1,13 @@
 //! Reads what test runners print: how many tests passed, failed and were skipped, and which.
 //!
-//! Each runner has a reader that picks its own lines out of the output, and all add to one tally. A name is the
-//! test's own, without its file, module or suite, so that a test which moves keeps its name.
+//! Each ecosystem brings a reader for each of its runners, and all add to one tally.
 
-mod ctest;
-mod go;
-mod jest;
 mod junit;
-mod libtest;
-mod nextest;
-mod node;
 mod output;
-mod pytest;
-mod results;
-mod tally;
 #[cfg(test)]
 mod tests;
-mod unittest;
-mod vitest;
 
-pub use self::go::is_go_progress;
 pub use self::junit::from_junit;
 pub use self::output::OutputReader;
-pub use self::results::{TestResult, TestResults};
+pub use crate::ecosystems::is_added_progress as is_go_progress;
+pub use crate::ecosystems::results::{TestResult, TestResults};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::results::TestResults;
-use super::tally::Tally;
-use super::{ctest, go, jest, libtest, nextest, node, pytest, unittest, vitest};
+use crate::ecosystems;
+use crate::ecosystems::results::TestResults;
+use crate::ecosystems::tally::{RunnerReader, Tally};
 use crate::formats::plain_text::printable;
 
 /// No runner's own line is longer than this many bytes.
@@ -57,47 +57,23 @@ fn split_label(line: &str) -> Option<(&str, &str)> {
     script.ends_with(':').then_some((folder, rest))
 }
 
-#[derive(Default)]
-struct Readers {
-    ctest: ctest::Reader,
-    nextest: nextest::Reader,
-    libtest: libtest::Reader,
-    pytest: pytest::Reader,
-    unittest: unittest::Reader,
-    go: go::Reader,
-    node: node::Reader,
-    jest: jest::Reader,
-    vitest: vitest::Reader,
+struct Readers(Vec<Box<dyn RunnerReader>>);
+
+impl Default for Readers {
+    fn default() -> Self {
+        Self(ecosystems::each(|it| it.tests.readers).map(|make| make()).collect())
+    }
 }
 
 impl Readers {
-    /// A runner that is showing what its tests printed keeps the line to itself, or it would be counted twice.
     fn read(&mut self, line: &str, tally: &mut Tally) {
-        if self.libtest.is_echoing() {
-            return self.libtest.read(line, tally);
+        match self.0.iter_mut().find(|reader| reader.is_echoing()) {
+            Some(echoing) => echoing.read(line, tally),
+            None => self.0.iter_mut().for_each(|reader| reader.read(line, tally)),
         }
-        if self.pytest.is_echoing() {
-            return self.pytest.read(line, tally);
-        }
-        self.ctest.read(line, tally);
-        if self.ctest.is_echoing() {
-            return;
-        }
-        self.nextest.read(line, tally);
-        if self.nextest.is_echoing() {
-            return;
-        }
-        self.libtest.read(line, tally);
-        self.pytest.read(line, tally);
-        self.unittest.read(line, tally);
-        self.go.read(line, tally);
-        self.node.read(line, tally);
-        self.jest.read(line, tally);
-        self.vitest.read(line, tally);
     }
 
-    fn finish(mut self, tally: &mut Tally) {
-        self.pytest.count_marks(tally);
-        self.go.finish(tally);
+    fn finish(self, tally: &mut Tally) {
+        self.0.into_iter().for_each(|reader| reader.finish(tally));
     }
 }

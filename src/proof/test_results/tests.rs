@@ -4,10 +4,10 @@ use proptest::collection::vec;
 use proptest::prelude::{any, proptest};
 use proptest::sample::select;
 
-use super::go::is_go_progress;
 use super::junit::from_junit;
 use super::output::OutputReader;
-use super::results::{TestResult, TestResults};
+use crate::ecosystems::is_added_progress;
+use crate::ecosystems::results::{TestResult, TestResults};
 use crate::formats::properties::seeded;
 
 macro_rules! fixture {
@@ -147,10 +147,10 @@ fn a_run_that_a_test_prints_owes_no_summary() {
 
 #[test]
 fn go_progress_leaves_out_failures_and_skips() {
-    assert!(is_go_progress("=== RUN   TestA"));
-    assert!(is_go_progress("    --- PASS: TestA/sub (0.00s)"));
-    assert!(!is_go_progress("--- FAIL: TestA (0.00s)"));
-    assert!(!is_go_progress("--- SKIP: TestA (0.00s)"));
+    assert!(is_added_progress("=== RUN   TestA"));
+    assert!(is_added_progress("    --- PASS: TestA/sub (0.00s)"));
+    assert!(!is_added_progress("--- FAIL: TestA (0.00s)"));
+    assert!(!is_added_progress("--- SKIP: TestA (0.00s)"));
 }
 
 #[test]

@@ -3,9 +3,7 @@
 //! It borrows the user's objects, settings, hooks and filters. Work leaves it only as a commit that the user's
 //! repository fetches and holds with a ref, so that the user's `git gc` cannot take it.
 
-pub mod environment;
 pub mod registry;
-mod relocate;
 mod rule_files;
 pub mod setup;
 
@@ -16,10 +14,12 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::{UserCheckout, branch};
+use crate::ecosystems;
 use crate::git::{Git, Layout, PrivateConfig};
 use crate::host::off_thread;
 use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, Treeish};
+use crate::places::environment::{self, OtherTrees};
 use crate::store::files;
 
 /// The refs that hold what private repositories have sent home. They are deleted when the run ends.
@@ -109,8 +109,12 @@ impl PrivateRepository {
 
     /// Looks at the files, which must be checked out, for ways in which a build or an import could lead elsewhere.
     pub async fn isolate(&mut self) -> Result<()> {
-        let keeps_bytecode = matches!(self.purpose, Purpose::Workspace { .. });
-        self.isolation = environment::isolating(&self.checkout.session, &self.git, keeps_bytecode).await?;
+        let user = &self.checkout.session.repository;
+        let others = OtherTrees { users: &user.layout.root, siblings: &registry::common_prefix(user)? };
+        self.isolation = environment::isolating(&user.host, &self.git, &others).await?;
+        if let Purpose::GateCheckout(_) = self.purpose {
+            self.isolation.extend(ecosystems::careless_caches_off());
+        }
         Ok(())
     }
 

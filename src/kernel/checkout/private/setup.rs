@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{PrivateRepository, relocate};
+use super::PrivateRepository;
+use crate::ecosystems;
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::clip_start;
 use crate::host::off_thread;
@@ -10,44 +11,11 @@ use crate::host::process::Spec;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::model::event::{Event, EventScope, GateSubject};
 use crate::model::halt::Halt;
+use crate::places::relocate;
 use crate::store::files;
 
 /// What the set-up is called among the gates.
 pub const NAME: &str = "setup";
-
-/// The files that say what a project depends on, in any folder.
-const MANIFESTS: [&str; 30] = [
-    "*.lock",
-    "*.lockb",
-    "*.lockfile",
-    "*-lock.json",
-    "*-lock.yaml",
-    "*.lock.json",
-    "package.json",
-    "npm-shrinkwrap.json",
-    "pnpm-workspace.yaml",
-    "deno.json*",
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "*requirements*.txt",
-    "requirements/*.txt",
-    "Pipfile",
-    "environment.y*ml",
-    "Cargo.toml",
-    "go.mod",
-    "go.sum",
-    "Gemfile",
-    "composer.json",
-    "pom.xml",
-    "*.gradle*",
-    "*.*proj",
-    "mix.exs",
-    "pubspec.yaml",
-    "Package.swift",
-    "vcpkg.json",
-    "conanfile.*",
-];
 
 /// The state of the manifests for which a set-up is due.
 pub struct Due(String);
@@ -58,7 +26,8 @@ pub async fn due(repository: &PrivateRepository) -> Result<Option<Due>> {
     if parallel.copy.is_empty() && parallel.setup.is_none() {
         return Ok(None);
     }
-    let mut pathspecs: Vec<String> = MANIFESTS.iter().map(|name| format!(":(glob)**/{name}")).collect();
+    let mut pathspecs: Vec<String> =
+        ecosystems::each(|it| it.builds.manifests).map(|name| format!(":(glob)**/{name}")).collect();
     // A script or a list that the command names is as good as a manifest.
     let words = parallel
         .setup

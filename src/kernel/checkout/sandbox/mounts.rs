@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::secret_files;
 use super::trial::{Trial, cannot_start};
 use crate::config::Settings;
+use crate::ecosystems::{each, paths_at};
 use crate::engines::logins;
 use crate::formats::document::{Document, readable};
 use crate::formats::pattern;
@@ -22,8 +23,6 @@ use crate::model::role::Role;
 use crate::secrets;
 use crate::store::{self, files};
 
-/// The folders in the home folder to which toolchains write.
-const CACHES: [&str; 9] = [".cache", ".cargo", ".rustup", ".npm", ".bun", ".gradle", ".m2", ".nuget", "go"];
 /// `/run` has the sockets of containers and of the desktop, so only these parts of it are shown.
 const SHOWN_IN_RUN: [&str; 8] =
     ["current-system", "opengl-driver", "wrappers", "systemd/resolve", "nscd", "postgresql", "mysqld", "media"];
@@ -99,7 +98,7 @@ fn working_folders() -> BTreeSet<PathBuf> {
     let variables = std::env::vars_os().filter(|(name, _)| names_a_folder.is_match(&name.to_string_lossy()));
     let mut folders: Vec<PathBuf> = variables.map(|(_, value)| value.into()).collect();
     if let Some(home) = std::env::home_dir() {
-        folders.extend(CACHES.map(|cache| home.join(cache)));
+        folders.extend(each(|it| it.home.caches).map(|cache| home.join(cache)));
         folders.push(home);
     }
     folders.extend(logins::all().into_iter().flat_map(|login| login.folders));
@@ -192,7 +191,7 @@ async fn hide_credentials(bubblewrap: &mut Bubblewrap, repository: &Repository, 
         }
     }
 
-    mixed.extend(credentials::mixed_files());
+    mixed.extend(each(|it| it.home.mixed_files).flat_map(|location| paths_at(location)));
     mixed.extend(repository.git.config_files(&repository.layout).await?);
     for file in mixed.iter().filter(|file| is_hidden(file) && file.is_file()) {
         let text = readable(&Document::or_empty(files::read_optional(file)?).text).into_owned();
@@ -212,7 +211,8 @@ fn advise(bubblewrap: &Bubblewrap, settings: &Settings, objection: &str) -> Resu
     let engines = settings.agents.engines_for(&Role::ALL).into_iter().filter_map(logins::of);
     let needed: Vec<PathBuf> =
         engines.filter(|login| login.must_write).flat_map(|login| login.folders).filter(is_read_only).collect();
-    let caches = CACHES.iter().map(|cache| home.join(cache)).filter(|cache| cache.exists() && is_read_only(cache));
+    let caches =
+        each(|it| it.home.caches).map(|cache| home.join(cache)).filter(|cache| cache.exists() && is_read_only(cache));
     let as_written = |path: PathBuf| match path.strip_prefix(&home) {
         Ok(inside) => format!("\"~/{}\"", inside.display()),
         Err(_) => format!("\"{}\"", path.display()),

@@ -5,24 +5,32 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::Settings;
+use crate::ecosystems::each;
 use crate::git::secrets::text_on_disk;
-use crate::kernel::checkout::ignored;
+use crate::kernel::checkout::{UserCheckout, ignored};
 use crate::kernel::session::repository::Repository;
 use crate::secrets::{env_file, secret_in};
 
 const LARGEST_READ: usize = 1 << 20;
-/// Composer's, which holds nothing but logins.
-const LOGIN_FILE: &str = "auth.json";
-/// Tools' config files that may hold a login among their settings, in lower case.
-const MIXED_FILES: [&str; 7] = [
-    ".npmrc",
-    ".yarnrc.yml",
-    ".bundle/config",
-    ".cargo/config.toml",
-    "gradle.properties",
-    "nuget.config",
-    "settings.xml",
-];
+
+/// What the run's sandbox hides of the user's checkout, wholly or in part. No copy of it may get inside.
+pub struct Hidden(Vec<PathBuf>);
+
+impl Hidden {
+    pub async fn of(checkout: &UserCheckout) -> Result<Self> {
+        let (repository, settings) = (&checkout.session.repository, &checkout.session.settings);
+        if !settings.sandbox.is_on {
+            return Ok(Self(Vec::new()));
+        }
+        let (secret, mixed) = in_checkout(repository, settings).await?;
+        Ok(Self([secret, mixed, settings.sandbox.hide.paths.clone()].concat()))
+    }
+
+    /// Whether the path is hidden, or holds something that is.
+    pub fn covers(&self, path: &Path) -> bool {
+        self.0.iter().any(|hidden| hidden.starts_with(path) || path.starts_with(hidden))
+    }
+}
 
 /// Returns the places to hide, and the files from which only the credentials are to be taken.
 pub async fn in_checkout(repository: &Repository, settings: &Settings) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
@@ -34,9 +42,10 @@ pub async fn in_checkout(repository: &Repository, settings: &Settings) -> Result
     let (mut hidden, mut mixed) = (Vec::from_iter(env_files.into_keys()), Vec::new());
     for path in ignored::small_text_files(git, entries).await {
         let text = text_on_disk(&git.file(&path), LARGEST_READ).unwrap_or_default();
-        if Path::new(&path).ends_with(LOGIN_FILE) || !secrets.added("", &text).is_empty() {
+        let is_login = each(|it| it.home.credentials_in_tree).any(|name| Path::new(&path).ends_with(name));
+        if is_login || !secrets.added("", &text).is_empty() {
             hidden.push(path);
-        } else if MIXED_FILES.iter().any(|name| Path::new(&path.to_lowercase()).ends_with(name)) {
+        } else if each(|it| it.home.mixed_files_in_tree).any(|name| Path::new(&path.to_lowercase()).ends_with(name)) {
             mixed.push(path);
         }
     }

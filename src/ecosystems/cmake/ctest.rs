@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::results::{TestCase, TestResult};
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::{TestCase, TestResult};
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
+
+const RUN: Run = Run::Of("ctest");
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -14,12 +16,12 @@ pub(super) struct Reader {
     cases: BTreeMap<u64, TestCase>,
 }
 
-impl Reader {
-    pub fn is_echoing(&self) -> bool {
+impl RunnerReader for Reader {
+    fn is_echoing(&self) -> bool {
         self.is_running
     }
 
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         if line.starts_with("Test project ") {
             self.has_header = true;
         } else if line == "No tests were found!!!" {
@@ -30,11 +32,13 @@ impl Reader {
             // The header alone begins nothing, because `ctest -N` prints it too.
             if pattern!(r"^ +Start +[0-9]+: ").is_match(line) {
                 self.is_running = true;
-                tally.begin(Run::Ctest);
+                tally.begin(RUN);
             }
         }
     }
+}
 
+impl Reader {
     fn read_result(&mut self, line: &str, tally: &mut Tally) {
         if pattern!(r"^[0-9]+% tests passed").is_match(line) {
             return self.end(tally);
@@ -59,6 +63,6 @@ impl Reader {
         }
         tally.count(counts);
         tally.keep(cases.into_values());
-        tally.end(Run::Ctest);
+        tally.end(RUN);
     }
 }

@@ -1,7 +1,7 @@
 //! Reads Rust's own test harness, which `cargo test` runs once for each binary and for the doc-tests.
 
-use super::results::{TestResult, last_segment};
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::{TestResult, last_segment};
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
 
 #[derive(Default)]
@@ -28,12 +28,12 @@ struct Binary {
     is_echoing: bool,
 }
 
-impl Reader {
-    pub fn is_echoing(&self) -> bool {
+impl RunnerReader for Reader {
+    fn is_echoing(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.is_echoing)
     }
 
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         let previous = std::mem::take(&mut self.previous);
         if line.is_empty() {
             // The blank line after a summary belongs to that summary.
@@ -48,7 +48,7 @@ impl Reader {
         } else if let Some(size) = announced_size(line) {
             // A harness of the project's own may say the same, and owes no summary. Libtest leaves a blank line first.
             if previous == Previous::Blank {
-                tally.begin(Run::Libtest(size));
+                tally.begin(Run::Counted("libtest", size));
             }
             self.binary = Some(Binary { size, ..Binary::default() });
             self.previous = Previous::Header;
@@ -56,20 +56,22 @@ impl Reader {
             binary.read(line, tally);
             let is_own_harness = previous == Previous::Header && !may_follow_header(line);
             if is_own_harness || binary.reported == binary.size {
-                tally.end(Run::Libtest(binary.size));
+                tally.end(Run::Counted("libtest", binary.size));
             }
         }
     }
+}
 
+impl Reader {
     fn read_summary(&mut self, summary: &str, tally: &mut Tally) {
         let counts = Counts::listed(summary);
         let benchmarks = pattern!(r"([0-9]+) measured").captures(summary).and_then(|found| found[1].parse().ok());
         let size = counts.total().saturating_add(benchmarks.unwrap_or(0));
         // A run that stops at its first failure sums up fewer tests than it announced.
         if let Some(binary) = self.binary.take() {
-            tally.end(Run::Libtest(binary.size));
+            tally.end(Run::Counted("libtest", binary.size));
         }
-        tally.end(Run::Libtest(size));
+        tally.end(Run::Counted("libtest", size));
         tally.count(counts);
         self.previous = Previous::Summary;
     }

@@ -1,21 +1,22 @@
 //! A project's folder as the finders see it, and what they find there.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::config::file::Gates;
-use crate::formats::document::readable_lines;
-use crate::store::files;
+use crate::formats::document::{Document, readable_lines};
 
 #[derive(Debug, Default)]
 pub struct Detected {
-    pub gates: Gates,
+    pub build: Option<String>,
+    pub test: Option<String>,
+    pub quality: Option<String>,
     /// What a new private repository or gate checkout needs before the gates can run.
     pub setup: Option<String>,
     pub copy: Vec<String>,
 }
 
 /// Runs `second` if `first` succeeds. Windows PowerShell has no `&&`.
-pub(super) fn both(first: &str, second: &str) -> String {
+pub fn both(first: &str, second: &str) -> String {
     if cfg!(windows) {
         format!("{first}; if ($?) {{ {second} }} else {{ exit 1 }}")
     } else {
@@ -23,23 +24,29 @@ pub(super) fn both(first: &str, second: &str) -> String {
     }
 }
 
-pub(super) struct Project<'a>(pub(super) &'a Path);
+/// No manifest or lock file that is worth reading is larger.
+const LARGEST_READ: u64 = 4 << 20;
+
+pub struct Project<'a>(pub &'a Path);
 
 impl Project<'_> {
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.0.join(name).exists()
     }
 
-    pub(super) fn text(&self, name: impl AsRef<Path>) -> Option<String> {
-        files::read_document(&self.0.join(name), files::CONFIG_LIMIT).ok()?.map(|file| readable_lines(&file.text))
+    pub fn text(&self, name: impl AsRef<Path>) -> Option<String> {
+        let path = self.0.join(name);
+        fs::metadata(&path).ok().filter(|it| it.is_file() && it.len() <= LARGEST_READ)?;
+        Some(readable_lines(&Document::decode(fs::read(path).ok()?).ok()?.text))
     }
 
     /// The entries of `folder` and of the folders below it, to this many levels. Installed and hidden ones are left out.
-    pub(super) fn below(&self, folder: &str, levels: usize) -> Vec<PathBuf> {
+    pub fn below(&self, folder: &str, levels: usize) -> Vec<PathBuf> {
         let mut all = Vec::new();
         let mut level = vec![self.0.join(folder)];
         for _ in 0..levels {
-            level = level.iter().flat_map(|path| files::children(path)).collect();
+            level = level.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
+            level.sort();
             level.retain(|path| !name_of(path).starts_with('.') && name_of(path) != "node_modules");
             all.extend(level.iter().cloned());
         }
@@ -47,7 +54,7 @@ impl Project<'_> {
     }
 }
 
-pub(super) fn name_of(path: &Path) -> &str {
+pub fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
@@ -55,6 +62,6 @@ pub fn is_installed(program: &str) -> bool {
     which::which(program).is_ok()
 }
 
-pub(super) fn gates(build: Option<String>, test: Option<String>, quality: Option<String>) -> Detected {
-    Detected { gates: Gates { build, test, quality, ..Gates::default() }, ..Detected::default() }
+pub fn gates(build: Option<String>, test: Option<String>, quality: Option<String>) -> Detected {
+    Detected { build, test, quality, ..Detected::default() }
 }

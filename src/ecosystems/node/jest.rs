@@ -1,8 +1,10 @@
 //! Reads Jest, which names the tests with `--verbose` or when there is only one file.
 
-use super::results::{TestCase, TestResult};
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::{TestCase, TestResult};
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
+
+const RUN: Run = Run::Of("jest");
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -12,8 +14,8 @@ pub(super) struct Reader {
     has_summary: bool,
 }
 
-impl Reader {
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+impl RunnerReader for Reader {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         let text = line.trim_start();
         if line.is_empty() {
             self.is_in_list = false;
@@ -23,17 +25,19 @@ impl Reader {
             self.has_summary = true;
             tally.count(Counts::listed(line));
             tally.keep(self.cases.drain(..));
-            tally.end(Run::Jest);
+            tally.end(RUN);
         } else if line.starts_with("No tests found, exiting with code ") {
             tally.count(Counts::default());
         } else if text.starts_with("●  process.exit called with ") && !self.has_summary {
             // Jest prints nothing when it begins, so this is the only sign of an early end.
-            tally.begin(Run::Jest);
+            tally.begin(RUN);
         } else if self.is_in_list {
             self.read_case(text, tally);
         }
     }
+}
 
+impl Reader {
     fn read_case(&mut self, text: &str, tally: &mut Tally) {
         let (result, name) = match text.split_once(' ') {
             Some(("✓" | "√", name)) => (TestResult::Passed, name),

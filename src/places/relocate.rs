@@ -6,15 +6,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use regex::bytes::{Captures, Regex};
 
+use crate::ecosystems::any_of;
+use crate::formats::pattern;
 use crate::host::os;
 use crate::store::files;
 
-/// Installers write absolute paths into the launchers in these folders.
-const LAUNCHER_FOLDERS: [&str; 3] = ["bin", ".bin", "Scripts"];
 const LARGEST_REWRITTEN: u64 = 1 << 20;
 
 /// Copies `source`, in the tree at `from`, to `target` in the tree at `to`.
-pub(super) fn copy(source: &Path, target: &Path, from: &Path, to: &Path) -> Result<()> {
+pub fn copy(source: &Path, target: &Path, from: &Path, to: &Path) -> Result<()> {
     files::copy(source, target)?;
     // `/work/app` must not match the start of `/work/app-2`.
     let mention = Regex::new(&format!(r#"(?m){}([/\\"':;\s]|$)"#, regex::escape(&from.to_string_lossy())))?;
@@ -54,10 +54,6 @@ impl Relocation<'_> {
     }
 }
 
-/// Whether this is a launcher, or one of the files by which an editable Python install finds its source.
 fn may_name_the_tree(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_launcher = path.parent().is_some_and(|folder| LAUNCHER_FOLDERS.iter().any(|it| folder.ends_with(it)));
-    let is_finder = name.starts_with('_') && name.contains("editable") && name.ends_with(".py");
-    is_launcher || is_finder || name.ends_with(".pth") || name.ends_with(".egg-link")
+    pattern!(&any_of(|it| it.builds.name_their_tree)).is_match(&path.to_string_lossy().replace('\\', "/"))
 }

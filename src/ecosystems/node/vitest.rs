@@ -1,7 +1,7 @@
 //! Reads Vitest. It turns an exit into a failure, and its benchmarks have no summary, so no run is called unfinished.
 
-use super::results::TestResult;
-use super::tally::{Counts, Tally};
+use crate::ecosystems::results::TestResult;
+use crate::ecosystems::tally::{Counts, RunnerReader, Tally};
 use crate::formats::pattern;
 
 #[derive(Default)]
@@ -9,8 +9,8 @@ pub(super) struct Reader {
     is_running: bool,
 }
 
-impl Reader {
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+impl RunnerReader for Reader {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         if line.starts_with(" RUN  v") {
             self.is_running = true;
         } else if let Some(summary) = line.strip_prefix("      Tests  ") {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::results::TestResult;
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::TestResult;
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
 
 const MOST_OPEN_PACKAGES: usize = 256;
 
 /// Whether this is a line that only `go test -v` adds for a test that starts or passes.
-pub fn is_go_progress(line: &str) -> bool {
+pub(super) fn is_progress(line: &str) -> bool {
     let starts = ["=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME ", "--- PASS: "];
     starts.iter().any(|start| line.trim_start().starts_with(start))
 }
@@ -30,8 +30,8 @@ struct Event {
     output: String,
 }
 
-impl Reader {
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+impl RunnerReader for Reader {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         if !line.starts_with(r#"{"Time":"#) {
             self.package.read(line, tally);
             return;
@@ -45,7 +45,7 @@ impl Reader {
     }
 
     /// A test binary that is run directly prints no line for its package.
-    pub fn finish(self, tally: &mut Tally) {
+    fn finish(self: Box<Self>, tally: &mut Tally) {
         for package in self.json_packages.into_values().chain([self.package]) {
             if package.has_verdict && package.started > 0 {
                 tally.count(package.counts);

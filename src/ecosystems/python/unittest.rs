@@ -1,8 +1,10 @@
 //! Reads Python's unittest, which names every test with `-v` and otherwise only those that fail.
 
-use super::results::TestResult;
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::TestResult;
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
+
+const RUN: Run = Run::Of("unittest");
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -14,12 +16,12 @@ pub(super) struct Reader {
     ran: Option<u64>,
 }
 
-impl Reader {
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+impl RunnerReader for Reader {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         if line.starts_with("Ran ") {
             if let Some(found) = pattern!(r"^Ran ([0-9]+) tests? in [0-9.]+s$").captures(line) {
                 *self = Self { ran: found[1].parse().ok(), ..Self::default() };
-                tally.end(Run::Unittest);
+                tally.end(RUN);
             }
         } else if line.starts_with("FAIL: ") || line.starts_with("ERROR: ") {
             self.read_failure(line, tally);
@@ -29,7 +31,9 @@ impl Reader {
             self.read_progress(line, tally);
         }
     }
+}
 
+impl Reader {
     fn read_failure(&mut self, line: &str, tally: &mut Tally) {
         self.waiting = None;
         let Some(found) = pattern!(r"^[A-Z]+: (\w+) \([\w.]+\)").captures(line) else { return };
@@ -45,7 +49,7 @@ impl Reader {
         {
             self.waiting = Some(found[1].to_owned());
             if !found[2].is_empty() {
-                tally.begin(Run::Unittest);
+                tally.begin(RUN);
             }
         }
         let Some(name) = &self.waiting else { return };

@@ -8,23 +8,38 @@ const MOST_CASES: usize = 200_000;
 const MOST_OPEN_RUNS: usize = 256;
 const LONGEST_NAME: usize = 300;
 
+/// Picks one test runner's lines out of a gate's output.
+///
+/// It names a test without its file, module or suite, so that a test which moves keeps its name.
+pub trait RunnerReader {
+    fn read(&mut self, line: &str, tally: &mut Tally);
+
+    /// Whether the runner is showing what its tests printed. No other reader gets such lines, or they would count twice.
+    fn is_echoing(&self) -> bool {
+        false
+    }
+
+    /// Counts what is still open when the output ends.
+    fn finish(self: Box<Self>, _tally: &mut Tally) {}
+}
+
+pub fn reader<R: RunnerReader + Default + 'static>() -> Box<dyn RunnerReader> {
+    Box::new(R::default())
+}
+
 /// A run whose beginning can be told from the output.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Run {
-    Ctest,
-    Jest,
-    /// The number of tests pairs a beginning with its summary.
-    Libtest(u64),
-    Nextest,
-    Node,
-    Pytest,
-    Unittest,
+pub enum Run {
+    /// It is a run of the runner with this name.
+    Of(&'static str),
+    /// This one also said how many tests it has, which pairs the beginning with its summary.
+    Counted(&'static str, u64),
     /// This one is known to be over, and no summary will come.
     Abandoned,
 }
 
 #[derive(Default)]
-pub(super) struct Counts {
+pub struct Counts {
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
@@ -61,7 +76,7 @@ impl Counts {
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub struct Tally {
     results: TestResults,
     has_summary: bool,
     open_runs: Vec<Run>,

@@ -1,28 +1,30 @@
 //! Reads `cargo nextest run`. Its count of skipped tests includes those that a filter left out.
 
-use super::results::{TestResult, last_segment};
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::{TestResult, last_segment};
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
+
+const RUN: Run = Run::Of("nextest");
 
 #[derive(Default)]
 pub(super) struct Reader {
     is_running: bool,
 }
 
-impl Reader {
-    pub fn is_echoing(&self) -> bool {
+impl RunnerReader for Reader {
+    fn is_echoing(&self) -> bool {
         self.is_running
     }
 
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         if line.starts_with("    Starting ") && pattern!(r"^ +Starting [0-9]+ tests? across ").is_match(line) {
             self.is_running = true;
-            tally.begin(Run::Nextest);
+            tally.begin(RUN);
         } else if line.starts_with("     Summary [") {
             let Some((_, counts)) = line.split_once(" run: ") else { return };
             // A note such as `(1 slow, 2 flaky)` is about tests that are already counted.
             tally.count(Counts::listed(&pattern!(r"\(.*?\)").replace_all(counts, "")));
-            tally.end(Run::Nextest);
+            tally.end(RUN);
             self.is_running = false;
         } else if self.is_running {
             read_status(line, tally);

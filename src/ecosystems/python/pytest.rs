@@ -1,8 +1,10 @@
 //! Reads pytest, which names every test with `-v` and otherwise only those that fail.
 
-use super::results::{TestResult, last_segment};
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::{TestResult, last_segment};
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
+
+const RUN: Run = Run::Of("pytest");
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -24,13 +26,13 @@ enum Section {
     ShortSummary,
 }
 
-impl Reader {
+impl RunnerReader for Reader {
     /// Without a header there may be no summary either, and nothing would end the echo.
-    pub fn is_echoing(&self) -> bool {
+    fn is_echoing(&self) -> bool {
         self.has_header && self.section == Section::Reports
     }
 
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         if line.starts_with('=') && line.ends_with('=') {
             self.read_banner(line.trim_matches(['=', ' ']), tally);
         } else if self.is_echoing() {
@@ -46,12 +48,18 @@ impl Reader {
         }
     }
 
+    fn finish(mut self: Box<Self>, tally: &mut Tally) {
+        self.count_marks(tally);
+    }
+}
+
+impl Reader {
     fn read_banner(&mut self, title: &str, tally: &mut Tally) {
         match title {
             "test session starts" if !self.is_echoing() => {
                 self.count_marks(tally);
                 *self = Self { has_header: true, ..Self::default() };
-                tally.begin(Run::Pytest);
+                tally.begin(RUN);
             }
             "FAILURES" | "ERRORS" | "PASSES" => self.section = Section::Reports,
             "short test summary info" => self.section = Section::ShortSummary,
@@ -62,7 +70,7 @@ impl Reader {
 
     fn end(&mut self, summary: &str, tally: &mut Tally) {
         tally.count(Counts::listed(summary));
-        tally.end(Run::Pytest);
+        tally.end(RUN);
         *self = Self::default();
     }
 
@@ -101,7 +109,7 @@ impl Reader {
     }
 
     /// Counts the marks of an earlier run that reached its end and gave no summary.
-    pub fn count_marks(&mut self, tally: &mut Tally) {
+    fn count_marks(&mut self, tally: &mut Tally) {
         if self.has_all_marks {
             tally.count(std::mem::take(self).marks);
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::project::{Detected, Project, gates, name_of};
+use crate::ecosystems::project::{Detected, Project, gates, name_of};
 use crate::formats::pattern;
 
 struct Package {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::project::{Detected, Project, gates, is_installed, name_of};
+use crate::ecosystems::project::{Detected, Project, gates, is_installed, name_of};
 
 const MANIFESTS: [&str; 8] = [
     "pyproject.toml",

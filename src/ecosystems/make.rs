@@ -1,8 +1,11 @@
-//! Finds the recipes of make and just.
+//! The recipes of make and just.
 
+use super::description::{Commands, Ecosystem};
 use super::project::{Detected, Project, gates};
 
-pub(super) fn find(project: &Project<'_>) -> Option<Detected> {
+pub const MAKE: Ecosystem = Ecosystem { commands: Commands { at_the_root: find, ..Commands::NONE }, ..Ecosystem::NONE };
+
+fn find(project: &Project<'_>) -> Option<Detected> {
     let files = [
         ("just", "justfile"),
         ("just", "Justfile"),

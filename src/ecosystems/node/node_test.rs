@@ -1,8 +1,10 @@
 //! Reads `node --test`, as TAP and from the spec reporter. Cases wait for the summary, which shows they are node's.
 
-use super::results::{TestCase, TestResult, file_or_test};
-use super::tally::{Counts, Run, Tally};
+use crate::ecosystems::results::{TestCase, TestResult, file_or_test};
+use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
 use crate::formats::pattern;
+
+const RUN: Run = Run::Of("node");
 
 const DEEPEST_GROUP: usize = 64;
 
@@ -19,8 +21,8 @@ pub(super) struct Reader {
     counts: Option<Counts>,
 }
 
-impl Reader {
-    pub fn read(&mut self, line: &str, tally: &mut Tally) {
+impl RunnerReader for Reader {
+    fn read(&mut self, line: &str, tally: &mut Tally) {
         let text = line.trim_start();
         if line == "TAP version 13" {
             *self = Self { is_tap: true, ..Self::default() };
@@ -34,7 +36,9 @@ impl Reader {
             self.read_tap(text, tally);
         }
     }
+}
 
+impl Reader {
     fn read_total(&mut self, total: &str, tally: &mut Tally) {
         let Some((word, number)) = total.split_once(' ') else { return };
         if word == "duration_ms" {
@@ -55,7 +59,7 @@ impl Reader {
         let run = std::mem::take(self);
         tally.count(counts);
         tally.keep(run.cases.into_iter().chain(run.last_case));
-        tally.end(Run::Node);
+        tally.end(RUN);
     }
 
     fn read_tap(&mut self, text: &str, tally: &mut Tally) {
@@ -63,7 +67,7 @@ impl Reader {
             self.last_case = None;
         } else if text.starts_with("duration_ms: ") {
             // Other programs write TAP too, and end it differently. This key is node's.
-            tally.begin(Run::Node);
+            tally.begin(RUN);
         } else if text.starts_with("ok ") || text.starts_with("not ok ") {
             let point = pattern!(r"^(not )?ok [0-9]+ - (.*?)( # (?:SKIP|TODO).*)?$");
             let Some(found) = point.captures(text) else { return };

@@ -1,0 +1,63 @@
+//! Rust, with Cargo.
+
+mod libtest;
+mod nextest;
+
+use super::description::{Builds, Commands, Ecosystem, FolderQuery, Home, Missing, Requirement, Tests};
+use super::project::{Detected, Project, gates, is_installed};
+use super::tally::reader;
+
+pub const CARGO: Ecosystem = Ecosystem {
+    commands: Commands { requirement, ..Commands::by_manifest(find) },
+    builds: Builds {
+        manifests: &["Cargo.toml"],
+        products: &["(?:^|/)target/"],
+        notice_deletions: &["cargo"],
+        folder_variables: &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"],
+        folder_query: Some(FolderQuery {
+            manifest: "Cargo.toml",
+            program: "cargo",
+            arguments: &["metadata", "--no-deps", "--offline", "--format-version=1"],
+            fields: &[("target_directory", "CARGO_TARGET_DIR"), ("build_directory", "CARGO_BUILD_BUILD_DIR")],
+        }),
+        ..Builds::NONE
+    },
+    tests: Tests {
+        readers: &[reader::<nextest::Reader>, reader::<libtest::Reader>],
+        extensions: &["rs"],
+        run_apart: &[r"\.rs$"],
+        runner_configs: &[r"\.cargo/config(?:\.toml)?", r"\.config/nextest\.toml"],
+        sectioned_files: &["Cargo.toml"],
+        sections: &[r"profile\.test"],
+        assertions: &[r"(?:debug_|prop_)assert\w*(?:!|\(|\.\w| [^=])"],
+        skips_above: &[r"#\[(?:ignore|should_panic|cfg_attr\(.*\bignore\b)"],
+        senses_a_test_run: &[r"cfg!\((?:not\()?test\)"],
+        replaces_an_assertion: &[r"macro_rules! *assert(?:_eq|_ne)?\b"],
+        ..Tests::NONE
+    },
+    home: Home {
+        caches: &[".cargo", ".rustup"],
+        credentials: &[
+            ".cargo/credentials",
+            ".cargo/credentials.toml",
+            "$CARGO_HOME/credentials",
+            "$CARGO_HOME/credentials.toml",
+        ],
+        credential_variables: &["CARGO_REGISTR*_TOKEN"],
+        mixed_files: &[".cargo/config.toml", "$CARGO_HOME/config.toml"],
+        mixed_files_in_tree: &[".cargo/config.toml"],
+        ..Home::NONE
+    },
+};
+
+fn find(project: &Project<'_>) -> Option<Detected> {
+    let scope = if project.text("Cargo.toml")?.contains("[workspace") { " --workspace" } else { "" };
+    let lint = is_installed("cargo-clippy").then(|| format!("cargo clippy{scope} --all-targets -- -D warnings"));
+    Some(gates(Some(format!("cargo build{scope}")), Some(format!("cargo test{scope}")), lint))
+}
+
+fn requirement(_: &Project<'_>, words: &[&str], _: bool) -> Option<Requirement> {
+    let ["cargo", tool @ ("clippy" | "fmt" | "nextest"), ..] = words else { return None };
+    let otherwise = Missing::program(&format!("cargo-{tool}"));
+    Some(Requirement::Probed { probe: format!("cargo {tool} --version"), otherwise })
+}

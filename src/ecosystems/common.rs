@@ -1,0 +1,32 @@
+//! The conventions that belong to no one language, and those of the shell.
+
+use super::description::{Builds, Contents, Ecosystem, Home, Sign, Tests, ToolFolder};
+
+pub const COMMON: Ecosystem = Ecosystem {
+    builds: Builds {
+        manifests: &["*.lock"],
+        folders: &[ToolFolder { sign: Sign::Marked("CACHEDIR.TAG"), contents: Contents::Cache }],
+        products: &[r"(?:^|/)(?:dist|build|out|bin|coverage)/", r"\.log$"],
+        notice_deletions: &["cd"],
+        name_their_tree: &[r"(?:^|/)bin/[^/]*$"],
+        search_paths: &["PATH", "LD_LIBRARY_PATH"],
+        ..Builds::NONE
+    },
+    tests: Tests {
+        folders: &["[Tt]ests?", "fixtures", "snapshots", "test[-_]?data", "testsuite", "e2e", "golden"],
+        files: &[
+            r"^(?:run[-_]?)?tests?(?:[-_.]|$)",
+            r"[-_.](?:tests?|spec)\.[^.]+$",
+            r"\.(?:test|spec)[-.]",
+            r"\.(?:snap|golden|expected|bats)$",
+            r"^expected(?:[-_.]|$)",
+        ],
+        run_apart: &[r"\.(?:sh|bats)$"],
+        lock_files: &[r"\.lock$"],
+        assertions: &[r"assert\w*(?:!|\(|\.\w| [^=])"],
+        skips_inside: &[r"^\s*(?:return;?|exit 0|if \(?(?:false|False|0)\)?\s*[:{])\s*$"],
+        ..Tests::NONE
+    },
+    home: Home { caches: &[".cache"], ..Home::NONE },
+    ..Ecosystem::NONE
+};

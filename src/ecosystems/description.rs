@@ -1,0 +1,238 @@
+//! The form in which an ecosystem is described. Each leaves out what it does not have.
+//!
+//! A *pattern* is a regular expression, and a path in one is spelt as git spells it. A *location* starts at the home
+//! folder, or with `$NAME` at the path in that variable.
+
+use super::project::{Detected, Project};
+use super::tally::RunnerReader;
+
+pub type List = &'static [&'static str];
+pub type Finder = fn(&Project<'_>) -> Option<Detected>;
+
+pub struct Ecosystem {
+    pub commands: Commands,
+    pub builds: Builds,
+    pub tests: Tests,
+    pub home: Home,
+}
+
+impl Ecosystem {
+    pub const NONE: Self =
+        Self { commands: Commands::NONE, builds: Builds::NONE, tests: Tests::NONE, home: Home::NONE };
+}
+
+/// Finding a project's gates and set-up, and what they need of the machine.
+pub struct Commands {
+    pub at_the_root: Finder,
+    /// Looks in a folder below the root, where only a manifest can be trusted.
+    pub in_a_part: Finder,
+    /// Says what a command with these words needs beside its program. An untrusted project's code must not be run for it.
+    pub requirement: fn(&Project<'_>, words: &[&str], is_trusted: bool) -> Option<Requirement>,
+}
+
+impl Commands {
+    pub const NONE: Self = Self { at_the_root: |_| None, in_a_part: |_| None, requirement: |_, _, _| None };
+
+    pub const fn by_manifest(find: Finder) -> Self {
+        Self { at_the_root: find, in_a_part: find, ..Self::NONE }
+    }
+}
+
+pub enum Requirement {
+    /// It is met if this shell command succeeds.
+    Probed { probe: String, otherwise: Missing },
+    /// The packages are not installed, so later commands cannot be judged. Nothing is missing if this one installs them.
+    Packages(Option<Missing>),
+}
+
+/// Something that a gate needs and does not have.
+pub struct Missing {
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Missing {
+    pub fn program(program: &str) -> Self {
+        Self {
+            problem: format!("`{program}` was not found"),
+            fix: format!("install {program} and put it on PATH, or correct the gate"),
+        }
+    }
+}
+
+/// What installs and builds leave in a tree, and how they could lead to another tree.
+pub struct Builds {
+    /// Globs of the files that say what a project depends on, in any folder.
+    pub manifests: List,
+    pub folders: &'static [ToolFolder],
+    /// Patterns of the paths of what a build makes.
+    pub products: List,
+    /// Patterns of the commands that never use the product of a file that is gone.
+    pub notice_deletions: List,
+    /// Patterns of the paths of installed text files that may hold their tree's absolute path.
+    pub name_their_tree: List,
+    /// Variables that name a folder which two trees must not share.
+    pub folder_variables: List,
+    /// Variables that list folders in which code is looked for.
+    pub search_paths: List,
+    pub folder_query: Option<FolderQuery>,
+    pub redirection: Option<Redirection>,
+    pub careless_cache: Option<CarelessCache>,
+}
+
+impl Builds {
+    pub const NONE: Self = Self {
+        manifests: &[],
+        folders: &[],
+        products: &[],
+        notice_deletions: &[],
+        name_their_tree: &[],
+        folder_variables: &[],
+        search_paths: &[],
+        folder_query: None,
+        redirection: None,
+        careless_cache: None,
+    };
+}
+
+/// A folder that a tool fills, and in which nobody writes by hand.
+pub struct ToolFolder {
+    pub sign: Sign,
+    pub contents: Contents,
+}
+
+pub enum Sign {
+    Named(&'static str),
+    /// It holds a file of this name.
+    Marked(&'static str),
+}
+
+/// A folder with the signs of two kinds is of the earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contents {
+    /// It holds dependencies, which only a set-up brings back.
+    Installed,
+    /// The tool makes it again when it is missing.
+    Cache,
+    /// It holds a build that may have been configured by hand.
+    Configured,
+}
+
+/// Asks a tool where it would build, since its config files can name a shared folder too.
+pub struct FolderQuery {
+    /// The command runs beside the topmost file of this name, and prints one line of JSON.
+    pub manifest: &'static str,
+    pub program: &'static str,
+    pub arguments: List,
+    /// Each field that holds a folder, with the variable that moves it.
+    pub fields: &'static [(&'static str, &'static str)],
+}
+
+/// A module that turns imports from the project's other trees to this one. It finds them in `trees.json` beside it.
+pub struct Redirection {
+    /// It is needed only in a tree with a file of one of these names.
+    pub manifests: List,
+    /// The search path at whose front it goes.
+    pub variable: &'static str,
+    pub file_name: &'static str,
+    pub source: &'static str,
+}
+
+/// A cache that is trusted for a source with the same size and second, as two trees in a row can have.
+pub struct CarelessCache {
+    /// The variable that keeps it from being written.
+    pub turned_off_by: &'static str,
+    /// The variable that names another folder for it.
+    pub moved_by: &'static str,
+}
+
+/// How tests are written, set up and reported. Every pattern is tried on the files of all ecosystems.
+pub struct Tests {
+    pub readers: &'static [fn() -> Box<dyn RunnerReader>],
+    pub naming: Option<Naming>,
+    /// Patterns of the extensions of source files.
+    pub extensions: List,
+    /// Patterns of the names of the folders, and of the files, that hold tests beside the usual ones.
+    pub folders: List,
+    pub files: List,
+    /// Patterns of the paths of tests that run in a process of their own, where they cannot sway the others.
+    pub run_apart: List,
+    /// Patterns of the paths of files that serve only to set up a runner.
+    pub runner_configs: List,
+    /// Patterns of the names of files that describe the build, with some lines about tests.
+    pub build_files: List,
+    /// The names of TOML and INI files with some sections about tests, and patterns of those sections' names.
+    pub sectioned_files: List,
+    pub sections: List,
+    /// Patterns of the names of files that only say what the project depends on.
+    pub dependency_files: List,
+    /// Patterns of the paths of lock files.
+    pub lock_files: List,
+    /// Patterns of what opens an assertion, at the start of a word.
+    pub assertions: List,
+    /// Patterns of what skips a test: at the start of a line above it, on the line that defines it, and inside it.
+    pub skips_above: List,
+    pub skips_on_its_line: List,
+    pub skips_inside: List,
+    /// Patterns of code that can tell that it is being tested.
+    pub senses_a_test_run: List,
+    /// Patterns of code that replaces an assertion.
+    pub replaces_an_assertion: List,
+}
+
+impl Tests {
+    pub const NONE: Self = Self {
+        readers: &[],
+        naming: None,
+        extensions: &[],
+        folders: &[],
+        files: &[],
+        run_apart: &[],
+        runner_configs: &[],
+        build_files: &[],
+        sectioned_files: &[],
+        sections: &[],
+        dependency_files: &[],
+        lock_files: &[],
+        assertions: &[],
+        skips_above: &[],
+        skips_on_its_line: &[],
+        skips_inside: &[],
+        senses_a_test_run: &[],
+        replaces_an_assertion: &[],
+    };
+}
+
+/// For a runner that names its tests only when it is asked to.
+pub struct Naming {
+    /// Returns the shell command with that request in it.
+    pub ask: fn(&str) -> String,
+    /// Whether a line of output is there only for that reason.
+    pub is_added: fn(&str) -> bool,
+}
+
+/// What the tools keep outside the project, which the sandbox must let them write or must hide.
+pub struct Home {
+    /// The folders in the home folder to which they write.
+    pub caches: List,
+    /// The locations of files that hold only credentials.
+    pub credentials: List,
+    /// The variables that hold credentials. `*` is any text.
+    pub credential_variables: List,
+    /// The locations of config files that the work needs, and that may hold credentials too.
+    pub mixed_files: List,
+    /// The ends of the paths of both kinds of file in a project. Those of mixed files are in lower case.
+    pub credentials_in_tree: List,
+    pub mixed_files_in_tree: List,
+}
+
+impl Home {
+    pub const NONE: Self = Self {
+        caches: &[],
+        credentials: &[],
+        credential_variables: &[],
+        mixed_files: &[],
+        credentials_in_tree: &[],
+        mixed_files_in_tree: &[],
+    };
+}

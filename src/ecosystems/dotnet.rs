@@ -1,0 +1,40 @@
+//! .NET.
+
+use super::description::{Builds, Commands, Ecosystem, Home, Tests};
+use super::project::{Detected, Project, gates, name_of};
+use crate::host::process::quote;
+
+pub const DOTNET: Ecosystem = Ecosystem {
+    commands: Commands::by_manifest(find),
+    builds: Builds { manifests: &["*.*proj", "*.lock.json"], products: &["(?:^|/)obj/"], ..Builds::NONE },
+    tests: Tests {
+        extensions: &["cs"],
+        folders: &[r"[\w.]+\.Tests?"],
+        files: &[r"[a-z0-9]Tests?\.cs$"],
+        build_files: &[r".+\.csproj"],
+        assertions: &[r"Assert\.\w+\("],
+        ..Tests::NONE
+    },
+    home: Home {
+        caches: &[".nuget"],
+        mixed_files: &[".nuget/NuGet/NuGet.Config", ".config/NuGet/NuGet.Config"],
+        mixed_files_in_tree: &["nuget.config"],
+        ..Home::NONE
+    },
+};
+
+/// The file is named, because `dotnet` refuses to choose in a folder that has several.
+fn find(project: &Project<'_>) -> Option<Detected> {
+    let entries = project.below(".", 1);
+    let with_extension =
+        |extension: &&str| entries.iter().find(|path| path.extension().is_some_and(|it| it == *extension));
+    let file = quote(name_of(["sln", "slnx", "csproj", "fsproj", "vbproj"].iter().find_map(with_extension)?));
+    let command = |verb: &str| Some(format!("dotnet {verb} {file}"));
+    // Without a test project, `dotnet test` succeeds and has run nothing.
+    let mut manifests = project.below(".", 3).into_iter().filter(|path| name_of(path).ends_with("proj"));
+    let names_tests =
+        |text: String| ["Test.Sdk", "MSTest", "xunit", "NUnit", "TUnit"].iter().any(|it| text.contains(it));
+    let has_tests =
+        manifests.any(|path| name_of(&path).contains("Test") || project.text(&path).is_some_and(names_tests));
+    Some(gates(command("build"), command("test").filter(|_| has_tests), None))
+}

@@ -1,0 +1,131 @@
+//! What the loop knows of each language and its tools. Nothing here writes a file or starts a process.
+//!
+//! An ecosystem is one file or folder that fills in an `Ecosystem`, and one entry in `ALL`.
+
+mod cargo;
+mod cmake;
+mod common;
+pub mod description;
+mod dotnet;
+mod go;
+mod jvm;
+mod make;
+mod node;
+mod others;
+pub mod project;
+mod python;
+pub mod results;
+pub mod tally;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use self::description::{Contents, Ecosystem, List, Sign};
+use crate::formats::pattern;
+
+/// Of two that find tests in a project, the earlier one gives its gates.
+pub const ALL: &[Ecosystem] = &[
+    cargo::CARGO,
+    go::GO,
+    node::NODE,
+    python::PYTHON,
+    cmake::CMAKE,
+    make::MAKE,
+    jvm::MAVEN,
+    jvm::GRADLE,
+    dotnet::DOTNET,
+    others::RUBY,
+    others::PHP,
+    others::SWIFT,
+    others::ELIXIR,
+    others::DART,
+    others::LUA,
+    others::PERL,
+    common::COMMON,
+];
+
+/// The entries of one list, from all ecosystems.
+pub fn each<T: 'static>(list: fn(&'static Ecosystem) -> &'static [T]) -> impl Iterator<Item = &'static T> + Clone {
+    ALL.iter().flat_map(list)
+}
+
+/// A group of a regular expression that matches any pattern of one list.
+pub fn any_of(list: fn(&'static Ecosystem) -> List) -> String {
+    format!("(?:{})", each(list).copied().collect::<Vec<_>>().join("|"))
+}
+
+/// What this folder holds, if it is a tool's.
+pub fn tool_folder(folder: &Path) -> Option<Contents> {
+    let shows = |sign: &Sign| match sign {
+        Sign::Named(name) => folder.ends_with(name),
+        Sign::Marked(marker) => folder.join(marker).exists(),
+    };
+    each(|it| it.builds.folders).filter(|kind| shows(&kind.sign)).map(|kind| kind.contents).min()
+}
+
+pub fn names_a_tool_folder(name: &str) -> bool {
+    each(|it| it.builds.folders).any(|kind| matches!(kind.sign, Sign::Named(known) if known == name))
+}
+
+pub fn is_a_product(path: &str) -> bool {
+    pattern!(&any_of(|it| it.builds.products)).is_match(path)
+}
+
+/// Whether a line of shell runs only tools that never use the product of a file that is gone.
+pub fn notices_deletions(line: &str) -> bool {
+    let known = pattern!(&format!("^{}(?: |$)", any_of(|it| it.builds.notice_deletions)));
+    line.split(['&', '|', ';', '\n']).map(str::trim).all(|command| command.is_empty() || known.is_match(command))
+}
+
+/// The variables that keep a command from leaving a cache which the next tree could take for its own.
+pub fn careless_caches_off() -> impl Iterator<Item = (String, OsString)> {
+    each(|it| it.builds.careless_cache.as_slice()).map(|cache| (cache.turned_off_by.into(), "1".into()))
+}
+
+/// The shell command, made to say which tests it runs.
+pub fn naming_its_tests(command: &str) -> String {
+    each(|it| it.tests.naming.as_slice()).fold(command.to_owned(), |command, naming| (naming.ask)(&command))
+}
+
+/// Whether this is a line of output that only `naming_its_tests` adds.
+pub fn is_added_progress(line: &str) -> bool {
+    each(|it| it.tests.naming.as_slice()).any(|naming| (naming.is_added)(line))
+}
+
+/// The paths that a location stands for on this machine.
+pub fn paths_at(location: &str) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if let Some(named) = location.strip_prefix('$') {
+        let (variable, rest) = named.split_once('/').unwrap_or((named, ""));
+        let value = std::env::var(variable).unwrap_or_default();
+        let folders = std::env::split_paths(value.trim_start_matches("unix://")).filter(|path| path.is_absolute());
+        paths.extend(folders.map(|path| path.join(rest).components().collect::<PathBuf>()));
+    } else {
+        paths.extend(std::env::home_dir().map(|home| home.join(location)));
+        if let Some((rest, folder)) = location.strip_prefix(".config/").zip(std::env::var_os("XDG_CONFIG_HOME")) {
+            paths.push(PathBuf::from(folder).join(rest));
+        }
+    }
+    // People point such variables at /dev/null to turn a file off.
+    paths.retain(|path| !path.starts_with("/dev"));
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::notices_deletions;
+
+    #[test]
+    fn a_gate_is_trusted_only_if_all_its_commands_are_known_to_notice() {
+        for (command, expected) in [
+            ("cargo test --locked", true),
+            ("cd api && uv run --frozen pytest -q", true),
+            (".venv/bin/python -m pytest", true),
+            ("make && cargo test", false),
+            ("npm test", false),
+            ("./go.sh", false),
+        ] {
+            assert_eq!(notices_deletions(command), expected, "{command}");
+        }
+    }
+}

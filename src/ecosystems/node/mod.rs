@@ -1,0 +1,80 @@
+//! JavaScript and TypeScript, with npm, pnpm, Yarn, Bun and Deno.
+
+mod detection;
+mod jest;
+mod node_test;
+mod vitest;
+
+use super::description::{Builds, Commands, Contents, Ecosystem, Home, Missing, Requirement, Sign, Tests, ToolFolder};
+use super::project::Project;
+use super::tally::reader;
+
+pub const NODE: Ecosystem = Ecosystem {
+    commands: Commands { requirement, ..Commands::by_manifest(detection::find) },
+    builds: Builds {
+        manifests: &[
+            "package.json",
+            "*-lock.json",
+            "*-lock.yaml",
+            "*.lockb",
+            "npm-shrinkwrap.json",
+            "pnpm-workspace.yaml",
+            "deno.json*",
+        ],
+        folders: &[ToolFolder { sign: Sign::Named("node_modules"), contents: Contents::Installed }],
+        products: &[r"\.(?:map|tsbuildinfo)$"],
+        name_their_tree: &[r"(?:^|/)\.bin/[^/]*$"],
+        search_paths: &["NODE_PATH"],
+        ..Builds::NONE
+    },
+    tests: Tests {
+        readers: &[reader::<node_test::Reader>, reader::<jest::Reader>, reader::<vitest::Reader>],
+        extensions: &["[cm]?[jt]sx?"],
+        folders: &["__(?:tests|mocks|snapshots|fixtures)__"],
+        files: &[r"^setupTests\."],
+        run_apart: &[r"[-_.](?:test|spec)\.[cm]?[jt]sx?$"],
+        runner_configs: &[
+            r"(?:jest|vitest|playwright|ava|cypress)\.(?:config|setup|workspace)\.\w+",
+            r"\.mocharc(?:\.\w+)?",
+            r"karma\.conf\.\w+",
+            r"\.taprc",
+            r"\.npmrc",
+        ],
+        build_files: &[r"vite\.config\.\w+"],
+        sectioned_files: &["bunfig.toml"],
+        sections: &[r"test *\]"],
+        lock_files: &[r"\.lockb$", r"-lock\.(?:json|yaml)$"],
+        assertions: &[r"expect\("],
+        skips_on_its_line: &[
+            r"\b(?:it|test|describe|suite)\.(?:skip|todo|only|failing|fails)\b",
+            r"^\s*[xf](?:it|describe|test)\(",
+            r"\{ *(?:skip|todo): ",
+        ],
+        skips_inside: &[r"\b(?:t|this|ctx|context)\.(?:skip|todo)\("],
+        senses_a_test_run: &[r"env\.(?:NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST)\b"],
+        replaces_an_assertion: &[
+            r"\bglobal(?:This)?\.expect *=[^=]",
+            r#"\bassert(?:/strict)?(?:["']\))?\.(?:ok|throws|rejects|match|\w*[eE]qual) *=[^=]"#,
+        ],
+        ..Tests::NONE
+    },
+    home: Home {
+        caches: &[".npm", ".bun"],
+        credential_variables: &["NPM_TOKEN", "NODE_AUTH_TOKEN", "NPM_CONFIG_*AUTH*", "YARN_NPM_AUTH_*"],
+        mixed_files: &[".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", "$NPM_CONFIG_USERCONFIG"],
+        mixed_files_in_tree: &[".npmrc", ".yarnrc.yml"],
+        ..Home::NONE
+    },
+};
+
+fn requirement(project: &Project<'_>, words: &[&str], _: bool) -> Option<Requirement> {
+    let ["npm" | "pnpm" | "yarn" | "bun", arguments @ ..] = words else { return None };
+    if project.has("node_modules") || project.has(".pnp.cjs") {
+        return None;
+    }
+    let installs_them = matches!(arguments, ["ci" | "install", ..]);
+    let install = detection::find(project).and_then(|found| found.setup).filter(|_| !installs_them);
+    Some(Requirement::Packages(
+        install.map(|fix| Missing { problem: "the dependencies are not installed".into(), fix }),
+    ))
+}

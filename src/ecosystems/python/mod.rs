@@ -1,0 +1,113 @@
+//! Python, with pip, uv and Poetry.
+
+mod detection;
+mod pytest;
+mod unittest;
+
+use super::description::{
+    Builds, CarelessCache, Commands, Contents, Ecosystem, Home, Missing, Redirection, Requirement, Sign, Tests,
+    ToolFolder,
+};
+use super::project::Project;
+use super::tally::reader;
+use crate::formats::pattern;
+
+pub const PYTHON: Ecosystem = Ecosystem {
+    commands: Commands { at_the_root: detection::find, in_a_part: detection::with_manifest, requirement },
+    builds: Builds {
+        manifests: &[
+            "pyproject.toml",
+            "setup.py",
+            "setup.cfg",
+            "*requirements*.txt",
+            "requirements/*.txt",
+            "Pipfile",
+            "environment.y*ml",
+        ],
+        folders: &[
+            ToolFolder { sign: Sign::Marked("pyvenv.cfg"), contents: Contents::Installed },
+            ToolFolder { sign: Sign::Named("__pycache__"), contents: Contents::Cache },
+        ],
+        products: &[r"\.egg-info/"],
+        notice_deletions: &[r"((uv|poetry) run( --\S+)* )?((\S*/)?python3? -m )?(pytest|unittest|ruff|mypy)"],
+        // An editable install finds its source by the last two.
+        name_their_tree: &[r"(?:^|/)Scripts/[^/]*$", r"(?:^|/)_[^/]*editable[^/]*\.py$", r"\.(?:pth|egg-link)$"],
+        folder_variables: &["UV_PROJECT_ENVIRONMENT"],
+        search_paths: &["VIRTUAL_ENV", "PYTHONPATH"],
+        // An editable install names one tree, in an environment that may be shared. Python runs `sitecustomize` after
+        // it has read such installs.
+        redirection: Some(Redirection {
+            manifests: &["pyproject.toml", "setup.py", "setup.cfg"],
+            variable: "PYTHONPATH",
+            file_name: "sitecustomize.py",
+            source: include_str!("../../../templates/sitecustomize.py"),
+        }),
+        careless_cache: Some(CarelessCache {
+            turned_off_by: "PYTHONDONTWRITEBYTECODE",
+            moved_by: "PYTHONPYCACHEPREFIX",
+        }),
+        ..Builds::NONE
+    },
+    tests: Tests {
+        readers: &[reader::<pytest::Reader>, reader::<unittest::Reader>],
+        extensions: &["py"],
+        runner_configs: &[
+            r"\.?pytest\.(?:ini|toml)",
+            r"tox\.ini",
+            r"(?:noxfile|conftest|sitecustomize|usercustomize)\.py",
+            // Python looks in the current folder first, so these would take the place of the runner itself.
+            r"^(?:pytest|unittest)(?:\.py|/(?s:.*))",
+        ],
+        sectioned_files: &["pyproject.toml", "setup.cfg"],
+        sections: &["tool[.:](?:pytest|tox)", "testenv"],
+        dependency_files: &["Pipfile", r".*requirements.*\.txt"],
+        assertions: &[r"pytest\.(?:raises|warns)\("],
+        skips_above: &[r"@(?:pytest\.mark\.)?(?:skip|xfail)", r"@unittest\.(?:skip|expectedFailure)"],
+        skips_inside: &[
+            r"\bpytest\.(?:skip|xfail)\(",
+            r"\bskipTest\(",
+            r"\bSkipTest\b",
+            r"^pytestmark\s*=.*(?:skip|xfail)",
+        ],
+        senses_a_test_run: &["PYTEST_CURRENT_TEST", r#"["'](?:pytest|unittest)["'] (?:not )?in sys\.modules"#],
+        replaces_an_assertion: &[r"\bTestCase\.(?:assert\w*|fail|run) *=[^=]", r"\bsetattr\((?:unittest\.)?TestCase\b"],
+        ..Tests::NONE
+    },
+    home: Home {
+        credentials: &[
+            ".pypirc",
+            ".config/pypoetry/auth.toml",
+            ".local/share/uv/credentials",
+            ".cache/huggingface/token",
+        ],
+        credential_variables: &[
+            "TWINE_*",
+            "PYPI_*",
+            "POETRY_*TOKEN*",
+            "POETRY_*PASSWORD",
+            "UV_*TOKEN",
+            "UV_*PASSWORD",
+            "HF_TOKEN",
+        ],
+        mixed_files: &[".pip/pip.conf", ".config/pip/pip.conf", ".config/uv/uv.toml", "$PIP_CONFIG_FILE"],
+        ..Home::NONE
+    },
+};
+
+fn requirement(project: &Project<'_>, words: &[&str], is_trusted: bool) -> Option<Requirement> {
+    let ([program, "-m", module, ..] | [program, _, "-m", module, ..]) = words else { return None };
+    // Looking for a module inside a package would run the package.
+    let module = module.split('.').next().unwrap_or(module);
+    let is_the_projects = project.has(module) || project.has(&format!("{module}.py"));
+    let may_ask = if is_trusted {
+        program.contains("python")
+    } else {
+        pattern!(r"^python[0-9.]*$").is_match(program) && !is_the_projects
+    };
+    let script = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))");
+    let otherwise = Missing {
+        problem: format!("Python has no module {module}"),
+        fix: format!("{program} -m pip install {module}"),
+    };
+    may_ask.then(|| Requirement::Probed { probe: format!("{program} -c \"{script}\""), otherwise })
+}
