@@ -22,7 +22,7 @@ use crate::workflows::walk::route::Route;
 use crate::workflows::walk::{self, Options};
 
 const DEFAULT_PLAN: &str = "docs/05-IMPLEMENTATION-PLAN.md";
-const DEFAULT_IMPLEMENTERS: usize = 4;
+const DEFAULT_IMPLEMENTERS: u32 = 4;
 /// The user must confirm a walk of more open tasks than this.
 const MANY_TASKS: usize = 50;
 
@@ -92,6 +92,9 @@ impl Args {
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let overrides = Overrides { verify: Some(true), ..args.delivery.overrides(common, &args.limits)? };
     let (repository, mut settings) = common.project(&overrides).await?;
+    if args.parallel_implementers && settings.parallel.jobs == 1 {
+        settings = Settings::resolve(&settings.root, &Overrides { jobs: Some(DEFAULT_IMPLEMENTERS), ..overrides })?;
+    }
     delivery::choose_branch(&repository, &mut settings, Workflow::Walk).await?;
     let options = args.options(&settings)?;
     settings.flags.others.extend(args.plan.is_some().then(|| ("plan".to_owned(), Some(options.plan.clone()))));
@@ -107,12 +110,10 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     confirm_length(common, route.ahead().count()).await?;
     let chosen = consent::obtain(common, &settings).await?;
     settings.warnings.extend(chosen);
+    // A walk never pushes, and takes one task at a time unless it is asked. Its site is still the one that `run` has.
     settings.commits.push_to = None;
     if !args.parallel_implementers {
         settings.parallel.jobs = 1;
-    } else if settings.parallel.jobs == 1 {
-        settings.parallel.jobs = DEFAULT_IMPLEMENTERS;
-        settings.verify.site = crate::config::Site::Private;
     }
     let mut roles = vec![Role::Executor, Role::Verifier, Role::Reviewer];
     if options.until.is_some() {

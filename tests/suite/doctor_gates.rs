@@ -89,3 +89,11 @@ fn an_interrupted_run_stays_as_it_was_and_is_resumed() {
         assert!(project.files_of("HEAD").contains(&"half".to_owned()));
     }
 }
+
+#[test]
+fn without_verification_the_gates_still_stay_out_of_the_users_tree() {
+    let config = json!({"verify": {"enabled": false}, "gates": {"test": "touch built"}});
+    let project = Project::new("- [ ] One\n", "finish", config);
+    project.run(REHEARSE).exits(0).says("the gates pass in a new checkout");
+    assert!(!project.exists("built"));
+}

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::check::Check;
 use crate::commands::delivery;
-use crate::config::Settings;
+use crate::config::{Settings, Site};
 use crate::formats::plain_text::{clip_start, listed, printable};
 use crate::host::os;
 use crate::kernel::checkout::ownership::FileOwnership;
@@ -69,7 +69,6 @@ async fn with_the_tree(
 
 /// Chooses the commit that a run would begin on, without making a branch or taking anything from the remote.
 async fn aim_at_the_base(repository: &Repository, settings: &mut Settings) -> Result<()> {
-    settings.verify.enabled = true;
     settings.commits.opens_pull_request = false;
     settings.commits.push_to = None;
     delivery::choose_branch(repository, settings, Workflow::Run).await?;
@@ -114,7 +113,9 @@ async fn rehearse(session: &Rc<Session>, mut generated: Vec<String>) -> Result<V
     generated.retain(|prefix| !own_files.contains(prefix));
     // With a run's bookkeeping the passes get a run's keys, so they spare it the gates.
     let bookkeeping = vec![settings.backlog.path.clone()];
-    let options = PoolOptions { site: settings.verify.site, jobs: 1, bookkeeping, generated };
+    // Only a verified run in place has the user's leave to gate in their tree.
+    let site = if settings.verify.enabled { settings.verify.site } else { Site::Private };
+    let options = PoolOptions { site, jobs: 1, bookkeeping, generated };
     let pool = WorkerPool::open(session.clone(), options).await?;
     // These are rehearsals too: one that was killed, and then this one if it fails in the user's tree.
     pool.abandon(|_| true).await?;
