@@ -34,16 +34,34 @@ impl FailurePolicy {
     }
 }
 
+pub struct Repair {
+    pub outcome: Outcome,
+    /// Whether the agent left the work as it was.
+    pub is_idle: bool,
+}
+
 /// Makes the call, reconciles what it did, and keeps its notes for later agents and its remarks on the work.
 pub async fn implement(workspace: &mut Workspace, call: &Call<'_>, policy: FailurePolicy) -> Result<Outcome> {
+    if workspace.assignment.is_blamed {
+        return Ok(repair(workspace, call, policy).await?.outcome);
+    }
+    call_writer(workspace, call, policy).await
+}
+
+/// Implements, and finds out whether that changed the work. Work that has changed is no longer blamed for a red gate.
+pub async fn repair(workspace: &mut Workspace, call: &Call<'_>, policy: FailurePolicy) -> Result<Repair> {
+    let before = sealing::key(workspace).await?;
+    let outcome = call_writer(workspace, call, policy).await?;
+    let is_idle = sealing::key(workspace).await? == before;
+    workspace.assignment.is_blamed &= is_idle;
+    Ok(Repair { outcome, is_idle })
+}
+
+async fn call_writer(workspace: &mut Workspace, call: &Call<'_>, policy: FailurePolicy) -> Result<Outcome> {
     workspace.assignment.remarks.question = None;
     workspace.assignment.remarks.no_change = None;
     let call = &Call { prompt: style::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
-    let blamed_tree = if workspace.assignment.is_blamed { Some(sealing::key(workspace).await?) } else { None };
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
-    if let Some(blamed_tree) = blamed_tree {
-        workspace.assignment.is_blamed = sealing::key(workspace).await? == blamed_tree;
-    }
     match &outcome {
         Ok(reply) => {
             let text = workspace.session().secrets.mask(&reply.text);

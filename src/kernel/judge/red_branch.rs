@@ -10,6 +10,7 @@ use crate::kernel::gate::runner::{Candidate, GateRunner};
 use crate::kernel::gate::{Gate, GateFailure, ParentVerdict, QUALITY, surroundings};
 use crate::kernel::night::Need;
 use crate::kernel::night::blame::Risk;
+use crate::kernel::session::Session;
 use crate::kernel::session::patience::Patience;
 use crate::kernel::workspace::gating::with_gates;
 use crate::kernel::workspace::{Workspace, aside, lifecycle, private};
@@ -22,7 +23,7 @@ pub const MENDING: &str = "Make the gates pass";
 const MOST_EXCUSES: u32 = 4;
 
 /// Gates the base of a workspace that holds no work.
-pub async fn gate_base(
+async fn gate_base(
     runner: &GateRunner,
     workspace: &mut Workspace,
     request: Request<'_>,
@@ -46,8 +47,7 @@ pub async fn examine(
     cache: CachePolicy,
 ) -> Result<Option<GateFailure>> {
     let request = Request { cache, ..Request::new(gates, GateSubject::Parent, Risk::Branch) };
-    match gate_base(runner, workspace, request).await? {
-        Some(failure) if demote_if_detected_linter(workspace, &failure)? => Ok(None),
+    match binding_failure(runner, workspace, request).await? {
         Some(failure) if failure.gate == setup::NAME && !runner.has_passed_tonight(&failure) => {
             Err(setup::failed(&failure.output).into())
         }
@@ -55,15 +55,24 @@ pub async fn examine(
     }
 }
 
-/// A linter that nobody chose must not hold up the night for warnings that were there already.
-pub fn demote_if_detected_linter(workspace: &Workspace, failure: &GateFailure) -> Result<bool> {
-    let session = workspace.session();
-    let is_detected = failure.gate == QUALITY && session.settings.checks.quality_is_detected;
-    if is_detected && !session.ledger().quality_is_advisory {
+/// Whether the gate is a linter that nobody chose. It must not hold up the night for warnings that were there already.
+pub fn is_detected_linter(session: &Session, gate: &str) -> bool {
+    gate == QUALITY && session.settings.checks.quality_is_detected
+}
+
+/// Gates the base, and returns a failure that counts. A detected linter that fails there only advises from now on.
+pub async fn binding_failure(
+    runner: &GateRunner,
+    workspace: &mut Workspace,
+    request: Request<'_>,
+) -> Result<Option<GateFailure>> {
+    let session = runner.session();
+    let mut failure = gate_base(runner, workspace, request).await?;
+    if failure.take_if(|it| is_detected_linter(session, &it.gate)).is_some() && !session.ledger().quality_is_advisory {
         workspace.warn("the detected linter fails before any change, so it only advises in this run");
         session.update(|checkpoint| checkpoint.ledger.quality_is_advisory = true)?;
     }
-    Ok(is_detected)
+    Ok(failure)
 }
 
 /// Says whether work that has this failure is to be judged again, at no cost to it, since its parent is red too.

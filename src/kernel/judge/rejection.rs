@@ -107,3 +107,9 @@ impl Rejection {
             .hint("the work is kept; commit it yourself, or remove the cause and run the same command again")
     }
 }
+
+/// Ends the run for a hook that fails with no task's work, so that no fixer can satisfy it.
+pub fn refuses_every_commit(hook: &str, output: &str) -> Halt {
+    Halt::needs_person(format!("{hook} refuses every commit in a new checkout:\n{}", clip_start(output.trim(), 1500)))
+        .hint("mend the hook; if it needs something installed, put that in `parallel.setup`")
+}

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::commit::{Commit, Committer, ENDLESS_HOOK};
 use super::inspection::{HookOutcome, changed_since_written, inspect};
-use super::rewording::reword;
 use crate::formats::plain_text::listed;
 use crate::git::{Change, Git};
 use crate::host::process::Captured;
@@ -94,27 +93,19 @@ async fn take_bookkeeping_back(workspace: &Workspace, edits: &[Edit], is_tried_a
 /// Commits, and once more in other words if it is the message that a hook refuses. Returns the message too.
 async fn commit_in_accepted_words(
     committer: &Committer<'_>,
-    workspace: &mut Workspace,
+    workspace: &Workspace,
     changes: &Changes,
     edits: &[Edit],
 ) -> Result<(HookOutcome, String)> {
-    let message = committer.message(workspace, !changes.work.is_empty()).await?;
+    let mut message = committer.message(workspace, !changes.work.is_empty()).await?;
     let git = workspace.checkout.git().with_environment(workspace.environment());
-    let mut form = workspace.session().ledger().message_form.clone();
-    let mut is_reworded = false;
     loop {
-        let text = message.whole(form.as_ref(), &workspace.assignment.step);
-        let ran = run_git_commit(workspace, changes, &text).await?;
+        let text = message.text(workspace);
+        let ran = run_git_commit(workspace, &git, changes, &text).await?;
         let outcome = inspect(workspace, ran, edits, &changes.work).await?;
-        if !is_reworded
-            && let HookOutcome::Refused(_) = outcome
-            && let Some(accepted) = reword(workspace, &git, workspace.layout(), &message, form.as_ref()).await?
-        {
-            form = Some(accepted);
-            is_reworded = true;
-            continue;
+        if !matches!(outcome, HookOutcome::Refused(_)) || !message.reword(workspace, &git, workspace.layout()).await? {
+            return Ok((outcome, text));
         }
-        return Ok((outcome, text));
     }
 }
 
@@ -163,8 +154,7 @@ fn is_odd(git: &Git, path: &str) -> bool {
         .is_ok_and(|it| it.is_symlink() || it.len() > LARGEST_NEW_FILE || files::is_binary(&file))
 }
 
-async fn run_git_commit(workspace: &Workspace, changes: &Changes, message: &str) -> Result<Captured> {
-    let git = workspace.checkout.git().with_environment(workspace.environment());
+async fn run_git_commit(workspace: &Workspace, git: &Git, changes: &Changes, message: &str) -> Result<Captured> {
     let committed = &workspace.checkout.bookkeeping.committed;
     let bookkeeping: Vec<Change> =
         committed.iter().map(|path| Change { path: path.clone(), is_unstaged: true, ..Change::default() }).collect();

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::message::Message;
 use super::project_style::{Material, restyled};
+use super::rewording::Phrasing;
 use crate::formats::backlog::entry_key;
 use crate::formats::imported;
 use crate::formats::plain_text::printable;
@@ -76,7 +77,7 @@ impl<'a> Committer<'a> {
         self.reformats <= MOST_REFORMATS
     }
 
-    pub async fn message(&self, workspace: &Workspace, has_work: bool) -> Result<Message> {
+    pub async fn message(&self, workspace: &Workspace, has_work: bool) -> Result<Phrasing> {
         let session = workspace.session();
         let mut message = (self.message)();
         // A later import tells by these that the task is done.
@@ -95,7 +96,7 @@ impl<'a> Committer<'a> {
         message.text = session.secrets.mask(&message.text).into_owned();
         message.summary = session.secrets.mask(&message.summary).into_owned();
         message.grade = workspace.assignment.proof.as_ref().map(|proof| proof.grade);
-        Ok(message)
+        Ok(Phrasing::new(session, message))
     }
 }
 

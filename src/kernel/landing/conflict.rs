@@ -13,13 +13,15 @@ use crate::formats::plain_text::{clip, listed};
 use crate::git::Merge;
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
+use crate::kernel::checkout::work::Work;
 use crate::kernel::judge::briefing;
-use crate::kernel::judge::implement::{FailurePolicy, implement};
+use crate::kernel::judge::implement::{FailurePolicy, Repair, repair};
 use crate::kernel::judge::rejection::RepairReason;
+use crate::kernel::night::Need;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::{Workspace, aside, lifecycle, private, rollback, sealing};
 use crate::model::event::EventScope;
-use crate::model::ids::{CommitId, TreeId};
+use crate::model::ids::CommitId;
 use crate::model::role::{Access, Role};
 use crate::model::task::Task;
 use crate::store::files;
@@ -53,44 +55,58 @@ impl LandedTasks {
     }
 }
 
+pub enum Resolution {
+    /// The result is new work on the tip of the branch, which must be judged again.
+    Merged,
+    /// The fixer has asked this, and the work is as it was.
+    Asked(String),
+    /// The work is parked, and the workspace is empty on the tip of the branch.
+    BegunAgain,
+}
+
+/// Frees the worker, and waits for the turn to resolve a conflict.
+pub(super) async fn take_turn(workspace: &mut Workspace, closes_queue: bool) -> Result<()> {
+    private::release(workspace).await?;
+    let coordinator = &workspace.checkout.coordinator;
+    let were_apart = coordinator.keeps_tasks_apart();
+    workspace.record.resolution = Some(coordinator.turn(Need::Resolution { closes_queue }).await);
+    if !were_apart && coordinator.keeps_tasks_apart() {
+        workspace.session().warn("conflicts keep needing a fixer, so for now tasks start one after another");
+    }
+    Ok(())
+}
+
 /// The work that is in conflict.
 struct Conflicting<'a> {
     task: Task,
     scope: EventScope,
     base: CommitId,
-    tree: TreeId,
     role_prompt: Option<&'a str>,
 }
 
-/// Says whether the work is now on the tip of the branch. Otherwise it is as it was.
+/// Returns `None` if the fixer has failed, with the work as it was.
 pub(super) async fn resolve(
     landed: &LandedTasks,
     workspace: &mut Workspace,
     role_prompt: Option<&str>,
-) -> Result<bool> {
-    let work = Conflicting {
-        tree: sealing::seal(workspace).await?.tree,
-        task: workspace.task().clone(),
-        scope: workspace.scope(),
-        base: workspace.assignment.base.clone(),
-        role_prompt,
-    };
+) -> Result<Option<Resolution>> {
+    let Work { base, tree, .. } = sealing::seal(workspace).await?;
+    let work = Conflicting { task: workspace.task().clone(), scope: workspace.scope(), base, role_prompt };
     let merge_with_the_fixer = async |chore: &mut Workspace| {
         let git = private::open(chore).await?;
         let tip = chore.assignment.base.tree();
         private::set_files(chore, &tip).await?;
         // A merge driver that needs the project's files has them here.
-        let is_resolved = match git.merge_trees(&work.base.tree(), &tip, &work.tree).await? {
+        let is_resolved = match git.merge_trees(&work.base.tree(), &tip, &tree).await? {
             Merge::Clean { .. } => true,
             Merge::Conflicted(account) => call_fixer(landed, chore, &work, &account).await?,
         };
         Ok((is_resolved.then_some(sealing::seal(chore).await?), chore.assignment.remarks.question.take()))
     };
     let (merged, question) = aside::without_the_work(workspace, "Resolve a conflict", merge_with_the_fixer).await?;
-    workspace.assignment.remarks.question = question;
-    let Some(merged) = merged else { return Ok(false) };
+    let Some(merged) = merged else { return Ok(question.map(Resolution::Asked)) };
     lifecycle::replace_work(workspace, &merged.base, &merged.tree).await?;
-    Ok(true)
+    Ok(Some(Resolution::Merged))
 }
 
 /// Says whether the files are merged. They are not if the fixer has failed, asked, left a marker, done nothing or dropped the whole task.
@@ -105,7 +121,6 @@ async fn call_fixer(
         return Ok(false);
     }
     workspace.git()?.stage_paths(&paths).await?;
-    let with_markers = sealing::key(workspace).await?;
     let instructions = include_str!("../../../prompts/roles/conflict.md");
     let opening = match work.role_prompt {
         Some(_) => briefing::with_way_out(briefing::with_checks(Prompt::new(instructions), workspace.session())),
@@ -123,12 +138,10 @@ async fn call_fixer(
         ..call_for(workspace, Role::Fixer, Access::Full, prompt).await?
     };
     call.env.push(RepairReason::Conflict.variable());
-    let has_replied = implement(workspace, &call, FailurePolicy::Outage).await?.is_ok()
-        && workspace.assignment.remarks.question.is_none();
-    let merged = sealing::seal(workspace).await?;
-    let key = merged.key.clone();
-    let is_resolved = has_replied && key != with_markers && !merged.is_empty() && !has_any_markers(workspace, &paths)?;
-    if !is_resolved && key != with_markers {
+    let Repair { outcome, is_idle } = repair(workspace, &call, FailurePolicy::Outage).await?;
+    let has_finished = outcome.is_ok() && !is_idle && workspace.assignment.remarks.question.is_none();
+    let is_resolved = has_finished && sealing::has_work(workspace).await? && !has_any_markers(workspace, &paths)?;
+    if !is_resolved && !is_idle {
         rollback::park(workspace, "the fixer left it unresolved").await?;
     }
     Ok(is_resolved)

@@ -8,7 +8,7 @@ use super::commit::refusal;
 use crate::git::Change;
 use crate::host::process::Captured;
 use crate::kernel::checkout::bookkeeping::Edit;
-use crate::kernel::checkout::history;
+use crate::kernel::workspace::own_commits::OwnCommits;
 use crate::kernel::workspace::{Workspace, in_place};
 use crate::model::ids::CommitId;
 use crate::store::files;
@@ -23,7 +23,7 @@ pub(super) enum HookOutcome {
 
 /// Takes the commit back unless it stands. `edits` and `work` are what it was to hold.
 pub(super) async fn inspect(
-    workspace: &mut Workspace,
+    workspace: &Workspace,
     ran: Captured,
     edits: &[Edit],
     work: &[Change],
@@ -45,14 +45,13 @@ pub(super) async fn inspect(
         Some(judged) => workspace.checkout.key_of(&head.tree()).await? != *judged,
         None => false,
     };
-    if !is_touched && !is_unjudged && !has_hooks {
-        return Ok(HookOutcome::Committed(head));
-    }
-    let has_swept = has_hooks && in_place::has_swept_user_files(workspace, &head).await?;
+    let made = OwnCommits { floor: workspace.assignment.base.clone(), head: head.clone() };
+    let is_the_users = |path: &str, is_committed| in_place::is_the_users(workspace, path, is_committed);
+    let has_swept = has_hooks && made.sweep_up(workspace.checkout.git(), is_the_users).await?;
     if !is_touched && !is_unjudged && !has_swept {
         return Ok(HookOutcome::Committed(head));
     }
-    Ok(match take_back(workspace, &head).await? {
+    Ok(match take_back(workspace, head).await? {
         Some(commit) => HookOutcome::Committed(commit),
         None if has_swept => HookOutcome::Refused("The hook stages the user's uncommitted files.".into()),
         None => HookOutcome::Reformatted,
@@ -66,19 +65,15 @@ async fn own_commit(workspace: &Workspace, up_to: &CommitId) -> Result<Option<Co
 }
 
 /// Undoes our commit and whatever the hooks added to it. It returns that commit if the user has already built on it.
-async fn take_back(workspace: &mut Workspace, head: &CommitId) -> Result<Option<CommitId>> {
-    let base = workspace.assignment.base.clone();
-    let mut head = head.clone();
+async fn take_back(workspace: &Workspace, mut head: CommitId) -> Result<Option<CommitId>> {
+    let git = workspace.checkout.git();
     loop {
-        let moves = workspace.checkout.git().head_moves().await?;
-        let kept = history::users_last_commit(&moves, &base).unwrap_or(&base);
-        if let Some(commit) = own_commit(workspace, kept).await? {
-            return Ok(Some(commit));
+        let own = OwnCommits::among(&git.head_moves().await?, &workspace.assignment.base, &head);
+        let built_on = own_commit(workspace, &own.floor).await?;
+        if built_on.is_some() || own.take_back(git).await? {
+            return Ok(built_on);
         }
-        if workspace.checkout.git().move_head(&head, kept, "a hook changed the commit").await? {
-            return Ok(None);
-        }
-        head = workspace.checkout.git().head().await?;
+        head = git.head().await?;
     }
 }
 

@@ -21,6 +21,7 @@ use serde::Serialize;
 
 use self::commit::{Commit, Committer};
 use self::conflict::LandedTasks;
+pub use self::conflict::Resolution;
 use self::message::Message;
 pub use self::order::Landing;
 use self::order::Obstacle;
@@ -29,9 +30,8 @@ use super::gate::runner::GateRunner;
 use super::judge::check::{self, Checked};
 use super::judge::proof::{self, Examined, ProofMemory, Prover, Subject};
 use super::judge::rejection::Rejection;
-use super::night::Need;
 use super::workspace::gating::with_gates;
-use super::workspace::{Origin, Workspace, draft, lifecycle, private, rollback, sealing};
+use super::workspace::{Origin, Workspace, draft, lifecycle, rollback, sealing};
 use crate::git::signing::CommitRules;
 
 #[must_use]
@@ -167,37 +167,27 @@ impl Lander {
         }
     }
 
-    /// After a conflict, has the fixer merge the work onto the tip of the branch. Says whether it has.
+    /// After a conflict, has the fixer merge the work onto the tip of the branch. If that fails, the task begins again.
     ///
-    /// The result is new work, which the caller must have judged again. If the fixer has a question instead, that is
-    /// among the assignment's remarks.
-    pub async fn resolve(&self, workspace: &mut Workspace, redo: Redo, role_prompt: Option<&str>) -> Result<bool> {
-        workspace.info("the work conflicts with what landed first; the fixer is to resolve that");
-        private::release(workspace).await?;
-        let coordinator = &self.runner.checkout.coordinator;
-        let were_apart = coordinator.keeps_tasks_apart();
-        workspace.record.resolution =
-            Some(coordinator.turn(Need::Resolution { closes_queue: redo == Redo::Alone }).await);
-        if !were_apart && coordinator.keeps_tasks_apart() {
-            workspace.session().warn("conflicts keep needing a fixer, so for now tasks start one after another");
-        }
-        conflict::resolve(&self.landed, workspace, role_prompt).await
-    }
-
-    /// After a conflict that was not resolved, parks the work and moves to the tip of the branch. Returns the stage to go on with.
-    ///
-    /// `restart` makes that stage from a sentence on where the work went. It is recorded first, so that a crash
-    /// cannot land an empty tree.
-    pub async fn begin_again<S: Serialize>(
+    /// `restart` changes the task's `stage` for that, given a sentence on where the work went.
+    pub async fn resolve<S: Serialize>(
         &self,
         workspace: &mut Workspace,
-        restart: impl FnOnce(&str) -> S,
-    ) -> Result<S> {
+        redo: Redo,
+        role_prompt: Option<&str>,
+        stage: &mut S,
+        restart: impl FnOnce(&mut S, &str),
+    ) -> Result<Resolution> {
+        workspace.info("the work conflicts with what landed first; the fixer is to resolve that");
+        conflict::take_turn(workspace, redo == Redo::Alone).await?;
+        if let Some(resolution) = conflict::resolve(&self.landed, workspace, role_prompt).await? {
+            return Ok(resolution);
+        }
         let parked = rollback::park(workspace, "conflict").await?;
-        let whereabouts = parked.map(|parked| format!("You can read it with `git show {}`.", parked.commit()));
-        let stage = restart(&whereabouts.unwrap_or_default());
-        workspace.keep_stage(&stage)?;
+        restart(stage, &parked.map_or(String::new(), |it| format!("You can read it with `git show {}`.", it.commit())));
+        // This is recorded first, so that a crash cannot land an empty tree.
+        workspace.keep_stage(stage)?;
         lifecycle::start_over(workspace).await?;
-        Ok(stage)
+        Ok(Resolution::BegunAgain)
     }
 }

@@ -9,6 +9,7 @@ use crate::config::Settings;
 use crate::formats::plain_text::{clip_start, printable};
 use crate::git::{Git, Layout};
 use crate::host::process::End;
+use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::message_form::{MessageForm, SubjectStyle};
@@ -82,49 +83,64 @@ pub async fn signer(git: &Git, settings: &Settings) -> Result<Option<String>> {
     Ok(if settings.commits.signs_off { Some(git.identity().await?) } else { None })
 }
 
-/// Returns another form that the hooks accept, unless their refusal is not about the message.
-pub(super) async fn reword(
-    workspace: &Workspace,
-    git: &Git,
-    layout: &Layout,
-    message: &Message,
-    present: Option<&MessageForm>,
-) -> Result<Option<MessageForm>> {
-    let session = workspace.session();
-    let trial = MessageTrial {
-        git,
-        layout,
+pub fn wants_sign_off() -> Halt {
+    Halt::needs_person("a git hook wants `Signed-off-by` in the commit message")
+}
+
+pub fn refuses_every_form(session: &Session, output: &str) -> Halt {
+    let output = printable(&session.secrets.mask(output.trim())).into_owned();
+    let message = format!("a git hook refuses every form of the commit message:\n{}", clip_start(&output, 1500));
+    Halt::needs_person(message.trim_end())
+}
+
+/// The words of one commit. They get one other form if it is the message that a hook refuses.
+pub(super) struct Phrasing {
+    message: Message,
+    form: Option<MessageForm>,
+    is_reworded: bool,
+}
+
+impl Phrasing {
+    pub fn new(session: &Session, message: Message) -> Self {
+        Self { message, form: session.ledger().message_form.clone(), is_reworded: false }
+    }
+
+    pub fn text(&self, workspace: &Workspace) -> String {
+        self.message.whole(self.form.as_ref(), &workspace.assignment.step)
+    }
+
+    /// After a refusal, takes another form that the hooks accept. Says whether the commit is worth another attempt.
+    pub async fn reword(&mut self, workspace: &Workspace, git: &Git, layout: &Layout) -> Result<bool> {
+        if std::mem::replace(&mut self.is_reworded, true) {
+            return Ok(false);
+        }
+        let session = workspace.session();
         // Some linters read this file whatever name they are given.
-        file: &layout.git_directory.join("COMMIT_EDITMSG"),
-        message,
-        step: &workspace.assignment.step,
-    };
-    match trial.find_wording(present).await? {
-        Wording::Accepted => Ok(None),
-        Wording::Reworded(form) => {
-            let whole = message.whole(Some(&form), trial.step);
-            let subject = whole.lines().next().unwrap_or_default();
-            workspace.info(format!("a git hook refuses the commit message, so it becomes \"{subject}\""));
-            if form.style != SubjectStyle::Neutral {
-                session.update(|checkpoint| checkpoint.ledger.message_form = Some(form.clone()))?;
+        let file = &layout.git_directory.join("COMMIT_EDITMSG");
+        let trial = MessageTrial { git, layout, file, message: &self.message, step: &workspace.assignment.step };
+        let form = match trial.find_wording(self.form.as_ref()).await? {
+            Wording::Reworded(form) => form,
+            Wording::Accepted => return Ok(false),
+            // A hook that has let other tasks through objects to something in this one.
+            Wording::Refused(_) if session.ledger().tasks_done > 0 => return Ok(false),
+            Wording::Refused(output) => {
+                let doctor = session.settings.command_line().doctor();
+                let hint = format!(
+                    "the work is kept; set `git.commitPrefix` to what the hook wants, and check it with `{doctor}`"
+                );
+                return Err(refuses_every_form(session, &output).hint(hint).into());
             }
-            Ok(Some(form))
+            Wording::NeedsSignOff => {
+                return Err(wants_sign_off().hint(format!("the work is kept; {SIGN_OFF_ADVICE}")).into());
+            }
+        };
+        if form.style != SubjectStyle::Neutral {
+            session.update(|checkpoint| checkpoint.ledger.message_form = Some(form.clone()))?;
         }
-        Wording::NeedsSignOff => {
-            let halt = Halt::needs_person("a git hook wants `Signed-off-by` in the commit message");
-            Err(halt.hint(format!("the work is kept; {SIGN_OFF_ADVICE}")).into())
-        }
-        // A hook that has let other tasks through objects to something in this one.
-        Wording::Refused(_) if session.ledger().tasks_done > 0 => Ok(None),
-        Wording::Refused(output) => {
-            let output = printable(&session.secrets.mask(output.trim())).into_owned();
-            let message =
-                format!("a git hook refuses every form of the commit message:\n{}", clip_start(&output, 1500));
-            let hint = format!(
-                "the work is kept; set `git.commitPrefix` to what the hook wants, and check it with `{}`",
-                session.settings.command_line().doctor()
-            );
-            Err(Halt::needs_person(message.trim_end()).hint(hint).into())
-        }
+        self.form = Some(form);
+        let text = self.text(workspace);
+        let subject = text.lines().next().unwrap_or_default();
+        workspace.info(format!("a git hook refuses the commit message, so it becomes \"{subject}\""));
+        Ok(true)
     }
 }

@@ -5,8 +5,7 @@
 use anyhow::Result;
 
 use super::commit::{Commit, Committer, ENDLESS_HOOK, refusal};
-use super::message::Message;
-use super::rewording::reword;
+use super::rewording::Phrasing;
 use crate::git::signing::{self, CommitRules, PlainCommit};
 use crate::git::{Git, blobs};
 use crate::kernel::checkout::bookkeeping::Edit;
@@ -43,16 +42,17 @@ impl Attempt<'_> {
             return Ok(Outcome::Done(None));
         }
         let has_work = checkout.key_of(&self.parent.tree()).await? != *passed.key();
-        let message = committer.message(self.workspace, has_work).await?;
+        let mut message = committer.message(self.workspace, has_work).await?;
         let layout = &session.repository.layout;
         if self.rules.has_hooks || layout.has_commit_hook() || layout.has_hook("post-commit") {
             let candidate = Candidate { parent: self.parent.clone(), tree: tree.clone().into() };
-            let commit =
-                async |place: &PrivateRepository| self.through_hooks(committer, place, &tree, &message, has_work).await;
+            let commit = async |place: &PrivateRepository| {
+                self.through_hooks(committer, place, &tree, &mut message, has_work).await
+            };
             let outcome = self.runner.with_hooks(&candidate, &self.workspace.scope(), commit).await?;
             return Ok(outcome.unwrap_or_else(|setup| Outcome::Rejected(Rejection::Red(setup))));
         }
-        let text = message.whole(session.ledger().message_form.as_ref(), &self.workspace.assignment.step);
+        let text = message.text(self.workspace);
         let commit =
             PlainCommit { tree: &tree, parents: &[self.parent], message: &tidy(&text), signs: self.rules.signs };
         let id = commit.make(checkout.git(), session.settings.checks.timeout).await?;
@@ -82,16 +82,14 @@ impl Attempt<'_> {
         committer: &mut Committer<'_>,
         place: &PrivateRepository,
         tree: &TreeId,
-        message: &Message,
+        message: &mut Phrasing,
         has_work: bool,
     ) -> Result<Outcome> {
         let (checkout, session) = (&self.runner.checkout, self.runner.session());
         let git = place.git.with_environment(place.environment());
         let timeout = session.settings.checks.timeout.or(session.settings.agents.idle_timeout);
-        let mut form = session.ledger().message_form.clone();
-        let mut is_reworded = false;
         loop {
-            let text = message.whole(form.as_ref(), &self.workspace.assignment.step);
+            let text = message.text(self.workspace);
             let ran = git.commit(&text, timeout).await?;
             let head = git.head().await?;
             // A post-commit hook that hangs does not undo the commit.
@@ -113,13 +111,7 @@ impl Attempt<'_> {
                 };
                 return Ok(Outcome::Done(Some(Commit::new(id, &text, has_work))));
             };
-            let may_reword = !std::mem::replace(&mut is_reworded, true);
-            form = if may_reword {
-                reword(self.workspace, &git, &place.layout, message, form.as_ref()).await?
-            } else {
-                None
-            };
-            if form.is_none() {
+            if !message.reword(self.workspace, &git, &place.layout).await? {
                 return Ok(Outcome::Rejected(Rejection::Refused(output)));
             }
         }

@@ -4,18 +4,17 @@
 use anyhow::Result;
 
 use super::lacking;
-use crate::formats::plain_text::{clip_start, printable};
 use crate::kernel::checkout::private::{PrivateRepository, setup};
 use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
-use crate::kernel::gate::{Gate, GateFailure, HOOK, QUALITY};
-use crate::kernel::judge::red_branch::{demote_if_detected_linter, gate_base};
+use crate::kernel::gate::{Gate, GateFailure, HOOK};
+use crate::kernel::judge::red_branch::{binding_failure, is_detected_linter};
+use crate::kernel::judge::rejection;
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::rewording::{self, MessageTrial, SIGN_OFF_ADVICE, Wording};
 use crate::kernel::night::blame::Risk;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::GateSubject;
-use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 
 /// Returns the failure of a base that is really broken. Whatever no fixer can mend ends the run.
@@ -31,13 +30,8 @@ pub(super) async fn rehearse(
             return Err(setup::failed(&failure.output).into());
         }
         // The linter comes last, so it has had no turn. The fixer is not to be held to it unless it was green.
-        let checks = &session.settings.checks;
-        let linter = Vec::from_iter(Gate::quality(checks, false).filter(|_| checks.quality_is_detected));
-        if let Some(red) =
-            gate_base(runner, workspace, Request::new(&linter, GateSubject::Parent, Risk::Little)).await?
-        {
-            demote_if_detected_linter(workspace, &red)?;
-        }
+        let linter = Vec::from_iter(gates.into_iter().filter(|gate| is_detected_linter(session, &gate.name)));
+        binding_failure(runner, workspace, Request::new(&linter, GateSubject::Parent, Risk::Little)).await?;
         return Ok(Some(failure));
     }
     session.caches.borrow_mut().has_setup_passed |= !gates.is_empty();
@@ -55,29 +49,22 @@ async fn failure_despite_ignored_files(
     workspace: &mut Workspace,
     gates: &[Gate],
 ) -> Result<Option<GateFailure>> {
-    let failure = gate_base(runner, workspace, Request::new(gates, GateSubject::Parent, Risk::Repair)).await?;
-    let Some(failure) = failure else { return Ok(None) };
-    if demote_if_detected_linter(workspace, &failure)? {
-        return Ok(None);
+    let request = Request::new(gates, GateSubject::Parent, Risk::Repair);
+    let Some(failure) = binding_failure(runner, workspace, request).await? else { return Ok(None) };
+    let mut binding = gates.to_vec();
+    binding.retain(|gate| !is_detected_linter(runner.session(), &gate.name));
+    if workspace.is_private()
+        && lacking::bring_what_helps(runner, &workspace.assignment.base, &binding, &failure).await?
+    {
+        return binding_failure(runner, workspace, request).await;
     }
-    if !workspace.is_private() {
-        return Ok(Some(failure));
-    }
-    // A detected linter has no say in what is brought along.
-    let is_advisory = |gate: &Gate| gate.name == QUALITY && runner.session().settings.checks.quality_is_detected;
-    let binding: Vec<Gate> = gates.iter().filter(|gate| !is_advisory(gate)).cloned().collect();
-    if !lacking::bring_what_helps(runner, &workspace.assignment.base, &binding, &failure).await? {
-        return Ok(Some(failure));
-    }
-    let failure = gate_base(runner, workspace, Request::new(gates, GateSubject::Parent, Risk::Repair)).await?;
-    let Some(failure) = failure else { return Ok(None) };
-    Ok((!demote_if_detected_linter(workspace, &failure)?).then_some(failure))
+    Ok(Some(failure))
 }
 
 async fn try_pre_commit_hook(runner: &GateRunner, workspace: &mut Workspace) -> Result<()> {
     let hook = Vec::from_iter(Gate::pre_commit_hook(&runner.session().repository.layout));
     let request = Request::new(&hook, GateSubject::Parent, Risk::Little);
-    let Some(failure) = gate_base(runner, workspace, request).await? else { return Ok(()) };
+    let Some(failure) = binding_failure(runner, workspace, request).await? else { return Ok(()) };
     // Some hooks refuse an empty commit. Such a one has let the last commit through, so it gets that again.
     let base = workspace.assignment.base.clone();
     runner.checkout.coordinator.forget_failures();
@@ -93,9 +80,7 @@ async fn try_pre_commit_hook(runner: &GateRunner, workspace: &mut Workspace) -> 
     if lacking::bring_what_helps(runner, &base, &hook, &failure).await? {
         return Ok(());
     }
-    let output = clip_start(failure.output.trim(), 1500);
-    let halt = Halt::needs_person(format!("your {HOOK} hook refuses every commit in a new checkout:\n{output}"));
-    Err(halt.hint("mend the hook; if it needs something installed, put that in `parallel.setup`").into())
+    Err(rejection::refuses_every_commit(&format!("your {HOOK} hook"), &failure.output).into())
 }
 
 async fn try_message_hooks(runner: &GateRunner, workspace: &Workspace) -> Result<()> {
@@ -119,15 +104,9 @@ async fn try_message_hooks(runner: &GateRunner, workspace: &Workspace) -> Result
     let wording = runner.with_hooks(&Candidate::of_commit(base), &workspace.scope(), try_messages).await?;
     let halt = match wording.map_err(|failure| setup::failed(&failure.output))? {
         Wording::Accepted | Wording::Reworded(_) => return Ok(()),
-        Wording::NeedsSignOff => {
-            Halt::needs_person("a git hook wants `Signed-off-by` in the commit message").hint(SIGN_OFF_ADVICE)
-        }
-        Wording::Refused(output) => {
-            let output = printable(&session.secrets.mask(output.trim())).into_owned();
-            let message =
-                format!("a git hook refuses every form of the commit message:\n{}", clip_start(&output, 1500));
-            Halt::needs_person(message.trim_end()).hint("mend the hook, or set `git.commitPrefix` to what it wants")
-        }
+        Wording::NeedsSignOff => rewording::wants_sign_off().hint(SIGN_OFF_ADVICE),
+        Wording::Refused(output) => rewording::refuses_every_form(session, &output)
+            .hint("mend the hook, or set `git.commitPrefix` to what it wants"),
     };
     Err(halt.into())
 }

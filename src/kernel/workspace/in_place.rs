@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::overwriting::{Watched, park_versions};
+use super::own_commits::OwnCommits;
 use super::parked::Parked;
 use super::{LastWriter, Workspace};
 use crate::formats::plain_text::listed;
-use crate::git::{HeadMove, Status, short};
+use crate::git::{Status, short};
 use crate::kernel::checkout::foreign::{self, ForeignVersions};
 use crate::kernel::checkout::history::{self, Switch};
 use crate::kernel::checkout::ownership::Owner;
@@ -83,12 +84,14 @@ async fn return_to_the_branch(workspace: &mut Workspace, writer: LastWriter) -> 
     workspace.warn("the agent switched branches; its changes are taken back to where the run began");
     git.point_head(workspace.checkout.branch.name().as_deref(), &workspace.assignment.base).await?;
     let tip = git.head().await?;
-    if let Some(users) = history::users_last_commit(&moves, &workspace.assignment.base)
-        && git.is_ancestor(users, &tip).await?
-    {
-        build_on(workspace, users)?;
+    let mut own = OwnCommits::among(&moves, &workspace.assignment.base, &tip);
+    if git.is_ancestor(&own.floor, &tip).await? {
+        build_on(workspace, &own.floor)?;
+    } else {
+        // The user's commit is on another branch.
+        own.floor = workspace.assignment.base.clone();
     }
-    git.move_head(&tip, &workspace.assignment.base, "take back").await?;
+    own.take_back(&git).await?;
     match arrival {
         Some(arrival) => undo_other_branch(workspace, &tip, arrival).await,
         None => Ok(()),
@@ -127,56 +130,51 @@ async fn settle_commits(
     }
     let git = workspace.checkout.git().clone();
     let moves = git.head_moves().await?;
-    accept_users_commits(workspace, &moves)?;
-    let base = workspace.assignment.base.clone();
-    if *head == base {
+    let own = OwnCommits::among(&moves, &workspace.assignment.base, head);
+    let (base, is_verified) = (&own.floor, workspace.assignment.is_verified);
+    if is_verified && history::has_own_commit_below(&moves, &workspace.assignment.base, base) {
+        let commit = short(base);
+        workspace.warn(format!("your commit {commit} builds on one of the agent's that no gate has judged; both stay"));
+    }
+    build_on(workspace, base)?;
+    if head == base {
         return Ok(false);
     }
-    if !git.is_ancestor(&base, head).await? {
-        workspace.warn("the agent rewrote history; the commits are put back, and its files are taken as they are");
-    } else if !must_fold
-        && !workspace.assignment.is_verified
-        && !has_swept_user_files(workspace, head).await?
-        && !git.commits_leak(&workspace.session().secrets, &base, head).await?
+    if !must_fold
+        && !is_verified
+        && own.are_harmless(&git, |path, is_old| is_the_users(workspace, path, is_old)).await?
     {
         if writer == LastWriter::Agent {
             workspace.files.has_agent_commits = true;
-            let commits = git.line_of_commits(&base, head).await?;
+            let commits = git.line_of_commits(base, head).await?;
             workspace.assignment.agent_commits.extend(commits.into_iter().map(|commit| commit.id));
         }
         build_on(workspace, head)?;
         return Ok(false);
     }
+    if !git.is_ancestor(base, head).await? {
+        workspace.warn("the agent rewrote history; the commits are put back, and its files are taken as they are");
+    }
     if !history::is_known(&moves, head) {
-        let kept = Parked::of_commit(&git, &git, head, &base).await?.reference;
+        let kept = Parked::of_commit(&git, &git, head, base).await?.reference;
         workspace
             .warn(format!("without a reflog your commits look like the agent's, so those taken back are on {kept}"));
     }
-    git.move_head(head, &base, "fold the agent's commits").await
-}
-
-fn accept_users_commits(workspace: &mut Workspace, moves: &[HeadMove]) -> Result<()> {
-    let Some(users) = history::users_last_commit(moves, &workspace.assignment.base) else { return Ok(()) };
-    if workspace.assignment.is_verified && history::has_own_commit_below(moves, &workspace.assignment.base, users) {
-        let commit = short(users);
-        workspace.warn(format!("your commit {commit} builds on one of the agent's that no gate has judged; both stay"));
-    }
-    build_on(workspace, users)
+    own.take_back(&git).await
 }
 
 fn build_on(workspace: &mut Workspace, commit: &CommitId) -> Result<()> {
+    if workspace.assignment.base == *commit {
+        return Ok(());
+    }
     workspace.assignment.base = commit.clone();
     workspace.assignment.start = None;
     workspace.save()
 }
 
-/// Whether the commits from the base to `head` hold an uncommitted file of the user's.
-pub async fn has_swept_user_files(workspace: &Workspace, head: &CommitId) -> Result<bool> {
-    let committed = workspace.checkout.git().differences(&workspace.assignment.base.tree(), &head.tree()).await?;
-    let ownership = workspace.checkout.ownership.borrow();
-    let owner =
-        |path, is_committed| workspace.files.artifacts.owner(&ownership, workspace.checkout.git(), path, is_committed);
-    Ok(committed.iter().any(|difference| owner(&difference.path, difference.from.is_some()) == Owner::User))
+pub fn is_the_users(workspace: &Workspace, path: &str, is_committed: bool) -> bool {
+    let checkout = &workspace.checkout;
+    workspace.files.artifacts.owner(&checkout.ownership.borrow(), checkout.git(), path, is_committed) == Owner::User
 }
 
 /// Puts the user's files back, and keeps the changed versions. Says whether there were any.

@@ -39,13 +39,18 @@ pub(super) async fn to_person(
     Err(Halt::needs_person(message).hint(format!("the work is kept; `{again}` carries on")).into())
 }
 
-/// Ends the run if the last agent has asked a question. The executor then goes on, with the answer.
+/// Ends the run if the last agent has asked a question.
 pub(super) async fn if_asked(workspace: &mut Workspace, job: &Job) -> Result<()> {
     if let Some(question) = workspace.assignment.remarks.question.take() {
-        let answer =
-            workspace.session().settings.command_line().on_task("answer", &task_command::name_of(workspace.task()));
-        let advice = format!("answer with `{answer}`, or in {PATH}");
-        to_person(workspace, job, Stage::Execute, format!("the agent has a question: {question}"), &advice).await?;
+        with_question(workspace, job, &question).await?;
     }
     Ok(())
+}
+
+/// Ends the run with an agent's question. The executor then goes on, with the answer.
+pub(super) async fn with_question(workspace: &mut Workspace, job: &Job, question: &str) -> Result<Stage> {
+    let answer =
+        workspace.session().settings.command_line().on_task("answer", &task_command::name_of(workspace.task()));
+    let advice = format!("answer with `{answer}`, or in {PATH}");
+    to_person(workspace, job, Stage::Execute, format!("the agent has a question: {question}"), &advice).await
 }

@@ -11,7 +11,7 @@ use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::Attempts;
 use crate::kernel::landing::message::Message;
-use crate::kernel::landing::{Landing, LandingOutcome, Redo};
+use crate::kernel::landing::{Landing, LandingOutcome, Redo, Resolution};
 use crate::kernel::session::driver::Next;
 use crate::kernel::workspace::Workspace;
 
@@ -68,17 +68,16 @@ async fn after_rejection(
             job.failed = Attempts::default();
             hand_off::to_person(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes").await
         }
-        Rejection::Conflict(_) if goal.pool.lander.resolve(workspace, Redo::BesideOthers, None).await? => {
-            Ok(Stage::Verify)
-        }
         Rejection::Conflict(_) => {
-            hand_off::if_asked(workspace, job).await?;
-            let restart = |whereabouts: &str| {
+            let restart = |job: &mut Job, whereabouts: &str| {
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
-                Job { stage: Stage::Execute, ..job.clone() }
+                job.stage = Stage::Execute;
             };
-            let restarted = goal.pool.lander.begin_again(workspace, restart).await?;
-            Ok(restarted.stage)
+            match goal.pool.lander.resolve(workspace, Redo::BesideOthers, None, job, restart).await? {
+                Resolution::Merged => Ok(Stage::Verify),
+                Resolution::Asked(question) => hand_off::with_question(workspace, job, &question).await,
+                Resolution::BegunAgain => Ok(Stage::Execute),
+            }
         }
         _ => checking::after_failure(goal, workspace, job, vec![rejection.account()], passed.criteria.len()).await,
     }

@@ -114,7 +114,7 @@ async fn fix_until_landed(
 ) -> Result<LandingOutcome> {
     let mut rejection = Rejection::Red(failure.clone());
     while fixer::may_repair(run, workspace, job, &rejection.summary()).await? {
-        job.fixers_reply = fixer::fix_verified(run, workspace, &Fault::of(&rejection), job).await?;
+        job.fixers_reply = fixer::fix_verified(run, workspace, &Fault::of(&rejection), job).await?.reply;
         fixer::stop_for_question(workspace).await?;
         match land_fix(run, workspace, gates).await? {
             LandingOutcome::Landed => return Ok(LandingOutcome::Landed),

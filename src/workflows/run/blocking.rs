@@ -8,16 +8,15 @@ use super::context::Run;
 use super::job::{Claim, Job, Stage, Step};
 use super::{commits, matrix};
 use crate::formats::backlog::Backlog;
-use crate::formats::plain_text::{clip, clip_start, one_line};
+use crate::formats::plain_text::{clip, one_line};
 use crate::formats::{backlog_edit, document, task_command};
 use crate::kernel::checkout::remote::OnRefusal;
-use crate::kernel::judge::rejection::Rejection;
+use crate::kernel::judge::rejection::{self, Rejection};
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome};
 use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::{Workspace, aside, lifecycle, rollback};
 use crate::model::event::Event;
-use crate::model::halt::Halt;
 use crate::model::remarks::BlockReason;
 use crate::model::task::{Task, TaskState};
 
@@ -58,10 +57,7 @@ pub(super) async fn block(
     {
         // The hook refuses the backlog alone, so no task is to blame.
         workspace.keep_stage(&Job::new(job.entries.clone()))?;
-        let message = format!("a git hook refuses every commit in a new checkout:\n{}", clip_start(output, 1500));
-        return Err(Halt::needs_person(message)
-            .hint("mend the hook; if it needs something installed, put that in `parallel.setup`")
-            .into());
+        return Err(rejection::refuses_every_commit("a git hook", output).into());
     }
     if count_blocked(workspace, given_up)? {
         let reason = reason.clone().unwrap_or_else(|| agents_reason(&task.text, agents_entry));

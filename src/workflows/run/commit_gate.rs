@@ -9,7 +9,7 @@ use crate::formats::plain_text::counted;
 use crate::kernel::gate::Gate;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, gating, sealing};
+use crate::kernel::workspace::{Workspace, gating};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
 
@@ -30,12 +30,10 @@ pub(super) async fn pass(run: &Run, workspace: &mut Workspace, executors_reply: 
             return Err(ending(&rejection, failures).into());
         }
         workspace.warn(format!("not committed: {}", rejection.summary()));
-        let before = sealing::key(workspace).await?;
-        if settings.cadence.fixes_failures {
-            fixer::fix_unverified(run, workspace, &Fault::of(&rejection), executors_reply).await?;
-        }
+        let is_idle = !settings.cadence.fixes_failures
+            || fixer::fix_unverified(run, workspace, &Fault::of(&rejection), executors_reply).await?.is_idle;
         // With no limit, only a repair that changes nothing shows that trying on is no use.
-        if most == 0 && sealing::key(workspace).await? == before {
+        if most == 0 && is_idle {
             return Err(ending(&rejection, failures).into());
         }
     }

@@ -10,7 +10,7 @@ use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip, clip_start, counted, one_line};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
-use crate::kernel::judge::implement::{FailurePolicy, implement};
+use crate::kernel::judge::implement::{FailurePolicy, Repair, repair};
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::workspace::agents::call_for;
@@ -77,27 +77,34 @@ pub(super) async fn fixer_call<'a>(
     Ok(Call { role_prompt: Some(&run.role_prompts.0.executor), takes_instructions: true, ..call })
 }
 
-/// Repairs verified work, and returns the end of the reply. The last repair gets the planner's stronger model.
-pub(super) async fn fix_verified(run: &Run, workspace: &mut Workspace, fault: &Fault, job: &Job) -> Result<String> {
-    let model_of = if job.repairs >= run.session.settings.verify.max_repairs { Role::Planner } else { Role::Fixer };
-    claim::remember_backlog(run, workspace).await?;
-    let reply = fix(run, workspace, fault, model_of, &job.executors_reply).await;
-    claim::undo_marks(run, workspace, Undo::AllEntries).await?;
-    reply
+pub(super) struct Fix {
+    /// The end of the fixer's reply.
+    pub reply: String,
+    /// Whether it left the work as it was.
+    pub is_idle: bool,
 }
 
-/// Repairs work that is not verified, and returns the end of the reply.
+/// Repairs verified work. The last repair gets the planner's stronger model.
+pub(super) async fn fix_verified(run: &Run, workspace: &mut Workspace, fault: &Fault, job: &Job) -> Result<Fix> {
+    let model_of = if job.repairs >= run.session.settings.verify.max_repairs { Role::Planner } else { Role::Fixer };
+    claim::remember_backlog(run, workspace).await?;
+    let fixed = fix(run, workspace, fault, model_of, &job.executors_reply).await;
+    claim::undo_marks(run, workspace, Undo::AllEntries).await?;
+    fixed
+}
+
+/// Repairs work that is not verified.
 pub(super) async fn fix_unverified(
     run: &Run,
     workspace: &mut Workspace,
     fault: &Fault,
     executors_reply: &str,
-) -> Result<String> {
+) -> Result<Fix> {
     let before = claim::remember_backlog(run, workspace).await?;
-    let reply = fix(run, workspace, fault, Role::Fixer, executors_reply).await;
+    let fixed = fix(run, workspace, fault, Role::Fixer, executors_reply).await;
     // Reading the report restores a damaged backlog. A fixer's claim counts for nothing.
     claim::read_report(run, workspace, &before, Backlog::parse(&before.text), CallEnd::Finished).await?;
-    reply
+    fixed
 }
 
 async fn fix(
@@ -106,10 +113,13 @@ async fn fix(
     fault: &Fault,
     model_of: Role,
     executors_reply: &str,
-) -> Result<String> {
+) -> Result<Fix> {
     let prompt = prompts::fixer(&run.session, workspace.task(), fault, executors_reply)?;
     let call = Call { model_of, ..fixer_call(run, workspace, prompt, fault.reason).await? };
     // The gates judge what is there, whether or not the fixer ended with a reply.
-    let outcome = implement(workspace, &call, FailurePolicy::Outage).await?;
-    Ok(outcome.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default())
+    let Repair { outcome, is_idle } = repair(workspace, &call, FailurePolicy::Outage).await?;
+    Ok(Fix {
+        reply: outcome.map(|reply| clip_start(reply.text.trim(), 1500).into_owned()).unwrap_or_default(),
+        is_idle,
+    })
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::alike::LONGEST_ROW;
 use super::claim::{self, Undo};
 use super::context::Run;
-use super::fixer::{fix_verified, repair_or_park};
+use super::fixer::{Fix, fix_verified, repair_or_park};
 use super::job::{Fault, Job, Stage};
 use super::{baseline, matrix, prompts};
 use crate::kernel::gate::surroundings;
@@ -71,9 +71,7 @@ async fn wait_for_shared_cause(
 
 /// Has the fixer work on a task, and returns the stage that follows.
 pub(super) async fn repair(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: &Fault) -> Result<Stage> {
-    let before = sealing::key(workspace).await?;
-    job.fixers_reply = fix_verified(run, workspace, fault, job).await?;
-    job.was_fixer_idle = sealing::key(workspace).await? == before;
+    Fix { reply: job.fixers_reply, is_idle: job.was_fixer_idle } = fix_verified(run, workspace, fault, job).await?;
     if let Some(question) = workspace.assignment.remarks.question_as_reason() {
         return Ok(Stage::Park(Some(question)));
     }

@@ -10,7 +10,7 @@ use super::{blocking, commit_gate, commits, fixer};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
 use crate::kernel::session::driver::drive;
-use crate::kernel::workspace::{Workspace, sealing};
+use crate::kernel::workspace::Workspace;
 
 pub(super) async fn work(run: &Run, workspace: &mut Workspace, job: Job) -> Result<()> {
     drive(workspace, job, async |workspace, mut job| {
@@ -88,8 +88,7 @@ async fn after_rejection(run: &Run, workspace: &mut Workspace, job: &mut Job, re
 }
 
 async fn repair(run: &Run, workspace: &mut Workspace, job: &mut Job, fault: &Fault) -> Result<Stage> {
-    let before = sealing::key(workspace).await?;
-    job.fixers_reply = fixer::fix_unverified(run, workspace, fault, &job.executors_reply).await?;
-    job.was_fixer_idle = sealing::key(workspace).await? == before;
+    let fix = fixer::fix_unverified(run, workspace, fault, &job.executors_reply).await?;
+    (job.fixers_reply, job.was_fixer_idle) = (fix.reply, fix.is_idle);
     Ok(workspace.assignment.remarks.question_as_reason().map_or(Stage::Land, |question| Stage::Park(Some(question))))
 }

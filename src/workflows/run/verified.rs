@@ -15,9 +15,10 @@ use crate::formats::backlog_edit;
 use crate::formats::plain_text::clip;
 use crate::kernel::checkout::remote::OnRefusal;
 use crate::kernel::judge::rejection::Rejection;
-use crate::kernel::landing::{Landing, LandingOutcome, Redo};
+use crate::kernel::landing::{Landing, LandingOutcome, Redo, Resolution};
 use crate::kernel::session::driver::drive;
 use crate::kernel::workspace::Workspace;
+use crate::model::remarks::BlockReason;
 
 /// From the second conflict on, a task is resolved with the queue to itself, so only other machines can cause more.
 const MOST_CONFLICTS: u32 = 8;
@@ -109,23 +110,21 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
 
 async fn after_conflict(run: &Run, workspace: &mut Workspace, job: &mut Job, account: &str) -> Result<Stage> {
     let redo = if job.conflicts > 0 { Redo::Alone } else { Redo::BesideOthers };
-    if run.pool.lander.resolve(workspace, redo, Some(&run.role_prompts.0.executor)).await? {
-        job.conflicts += 1;
-        return Ok(first_check(run));
-    }
-    if let Some(question) = workspace.assignment.remarks.question_as_reason() {
-        return Ok(Stage::Park(Some(question)));
-    }
-    workspace.warn("the conflict is not resolved; doing the task again on the new tip");
-    let restart = |whereabouts: &str| Job {
-        handover: format!(
+    let restart = |job: &mut Job, whereabouts: &str| {
+        let handover = format!(
             "An earlier attempt conflicted with work that landed first, and was taken out of the tree. {whereabouts} \
              Do the task again on the code as it is now.\n{}",
             clip(account, 1500)
-        ),
-        conflicts: job.conflicts + 1,
-        ..Job::new(job.entries.clone())
+        );
+        *job = Job { handover, conflicts: job.conflicts, ..Job::new(job.entries.clone()) };
     };
-    *job = run.pool.lander.begin_again(workspace, restart).await?;
-    Ok(Stage::Execute)
+    job.conflicts += 1;
+    Ok(match run.pool.lander.resolve(workspace, redo, Some(&run.role_prompts.0.executor), job, restart).await? {
+        Resolution::Merged => first_check(run),
+        Resolution::Asked(question) => Stage::Park(Some(BlockReason::Question(question))),
+        Resolution::BegunAgain => {
+            workspace.warn("the conflict is not resolved; doing the task again on the new tip");
+            Stage::Execute
+        }
+    })
 }

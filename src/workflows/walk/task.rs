@@ -16,7 +16,7 @@ use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::landing::message::Message;
-use crate::kernel::landing::{Landing, LandingOutcome, Redo};
+use crate::kernel::landing::{Landing, LandingOutcome, Redo, Resolution};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::sealing::has_work;
@@ -82,7 +82,9 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
             return Ok(Stage::Retry);
         }
     }
-    stop_for_question(workspace, job).await?;
+    if let Some(question) = workspace.assignment.remarks.question.take() {
+        return stop_for_question(workspace, job, &question).await;
+    }
     if workspace.assignment.remarks.no_change.is_none() && !has_work(workspace).await? {
         job.failed.push(vec!["the implementer changed nothing and gave no `NO CHANGE:`".into()]);
         return Ok(Stage::Retry);
@@ -90,12 +92,8 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
     Ok(Stage::Judge)
 }
 
-/// Stops the walk if the last agent has asked a question.
-async fn stop_for_question(workspace: &mut Workspace, job: &Job) -> Result<()> {
-    if let Some(question) = workspace.assignment.remarks.question.take() {
-        escalate(workspace, job, format!("has a question: {question}")).await?;
-    }
-    Ok(())
+async fn stop_for_question(workspace: &mut Workspace, job: &Job, question: &str) -> Result<Stage> {
+    escalate(workspace, job, format!("has a question: {question}")).await
 }
 
 async fn act_on(
@@ -185,16 +183,16 @@ async fn land(walk: &Walk, workspace: &mut Workspace, job: &mut Job, record: &Re
         Rejection::Red(_) if is_excused(&walk.pool.runner, workspace, &gates, &rejection).await? => {
             Ok(Some(Stage::Land(record.clone())))
         }
-        Rejection::Conflict(_) if walk.pool.lander.resolve(workspace, Redo::Alone, None).await? => {
-            Ok(Some(Stage::Judge))
-        }
         Rejection::Conflict(_) => {
-            stop_for_question(workspace, job).await?;
-            let restart = |whereabouts: &str| {
+            let restart = |job: &mut Job, whereabouts: &str| {
                 job.failed.push(vec![rejection.account(), whereabouts.to_owned()]);
-                Job { stage: Stage::Retry, ..job.clone() }
+                job.stage = Stage::Retry;
             };
-            walk.pool.lander.begin_again(workspace, restart).await.map(|job| Some(job.stage))
+            match walk.pool.lander.resolve(workspace, Redo::Alone, None, job, restart).await? {
+                Resolution::Merged => Ok(Some(Stage::Judge)),
+                Resolution::Asked(question) => stop_for_question(workspace, job, &question).await.map(Some),
+                Resolution::BegunAgain => Ok(Some(Stage::Retry)),
+            }
         }
         _ => {
             job.failed.push(vec![rejection.account()]);

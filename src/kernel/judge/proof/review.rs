@@ -8,10 +8,10 @@ use crate::kernel::judge::assess;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::review::Approval;
 use crate::kernel::workspace::agents::call_for;
+use crate::kernel::workspace::file_guard::Copies;
 use crate::kernel::workspace::{Workspace, sealing};
 use crate::model::proof::Finding;
 use crate::model::role::{Access, Role};
-use crate::store::files;
 
 const NO_TASK: &str = "There is no task: the project's checks were failing, and this is to mend them.";
 
@@ -29,9 +29,11 @@ pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Reje
         .quoted("What the agent said", &workspace.assignment.remarks.replies.join("\n\n"))
         .quoted("The change", &patch);
     let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
-    let bookkeeping = Bookkeeping::read(workspace).await?;
+    let within_reach = workspace.checkout.bookkeeping.paths.iter().filter(|_| !workspace.is_private());
+    let copies = Copies::take(workspace.session(), within_reach.map(String::as_str))?;
     let review = assess::review(workspace, &call, Approval::NoMajorFinding).await;
-    bookkeeping.put_back(workspace).await?;
+    // Text that was added at the end stays, since that is how the user adds a task.
+    copies.put_back(workspace.session(), |_, before, now| now.starts_with(before))?;
     let review = review?;
     if review.passes(Approval::NoMajorFinding) {
         workspace.assignment.approved.extend(doubt.findings.iter().map(Finding::identity));
@@ -43,35 +45,4 @@ pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Reje
         summary: "it changes earlier tests in a way that the task does not call for".into(),
         details: parts.map(|part| part.trim_end().to_owned()).join("\n\n"),
     }))
-}
-
-/// The backlog or the plan, which a reviewer in the user's tree could tick.
-struct Bookkeeping(Vec<(String, String)>);
-
-impl Bookkeeping {
-    async fn read(workspace: &Workspace) -> Result<Self> {
-        let bookkeeping = &workspace.checkout.bookkeeping;
-        let mut texts = Vec::new();
-        for path in bookkeeping.paths.iter().filter(|_| !workspace.is_private()) {
-            texts.extend(bookkeeping.read(path).await?.map(|document| (path.clone(), document.text)));
-        }
-        Ok(Self(texts))
-    }
-
-    /// Text that was added at the end stays, since that is how the user adds a task.
-    async fn put_back(self, workspace: &Workspace) -> Result<()> {
-        let bookkeeping = &workspace.checkout.bookkeeping;
-        for (path, before) in self.0 {
-            let now = bookkeeping.read(&path).await?.unwrap_or_default();
-            if !now.text.starts_with(&before) {
-                let kept = workspace.session().repository.kept().with_extension("md");
-                files::replace(&kept, &now.encode())?;
-                bookkeeping.edit(&path, |_| before.clone()).await?;
-                let kept = kept.display();
-                workspace
-                    .warn(format!("{path} changed during the review, which was undone; that version is in {kept}"));
-            }
-        }
-        Ok(())
-    }
 }
