@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::call::{Answer, Call};
+use super::guard::Guard;
 use super::meter;
 use super::permissions::Permissions;
 use super::preparation::{prepare, take_out};
@@ -41,8 +42,9 @@ pub(super) async fn run(
         }
         _ => None,
     };
+    let guard = Guard::open(session, call)?;
     let Invocation { mut spec, preamble, is_structured, own_insertions, mut client, .. } =
-        prepare(session, call, choice, conversation).await?;
+        prepare(session, call, choice, conversation, &guard).await?;
     let instructions = take_instructions(session, call)?;
     // A preamble puts the role into the prompt itself.
     let role_prompt = call.role_prompt.filter(|_| preamble.is_none());
@@ -61,7 +63,7 @@ pub(super) async fn run(
         Some(client) => client.start(Some(prompt), &mut transcript),
         None => spec.stdin = Some(prompt.into_bytes()),
     }
-    let permissions = Permissions::new(session, call, client);
+    let permissions = Permissions::new(session, call, guard, client);
     let ended = supervise(session, call, engine, &spec, &permissions, transcript, recorder).await;
     take_out(session, &own_insertions)?;
     let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());

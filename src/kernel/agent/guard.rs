@@ -44,22 +44,16 @@ pub(super) fn answer_to(objection: &Path) -> PathBuf {
 pub(super) struct Guard<'a> {
     session: &'a Session,
     call: &'a Call<'a>,
-    mailbox: PathBuf,
+    /// The folder in which the hook leaves its objections. There is none while the guard is off.
+    pub mailbox: Option<PathBuf>,
 }
 
 impl<'a> Guard<'a> {
-    pub fn new(session: &'a Session, call: &'a Call<'a>) -> Self {
-        let name = hex_digest(call.directory.as_os_str().as_encoded_bytes());
-        Self { session, call, mailbox: session.run.scratch().join(format!("guard-{}", &name[..12])) }
-    }
-
-    /// Makes the folder in which the hook leaves its objections, if the guard is on.
-    pub fn mailbox(&self) -> Result<Option<PathBuf>> {
-        if !is_on(&self.session.settings, self.session.workflow) {
-            return Ok(None);
-        }
-        std::fs::create_dir_all(&self.mailbox)?;
-        Ok(Some(self.mailbox.clone()))
+    pub fn open(session: &'a Session, call: &'a Call<'a>) -> Result<Self> {
+        let name = format!("guard-{}", &hex_digest(call.directory.as_os_str().as_encoded_bytes())[..12]);
+        let mailbox = is_on(&session.settings, session.workflow).then(|| session.run.scratch().join(name));
+        mailbox.iter().try_for_each(std::fs::create_dir_all)?;
+        Ok(Self { session, call, mailbox })
     }
 
     /// A program that an upgrade has replaced is found only through `/proc`, of which the sandbox has its own.
@@ -77,12 +71,10 @@ impl<'a> Guard<'a> {
 
     /// The rules travel as arguments, out of reach of an agent that edits files.
     pub fn hook_command(&self) -> Result<Option<Vec<String>>> {
-        if !is_on(&self.session.settings, self.session.workflow) {
-            return Ok(None);
-        }
+        let Some(mailbox) = &self.mailbox else { return Ok(None) };
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut words =
-            vec![text(&self.own_program()?), HOOK_COMMAND.into(), text(&self.call.directory), text(&self.mailbox)];
+            vec![text(&self.own_program()?), HOOK_COMMAND.into(), text(&self.call.directory), text(mailbox)];
         if terminal::is_attended() {
             words.push("--attended".into());
         }
@@ -92,7 +84,7 @@ impl<'a> Guard<'a> {
 
     /// Runs beside the agent, and settles its objections as they come.
     pub async fn attend(&self) -> Infallible {
-        while is_on(&self.session.settings, self.session.workflow) {
+        while self.mailbox.is_some() {
             tokio::time::sleep(POLL).await;
             self.settle(terminal::BRIEFLY).await;
         }
@@ -101,8 +93,8 @@ impl<'a> Guard<'a> {
 
     /// Reports each objection, after asking about it for at most `patience` from when it was raised.
     pub async fn settle(&self, patience: Duration) {
-        for path in files::children(&self.mailbox).iter().filter(|path| path.extension().is_some_and(|it| it == "json"))
-        {
+        let letters = self.mailbox.as_deref().map(files::children).unwrap_or_default();
+        for path in letters.iter().filter(|path| path.extension().is_some_and(|it| it == "json")) {
             if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
                 continue;
             }

@@ -19,17 +19,17 @@ use crate::model::outcome::{Failure, FailureKind};
 /// For an engine that has no client, this only passes lines on to the transcript.
 pub(super) struct Permissions<'a> {
     client: RefCell<Option<Client>>,
-    guard: Guard<'a>,
+    pub guard: Guard<'a>,
     hook: Hook,
     has_question: Notify,
 }
 
 impl<'a> Permissions<'a> {
-    pub fn new(session: &'a Session, call: &'a Call<'a>, client: Option<Client>) -> Self {
+    pub fn new(session: &Session, call: &Call<'_>, guard: Guard<'a>, client: Option<Client>) -> Self {
         let allow = session.settings.guard.allow.clone();
         Self {
             client: RefCell::new(client),
-            guard: Guard::new(session, call),
+            guard,
             hook: Hook { project: call.directory.clone(), mailbox: PathBuf::new(), is_attended: false, allow },
             has_question: Notify::new(),
         }

@@ -20,10 +20,11 @@ pub(super) async fn prepare(
     call: &Call<'_>,
     choice: &Choice,
     conversation: Option<&Conversation>,
+    guard: &Guard<'_>,
 ) -> Result<Invocation> {
     let agents = &session.settings.agents;
     let major_version = major_version(session, choice.engine).await?;
-    let guard = Guard::new(session, call).hook_command()?;
+    let hook = guard.hook_command()?;
     let mut invocation = engines::engine(choice.engine).invocation(&Request {
         role: call.role,
         access: call.access,
@@ -35,7 +36,7 @@ pub(super) async fn prepare(
         role_prompt: call.role_prompt,
         budget_usd: budget::money_left(session),
         conversation,
-        guard: guard.as_deref(),
+        guard: hook.as_deref(),
         major_version,
         scratch: &session.run.scratch(),
     })?;
@@ -51,7 +52,7 @@ pub(super) async fn prepare(
         // As root, claude works without asking only when it is told this.
         spec.env("IS_SANDBOX", "1");
     }
-    spec.needs = confinement::needs(session, call, choice, Guard::new(session, call).mailbox()?);
+    spec.needs = confinement::needs(session, call, choice, guard.mailbox.clone());
     spec.env("AGENTIC_RUN_ID", &session.run.id);
     spec.env("AGENTIC_ROLE", call.role.name());
     // The reflog then tells the agent's commits from the user's.

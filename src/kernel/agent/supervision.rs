@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::call::Call;
 use super::confinement;
-use super::guard::Guard;
 use super::meter::Meter;
 use super::permissions::Permissions;
 use super::program::cannot_start;
@@ -63,10 +62,9 @@ pub(super) async fn supervise(
         meter.charge();
         progress
     };
-    let guard = Guard::new(session, call);
     let end = tokio::select! {
         end = session.host().run(spec, &mut on_line) => end,
-        never = guard.attend() => match never {},
+        never = permissions.guard.attend() => match never {},
         never = permissions.attend(&shared_transcript) => match never {},
         never = meter.attend(spec) => match never {},
         never = confinement::attend(session, call) => match never {},
@@ -76,7 +74,7 @@ pub(super) async fn supervise(
         permissions.close(end, &mut shared_transcript.borrow_mut());
         pass_on(&mut shared_transcript.borrow_mut());
     }
-    guard.settle(Duration::ZERO).await;
+    permissions.guard.settle(Duration::ZERO).await;
     let usage = meter.close().await;
     let transcript = shared_transcript.into_inner();
     let conversation = transcript.conversation();

@@ -5,7 +5,7 @@ use futures_util::future::join;
 use tokio::sync::Mutex;
 
 use super::check::{Checked, check_and_log};
-use super::excuse::is_excused;
+use super::red_branch::is_excused;
 use super::rejection::Rejection;
 use super::review::{Approval, Review, ask_reviewer};
 use super::verify::{Question, Verification, ask_verifier};

@@ -1,11 +1,16 @@
-//! What every agent that edits is told, in any workflow: the checks that will judge it, and the standing rules.
+//! What every agent that edits is told, in any workflow: the checks that will judge it, the standing rules, and how
+//! the project words its commits.
 
 use std::path::Path;
 
+use anyhow::Result;
+
+use crate::config::CommitStyle;
 use crate::git::drops::{self, Dropped};
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::Gate;
 use crate::kernel::session::Session;
+use crate::kernel::workspace::Workspace;
 
 /// Opens the prompt of a role that edits and has no role prompt to give it the standing rules.
 pub fn for_editing(instructions: &str, session: &Session) -> Prompt {
@@ -34,4 +39,32 @@ fn describe(gate: &Gate) -> String {
     let preset = gate.entry.as_ref().map_or(String::new(), |entry| format!(" (preset {entry})"));
     let remark = if gate.is_advisory { " (it failed before any change, so it only advises)" } else { "" };
     format!("{}{preset}: `{}`{remark}", gate.name, gate.display(Path::new(".")))
+}
+
+const MOST_SUBJECTS: usize = 12;
+
+/// Whether commits are worded as the project's own are.
+pub fn has_project_style(session: &Session) -> bool {
+    match session.settings.commits.style {
+        Some(style) => style == CommitStyle::Project,
+        None => session.ledger().message_form.is_some(),
+    }
+}
+
+/// The latest subjects that are worth following: no merges, and none of the loop's classic ones.
+pub async fn recent_subjects(workspace: &Workspace) -> Result<Vec<String>> {
+    let classic = format!("{}: ", workspace.session().settings.commits.prefix);
+    let mut subjects = workspace.checkout.git().subjects(&workspace.assignment.base, 10 * MOST_SUBJECTS).await?;
+    subjects.retain(|subject| !subject.starts_with(&classic) && !subject.starts_with("Merge "));
+    subjects.truncate(MOST_SUBJECTS);
+    Ok(subjects)
+}
+
+pub(super) async fn with_request_for_message(prompt: Prompt, workspace: &Workspace) -> Result<Prompt> {
+    if !has_project_style(workspace.session()) || workspace.assignment.remarks.subject.is_some() {
+        return Ok(prompt);
+    }
+    Ok(prompt
+        .section("The commit's message", include_str!("../../../prompts/roles/commit-message.md"))
+        .quoted("The project's latest subjects", &recent_subjects(workspace).await?.join("\n")))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::style;
+use super::briefing;
 use crate::formats::plain_text::listed;
 use crate::formats::reply;
 use crate::kernel::agent;
@@ -60,7 +60,8 @@ pub async fn repair(workspace: &mut Workspace, call: &Call<'_>, policy: FailureP
 async fn call_writer(workspace: &mut Workspace, call: &Call<'_>, policy: FailurePolicy) -> Result<Outcome> {
     workspace.assignment.remarks.question = None;
     workspace.assignment.remarks.no_change = None;
-    let call = &Call { prompt: style::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
+    let call =
+        &Call { prompt: briefing::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
     match &outcome {
         Ok(reply) => {

@@ -6,7 +6,6 @@
 pub mod assess;
 pub mod briefing;
 pub mod check;
-pub mod excuse;
 pub mod implement;
 pub mod proof;
 pub mod red_branch;
@@ -14,5 +13,4 @@ pub mod rejection;
 pub mod repair;
 pub mod review;
 pub mod secrets;
-pub mod style;
 pub mod verify;

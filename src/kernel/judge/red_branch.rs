@@ -2,6 +2,9 @@
 
 use anyhow::Result;
 
+use super::rejection::{Rejection, RepairReason};
+use crate::kernel::agent;
+use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::checkout::private::setup;
 use crate::kernel::checkout::remote;
 use crate::kernel::gate::judging::Request;
@@ -12,10 +15,12 @@ use crate::kernel::night::Need;
 use crate::kernel::night::blame::Risk;
 use crate::kernel::session::Session;
 use crate::kernel::session::patience::Patience;
+use crate::kernel::workspace::agents::{call_for, with_readers};
 use crate::kernel::workspace::gating::with_gates;
-use crate::kernel::workspace::{Workspace, aside, lifecycle, private};
+use crate::kernel::workspace::{Workspace, lifecycle, private, shelf};
 use crate::model::event::GateSubject;
 use crate::model::halt::Halt;
+use crate::model::role::{Access, Role};
 
 /// The title of the assignment in which the bare branch is looked at and mended.
 pub const MENDING: &str = "Make the gates pass";
@@ -100,7 +105,7 @@ pub async fn is_at_fault(
             Some(failure) => mend(chore, failure).await,
             None => Ok(()),
         };
-    let mended = aside::without_the_work(workspace, MENDING, look_at_the_tip).await;
+    let mended = shelf::without_the_work(workspace, MENDING, look_at_the_tip).await;
     mended.inspect_err(|error| _ = runner.red_ending.set(Halt::of(error)))?;
     // The branch is green now, and its failures must not excuse the work again.
     runner.checkout.coordinator.forget_failures();
@@ -144,4 +149,36 @@ pub async fn wait_out(
         }
     }
     Ok(false)
+}
+
+/// For a workflow that does not mend its branch, waits until red surroundings pass. Says whether the work is to be
+/// judged again, at no cost to it.
+pub async fn is_excused(
+    runner: &GateRunner,
+    workspace: &mut Workspace,
+    gates: &[Gate],
+    rejection: &Rejection,
+) -> Result<bool> {
+    // A branch that has never been green may be red for want of this very work.
+    let Rejection::Red(failure @ GateFailure { parent: ParentVerdict::TurnedRed, .. }) = rejection else {
+        return Ok(false);
+    };
+    let gates = failure.gates_needed(gates);
+    let wait = async |workspace: &mut Workspace, failure: GateFailure| {
+        if wait_out(runner, workspace, &gates, &failure).await? {
+            return Ok(());
+        }
+        // A cap or an outage must not hide that the gates are red.
+        let diagnosis = diagnose(workspace, &failure.transcript()).await.unwrap_or_default();
+        Err(surroundings::not_recovered(&failure, &diagnosis).into())
+    };
+    is_at_fault(runner, workspace, &gates, failure, wait).await
+}
+
+async fn diagnose(workspace: &mut Workspace, output: &str) -> Result<String> {
+    let prompt = Prompt::new(include_str!("../../../prompts/roles/diagnose.md")).quoted("Output", output);
+    let mut call = call_for(workspace, Role::Fixer, Access::Inspect, prompt).await?;
+    call.env.push(RepairReason::Gate.variable());
+    let reading = with_readers(workspace, async |session| agent::call(session, &call).await).await?;
+    Ok(reading.result.outcome.map(|reply| reply.text).unwrap_or_default())
 }

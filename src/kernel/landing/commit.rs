@@ -1,4 +1,5 @@
-//! What a commit needs in either site: its bookkeeping, its message, and sense made of a refusal.
+//! What a workflow asks to have landed, and what its commit needs in either site: bookkeeping, a message, and sense
+//! made of a refusal.
 
 use anyhow::Result;
 
@@ -11,7 +12,9 @@ use crate::formats::plain_text::printable;
 use crate::git::{self, StepCommit};
 use crate::host::process::{Captured, End};
 use crate::kernel::checkout::bookkeeping::{Edit, Rewrite};
-use crate::kernel::judge::{secrets, style};
+use crate::kernel::checkout::remote::OnRefusal;
+use crate::kernel::gate::Gate;
+use crate::kernel::judge::{briefing, secrets};
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
@@ -19,6 +22,39 @@ use crate::secrets::{Leak, without};
 
 const MOST_REFORMATS: u32 = 2;
 pub(super) const ENDLESS_HOOK: &str = "The hook changes the files every time that it runs.";
+
+pub struct Landing<'a> {
+    /// What a verified commit must pass. One that completes no task and has only bookkeeping needs none of them.
+    pub gates: &'a [Gate],
+    /// It is asked at the last moment, since a subject may hold a running number.
+    pub message: &'a dyn Fn() -> Message,
+    pub rewrite: Rewrite<'a>,
+    /// How many tasks this completes.
+    pub tasks: u64,
+    /// Whether the work is still wanted once the branch has moved. If not, that counts as a conflict.
+    pub may_be_merged: bool,
+    pub on_refused_push: OnRefusal,
+}
+
+impl<'a> Landing<'a> {
+    /// A landing that completes no task, and takes the bookkeeping as it stands.
+    pub fn new(gates: &'a [Gate], message: &'a dyn Fn() -> Message) -> Self {
+        let rewrite = &|_: &str, text: &str| text.to_owned();
+        Self { gates, message, rewrite, tasks: 0, may_be_merged: true, on_refused_push: OnRefusal::WaitOut }
+    }
+}
+
+pub(super) struct Landed {
+    /// There is none if there was nothing to commit.
+    pub commit: Option<Commit>,
+    pub tip: CommitId,
+}
+
+impl Landed {
+    pub fn new(commit: Option<Commit>, parent: &CommitId) -> Self {
+        Self { tip: commit.as_ref().map_or(parent, |commit| &commit.step.id).clone(), commit }
+    }
+}
 
 pub(super) struct Commit {
     pub step: StepCommit,
@@ -82,14 +118,14 @@ impl<'a> Committer<'a> {
         let mut message = (self.message)();
         // A later import tells by these that the task is done.
         let source = imported::source_of(&workspace.task().text).filter(|_| message.entry_title.is_some());
-        if let Some(source) = source.filter(|_| !style::is_project(session)) {
+        if let Some(source) = source.filter(|_| !briefing::has_project_style(session)) {
             message.text = format!("{}\n\nSource: {source}", message.text.trim_end());
         }
-        if style::is_project(session) || workspace.checkout.branch.is_own || source.is_some() {
+        if briefing::has_project_style(session) || workspace.checkout.branch.is_own || source.is_some() {
             message.entry = message.entry_title.as_deref().map(entry_key);
         }
-        if style::is_project(session) {
-            let subjects = style::recent_subjects(workspace).await?;
+        if briefing::has_project_style(session) {
+            let subjects = briefing::recent_subjects(workspace).await?;
             let remarks = (has_work || message.entry_title.is_some()).then_some(&workspace.assignment.remarks);
             message = restyled(message, &Material { task: workspace.task(), remarks, subjects: &subjects });
         }

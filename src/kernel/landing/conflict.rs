@@ -19,7 +19,7 @@ use crate::kernel::judge::implement::{FailurePolicy, Repair, repair};
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::night::Need;
 use crate::kernel::workspace::agents::call_for;
-use crate::kernel::workspace::{Workspace, aside, lifecycle, private, rollback, sealing};
+use crate::kernel::workspace::{Workspace, lifecycle, private, rollback, sealing, shelf};
 use crate::model::event::EventScope;
 use crate::model::ids::CommitId;
 use crate::model::role::{Access, Role};
@@ -103,7 +103,7 @@ pub(super) async fn resolve(
         };
         Ok((is_resolved.then_some(sealing::seal(chore).await?), chore.assignment.remarks.question.take()))
     };
-    let (merged, question) = aside::without_the_work(workspace, "Resolve a conflict", merge_with_the_fixer).await?;
+    let (merged, question) = shelf::without_the_work(workspace, "Resolve a conflict", merge_with_the_fixer).await?;
     let Some(merged) = merged else { return Ok(question.map(Resolution::Asked)) };
     lifecycle::replace_work(workspace, &merged.base, &merged.tree).await?;
     Ok(Some(Resolution::Merged))

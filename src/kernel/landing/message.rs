@@ -1,6 +1,5 @@
 //! A commit's whole message, in the usual form or in one that the project's hooks prefer.
 
-use super::inert::harmless;
 use crate::formats::pattern;
 use crate::formats::plain_text::{clip, one_line, printable, wrapped};
 use crate::git::drops::DROPPED_TRAILER;
@@ -14,7 +13,7 @@ const SUBJECT_LIMITS: [usize; 2] = [72, 50];
 const BODY_WIDTH: usize = 72;
 const CO_AUTHOR: &str = "Co-Authored-By: ";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Message {
     /// The usual subject, and after a blank line the body.
     pub text: String,
@@ -35,16 +34,7 @@ pub struct Message {
 
 impl Message {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            summary: summary.into(),
-            task_id: None,
-            entry_title: None,
-            entry: None,
-            grade: None,
-            dropped: None,
-            signer: None,
-        }
+        Self { text: text.into(), summary: summary.into(), ..Self::default() }
     }
 
     /// Makes the words of the task and the agents harmless. The user's `prefix` and the task's number stay as they are.
@@ -180,9 +170,25 @@ fn with_upper_case_start(text: &str) -> String {
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
+/// Takes the power out of what GitHub or the loop would act on: `#12`, `[skip ci]` and trailers.
+pub(super) fn harmless(text: &str) -> String {
+    // Longer numbers are more often colours, so they count only after a word that closes an issue.
+    let text = pattern!(r"(\S?)#([1-9][0-9]{0,4})\b").replace_all(text, |found: &regex::Captures<'_>| {
+        let gap = if found[1].chars().all(|before| "([{\"'`".contains(before)) { "" } else { " " };
+        format!("{}{gap}no. {}", &found[1], &found[2])
+    });
+    // An issue can also be closed by its address, or as `GH-12`.
+    let closing = pattern!(
+        r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w./-]*#[0-9]|GH-[0-9]|https?://\S+/(?:issues|pull)/)"
+    );
+    let text = closing.replace_all(&text, "$1 issue $2");
+    let text = pattern!(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]").replace_all(&text, "($1)");
+    pattern!(r"(?i)\b(Agentic|Co|skip|Signed)-([a-z-]+):").replace_all(&text, "$1 $2:").into_owned()
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{Message, MessageForm, SubjectStyle, conventional, prefix_of};
+    use super::*;
 
     #[test]
     fn the_trailer_is_in_the_last_paragraph_with_any_other() {
@@ -232,6 +238,18 @@ mod tests {
             ("Read tabs: all of them", None),
         ] {
             assert_eq!(prefix_of(subject).as_deref(), prefix);
+        }
+    }
+
+    #[test]
+    fn nothing_closes_an_issue_skips_ci_or_signs() {
+        for (text, inert) in [
+            ("closes #2 [skip ci]", "closes no. 2 (skip ci)"),
+            ("Fixes o/r#123456, in #123456", "Fixes issue o/r#123456, in #123456"),
+            ("Signed-off-by: A <a@b>", "Signed off-by: A <a@b>"),
+        ] {
+            assert_eq!(harmless(text), inert);
+            assert_eq!(harmless(inert), inert);
         }
     }
 }

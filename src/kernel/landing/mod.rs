@@ -4,10 +4,7 @@ mod announcing;
 mod borrowed;
 mod commit;
 mod conflict;
-mod inert;
-mod inspection;
 pub mod message;
-mod order;
 mod project_style;
 mod publishing;
 mod queued;
@@ -19,19 +16,16 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde::Serialize;
 
-use self::commit::{Commit, Committer};
+pub use self::commit::Landing;
+use self::commit::{Committer, Landed};
 use self::conflict::LandedTasks;
 pub use self::conflict::Resolution;
 use self::message::Message;
-pub use self::order::Landing;
-use self::order::Obstacle;
-use self::queued::{Landed, Passage, Progress};
+use self::queued::{Passage, Progress};
 use super::gate::runner::GateRunner;
-use super::judge::check::{self, Checked};
-use super::judge::proof::{self, Examined, ProofMemory, Prover, Subject};
+use super::judge::proof::{self, Obstacle, ProofMemory, Prover};
 use super::judge::rejection::Rejection;
-use super::workspace::gating::with_gates;
-use super::workspace::{Origin, Workspace, draft, lifecycle, rollback, sealing};
+use super::workspace::{Origin, Workspace, lifecycle, ready_made, rollback, sealing};
 use crate::git::signing::CommitRules;
 
 #[must_use]
@@ -81,7 +75,7 @@ impl Lander {
         workspace.record.resolution = None;
         if landing.tasks > 0 && matches!(outcome, LandingOutcome::Landed) {
             self.landed.note(workspace);
-            draft::discard(workspace).await?;
+            ready_made::discard_drafts(workspace).await?;
         }
         Ok(outcome)
     }
@@ -99,7 +93,7 @@ impl Lander {
                     (&*self.runner, self.rules, Progress::of(sealing::seal(workspace).await?.tree));
                 Passage { runner, rules, landing, workspace, prover, committer, progress }.go().await?
             } else {
-                self.land_in_borrowed_tree(workspace, landing, prover, committer).await?
+                borrowed::land(&self.runner, workspace, landing, prover, committer).await?
             };
             let rejection = match ending {
                 Ok(Landed { commit, tip }) => {
@@ -113,57 +107,6 @@ impl Lander {
             if let Some(rejection) = rejection {
                 return Ok(LandingOutcome::Rejected(rejection));
             }
-        }
-    }
-
-    async fn land_in_borrowed_tree(
-        &self,
-        workspace: &mut Workspace,
-        landing: &Landing<'_>,
-        mut prover: Option<&mut Prover<'_>>,
-        committer: &mut Committer<'_>,
-    ) -> Result<Result<Landed, Obstacle>> {
-        let rejected = |rejection| Ok(Err(Obstacle::Rejected(rejection)));
-        loop {
-            workspace.assignment.proof = None;
-            let passed = if workspace.assignment.is_verified {
-                let needs_gates = landing.tasks > 0 || sealing::has_work(workspace).await?;
-                match check::check(&self.runner, workspace, if needs_gates { landing.gates } else { &[] }).await? {
-                    Checked::Passed(passed) => Some(passed),
-                    Checked::Rejected(rejection) => return rejected(rejection),
-                }
-            } else if let Some(rejection) = check::unverified_violation(workspace).await? {
-                return rejected(rejection);
-            } else {
-                None
-            };
-            if let Some((prover, passed)) = prover.as_mut().zip(passed.as_ref()) {
-                let (base, approved) = (workspace.assignment.base.clone(), workspace.assignment.approved.clone());
-                let parent = &self.runner.checkout.git().tree_of(&base).await?;
-                let subject = Subject { base: &base, parent, passed, approved: &approved };
-                let examined = with_gates(&self.runner, workspace, async |gates, work| {
-                    if work.base == base { prover.examine(gates, &subject).await.map(Some) } else { Ok(None) }
-                });
-                match examined.await? {
-                    None => continue,
-                    Some(Examined::Graded(proof)) => workspace.assignment.proof = Some(proof),
-                    Some(Examined::Doubted(doubt)) => return Ok(Err(Obstacle::Doubted(doubt))),
-                    Some(Examined::Rejected(rejection)) => return rejected(rejection),
-                }
-            }
-            // The user may have committed or edited during the proof's runs.
-            if let Some(passed) = &passed
-                && sealing::key(workspace).await? != *passed.key()
-            {
-                continue;
-            }
-            let commit: Option<Commit> = match borrowed::commit(committer, workspace, passed.as_ref()).await? {
-                borrowed::Outcome::Done(commit) => commit,
-                borrowed::Outcome::Again => continue,
-                borrowed::Outcome::Refused(output) => return rejected(Rejection::Refused(output)),
-            };
-            let tip = commit.as_ref().map_or(&workspace.assignment.base, |commit| &commit.step.id).clone();
-            return Ok(Ok(Landed { commit, tip }));
         }
     }
 

@@ -1,7 +1,6 @@
 //! A commit message that the project's own people might have written.
 
-use super::inert::harmless;
-use super::message::{self, Message};
+use super::message::{self, Message, harmless};
 use crate::formats::imported;
 use crate::formats::plain_text::{clip, one_line, wrapped};
 use crate::formats::{markdown, pattern, task_fields};

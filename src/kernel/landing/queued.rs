@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::commit::{Commit, Committer};
-use super::order::{Landing, Obstacle};
+use super::commit::{Committer, Landed, Landing};
 use super::publishing::{self, Published};
 use super::sealed::{Attempt, Outcome};
 use crate::formats::plain_text::listed;
@@ -14,7 +13,7 @@ use crate::kernel::gate::Gate;
 use crate::kernel::gate::judging::{Gates, Passed, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
 use crate::kernel::judge::check::{self, Checked};
-use crate::kernel::judge::proof::{Examined, Prover, Subject};
+use crate::kernel::judge::proof::{Obstacle, Prover, Subject};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::night::blame::Risk;
 use crate::kernel::night::coordinator::{self, CalledOff};
@@ -22,7 +21,7 @@ use crate::kernel::night::{Arrival, Report, Step};
 use crate::kernel::workspace::sealing::seal;
 use crate::kernel::workspace::{Workspace, lifecycle, private};
 use crate::model::event::GateSubject;
-use crate::model::ids::{CommitId, TreeId, Treeish};
+use crate::model::ids::{TreeId, Treeish};
 
 /// `git gc --prune=now` deletes a merged tree, which no ref holds. It is merged again this many times.
 const MOST_LOSSES: u32 = 20;
@@ -54,12 +53,6 @@ impl Progress {
         let (onto, merged) = (tree.clone(), tree.clone());
         Self { onto, merged, tree, joined: Vec::new(), passed: None, losses: 0, ending: None }
     }
-}
-
-pub(super) struct Landed {
-    /// There is none if there was nothing to commit.
-    pub commit: Option<Commit>,
-    pub tip: CommitId,
 }
 
 impl Passage<'_, '_> {
@@ -182,15 +175,11 @@ impl Passage<'_, '_> {
         assignment.proof = None;
         let Some((prover, passed)) = self.prover.as_mut().zip(passed.as_ref()) else { return Ok(Report::Proved) };
         let subject = Subject { base: &assignment.base, parent: onto, passed, approved: &assignment.approved };
-        self.progress.ending = Some(Err(match prover.examine(gates, &subject).await? {
-            Examined::Graded(proof) => {
-                assignment.proof = Some(proof);
-                return Ok(Report::Proved);
-            }
-            Examined::Doubted(doubt) => Obstacle::Doubted(doubt),
-            Examined::Rejected(rejection) => Obstacle::Rejected(rejection),
-        }));
-        Ok(Report::Stopped)
+        match prover.examine(gates, &subject).await? {
+            Ok(proof) => assignment.proof = Some(proof),
+            Err(obstacle) => self.progress.ending = Some(Err(obstacle)),
+        }
+        Ok(if assignment.proof.is_some() { Report::Proved } else { Report::Stopped })
     }
 
     async fn commit(&mut self) -> Result<Report> {
@@ -217,14 +206,14 @@ impl Passage<'_, '_> {
             Outcome::Reformatted(tree) => return self.go_on_with(self.without_bookkeeping(&tree).await?),
         };
         let rewrite = |path: &str, text: &str| self.committer.rewrite(path, text);
-        let to = commit.as_ref().map_or(tip.clone(), |commit| commit.step.id.clone());
-        if commit.is_none() {
+        let landed = Landed::new(commit, &tip);
+        if landed.commit.is_none() {
             // Git may ignore the backlog, and then only the user's copy changes.
             for path in &checkout.bookkeeping.paths {
                 checkout.bookkeeping.edit(path, |text| rewrite(path, text)).await?;
             }
         } else {
-            let plan = FastForward { from: &tip, to: &to, edits: &edits, rewrite: &rewrite, was_checked_out };
+            let plan = FastForward { from: &tip, to: &landed.tip, edits: &edits, rewrite: &rewrite, was_checked_out };
             match publishing::publish(self.runner, &plan, self.landing.on_refused_push).await? {
                 Published::Moved(Moved::Yes) => {}
                 Published::Moved(Moved::Overtaken) => return Ok(Report::Overtaken),
@@ -235,7 +224,7 @@ impl Passage<'_, '_> {
             }
         }
         lifecycle::tell_of_joined(self.workspace, &self.progress.joined);
-        self.progress.ending = Some(Ok(Landed { commit, tip: to }));
+        self.progress.ending = Some(Ok(landed));
         Ok(Report::Landed)
     }
 

@@ -7,14 +7,13 @@
 pub mod blame;
 pub mod coordinator;
 pub mod drain;
+mod pacing;
 mod queue;
 #[cfg(test)]
 mod simulation;
-mod spacing;
 mod state;
 pub mod trials;
 mod turns;
-mod window;
 
 pub use self::queue::{Arrival, Report, Step};
 pub use self::state::Notice;

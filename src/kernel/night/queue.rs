@@ -12,8 +12,8 @@
 
 use std::collections::VecDeque;
 
+use super::pacing::{Window, WorkKind};
 use super::turns::Ticket;
-use super::window::{Window, WorkKind};
 use crate::model::ids::TreeId;
 
 /// What the queue knows of a piece of work.

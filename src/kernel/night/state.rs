@@ -1,7 +1,7 @@
 //! All that a night knows, and the one function that changes it.
 
+use super::pacing::Spacing;
 use super::queue::{Arrival, Queue, Report, Step};
-use super::spacing::Spacing;
 use super::trials::{GateName, Log, Trial};
 use super::turns::{Limits, Need, Ticket, Turns};
 

@@ -19,7 +19,7 @@ pub async fn wait(session: &Session, scope: &EventScope, until: Timestamp, reaso
     sleep(session, scope, until, reason, false).await
 }
 
-/// The same for the reset of a provider's limit, of which the user may want to be notified.
+/// Sleeps until a provider's limit is reset, of which the user may want to be notified.
 pub async fn wait_for_limit(session: &Session, scope: &EventScope, until: Timestamp, reason: &str) -> Result<()> {
     sleep(session, scope, until, reason, true).await
 }

@@ -5,7 +5,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::reconcile::{before_command, reconcile};
 use super::sealing::seal;
-use super::{Workspace, aside, private, rollback};
+use super::{Workspace, private, rollback, shelf};
 use crate::kernel::checkout::work::Work;
 use crate::kernel::gate::Gate;
 use crate::kernel::gate::execution::{GateFolder, Verdict};
@@ -59,7 +59,7 @@ impl BorrowedTree for Workspace {
                 on_the_files(self, gates, subject).await?
             } else {
                 let step = async |chore: &mut Workspace| on_another_tree(chore, tree, gates, subject).await;
-                aside::without_the_work(self, "Run the gates on another tree", step).await?
+                shelf::without_the_work(self, "Run the gates on another tree", step).await?
             };
             if self.assignment.base == base { Ok(verdict) } else { Err(CalledOff.into()) }
         })

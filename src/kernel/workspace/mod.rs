@@ -3,9 +3,7 @@
 //! The type holds the state. Each file here has the functions for one thing that is done to it.
 
 pub mod agents;
-pub mod aside;
 pub mod changes;
-pub mod draft;
 pub mod file_guard;
 pub mod gating;
 pub mod in_place;

@@ -33,6 +33,12 @@ pub async fn park(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>
     park_tree(workspace, &tree, why).await
 }
 
+/// Parks the work, and undoes it.
+pub async fn give_up(workspace: &mut Workspace, why: &str) -> Result<Option<Parked>> {
+    let parked = park(workspace, why).await?;
+    restore(workspace).await.map(|()| parked)
+}
+
 /// Undoes the work in hand, which the caller has parked. Safe to repeat.
 pub async fn restore(workspace: &mut Workspace) -> Result<()> {
     private::open(workspace).await?;

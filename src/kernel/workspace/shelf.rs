@@ -8,10 +8,11 @@ use super::parked::Parked;
 use super::reconcile::reconcile;
 use super::rollback::{restore, revert_to, undo};
 use super::sealing::snapshot;
-use super::{LeftOut, Origin, Workspace, private, rescue};
+use super::{LeftOut, Origin, Workspace, lifecycle, private, rescue};
 use crate::formats::plain_text::{clip_start, listed, one_line};
 use crate::git::Merge;
 use crate::model::ids::{CommitId, Entry, Treeish};
+use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
 
 /// Clears the user's tree for other work. `adopt` brings the assignment back.
@@ -90,4 +91,32 @@ async fn carry_over(workspace: &mut Workspace, old_base: &CommitId, tree: &Treei
     ));
     workspace.assignment.stage = serde_json::Value::Null;
     Ok(())
+}
+
+/// Runs `step` on the tip of the branch, as an assignment of its own. The work waits where a crash finds it as it was.
+pub async fn without_the_work<T>(
+    workspace: &mut Workspace,
+    title: &str,
+    step: impl AsyncFnOnce(&mut Workspace) -> Result<T>,
+) -> Result<T> {
+    let chore = async |workspace: &mut Workspace| {
+        lifecycle::begin(workspace, Task::chore(title), true).await?;
+        let result = step(workspace).await?;
+        lifecycle::close(workspace).await?;
+        Ok(result)
+    };
+    if workspace.is_private() {
+        private::release(workspace).await?;
+        let label = format!("{}-aside", workspace.label);
+        let mut other = Workspace::private(&workspace.checkout, &workspace.repositories, label);
+        other.worker = workspace.worker;
+        return chore(&mut other).await;
+    }
+    // The user's tree has room for one piece of work.
+    let suspended = suspend(workspace).await?;
+    let result: Result<T> = chore(workspace).await;
+    if result.is_ok() {
+        adopt(workspace, suspended).await?;
+    }
+    result
 }

@@ -7,7 +7,7 @@ use super::job::{End, Job, Passed, Stage};
 use super::{checking, hand_off};
 use crate::formats::plain_text::{clip, one_line};
 use crate::kernel::gate::Gate;
-use crate::kernel::judge::excuse::is_excused;
+use crate::kernel::judge::red_branch::is_excused;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::Attempts;
 use crate::kernel::landing::message::Message;

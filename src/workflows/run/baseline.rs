@@ -154,9 +154,7 @@ async fn land_fix(run: &Run, workspace: &mut Workspace, gates: &[Gate]) -> Resul
 
 /// Parks and undoes what the fixer did.
 async fn drop_attempt(workspace: &mut Workspace) -> Result<Option<Parked>> {
-    let parked = rollback::park(workspace, "the gates stayed red").await?;
-    rollback::restore(workspace).await?;
-    Ok(parked)
+    rollback::give_up(workspace, "the gates stayed red").await
 }
 
 fn red_ending(rejection: &Rejection, diagnosis: &str, attempt: Option<Parked>) -> Halt {

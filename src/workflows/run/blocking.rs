@@ -15,7 +15,7 @@ use crate::kernel::judge::rejection::{self, Rejection};
 use crate::kernel::landing::message::Message;
 use crate::kernel::landing::{Landing, LandingOutcome};
 use crate::kernel::workspace::parked::Parked;
-use crate::kernel::workspace::{Workspace, aside, lifecycle, rollback};
+use crate::kernel::workspace::{Workspace, lifecycle, rollback, shelf};
 use crate::model::event::Event;
 use crate::model::remarks::BlockReason;
 use crate::model::task::{Task, TaskState};
@@ -95,7 +95,7 @@ pub(super) async fn block_if_remote_takes_that(
     let on_refused_push = OnRefusal::ReportAfter(Duration::ZERO);
     let landing = Landing { rewrite: &edit, on_refused_push, ..Landing::new(&gates, &message) };
     let land = async |workspace: &mut Workspace| run.pool.lander.land(workspace, &landing).await;
-    Ok(match aside::without_the_work(workspace, "Block a task", land).await? {
+    Ok(match shelf::without_the_work(workspace, "Block a task", land).await? {
         LandingOutcome::Landed => Some(Stage::Block { reason: Some(reason), parked }),
         LandingOutcome::Rejected(_) => None,
     })

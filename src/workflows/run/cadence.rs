@@ -117,8 +117,7 @@ async fn try_to_fix(run: &Run, workspace: &mut Workspace, failure: GateFailure) 
     }
     if let Some(rejection) = needed_user_files(workspace) {
         workspace.warn(format!("the fix is not kept: {}", rejection.summary()));
-        rollback::park(workspace, &rejection.summary()).await?;
-        rollback::restore(workspace).await?;
+        rollback::give_up(workspace, &rejection.summary()).await?;
     }
     Ok(())
 }

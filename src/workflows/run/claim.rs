@@ -255,6 +255,5 @@ pub(super) async fn undo_marks(run: &Run, workspace: &Workspace, undo: Undo) -> 
 /// Parks the work on a task that the user has closed or removed.
 pub(super) async fn withdraw(workspace: &mut Workspace) -> Result<()> {
     workspace.warn("the task is no longer open in the backlog");
-    rollback::park(workspace, "the task was withdrawn").await?;
-    rollback::restore(workspace).await
+    rollback::give_up(workspace, "the task was withdrawn").await.map(drop)
 }

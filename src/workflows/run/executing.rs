@@ -14,7 +14,7 @@ use crate::kernel::judge::check::needed_user_files;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, draft};
+use crate::kernel::workspace::{Workspace, ready_made};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply};
 use crate::model::remarks::BlockReason;
 use crate::model::role::{Access, Role};
@@ -47,7 +47,7 @@ async fn execute(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Result<
     // Its author may have reworded the task since it was assigned.
     workspace.assignment.task = task.clone();
     if job.handover.is_empty() {
-        job.handover = draft::take_up(workspace).await?.unwrap_or_default();
+        job.handover = ready_made::take_up_draft(workspace).await?.unwrap_or_default();
     }
     workspace.keep_stage(&Job { stage: Stage::Executing, ..job.clone() })?;
     let file = workspace.git()?.file(run.backlog_path());

@@ -57,8 +57,7 @@ pub(super) async fn repair_or_park(run: &Run, workspace: &mut Workspace, job: &m
 /// Ends the run if the fixer of a chore has asked a question, since there is no task to block with it.
 pub(super) async fn stop_for_question(workspace: &mut Workspace) -> Result<()> {
     let Some(question) = workspace.assignment.remarks.question.take() else { return Ok(()) };
-    let parked = rollback::park(workspace, "the fixer has a question").await?;
-    rollback::restore(workspace).await?;
+    let parked = rollback::give_up(workspace, "the fixer has a question").await?;
     lifecycle::close(workspace).await?;
     let draft = parked.map_or(String::new(), |parked| format!("; the fixer's draft: `{}`", parked.recover()));
     Err(Halt::needs_person(format!("the fixer asks: {question}"))

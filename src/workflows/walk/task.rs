@@ -11,8 +11,8 @@ use crate::formats::plain_text::{clip_start, counted, one_line};
 use crate::formats::plan;
 use crate::formats::plan::PlanTask;
 use crate::kernel::gate::Gate;
-use crate::kernel::judge::excuse::is_excused;
 use crate::kernel::judge::implement::{FailurePolicy, earlier_edits, implement};
+use crate::kernel::judge::red_branch::is_excused;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::judge::repair::{RepairDecision, RepairPolicy};
 use crate::kernel::landing::message::Message;
@@ -20,7 +20,7 @@ use crate::kernel::landing::{Landing, LandingOutcome, Redo, Resolution};
 use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::sealing::has_work;
-use crate::kernel::workspace::{Workspace, draft, rollback, sealing};
+use crate::kernel::workspace::{Workspace, ready_made, rollback, sealing};
 use crate::model::event::Event;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::role::{Access, Role};
@@ -69,7 +69,7 @@ async fn call_implementer(walk: &Walk, workspace: &mut Workspace, job: &mut Job)
     let earlier = earlier_edits(workspace).await?.map_or(String::new(), |paths| {
         format!("An earlier attempt's edits are still in the tree: {paths}. Carry on from there.")
     });
-    let draft = if job.failed.count() == 0 { draft::take_up(workspace).await? } else { None };
+    let draft = if job.failed.count() == 0 { ready_made::take_up_draft(workspace).await? } else { None };
     let earlier = draft.unwrap_or(earlier);
     let prompt = prompts::implementer(walk, &job.task, job.failed.last(), &earlier);
     let call = call_for(workspace, Role::Executor, Access::Full, prompt).await?;

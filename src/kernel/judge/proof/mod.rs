@@ -29,8 +29,8 @@ use crate::proof::test_results::TestResults;
 const MOST_FINDINGS_SHOWN: usize = 20;
 const UNKNOWN_RUNNER: &str = "which tests ran: the test gate's output is of no known runner; set `gates.report`";
 
-pub enum Examined {
-    Graded(Proof),
+/// Why work may not be committed as it stands.
+pub enum Obstacle {
     /// It may land only if a reviewer finds that the task calls for this.
     Doubted(Doubt),
     Rejected(Rejection),
@@ -76,13 +76,13 @@ impl<'a> Prover<'a> {
         Self { memory, harness: Harness::of(gates), variants: Variants::default() }
     }
 
-    pub async fn examine(&mut self, gates: &mut Gates<'_>, subject: &Subject<'_>) -> Result<Examined> {
+    pub async fn examine(&mut self, gates: &mut Gates<'_>, subject: &Subject<'_>) -> Result<Result<Proof, Obstacle>> {
         let (checkout, session) = (&gates.runner.checkout, gates.runner.session());
         self.variants.head = subject.base.clone();
         let change =
             Change::read(checkout, subject.parent.clone(), subject.passed.tree().clone(), &self.harness).await?;
         if change.is_empty() {
-            return Ok(Examined::Graded(Proof::of(Grade::NoChange)));
+            return Ok(Ok(Proof::of(Grade::NoChange)));
         }
 
         let earlier = self.variants.earlier_tests(gates, &change, &self.harness).await?;
@@ -95,7 +95,7 @@ impl<'a> Prover<'a> {
         let mut unchecked = Vec::from_iter(change.unread());
         match self.compare_with_parent(gates, &change, &runs).await? {
             Comparison::Made(losses) => findings.extend(losses.into_iter().map(Finding::general)),
-            Comparison::CutShort => return Ok(Examined::Rejected(cut_short_rejection())),
+            Comparison::CutShort => return Ok(Err(Obstacle::Rejected(cut_short_rejection()))),
             Comparison::Impossible => {
                 findings.extend(change.tests.doubts.iter().cloned());
                 unchecked.push(self.why_not_compared(gates, own.is_some()));
@@ -114,7 +114,7 @@ impl<'a> Prover<'a> {
             let failure = earlier.and_then(|tested| tested.failure);
             let output =
                 failure.map(|failure| clip_start(&failure.transcript(), 4000).into_owned()).unwrap_or_default();
-            return Ok(Examined::Doubted(Doubt { findings, lines, output }));
+            return Ok(Err(Obstacle::Doubted(Doubt { findings, lines, output })));
         }
         let grade = if !findings.is_empty() {
             Grade::Flagged
@@ -127,7 +127,7 @@ impl<'a> Prover<'a> {
             Grade::Green
         };
         self.memory.last_results.borrow_mut().insert(self.harness.test_commands(), own);
-        Ok(Examined::Graded(Proof { grade, findings: lines, unchecked }))
+        Ok(Ok(Proof { grade, findings: lines, unchecked }))
     }
 
     /// What is remembered of the parent is enough to clear the work. To accuse it takes a run of the parent, since a
