@@ -88,8 +88,9 @@ fn one_that_holds_no_work_has_crashed_or_is_lost_begins_afresh() {
 
 #[test]
 fn a_setup_that_has_worked_tonight_is_waited_for() {
-    let setup =
-        "[ -z \"$AGENTIC_WORKER\" ] || { for try in {1..9}; do mkdir $OUT/$try && break; done; [[ $try != [234] ]]; }";
+    // The first try passes. The next three fail, but only once its agent has shown that the loop knows of that pass.
+    let setup = "[ -z \"$AGENTIC_WORKER\" ] || { for try in {1..9}; do mkdir $OUT/$try && break; done; \
+                 [[ $try != [234] ]] || { until [ -e $OUT/calls ]; do sleep 0.05; done; false; }; }";
     let project = Project::new(&tasks(2), "finish", json!({"parallel": {"setup": setup}})).with_env(CLOCK, EVENING);
     project.run(&["run", "--jobs=2"]).exits(0).says("`parallel.setup` fails");
     assert_eq!(project.subjects().len(), 2);

@@ -22,6 +22,7 @@ use crate::kernel::checkout::sandbox;
 use crate::kernel::checkout::{absence, fast_forward, history, user_files};
 use crate::kernel::session::repository::Repository;
 use crate::kernel::workspace::changes::Changes;
+use crate::kernel::workspace::own_commits::OwnCommits;
 use crate::kernel::workspace::parked::Parked;
 use crate::kernel::workspace::rescue;
 use crate::store::assignment::{Assignment, Location};
@@ -148,31 +149,29 @@ impl UsersTree<'_> {
             return Ok(());
         }
         let moves = git.head_moves().await?;
-        let mut kept = history::users_last_commit(&moves, &assignment.base).unwrap_or(&assignment.base);
-        let mut own = None;
+        let mut own = OwnCommits::among(&moves, &assignment.base, head);
+        let mut landed = None;
         if assignment.has_begun_to_commit() {
-            own = git.find_step(&assignment.base, head, &assignment.step).await?;
+            landed = git.find_step(&assignment.base, head, &assignment.step).await?;
         }
-        let must_go = if let Some(own) = own {
+        let must_go = if let Some(landed) = landed {
             let key = key_of(git, &head.tree(), &self.ownership.bookkeeping).await?;
             // Format 1 logged its own commit like one of the user's.
-            if own.id == *kept {
-                kept = &assignment.base;
+            if landed.id == own.floor {
+                own.floor = assignment.base.clone();
             }
             assignment.is_verified && Some(key) != assignment.judged
         } else if !history::is_known(&moves, head) && (self.moment == Moment::Late || !assignment.has_agent) {
             // Between calls, and after the loop died, a commit may as well be the user's.
             false
         } else {
-            let committed = git.differences(&kept.tree(), &head.tree()).await?;
-            let owner = |path, is_committed| GateArtifacts::default().owner(&self.ownership, git, path, is_committed);
-            assignment.is_verified
-                || !git.is_ancestor(kept, head).await?
-                || committed.iter().any(|difference| owner(&difference.path, difference.from.is_some()) == Owner::User)
-                || git.commits_leak(&*git.secrets().await?, kept, head).await?
+            let is_the_users = |path: &str, is_committed| {
+                GateArtifacts::default().owner(&self.ownership, git, path, is_committed) == Owner::User
+            };
+            assignment.is_verified || !own.are_harmless(git, is_the_users).await?
         };
-        if must_go && kept != head {
-            git.move_head(head, kept, "fold the agent's commits").await?;
+        if must_go && own.floor != *head {
+            own.take_back(git).await?;
         }
         Ok(())
     }
