@@ -13,6 +13,7 @@ mod kernel;
 mod model;
 mod places;
 mod proof;
+mod record;
 mod secrets;
 mod store;
 mod views;

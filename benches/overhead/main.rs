@@ -4,6 +4,7 @@
 
 mod agent;
 mod fixture;
+mod many_nights;
 mod nights;
 
 use std::process::ExitCode;
@@ -24,7 +25,7 @@ enum Target {
 
 type Measure = fn() -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 15] = [
+const MEASURES: [(&str, Measure); 16] = [
     ("calm-night", nights::calm),
     ("one-file", nights::one_file),
     ("failures", nights::failures),
@@ -36,6 +37,7 @@ const MEASURES: [(&str, Measure); 15] = [
     ("large-repository", large_repository),
     ("large-backlog", large_backlog),
     ("long-run", long_run),
+    ("many-nights", many_nights::measure),
     ("jobs", jobs),
     ("memory", memory),
     ("queries", queries),

@@ -50,7 +50,7 @@ jobs:
           agentic-loop import --github --label agent
           exec agentic-loop run --pr --sandbox --engine claude --yes --max-cost 20 --max-duration 5h
 
-      - name: Keep parked work, which would vanish with this machine
+      - name: Keep parked and unpushed work, which would vanish with this machine
         if: always()
         env:
           GH_TOKEN: ${{ github.token }}
@@ -61,6 +61,10 @@ jobs:
             git show --binary "$ref" >"$RUNNER_TEMP/night/${ref##*/}.patch"
             git push --no-verify origin "$ref" || echo "::warning::$ref is only in the artefact"
           done
+          # The last push may have been refused. `git fetch night.bundle BRANCH:BRANCH` gets the commits.
+          if [ -n "$(git rev-list -1 --branches --not --remotes)" ]; then
+            git bundle create "$RUNNER_TEMP/night/night.bundle" --branches --not --remotes
+          fi
           agentic-loop report --output "$RUNNER_TEMP/night/report.html"
 
       - uses: actions/upload-artifact@v4

@@ -21,6 +21,7 @@ Examples:
   agentic-loop run --jobs 4 --max-cost 20           four agents, at most $20
   agentic-loop status                               from another terminal
   agentic-loop review                               in the morning
+  agentic-loop merge                                put the night's branch on yours
 
 Exit codes:
   0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap
@@ -58,6 +59,7 @@ enum Command {
     Show(morning::show::Args),
     Answer(morning::answer::Args),
     Drop(morning::drop::Args),
+    Merge(morning::merge::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Trust(consent::TrustArgs),
@@ -97,6 +99,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Show(args) => morning::show::run(&common, &args).await,
         Command::Answer(args) => morning::answer::run(&common, &args).await,
         Command::Drop(args) => morning::drop::run(&common, &args).await,
+        Command::Merge(args) => morning::merge::run(&common, &args).await,
         Command::Init(args) => init::run(&common, &args).await,
         Command::Doctor(args) => doctor::run(&common, &args).await,
         Command::Trust(args) => consent::trust(&common, &args).await,

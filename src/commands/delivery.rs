@@ -13,7 +13,10 @@ use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
+use crate::record::BranchRecord;
 use crate::store::files;
+use crate::workflows::own_branch::base::Base;
+use crate::workflows::own_branch::{opening, stock};
 
 /// The focus goes into every prompt.
 const LONGEST_FOCUS: u64 = 100 << 10;
@@ -23,6 +26,9 @@ pub struct Delivery {
     /// Work on this branch, new or continued, and leave your checkout alone; implies --verify
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
+    /// The branch that it follows [default: the one that was checked out when it was made]
+    #[arg(long, value_name = "BRANCH", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    base: Option<String>,
     /// Push the branch, and open or update one pull request
     #[arg(long)]
     pr: bool,
@@ -43,6 +49,7 @@ impl Delivery {
         });
         Ok(Overrides {
             branch: self.branch.clone(),
+            base: self.base.clone(),
             pull_request: self.pr,
             sandbox: self.confinement.choice(),
             focus: self.focus.as_deref().map(read_focus).transpose()?,
@@ -60,19 +67,50 @@ fn read_focus(argument: &str) -> Result<String, Halt> {
     })
 }
 
-/// Settles which branch the run lands on, if it has one of its own. Nothing is changed yet.
+/// Settles which branch the run lands on, if it has one of its own, and what that remembers. Nothing is changed yet.
 pub async fn choose_branch(repository: &Repository, settings: &mut Settings, workflow: Workflow) -> Result<()> {
-    let Some(pattern) = settings.commits.branch_pattern.clone() else { return Ok(()) };
+    let Some(pattern) = settings.commits.branch_pattern.clone() else {
+        if settings.flags.others.iter().any(|(flag, _)| flag == "base") {
+            return Err(Halt::bad_input("--base is for a branch of the loop's own")
+                .hint("add --branch or --pr")
+                .into());
+        }
+        return Ok(());
+    };
     let name = match interrupted_branch(repository, workflow, &pattern)? {
         Some(name) => name,
         None => pattern.replace("{date}", &repository.host.local_now().date().to_string()),
     };
-    let name = if settings.commits.opens_pull_request {
+    let stated_base = settings.commits.base.clone();
+    let (name, remembered) = if settings.commits.opens_pull_request {
         pull_request::choose_branch(repository, settings, &pattern, &name).await?
     } else {
-        name
+        let remembered = opening::remembered(repository, settings, &name).await?;
+        settings.commits.carries_on = opening::last_night(repository, settings, &name, remembered.as_ref()).await?;
+        let goes_on =
+            settings.commits.carries_on.is_some() || stock::tip_of(repository, settings, &name).await?.is_some();
+        settings.commits.base = match remembered.as_ref().filter(|_| goes_on) {
+            _ if stated_base.is_some() => stated_base.clone(),
+            Some(record) => record.base.clone(),
+            None => repository.current_branch().await?,
+        };
+        (name, remembered)
     };
     branch::check_own(repository, &name).await?;
+    if let Some(base) = stated_base.as_ref().filter(|_| !settings.commits.opens_pull_request) {
+        let record = BranchRecord { branch: name.clone(), base: Some(base.clone()), ..BranchRecord::default() };
+        Base::of(repository, settings, &record).await?;
+    }
+    if settings.commits.base.as_ref() == Some(&name) {
+        return Err(Halt::bad_input(format!("the branch {name} cannot be its own base"))
+            .hint("name another with --base")
+            .into());
+    }
+    if let Some(record) = remembered {
+        // Its code has only ever run in the sandbox.
+        settings.sandbox.is_on |= record.is_sandboxed && settings.command_line().sandbox != Some(false);
+        settings.commits.carries_on.take_if(|_| record.base != settings.commits.base);
+    }
     settings.commits.branch = Some(name);
     Ok(())
 }

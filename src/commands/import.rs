@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::options::{Common, Limits};
+use crate::config::Settings;
 use crate::formats::document::{Document, readable_lines};
 use crate::formats::imported::known::Known;
 use crate::formats::imported::selection::{self, Selection};
 use crate::formats::imported::{self, Item, Reading};
 use crate::formats::markdown;
 use crate::formats::plain_text::{clip, counted};
-use crate::git::known_tasks;
+use crate::git::{known_tasks, records, shared_records};
 use crate::github::{self, Client, GitHub};
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
@@ -51,7 +52,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
     let path = &settings.backlog.path;
     let file = repository.git.file(path);
-    let history = known_to_history(&repository, path).await?;
+    let history = known_to_history(&repository, &settings, args.github).await?;
     let known_with = |backlog: &Option<Document>| {
         let mut known = history.clone();
         known.add_backlog(backlog.as_ref().map_or("", |backlog| &backlog.text));
@@ -96,11 +97,23 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
 }
 
 /// Work on the loop's own branches counts before it is merged, also when only the remote has such a branch.
-async fn known_to_history(repository: &Repository, path: &str) -> Result<Known> {
-    if repository.git.resolve("HEAD").await?.is_none() {
+///
+/// A squash may have kept no trailer, so the branches' records count too. With `may_fetch`, so do the remote's.
+async fn known_to_history(repository: &Repository, settings: &Settings, may_fetch: bool) -> Result<Known> {
+    let (git, path, remote) = (&repository.git, &settings.backlog.path, &settings.commits.remote);
+    if git.resolve("HEAD").await?.is_none() {
         return Ok(Known::default());
     }
-    known_tasks::find(&repository.git, &["HEAD", "--branches", "--remotes"], "HEAD", path).await
+    let mut known = known_tasks::find(git, &["HEAD", "--branches", "--remotes"], "HEAD", path).await?;
+    // A run fetches them too, and leaves out what is done. So a remote that is out of reach is no reason to stop.
+    if may_fetch && git.has_remote(remote).await? {
+        let _ = shared_records::fetch(git, remote).await;
+    }
+    let here = records::all(git).await?.into_iter().map(|stored| stored.record);
+    for record in here.chain(shared_records::fetched(git, remote, path).await?) {
+        record.traces().for_each(|trace| known.add(trace));
+    }
+    Ok(known)
 }
 
 fn read_file(source: &Path, root: &Path) -> Result<Reading> {

@@ -12,16 +12,18 @@ use crate::engines;
 use crate::host::os;
 use crate::kernel::agent::guard;
 use crate::kernel::agent::program::{cannot_start, program_spec};
-use crate::kernel::checkout::branch;
 use crate::kernel::checkout::sandbox;
 use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::repository::Repository;
 use crate::kernel::session::{Session, lifetime};
 use crate::model::event::{Event, EventScope};
+use crate::model::halt::{Halt, HaltKind};
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
 use crate::store::runs::RunSummary;
 use crate::views::{self, Views};
+use crate::workflows::own_branch::{self, base};
+use crate::workflows::pull_request::pushing;
 
 pub enum Resume {
     /// This workflow's last run is resumed, if it was interrupted.
@@ -73,6 +75,7 @@ impl Launch<'_> {
         let awake = os::StayAwake::new();
         let mut result = tokio::select! {
             never = lifetime::attend(&session) => match never {},
+            never = pushing::as_work_lands(&session) => match never {},
             result = Box::pin(body(session.clone())) => result,
         };
         drop(awake);
@@ -82,6 +85,7 @@ impl Launch<'_> {
                 Err(error) => result = result.and(Err(error)),
             }
         }
+        let result = Box::pin(with_standing(&session, result)).await;
         let result = Box::pin(pull_request::deliver(&session, result)).await;
         let code = lifetime::finish(&session, result).await;
         if let Some(views) = views.take() {
@@ -104,13 +108,14 @@ impl Launch<'_> {
         if settings.sandbox.is_on {
             let warnings = sandbox::start(&repository, &settings).await?;
             settings.warnings.extend(warnings);
-            if workflow != Workflow::Drop {
+            if workflow.is_night() {
                 confinement::note_sandboxed_night(&repository.store)?;
             }
         }
-        if let Some(name) = &settings.commits.branch {
+        let mut notes = Vec::new();
+        if let Some(name) = settings.commits.branch.as_ref().filter(|_| workflow.is_night()) {
             pull_request::fetch(&repository, &settings).await?;
-            branch::create_own(&repository, name, &settings.commits.remote).await?;
+            notes = own_branch::opening::open(&repository, &settings, name).await?;
         }
         let opening = pull_request::open(&repository, &settings, workflow).await?;
         let runs = repository.store.runs()?;
@@ -142,9 +147,34 @@ impl Launch<'_> {
         record_flags(&session)?;
         session.repository.exclude(&session.own_files())?;
         announce(&session, &roles, log);
+        notes.into_iter().for_each(|note| session.info(note));
         opening.announce(&session)?;
         Ok(session)
     }
+}
+
+/// Looks at whether the run's own branch merges into its base, and returns how the run ends now.
+async fn with_standing(session: &Session, result: Result<String>) -> Result<String> {
+    let is_interrupted = result.as_ref().is_err_and(|error| matches!(Halt::of(error).kind, HaltKind::Interrupted(_)));
+    let Some(name) =
+        session.settings.commits.branch.as_ref().filter(|_| session.workflow.is_night() && !is_interrupted)
+    else {
+        return result;
+    };
+    let standing = match base::standing(&pull_request::past_the_time_cap(session), &session.settings).await {
+        Ok(Some(standing)) => standing,
+        other => return result.and_then(|reason| other.map(|_| reason)),
+    };
+    session.update(|checkpoint| checkpoint.ledger.standing = Some(standing.clone()))?;
+    let ended = base::ending(result, name, &standing);
+    // A workflow's own closing lines take the place of the usual ones, which would say this.
+    let mut closing = session.closing.borrow_mut();
+    if let Some(halt) =
+        ended.as_ref().err().map(Halt::of).filter(|_| !closing.is_empty() && !standing.conflicts.is_empty())
+    {
+        closing.extend([halt.message].into_iter().chain(halt.hint));
+    }
+    ended
 }
 
 /// The report and the morning's commands build their commands from these.

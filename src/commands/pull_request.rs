@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 
 use crate::config::Settings;
 use crate::formats::imported::State;
-use crate::formats::plain_text::counted;
-use crate::git::Git;
+use crate::formats::plain_text::{counted, one_line};
+use crate::git::{Git, shared_records};
 use crate::github::pulls::{self, PullRequest};
 use crate::host::{Host, github_login};
-use crate::kernel::checkout::shared_branch::{SharedBranch, TakenIn};
+use crate::kernel::checkout::shared_branch::{News, SharedBranch};
 use crate::kernel::session::repository::Repository;
 use crate::kernel::session::{Session, lifetime};
 use crate::model::branch_work::BranchWork;
@@ -18,19 +18,21 @@ use crate::model::event::{Event, EventScope};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::ids::CommitId;
 use crate::model::workflow::Workflow;
+use crate::record::BranchRecord;
 use crate::views;
 use crate::views::report::pull_request::{Night, describe, reply};
 use crate::workflows::pull_request::feedback::{self, Feedback};
 use crate::workflows::pull_request::work::{self, Range};
 use crate::workflows::pull_request::{Destination, naming, pushing, replies};
 
-/// Returns the branch to work on, and settles its base. This is where a missing or logged-out `gh` is found.
+/// Returns the branch to work on and what it remembers, and settles its base. This is where a missing or logged-out
+/// `gh` is found.
 pub async fn choose_branch(
     repository: &Repository,
     settings: &mut Settings,
     pattern: &str,
     usual: &str,
-) -> Result<String> {
+) -> Result<(String, Option<BranchRecord>)> {
     withhold_login(repository);
     if repository.layout.common_directory.join("shallow").exists() {
         let warning =
@@ -38,22 +40,34 @@ pub async fn choose_branch(
         settings.warnings.push(warning.into());
     }
     let destination = Destination::find(repository, settings, views::warn).await?;
-    let base = naming::base(&destination).await?;
-    let name = naming::branch(&destination, pattern, usual, &base).await?;
-    settings.commits.base = Some(base);
-    Ok(name)
+    shared_records::fetch(&repository.git, &settings.commits.remote).await.map_err(unreachable_remote)?;
+    let naming::Chosen { name, base, carries_on, merged_head, remembered } =
+        naming::choose(&destination, pattern, usual).await?;
+    if let Some(stated) = settings.commits.base.clone().filter(|stated| *stated != base) {
+        settings.warnings.push(format!("the open pull request is for {base}, so {name} follows that and not {stated}"));
+    }
+    let commits = &mut settings.commits;
+    (commits.base, commits.carries_on, commits.merged_head) = (Some(base), carries_on, merged_head);
+    Ok((name, remembered))
+}
+
+fn unreachable_remote(error: anyhow::Error) -> Halt {
+    let hint = "check that `git fetch` works without asking for a password; `gh auth setup-git` can arrange that";
+    Halt::needs_person(Halt::of(&error).message).hint(hint)
 }
 
 fn withhold_login(repository: &Repository) {
     repository.host.withheld.get_or_init(|| github_login::withheld(&repository.store.tree.join("no-login")));
 }
 
-/// Fetches the branch, so that a new clone continues it and does not make it afresh.
+/// Fetches the branch and its base, so that a new clone continues it and does not make it afresh.
 pub async fn fetch(repository: &Repository, settings: &Settings) -> Result<()> {
     let Some(branch) = SharedBranch::of(repository, settings) else { return Ok(()) };
-    let fetched = repository.git.fetch(&settings.commits.remote, branch.name).await;
-    let hint = "check that `git fetch` works without asking for a password; `gh auth setup-git` can arrange that";
-    fetched.map_err(|error| Halt::needs_person(Halt::of(&error).message).hint(hint))?;
+    let remote = &settings.commits.remote;
+    branch.fetch().await.map_err(unreachable_remote)?;
+    for name in settings.commits.base.iter().chain(&settings.commits.carries_on) {
+        repository.git.fetch(remote, name).await.map_err(unreachable_remote)?;
+    }
     Ok(())
 }
 
@@ -62,23 +76,13 @@ pub async fn fetch(repository: &Repository, settings: &Settings) -> Result<()> {
 pub struct Opening {
     address: Option<String>,
     notes: Vec<String>,
-    merge: Option<CommitId>,
     feedback: Feedback,
 }
 
-/// Takes in what others have pushed, and the feedback. The working tree's lock must be held.
+/// Takes in the feedback. The working tree's lock must be held.
 pub async fn open(repository: &Repository, settings: &Settings, workflow: Workflow) -> Result<Opening> {
     let mut opening = Opening::default();
     let Some(branch) = SharedBranch::of(repository, settings) else { return Ok(opening) };
-    match branch.take_in().await? {
-        TakenIn::Nothing => {}
-        TakenIn::Followed => opening.notes.push(format!("took in what others pushed to {}", branch.name)),
-        TakenIn::Merged(commit) => {
-            opening.notes.push(format!("merged what others pushed to {}", branch.name));
-            opening.merge = Some(commit);
-        }
-    }
-
     let destination = Destination::find(repository, settings, views::warn).await?;
     let pulls = destination.pulls_of(branch.name).await?;
     let range = Range::of(&destination, branch.tip().await?, &pulls).await?;
@@ -96,9 +100,11 @@ pub async fn open(repository: &Repository, settings: &Settings, workflow: Workfl
     opening.feedback = feedback::read(&destination, branch.name, pull, &range).await?;
     if workflow == Workflow::Run {
         opening.feedback.add_to_backlog(&destination, branch.name).await?;
-    } else if !opening.feedback.tasks.is_empty() {
+        let answered = opening.feedback.answers.iter().map(|answer| one_line(&answer.task.title));
+        opening.notes.extend(answered.map(|title| format!("reopened with the reply on the pull request: {title}")));
+    } else if let new @ 1.. = std::mem::take(&mut opening.feedback.tasks).len() + opening.feedback.answers.len() {
         // Only `run` works from the backlog.
-        let findings = counted(std::mem::take(&mut opening.feedback.tasks).len(), "new finding");
+        let findings = counted(new, "new finding");
         let command = settings.command_line().instead(Workflow::Run, &["--executor-only"]);
         opening.feedback.warnings.push(format!("the pull request has {findings}, which `{command}` works on"));
     }
@@ -127,9 +133,21 @@ impl Opening {
             let ledger = &mut checkpoint.ledger;
             ledger.tasks_blocked += questions;
             ledger.pull_request = self.address;
-            ledger.unchecked = self.merge.or(ledger.unchecked.take());
         })
     }
+}
+
+/// The time cap stops every command of the run's own host, and the run's last steps must be taken all the same.
+pub fn past_the_time_cap(session: &Session) -> Repository {
+    if session.host().interrupt.check().is_ok() && !session.settings.commits.opens_pull_request {
+        return session.repository.clone();
+    }
+    let host = Rc::new(Host::detached());
+    host.secrets.replace(Some(session.secrets.clone()));
+    let git = Git::of_user(host.clone(), &session.repository.layout.root, &session.repository.layout.git_directory);
+    let repository = Repository { host, git, ..session.repository.clone() };
+    withhold_login(&repository);
+    repository
 }
 
 /// Pushes and describes the work of a run that ended with `result`, and returns how the run ends now.
@@ -139,12 +157,7 @@ pub async fn deliver(session: &Rc<Session>, result: Result<String>) -> Result<St
     if !session.settings.commits.opens_pull_request || is_interrupted {
         return result;
     }
-    // The time cap stops every command of the run's own host, and the work must go out all the same.
-    let host = Rc::new(Host::detached());
-    let git = Git::new(host.clone(), &session.repository.layout.root);
-    let repository = Repository { host, git, ..session.repository.clone() };
-    withhold_login(&repository);
-
+    let repository = past_the_time_cap(session);
     let interrupt = &session.host().interrupt;
     let delivery = push_and_describe(session, &repository, &result);
     let delivered = if interrupt.check().is_ok() { interrupt.guard(delivery).await? } else { delivery.await };
@@ -172,9 +185,19 @@ async fn push_and_describe(session: &Rc<Session>, repository: &Repository, resul
     let start = session.ledger().base.clone().context("the run has no first commit")?;
     if !pushing::has_unmerged_work(repository, settings, &branch).await? {
         session.info("nothing has landed, so there is nothing to push");
-        return Ok(());
+        return pushing::push_record(repository, settings, &branch).await;
     }
 
+    if branch.news(&branch.tip().await?).await? != News::Nothing {
+        // The catch-up has failed, and says why.
+        let halt =
+            Halt::needs_person(format!("nothing is pushed, since {} lacks what others have pushed", branch.name));
+        let earlier =
+            result.as_ref().err().map(Halt::of).filter(|it| it.kind == HaltKind::NeedsPerson).and_then(|it| it.hint);
+        return Err(halt
+            .hint(earlier.unwrap_or("the commits are kept on that branch; run the same command again".into()))
+            .into());
+    }
     // The push comes first, so that the work is safe even if GitHub's API is away.
     let pushed = pushing::push(repository, settings, &branch, &start).await?;
     if let Some(tip) = pushed.tip {

@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long)]
     skip_quality: bool,
     /// Plan once, and commit nothing [env: PLANNER_ONLY]
-    #[arg(long, conflicts_with_all = ["branch", "pr"])]
+    #[arg(long, conflicts_with_all = ["branch", "base", "pr"])]
     planner_only: bool,
     /// Drain the backlog without planning [env: EXECUTOR_ONLY]
     #[arg(long)]

@@ -8,16 +8,18 @@ use super::which::{Which, row, waiting_until};
 use crate::formats::plain_text::counted;
 use crate::store::runs::RunSummary;
 use crate::store::totals::Totals;
-use crate::views::{self, wording};
+use crate::views::{self, waiting, wording};
 use crate::workflows::watch::Order;
 
 pub async fn run(common: &Common, which: &Which) -> Result<u8> {
-    let store = common.repository().await?.store;
+    let repository = common.repository().await?;
+    let store = repository.store.clone();
+    let branches = waiting::read(&repository, &common.command_line()).await?;
     let runs = which.runs(common, &store)?;
     let totals = store.totals(&store.runs()?)?;
     if common.json {
         let runs: Value = runs.iter().map(run_json).collect();
-        views::say(&json!({"runs": runs, "totals": totals_json(&totals)}).to_string());
+        views::say(&json!({"runs": runs, "branches": branches, "totals": totals_json(&totals)}).to_string());
     } else if runs.is_empty() {
         views::say(&format!("No runs yet. Start one with `{}`.", common.command_line().command("run", &[])));
     } else {
@@ -27,6 +29,9 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
         if which.id.is_none() {
             views::say(&totals_row(&totals));
         }
+    }
+    if !common.json && which.id.is_none() {
+        branches.iter().flat_map(waiting::WaitingBranch::lines).for_each(|line| views::say(&line));
     }
     Ok(0)
 }

@@ -402,6 +402,8 @@ section! {
         remote: Option<String>,
         /// Work on this branch, and leave the checkout alone. `{date}` stands for the day. Implies verification.
         branch: Option<String>,
+        /// The branch that the loop's own follows. Default: the one that was checked out when it was made.
+        base: Option<String>,
         /// Default: classic, or project on a branch of the loop's own and once a hook has refused a classic subject.
         commit_style: Option<CommitStyle>,
         /// Add `Signed-off-by` in your name to each commit. Default: false.

@@ -21,6 +21,7 @@ pub struct Overrides {
     pub verify: Option<bool>,
     pub sandbox: Option<bool>,
     pub branch: Option<String>,
+    pub base: Option<String>,
     pub pull_request: bool,
     pub focus: Option<String>,
     pub jobs: Option<u32>,

@@ -17,6 +17,7 @@ use crate::formats::duration;
 use crate::host::links::real_path;
 use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
+use crate::model::ids::CommitId;
 
 const USUAL_BRANCH: &str = "agentic-loop/{date}";
 const MOST_JOBS: u32 = 256;
@@ -89,8 +90,13 @@ pub struct Commits {
     /// The branch that this run takes for that pattern. The command that starts the run chooses it.
     pub branch: Option<String>,
     pub opens_pull_request: bool,
-    /// The branch that a new pull request is for. The command that starts the run chooses it.
+    /// The branch that the loop's own follows, and that a pull request is for. If the user has named none, the command
+    /// that starts the run chooses it. It has none for a detached HEAD.
     pub base: Option<String>,
+    /// The branch of an earlier night that a new dated one starts from. That command chooses it too.
+    pub carries_on: Option<String>,
+    /// The last commit of the branch's newest merged pull request.
+    pub merged_head: Option<CommitId>,
     /// With none, it is classic until a hook refuses that.
     pub style: Option<file::CommitStyle>,
 }
@@ -240,7 +246,9 @@ fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {
         branch_pattern,
         branch: None,
         opens_pull_request: overrides.pull_request,
-        base: None,
+        base: overrides.base.clone().or(filled(&git.base)),
+        carries_on: None,
+        merged_head: None,
     }
 }
 

@@ -27,8 +27,9 @@ pub fn has_markers(text: &str) -> bool {
     text.lines().any(|line| opens_conflict(line) || closes_conflict(line))
 }
 
-/// The text with both sides of each conflict, the landed one first. It is `None` unless both only added entries to a
-/// list in prose. In code or data, two additions at one place may be two answers to one question.
+/// The text with what both sides did in each conflict, the landed one first. It is `None` unless each side only added
+/// entries to a list in prose, or only removed some. In code or data, two additions at one place may be two answers to
+/// one question.
 ///
 /// `is_new` says that each side made the file. Two whole files that share a line are two versions of one thing.
 pub fn keep_both(path: &str, text: &str, is_new: bool) -> Option<String> {
@@ -43,22 +44,45 @@ pub fn keep_both(path: &str, text: &str, is_new: bool) -> Option<String> {
         has_conflict = true;
         let landed = lines_until(&mut lines, |line| after_marker(line, '|').is_some())?;
         let is_separator = |line: &str| after_marker(line, '=') == Some("");
-        let has_separator = is_separator(lines.next()?);
+        let before = lines_until(&mut lines, is_separator)?;
         let work = lines_until(&mut lines, closes_conflict)?;
-        // A replaced line that looks like the separator would be followed by the real one, with no text above it.
-        let has_replaced_nothing = has_separator && !work.first().is_some_and(|line| is_separator(line));
-        let are_entries = is_log(path) || (is_prose(path) && is_list(&landed) && is_list(&work));
-        if !has_replaced_nothing || !are_entries || is_in_code_block(&kept) || (is_new && share_a_line(&landed, &work))
-        {
+        let is_list_or_empty = |lines: &Vec<&str>| lines.is_empty() || is_list(lines);
+        let are_entries =
+            is_log(path) || (is_prose(path) && [&landed, &before, &work].into_iter().all(is_list_or_empty));
+        // A line of the file's own may look like the separator, and then the parts cannot be told apart.
+        let is_unclear = work.iter().any(|line| is_separator(line)) && (!before.is_empty() || is_separator(work[0]));
+        if is_unclear || !are_entries || is_in_code_block(&kept) || (is_new && share_a_line(&landed, &work)) {
             return None;
         }
-        kept.extend(landed.into_iter().chain(work));
+        kept.extend(both_changes(&before, landed, work)?);
     }
     has_conflict.then_some(kept)
 }
 
+/// Does to `landed` what leads from `before` to `work`, unless a side has both added and removed lines.
+fn both_changes<'a>(before: &[&'a str], landed: Vec<&'a str>, work: Vec<&'a str>) -> Option<Vec<&'a str>> {
+    match (without(&landed, before), without(&work, before)) {
+        // The landed side may have this very work already.
+        (Some(_), Some(_)) if without(&landed, &work).is_some() => Some(landed),
+        (Some(_), Some(added)) => Some([landed, added].concat()),
+        (Some(_), None) => without(&landed, &without(before, &work)?),
+        (None, Some(_)) => without(&work, &without(before, &landed)?),
+        (None, None) => {
+            let removed = without(before, &work).filter(|_| without(before, &landed).is_some())?;
+            Some(landed.into_iter().filter(|line| !removed.contains(line)).collect())
+        }
+    }
+}
+
+/// `lines` less `part`, if that is among them in its order.
+fn without<'a>(lines: &[&'a str], part: &[&str]) -> Option<Vec<&'a str>> {
+    let mut part = part.iter().peekable();
+    let rest = lines.iter().copied().filter(|line| part.next_if(|own| **own == *line).is_none()).collect();
+    part.peek().is_none().then_some(rest)
+}
+
 /// Whether all that is in the file is entries, in whatever form.
-fn is_log(path: &str) -> bool {
+pub fn is_log(path: &str) -> bool {
     let name = pattern!(r"(?i)(^|/)(change_?log|changes|history|news|release[-_]?notes|authors|contributors)(\.\w+)?$");
     name.captures(path).is_some_and(|found| found.get(3).is_none() || is_prose(path) || path.ends_with(".txt"))
 }

@@ -2,6 +2,7 @@
 
 pub mod backlog;
 pub mod backlog_edit;
+pub mod book_merge;
 pub mod conflict_markers;
 pub mod digest;
 pub mod document;

@@ -74,6 +74,7 @@ impl Git {
     }
 
     /// The newest commits after `base` up to `tip` that change any of these paths, each with its message.
+    /// With no paths, all count.
     pub async fn messages_touching(
         &self,
         base: &CommitId,
@@ -81,9 +82,10 @@ impl Git {
         paths: &[String],
         most: usize,
     ) -> Result<Vec<(CommitId, String)>> {
-        let most = format!("--max-count={most}");
+        let (most, paths) =
+            (format!("--max-count={most}"), String::from_iter(paths.iter().map(|it| format!("{it}\n"))));
         let args = ["--literal-pathspecs", "log", "--no-show-signature", "-z", "--format=%H %B", &most, "--stdin"];
-        let log = self.feed(&args, Some(&format!("{base}..{tip}\n--\n{}\n", paths.join("\n")))).await?;
+        let log = self.feed(&args, Some(&format!("{base}..{tip}\n--\n{paths}"))).await?;
         let records = log.split_terminator('\0').filter_map(|record| record.split_once(' '));
         Ok(records.map(|(id, message)| (CommitId::new(id), message.to_owned())).collect())
     }

@@ -4,14 +4,20 @@
 //! STEP is the `Agentic-Step` of the commit that is taken out, and ENTRY is the key of the task's title. The title and
 //! the reason are too long for a trailer that message linters accept, so they are paragraphs of the body.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use super::handle::Git;
+use super::commits::TASK_TRAILER;
+use super::handle::{Git, short};
 use super::history::{self, LoopCommit};
+use super::records;
 use crate::formats::backlog::entry_key;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::task_graph::normalise;
 use crate::model::ids::CommitId;
+use crate::model::task::Task;
+use crate::record::{Note, NoteState};
 
 pub const DROPPED_TRAILER: &str = "Agentic-Dropped";
 const TITLE_LABEL: &str = "Dropped: ";
@@ -23,8 +29,8 @@ const MOST_TOLD: usize = 4000;
 
 #[derive(Clone, Debug)]
 pub struct Dropped {
-    /// The revert.
-    pub commit: CommitId,
+    /// The revert. Only a record tells of a task that was withdrawn, or whose commit a person took out.
+    pub commit: Option<CommitId>,
     pub step: String,
     pub entry: String,
     pub title: String,
@@ -33,6 +39,22 @@ pub struct Dropped {
 }
 
 impl Dropped {
+    pub fn noted_in(note: &Note) -> Option<Self> {
+        (note.state == NoteState::Dropped).then(|| Self {
+            commit: None,
+            step: note.step.clone().unwrap_or_default(),
+            entry: note.key.clone(),
+            title: one_line(&note.title),
+            why: note.why.clone(),
+            is_redone: note.is_redone,
+        })
+    }
+
+    /// The words that name the revert, if there is one.
+    pub fn by(&self) -> String {
+        self.commit.as_ref().map_or(String::new(), |commit| format!(" by {}", short(commit)))
+    }
+
     /// Whether a task with this title would bring the dropped one back.
     pub fn forbids(&self, title: &str) -> bool {
         let is_alike = !self.title.is_empty() && normalise(&self.title) == normalise(title);
@@ -69,7 +91,7 @@ fn made_by(commit: &LoopCommit) -> Vec<Dropped> {
         } else if let Some(value) = history::trailers_in(&paragraph, DROPPED_TRAILER).next() {
             let mut words = value.split_whitespace();
             drops.push(Dropped {
-                commit: commit.id.clone(),
+                commit: Some(commit.id.clone()),
                 step: words.next().unwrap_or_default().to_owned(),
                 entry: words.next().unwrap_or_default().to_owned(),
                 is_redone: words.next() == Some(REDO),
@@ -81,9 +103,39 @@ fn made_by(commit: &LoopCommit) -> Vec<Dropped> {
     drops
 }
 
-/// All drops up to `tip`, newest first. Every local branch counts too, since each night may have its own.
+/// All drops up to `tip`, newest first. Every local branch and its record count too, since each night may have its own.
 pub async fn all(git: &Git, tip: &str) -> Result<Vec<Dropped>> {
-    Ok(among(&history::with_trailer(git, DROPPED_TRAILER, &["--ignore-missing", tip, "--branches"]).await?))
+    let mut drops =
+        among(&history::with_trailer(git, DROPPED_TRAILER, &["--ignore-missing", tip, "--branches"]).await?);
+    let steps: HashSet<String> = drops.iter().map(|dropped| dropped.step.clone()).collect();
+    for stored in records::all(git).await? {
+        let is_new = |note: &&Note| note.step.as_ref().is_none_or(|step| !steps.contains(step));
+        drops.splice(..0, stored.record.notes.iter().rev().filter(is_new).filter_map(Dropped::noted_in));
+    }
+    Ok(drops)
+}
+
+/// The tasks of these drops that have not been done since. Whatever depends on one of them waits.
+pub async fn still_out(git: &Git, tip: &str, drops: &[Dropped]) -> Result<Vec<Task>> {
+    if drops.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Each task that has landed, as its step, its key and its id.
+    let mut landed = Vec::new();
+    for message in history::loop_commits(git, &["--ignore-missing", tip]).await?.iter().flat_map(LoopCommit::messages) {
+        let id = message.trailers(TASK_TRAILER).last().map(str::to_owned);
+        landed.extend(message.step().zip(message.entry()).map(|(step, key)| (step.to_owned(), key, id)));
+    }
+    for note in records::all(git).await?.into_iter().flat_map(|stored| stored.record.notes) {
+        landed.extend(note.step.map(|step| (step, note.key, note.id)));
+    }
+    let is_dropped = |step: &String| drops.iter().any(|dropped| dropped.step == *step);
+    let is_done = |dropped: &Dropped| landed.iter().any(|(step, key, _)| *key == dropped.entry && !is_dropped(step));
+    let task_of = |dropped: &Dropped| {
+        let id = landed.iter().find(|(step, ..)| *step == dropped.step).and_then(|(.., id)| id.clone());
+        Task { title: dropped.title.clone(), id, ..Task::default() }
+    };
+    Ok(drops.iter().filter(|dropped| !is_done(dropped)).map(task_of).collect())
 }
 
 /// Those of them whose tasks are not to come back.
@@ -118,7 +170,7 @@ mod tests {
     }
 
     fn read(message: String) -> Vec<Dropped> {
-        among(&[LoopCommit { id: CommitId::default(), time: jiff::Timestamp::UNIX_EPOCH, message }])
+        among(&[LoopCommit { id: CommitId::default(), parents: Vec::new(), message }])
     }
 
     #[test]

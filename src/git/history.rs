@@ -1,18 +1,23 @@
-//! What the history says of the loop's work. It travels with a clone, as the loop's own records do not.
+//! What the history says of the loop's work. It travels with every clone.
+
+use std::ffi::OsString;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
-use super::commits::{ENTRY_TRAILER, STEP_TRAILER};
+use super::commits::{ENTRY_TRAILER, STEP_TRAILER, TASK_TRAILER};
 use super::handle::{Git, No};
 use crate::formats::backlog::entry_key;
+use crate::formats::pattern;
+use crate::formats::plain_text::one_line;
 use crate::model::ids::CommitId;
+use crate::model::task::Task;
+use crate::model::workflow::Workflow;
 
-/// A commit that the loop made, or one into which such commits were squashed.
+/// A commit that the loop may have made, or into which such commits may have been squashed.
 #[derive(Clone, Debug)]
 pub struct LoopCommit {
     pub id: CommitId,
-    pub time: Timestamp,
+    pub parents: Vec<CommitId>,
     pub message: String,
 }
 
@@ -35,15 +40,50 @@ impl LoopCommit {
         for line in self.message.lines() {
             message.extend([line, "\n"]);
             if line.trim_start().starts_with(STEP_TRAILER) {
-                messages.push(Self { id: self.id.clone(), time: self.time, message: std::mem::take(&mut message) });
+                messages.push(Self { id: self.id.clone(), parents: Vec::new(), message: std::mem::take(&mut message) });
             }
         }
         messages
     }
 
-    /// Whether it completes the backlog's entry with this title.
-    pub fn has_entry(&self, title: &str) -> bool {
-        self.trailers(ENTRY_TRAILER).any(|key| key == entry_key(title))
+    pub fn is_merge(&self) -> bool {
+        self.parents.len() > 1
+    }
+
+    /// A commit of a person's has none.
+    pub fn step(&self) -> Option<&str> {
+        self.trailers(STEP_TRAILER).last()
+    }
+
+    /// Reads the task that it completes, in either style of message. Plans and other chores are none.
+    pub fn task(&self) -> Option<(Workflow, Task)> {
+        let paragraphs = self.paragraphs();
+        let subject = paragraphs.first()?;
+        let id = self.trailers(TASK_TRAILER).next();
+        let classic = pattern!(r"^[^\n]*?: task #[0-9]+: (.*)").captures(subject);
+        let has_paragraph = |opening: &str| paragraphs.iter().any(|paragraph| paragraph.starts_with(opening));
+        let workflow = if classic.is_some() || self.trailers(ENTRY_TRAILER).next().is_some() {
+            Workflow::Run
+        } else if has_paragraph("Verifier: PASS") {
+            Workflow::Walk
+        } else if has_paragraph("Verified:") {
+            Workflow::Goal
+        } else {
+            id.map(|_| Workflow::Run)?
+        };
+        let stated = paragraphs.iter().rev().find_map(|paragraph| paragraph.strip_prefix("Task: "));
+        let title = match (&classic, stated) {
+            (Some(found), _) => &found[1],
+            (None, Some(stated)) => stated.split("\nSource: ").next().unwrap_or(stated),
+            (None, None) => id.and_then(|id| subject.strip_prefix(id)?.strip_prefix(": ")).unwrap_or(subject),
+        };
+        Some((workflow, Task { title: one_line(title), id: id.map(str::to_owned), ..Task::default() }))
+    }
+
+    /// The key of the title of the task that it completes.
+    pub fn entry(&self) -> Option<String> {
+        let stated = self.trailers(ENTRY_TRAILER).last().map(str::to_owned);
+        stated.or_else(|| Some(entry_key(&self.task()?.1.title)))
     }
 }
 
@@ -57,31 +97,41 @@ pub async fn loop_commits(git: &Git, revisions: &[&str]) -> Result<Vec<LoopCommi
 }
 
 pub(super) async fn with_trailer(git: &Git, name: &str, revisions: &[&str]) -> Result<Vec<LoopCommit>> {
-    let wanted = format!("--grep={name}: ");
-    let options = ["log", "--no-show-signature", "-z", "--format=%H %ct %B", "-F", &wanted];
-    let records = git.records(&[&options, revisions, &["--"]].concat()).await?;
-    Ok(records.iter().filter_map(|record| parse(record)).collect())
+    log(git, &[&["-F", &format!("--grep={name}: ")], revisions, &["--"]].concat()).await
+}
+
+/// All commits among `revisions`, each after its parents.
+pub async fn oldest_first(git: &Git, revisions: &[&str]) -> Result<Vec<LoopCommit>> {
+    log(git, &[&["--topo-order", "--reverse"], revisions, &["--"]].concat()).await
+}
+
+/// The commits of `tip`'s own line after `since` that change the file, oldest first.
+pub async fn changing(git: &Git, path: &str, since: &CommitId, tip: &CommitId) -> Result<Vec<LoopCommit>> {
+    log(git, &["--first-parent", "--reverse", "--ignore-missing", tip, &format!("^{since}"), "--", path]).await
+}
+
+async fn log(git: &Git, args: &[&str]) -> Result<Vec<LoopCommit>> {
+    let options = ["--literal-pathspecs", "log", "--no-show-signature", "-z", "--format=%H %P%n%B"];
+    Ok(git.records(&[&options, args].concat()).await?.iter().filter_map(|record| parse(record)).collect())
 }
 
 fn parse(record: &str) -> Option<LoopCommit> {
-    let (id, rest) = record.split_once(' ')?;
-    let (seconds, message) = rest.split_once(' ')?;
-    let time = Timestamp::from_second(seconds.parse().ok()?).ok()?;
-    Some(LoopCommit { id: CommitId::new(id), time, message: message.to_owned() })
+    let (ids, message) = record.split_once('\n')?;
+    let mut ids = ids.split_whitespace().map(CommitId::new);
+    Some(LoopCommit { id: ids.next()?, parents: ids.collect(), message: message.to_owned() })
+}
+
+/// The variables that give a new commit the author of this one.
+pub async fn authorship(git: &Git, commit: &CommitId) -> Result<Vec<(String, OsString)>> {
+    let args = ["log", "--no-show-signature", "-1", "--date=raw", "--format=%an%n%ae%n%ad", commit, "--"];
+    let author = git.read(&args).await?;
+    let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
+    Ok(names.into_iter().zip(author.lines()).map(|(name, value)| (name.to_owned(), value.into())).collect())
 }
 
 /// The last commit that both have, unless they have none in common.
 pub async fn merge_base(git: &Git, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
     Ok(git.ask(&["merge-base", one, other], No::Quietly).await?.map(CommitId::new))
-}
-
-/// When HEAD's own line of commits last added this text to the file or removed it.
-pub async fn last_written(git: &Git, path: &str, text: &str) -> Result<Option<Timestamp>> {
-    let search = format!("-S{text}");
-    let args =
-        ["log", "--no-show-signature", "-1", "--first-parent", "--no-patch", "--format=%ct", &search, "--", path];
-    let seconds = git.read(&args).await?.parse().ok();
-    Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()))
 }
 
 /// The commits after `base` that a later one up to `tip` says it reverts, in the words of `git revert`.

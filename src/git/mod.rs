@@ -1,11 +1,13 @@
 //! Typed operations over the user's own `git` program, so that hooks, signing, LFS and submodules work.
 
 pub mod blobs;
+pub mod book_merge;
 mod commits;
 pub mod drops;
 mod handle;
 mod hidden;
 pub mod history;
+pub mod holding;
 mod index;
 mod index_lock;
 pub mod known_tasks;
@@ -18,10 +20,12 @@ mod network;
 mod objects;
 mod patches;
 mod private;
+pub mod records;
 mod references;
 mod remote;
 mod replay;
 pub mod secrets;
+pub mod shared_records;
 pub mod signing;
 mod stash;
 mod status;

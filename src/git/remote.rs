@@ -1,8 +1,8 @@
-//! The shared branch on a remote. Nothing here forces a push.
+//! The shared branch on a remote.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::handle::{Git, No};
 use super::layout::Layout;
@@ -89,9 +89,29 @@ impl Git {
         Ok((!ran.end.succeeded()).then(|| format!("{}\nThe pre-push hook {}.", ran.output.trim_end(), ran.end.words())))
     }
 
+    /// Fetches the refs that `mapping` names, and forgets those of them that the remote no longer has.
+    pub async fn fetch_mapping(&self, remote: &str, mapping: &str) -> Result<()> {
+        let args = ["fetch", "--quiet", "--no-tags", "--prune", "--no-prune-tags", "--", remote, mapping];
+        let fetched = network::connect(self).await?.git.supervise(&args, None, NETWORK_TIMEOUT).await?;
+        ensure!(fetched.end.succeeded(), "cannot fetch from {remote}: {}", fetched.output.trim());
+        Ok(())
+    }
+
     pub async fn push(&self, remote: &str, commit: &CommitId, branch: &str) -> Result<Push> {
-        let mapping = format!("{commit}:refs/heads/{branch}");
-        if let Err(error) = super::lfs::push(self, remote, commit).await {
+        self.push_mappings(remote, Some(commit), &[], &[format!("{commit}:refs/heads/{branch}")]).await
+    }
+
+    /// The large files of `commit` are uploaded first.
+    pub async fn push_mappings(
+        &self,
+        remote: &str,
+        commit: Option<&CommitId>,
+        options: &[String],
+        mappings: &[String],
+    ) -> Result<Push> {
+        if let Some(commit) = commit
+            && let Err(error) = super::lfs::push(self, remote, commit).await
+        {
             return if error.is::<crate::model::halt::Halt>() {
                 Err(error)
             } else {
@@ -99,10 +119,10 @@ impl Git {
             };
         }
         let connected = network::connect(self).await?;
-        let pushed = connected
-            .git
-            .supervise(&["push", "--quiet", "--no-follow-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)
-            .await?;
+        let mut args = vec!["push", "--quiet", "--no-follow-tags"];
+        args.extend(options.iter().map(String::as_str).chain(["--", remote]));
+        args.extend(mappings.iter().map(String::as_str));
+        let pushed = connected.git.supervise(&args, None, NETWORK_TIMEOUT).await?;
         Ok(if pushed.end.succeeded() { Push::Accepted } else { Push::Refused(pushed.output) })
     }
 }

@@ -117,13 +117,17 @@ impl Git {
 
     /// The file as a checkout of `commit` would write it.
     pub async fn file_at(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-        let args = ["cat-file", "--filters", &format!("{commit}:{path}")];
+        self.file_in(&commit.tree(), path).await
+    }
+
+    pub async fn file_in(&self, tree: &Treeish, path: &str) -> Result<Option<Vec<u8>>> {
+        let args = ["cat-file", "--filters", &format!("{tree}:{path}")];
         let output = self.output(&args, None).await?;
         if output.status.success() {
             return Ok(Some(output.stdout));
         }
         // A missing file fails as a broken filter does. `ls-tree` tells the two apart.
-        let entry = self.read(&["--literal-pathspecs", "ls-tree", commit, "--", path]).await?;
+        let entry = self.read(&["--literal-pathspecs", "ls-tree", tree, "--", path]).await?;
         if entry.is_empty() { Ok(None) } else { Err(failure(&args, &output)) }
     }
 

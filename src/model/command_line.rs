@@ -50,6 +50,11 @@ impl CommandLine {
         self.with_paths(words).arguments(end_of_options).arguments(&[name]).0
     }
 
+    /// `merge` for the run's branch.
+    pub fn merge(&self) -> String {
+        self.written(self.with_sandbox(Words::new("merge").arguments(&Vec::from_iter(self.branch.as_deref()))))
+    }
+
     /// Starts the run's own workflow again, with these arguments added.
     pub fn again(&self, workflow: Workflow, arguments: &[&str]) -> String {
         let mut words = Words::new(&workflow.to_string()).arguments(arguments);

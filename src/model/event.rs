@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::branch_work::Standing;
 use super::engine::EngineKind;
 use super::outcome::FailureKind;
 use super::proof::{Grades, Proof};
@@ -238,6 +239,10 @@ pub struct Ending {
     pub grades: Grades,
     /// The loop's own branch, if it worked on one.
     pub branch: Option<String>,
+    /// How that branch stands to its base.
+    pub base: Option<Box<Standing>>,
+    /// The command that merges it, if it has work and no pull request.
+    pub merge_command: Option<String>,
     /// The address of that branch's pull request.
     pub pull_request: Option<String>,
     pub tasks_blocked: u64,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::branch_work::Standing;
 use super::command_line::CommandLine;
 use super::engine::EngineKind;
 use super::ids::CommitId;
@@ -48,6 +49,8 @@ pub struct Ledger {
     pub branch: Option<String>,
     /// If that is a branch of the loop's own, this is its name as it was given.
     pub branch_pattern: Option<String>,
+    /// How that branch stood to its base when the run ended.
+    pub standing: Option<Standing>,
     /// The address of that branch's pull request.
     pub pull_request: Option<String>,
     pub focus: Option<String>,

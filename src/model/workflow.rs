@@ -13,6 +13,8 @@ pub enum Workflow {
     Watch,
     /// It only takes a task out again, and is no night of work.
     Drop,
+    /// It only puts a branch's work on the user's.
+    Merge,
     /// It only rehearses the gates, and is no night either.
     Doctor,
 }
@@ -20,7 +22,7 @@ pub enum Workflow {
 impl Workflow {
     /// Whether its runs are kept, to be reported and resumed.
     pub fn is_night(self) -> bool {
-        !matches!(self, Self::Drop | Self::Doctor)
+        !matches!(self, Self::Drop | Self::Merge | Self::Doctor)
     }
 
     /// `run` and `walk` were asked to work up to a cap; `goal` and `watch` were asked to finish.
@@ -37,6 +39,7 @@ impl fmt::Display for Workflow {
             Self::Goal => "goal",
             Self::Watch => "watch",
             Self::Drop => "drop",
+            Self::Merge => "merge",
             Self::Doctor => "doctor",
         })
     }

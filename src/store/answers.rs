@@ -23,13 +23,26 @@ pub struct UserAnswer {
     /// The run that blocked the task.
     pub run: Option<String>,
     pub was_given_up: bool,
+    /// Whether a branch's record has the answer already, and only the run's counts are left to correct.
+    #[serde(default)]
+    pub is_recorded: bool,
     #[serde(skip)]
     path: PathBuf,
 }
 
 impl UserAnswer {
     pub fn new(workflow: Workflow, task: Task, question: String, text: String) -> Self {
-        Self { workflow, task, question, text, draft: None, run: None, was_given_up: false, path: PathBuf::new() }
+        Self {
+            workflow,
+            task,
+            question,
+            text,
+            draft: None,
+            run: None,
+            was_given_up: false,
+            is_recorded: false,
+            path: PathBuf::new(),
+        }
     }
 
     pub fn forget(&self) -> Result<()> {

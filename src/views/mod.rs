@@ -16,6 +16,7 @@ mod screen;
 pub mod sentences;
 mod summary;
 pub mod tasks;
+pub mod waiting;
 pub mod wording;
 
 pub use self::console::{Options, Verbosity};

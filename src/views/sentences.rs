@@ -65,7 +65,7 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
             max_cost_usd,
             ..
         } => {
-            if *workflow == Workflow::Drop {
+            if matches!(workflow, Workflow::Drop | Workflow::Merge) {
                 return None;
             }
             let mut facts = vec![format!("engine {engine}")];

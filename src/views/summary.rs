@@ -86,6 +86,7 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
             lines.push(row("Decide", &command_line.command("review", &[run])));
         }
+        lines.extend(ending.merge_command.iter().map(|command| row("Merge", command)));
         lines.push(row("Report", &command_line.command("report", &[run])));
         if let Some(log) = log {
             lines.push(row("Log", log));

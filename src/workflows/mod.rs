@@ -2,6 +2,7 @@
 
 pub mod drop;
 pub mod goal;
+pub mod own_branch;
 pub mod pull_request;
 pub mod run;
 pub mod walk;

@@ -16,7 +16,7 @@ const LEVELS: &[&[&str]] = &[
     &["proof"],
     &["ecosystems"],
     &["host"],
-    &["guard", "secrets"],
+    &["guard", "record", "secrets"],
     &["formats"],
     &["model"],
 ];

@@ -122,7 +122,7 @@ fn an_answer_reopens_the_task_with_its_draft_whose_ref_goes_when_it_lands() {
         let branch = if args.contains(&"night") { "--branch night " } else { "" };
         project.run(args).exits(0).says(&format!("Answer  agentic-loop answer {branch}'Task 1'"));
         project.run(&["show", "Task 1"]).exits(0).says("Question  Which separator?").says("+half");
-        project.run(&["answer", "Task 2", "no"]).exits(2).says("waits for no answer");
+        project.run(&["answer", "Task 2"]).exits(2).says("waits for no answer");
         project.run(&["answer", "Task 1", "Use commas"]).exits(0).says("with its draft");
         if args == NIGHT {
             // A second thought takes the place of the first.

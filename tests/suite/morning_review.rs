@@ -39,13 +39,33 @@ fn a_review_goes_from_questions_to_flagged_commits_to_the_rest_and_can_be_contin
     ];
     review(&project, &first).exits(0).says("1 task left to review");
     review(&project, &[("[1/1] Rough", ""), ("Quit", "\x03")]).exits(130);
-    let last = [("[1/1] Rough", ""), ("Quit", "jj\r"), ("different", "Smoother\r")];
+    let last = [("[1/1] Rough", ""), ("Quit", "jj\r"), ("different", "Smoother\r"), ("night into main", "\r")];
     review(&project, &last).exits(0).says("Nothing is left to review: 1 kept, 2 dropped, 1 reopened, 0 blocked");
     assert_eq!(shown(&project, "Bend")["reason"], "Tests stay");
     assert_eq!(checkout(&project), before);
 
     project.run(&NIGHT).exits(0);
     assert_eq!(project.calls()[4..], ["executor Task 1", "executor Rough"]);
+}
+
+#[test]
+fn a_review_has_work_changed_withdraws_a_plan_and_ends_in_the_merge() {
+    let script = "if is planner; then printf -- '- [ ] First\\n- [ ] Second\\n' >>BACKLOG.md; else finish; fi";
+    let project = Project::new("", script, json!({}));
+    project.run(&["run", "--branch=night", "--max-tasks=1"]).exits(0);
+    let dialogue = [
+        ("[1/2] First", ""),
+        ("Quit", "jjj\r"),
+        ("different", "Shorter\r"),
+        ("[2/2] Second", ""),
+        ("Quit", "j\r"),
+        ("Your reason", "Not now\r"),
+        ("night into main", "j\r"),
+    ];
+    review(&project, &dialogue).exits(0).says("Put 1 commit of night on main");
+    assert_eq!(project.subjects(), ["First"]);
+    project.run(&NIGHT).exits(0);
+    assert_eq!(project.calls()[1..], ["executor First", "executor Change the work on: First"]);
 }
 
 #[test]

@@ -4,18 +4,18 @@ use crate::support::{Project, json, tasks};
 use crate::walk::{count, plain_tasks, with_plan};
 use crate::ways::Way;
 
-const NIGHT: [&str; 4] = ["run", "--executor-only", "--branch", "night"];
+pub const NIGHT: [&str; 4] = ["run", "--executor-only", "--branch", "night"];
 
 /// Everything about the user's checkout that git can tell.
 fn checkout(project: &Project) -> String {
     project.sh("git symbolic-ref HEAD; git rev-parse HEAD; git status --porcelain; git diff HEAD; cat BACKLOG.md; git stash list")
 }
 
-fn subjects(project: &Project) -> Vec<String> {
+pub fn subjects(project: &Project) -> Vec<String> {
     project.git(&["log", "--reverse", "--format=%s", "main..night"]).lines().map(str::to_owned).collect()
 }
 
-fn add_task(project: &Project, title: &str) {
+pub fn add_task(project: &Project, title: &str) {
     project.write("BACKLOG.md", format!("{}- [ ] {title}\n", project.read("BACKLOG.md")));
 }
 
@@ -73,24 +73,6 @@ fn tasks_that_the_user_adds_or_removes_during_the_night_count() {
     project.touch_out("go");
     running.finish().exits(0);
     assert_eq!(subjects(&project), ["Task 1", "Task 3"]);
-}
-
-#[test]
-fn a_task_that_a_merge_leaves_in_the_users_backlog_is_not_done_again_unless_it_is_written_anew() {
-    let project = Project::new(&tasks(1), "finish", json!({}));
-    project.run(&NIGHT).exits(0);
-    add_task(&project, "Late");
-    project.sh("GIT_COMMITTER_DATE=2020-01-01T00:00:00Z git commit -qam 'Plan more'");
-    project.run(&NIGHT).exits(0);
-    project.sh("git merge -q -X ours --no-edit night; git branch -d night; sed -i '/Task 1/d' BACKLOG.md; git commit -qam Tidy");
-    project.run(&NIGHT).exits(0);
-    assert_eq!(count(&project, "executor"), 2);
-
-    project.prepare(": >BACKLOG.md; git branch -D night");
-    add_task(&project, "Late");
-    project.sh("GIT_COMMITTER_DATE=2090-01-01T00:00:00Z git commit -qam 'Once more'");
-    project.run(&NIGHT).exits(0);
-    assert_eq!(count(&project, "executor"), 3);
 }
 
 #[test]

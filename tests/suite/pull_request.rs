@@ -1,5 +1,6 @@
 //! `--pr`: the branch, the push and the pull request, with the real `gh` against the stand-in for GitHub.
 
+use crate::own_branch::add_task;
 use crate::support::github::{GitHub, TOKEN, clone_afresh, comment, issue};
 use crate::support::{BINARY, CLOCK, Finished, Project, Running, Value, json, tasks};
 use crate::walk;
@@ -26,11 +27,7 @@ pub fn night(project: &Project, day: u32) -> Finished {
     on_day(project, day, &["run", "--pr", "--executor-only"])
 }
 
-fn add_task(project: &Project, title: &str) {
-    project.write("BACKLOG.md", format!("{}- [ ] {title}\n", project.read("BACKLOG.md")));
-}
-
-fn on_remote(project: &Project, args: &str) -> String {
+pub fn on_remote(project: &Project, args: &str) -> String {
     project.sh(&format!("git --git-dir $OUT/github/remote.git {args}"))
 }
 
@@ -46,7 +43,7 @@ END
 chmod +x $OUT/github/remote.git/hooks/pre-receive"#);
 }
 
-fn push_of_another(change: &str) -> String {
+pub fn push_of_another(change: &str) -> String {
     format!("{{ CHANGE='{change}'; {PUSH_OF_ANOTHER}; }}")
 }
 
@@ -105,6 +102,8 @@ fn one_pull_request_tells_of_all_nights_even_from_new_clones() {
     Closes #2
 
     ### Needs you
+
+    To answer, run the command, or write a comment that quotes or names the task.
 
     **Question: Three**
 
@@ -246,8 +245,11 @@ fn what_others_push_is_taken_in_before_and_during_a_night() {
 
 #[test]
 #[ignore = "needs gh and scripts/install-github-description"]
-fn a_conflict_with_what_others_pushed_is_left_to_the_user() {
-    let agent = format!("on Second && {} && echo ours >First.txt; finish", push_of_another("echo theirs >First.txt"));
+fn a_conflict_with_what_others_pushed_that_the_fixer_cannot_mend_is_left_to_the_user() {
+    let agent = format!(
+        "on Second && {} && echo ours >First.txt; is fixer || finish",
+        push_of_another("echo theirs >First.txt")
+    );
     let (project, github) = project("- [ ] First\n", &agent, json!({}), json!({}));
     night(&project, 1).exits(0);
     add_task(&project, "Second");
@@ -257,7 +259,7 @@ fn a_conflict_with_what_others_pushed_is_left_to_the_user() {
 
     add_task(&project, "Third");
     night(&project, 3).exits(3).says(&format!("git pull --no-rebase origin {FIRST_BRANCH}"));
-    assert_eq!(project.calls().len(), 2);
+    assert_eq!(project.calls(), ["executor First", "executor Second", "fixer", "fixer"]);
 }
 
 #[test]

@@ -1,17 +1,15 @@
 //! `agentic-loop answer`.
 
-use std::rc::Rc;
-
 use anyhow::Result;
-use serde_json::json;
 
 use super::known::{Known, Target};
 use crate::commands::options::Common;
 use crate::formats::plain_text::one_line;
 use crate::formats::reopening;
+use crate::git::short;
 use crate::host::{menu, terminal};
 use crate::kernel::checkout::bookkeeping::Bookkeeping;
-use crate::kernel::checkout::branch::Branch;
+use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
 use crate::store::answers::UserAnswer;
@@ -22,46 +20,75 @@ use crate::views::tasks::{State, TaskRecord, page};
 const EXAMPLES: &str = "\
 Examples:
   agentic-loop answer \"CSV export\" \"Use semicolons\"
+  agentic-loop answer 4be1c07 \"Keep it, and name the flag --quote\"
   agentic-loop answer GH-7      shows the question at a terminal, and asks";
 
-/// Reopen a blocked task, with your answer and its parked draft
+/// Reopen a blocked task with your answer and its parked draft, or have a landed one changed
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     target: Target,
-    /// The answer; without one the task is only tried again
+    /// The answer; without one a blocked task is only tried again
     #[arg(allow_hyphen_values = true)]
     text: Option<String>,
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
-    let (known, record) = Known::find(common, &args.target, &[&[State::Blocked], &[State::Answered]]).await?;
-    if !matches!(record.state, State::Blocked | State::Answered) {
-        let message =
-            format!("\"{}\" is {}, and waits for no answer", one_line(&record.task.title), record.state.name());
-        return Err(Halt::bad_input(message)
-            .hint(format!(
-                "`{}` puts an instruction into the next prompt",
-                common.command_line().command("tell", &["TEXT"])
-            ))
-            .into());
+    let find =
+        async || Known::find(common, &args.target, &[&[State::Blocked], &[State::Answered], &[State::Done]]).await;
+    let mut found = find().await;
+    // A night that ran elsewhere may have blocked it.
+    if found.as_ref().map_or(true, |(_, record)| record.state == State::Open) && Known::fetch_blocked(common).await? {
+        found = find().await;
     }
+    let (known, record) = found?;
+    let title = one_line(&record.task.title);
+    // A task that a person took off the branch has no entry that could be blocked, and answered.
+    let is_taken_out =
+        record.dropped.as_ref().is_some_and(|it| it.commit.is_none()) && record.workflow == Workflow::Run;
+    if !matches!(record.state, State::Blocked | State::Answered | State::Done) && !is_taken_out {
+        let tell = common.command_line().command("tell", &["TEXT"]);
+        let halt = Halt::bad_input(format!("\"{title}\" is {}, and waits for no answer", record.state.name()));
+        return Err(halt.hint(format!("`{tell}` puts an instruction into the next prompt")).into());
+    }
+    let has_landed = record.state == State::Done;
     let text = match &args.text {
         Some(text) => text.clone(),
         None if terminal::is_attended() && !common.yes => {
             views::warn(&known.secrets.mask(&page::overview(&record, &[])));
-            menu::Menu::open()?.read_line("Your answer (empty to only try again)").await?
+            let question = if has_landed { "What should change" } else { "Your answer (empty to only try again)" };
+            menu::Menu::open()?.read_line(question).await?
         }
         None => String::new(),
     };
-    let message = reopen(&known, &record, &text).await?;
-    if common.json {
-        views::say(&json!({"title": record.task.title, "branch": record.branch, "message": message}).to_string());
-    } else {
-        views::say(&message);
+    if has_landed && text.trim().is_empty() {
+        let halt = Halt::bad_input(format!("\"{title}\" is done, and waits for no answer"));
+        return Err(halt.hint("to keep it and have it changed, say what should change").into());
     }
-    Ok(0)
+    let message =
+        if has_landed { amend(&known, &record, &text).await? } else { reopen(&known, &record, &text).await? };
+    Known::tell(common, &record, &message)
+}
+
+/// Has the next run change a landed task's work, and returns what the user should be told.
+pub(super) async fn amend(known: &Known, record: &TaskRecord, text: &str) -> Result<String> {
+    let (text, commit) = (known.remark(text)?, record.commit.as_ref().map(|commit| short(commit)));
+    let (flags, title) = (known.command_line(record)?, one_line(&record.task.title));
+    if let Some(id) = record.task.id.as_ref().filter(|_| record.workflow == Workflow::Walk) {
+        let question =
+            format!("This task has landed{}. Keep its work.", commit.map_or(String::new(), |it| format!(" as {it}")));
+        let answer = UserAnswer::new(record.workflow, record.task.clone(), question, format!("Change this: {text}"));
+        known.repository.store.keep_answer(&answer, known.repository.host.now())?;
+        return Ok(format!("\"{title}\" stays. `{}` changes it.", flags.again(Workflow::Walk, &["--from", id])));
+    }
+    let amend = |backlog: &str| Some(reopening::amend(backlog, &record.task, commit, &text));
+    let shared = edit_backlog(known, record.branch.as_deref(), amend).await?;
+    let command = match record.workflow {
+        Workflow::Run => flags.again(Workflow::Run, &[]),
+        _ => flags.instead(Workflow::Run, &["--executor-only"]),
+    };
+    Ok(format!("\"{title}\" stays, and your change is a task now.{shared} `{command}` takes it up."))
 }
 
 /// Reopens a blocked task, and returns what the user should be told.
@@ -77,20 +104,31 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
     {
         answer.draft = Some(draft);
     }
+
     // A second answer to the same question takes the place of the first.
     for earlier in repository.store.answers(record.workflow)? {
         if earlier.task == answer.task && earlier.question == answer.question {
             earlier.forget()?;
         }
     }
-
-    let branch = record.branch.clone().or(repository.current_branch().await?);
-    let is_on_the_branch = |run: &RunSummary| run.is_alive && run.checkpoint.ledger.branch == branch;
-    let going = repository.store.runs()?.into_iter().find(is_on_the_branch);
-    // A run would take an edit to its backlog for an agent's, so it makes the edit itself.
-    if record.workflow == Workflow::Run && record.branch.is_none() && going.is_none() {
-        edit_users_backlog(known, &answer).await?;
-    } else {
+    let own = record.pending.as_ref().map(|pending| &pending.branch).or(record.branch.as_ref());
+    let branch = own.cloned().or(repository.current_branch().await?);
+    let runs = repository.store.runs()?;
+    let going = runs.iter().find(|run| run.is_alive && run.checkpoint.ledger.branch == branch);
+    // A run in the user's tree would take an edit to its backlog for an agent's, so it makes the edit itself.
+    answer.is_recorded = record.workflow == Workflow::Run && (own.is_some() || going.is_none());
+    let mut shared = String::new();
+    if answer.is_recorded {
+        let reopen = |text: &str| match record.state {
+            State::Dropped => Some(reopening::redo(text, &answer.task, &answer.text)),
+            _ => reopening::answer(text, &answer.task, &answer.text, answer.draft.as_deref())
+                .or_else(|| reopening::answer_anew(text, &answer.task, &answer.text)),
+        };
+        shared = edit_backlog(known, own.map(String::as_str), reopen).await?;
+    }
+    let goes_on =
+        |run: &RunSummary| Some(&run.folder.id) == answer.run.as_ref() && (run.is_alive || run.is_resumable());
+    if !answer.is_recorded || (own.is_some() && record.state == State::Blocked && runs.iter().any(goes_on)) {
         repository.store.keep_answer(&answer, repository.host.now())?;
     }
 
@@ -99,20 +137,24 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
         Some(run) => format!("Run {} takes it up when a worker is free", run.folder.id),
         None => format!("`{}` takes it up", known.command_line(record)?.again(record.workflow, &[])),
     };
-    Ok(format!("Reopened \"{}\"{draft}. {taker}.", one_line(&record.task.title)))
+    Ok(format!("Reopened \"{}\"{draft}.{shared} {taker}.", one_line(&record.task.title)))
 }
 
-async fn edit_users_backlog(known: &Known, answer: &UserAnswer) -> Result<()> {
-    let branch = Rc::new(Branch::open(&known.repository, None).await?);
-    let bookkeeping = Bookkeeping::open(&known.repository, branch, vec![known.backlog.clone()]).await?;
-    let reopen = |text: &str| {
-        let reopened = reopening::answer(text, &answer.task.text, &answer.text, answer.draft.as_deref());
-        reopened.unwrap_or_else(|| text.to_owned())
+/// Edits the backlog of a branch of the loop's own, or else the user's. Returns words on where the edit has gone.
+async fn edit_backlog(known: &Known, own: Option<&str>, edit: impl Fn(&str) -> Option<String>) -> Result<String> {
+    let (repository, path) = (&known.repository, &known.backlog);
+    let edit = |text: &str| edit(text).unwrap_or_else(|| text.to_owned());
+    let has_changed = match own {
+        Some(branch) => OwnBacklog::new(repository, branch, path).edit(edit).await?,
+        None => Bookkeeping::of_user(repository, path).await?.edit(path, edit).await?,
     };
-    if bookkeeping.edit(&known.backlog, reopen).await? {
-        return Ok(());
+    match own {
+        _ if !has_changed => {
+            Err(Halt::failed(format!("the task's entry in {path} has changed meanwhile, or has this answer"))
+                .hint("look at it with `show`, and answer again")
+                .into())
+        }
+        Some(branch) => known.share_record(branch).await,
+        None => Ok(String::new()),
     }
-    Err(Halt::failed(format!("the task's entry in {} has changed meanwhile", known.backlog))
-        .hint("answer again")
-        .into())
 }

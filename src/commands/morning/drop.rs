@@ -2,24 +2,24 @@
 
 use anyhow::Result;
 
+use super::errand::Errand;
 use super::known::{Known, Target};
-use crate::commands::confinement::{Confinement, has_had_sandboxed_night};
-use crate::commands::launch::{Launch, Resume};
-use crate::commands::options::{Common, Limits};
-use crate::config::{Overrides, ProofMode};
+use crate::commands::confinement::Confinement;
+use crate::commands::options::Common;
 use crate::formats::document::Document;
 use crate::formats::plain_text::one_line;
 use crate::formats::plan::Plan;
 use crate::formats::task_graph::Names;
 use crate::git::short;
 use crate::host::{menu, terminal};
-use crate::kernel::checkout::branch;
+use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
-use crate::store::{Store, files};
+use crate::record::{BranchRecord, Note, NoteState, View};
+use crate::store::files;
 use crate::views::tasks::{self, State, TaskRecord, lookup};
 use crate::workflows::drop::{self, Order};
 use crate::workflows::walk::work_log;
@@ -29,7 +29,7 @@ Examples:
   agentic-loop drop \"colour themes\" --why \"We keep one theme\"
   agentic-loop drop 4be1c07 --redo --why \"Use the parser that we have\"";
 
-/// Take a landed task out by a gated revert, and keep it from coming back
+/// Take a landed task out by a gated revert, or withdraw a planned one, and keep it from coming back
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -53,12 +53,19 @@ pub(super) enum Then {
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
-    let (known, record) = Known::find(common, &args.target, &[&[State::Done], &[State::Dropped]]).await?;
+    let (known, record) = Known::find(
+        common,
+        &args.target,
+        &[&[State::Done], &[State::Open, State::Blocked, State::Answered], &[State::Dropped]],
+    )
+    .await?;
     let title = one_line(&record.task.title);
     if let Some(dropped) = &record.dropped {
-        return Err(Halt::bad_input(format!("\"{title}\" was dropped already, by {}", short(&dropped.commit))).into());
+        let by = dropped.commit.as_ref().map_or(String::new(), |commit| format!(", by {}", short(commit)));
+        return Err(Halt::bad_input(format!("\"{title}\" was dropped already{by}")).into());
     }
-    if record.state != State::Done {
+    let planned_on = record.planned_on().filter(|_| !args.redo);
+    if record.state != State::Done && planned_on.is_none() {
         let message = format!("\"{title}\" is {}, so nothing of it has landed", record.state.name());
         return Err(Halt::bad_input(message).hint("to be rid of it, delete its entry").into());
     }
@@ -69,6 +76,9 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
         }
         None => String::new(),
     };
+    if let Some(branch) = planned_on {
+        return Known::tell(common, &record, &withdraw(&known, &record, branch, &why).await?);
+    }
     let then = if args.redo { Then::Redo } else { Then::StayOut };
     take_out(common, &known, &record, &why, then, args.confinement).await
 }
@@ -91,44 +101,31 @@ pub(super) async fn take_out(
         return Err(Halt::bad_input("a goal cannot be redone").hint("drop it, and set the goal again").into());
     }
     let order = order(known, record, known.remark(why)?, then).await?;
-    // The gates are about to run a night's code, which the user may be dropping because it is harmful.
-    let sandbox = confinement.choice().or(has_had_sandboxed_night(&known.repository.store)?.then_some(true));
-    let shared = common.overrides(&Limits::default())?;
-    let overrides = Overrides { verify: Some(true), sandbox, branch: record.branch.clone(), ..shared };
-    let (repository, mut settings) = common.project_without_agent(overrides).await?;
-    if let Some(name) = &record.branch {
-        branch::check_own(&repository, name).await?;
-    }
-    settings.commits.branch_pattern.clone_from(&record.branch);
-    settings.commits.branch.clone_from(&record.branch);
-    settings.commits.opens_pull_request = false;
-    // The task's own tests go with it, which the user has asked for. The gates still run all others.
-    settings.verify.proof = ProofMode::Off;
-    // A drop is no night: it must not push a night's records out, and nobody needs to be told of it.
-    settings.logging.keep_runs = usize::MAX;
-    settings.notify.command = None;
-    settings.notify.webhook = None;
-
     let command_line = known.command_line(record)?;
-    let workflow = Workflow::Drop;
-    let launch =
-        Launch { common, repository, settings, workflow, roles: Vec::new(), resume: Resume::Never, holds_tree: true };
-    let code = launch
+    let errand = Errand {
+        common,
+        repository: &known.repository,
+        workflow: Workflow::Drop,
+        branch: record.branch.clone(),
+        confinement,
+    };
+    errand
         .run(async |session| {
-            let outcome =
-                drop::run(session.clone(), &order).await.map(|commit| success(record, &commit, then, &command_line));
-            session.closing.replace(match outcome.as_ref().map_err(Halt::of) {
-                Ok(words) => vec![words.clone()],
-                Err(Halt { message, hint: Some(hint), .. }) => {
-                    vec![format!("error: {message}"), format!("hint: {hint}")]
-                }
-                Err(Halt { message, .. }) => vec![format!("error: {message}")],
-            });
-            outcome
+            drop::run(session, &order).await.map(|commit| success(record, &commit, then, &command_line))
         })
-        .await;
-    forget_journals(&known.repository.store)?;
-    code
+        .await
+}
+
+/// Takes a task out of the plan that no backlog lists, and returns what the user should be told.
+pub(super) async fn withdraw(known: &Known, record: &TaskRecord, branch: &str, why: &str) -> Result<String> {
+    let why = known.remark(why)?;
+    let withdraw = |branch_record: &mut BranchRecord, view: &View| {
+        let position = branch_record.finish(view, Note::on(&record.task), &record.task.text, NoteState::Dropped);
+        branch_record.notes[position].why = why;
+    };
+    OwnBacklog::new(&known.repository, branch, &known.backlog).change(withdraw).await?;
+    let shared = known.share_record(branch).await?;
+    Ok(format!("Withdrew \"{}\" from the plan of {branch}.{shared}", one_line(&record.task.title)))
 }
 
 fn success(record: &TaskRecord, commit: &CommitId, then: Then, command_line: &CommandLine) -> String {
@@ -139,13 +136,6 @@ fn success(record: &TaskRecord, commit: &CommitId, then: Then, command_line: &Co
     };
     let next = if then == Then::Redo { format!(" `{command}` does it again.") } else { String::new() };
     format!("Dropped \"{}\" by {}{place}.{next}", one_line(&record.task.title), short(commit))
-}
-
-/// The commit is a drop's record. Its journal would pass for the newest run's.
-fn forget_journals(store: &Store) -> Result<()> {
-    let mut runs = store.runs()?;
-    runs.retain(|run| run.checkpoint.workflow == Workflow::Drop && !run.is_alive);
-    runs.iter().try_for_each(|run| files::remove(&run.folder.path))
 }
 
 /// Refuses what can be refused without a revert.

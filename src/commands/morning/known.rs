@@ -1,15 +1,22 @@
 //! The tasks that the morning's commands act on, and how a command line names one.
 
 use anyhow::Result;
+use serde_json::json;
 
 use crate::commands::confinement::has_had_sandboxed_night;
 use crate::commands::options::{Common, Limits};
-use crate::kernel::checkout::branch;
+use crate::config::Settings;
+use crate::formats::plain_text::printable;
+use crate::git::records::{self, Stored};
+use crate::git::{Push, shared_records};
 use crate::kernel::session::repository::Repository;
 use crate::model::command_line::CommandLine;
 use crate::model::halt::Halt;
+use crate::record::{NoteState, family};
 use crate::secrets::Secrets;
+use crate::views;
 use crate::views::tasks::{self, State, TaskRecord, lookup};
+use crate::workflows::own_branch::opening;
 
 /// An answer or a reason goes into the backlog or a commit, and from there into prompts.
 const LONGEST_REMARK: usize = 16 << 10;
@@ -32,20 +39,44 @@ pub struct Known {
     /// The flags of the command that is running.
     flags: CommandLine,
     checked_out: Option<String>,
+    remote: String,
 }
 
 impl Known {
     pub async fn read(common: &Common, named: Option<&str>) -> Result<Self> {
         let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
         if let Some(name) = named {
-            take_from_remote(&repository, name, &settings.commits.remote).await?;
+            take_from_remote(&repository, name, &settings).await?;
         }
-        let backlog = settings.backlog.path;
+        let backlog = settings.backlog.path.clone();
         let tasks = tasks::read(&repository, &backlog, named.or(settings.commits.branch_pattern.as_deref())).await?;
         let mut secrets = Secrets::clone(&*repository.git.secrets().await?);
         secrets.add("notify.webhook", settings.notify.webhook.as_deref().unwrap_or_default());
         let checked_out = repository.current_branch().await?;
-        Ok(Self { repository, backlog, secrets, tasks, flags: common.command_line(), checked_out })
+        Ok(Self {
+            repository,
+            backlog,
+            secrets,
+            tasks,
+            flags: common.command_line(),
+            checked_out,
+            remote: settings.commits.remote,
+        })
+    }
+
+    /// Takes in each record of the remote's that has a task waiting. Says whether there is one.
+    pub async fn fetch_blocked(common: &Common) -> Result<bool> {
+        let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
+        let (git, remote, path) = (&repository.git, &settings.commits.remote, &settings.backlog.path);
+        if !git.has_remote(remote).await? || shared_records::fetch(git, remote).await.is_err() {
+            return Ok(false);
+        }
+        let mut fetched = shared_records::fetched(git, remote, path).await?;
+        fetched.retain(|record| record.notes.iter().any(|note| note.state == NoteState::Waiting && !note.has_left));
+        for record in &fetched {
+            shared_records::take_in(git, remote, &record.branch, path).await?;
+        }
+        Ok(!fetched.is_empty())
     }
 
     /// Among tasks of the same name, those in the earliest group of `preferred` count.
@@ -68,7 +99,39 @@ impl Known {
         // has no commit of its own.
         let intended =
             flags.branch.clone().filter(|name| !record.is_in_history && Some(name) != self.checked_out.as_ref());
-        Ok(CommandLine { branch: record.branch.clone().or(intended), ..flags.found_with(&self.flags) })
+        let recorded = record.pending.as_ref().map(|pending| pending.branch.clone());
+        let is_pushed = record.pending.as_ref().is_some_and(|pending| pending.is_pushed) && record.runs.is_empty();
+        let opens_pull_request = flags.opens_pull_request || is_pushed;
+        Ok(CommandLine {
+            branch: recorded.or(record.branch.clone()).or(intended),
+            opens_pull_request,
+            ..flags.found_with(&self.flags)
+        })
+    }
+
+    /// Pushes a record that a remote has, so that the next night finds the change wherever it runs. Returns words on that.
+    pub async fn share_record(&self, branch: &str) -> Result<String> {
+        let (git, remote) = (&self.repository.git, &self.remote);
+        if !records::load(git, branch).await?.is_some_and(|stored| stored.record.is_pushed) {
+            return Ok(String::new());
+        }
+        Ok(match shared_records::push(git, remote, branch, None).await? {
+            Push::Accepted => format!(" That is pushed to {remote}."),
+            Push::Refused(output) => {
+                views::warn(&self.secrets.mask(&format!("cannot push to {remote}:\n{}", printable(output.trim()))));
+                " Only this clone knows that until its next run with --pr.".into()
+            }
+        })
+    }
+
+    /// Prints what a command has done to a task, and returns the exit code.
+    pub fn tell(common: &Common, record: &TaskRecord, message: &str) -> Result<u8> {
+        if common.json {
+            views::say(&json!({"title": record.task.title, "branch": record.branch, "message": message}).to_string());
+        } else {
+            views::say(message);
+        }
+        Ok(0)
     }
 
     /// Makes what the user typed fit to be stored.
@@ -82,18 +145,25 @@ impl Known {
     }
 }
 
-/// A night that ran elsewhere has only been fetched, so its branch is made here as `run --branch` would make it.
-async fn take_from_remote(repository: &Repository, name: &str, remote: &str) -> Result<()> {
-    let git = &repository.git;
-    let exists = async |reference: String| anyhow::Ok(git.resolve(&reference).await?.is_some());
-    if !exists(branch::reference(Some(name))).await? && !exists(format!("refs/remotes/{remote}/{name}")).await? {
-        // A report names its branch in every command, also once that has been merged and deleted.
-        if repository.store.runs()?.iter().any(|run| run.checkpoint.ledger.own_branch() == Some(name)) {
-            return Ok(());
+/// A night that ran elsewhere has its record on the remote, and its branch is made here as `run --branch` would make it.
+async fn take_from_remote(repository: &Repository, name: &str, settings: &Settings) -> Result<()> {
+    let (git, remote) = (&repository.git, &settings.commits.remote);
+    let was_used = repository.store.runs()?.iter().any(|run| run.checkpoint.ledger.own_branch() == Some(name));
+    let is_pushed = records::load(git, name).await?.map_or(!was_used, |stored| stored.record.is_pushed);
+    if is_pushed && git.has_remote(remote).await? {
+        // What was fetched earlier serves while the remote is out of reach.
+        if let Err(error) = shared_records::fetch(git, remote).await {
+            views::warn(&git.secrets().await?.mask(&format!("{error:#}")));
         }
-        return Err(Halt::bad_input(format!("there is no branch {name}"))
-            .hint("check its name, or run `git fetch`")
-            .into());
+        shared_records::take_in(git, remote, name, &settings.backlog.path).await?;
     }
-    branch::create_own(repository, name, remote).await
+    let is_of_its_family = |stored: &Stored| family(&stored.record.branch) == family(name);
+    // A report names its branch in every command, also once that has been merged and deleted.
+    if opening::make_from_remote(repository, remote, name).await?
+        || was_used
+        || records::all(git).await?.iter().any(is_of_its_family)
+    {
+        return Ok(());
+    }
+    Err(Halt::bad_input(format!("there is no branch {name}")).hint("check its name, or run `git fetch`").into())
 }

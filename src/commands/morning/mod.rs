@@ -1,7 +1,9 @@
-//! The commands for the morning after a run: `show`, `answer`, `drop` and `review`.
+//! The commands for the morning after a run: `show`, `answer`, `drop`, `review` and `merge`.
 
 pub mod answer;
 pub mod drop;
+mod errand;
 mod known;
+pub mod merge;
 pub mod review;
 pub mod show;

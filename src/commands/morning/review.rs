@@ -8,20 +8,23 @@ use anyhow::Result;
 use super::answer;
 use super::drop::{self, Then};
 use super::known::Known;
+use super::merge;
 use crate::commands::confinement::Confinement;
 use crate::commands::options::Common;
 use crate::commands::which::{self, Which};
 use crate::formats::plain_text::counted;
 use crate::host::menu::Menu;
 use crate::host::terminal;
+use crate::kernel::session::repository::Repository;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::proof::Grade;
 use crate::model::remarks::BlockReason;
+use crate::record::family;
 use crate::store::values;
 use crate::views;
 use crate::views::tasks::{self, State, TaskRecord, page};
 
-/// Go through a run's tasks at the terminal: keep, drop, redo or answer each
+/// Go through a run's tasks at the terminal: keep, drop, redo or answer each, and then merge
 #[derive(clap::Args)]
 #[command(after_help = "Questions and flagged commits come first. Leave with q; the same command goes on from there.")]
 pub struct Args {
@@ -36,6 +39,8 @@ enum Choice {
     LeaveBlocked,
     Drop,
     Redo,
+    Amend,
+    Withdraw,
     Diff,
     Transcript,
     Later,
@@ -50,6 +55,8 @@ impl Choice {
             Self::LeaveBlocked => "Leave it blocked",
             Self::Drop => "Drop",
             Self::Redo => "Redo with a note",
+            Self::Amend => "Keep, and change this",
+            Self::Withdraw => "Withdraw",
             Self::Diff => "Show the diff",
             Self::Transcript => "Show the transcript",
             Self::Later => "Decide later",
@@ -69,6 +76,8 @@ struct Review<'a> {
     common: &'a Common,
     menu: Menu,
     run: String,
+    /// The run's own branch.
+    branch: Option<String>,
     /// The keys of the tasks that the user has decided on. Drops and answers would show without this, but keeping changes nothing.
     decided: BTreeSet<String>,
     record: PathBuf,
@@ -92,16 +101,20 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     views::say(&which::row(&run));
     let record = run.folder.path.join("reviewed.json");
     let decided = values::load(&record)?.unwrap_or_default();
-    Review { common, menu: Menu::open()?, run: run.folder.id, decided, record }.go_through(known).await?;
-    Ok(0)
+    let branch = run.checkpoint.ledger.own_branch().map(str::to_owned);
+    let has_pull_request = run.checkpoint.ledger.command_line().opens_pull_request;
+    let mut review = Review { common, menu: Menu::open()?, run: run.folder.id, branch, decided, record };
+    let repository = known.repository.clone();
+    if review.go_through(known).await? && !has_pull_request { review.offer_merge(&repository).await } else { Ok(0) }
 }
 
 impl Review<'_> {
-    async fn go_through(&mut self, mut known: Known) -> Result<()> {
+    /// Says whether every task has been decided on.
+    async fn go_through(&mut self, mut known: Known) -> Result<bool> {
         let waiting = self.waiting(&known);
         for (index, earlier) in waiting.iter().enumerate() {
             // Another terminal or a run may have settled the task since.
-            let Some(mut task) = self.waiting(&known).into_iter().find(|task| task.step == earlier.step) else {
+            let Some(mut task) = self.waiting(&known).into_iter().find(|task| key(task) == key(earlier)) else {
                 continue;
             };
             tasks::recover_text(&known.repository.git, &known.backlog, &mut task).await?;
@@ -116,11 +129,27 @@ impl Review<'_> {
             known = Known::read(self.common, None).await?;
         }
         views::say(&format!("\n{}", self.closing(&known)));
-        Ok(())
+        Ok(self.waiting(&known).is_empty())
+    }
+
+    /// Returns the exit code.
+    async fn offer_merge(&mut self, repository: &Repository) -> Result<u8> {
+        let is_the_runs = |name: &String| self.branch.as_ref().is_some_and(|branch| family(branch) == family(name));
+        let Some(name) = merge::with_work(repository).await?.into_iter().find(is_the_runs) else { return Ok(0) };
+        let Some(target) = repository.current_branch().await?.filter(|target| *target != name) else { return Ok(0) };
+        // Enter takes the first choice, and must not move the user's branch for one who presses it once too often.
+        let labels = vec!["Not now".to_owned(), format!("Merge {name} into {target}")];
+        if self.menu.choose("Merge the kept tasks", labels).await? == Some(1) {
+            return merge::merge_branch(self.common, Some(&name), Confinement::default()).await;
+        }
+        views::say(&format!("`{}` does that later.", self.common.command_line().command("merge", &[&name])));
+        Ok(0)
     }
 
     fn of_the_run<'a>(&self, known: &'a Known) -> impl Iterator<Item = &'a TaskRecord> {
-        known.tasks.iter().filter(|task| task.runs.contains(&self.run))
+        let waits_on_its_branch =
+            |task: &TaskRecord| task.pending.as_ref().is_some_and(|it| Some(&it.branch) == self.branch.as_ref());
+        known.tasks.iter().filter(move |task| task.runs.contains(&self.run) || waits_on_its_branch(task))
     }
 
     fn is_decided(&self, task: &TaskRecord) -> bool {
@@ -129,8 +158,9 @@ impl Review<'_> {
 
     /// The tasks that need a decision, the most pressing first.
     fn waiting(&self, known: &Known) -> Vec<TaskRecord> {
-        let needs_decision =
-            |task: &&TaskRecord| matches!(task.state, State::Done | State::Blocked) && !self.is_decided(task);
+        let needs_decision = |task: &&TaskRecord| {
+            (matches!(task.state, State::Done | State::Blocked) || task.is_planned()) && !self.is_decided(task)
+        };
         let mut waiting: Vec<TaskRecord> = self.of_the_run(known).filter(needs_decision).cloned().collect();
         waiting.sort_by_key(urgency);
         waiting
@@ -139,12 +169,16 @@ impl Review<'_> {
     fn closing(&self, known: &Known) -> String {
         let count = |state| self.of_the_run(known).filter(|task| task.state == state).count();
         let kept = self.of_the_run(known).filter(|task| task.state == State::Done && self.is_decided(task)).count();
-        let reopened = count(State::Answered) + count(State::Open);
+        let planned = self.of_the_run(known).filter(|task| task.is_planned()).count();
+        let is_reopened =
+            |task: &&TaskRecord| matches!(task.state, State::Answered | State::Open) && !task.runs.is_empty();
+        let reopened = self.of_the_run(known).filter(is_reopened).count();
         let tally = format!(
             "{kept} kept, {} dropped, {reopened} reopened, {} blocked",
             count(State::Dropped),
             count(State::Blocked)
         );
+        let tally = if planned > 0 { format!("{tally}, {planned} planned") } else { tally };
         match self.waiting(known).len() {
             0 => format!("Nothing is left to review: {tally}."),
             left => format!(
@@ -183,15 +217,21 @@ impl Review<'_> {
     async fn change(&mut self, known: &Known, task: &TaskRecord, choice: Choice) -> Result<bool> {
         let question = match choice {
             Choice::Answer => "Your answer",
-            Choice::Redo => "What should be different",
+            Choice::Redo | Choice::Amend => "What should be different",
             _ => "Your reason",
         };
         let text = self.menu.read_line(&format!("{question} (empty to go back)")).await?;
         if text.trim().is_empty() {
             return Ok(false);
         }
-        if choice == Choice::Answer {
-            views::say(&answer::reopen(known, task, &text).await?);
+        let told = match (choice, task.planned_on()) {
+            (Choice::Answer, _) => Some(answer::reopen(known, task, &text).await?),
+            (Choice::Amend, _) => Some(answer::amend(known, task, &text).await?),
+            (Choice::Withdraw, Some(branch)) => Some(drop::withdraw(known, task, branch, &text).await?),
+            _ => None,
+        };
+        if let Some(told) = told {
+            views::say(&told);
             return Ok(true);
         }
         let then = if choice == Choice::Redo { Then::Redo } else { Then::StayOut };
@@ -201,7 +241,7 @@ impl Review<'_> {
 
 /// In `walk` and `goal` a task keeps its step from its question to its commit, and each needs a decision.
 fn key(task: &TaskRecord) -> String {
-    format!("{} {}", task.step.as_deref().unwrap_or_default(), task.state.name())
+    format!("{} {}", task.step.as_deref().unwrap_or(&task.task.title), task.state.name())
 }
 
 fn urgency(task: &TaskRecord) -> u8 {
@@ -210,6 +250,7 @@ fn urgency(task: &TaskRecord) -> u8 {
         (State::Blocked, _) if is_question => 0,
         (_, Some(Grade::Flagged)) => 1,
         (State::Blocked, _) => 2,
+        (State::Open, _) => 4,
         _ => 3,
     }
 }
@@ -224,6 +265,8 @@ fn choices(task: &TaskRecord, has_diff: bool) -> Vec<Choice> {
         (Choice::Keep, !is_blocked),
         (Choice::Drop, has_work),
         (Choice::Redo, has_work && drop::can_be_redone(task)),
+        (Choice::Amend, task.state == State::Done),
+        (Choice::Withdraw, task.planned_on().is_some()),
         (Choice::Diff, has_diff),
         (Choice::Transcript, !task.calls.is_empty()),
         (Choice::Later, true),

@@ -1,7 +1,5 @@
 //! Adds imported tasks to a backlog, and finds them there again.
 
-use std::collections::HashSet;
-
 use super::item::Item;
 use crate::formats::backlog::Backlog;
 use crate::formats::markdown::{self, line_ending};
@@ -36,19 +34,6 @@ pub fn prepend(backlog: &str, items: &[Item]) -> String {
 
 pub(super) fn entries(items: &[Item], ending: &str) -> String {
     items.iter().map(Item::entry).collect::<String>().replace('\n', ending)
-}
-
-/// Removes each open imported entry whose id an earlier entry has.
-pub fn without_repeats(backlog: &str) -> String {
-    let mut ids = HashSet::new();
-    let mut removals = Vec::new();
-    for entry in Backlog::parse(backlog).entries.iter().filter(|entry| source_of(entry.body).is_some()) {
-        let is_repeat = entry.outline().id.is_some_and(|id| !ids.insert(id));
-        if is_repeat && entry.state == TaskState::Open {
-            removals.push((entry.span.clone(), String::new()));
-        }
-    }
-    markdown::splice(backlog, removals)
 }
 
 /// The `Source:` of an entry, given the entry's whole text.

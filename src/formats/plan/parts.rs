@@ -46,7 +46,7 @@ pub struct PlanEntry {
     /// This is the state that the file shows. In the template it is open unless a person has written otherwise.
     pub state: TaskState,
     /// The edits that mark it done.
-    pub(super) ticks: Vec<Edit>,
+    pub ticks: Vec<Edit>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@
 //!
 //! While the user has another branch checked out, their copy is that branch's. The version on the run's branch counts
 //! then, and an edit is held in a record of its own until it is committed or the user is back. On a branch of the loop's
-//! own that is the usual state, and a file that git ignores is held for good.
+//! own that is the usual state, and a file that the user has not committed is held for good. The backlog of such a branch
+//! is an `OwnBacklog`.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -17,11 +18,13 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::branch::Branch;
+use super::own_backlog::OwnBacklog;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::host::off_thread;
 use crate::kernel::night::Need;
 use crate::kernel::night::coordinator::Coordinator;
+use crate::kernel::session::Session;
 use crate::kernel::session::repository::Repository;
 use crate::model::ids::CommitId;
 use crate::store::files::{self, Swap};
@@ -67,8 +70,12 @@ pub struct Bookkeeping {
     branch: Rc<Branch>,
     coordinator: Coordinator,
     pub paths: Vec<String>,
-    /// Those of the paths that git does not ignore.
+    /// Those of the paths that commits hold.
     pub committed: Vec<String>,
+    /// There is one on a branch of the loop's own.
+    pub own: Option<OwnBacklog>,
+    /// Shards tell each other of their plans and blocked tasks through the file, on any branch.
+    is_sharded: bool,
     /// Files that were replaced, by path. Each is open at its end.
     replaced: RefCell<VecDeque<(String, File)>>,
     held: RefCell<BTreeMap<String, HeldEdit>>,
@@ -77,7 +84,38 @@ pub struct Bookkeeping {
 }
 
 impl Bookkeeping {
-    pub async fn open(repository: &Repository, branch: Rc<Branch>, paths: Vec<String>) -> Result<Self> {
+    /// The backlog in the user's checkout, for a command that runs no night.
+    pub async fn of_user(repository: &Repository, backlog: &str) -> Result<Self> {
+        let branch = Rc::new(Branch::open(repository, None).await?);
+        Self::open(repository, branch, vec![backlog.to_owned()], Coordinator::new(1, 1)).await
+    }
+
+    /// Its edits take turns with the rest of the night.
+    pub async fn of_run(
+        session: &Session,
+        branch: Rc<Branch>,
+        paths: Vec<String>,
+        coordinator: &Coordinator,
+    ) -> Result<Self> {
+        let (repository, settings) = (&session.repository, &session.settings);
+        let mut books = Self::open(repository, branch, paths, coordinator.clone()).await?;
+        let Some(name) = &settings.commits.branch else { return Ok(books) };
+        // Git refuses a merge that would overwrite a file which it does not track.
+        for path in books.paths.iter().filter(|path| **path != settings.backlog.path) {
+            if repository.git.file(path).exists() && !books.is_on_the_branch(path).await? {
+                books.committed.retain(|other| other != path);
+            }
+        }
+        let own = Some(OwnBacklog::new(repository, name, &settings.backlog.path));
+        Ok(Self { own, is_sharded: settings.shard.is_some(), ..books })
+    }
+
+    async fn open(
+        repository: &Repository,
+        branch: Rc<Branch>,
+        paths: Vec<String>,
+        coordinator: Coordinator,
+    ) -> Result<Self> {
         let mut committed = Vec::new();
         for path in &paths {
             if !repository.git.is_ignored(path).await? {
@@ -88,17 +126,19 @@ impl Bookkeeping {
             held: RefCell::new(values::load(&held_file(&branch))?.unwrap_or_default()),
             repository: repository.clone(),
             branch,
-            coordinator: Coordinator::new(1, 1),
+            coordinator,
             paths,
             committed,
+            own: None,
+            is_sharded: false,
             replaced: RefCell::default(),
             last_seen: RefCell::default(),
         })
     }
 
-    /// Makes its edits take turns with the rest of a night.
-    pub fn sharing(self, coordinator: &Coordinator) -> Self {
-        Self { coordinator: coordinator.clone(), ..self }
+    /// The backlog at this path, if the branch's record takes the edits to it.
+    pub fn recorded(&self, path: &str) -> Option<&OwnBacklog> {
+        self.own.as_ref().filter(|own| own.path == path && !self.is_sharded && self.holds(path))
     }
 
     pub fn holds(&self, path: &str) -> bool {
@@ -111,6 +151,9 @@ impl Bookkeeping {
 
     /// The version that counts. It is `None` when the file is missing.
     pub async fn read(&self, path: &str) -> Result<Option<Document>> {
+        if let Some(own) = self.recorded(path) {
+            return own.read().await;
+        }
         if let Some(committed) = self.version_while_away(path).await? {
             let document = self.with_held_edit(path, committed);
             return Ok((!document.text.is_empty() || self.is_on_the_branch(path).await?).then_some(document));
@@ -133,10 +176,10 @@ impl Bookkeeping {
         Ok(document)
     }
 
-    /// What `rewrite` would make of each file.
+    /// What `rewrite` would make of each file, other than a recorded backlog.
     pub async fn edits(&self, rewrite: Rewrite<'_>) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
-        for path in &self.paths {
+        for path in self.paths.iter().filter(|path| self.recorded(path).is_none()) {
             edits.push(Edit::new(path, self.read(path).await?, rewrite));
         }
         Ok(edits)
@@ -145,6 +188,9 @@ impl Bookkeeping {
     /// Edits a file, and says whether that changed it. The next commit takes the change along.
     pub async fn edit(&self, path: &str, edit: impl Fn(&str) -> String) -> Result<bool> {
         let _turn = self.coordinator.turn(Need::Branch).await;
+        if let Some(own) = self.recorded(path) {
+            return own.edit(edit).await;
+        }
         let Some(committed) = self.version_while_away(path).await? else {
             return Ok(self.write_afresh(path, &|_, text| edit(text)).await?.changes_something());
         };
@@ -251,7 +297,7 @@ impl Bookkeeping {
     }
 
     fn is_always_held(&self, path: &str) -> bool {
-        self.branch.is_own && !self.is_committed(path)
+        self.branch.is_own && !self.is_committed(path) && self.recorded(path).is_none()
     }
 
     async fn is_on_the_branch(&self, path: &str) -> Result<bool> {

@@ -1,8 +1,6 @@
 //! The branch that a run lands on, which the user may or may not have checked out.
 
-use serde::de::IgnoredAny;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,8 +9,6 @@ use crate::formats::digest::hex_digest;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
-use crate::store::files;
-use crate::store::values;
 
 /// The file among a branch's records that holds the uncommitted edits to its bookkeeping.
 pub(super) const HELD_EDITS: &str = "held-edits.json";
@@ -78,7 +74,8 @@ pub fn reference(name: Option<&str>) -> String {
     name.map_or("HEAD".into(), |name| format!("refs/heads/{name}"))
 }
 
-fn records_of(repository: &Repository, name: &str) -> PathBuf {
+/// The folder of what only this clone knows about a branch of the loop's own.
+pub fn records_of(repository: &Repository, name: &str) -> PathBuf {
     repository.store.tree.join("branches").join(hex_digest(name.as_bytes()))
 }
 
@@ -92,27 +89,4 @@ pub async fn check_own(repository: &Repository, name: &str) -> Result<()> {
         return Err(halt.hint("the loop leaves checkouts alone, so switch away from it or name another").into());
     }
     Ok(())
-}
-
-/// Makes the branch unless it is there: from the remote's of that name if git knows one, and otherwise from HEAD.
-pub async fn create_own(repository: &Repository, name: &str, remote: &str) -> Result<()> {
-    let git = &repository.git;
-    if git.resolve(&reference(Some(name))).await?.is_some() {
-        return Ok(());
-    }
-    // These are about an earlier branch of this name.
-    files::remove(&records_of(repository, name))?;
-    let start = match git.resolve(&format!("refs/remotes/{remote}/{name}")).await? {
-        Some(pushed) => CommitId::new(pushed),
-        None => git.head().await?,
-    };
-    git.set_reference(&reference(Some(name)), &start).await.map_err(|error| {
-        Halt::bad_input(format!("cannot make the branch {name}: {error:#}")).hint("choose another name").into()
-    })
-}
-
-/// Whether the loop holds bookkeeping for its own branch of this name that no commit has.
-pub fn has_held_edits(repository: &Repository, name: &str) -> bool {
-    let held = values::load::<BTreeMap<String, IgnoredAny>>(&records_of(repository, name).join(HELD_EDITS));
-    matches!(held, Ok(Some(edits)) if !edits.is_empty())
 }

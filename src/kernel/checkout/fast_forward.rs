@@ -173,7 +173,7 @@ async fn move_reference_alone(checkout: &UserCheckout, plan: &FastForward<'_>) -
     if !checkout.git().move_reference(&branch::reference(name.as_deref()), plan.from, plan.to, "land").await? {
         return Ok(Moved::Overtaken);
     }
-    for edit in plan.edits {
+    for edit in plan.edits.iter().filter(|edit| checkout.bookkeeping.recorded(&edit.path).is_none()) {
         if checkout.bookkeeping.is_committed(&edit.path) {
             checkout.bookkeeping.note_committed(edit, plan.from).await?;
         } else {

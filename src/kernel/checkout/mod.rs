@@ -9,6 +9,7 @@ pub mod foreign;
 pub mod history;
 pub mod ignored;
 pub mod keys;
+pub mod own_backlog;
 pub mod ownership;
 pub mod private;
 pub mod remote;
@@ -29,7 +30,7 @@ use self::user_files::UserFiles;
 use super::night::coordinator::Coordinator;
 use super::session::Session;
 use crate::git::Git;
-use crate::model::ids::{TreeKey, Treeish};
+use crate::model::ids::{CommitId, TreeKey, Treeish};
 
 /// What all the workspaces and gate checkouts of a run share.
 pub struct UserCheckout {
@@ -42,6 +43,8 @@ pub struct UserCheckout {
     pub brought: RefCell<Vec<String>>,
     /// The files of the work in a borrowed tree that the user has edited too.
     pub shared: RefCell<Vec<String>>,
+    /// The last commit that others pushed and that a landing has tried to merge. If that failed, it waits for the fixer.
+    pub unmergeable: RefCell<Option<CommitId>>,
 }
 
 impl UserCheckout {
@@ -51,10 +54,11 @@ impl UserCheckout {
         let coordinator = Coordinator::new(jobs, session.settings.parallel.slots);
         let paths = ownership.bookkeeping.clone();
         Ok(Self {
-            bookkeeping: Bookkeeping::open(repository, branch.clone(), paths).await?.sharing(&coordinator),
+            bookkeeping: Bookkeeping::of_run(&session, branch.clone(), paths, &coordinator).await?,
             ownership: RefCell::new(ownership),
             brought: RefCell::default(),
             shared: RefCell::default(),
+            unmergeable: RefCell::default(),
             coordinator,
             branch,
             session,

@@ -1,150 +1,145 @@
-//! The branch of a pull request, which other people may push to as well. Nothing here forces a push.
+//! A branch of the loop's own on a remote, where other people may push to it or rewrite it.
+//!
+//! Each push names the commit that the remote's branch is expected on, so none undoes what a person did meanwhile. Only
+//! a branch that is wholly merged is ever replaced.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::branch::{self, Branch};
-use super::remote::Pushed;
+use super::branch;
 use crate::config::Settings;
-use crate::formats::backlog_edit::Comparison;
-use crate::formats::document::{Document, decode_lossless};
-use crate::formats::plain_text::listed;
-use crate::git::signing::{CommitRules, PlainCommit};
-use crate::git::{Git, Push, Replayed, blobs, history};
-use crate::host::process::quote;
+use crate::git::shared_records::{self, BranchPush};
+use crate::git::{Git, Push, history};
 use crate::kernel::session::repository::Repository;
-use crate::model::halt::Halt;
-use crate::model::ids::{CommitId, TreeId, Version};
-use crate::store::values;
+use crate::model::ids::CommitId;
+use crate::store::{files, values};
 
 /// A token needs a permission of its own to push a change in here, and the token of GitHub Actions never has it.
 const WORKFLOWS: &str = ".github/workflows/";
+/// It holds the last commit of the remote's branch that this clone has pushed or taken in.
+const SHARED: &str = "shared.json";
+/// It holds that commit too, once the base has all its work.
+const REPLACEABLE: &str = "replaceable.json";
 
 pub struct SharedBranch<'a> {
     repository: &'a Repository,
-    settings: &'a Settings,
+    remote: &'a str,
     pub name: &'a str,
 }
 
-pub enum TakenIn {
+/// What has happened to the remote's branch since this clone last pushed it or took it in.
+#[derive(Debug, PartialEq)]
+pub enum News {
     Nothing,
-    /// The branch is now where the remote's is.
-    Followed,
-    /// No gate has seen this merge yet.
-    Merged(CommitId),
+    /// It has all of ours, and more.
+    Ahead(CommitId),
+    /// Both have gained commits since `ancestor`.
+    Added {
+        theirs: CommitId,
+        ancestor: CommitId,
+    },
+    /// It has lost commits up to `shared`.
+    Rewritten {
+        theirs: CommitId,
+        shared: CommitId,
+    },
 }
 
 impl<'a> SharedBranch<'a> {
     /// There is none without `--pr`.
     pub fn of(repository: &'a Repository, settings: &'a Settings) -> Option<Self> {
         let name = settings.commits.branch.as_deref().filter(|_| settings.commits.opens_pull_request)?;
-        Some(Self { repository, settings, name })
+        Some(Self::new(repository, &settings.commits.remote, name))
+    }
+
+    pub fn new(repository: &'a Repository, remote: &'a str, name: &'a str) -> Self {
+        Self { repository, remote, name }
     }
 
     fn git(&self) -> &Git {
         &self.repository.git
     }
 
-    fn remote(&self) -> &str {
-        &self.settings.commits.remote
-    }
-
     pub async fn tip(&self) -> Result<CommitId> {
         self.repository.tip_of(Some(self.name)).await
     }
 
-    /// Brings in what the remote's branch has gained.
-    pub async fn take_in(&self) -> Result<TakenIn> {
-        let Some(theirs) = self.git().fetch(self.remote(), self.name).await? else { return Ok(TakenIn::Nothing) };
-        let ours = self.tip().await?;
-        if self.git().is_ancestor(&theirs, &ours).await? {
-            self.note_shared(&theirs).await?;
-            return Ok(TakenIn::Nothing);
-        }
-        // The remote's branch may have been rebased. That loses nothing here as long as all of ours had been pushed.
-        let shared: Option<CommitId> = values::load(&self.record().await?)?;
-        let has_nothing_new = shared.as_ref() == Some(&ours) || self.git().is_ancestor(&ours, &theirs).await?;
-        let tip = if has_nothing_new { theirs.clone() } else { self.merge(&ours, &theirs, shared).await? };
-
-        branch::check_own(self.repository, self.name).await?;
-        let reference = branch::reference(Some(self.name));
-        if !self.git().move_reference(&reference, &ours, &tip, "take in what others pushed").await? {
-            return Err(Halt::failed(format!("the branch {} has just moved", self.name))
-                .hint("run the same command")
-                .into());
-        }
-        self.note_shared(&theirs).await?;
-        Ok(if has_nothing_new { TakenIn::Followed } else { TakenIn::Merged(tip) })
+    pub async fn fetched(&self) -> Result<Option<CommitId>> {
+        self.repository.fetched_tip(self.remote, self.name).await
     }
 
-    async fn merge(&self, ours: &CommitId, theirs: &CommitId, shared: Option<CommitId>) -> Result<CommitId> {
-        let (name, remote) = (self.name, self.remote());
-        let left_to_the_user = |why: String, options: &str| {
-            let command = format!("git pull {options} {} {}", quote(remote), quote(name));
-            Halt::needs_person(format!("cannot take in what others pushed to {name}: {why}"))
-                .hint(format!("check that branch out, run `{command}`, switch back and run the same command"))
-        };
-        let is_rewritten = match &shared {
-            Some(shared) => !self.git().is_ancestor(shared, theirs).await?,
-            None => false,
-        };
-        // A merge would bring back the commits that were taken out.
-        let Some(base) = history::merge_base(self.git(), ours, theirs).await?.filter(|_| !is_rewritten) else {
-            return Err(left_to_the_user("its history was rewritten".into(), "--rebase").into());
-        };
+    pub async fn fetch(&self) -> Result<()> {
+        // The user may have pushed it by hand, and after the fetch nothing would tell of that.
+        if let Some(ours) = self.repository.find_tip(self.name).await? {
+            self.news(&ours).await?;
+        }
+        if self.git().fetch(self.remote, self.name).await?.is_none() {
+            self.git().delete_reference(&format!("refs/remotes/{}/{}", self.remote, self.name)).await?;
+            files::remove(&self.file(SHARED))?;
+        }
+        Ok(())
+    }
 
-        let backlog = std::slice::from_ref(&self.settings.backlog.path);
-        let tree = match self.git().replay(&base.tree(), &theirs.tree(), &ours.tree(), backlog).await? {
-            Replayed::Clean { tree, .. } => self.with_merged_backlog(&tree, [&base, ours, theirs]).await?,
-            Replayed::Conflicted(paths) => {
-                return Err(left_to_the_user(format!("both sides changed {}", listed(paths)), "--no-rebase").into());
+    /// Compares `ours` with the remote's branch as it was last fetched.
+    pub async fn news(&self, ours: &CommitId) -> Result<News> {
+        let (git, shared) = (self.git(), self.shared()?);
+        let Some(theirs) = self.fetched().await?.filter(|theirs| Some(theirs) != shared.as_ref()) else {
+            return Ok(News::Nothing);
+        };
+        if let Some(shared) = shared.clone().filter(|_| theirs != *ours)
+            && !git.is_ancestor(&shared, &theirs).await?
+        {
+            return Ok(News::Rewritten { theirs, shared });
+        }
+        if git.is_ancestor(&theirs, ours).await? {
+            return self.note_shared(&theirs).map(|()| News::Nothing);
+        }
+        if git.is_ancestor(ours, &theirs).await? {
+            return Ok(News::Ahead(theirs));
+        }
+        // After a fresh start, our history no longer has the commits that were shared.
+        let ancestor = match shared {
+            Some(shared) if !git.is_ancestor(&shared, ours).await? => Some(shared),
+            _ => history::merge_base(git, ours, &theirs).await?,
+        };
+        Ok(match ancestor {
+            Some(ancestor) => News::Added { theirs, ancestor },
+            None => News::Rewritten { theirs, shared: ours.clone() },
+        })
+    }
+
+    /// Pushes `commit` with the record, or alone for a commit that has not landed yet.
+    pub async fn push(&self, commit: &CommitId, has_landed: bool) -> Result<Push> {
+        let expected = self.shared()?;
+        let pushed = self.push_once(commit, has_landed).await?;
+        // The answer to an earlier push may have been lost.
+        if matches!(pushed, Push::Refused(_)) && self.fetch().await.is_ok() {
+            let is_ours = self.news(commit).await? == News::Nothing;
+            if is_ours && self.shared()? != expected {
+                return self.push_once(commit, has_landed).await;
             }
-        };
-        let message = format!("Merge branch '{name}' of {remote} into {name}\n");
-        let signs = CommitRules::read(self.git()).await?.signs;
-        let merge = PlainCommit { tree: &tree, parents: &[ours, theirs], message: &message, signs };
-        merge.make(self.git(), self.settings.checks.timeout).await
-    }
-
-    /// The backlog is merged by its entries, since ticking a task conflicts with an edit to the line beside it.
-    async fn with_merged_backlog(&self, tree: &TreeId, [base, ours, theirs]: [&CommitId; 3]) -> Result<TreeId> {
-        let path = &self.settings.backlog.path;
-        let base = Document::or_empty(self.git().file_at(base, path).await?);
-        let ours = Document::or_empty(self.git().file_at(ours, path).await?);
-        let theirs = Document::or_empty(self.git().file_at(theirs, path).await?);
-        if theirs == base {
-            return Ok(tree.clone());
-        }
-        let merged = theirs.with_text(Comparison::new(&base.text, &ours.text).replay(&theirs.text, true));
-        let id = blobs::write(self.git(), &decode_lossless(&merged.encode())).await?;
-        self.git().tree_with_entries(tree, &[(path.clone(), Some(Version { mode: "100644".into(), id }))]).await
-    }
-
-    pub async fn push(&self, commit: &CommitId) -> Result<Push> {
-        let pushed = self.git().push(self.remote(), commit, self.name).await?;
-        if let Push::Accepted = pushed {
-            self.note_shared(commit).await?;
         }
         Ok(pushed)
     }
 
-    /// Pushes a commit that changes a workflow file before it lands, and tells if that file is refused.
-    ///
-    /// Once it was on the branch, every later push would be refused with it. Other trouble can wait for the last push.
-    pub async fn try_workflows(&self, base: &CommitId, commit: &CommitId) -> Result<Pushed> {
-        let workflows = self.workflows_changed(base, commit).await?;
-        if workflows.is_empty() {
-            return Ok(Pushed::Yes);
+    async fn push_once(&self, commit: &CommitId, has_landed: bool) -> Result<Push> {
+        let (git, mut replaces) = (self.git(), self.shared()?);
+        if let Some(shared) = &replaces
+            && values::load::<CommitId>(&self.file(REPLACEABLE))? != replaces
+            && !git.is_ancestor(shared, commit).await?
+        {
+            replaces = None;
         }
-        // The remote does not look at the files of a push that lacks what others have pushed.
-        if let Ok(TakenIn::Followed | TakenIn::Merged(_)) = self.take_in().await {
-            return Ok(Pushed::Overtaken);
+        let work = BranchPush { commit, replaces: replaces.as_ref() };
+        let pushed = match has_landed {
+            true => shared_records::push(git, self.remote, self.name, Some(work)).await?,
+            false => shared_records::push_alone(git, self.remote, self.name, work).await?,
+        };
+        if let Push::Accepted = pushed {
+            self.note_shared(commit)?;
         }
-        Ok(match self.push(commit).await? {
-            Push::Refused(output) if workflows.iter().any(|path| output.contains(path)) => Pushed::Refused(output),
-            _ => Pushed::Yes,
-        })
+        Ok(pushed)
     }
 
     /// The last commit before the first one after `base` that changes a workflow file, if there are such commits.
@@ -159,17 +154,25 @@ impl<'a> SharedBranch<'a> {
         Ok(None)
     }
 
-    async fn workflows_changed(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
+    pub async fn workflows_changed(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
         let differences = self.git().differences(&from.tree(), &to.tree()).await?;
         Ok(differences.into_iter().map(|it| it.path).filter(|path| path.starts_with(WORKFLOWS)).collect())
     }
 
-    /// Remembers the last commit that the remote's branch is known to have been on.
-    async fn note_shared(&self, commit: &CommitId) -> Result<()> {
-        values::save(&self.record().await?, commit)
+    pub fn shared(&self) -> Result<Option<CommitId>> {
+        values::load(&self.file(SHARED))
     }
 
-    async fn record(&self) -> Result<PathBuf> {
-        Ok(Branch::open(self.repository, Some(self.name)).await?.records().join("shared.json"))
+    pub fn note_shared(&self, commit: &CommitId) -> Result<()> {
+        values::save(&self.file(SHARED), commit)
+    }
+
+    /// Lets the next push replace the remote's branch, if that is still on `commit`.
+    pub fn note_replaceable(&self, commit: &CommitId) -> Result<()> {
+        values::save(&self.file(REPLACEABLE), commit)
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        branch::records_of(self.repository, self.name).join(name)
     }
 }

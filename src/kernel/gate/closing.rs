@@ -11,9 +11,7 @@ use super::{Gate, GateFailure, ParentVerdict, surroundings};
 use crate::config::Site;
 use crate::formats::plain_text::clip_start;
 use crate::git::{StepCommit, short};
-use crate::kernel::checkout::shared_branch::{SharedBranch, TakenIn};
 use crate::kernel::night::blame::Risk;
-use crate::kernel::session::Session;
 use crate::kernel::session::patience::Patience;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::{Halt, HaltKind};
@@ -37,7 +35,6 @@ pub async fn after<T>(
     if ending.as_ref().is_some_and(|halt| matches!(halt.kind, HaltKind::Interrupted(_))) {
         return outcome;
     }
-    take_in_pushed_commits(runner.session()).await?;
     match (check(runner, mend).await, ending) {
         (Ok(None), _) => outcome,
         (Ok(Some(red)), ending) => {
@@ -59,22 +56,6 @@ pub async fn after<T>(
         }
         (Err(error), _) => Err(error),
     }
-}
-
-/// What others have pushed to a pull request during the run is merged now, so that the check covers the merge.
-async fn take_in_pushed_commits(session: &Session) -> Result<()> {
-    let shared = SharedBranch::of(&session.repository, &session.settings);
-    let Some(shared) = shared.filter(|_| session.host().interrupt.check().is_ok()) else { return Ok(()) };
-    match shared.take_in().await {
-        Ok(TakenIn::Merged(commit)) => {
-            session.info(format!("merged what others pushed to {}", shared.name));
-            session.update(|checkpoint| checkpoint.ledger.unchecked = Some(commit))?;
-        }
-        Ok(TakenIn::Nothing | TakenIn::Followed) => {}
-        // The push that follows fails too, and says what to do.
-        Err(error) => session.warn(Halt::of(&error).message),
-    }
-    Ok(())
 }
 
 /// The same as `after`, for a workflow that has no fixer for the branch.

@@ -101,7 +101,7 @@ async fn commit(committer: &mut Committer<'_>, workspace: &mut Workspace, passed
     workspace.assignment.is_committing = passed.is_none();
     workspace.save()?;
     let mut edits = Vec::new();
-    for edit in committer.edits(workspace, &workspace.assignment.base).await? {
+    for edit in committer.edits(workspace, &workspace.assignment.base, None).await? {
         edits.push(checkout.bookkeeping.write(edit, &|path, text| committer.rewrite(path, text)).await?);
     }
     if let Home::Borrowed(borrowed) = &mut workspace.home

@@ -90,13 +90,20 @@ impl<'a> Committer<'a> {
     }
 
     /// What a commit on top of `parent` does to the bookkeeping files that count, which are the user's.
-    pub async fn edits(&mut self, workspace: &Workspace, parent: &CommitId) -> Result<Vec<Edit>> {
+    /// `recorded` is its edit to a backlog whose changes otherwise go into a record.
+    pub async fn edits(
+        &mut self,
+        workspace: &Workspace,
+        parent: &CommitId,
+        recorded: Option<Edit>,
+    ) -> Result<Vec<Edit>> {
         let bookkeeping = &workspace.checkout.bookkeeping;
         let mut edits = bookkeeping.edits(self.rewrite).await?;
         self.leaks = secrets::in_bookkeeping(workspace, parent, &edits).await?;
         if !self.leaks.is_empty() {
             edits = bookkeeping.edits(&|path, text| self.rewrite(path, text)).await?;
         }
+        edits.extend(recorded);
         for edit in &mut edits {
             for hooked in &self.hooked {
                 if hooked.path == edit.path && hooked.before == edit.after {

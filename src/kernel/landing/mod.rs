@@ -4,10 +4,12 @@ mod announcing;
 mod borrowed;
 mod commit;
 mod conflict;
+pub mod joining;
 pub mod message;
 mod project_style;
 mod publishing;
 mod queued;
+mod recording;
 pub mod rewording;
 mod sealed;
 

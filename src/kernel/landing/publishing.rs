@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 
+use super::joining;
+use crate::git::Push;
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::fast_forward::{self, FastForward, Moved};
 use crate::kernel::checkout::private::PrivateRepository;
@@ -29,7 +31,7 @@ pub(super) async fn publish(runner: &GateRunner, plan: &FastForward<'_>, on_refu
         }
         push(runner, from, to, on_refusal).await?
     } else if let Some(shared) = SharedBranch::of(&checkout.session.repository, &checkout.session.settings) {
-        shared.try_workflows(from, to).await?
+        try_on_the_remote(runner, &shared, from, to).await?
     } else {
         Pushed::Yes
     };
@@ -38,6 +40,37 @@ pub(super) async fn publish(runner: &GateRunner, plan: &FastForward<'_>, on_refu
         Pushed::Overtaken => Ok(Published::Moved(Moved::Overtaken)),
         Pushed::Refused(output) => Ok(Published::Refused(output)),
     }
+}
+
+/// Takes in what others have pushed, and then pushes a commit that changes a workflow file before it lands.
+///
+/// Once such a file was on the branch, every later push could be refused with it. Other trouble can wait.
+async fn try_on_the_remote(
+    runner: &GateRunner,
+    shared: &SharedBranch<'_>,
+    from: &CommitId,
+    to: &CommitId,
+) -> Result<Pushed> {
+    let workflows = shared.workflows_changed(from, to).await?;
+    let turn = &runner.session().remote_turn;
+    // A slow push must not hold up a landing that can do without the remote.
+    let Some(_turn) = (if workflows.is_empty() { turn.try_lock().ok() } else { Some(turn.lock().await) }) else {
+        return Ok(Pushed::Yes);
+    };
+    if !workflows.is_empty() {
+        // The remote does not look at the files of a push that lacks what others have pushed.
+        let _ = shared.fetch().await;
+    }
+    if joining::take_in_pushed(runner, shared, from).await? {
+        return Ok(Pushed::Overtaken);
+    }
+    if !workflows.is_empty()
+        && let Push::Refused(output) = shared.push(to, false).await?
+        && workflows.iter().any(|path| output.contains(path))
+    {
+        return Ok(Pushed::Refused(output));
+    }
+    Ok(Pushed::Yes)
 }
 
 /// In a sandboxed run the `pre-push` hook runs inside, in a gate checkout of the commit.

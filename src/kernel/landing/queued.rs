@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::commit::{Committer, Landed, Landing};
 use super::publishing::{self, Published};
+use super::recording;
 use super::sealed::{Attempt, Outcome};
 use crate::formats::plain_text::listed;
 use crate::git::Replayed;
@@ -194,7 +195,10 @@ impl Passage<'_, '_> {
         self.workspace.assignment.judged = Some(passed.key().clone());
         self.workspace.save()?;
         let was_checked_out = checkout.branch.is_checked_out().await?;
-        let edits = self.committer.edits(self.workspace, &tip).await?;
+        let task = Some(self.workspace.task().clone()).filter(|_| self.landing.tasks > 0);
+        let has_work = checkout.key_of(&tip.tree()).await? != *passed.key();
+        let closing = recording::closing(self.workspace, task.as_ref(), has_work).await?;
+        let edits = self.committer.edits(self.workspace, &tip, closing).await?;
         let attempt =
             Attempt { runner: self.runner, rules: self.rules, workspace: self.workspace, parent: &tip, edits: &edits };
         let commit = match attempt.commit(self.committer, &passed).await? {
@@ -209,7 +213,7 @@ impl Passage<'_, '_> {
         let landed = Landed::new(commit, &tip);
         if landed.commit.is_none() {
             // Git may ignore the backlog, and then only the user's copy changes.
-            for path in &checkout.bookkeeping.paths {
+            for path in checkout.bookkeeping.paths.iter().filter(|it| checkout.bookkeeping.recorded(it).is_none()) {
                 checkout.bookkeeping.edit(path, |text| rewrite(path, text)).await?;
             }
         } else {
@@ -223,6 +227,7 @@ impl Passage<'_, '_> {
                 Published::Refused(output) => return self.reject(Rejection::Unpushed(output), Report::Stopped),
             }
         }
+        recording::landed(self.workspace, task.as_ref(), &landed.tip, has_work, &rewrite).await?;
         lifecycle::tell_of_joined(self.workspace, &self.progress.joined);
         self.progress.ending = Some(Ok(landed));
         Ok(Report::Landed)

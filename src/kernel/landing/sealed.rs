@@ -63,8 +63,11 @@ impl Attempt<'_> {
         let checkout = &self.runner.checkout;
         let git = checkout.git();
         let mut entries = Vec::new();
-        for Edit { path, after, .. } in self.edits.iter().filter(|edit| checkout.bookkeeping.is_committed(&edit.path)) {
+        for edit in self.edits.iter().filter(|edit| checkout.bookkeeping.is_committed(&edit.path)) {
+            let Edit { path, after, .. } = edit;
             let version = match (git.version_in(&self.parent.tree(), path).await?, after) {
+                // A filter might store the same text otherwise, and that would be a commit with no work.
+                (version, _) if checkout.bookkeeping.recorded(path).is_some() && !edit.changes_something() => version,
                 (Some(link), _) if link.is_link() => Some(link),
                 (before, Some(bytes)) => {
                     let mode = before.map_or("100644".into(), |before| before.mode);

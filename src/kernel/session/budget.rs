@@ -25,7 +25,13 @@ pub fn check(session: &Session) -> Result<(), Halt> {
 /// Fails once the time is up. It bounds what costs no money, such as gating again and again.
 pub fn check_time(session: &Session) -> Result<(), Halt> {
     if let Some(cap) = session.settings.budget.duration.filter(|cap| session.active_time() >= *cap) {
-        return Err(Halt::cap(format!("reached the time cap of {}", duration::words(cap))));
+        let (reached, asleep) = (format!("reached the time cap of {}", duration::words(cap)), session.time_asleep());
+        if asleep < cap / 4 {
+            return Err(Halt::cap(reached));
+        }
+        let asleep = duration::seconds_in_words(asleep.as_secs_f64());
+        return Err(Halt::cap(format!("{reached}, since the machine was asleep or suspended for {asleep}"))
+            .hint("keep it awake and its lid open, and run the same command to carry on"));
     }
     check_deadline(session, session.host().now())
 }

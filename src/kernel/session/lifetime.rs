@@ -24,6 +24,7 @@ pub async fn attend(session: &Session) -> Infallible {
     loop {
         tokio::time::sleep(TICK).await;
         ticks += 1;
+        session.time_asleep();
         waiting::obey_stop(session);
         if let Err(cap) = budget::check_overtime(session) {
             session.host().interrupt.stop_with(cap);
@@ -57,6 +58,8 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
     let branch = ledger.own_branch().map(str::to_owned);
     let command_line = ledger.command_line();
     let answer_commands = ledger.unanswered.iter().map(|name| command_line.on_task("answer", name)).collect();
+    let can_be_merged = ledger.standing.as_ref().is_some_and(|it| it.has_work && it.behind == 0);
+    let merge_command = (can_be_merged && !command_line.opens_pull_request).then(|| command_line.merge());
     let range = ledger.base.zip(tip).filter(|(base, tip)| base != tip);
     let ending = Ending {
         exit_code,
@@ -66,6 +69,8 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         tasks_unchanged: ledger.tasks_only_ticked,
         grades: ledger.grades,
         branch,
+        base: ledger.standing.map(Box::new),
+        merge_command,
         pull_request: ledger.pull_request,
         tasks_blocked: ledger.tasks_blocked,
         tasks_given_up: ledger.tasks_given_up,

@@ -56,6 +56,11 @@ pub struct Session {
     /// A workflow's own closing lines, which are shown however it ends.
     pub closing: RefCell<Vec<String>>,
     pub caches: RefCell<Caches>,
+    /// It is held while a branch of the loop's own is pushed, or takes in what others have pushed. Its value says
+    /// whether the branch has caught up since the process began.
+    pub remote_turn: tokio::sync::Mutex<bool>,
+    /// When the process was last seen to be running, and for how long it has not been.
+    last_awake: Cell<(Timestamp, Duration)>,
     pub onlooker: OnceCell<Box<dyn Onlooker>>,
     /// Whether an outage has outlasted the patience.
     is_out_of_patience: Cell<bool>,
@@ -156,6 +161,8 @@ impl Session {
         let session = Self {
             variables_of_engines: confined.map(named).collect(),
             caches: RefCell::new(Caches { config_fingerprint, ..Caches::default() }),
+            remote_turn: tokio::sync::Mutex::default(),
+            last_awake: Cell::new((Timestamp::now(), Duration::ZERO)),
             onlooker: OnceCell::new(),
             is_out_of_patience: Cell::new(false),
             waits: RefCell::default(),
@@ -235,6 +242,17 @@ impl Session {
     pub fn active_time(&self) -> Duration {
         let since = self.active_since.get().map(|since| self.host().since(since));
         Duration::from_millis(self.ledger().active_ms) + since.unwrap_or_default()
+    }
+
+    /// How long the machine has slept in this process's time. `lifetime::attend` asks often, so a gap is a sleep.
+    fn time_asleep(&self) -> Duration {
+        const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
+        // A test's clock leaps over waits, so this reads the real one.
+        let (now, (then, mut asleep)) = (Timestamp::now(), self.last_awake.get());
+        asleep +=
+            Duration::try_from(now.duration_since(then)).ok().filter(|gap| *gap > SHORTEST_SLEEP).unwrap_or_default();
+        self.last_awake.set((now, asleep));
+        asleep
     }
 
     /// Changes the checkpoint and records it.

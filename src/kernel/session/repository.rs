@@ -42,14 +42,23 @@ impl Repository {
     /// The commit that a branch is on. With no branch, it is that of a detached HEAD.
     pub async fn tip_of(&self, branch: Option<&str>) -> Result<CommitId> {
         let Some(branch) = branch else { return self.git.head().await };
+        self.find_tip(branch).await?.with_context(|| format!("the branch {branch} has no commit, or has been deleted"))
+    }
+
+    /// The commit that a branch is on, if there is such a branch.
+    pub async fn find_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         let reference = format!("refs/heads/{branch}");
         let text = std::fs::read_to_string(self.layout.common_directory.join(os::path(&reference))).unwrap_or_default();
         let id = text.trim_end();
         if id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Ok(CommitId::new(id));
+            return Ok(Some(CommitId::new(id)));
         }
-        let id = self.git.resolve(&reference).await?;
-        id.map(CommitId::new).with_context(|| format!("the branch {branch} has no commit, or has been deleted"))
+        Ok(self.git.resolve(&reference).await?.map(CommitId::new))
+    }
+
+    /// The commit that a remote's branch was on when it was last fetched.
+    pub async fn fetched_tip(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
+        Ok(self.git.resolve(&format!("refs/remotes/{remote}/{branch}")).await?.map(CommitId::new))
     }
 
     pub async fn head(&self) -> Result<CommitId> {

@@ -10,7 +10,7 @@ use super::rollback::{restore, revert_to, undo};
 use super::sealing::snapshot;
 use super::{LeftOut, Origin, Workspace, lifecycle, private, rescue};
 use crate::formats::plain_text::{clip_start, listed, one_line};
-use crate::git::Merge;
+use crate::git::{Merge, Replayed};
 use crate::model::ids::{CommitId, Entry, Treeish};
 use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
@@ -49,6 +49,7 @@ pub async fn adopt(workspace: &mut Workspace, assignment: Assignment) -> Result<
             let has_changes = !checkout.git().differences(&base.tree(), &tree).await?.is_empty();
             let kept = if has_changes { checkout.bookkeeping.committed.as_slice() } else { &[] };
             workspace.files.left_out = LeftOut::default();
+            let tree = if checkout.branch.is_own { on_todays_code(workspace, tree).await? } else { tree };
             return private::open_with(workspace, Some(&tree), kept).await;
         }
         Location::Shelf(tree) => carry_over(workspace, &base, &tree).await?,
@@ -57,6 +58,22 @@ pub async fn adopt(workspace: &mut Workspace, assignment: Assignment) -> Result<
     }
     workspace.assignment.location = Location::Here;
     workspace.save()
+}
+
+/// Moves shelved work onto the branch, which has caught up with its base since. A conflict waits for the landing.
+async fn on_todays_code(workspace: &mut Workspace, tree: Treeish) -> Result<Treeish> {
+    let (checkout, base) = (&workspace.checkout, workspace.assignment.base.tree());
+    let (git, books, tip) = (checkout.git(), &checkout.bookkeeping.paths, checkout.branch.tip().await?);
+    let Replayed::Clean { tree: merged, .. } = git.replay(&base, &tree, &tip.tree(), books).await? else {
+        return Ok(tree);
+    };
+    let mut as_left = Vec::new();
+    for path in books {
+        as_left.push((path.clone(), git.version_in(&tree, path).await?));
+    }
+    let merged = git.tree_with_entries(&merged, &as_left).await?;
+    workspace.assignment.base = tip;
+    Ok(merged.into())
 }
 
 /// Merges shelved work into the user's tree, whose branch may have moved since.

@@ -12,6 +12,7 @@ use crate::git;
 use crate::model::command_line::{self, CommandLine};
 use crate::model::event::{Ending, Event};
 use crate::model::proof::{Grade, Proof};
+use crate::model::remarks::BlockReason;
 use crate::model::task::Task;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
@@ -68,6 +69,14 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
         for need in of_chapter(chapter, command_line) {
             needs.push(Need { chapter: Some(index), ..need });
         }
+    }
+    // An earlier night on the branch has blocked these.
+    let is_told = |title: &str| {
+        story.chapters.iter().any(|it| it.title == title && matches!(it.fate, Fate::Blocked | Fate::GivenUp))
+    };
+    for task in story.waiting.iter().filter(|task| task.command.is_some() && !is_told(&task.title)) {
+        let need = Need::new(Tone::Warning, format!("Still blocked: {}", task.title), task.reason.clone());
+        needs.push(Need { actions: Vec::from_iter(task.command.clone()), ..need });
     }
     // Flagged commits have landed and hold up nothing, so they come after the tasks that are stuck.
     for (index, chapter) in story.chapters.iter().enumerate().filter(|(_, chapter)| !chapter.is_dropped) {
@@ -134,10 +143,10 @@ fn of_chapter(chapter: &Chapter, command_line: &CommandLine) -> Vec<Need> {
 fn blocked_task(chapter: &Chapter, event: &Event, command_line: &CommandLine) -> Option<Need> {
     let Event::TaskBlocked { reason, given_up, recover } = event else { return None };
     let tone = if *given_up { Tone::Bad } else { Tone::Warning };
-    let (label, advice) = match reason.strip_prefix("QUESTION:") {
+    let (label, advice) = match BlockReason::read(reason) {
         _ if *given_up => ("Given up", wording::blocker(reason)),
-        Some(question) => ("Question", clip(&one_line(question), LONGEST_QUESTION).into_owned()),
-        None => ("Blocked", wording::blocker(reason)),
+        BlockReason::Question(question) => ("Question", clip(&one_line(&question), LONGEST_QUESTION).into_owned()),
+        BlockReason::GivenUp(_) => ("Blocked", wording::blocker(reason)),
     };
     let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(advice));
     need.actions = actions(command_line, &["answer", "show"], &name_of(chapter));

@@ -23,11 +23,13 @@ use serde_json::Value;
 
 use self::page::Page;
 use self::story::Story;
+use super::waiting;
 use crate::formats::plain_text::printable;
 use crate::git::{Git, drops};
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::event::Ending;
+use crate::record::family;
 use crate::secrets::Secrets;
 use crate::store::journal;
 use crate::store::runs::RunSummary;
@@ -58,6 +60,14 @@ pub async fn render(run: &RunSummary, repository: &Repository, secrets: &Secrets
     // A broken backlog is when the report is needed most.
     if let Err(error) = answers::mark(&mut story, run, repository).await {
         super::report_warnings(&[format!("the report may list questions that you have answered: {error:#}")]);
+    }
+    match waiting::read(repository, &run.checkpoint.ledger.command_line()).await {
+        Ok(branches) => {
+            let is_the_runs =
+                |name: &str| run.checkpoint.ledger.own_branch().is_some_and(|own| family(own) == family(name));
+            story.waiting = branches.into_iter().filter(|it| is_the_runs(&it.name)).flat_map(|it| it.tasks).collect();
+        }
+        Err(error) => super::report_warnings(&[format!("the report lacks the tasks that wait: {error:#}")]),
     }
     render_story(run, story, &repository.git, secrets, repository.host.now(), format).await
 }

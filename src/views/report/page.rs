@@ -19,6 +19,7 @@ use crate::model::ledger::Ledger;
 use crate::model::proof::grades_in_words;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
+use crate::views::waiting::WaitingTask;
 use crate::views::wording::{self, Tone};
 use crate::views::{proof, sentences, summary};
 
@@ -55,6 +56,8 @@ pub struct Page {
     entries: Vec<WorkRow>,
     /// The tasks that were ticked with no change. They are not among `entries`.
     unchanged: Vec<WorkRow>,
+    /// The planned and answered tasks that wait for the next run on the branch.
+    waiting: Vec<WaitingTask>,
 }
 
 #[derive(Serialize)]
@@ -164,6 +167,7 @@ impl Page {
             costs: costs::tables(story),
             entries,
             unchanged,
+            waiting: story.waiting.iter().filter(|task| task.command.is_none()).cloned().collect(),
         }
     }
 }

@@ -47,10 +47,16 @@ pub fn describe(work: &BranchWork, night: &Night<'_>, open: Option<&PullRequest>
     body.add(&format!("{START}\n{}\n\n", title_mark(&own_title)));
     body.add_section("", work.closes.iter().map(|number| format!("Closes #{number}\n")).collect());
     body.add_section(
-        "### Needs you\n\n",
+        "### Needs you\n\nTo answer, run the command, or write a comment that quotes or names the task.\n\n",
         work.blocked.iter().map(|blocked| question(blocked, &night.command_line)).collect(),
     );
     body.add_section("### Commits\n\n| Commit | Subject | Proof |\n|---|---|---|\n", commits(work));
+    body.add_section(
+        "### Needed no change\n\n",
+        work.unchanged.iter().map(|it| format!("- {}\n", text(&it.title))).collect(),
+    );
+    let waiting = work.waiting.iter().map(|(task, stage)| format!("- {} ({stage})\n", text(&task.title)));
+    body.add_section("### Still to do\n\n", waiting.collect());
     body.add_section("### Assumed\n\n", assumptions(work));
     body.add_section("### Dropped\n\n", drops(work));
     body.add_section("### Runs\n\n", nights(ours, night));
@@ -178,9 +184,7 @@ pub fn reply(pull: &PullRequest, id: &FeedbackId, outcome: &Outcome<'_>, command
         Topic::Comment(id) => format!("On [this comment]({}#issuecomment-{id}):\n\n", pull.html_url),
     };
     let words = match outcome {
-        Outcome::Done(commit) if commit.grade.as_deref() == Some(Grade::NoChange.name()) => {
-            format!("The agent found nothing to change; {} closes the task.", commit.id)
-        }
+        Outcome::Unchanged => "The agent found nothing to change.".into(),
         Outcome::Done(commit) => format!("Done in {}: {}", commit.id, text(&commit.subject)),
         Outcome::Blocked(blocked) if about.is_empty() => {
             format!("{}A reply here is an answer too.", question(blocked, command_line))
@@ -210,6 +214,8 @@ mod tests {
         BranchWork {
             commits: (0..count).map(commit).collect(),
             blocked: (0..count).map(blocked).collect(),
+            unchanged: (0..count).map(|_| Task::chore(words)).collect(),
+            waiting: (0..count).map(|_| (Task::chore(words), "planned")).collect(),
             closes: (1..=count).collect(),
         }
     }

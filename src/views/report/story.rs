@@ -7,10 +7,13 @@ use super::timeline::Timeline;
 use crate::git::drops::Dropped;
 use crate::model::event::{Ending, Event, Record};
 use crate::model::workflow::Workflow;
+use crate::views::waiting::WaitingTask;
 
 /// What the journal tells of a run, across all the processes that worked on it.
 #[derive(Default)]
 pub struct Story {
+    /// The tasks that wait on the run's own branch now.
+    pub waiting: Vec<WaitingTask>,
     pub name: String,
     pub is_verified: bool,
     pub max_cost_usd: Option<f64>,

@@ -1,7 +1,6 @@
 //! What the backlogs tell: which tasks are blocked or open now.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -9,8 +8,7 @@ use super::history::OtherBranch;
 use super::record::{Blocker, State, TaskRecord};
 use crate::formats::backlog::Backlog;
 use crate::formats::reopening;
-use crate::kernel::checkout::bookkeeping::Bookkeeping;
-use crate::kernel::checkout::branch::Branch;
+use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::session::repository::Repository;
 use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
@@ -24,9 +22,8 @@ pub(super) async fn add(
 ) -> Result<()> {
     let users = files::read_document(&repository.git.file(path), files::TASK_FILE_LIMIT)?;
     add_entries(&users.unwrap_or_default().text, None, records);
-    for OtherBranch { name, .. } in branches {
-        let branch = Rc::new(Branch::open(repository, Some(name)).await?);
-        let document = Bookkeeping::open(repository, branch, vec![path.to_owned()]).await?.read(path).await?;
+    for OtherBranch { name, .. } in branches.iter().filter(|branch| branch.has_work()) {
+        let document = OwnBacklog::new(repository, name, path).read().await?;
         add_entries(&document.unwrap_or_default().text, Some(name), records);
     }
     for answer in repository.store.answers(Workflow::Run)? {

@@ -7,40 +7,71 @@ use anyhow::Result;
 use super::record::{State, TaskRecord};
 use crate::formats::backlog::{Backlog, entry_key};
 use crate::formats::document::Document;
-use crate::formats::pattern;
-use crate::formats::plain_text::one_line;
 use crate::formats::task_graph::normalise;
 use crate::git::history::{self, LoopCommit};
-use crate::git::{ENTRY_TRAILER, Git, PROOF_TRAILER, STEP_TRAILER, TASK_TRAILER, drops};
-use crate::kernel::checkout::branch;
+use crate::git::holding::Holding;
+use crate::git::{ENTRY_TRAILER, Git, PROOF_TRAILER, STEP_TRAILER, drops};
+use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::session::repository::Repository;
 use crate::model::ids::CommitId;
 use crate::model::proof::Proof;
 use crate::model::task::Task;
-use crate::model::workflow::Workflow;
+use crate::record::BranchRecord;
 
 /// A branch other than the user's, on which tasks may live.
 pub(super) struct OtherBranch {
     pub name: String,
-    tip: CommitId,
+    /// There is none once the branch is deleted.
+    pub tip: Option<CommitId>,
+    /// The branches of earlier nights that it carries on from.
+    earlier: Vec<String>,
+    /// What the user's branch holds of its work.
+    holding: Holding,
+    /// Format 1 kept the blocked tasks of a backlog that git ignores beside a branch that may have no commit.
+    is_unrecorded: bool,
 }
 
-/// Those of these branches that exist, and that the user has neither checked out nor merged.
-pub(super) async fn unmerged<'a>(
+impl OtherBranch {
+    pub fn has_work(&self) -> bool {
+        self.tip.is_some() && (self.is_unrecorded || !self.holding.unmerged.is_empty())
+    }
+
+    pub fn is_or_follows(&self, name: &str) -> bool {
+        self.name == name || self.earlier.iter().any(|earlier| earlier == name)
+    }
+}
+
+/// The branches that have a record, and those of these `names` that exist, but not the one that is checked out.
+pub(super) async fn others<'a>(
     repository: &Repository,
+    backlog: &str,
+    records: &'a [BranchRecord],
     names: impl Iterator<Item = &'a str>,
 ) -> Result<Vec<OtherBranch>> {
     let git = &repository.git;
-    let mut seen = HashSet::new();
+    let Some(head) = git.resolve("HEAD").await?.map(CommitId::new) else { return Ok(Vec::new()) };
     let current = repository.current_branch().await?;
-    let mut branches = Vec::new();
-    for name in names.filter(|name| current.as_deref() != Some(name) && seen.insert(*name)) {
-        let Some(tip) = git.resolve(&branch::reference(Some(name))).await?.map(CommitId::new) else { continue };
-        let branch = OtherBranch { name: name.to_owned(), tip };
-        // A backlog that git ignores can have blocked tasks although the branch has no commit of its own.
-        if !git.is_ancestor(&branch.tip, &CommitId::new("HEAD")).await? || branch::has_held_edits(repository, name) {
-            branches.push(branch);
+    let mut branches: Vec<OtherBranch> = Vec::new();
+    for name in records.iter().rev().map(|record| record.branch.as_str()).chain(names) {
+        if current.as_deref() == Some(name) || branches.iter().any(|other| other.is_or_follows(name)) {
+            continue;
         }
+        let record = records.iter().find(|record| record.branch == name);
+        let tip = if git.is_branch_name(name).await? { repository.find_tip(name).await? } else { None };
+        let Some(last) = tip.as_ref().or(record.map(|record| &record.tip)) else { continue };
+        // What is known of the base need not hold for the user's branch.
+        let books = record.map(|record| record.books.clone()).unwrap_or_default();
+        let holding = Holding::of(
+            git,
+            &BranchRecord { books, ..BranchRecord::new(name, last.clone(), backlog) },
+            last,
+            &head,
+            None,
+        )
+        .await?;
+        let is_unrecorded = record.is_none() && !OwnBacklog::new(repository, name, backlog).pending().await?.is_empty();
+        let earlier = record.map(|record| record.earlier.clone()).unwrap_or_default();
+        branches.push(OtherBranch { name: name.to_owned(), tip, earlier, holding, is_unrecorded });
     }
     Ok(branches)
 }
@@ -51,9 +82,10 @@ pub(super) async fn add(git: &Git, branches: &[OtherBranch], records: &mut Vec<T
     }
     // The user's branch goes first, so that work which they have merged counts as living there.
     let mut lines = vec![(None, history::loop_commits(git, &["HEAD"]).await?)];
-    for branch in branches {
-        lines.push((Some(&branch.name), history::loop_commits(git, &[&branch.tip, "^HEAD"]).await?));
-    }
+    let newest_first = |commits: &[LoopCommit]| commits.iter().rev().cloned().collect();
+    lines.extend(branches.iter().map(|branch| (None, newest_first(&branch.holding.merged))));
+    let live = branches.iter().filter(|branch| branch.tip.is_some());
+    lines.extend(live.map(|branch| (Some(&branch.name), newest_first(&branch.holding.unmerged))));
     let mut by_step: HashMap<String, usize> =
         records.iter().enumerate().filter_map(|(index, record)| Some((record.step.clone()?, index))).collect();
     let mut is_settled = HashSet::new();
@@ -101,27 +133,7 @@ pub(super) async fn add(git: &Git, branches: &[OtherBranch], records: &mut Vec<T
 
 /// Reads a task from its commit alone, in either style of message. Plans and other chores are none.
 fn described_by(commit: &LoopCommit, step: &str) -> Option<TaskRecord> {
-    let paragraphs = commit.paragraphs();
-    let subject = paragraphs.first()?;
-    let id = commit.trailers(TASK_TRAILER).next();
-    let classic = pattern!(r"^[^\n]*?: task #[0-9]+: (.*)").captures(subject);
-    let has_paragraph = |opening: &str| paragraphs.iter().any(|paragraph| paragraph.starts_with(opening));
-    let workflow = if classic.is_some() || commit.trailers(ENTRY_TRAILER).next().is_some() {
-        Workflow::Run
-    } else if has_paragraph("Verifier: PASS") {
-        Workflow::Walk
-    } else if has_paragraph("Verified:") {
-        Workflow::Goal
-    } else {
-        id.map(|_| Workflow::Run)?
-    };
-    let stated = paragraphs.iter().rev().find_map(|paragraph| paragraph.strip_prefix("Task: "));
-    let title = match (&classic, stated) {
-        (Some(found), _) => &found[1],
-        (None, Some(stated)) => stated.split("\nSource: ").next().unwrap_or(stated),
-        (None, None) => id.and_then(|id| subject.strip_prefix(id)?.strip_prefix(": ")).unwrap_or(subject),
-    };
-    let task = Task { title: one_line(title), id: id.map(str::to_owned), ..Task::default() };
+    let (workflow, task) = commit.task()?;
     let grade = commit.trailers(PROOF_TRAILER).next().and_then(|grade| serde_json::from_value(grade.into()).ok());
     Some(TaskRecord {
         step: Some(step.to_owned()),

@@ -63,7 +63,7 @@ fn matching(records: &[TaskRecord], name: &str) -> Vec<usize> {
             .iter()
             .chain(&record.agent_commits)
             .chain(&record.former_commits)
-            .chain(record.dropped.iter().map(|dropped| &dropped.commit));
+            .chain(record.dropped.iter().flat_map(|dropped| &dropped.commit));
         name.len() >= SHORTEST_COMMIT && commits.any(|commit| commit.starts_with(&lower_case))
     };
     let readings: [&dyn Fn(&TaskRecord) -> bool; 5] = [

@@ -10,6 +10,7 @@ use crate::formats::{reopening, task_command};
 use crate::git::{Git, Patch, short};
 use crate::model::command_line::CommandLine;
 use crate::model::proof::Grade;
+use crate::model::remarks::BlockReason;
 use crate::store::transcripts::{self, Kind, TranscriptEntry};
 use crate::views::wording;
 
@@ -65,9 +66,9 @@ pub fn overview(record: &TaskRecord, patches: &[Patch]) -> String {
         }
     };
     row("State", &state(record));
-    match reason(record).map(|reason| (reason.strip_prefix("QUESTION: "), reason)) {
-        Some((Some(question), _)) => row("Question", question),
-        Some((None, reason)) => row("Why", reason),
+    match reason(record).map(BlockReason::read) {
+        Some(BlockReason::Question(question)) => row("Question", &question),
+        Some(BlockReason::GivenUp(reason)) => row("Why", &reason),
         None => {}
     }
     // An entry of one line says no more than the title.
@@ -95,8 +96,7 @@ pub fn overview(record: &TaskRecord, patches: &[Patch]) -> String {
 fn state(record: &TaskRecord) -> String {
     let mut words = record.state.name().to_owned();
     if let Some(dropped) = &record.dropped {
-        words +=
-            &format!(" by {}{}", short(&dropped.commit), if dropped.is_redone { ", to be done again" } else { "" });
+        words += &format!("{}{}", dropped.by(), if dropped.is_redone { ", to be done again" } else { "" });
     }
     words.extend(record.branch.as_ref().map(|branch| format!(", on the branch {branch}")));
     words.extend(record.runs.last().map(|run| format!(" ({} {run})", record.workflow)));
@@ -216,7 +216,7 @@ pub fn json(record: &TaskRecord, patches: &[Patch], has_entries: bool) -> Result
         "runs": record.runs,
         "branch": record.branch,
         "commit": record.commits().last(),
-        "droppedBy": record.dropped.as_ref().map(|dropped| &dropped.commit),
+        "droppedBy": record.dropped.as_ref().and_then(|dropped| dropped.commit.as_ref()),
         "draft": draft(record),
         "proof": record.proof,
         "evidence": record.evidence,

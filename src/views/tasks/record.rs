@@ -76,6 +76,17 @@ pub struct TaskRecord {
     pub calls: Vec<CallRecord>,
     pub blocker: Option<Blocker>,
     pub dropped: Option<Dropped>,
+    /// There is one if a branch's record has planned, blocked or answered it.
+    pub pending: Option<PendingOn>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PendingOn {
+    pub branch: String,
+    /// Whether a person's backlog has an entry for it.
+    pub is_listed: bool,
+    /// Whether a remote has the record.
+    pub is_pushed: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -120,12 +131,23 @@ impl TaskRecord {
             calls: Vec::new(),
             blocker: None,
             dropped: None,
+            pending: None,
         }
     }
 
     /// All commits of its work, oldest first.
     pub fn commits(&self) -> Vec<CommitId> {
         self.agent_commits.iter().chain(&self.commit).cloned().collect()
+    }
+
+    /// The branch that has it in its plan, if no person lists it and no agent is at work on it.
+    pub fn planned_on(&self) -> Option<&str> {
+        let pending = self.pending.as_ref().filter(|it| !it.is_listed && self.state != State::Unfinished)?;
+        Some(&pending.branch)
+    }
+
+    pub fn is_planned(&self) -> bool {
+        self.state == State::Open && self.planned_on().is_some()
     }
 
     pub fn grade(&self) -> Option<Grade> {

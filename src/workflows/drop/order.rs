@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
+use crate::formats::conflict_markers::is_log;
 use crate::formats::plain_text::one_line;
-use crate::git::{Git, Replayed, drops, short};
+use crate::git::{Difference, Git, Replayed, blobs, drops, short};
 use crate::kernel::landing::message::Message;
-use crate::model::ids::CommitId;
+use crate::model::ids::{CommitId, TreeId, Treeish, Version};
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
 
@@ -32,6 +33,7 @@ impl Order {
         let mut tree = git.tree_of(onto).await?;
         for commit in self.commits.iter().rev() {
             let parent = git.tree_of(&format!("{commit}~")).await?;
+            let parent = with_empty_logs(git, &parent, commit, &tree).await?;
             match git.replay(&commit.tree(), &parent, &tree, &self.bookkeeping).await? {
                 Replayed::Clean { tree: reverted, .. } => tree = reverted,
                 conflicted => return Ok(conflicted),
@@ -53,4 +55,20 @@ impl Order {
         let attempt = self.commits.last().map_or("", |commit| short(commit));
         format!("an earlier attempt ({attempt}) was taken out. {}", self.why).trim_end().to_owned()
     }
+}
+
+/// Gives `parent` an empty file for each log that `commit` began and later work has added to, so that only the task's
+/// own lines go.
+async fn with_empty_logs(git: &Git, parent: &TreeId, commit: &CommitId, now: &Treeish) -> Result<TreeId> {
+    let mut logs = Vec::new();
+    for Difference { path, from, to } in git.differences(parent, &commit.tree()).await? {
+        if from.is_none()
+            && is_log(&path)
+            && git.version_in(now, &path).await?.is_some_and(|it| Some(&it) != to.as_ref())
+        {
+            let id = blobs::write(git, "").await?;
+            logs.push((path, to.map(|version| Version { id, ..version })));
+        }
+    }
+    git.tree_with_entries(parent, &logs).await
 }

@@ -21,7 +21,7 @@ const BACKOFF: Backoff =
 
 pub(super) struct Goal {
     pub session: Rc<Session>,
-    pub pool: WorkerPool,
+    pub pool: Rc<WorkerPool>,
     pub document: RefCell<GoalDocument>,
     pub replaces_unasked: bool,
     /// How many retries after transient errors this iteration has had.

@@ -30,16 +30,19 @@ use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::session::{Session, budget};
 use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::halt::Halt;
+use crate::workflows::own_branch;
 
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
     let pool_options =
         PoolOptions { site: Site::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
-    let runner = pool.runner.clone();
-    closing::after_without_mending(&runner, pursue(session, pool, request).await).await
+    own_branch::begin(&pool).await?;
+    let pool = Rc::new(pool);
+    let pursued = own_branch::end(&pool, pursue(session, pool.clone(), request).await).await;
+    closing::after_without_mending(&pool.runner, pursued).await
 }
 
-async fn pursue(session: Rc<Session>, pool: WorkerPool, request: Request) -> Result<String> {
+async fn pursue(session: Rc<Session>, pool: Rc<WorkerPool>, request: Request) -> Result<String> {
     let Some(document) = GoalDocument::open(&session, &request)? else {
         close_unfinished_work(&pool).await?;
         return Ok("no goal is left to work on".into());

@@ -10,11 +10,12 @@ use crate::formats::imported::feedback::{FeedbackId, Topic};
 use crate::formats::imported::known::Known;
 use crate::formats::imported::{self, Item, State, selection};
 use crate::formats::{markdown, reopening};
-use crate::git::{TASK_TRAILER, known_tasks, short};
+use crate::git::{known_tasks, short};
 use crate::github::checks::{self, Check};
 use crate::github::pulls::PullRequest;
 use crate::model::halt::Halt;
-use crate::model::task::TaskState;
+use crate::model::task::{Task, TaskState};
+use crate::record::{BranchRecord, Stage, View};
 
 const MOST_ROUNDS: usize = 3;
 pub const QUESTION: &str = "QUESTION: Three attempts have not settled this. What should be done?";
@@ -25,8 +26,17 @@ pub struct Feedback {
     pub tasks: Vec<Item>,
     /// The ids of blocked tasks whose thread has a reply. One of `tasks` takes the place of each.
     answered: Vec<FeedbackId>,
+    pub answers: Vec<Answer>,
     /// What could not be read. The run goes on without it.
     pub warnings: Vec<String>,
+}
+
+/// A comment that answers a blocked task.
+pub struct Answer {
+    pub task: Task,
+    text: String,
+    /// The id that the comment would have had as a task.
+    id: String,
 }
 
 /// The feedback that the branch has had tasks for.
@@ -38,14 +48,18 @@ struct Earlier {
     open: Vec<FeedbackId>,
     /// Each has the reason why it is blocked.
     blocked: Vec<(FeedbackId, String)>,
+    /// All tasks that the loop has blocked, whatever they came from.
+    questions: Vec<Task>,
 }
 
 impl Earlier {
     async fn read(destination: &Destination<'_>, branch: &str, range: &Range) -> Result<Self> {
         let (git, path) = (&destination.repository.git, &destination.settings.backlog.path);
-        let text = destination.backlog_of(branch).await?.read(path).await?.unwrap_or_default().text;
+        let own = destination.backlog_of(branch);
+        let (text, record) = (own.read().await?.unwrap_or_default().text, own.record().await?.record);
         let mut known = known_tasks::find(git, &[&range.tip], &range.tip, path).await?;
         known.add_backlog(&text);
+        record.traces().for_each(|trace| known.add(trace));
 
         let backlog = Backlog::parse(&text);
         let in_state = |state| {
@@ -57,14 +71,13 @@ impl Earlier {
                 ))
             })
         };
-        let commits = range.loop_commits(git).await?;
+        // A task that needed no change has no commit, and still was a round.
+        let done = record.notes.iter().rev().filter(|note| note.step.is_some()).filter_map(|note| note.id.as_deref());
+        let questions = own.pending().await?.into_iter().filter(|pending| pending.stage == Stage::Blocked);
         Ok(Self {
-            ids: known.ids().filter_map(FeedbackId::parse).collect(),
-            done: commits
-                .iter()
-                .flat_map(|commit| commit.trailers(TASK_TRAILER))
-                .filter_map(FeedbackId::parse)
-                .collect(),
+            ids: known.ids().chain(record.heard.iter().map(String::as_str)).filter_map(FeedbackId::parse).collect(),
+            done: done.filter_map(FeedbackId::parse).collect(),
+            questions: questions.map(|pending| pending.task).collect(),
             open: in_state(TaskState::Open).map(|(id, _)| id).collect(),
             blocked: in_state(TaskState::Blocked).collect(),
             known,
@@ -125,6 +138,10 @@ pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullReques
             let text = format!("{}\n\nThe last comment answers this: {reason}", finding.text);
             feedback.tasks.push(Item { state: State::Open, ..task(pull, TopicState { text, ..finding }, true) });
             feedback.answered.push(blocked.clone());
+        } else if let answered @ [_, ..] = &finding.answers(&earlier.questions)[..] {
+            let (text, id) = (secrets.mask(&finding.text).into_owned(), task(pull, finding, false).id);
+            let answer = |task: &&Task| Answer { task: (*task).clone(), text: text.clone(), id: id.clone() };
+            feedback.answers.extend(answered.iter().map(answer));
         } else {
             let is_asked = earlier.first_of_three_rounds(pull.number, &finding.topic).is_some();
             feedback.tasks.push(task(pull, finding, is_asked));
@@ -172,18 +189,25 @@ impl Feedback {
         })
     }
 
-    /// The run's next commit takes the edit along.
     pub async fn add_to_backlog(&self, destination: &Destination<'_>, branch: &str) -> Result<()> {
         let edit = |text: &str| {
             let backlog = Backlog::parse(text);
             let is_answered = |id: String| FeedbackId::parse(&id).is_some_and(|id| self.answered.contains(&id));
             let answered = backlog.entries.iter().filter(|entry| entry.outline().id.is_some_and(is_answered));
             let removals = answered.map(|entry| (entry.span.clone(), String::new())).collect();
-            imported::prepend(&markdown::splice(text, removals), &self.tasks)
+            let mut text = markdown::splice(text, removals);
+            for Answer { task, text: words, .. } in &self.answers {
+                let draft = reopening::parked_work(&task.text);
+                let reopened = reopening::answer(&text, task, words, draft.as_deref());
+                text = reopened.or_else(|| reopening::add_answer(&text, task, words)).unwrap_or(text);
+            }
+            if self.tasks.is_empty() { text } else { imported::prepend(&text, &self.tasks) }
         };
-        if !self.tasks.is_empty() {
-            destination.backlog_of(branch).await?.edit(&destination.settings.backlog.path, edit).await?;
-        }
-        Ok(())
+        let take_in = |record: &mut BranchRecord, view: &View| {
+            self.answers.iter().for_each(|answer| record.distrust(view, &answer.task));
+            record.heard.extend(self.answers.iter().map(|answer| answer.id.clone()));
+            record.absorb(view, &edit(&view.text));
+        };
+        destination.backlog_of(branch).change(take_in).await
     }
 }

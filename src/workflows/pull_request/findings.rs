@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::answers;
 use crate::formats::imported::feedback::{self, Topic};
 use crate::formats::imported::{issues, visible};
 use crate::formats::plain_text::{clip, clip_start, fenced, one_line};
@@ -12,6 +13,7 @@ use crate::github::GitHub;
 use crate::github::checks::{self, Check};
 use crate::github::comments::{self, Comment, LineComment, Writers};
 use crate::github::pulls::PullRequest;
+use crate::model::task::Task;
 use crate::secrets::Secrets;
 
 const LONGEST_SUMMARY: usize = 4000;
@@ -25,6 +27,17 @@ pub(super) struct TopicState {
     pub title: String,
     pub source: String,
     pub text: String,
+}
+
+impl TopicState {
+    /// Those of the blocked tasks that it answers. A comment on the diff is about the code.
+    pub fn answers<'a>(&self, blocked: &'a [Task]) -> Vec<&'a Task> {
+        match self.topic {
+            Topic::Comment(_) => answers::answered_by(&self.text, blocked, true),
+            Topic::Review(_) => answers::answered_by(&self.text, blocked, false),
+            Topic::Check(_) | Topic::Thread(_) => Vec::new(),
+        }
+    }
 }
 
 pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check, secrets: &Secrets) -> TopicState {

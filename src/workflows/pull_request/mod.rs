@@ -1,9 +1,10 @@
 //! `--pr`: what happens on GitHub before and after `run`, `walk` and `goal`.
 //!
-//! Before the run, `naming` chooses the branch and `feedback` turns failed checks and comments into tasks. After it,
-//! `pushing` pushes, `work` reads what the branch holds, and `replies` answers the feedback. All that these need to
-//! remember is in the branch's commits and on GitHub, so each night can start from a new clone.
+//! Before the run, `naming` chooses the branch and `feedback` turns failed checks and comments into tasks. During it
+//! and after it, `pushing` pushes. Then `work` reads what the branch holds, and `replies` answers the feedback. All that
+//! these need to remember is in the branch's commits, in its record and on GitHub, so each night can start from a new clone.
 
+mod answers;
 pub mod feedback;
 mod findings;
 pub mod naming;
@@ -11,16 +12,13 @@ pub mod pushing;
 pub mod replies;
 pub mod work;
 
-use std::rc::Rc;
-
 use anyhow::Result;
 
 use crate::config::Settings;
 use crate::formats::pattern;
 use crate::github::pulls::{self, PullRequest};
 use crate::github::{Client, GitHub};
-use crate::kernel::checkout::bookkeeping::Bookkeeping;
-use crate::kernel::checkout::branch::Branch;
+use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 
@@ -73,10 +71,8 @@ impl<'a> Destination<'a> {
         }
     }
 
-    /// The branch's backlog. No workflow may have it open at the same time.
-    async fn backlog_of(&self, branch: &str) -> Result<Bookkeeping> {
-        let branch = Rc::new(Branch::open(self.repository, Some(branch)).await?);
-        Bookkeeping::open(self.repository, branch, vec![self.settings.backlog.path.clone()]).await
+    fn backlog_of(&self, branch: &str) -> OwnBacklog {
+        OwnBacklog::new(self.repository, branch, &self.settings.backlog.path)
     }
 }
 

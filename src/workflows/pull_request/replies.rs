@@ -19,7 +19,11 @@ pub async fn send(
     let github = &destination.github;
     let done = work.kept().map(|commit| (&commit.task_id, Outcome::Done(commit)));
     let blocked = work.blocked.iter().map(|blocked| (&blocked.task.id, Outcome::Blocked(blocked)));
-    let outcomes = done.chain(blocked).filter_map(|(id, outcome)| Some((FeedbackId::parse(id.as_ref()?)?, outcome)));
+    let unchanged = work.unchanged.iter().map(|task| (&task.id, Outcome::Unchanged));
+    let outcomes = done
+        .chain(unchanged)
+        .chain(blocked)
+        .filter_map(|(id, outcome)| Some((FeedbackId::parse(id.as_ref()?)?, outcome)));
     let outcomes: Vec<(FeedbackId, Outcome<'_>)> = outcomes.filter(|(id, _)| id.pull == pull.number).collect();
     if outcomes.is_empty() {
         return Ok(0);
@@ -41,7 +45,7 @@ pub async fn send(
     for (id, outcome) in &outcomes {
         // The commit is not named, because a rebase would change it.
         let subject = match outcome {
-            Outcome::Done(_) => format!("{id} done"),
+            Outcome::Done(_) | Outcome::Unchanged => format!("{id} done"),
             Outcome::Blocked(blocked) => format!("{id} blocked {}", entry_key(&blocked.reason)),
         };
         if replied.contains(&subject) {

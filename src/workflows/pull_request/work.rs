@@ -1,4 +1,4 @@
-//! Reads what the branch holds from its commits and its backlog, which a new clone has too.
+//! Reads what the branch holds from its commits and its record, which a new clone has too.
 
 use anyhow::Result;
 
@@ -16,6 +16,7 @@ use crate::model::ids::CommitId;
 use crate::model::proof::Grade;
 use crate::model::remarks::BlockReason;
 use crate::model::task::TaskState;
+use crate::record::{Note, NoteState, Stage};
 
 /// The commits that a pull request for a branch would show.
 pub struct Range {
@@ -30,9 +31,8 @@ impl Range {
     /// `pulls` are those that the branch has had.
     pub async fn of(destination: &Destination<'_>, tip: CommitId, pulls: &[PullRequest]) -> Result<Self> {
         let git = &destination.repository.git;
-        let of_the_open_one = pulls.iter().find(|pull| pull.is_open()).map(|pull| &pull.base.branch);
-        let fetched = match of_the_open_one.or(destination.settings.commits.base.as_ref()) {
-            Some(base) => git.fetch(destination.remote(), base).await?,
+        let fetched = match &destination.settings.commits.base {
+            Some(base) => destination.repository.fetched_tip(destination.remote(), base).await?,
             None => None,
         };
         // A fork may lack the base.
@@ -89,11 +89,23 @@ pub async fn read(destination: &Destination<'_>, branch: &str, range: &Range) ->
             dropped,
         });
     }
-    work.closes.sort_unstable();
-    work.closes.dedup();
 
     let path = &destination.settings.backlog.path;
-    let text = destination.backlog_of(branch).await?.read(path).await?.unwrap_or_default().text;
+    let own = destination.backlog_of(branch);
+    let text = own.read().await?.unwrap_or_default().text;
+    let record = own.record().await?.record;
+    let is_unchanged = |note: &&Note| note.state == NoteState::Done && note.commit.is_none() && !note.is_merged;
+    work.unchanged = record.notes.iter().filter(is_unchanged).map(Note::task).collect();
+    let waiting = own.pending().await?.into_iter().filter(|it| it.is_news() && it.stage != Stage::Blocked);
+    work.waiting = waiting.map(|pending| (pending.task, pending.stage.name())).collect();
+    for note in record.notes.iter().filter(is_unchanged) {
+        let issue = note.id.as_deref().zip(note.source.as_deref());
+        work.closes.extend(
+            issue.and_then(|(id, source)| issues::number_in(&destination.github.repository.html_url, id, source)),
+        );
+    }
+    work.closes.sort_unstable();
+    work.closes.dedup();
     let on_the_base = readable_lines(&Document::or_empty(git.file_at(&range.base, path).await?).text);
     for task in Backlog::parse(&text).in_state(TaskState::Blocked).map(|entry| entry.outline()) {
         // What was blocked before the branch began is not this pull request's business.

@@ -14,11 +14,11 @@ pub(super) async fn take_in(run: &Run) -> Result<()> {
     let session = &run.session;
     for answer in session.store().answers(Workflow::Run)? {
         let reopen = |text: &str| {
-            let reopened = reopening::answer(text, &answer.task.text, &answer.text, answer.draft.as_deref());
+            let reopened = reopening::answer(text, &answer.task, &answer.text, answer.draft.as_deref());
             reopened.unwrap_or_else(|| text.to_owned())
         };
         // An answer that fits no entry here may be for another branch.
-        if !run.pool.checkout.bookkeeping.edit(run.backlog_path(), reopen).await? {
+        if !answer.is_recorded && !run.pool.checkout.bookkeeping.edit(run.backlog_path(), reopen).await? {
             continue;
         }
         answer.forget()?;

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::alike::FailureStreak;
-use super::intake;
 use super::prompts::RolePrompts;
 use super::rotation::Rotation;
 use super::set_aside::SetAsideTasks;
@@ -27,6 +26,8 @@ pub(super) struct Run {
     pub has_pruned: Cell<bool>,
     /// The tasks that the user has dropped, newest first.
     pub dropped: Vec<Dropped>,
+    /// Those of them that have not been done after all.
+    pub still_out: RefCell<Vec<Task>>,
 }
 
 impl Run {
@@ -47,7 +48,6 @@ impl Run {
     }
 
     pub async fn backlog_text(&self) -> Result<String> {
-        intake::take_in(&self.pool.checkout, self.backlog_path()).await?;
         Ok(self.pool.checkout.bookkeeping.read(self.backlog_path()).await?.unwrap_or_default().text)
     }
 

@@ -17,6 +17,7 @@ use crate::kernel::workspace::Workspace;
 use crate::model::event::EventScope;
 use crate::model::role::Role;
 use crate::model::task::{Task, TaskState};
+use crate::workflows::own_branch;
 
 pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result<Stage> {
     if run.session.settings.backlog.prunes && run.pending_tasks().is_empty() && !run.has_pruned.get() {
@@ -47,8 +48,9 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
             answers::take_in(run).await?;
         }
         loop {
-            let text = run.backlog_text().await?;
-            if let Err(halt) = super::outside_tasks::check(&run.session.settings, &text) {
+            let text = dropped::backlog_to_schedule(run).await?;
+            let foreign = own_branch::check_foreign_text(&run.pool.checkout).await?;
+            if let Err(halt) = super::outside_tasks::check(&run.session.settings, &text).and(foreign) {
                 return if busy.is_empty() { Err(halt.into()) } else { Ok(None) };
             }
             let backlog = Backlog::parse(&text);

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::context::Run;
+use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::{backlog_edit, reopening};
 use crate::git::short;
-use crate::model::task::Task;
+use crate::model::task::{Task, TaskState};
 
 /// Blocks a task that is about to start if it is a dropped one, and says whether it has.
 ///
@@ -16,8 +17,8 @@ pub(super) async fn block(run: &Run, task: &Task) -> Result<bool> {
     let dropped = run.dropped.iter().find(|dropped| dropped.forbids(&task.title));
     let Some(dropped) = dropped.filter(|_| !reopening::is_reopened(&task.text)) else { return Ok(false) };
     let why = if dropped.why.is_empty() { String::new() } else { format!(" ({})", clip(&dropped.why, 200)) };
-    let commit = short(&dropped.commit);
-    let reason = format!("you dropped this task in {commit}{why}; answer it to have it done after all");
+    let place = dropped.commit.as_ref().map_or(String::new(), |commit| format!(" in {}", short(commit)));
+    let reason = format!("you dropped this task{place}{why}; answer it to have it done after all");
     run.pool.checkout.bookkeeping.edit(run.backlog_path(), |text| backlog_edit::block(text, task, &reason)).await?;
     run.session.warn(format!("\"{}\" is not started: {reason}", one_line(&task.title)));
     run.has_pruned.set(true);
@@ -36,4 +37,20 @@ pub(super) async fn remove_planned(run: &Run, planned: &Comparison<'_>) -> Resul
         }
     }
     Ok(count)
+}
+
+/// The backlog with a blocked entry for each dropped task that it does not list, so that what depends on one waits.
+pub(super) async fn backlog_to_schedule(run: &Run) -> Result<String> {
+    let mut text = run.backlog_text().await?;
+    if run.still_out.borrow().is_empty() {
+        return Ok(text);
+    }
+    let backlog = Backlog::parse(&text);
+    let unfinished = || backlog.entries.iter().filter(|entry| entry.state != TaskState::Done);
+    // One that is listed again is done after all, or blocked in its own entry.
+    run.still_out.borrow_mut().retain(|task| unfinished().all(|entry| one_line(entry.title) != task.title));
+    let end = backlog.entries.last().map_or(text.len(), |entry| entry.span.end);
+    let entry = |task: &Task| format!("\n- [b] {}\n  Id: {}\n", task.title, task.id.as_deref().unwrap_or(&task.title));
+    text.insert_str(end, &run.still_out.borrow().iter().map(entry).collect::<String>());
+    Ok(text)
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::context::Run;
+use super::dropped;
 use super::state::{Mode, Stage, State};
 use super::{cadence, chores, schedule};
 use crate::formats::backlog::Backlog;
@@ -14,6 +15,7 @@ use crate::model::event::{Event, EventScope};
 use crate::model::halt::Halt;
 use crate::model::task::Task;
 use crate::store::assignment::Location;
+use crate::workflows::own_branch;
 
 pub(super) fn begin(run: &Run, state: &mut State) -> Stage {
     state.done_before_iteration = run.session.ledger().tasks_done;
@@ -47,6 +49,9 @@ pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
     let is_others_turn = run.session.settings.shard.is_some() && open > 0;
     let is_last = state.mode == Mode::ExecutorOnly || (1..=state.iteration).contains(&cadence.max_iterations);
     if is_last || (!has_progressed && (state.has_planned || is_others_turn)) {
+        if open == 0 && state.has_planned && run.session.ledger().tasks_done == state.done_before_iteration {
+            own_branch::end_focus(&run.pool.checkout).await?;
+        }
         return Ok(Stage::Close(reason_to_close(run, state, open)));
     }
     budget::check_tasks(&run.session, 0)?;
@@ -85,15 +90,15 @@ pub(super) async fn close(run: &Run, state: &mut State, reason: String) -> Resul
     run.pool.abandon(|assignment| assignment.task.is_chore() && assignment.location != Location::Here).await?;
     // Work that a cap cut short stays in the tree for the next run, which commits the pruning with it.
     if run.has_pruned.get() && run.pending_tasks().is_empty() {
-        let what = if run.pool.checkout.branch.is_own { "update the backlog" } else { "prune finished tasks" };
-        let commit = async |workspace: &mut Workspace| chores::commit(run, workspace, what).await;
+        let commit = async |workspace: &mut Workspace| chores::commit(run, workspace, "prune finished tasks").await;
         run.pool.work(Task::chore("Prune"), run.is_verified(), commit).await?;
     }
     if !run.is_verified() && state.mode != Mode::PlannerOnly {
         cadence::closing_build(run, state).await?;
     }
     if state.mode != Mode::PlannerOnly {
-        let not_started = schedule::not_started(run.backlog_path(), &Backlog::parse(&run.backlog_text().await?));
+        let not_started =
+            schedule::not_started(run.backlog_path(), &Backlog::parse(&dropped::backlog_to_schedule(run).await?));
         run.session.update(|checkpoint| checkpoint.ledger.not_started = not_started)?;
     }
     ending(run, state, reason)
@@ -105,7 +110,11 @@ pub(super) fn ending(run: &Run, state: &State, reason: String) -> Result<String>
     let given_up = run.session.ledger().tasks_given_up;
     if given_up > 0 {
         let halt = Halt::failed(format!("gave up on {}; {reason}", counted(given_up, "task")));
-        return Err(halt.hint(format!("each is marked [b] in {} with the reason", run.backlog_path())).into());
+        let hint = match run.pool.checkout.bookkeeping.recorded(run.backlog_path()) {
+            Some(_) => format!("`{}` gives the reasons", run.session.settings.command_line().command("status", &[])),
+            None => format!("each is marked [b] in {} with the reason", run.backlog_path()),
+        };
+        return Err(halt.hint(hint).into());
     }
     Ok(reason)
 }

@@ -15,7 +15,6 @@ mod drain;
 mod dropped;
 mod executing;
 mod fixer;
-mod intake;
 mod iteration;
 mod job;
 mod matrix;
@@ -42,12 +41,14 @@ use self::rotation::Rotation;
 use self::set_aside::SetAsideTasks;
 pub use self::state::Mode;
 use self::state::{Stage, State};
+use crate::formats::backlog::Backlog;
 use crate::git::drops;
 use crate::kernel::gate::closing;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::kernel::session::driver::{Next, drive};
 use crate::model::halt::Halt;
+use crate::workflows::own_branch;
 
 /// Returns why the run ended well.
 pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
@@ -61,24 +62,26 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         generated: role_prompts.write_role_files(&session)?,
     };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
-    let dropped = drops::in_force(pool.checkout.git(), &pool.checkout.branch.tip().await?).await?;
+    own_branch::begin(&pool).await?;
+    let (git, tip) = (pool.checkout.git(), pool.checkout.branch.tip().await?);
+    let dropped = drops::in_force(git, &tip).await?;
+    let still_out = RefCell::new(drops::still_out(git, &tip, &dropped).await?);
     let run = Run {
         dropped,
+        still_out,
         session: session.clone(),
         pool,
         role_prompts,
         rotation: Rotation::new(&session),
         set_aside: SetAsideTasks::default(),
         streak: RefCell::default(),
-        // A question about a pull request's feedback must reach the branch even if no task lands.
-        has_pruned: Cell::new(settings.commits.opens_pull_request && session.ledger().tasks_blocked > 0),
+        has_pruned: Cell::new(false),
     };
     claim::recover_backlog(&run)?;
-    intake::take_in(&run.pool.checkout, run.backlog_path()).await?;
     outside_tasks::check(settings, &run.backlog_text().await?)?;
 
     answers::take_in(&run).await?;
-    let state = starting_state(&run, mode)?;
+    let state = starting_state(&run, mode).await?;
     let driven = drive(&mut &*session, state, async |_, mut state| {
         state.stage = match step(&run, &mut state).await {
             Ok(Next::Go(stage)) => stage,
@@ -96,16 +99,23 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         }
         other => other,
     };
+    let driven = own_branch::end(&run.pool, driven).await;
     closing::after(&run.pool.runner, driven, async |failure| baseline::fix_after_closing_check(&run, failure).await)
         .await
 }
 
-/// Takes up the stored state, unless the mode has changed or a run that was closing still has unfinished tasks.
-fn starting_state(run: &Run, mode: Mode) -> Result<State> {
+/// Takes up the stored state, unless the mode has changed. A run that was about to end first does what can be done now.
+async fn starting_state(run: &Run, mode: Mode) -> Result<State> {
     let stored: State = run.session.stage()?.unwrap_or_default();
     let was_closing = matches!(stored.stage, Stage::Close(_));
     if stored.mode != mode || (was_closing && mode != Mode::PlannerOnly && !run.pending_tasks().is_empty()) {
         return Ok(State { mode, builds: stored.builds, ..State::default() });
+    }
+    if (was_closing || stored.stage == Stage::Rest) && mode != Mode::PlannerOnly {
+        let text = dropped::backlog_to_schedule(run).await?;
+        if schedule::next(&Backlog::parse(&text), run.session.settings.shard, &[], &[]).is_some() {
+            return Ok(State { stage: Stage::Baseline, has_baseline: false, ..stored });
+        }
     }
     Ok(stored)
 }

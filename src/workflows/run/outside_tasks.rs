@@ -3,15 +3,12 @@
 use crate::config::Settings;
 use crate::formats::imported::has_open_github_task;
 use crate::model::halt::Halt;
+use crate::workflows::own_branch;
 
 /// Fails if agents that are not confined would read such a task, unless the config file accepts that.
 pub fn check(settings: &Settings, backlog: &str) -> Result<(), Halt> {
     if settings.sandbox.is_on || settings.sandbox.is_declined || !has_open_github_task(backlog) {
         return Ok(());
     }
-    let message =
-        format!("{} has tasks from GitHub, which other people wrote, and the sandbox is off", settings.backlog.path);
-    let hint =
-        r#"pass --sandbox; to give agents your rights all the same, put "sandbox": {"enabled": false} in the config"#;
-    Err(Halt::bad_input(message).hint(hint))
+    Err(own_branch::unconfined(&format!("{} has tasks from GitHub", settings.backlog.path)))
 }

@@ -28,7 +28,8 @@ pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
     let settings = &run.session.settings;
     let is_planner_only = state.mode == Mode::PlannerOnly;
     // The waiting tasks were not planned with this run's focus in mind.
-    let has_new_focus = state.iteration == 1 && run.session.ledger().focus.is_some();
+    let is_stated = settings.focus.is_some() || !run.pool.checkout.branch.is_own;
+    let has_new_focus = state.iteration == 1 && run.session.ledger().focus.is_some() && is_stated;
     let is_needed = is_planner_only
         || has_new_focus
         || state.is_planning_forced

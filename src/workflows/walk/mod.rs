@@ -1,11 +1,11 @@
 //! `walk`: takes a plan from task to task, up to the next thing that only a person can decide.
 
+mod branch_plan;
 mod context;
 mod decision;
 mod job;
 mod judging;
 mod options;
-mod own_branch;
 mod preflight;
 mod progress;
 mod prompts;
@@ -31,6 +31,7 @@ use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
+use crate::workflows::own_branch;
 
 pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     // The run's stage is its stop condition, so that a resumed walk keeps it unless it is given a new one.
@@ -47,6 +48,7 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     protect_plan::after_crash(&session, &options.plan)?;
     let pool_options = PoolOptions { site: session.settings.verify.site, jobs, bookkeeping, generated: Vec::new() };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
+    own_branch::begin(&pool).await?;
     // A resumed run has been past its `--from` already.
     let may_repeat = session.ledger().tasks_done == 0;
     let route = Route::find(&session.repository, &options, may_repeat).await?;
@@ -73,6 +75,7 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
         Ok(task)
     };
     let walked = walk.pool.drain(true, next, async |workspace| task::work(&walk, workspace).await).await;
+    let walked = own_branch::end(&walk.pool, walked).await;
     let walked = closing::after_without_mending(&walk.pool.runner, walked).await;
     progress::close(&walk, walked.err().map(|error| Halt::of(&error)))
 }

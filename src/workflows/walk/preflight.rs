@@ -44,6 +44,11 @@ pub(super) fn check(walk: &Walk, route: &Route, task: &PlanTask, begun: Option<&
     if is_template && task.is_ai && !task.has_eval_criteria {
         return Err(lacks("is an AI task and has no eval criteria"));
     }
+    if let Some(dropped) = task.depends_on.iter().find(|id| route.dropped.contains(id)) {
+        let again = walk.session.settings.command_line().again(Workflow::Walk, &["--from", dropped]);
+        return Err(Halt::needs_person(format!("{id} depends on {dropped}, which you dropped"))
+            .hint(format!("correct `Depends on`, or have that done again with `{again}`")));
+    }
     // Other styles write prose in this field, which names no task to wait for.
     let is_open = |id: &&String| !route.is_done(id) && (is_template || route.plan.position(id).is_some());
     match listed(task.depends_on.iter().filter(is_open)).as_str() {

@@ -55,6 +55,7 @@ pub(super) fn close(walk: &Walk, halt: Option<Halt>) -> Result<String> {
         (Some(task), Some(why)) => format!("{} — {}. Stopped: {why}", task.id, clip(&one_line(&task.title), 80)),
         (_, Some(why)) => format!("none. Stopped: {why}"),
         _ if done < all => format!("none. Passed over: {}", listed(route.passed_over())),
+        _ if !route.dropped.is_empty() => format!("none. Dropped: {}", listed(&route.dropped)),
         _ => "none. The plan is complete".into(),
     };
     let logs = walk.session.settings.command_line().command("logs", &[&walk.session.run.id]);

@@ -7,12 +7,14 @@ use anyhow::Result;
 use super::job::Job;
 use super::options::Options;
 use super::work_log;
-use crate::formats::plain_text::listed;
-use crate::formats::plan::{Phase, Plan, PlanTask, Style};
+use crate::formats::plain_text::{listed, one_line};
+use crate::formats::plan::{Phase, Plan, PlanEntry, PlanTask, Style};
+use crate::git::{drops, records};
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::model::task::TaskState;
+use crate::record::{BranchRecord, Note};
 use crate::store::assignment::Assignment;
 use crate::store::files;
 
@@ -21,6 +23,8 @@ pub struct Route {
     pub text: String,
     /// The ids of the finished tasks. For a template plan they come from git, and include those of other plans.
     done: HashSet<String>,
+    /// The ids of those that the user has dropped. They are not walked again, and what depends on them waits.
+    pub(super) dropped: Vec<String>,
     /// The positions in the plan of the tasks that are still to be walked, in order.
     ahead: Vec<usize>,
     pub warnings: Vec<String>,
@@ -33,12 +37,30 @@ impl Route {
             Some(branch) => repository.git.resolve(&format!("refs/heads/{branch}")).await?.map(CommitId::new),
             None => None,
         };
-        let text = read_plan(repository, options, own_tip.as_ref()).await?;
+        let mut text = read_plan(repository, options, own_tip.as_ref()).await?;
+        let (git, tip) = (&repository.git, own_tip.as_deref().unwrap_or("HEAD"));
+        // A squash may keep neither a task's id nor, where the plan is not committed, its tick.
+        let records = records::all(git).await?;
+        let counts =
+            |record: &BranchRecord, note: &Note| note.is_merged || options.branch.as_ref() == Some(&record.branch);
+        if !records.is_empty() && git.resolve(&format!("{tip}:{}", options.plan)).await.ok().flatten().is_none() {
+            text = records.iter().fold(text, |text, it| it.record.tick(&text, |note| counts(&it.record, note)));
+        }
         let plan = Plan::parse(&text).map_err(|mistake| {
             Halt::bad_input(format!("{}:{}: {}", options.plan, mistake.line, mistake.problem)).hint(mistake.fix)
         })?;
         let is_template = plan.style == Style::Template;
-        let committed = repository.git.done_task_ids(own_tip.as_deref().unwrap_or("HEAD")).await?;
+        let mut committed = git.done_task_ids(tip).await?;
+        for PlanEntry { task, .. } in plan.entries.iter().filter(|_| is_template) {
+            let is_recorded = records.iter().any(|it| it.record.has_finished(task, |note| counts(&it.record, note)));
+            if is_recorded && !committed.contains(&task.id) {
+                committed.insert(0, task.id.clone());
+            }
+        }
+        let still_out = drops::still_out(git, tip, &drops::all(git, tip).await?).await?;
+        let is_dropped = |task: &&PlanTask| still_out.iter().any(|it| it.title == one_line(&task.title));
+        let dropped =
+            plan.entries.iter().map(|entry| &entry.task).filter(is_dropped).map(|task| task.id.clone()).collect();
         let latest = committed.iter().find_map(|id| plan.entries.iter().position(|entry| entry.task.id == *id));
         // A template plan carries on after the task that was committed last.
         let after_latest = latest.filter(|_| is_template).map_or(0, |latest| latest + 1);
@@ -50,7 +72,7 @@ impl Route {
         let mut done = if is_template { committed } else { HashSet::new() };
         let marked = plan.entries.iter().filter(|entry| entry.state == TaskState::Done);
         done.extend(marked.map(|entry| entry.task.id.clone()));
-        let mut route = Self { plan, text, done, ahead: Vec::new(), warnings };
+        let mut route = Self { plan, text, done, dropped, ahead: Vec::new(), warnings };
         for id in &options.cleared_gates {
             route.position(id, "--clear-gate")?;
         }
@@ -129,6 +151,7 @@ impl Route {
     pub(super) fn finish(&mut self, id: &str) {
         self.ahead.retain(|position| self.plan.entries[*position].task.id != id);
         self.done.insert(id.to_owned());
+        self.dropped.retain(|dropped| dropped != id);
     }
 
     /// How many tasks are done, and how many there are.
@@ -141,7 +164,7 @@ async fn read_plan(repository: &Repository, options: &Options, own_tip: Option<&
     let path = &options.plan;
     let mut text = files::read_document(&repository.git.file(path), files::TASK_FILE_LIMIT)?.map(|plan| plan.text);
     if let Some(tip) = own_tip.filter(|_| options.is_plan_in_tree) {
-        text = super::own_branch::plan_text(repository, tip, path, text).await?;
+        text = super::branch_plan::plan_text(repository, tip, path, text).await?;
     }
     Ok(text.ok_or_else(|| Halt::bad_input(format!("there is no plan at {path}")).hint("name one with --plan PATH"))?)
 }
