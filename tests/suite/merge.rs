@@ -89,6 +89,18 @@ fn a_conflict_a_red_merge_or_a_file_in_the_way_changes_nothing() {
 }
 
 #[test]
+fn a_detected_linter_stops_a_merge_unless_it_fails_on_main_already() {
+    for (lint, code) in [("test ! -e day.txt || test ! -e Task_1.txt", 1), ("test ! -e day.txt", 0)] {
+        let project = Project::new(&tasks(1), "finish", json!({}));
+        project.write("Makefile", format!("test:\n\ttrue\nlint:\n\t{lint}\n"));
+        project.prepare("");
+        project.run(&NIGHT).exits(0);
+        project.sh("touch day.txt; git add -A; git commit -qm Day");
+        project.run(&["merge"]).exits(code);
+    }
+}
+
+#[test]
 fn it_takes_only_a_branch_of_the_loops_and_not_during_a_run() {
     let project = Project::new(&tasks(2), "on 'Task 2' && once first && hang; finish", json!({}));
     project.git(&["branch", "mine"]);

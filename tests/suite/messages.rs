@@ -282,10 +282,11 @@ fn help() {
       tell         Put an instruction into the next prompt
       logs         Print a run's log [default: the newest]; with --json, its events
       report       Write a page on what a run landed, what needs you, and what it cost
-      review       Go through a run's tasks at the terminal: keep, drop, redo or answer each
+      review       Go through a run's tasks at the terminal: keep, drop, redo or answer each, and then merge
       show         Show a task: what was asked, its grade and evidence, its cost and its diff
-      answer       Reopen a blocked task, with your answer and its parked draft
-      drop         Take a landed task out by a gated revert, and keep it from coming back
+      answer       Reopen a blocked task with your answer and its parked draft, or have a landed one changed
+      drop         Revert a landed task or withdraw a planned one, and keep it from coming back
+      merge        Put the kept tasks of the loop's branch on the one that you have checked out
       init         Write a config for this project and a starter backlog; never overwrites
       doctor       Check git, the config, the backlog, the agents and the gates' programs, without calling a model
       trust        Let agents work in this repository without a config, a question or --yes
@@ -312,6 +313,7 @@ fn help() {
       agentic-loop run --jobs 4 --max-cost 20           four agents, at most $20
       agentic-loop status                               from another terminal
       agentic-loop review                               in the morning
+      agentic-loop merge                                put the night's branch on yours
 
     Exit codes:
       0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap

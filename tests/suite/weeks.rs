@@ -15,7 +15,7 @@ use crate::support::{BINARY, CLOCK, Project, Running, json, until};
 /// A task's file is written in one step, and says which day's code the agent saw. An agent that finds it has paid already.
 const AGENT: &str = r#"
     is fixer && { KEEPS_BOTH; exit 0; }
-    [[ $AGENTIC_TASK = Ask* ]] && ! grep -q 'Answer: Yes' $OUT/prompt-executor && echo 'QUESTION: Well?' && exit
+    [[ $AGENTIC_TASK = Ask* ]] && [[ $prompt != *'Answer: Yes'* ]] && echo 'QUESTION: Well?' && exit
     git=$(git rev-parse --git-dir)
     if [ ! -e $file ]; then
         [[ $AGENTIC_TASK = Share* ]] && ! grep -qx "$AGENTIC_TASK" shared.log && echo "$AGENTIC_TASK" >>shared.log

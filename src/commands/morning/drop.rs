@@ -29,7 +29,7 @@ Examples:
   agentic-loop drop \"colour themes\" --why \"We keep one theme\"
   agentic-loop drop 4be1c07 --redo --why \"Use the parser that we have\"";
 
-/// Take a landed task out by a gated revert, or withdraw a planned one, and keep it from coming back
+/// Revert a landed task or withdraw a planned one, and keep it from coming back
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -74,10 +74,14 @@ pub async fn binding_failure(
     let session = runner.session();
     let mut failure = gate_base(runner, workspace, request).await?;
     if failure.take_if(|it| is_detected_linter(session, &it.gate)).is_some() && !session.ledger().quality_is_advisory {
-        workspace.warn("the detected linter fails before any change, so it only advises in this run");
-        session.update(|checkpoint| checkpoint.ledger.quality_is_advisory = true)?;
+        demote_linter(session)?;
     }
     Ok(failure)
+}
+
+pub fn demote_linter(session: &Session) -> Result<()> {
+    session.warn("the detected linter fails before any change, so it only advises in this run");
+    session.update(|checkpoint| checkpoint.ledger.quality_is_advisory = true)
 }
 
 /// Says whether work that has this failure is to be judged again, at no cost to it, since its parent is red too.

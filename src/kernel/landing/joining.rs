@@ -10,25 +10,33 @@ use crate::kernel::checkout::shared_branch::{News, SharedBranch};
 use crate::kernel::checkout::{UserCheckout, branch};
 use crate::kernel::gate::judging::{Gates, Passed, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
-use crate::kernel::gate::{Gate, GateFailure, QUALITY};
+use crate::kernel::gate::{Gate, GateFailure};
+use crate::kernel::judge::red_branch;
 use crate::kernel::night::blame::Risk;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, Treeish};
 
-/// A linter that nobody chose has no say in what people have committed.
+/// `persons` is what people have committed. A detected linter that fails there already only advises from now on.
 pub async fn gate(
     runner: &GateRunner,
-    parent: &CommitId,
-    tree: &Treeish,
+    candidate: &Candidate,
+    persons: &CommitId,
     subject: GateSubject,
 ) -> Result<Result<Passed, GateFailure>> {
-    let session = runner.session();
-    let mut gates = Gate::all(session);
-    gates.retain(|gate| gate.name != QUALITY || !session.settings.checks.quality_is_detected);
-    let risk = if subject == GateSubject::Final { Risk::Ending } else { Risk::Repair };
-    let candidate = Candidate { parent: parent.clone(), tree: tree.clone() };
-    Gates::in_checkouts(runner, EventScope::default()).pass(&candidate, Request::new(&gates, subject, risk)).await
+    let (session, mut gates) = (runner.session(), Gates::in_checkouts(runner, EventScope::default()));
+    let (all, risk) = (Gate::all(session), if subject == GateSubject::Final { Risk::Ending } else { Risk::Repair });
+    let verdict = gates.pass(candidate, Request::new(&all, subject, risk)).await?;
+    if !verdict.as_ref().is_err_and(|failure| red_branch::is_detected_linter(session, &failure.gate)) {
+        return Ok(verdict);
+    }
+    let linter = Vec::from_iter(Gate::quality(&session.settings.checks, false));
+    let request = Request::new(&linter, GateSubject::Parent, Risk::Little);
+    if gates.judge(&Candidate::of_commit(persons), request).await?.failure.is_none() {
+        return Ok(verdict);
+    }
+    red_branch::demote_linter(session)?;
+    gates.pass(candidate, Request::new(&Gate::all(session), subject, risk)).await
 }
 
 /// `trailers` follow the user's sign-off.
@@ -72,7 +80,12 @@ pub(super) async fn take_in_pushed(runner: &GateRunner, shared: &SharedBranch<'_
             let sides = Sides { ancestor: ancestor.tree(), branchs: ours.tree(), persons: theirs.tree() };
             let merged = sides.merge(checkout.git(), &own.record().await?.record).await?;
             let Replayed::Clean { tree, .. } = merged.result else { return Ok(false) };
-            let Ok(passed) = gate(runner, ours, &tree, GateSubject::Task).await? else { return Ok(false) };
+            let Ok(passed) =
+                gate(runner, &Candidate { parent: ours.clone(), tree: tree.into() }, &theirs, GateSubject::Task)
+                    .await?
+            else {
+                return Ok(false);
+            };
             let merge =
                 commit(checkout, &passed, &[ours, &theirs], &subject_for_pushed(checkout, shared.name), &[]).await?;
             (theirs, merge)

@@ -45,6 +45,12 @@ pub(super) struct Joining<'a> {
     pub by_hand: String,
 }
 
+impl Joining<'_> {
+    fn candidate(&self, tree: &Treeish) -> Candidate {
+        Candidate { parent: self.ours.clone(), tree: tree.clone() }
+    }
+}
+
 /// Returns the merge, which has passed the gates. The branch is not moved.
 pub(super) async fn merge(pool: &WorkerPool, record: &BranchRecord, joining: &Joining<'_>) -> Result<CommitId> {
     let Joining { ours, theirs, ancestor, .. } = *joining;
@@ -55,7 +61,7 @@ pub(super) async fn merge(pool: &WorkerPool, record: &BranchRecord, joining: &Jo
         Replayed::Clean { tree, .. } => {
             mending.books = tree.clone().into();
             let tree = mending.with_books(&tree).await?;
-            match series::gate(pool, ours, &tree, GateSubject::Task).await? {
+            match series::gate(pool, &joining.candidate(&tree), theirs, GateSubject::Task).await? {
                 Ok(passed) => {
                     return joining::commit(&pool.checkout, &passed, &[ours, theirs], &joining.subject, &[]).await;
                 }
@@ -103,6 +109,8 @@ impl Mending<'_> {
         branchs_failure: Option<GateFailure>,
     ) -> Result<Result<CommitId, Halt>> {
         let (checkout, session) = (&self.pool.checkout, &self.pool.checkout.session);
+        // The fixer is asked for no message.
+        workspace.assignment.remarks.subject = Some(self.joining.subject.clone());
         let (tree, mut rejection) = match red {
             Some((tree, failure)) => (tree, Rejection::Red(failure)),
             None => (self.leave_markers(workspace).await?, self.conflict(&self.conflicts)),
@@ -228,16 +236,24 @@ impl Mending<'_> {
         if let Some(rejection) = objection.or(check::violation_in(checkout, &draft.tree(), tree).await?) {
             return Ok(Err(rejection));
         }
-        let passed = match joining::gate(runner, self.joining.ours, tree, GateSubject::Task).await? {
-            Ok(passed) => passed,
-            Err(failure) => return Ok(Err(Rejection::Red(failure))),
-        };
+        let passed =
+            match joining::gate(runner, &self.joining.candidate(tree), self.joining.theirs, GateSubject::Task).await? {
+                Ok(passed) => passed,
+                Err(failure) => return Ok(Err(Rejection::Red(failure))),
+            };
         let hook = Vec::from_iter(Gate::pre_commit_hook(&session.repository.layout));
         let edits = Candidate { parent: draft.clone(), tree: passed.tree().clone().into() };
         let mut gates = Gates::in_checkouts(runner, workspace.scope());
         let passed = match gates.pass(&edits, Request::new(&hook, GateSubject::Task, Risk::Little)).await? {
             Ok(hooked) if hooked.key() == passed.key() => passed,
-            Ok(hooked) => match joining::gate(runner, self.joining.ours, hooked.tree(), GateSubject::Task).await? {
+            Ok(hooked) => match joining::gate(
+                runner,
+                &self.joining.candidate(hooked.tree()),
+                self.joining.theirs,
+                GateSubject::Task,
+            )
+            .await?
+            {
                 Ok(passed) => passed,
                 Err(failure) => return Ok(Err(Rejection::Red(failure))),
             },

@@ -19,6 +19,7 @@ use crate::kernel::checkout::bookkeeping::Edit;
 use crate::kernel::checkout::branch;
 use crate::kernel::checkout::fast_forward::{self, FastForward, Moved};
 use crate::kernel::checkout::own_backlog::OwnBacklog;
+use crate::kernel::gate::runner::Candidate;
 use crate::kernel::landing::joining;
 use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
@@ -135,10 +136,12 @@ impl Merge<'_> {
         let whole = if lost.is_some() { self.merged(ancestor).await? } else { whole };
         let whole = whole
             .map_err(|paths| self.refusal(&format!("both have changed {}", listed(paths))).hint(self.mending_hint()))?;
-        let passed = series::gate(&self.pool, &self.head, &whole, GateSubject::Final).await?.map_err(|failure| {
-            let why = format!("{} fails on the merge\n{}", failure.name(), clip_start(failure.output.trim(), 1500));
-            self.refusal(&why).hint(self.mending_hint())
-        })?;
+        let candidate = Candidate { parent: self.head.clone(), tree: whole.into() };
+        let passed =
+            series::gate(&self.pool, &candidate, &self.head, GateSubject::Final).await?.map_err(|failure| {
+                let why = format!("{} fails on the merge\n{}", failure.name(), clip_start(failure.output.trim(), 1500));
+                self.refusal(&why).hint(self.mending_hint())
+            })?;
         let subject = format!("Merge branch '{name}'");
         let merge = joining::commit(&self.pool.checkout, &passed, &[&self.head, self.tip], &subject, &[]).await?;
         Ok((merge, format!("Merged {name} into {target} as a whole, since its commits do not pass there one by one.")))

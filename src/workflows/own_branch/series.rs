@@ -9,10 +9,11 @@ use crate::git::history::{self, LoopCommit};
 use crate::git::signing::{CommitRules, PlainCommit};
 use crate::kernel::gate::GateFailure;
 use crate::kernel::gate::judging::Passed;
+use crate::kernel::gate::runner::Candidate;
 use crate::kernel::landing::joining;
 use crate::kernel::pool::WorkerPool;
 use crate::model::event::GateSubject;
-use crate::model::ids::{CommitId, TreeId, Treeish};
+use crate::model::ids::{CommitId, TreeId};
 use crate::record::BranchRecord;
 
 /// The commits, each with the tree that it has on the other branch. Nothing is gated yet.
@@ -23,14 +24,15 @@ pub(super) struct Series<'a> {
     pub tree: TreeId,
 }
 
-/// Gates a tree. A failure is believed only once the rehearsal has brought the ignored files that the gates need.
+/// Gates as `joining::gate` does. A failure is believed only once the rehearsal has brought the ignored files that the
+/// gates need.
 pub(super) async fn gate(
     pool: &WorkerPool,
-    parent: &CommitId,
-    tree: &Treeish,
+    candidate: &Candidate,
+    persons: &CommitId,
     subject: GateSubject,
 ) -> Result<Result<Passed, GateFailure>> {
-    let verdict = joining::gate(&pool.runner, parent, tree, subject).await?;
+    let verdict = joining::gate(&pool.runner, candidate, persons, subject).await?;
     let brought = pool.checkout.copied();
     if verdict.is_err() {
         pool.rehearse(&pool.checkout.session.settings.checks.whole_matrix()).await?;
@@ -38,7 +40,7 @@ pub(super) async fn gate(
     if brought == pool.checkout.copied() {
         Ok(verdict)
     } else {
-        joining::gate(&pool.runner, parent, tree, subject).await
+        joining::gate(&pool.runner, candidate, persons, subject).await
     }
 }
 
@@ -78,7 +80,8 @@ impl<'a> Series<'a> {
         let mut tip = self.onto.clone();
         for (position, (commit, tree)) in self.steps.iter().enumerate() {
             let subject = if position + 1 == self.steps.len() { last } else { GateSubject::Task };
-            let Ok(passed) = gate(pool, &tip, tree, subject).await? else { return Ok(None) };
+            let candidate = Candidate { parent: tip.clone(), tree: tree.clone().into() };
+            let Ok(passed) = gate(pool, &candidate, self.onto, subject).await? else { return Ok(None) };
             if git.tree_of(passed.tree()).await? != *tree {
                 return Ok(None);
             }
