@@ -65,8 +65,11 @@ pub async fn fetch(repository: &Repository, settings: &Settings) -> Result<()> {
     let Some(branch) = SharedBranch::of(repository, settings) else { return Ok(()) };
     let remote = &settings.commits.remote;
     branch.fetch().await.map_err(unreachable_remote)?;
-    for name in settings.commits.base.iter().chain(&settings.commits.carries_on) {
-        repository.git.fetch(remote, name).await.map_err(unreachable_remote)?;
+    if let Some(earlier) = &settings.commits.carries_on {
+        SharedBranch::new(repository, remote, earlier).fetch().await.map_err(unreachable_remote)?;
+    }
+    if let Some(base) = &settings.commits.base {
+        repository.git.fetch(remote, base).await.map_err(unreachable_remote)?;
     }
     Ok(())
 }

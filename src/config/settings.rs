@@ -95,7 +95,7 @@ pub struct Commits {
     pub base: Option<String>,
     /// The branch of an earlier night that a new dated one starts from. That command chooses it too.
     pub carries_on: Option<String>,
-    /// The last commit of the branch's newest merged pull request.
+    /// The last commit of the branch's newest pull request, if that is merged.
     pub merged_head: Option<CommitId>,
     /// With none, it is classic until a hook refuses that.
     pub style: Option<file::CommitStyle>,

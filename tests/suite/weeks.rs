@@ -43,6 +43,8 @@ struct Week {
     /// The day that main's `day.log` names.
     marked: u32,
     was_killed: bool,
+    /// Whether a person has changed the branch since the last whole night.
+    is_touched: bool,
     made: u32,
     tasks: BTreeSet<String>,
     unanswered: BTreeSet<String>,
@@ -84,6 +86,7 @@ impl Week {
             branch: None,
             marked: 0,
             was_killed: false,
+            is_touched: false,
             made: 0,
             tasks,
             unanswered,
@@ -130,7 +133,8 @@ impl Week {
 
     fn merge(&mut self, branch: &str) {
         let way = self.random.usize(..MERGES.len() + usize::from(self.github.is_none()));
-        let deletes = self.random.bool();
+        // With no pull request, nothing tells a commit that was taken off a deleted branch from one that was forgotten.
+        let deletes = self.random.bool() && (self.github.is_some() || !self.is_touched);
         if let Some(github) = &self.github {
             if github.state()["pulls"]
                 .as_array()
@@ -192,7 +196,7 @@ impl Week {
                         self.unanswered.remove(&title);
                     }
                 }
-                (3, Some(branch)) => {
+                (3, Some(branch)) if self.github.is_none() || !self.is_touched => {
                     let Some(title) = self.last_task(&branch) else { continue };
                     eprintln!("drop {title}");
                     self.project.run(&["drop", "--branch", &branch, &title]).exits(0);
@@ -206,6 +210,7 @@ impl Week {
                 (4, Some(branch)) => {
                     let Some(title) = self.last_task(&branch) else { continue };
                     eprintln!("remove {title}");
+                    self.is_touched = true;
                     if self.github.is_some() {
                         on_remote(&self.project, &format!("branch -f {branch} {branch}~"));
                     } else {
@@ -223,6 +228,7 @@ impl Week {
                         ),
                     );
                     self.pushed.push(file);
+                    self.is_touched = true;
                 }
                 (6 | 7, Some(branch)) => self.merge(&branch),
                 _ => self.add_task(),
@@ -287,6 +293,7 @@ impl Week {
         eprintln!("night {day}:\n{}", told(&finished.text()));
         let branch = finished.exits(0).events("run-finished")[0]["branch"].as_str().unwrap().to_owned();
         self.check(&branch, paid);
+        self.is_touched = false;
         self.branch = Some(branch);
     }
 

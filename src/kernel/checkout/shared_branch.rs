@@ -19,6 +19,8 @@ use crate::store::{files, values};
 const WORKFLOWS: &str = ".github/workflows/";
 /// It holds the last commit of the remote's branch that this clone has pushed or taken in.
 const SHARED: &str = "shared.json";
+/// It holds that commit once the remote's branch is gone.
+const DELETED: &str = "deleted.json";
 /// It holds that commit too, once the base has all its work.
 const REPLACEABLE: &str = "replaceable.json";
 
@@ -76,9 +78,21 @@ impl<'a> SharedBranch<'a> {
         }
         if self.git().fetch(self.remote, self.name).await?.is_none() {
             self.git().delete_reference(&format!("refs/remotes/{}/{}", self.remote, self.name)).await?;
+            if let Some(shared) = self.shared()? {
+                values::save(&self.file(DELETED), &shared)?;
+            }
             files::remove(&self.file(SHARED))?;
         }
         Ok(())
+    }
+
+    /// The branch as people have left it. `merged_head` is its last state, if it was deleted after its merge.
+    ///
+    /// Ours counts if it has commits that were never pushed.
+    pub async fn last_word(&self, merged_head: Option<&CommitId>) -> Result<Option<CommitId>> {
+        let (ours, theirs) = (self.repository.find_tip(self.name).await?, self.fetched().await?);
+        let pushed = if theirs.is_some() { self.shared()? } else { values::load(&self.file(DELETED))? };
+        Ok(if ours.is_none() || ours == pushed { theirs.or(merged_head.cloned()).or(ours) } else { ours })
     }
 
     /// Compares `ours` with the remote's branch as it was last fetched.

@@ -68,6 +68,8 @@ impl Lander {
     pub async fn land(&self, workspace: &mut Workspace, landing: &Landing<'_>) -> Result<LandingOutcome> {
         let outcome = if let Origin::Landed(commit) = workspace.origin.clone() {
             workspace.origin = Origin::Adopted;
+            let task = Some(workspace.task()).filter(|_| landing.tasks > 0);
+            recording::landed(workspace, task, Some(&commit.id), landing.rewrite).await?;
             announcing::announce_earlier(workspace, landing.tasks, &commit)?;
             lifecycle::note_landed(workspace, &commit.id).await?;
             LandingOutcome::Landed

@@ -227,7 +227,7 @@ impl Passage<'_, '_> {
                 Published::Refused(output) => return self.reject(Rejection::Unpushed(output), Report::Stopped),
             }
         }
-        recording::landed(self.workspace, task.as_ref(), &landed.tip, has_work, &rewrite).await?;
+        recording::landed(self.workspace, task.as_ref(), has_work.then_some(&landed.tip), &rewrite).await?;
         lifecycle::tell_of_joined(self.workspace, &self.progress.joined);
         self.progress.ending = Some(Ok(landed));
         Ok(Report::Landed)

@@ -23,19 +23,20 @@ pub(super) async fn closing(workspace: &Workspace, task: Option<&Task>, has_work
 }
 
 /// Notes the task as done, or else does to the recorded backlog what the landing would have done to a file.
+/// `work` is the commit, if it changes more than the bookkeeping.
 pub(super) async fn landed(
     workspace: &Workspace,
     task: Option<&Task>,
-    tip: &CommitId,
-    has_work: bool,
+    work: Option<&CommitId>,
     rewrite: Rewrite<'_>,
 ) -> Result<()> {
     let bookkeeping = &workspace.checkout.bookkeeping;
     let Some(own) = &bookkeeping.own else { return Ok(()) };
+    let tip = workspace.checkout.branch.tip().await?;
     own.change(|record, view| {
-        record.tip = tip.clone();
+        record.tip = tip;
         if let Some(task) = task {
-            record.note_done(view, Note::on(task), &task.text, &workspace.assignment.step, has_work.then_some(tip));
+            record.note_done(view, Note::on(task), &task.text, &workspace.assignment.step, work);
         } else if bookkeeping.recorded(&own.path).is_some() {
             record.absorb(view, &rewrite(&own.path, &view.text));
         }

@@ -107,12 +107,7 @@ impl CatchUp<'_> {
         let (mut stored, tip) = (self.own.record().await?, checkout.branch.tip().await?);
         let books = checkout.bookkeeping.paths.iter().filter(|path| **path != self.own.path);
         stored.record.books.extend(Vec::from_iter(books.filter(|path| !stored.record.books.contains(path)).cloned()));
-        let earlier = stored.record.tip.clone();
         let findings = stock::take(&session.repository, &session.settings, &mut stored, Some(&tip)).await?;
-        // The record has been all that held the commits which the branch has lost.
-        if !checkout.git().is_ancestor(&earlier, &tip).await? {
-            stock::keep(checkout.git(), &earlier, &self.base(&stored.record).await?.tip).await?;
-        }
         let unchecked = session.ledger().unchecked.clone();
         if let Some(unchecked) = unchecked
             && !checkout.git().is_ancestor(&unchecked, &tip).await?

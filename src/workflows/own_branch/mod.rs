@@ -18,7 +18,7 @@ use crate::formats::plain_text::{clip, listed, one_line};
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::pool::WorkerPool;
 use crate::model::halt::{Halt, HaltKind};
-use crate::record::{BranchRecord, NoteState, Stage};
+use crate::record::{BranchRecord, Note, NoteState, Stage};
 
 /// Comes before any agent is paid. On the user's branch it only takes stock of the loop's other branches.
 pub async fn begin(pool: &WorkerPool) -> Result<()> {
@@ -48,11 +48,9 @@ pub async fn begin(pool: &WorkerPool) -> Result<()> {
         }
     })?;
     let record = own.record().await?.record;
-    // A kill came between a commit and the end of its assignment, and the work has been merged since.
-    pool.abandon(|assignment| {
-        record.note_of_step(&assignment.step).is_some_and(|note| !note.awaits_merge() && note.commit.is_some())
-    })
-    .await?;
+    // A kill came between a commit and the end of its assignment, and the work has been merged or taken out since.
+    let is_over = |note: &Note| note.state == NoteState::Dropped || note.is_merged;
+    pool.abandon(|assignment| record.note_of_step(&assignment.step).is_some_and(is_over)).await?;
     if checkout.bookkeeping.holds(&own.path) {
         let (_, done) = record
             .close_entries(&own.asked().await?.1.unwrap_or_default().text, false, |it| it.state == NoteState::Done);

@@ -69,13 +69,23 @@ pub async fn open(repository: &Repository, settings: &Settings, name: &str) -> R
         shared.note_shared(&theirs)?;
         notes.push(format!("took in what others pushed to {name}"));
     }
+    // People may have changed a pull request before they merged and deleted it.
+    if let (Some(ours), None) = (repository.find_tip(name).await?, shared.fetched().await?)
+        && let Some(theirs) = shared.last_word(commits.merged_head.as_ref()).await?
+    {
+        git.move_reference(&branch::reference(Some(name)), &ours, &theirs, "catch up").await?;
+    }
     let mut stored = OwnBacklog::new(repository, name, path).record().await?;
     let carried_on = commits.carries_on.as_deref().filter(|_| is_new);
     let mut superseded = Vec::new();
     stored.record.merged_up_to = commits.merged_head.clone().or(stored.record.merged_up_to);
     if is_new {
-        stock::take(repository, settings, &mut stored, None).await?;
-        superseded = inherit(repository, settings, &mut stored, carried_on).await?;
+        notes.extend(
+            stock::take(repository, settings, &mut stored, commits.merged_head.as_ref())
+                .await?
+                .sentences(&stored.record),
+        );
+        superseded = inherit(repository, settings, &mut stored, carried_on, &mut notes).await?;
     }
     let record = &mut stored.record;
     if record.base != commits.base || (is_new && carried_on.is_none()) {
@@ -85,14 +95,15 @@ pub async fn open(repository: &Repository, settings: &Settings, name: &str) -> R
     if is_new {
         record.is_pushed &= commits.opens_pull_request;
         let earlier = match carried_on {
-            Some(earlier) => stock::tip_of(repository, settings, earlier).await?,
+            Some(earlier) => {
+                SharedBranch::new(repository, &commits.remote, earlier).last_word(commits.merged_head.as_ref()).await?
+            }
             None => None,
         };
-        record.tip = match earlier {
-            Some(tip) => tip,
-            None => Base::of(repository, settings, record).await?.tip,
-        };
-        make(repository, name, &record.tip).await?;
+        if earlier.is_none() {
+            record.tip = Base::of(repository, settings, record).await?.tip;
+        }
+        make(repository, name, earlier.as_ref().unwrap_or(&record.tip)).await?;
         notes.extend(carried_on.map(|earlier| format!("carrying on from {earlier}")));
     }
     stored.save(git).await?;
@@ -109,6 +120,7 @@ async fn inherit(
     settings: &Settings,
     heir: &mut Stored,
     carried_on: Option<&str>,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<String>> {
     const MOST_EARLIER: usize = 60;
     let (name, path) = (heir.record.branch.clone(), &settings.backlog.path);
@@ -129,11 +141,16 @@ async fn inherit(
             if !is_over || other.record.base != settings.commits.base || !(is_earlier_night || may_be_told) {
                 continue;
             }
-            other.record.merged_up_to = settings.commits.merged_head.clone().or(other.record.merged_up_to);
-            stock::take(repository, settings, &mut other, None).await?;
+            let last = settings.commits.merged_head.as_ref().filter(|_| is_earlier_night);
+            other.record.merged_up_to = last.cloned().or(other.record.merged_up_to);
+            notes.extend(stock::take(repository, settings, &mut other, last).await?.sentences(&other.record));
         }
         let (record, other) = (&mut heir.record, other.record);
         record.take_notes(&other);
+        if is_carried_on {
+            // What a person has taken off that night's branch shows against this.
+            record.tip = other.tip;
+        }
         record.base_seen = other.base_seen.or(record.base_seen.take());
         record.earlier.extend(other.earlier.into_iter().chain([branch.clone()]));
         if is_earlier_night {

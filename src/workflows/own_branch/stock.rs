@@ -28,23 +28,26 @@ use crate::store::files;
 pub struct Findings {
     /// A person took their commits off the branch.
     taken_out: Vec<String>,
+    /// Their branch is gone, unmerged.
+    lost: Vec<String>,
     /// They are merged, and have now left the user's file.
     closed: Vec<String>,
 }
 
 impl Findings {
-    pub fn tell(&self, checkout: &UserCheckout, record: &BranchRecord) {
+    pub fn sentences(&self, record: &BranchRecord) -> Vec<String> {
         let quoted = |titles: &[String]| listed(titles.iter().map(|title| format!("\"{}\"", one_line(title))));
-        if !self.taken_out.is_empty() {
-            let titles = quoted(&self.taken_out);
-            checkout
-                .session
-                .warn(format!("a person took this off {}, so it counts as dropped: {titles}", record.branch));
-        }
-        if !self.closed.is_empty() {
-            let titles = quoted(&self.closed);
-            checkout.session.info(format!("taken out of {}, as done already and merged: {titles}", record.backlog));
-        }
+        let found = [
+            (format!("a person took this off {}, so it counts as dropped", record.branch), &self.taken_out),
+            (format!("nothing holds this work of {} any more, so it is open again", record.branch), &self.lost),
+            (format!("taken out of {}, as done already and merged", record.backlog), &self.closed),
+        ];
+        let found = found.into_iter().filter(|(_, titles)| !titles.is_empty());
+        found.map(|(words, titles)| format!("{words}: {}", quoted(titles))).collect()
+    }
+
+    pub fn tell(&self, checkout: &UserCheckout, record: &BranchRecord) {
+        self.sentences(record).into_iter().for_each(|sentence| checkout.session.info(sentence));
     }
 }
 
@@ -124,7 +127,7 @@ pub async fn take(
     holders.extend(is_elsewhere.then_some(head));
     let is_this_runs = settings.commits.branch.as_ref() == Some(&record.branch);
     let whereabouts = Whereabouts::find(git, record, tip, &holding, &holders, is_this_runs).await?;
-    let (mut has_merged, mut has_lost) = (false, false);
+    let mut has_merged = false;
     for (position, whereabout) in whereabouts {
         let note = &mut record.notes[position];
         match whereabout {
@@ -137,21 +140,23 @@ pub async fn take(
             }
             Whereabouts::Lost => {
                 note.reopen();
-                has_lost = true;
+                findings.lost.push(note.title.clone());
             }
         }
     }
-    if has_lost && tip.is_none() {
+    if !findings.lost.is_empty() && tip.is_none() {
         record.give_up_plan();
     }
     if has_merged && record.notes.iter().all(|note| !note.awaits_merge()) {
         record.note_merged();
     }
     findings.closed = close_merged_entries(repository, record, &base).await?;
+    // The record has been all that held the commits which the branch has lost.
+    if tip != Some(&record.tip) && !git.is_ancestor(&record.tip, tip.unwrap_or(&base)).await? {
+        keep(git, &record.tip, &base).await?;
+    }
     if let Some(tip) = tip {
         record.tip = tip.clone();
-    } else if record.tip != base {
-        keep(git, &record.tip, &base).await?;
     }
     Ok(findings)
 }

@@ -84,7 +84,7 @@ async fn merged_head(destination: &Destination<'_>, pulls: &[PullRequest], base:
     let git = &destination.repository.git;
     // A fork's own copy of the base may lack the merge.
     let is_at_hand = destination.head_owner == destination.github.repository.owner();
-    let merged = pulls.iter().find(|pull| is_at_hand && pull.is_merged() && pull.base.branch == base);
+    let merged = pulls.first().filter(|pull| is_at_hand && pull.is_merged() && pull.base.branch == base);
     let Some(pull) = merged else { return Ok(None) };
     if !git.has_commit(&pull.head.sha).await? {
         // Its branch may be deleted. Without the commit, the content has to tell.
