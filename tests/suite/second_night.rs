@@ -433,6 +433,26 @@ fn a_night_that_was_killed_as_it_closed_does_not_cost_the_next_one_its_tasks() {
 }
 
 #[test]
+fn a_commit_that_a_kill_kept_out_of_the_record_is_paid_for_once_and_can_be_taken_out() {
+    for (by_day, files) in [("git merge -q night", "Task_1.txt"), ("git branch -f night night~", "")] {
+        let project = Project::new("", "finish", json!({}));
+        add_task(&project, "Task 1");
+        let has_landed = "git cat-file -e night:Task_1.txt 2>/dev/null";
+        project.hook(
+            "reference-transaction",
+            &format!("[ $1 = committed ] && {has_landed} && mkdir $OUT/once && touch $OUT/hanging && sleep 600; true"),
+        );
+        project.start_until_hanging(&NIGHT).kill();
+        project.sh(by_day);
+        project.run(&NIGHT).exits(0);
+        assert_eq!(
+            (project.calls().len(), project.sh("git ls-tree --name-only night | grep txt || true")),
+            (1, files.into())
+        );
+    }
+}
+
+#[test]
 fn a_time_cap_that_the_machine_slept_through_says_so() {
     let project = Project::new(&tasks(2), "touch $OUT/hanging; await go; finish", json!({}));
     let running = project.start_until_hanging(&["run", "--executor-only", "--max-duration=4s"]);

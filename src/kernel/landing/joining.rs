@@ -15,7 +15,7 @@ use crate::kernel::judge::red_branch;
 use crate::kernel::night::blame::Risk;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::Halt;
-use crate::model::ids::{CommitId, Treeish};
+use crate::model::ids::CommitId;
 
 /// `persons` is what people have committed. A detected linter that fails there already only advises from now on.
 pub async fn gate(

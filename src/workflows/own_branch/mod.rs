@@ -27,6 +27,7 @@ pub async fn begin(pool: &WorkerPool) -> Result<()> {
     let Some(own) = &checkout.bookkeeping.own else { return Ok(()) };
     let mut has_caught_up = session.remote_turn.lock().await;
     pool.abandon(|assignment| assignment.task.is_chore() && assignment.task.title == mending::TITLE).await?;
+    stock::note_unrecorded(pool, own).await?;
     catch_up::with_everything(pool, own, false).await?;
     *has_caught_up = true;
     let tip = checkout.branch.tip().await?;

@@ -14,13 +14,15 @@ use crate::git::history::{self, LoopCommit};
 use crate::git::holding::{self, Holding};
 use crate::git::records::{self, Stored};
 use crate::git::{Git, STEP_TRAILER, drops, short};
-use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::bookkeeping::Bookkeeping;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
+use crate::kernel::checkout::{UserCheckout, branch};
+use crate::kernel::pool::WorkerPool;
 use crate::kernel::session::repository::Repository;
 use crate::model::ids::CommitId;
 use crate::model::workflow::Workflow;
-use crate::record::{BranchRecord, Note, NoteState};
+use crate::record::{BranchRecord, Note, NoteState, View};
+use crate::store::assignment::Assignment;
 use crate::store::files;
 
 /// What has changed, by the titles of the tasks.
@@ -96,6 +98,27 @@ async fn hand_over(checkout: &UserCheckout, record: &mut BranchRecord) -> Result
     };
     checkout.bookkeeping.edit(&record.backlog, edit).await?;
     record.notes.iter_mut().filter(|note| is_handed_over(note)).for_each(|note| note.has_left = true);
+    Ok(())
+}
+
+/// A kill can come between a commit and the record's word of it, and a person may take that commit off the branch
+/// before the next run. Then only the reflog tells of it.
+pub(super) async fn note_unrecorded(pool: &WorkerPool, own: &OwnBacklog) -> Result<()> {
+    for Assignment { step, task, .. } in
+        pool.pending().into_iter().filter(|it| it.has_begun_to_commit() && !it.task.is_chore())
+    {
+        let (wanted, reference) = (format!("--grep={step}"), branch::reference(Some(&own.branch)));
+        let commits =
+            history::loop_commits(pool.checkout.git(), &["--walk-reflogs", "--all-match", &wanted, &reference]).await?;
+        let Some(commit) = commits.into_iter().find(|commit| commit.task().is_some()) else { continue };
+        let note = |record: &mut BranchRecord, view: &View| {
+            if record.note_of_step(&step).is_none() {
+                record.note_done(view, Note::on(&task), &task.text, &step, Some(&commit.id));
+                record.tip = commit.id;
+            }
+        };
+        own.change(note).await?;
+    }
     Ok(())
 }
 
