@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
 
 use super::options::{Common, Limits};
 use crate::config::detect;
@@ -18,8 +19,10 @@ use crate::model::engine::EngineKind;
 use crate::store::files;
 use crate::views;
 
-/// The schema is written beside the config, so that `$schema` resolves offline, in every clone, and describes this version.
-const SCHEMA_FILE: &str = "AgenticLoop.schema.json";
+/// The schema describes this version and is long, so it is kept where no commit and no formatter meets it.
+const SCHEMA_FILE: &str = ".git/agentic-loop.schema.json";
+/// Prettier's default.
+const LINE_WIDTH: usize = 80;
 
 const BACKLOG: &str = "\
 # Backlog
@@ -65,6 +68,9 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
             kept.push(name);
         }
     }
+    if !args.dry_run {
+        renew_schema(&root, &drafts[0].path)?;
+    }
     if common.json {
         views::say(&json!({"written": written, "kept": kept, "dryRun": args.dry_run}).to_string());
         return Ok(0);
@@ -97,15 +103,10 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
 /// The config comes first, and is empty when there is one already.
 fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<Draft>> {
     let path = overrides.config.clone().or_else(|| config::find(root)).unwrap_or(root.join(config::FILE_NAME));
-    let schema = Draft { path: path.with_file_name(SCHEMA_FILE), text: format!("{:#}\n", config::schema()) };
     let backlog = |name: &str| Draft { path: root.join(name), text: BACKLOG.into() };
-    if let Some(existing) = files::read_document(&path, files::CONFIG_LIMIT)? {
-        let mut drafts = vec![Draft { path, text: String::new() }];
-        if existing.text.contains(SCHEMA_FILE) {
-            drafts.push(schema);
-        }
-        drafts.push(backlog(&Settings::resolve(root, overrides)?.backlog.path));
-        return Ok(drafts);
+    if files::read_document(&path, files::CONFIG_LIMIT)?.is_some() {
+        let backlog = backlog(&Settings::resolve(root, overrides)?.backlog.path);
+        return Ok(vec![Draft { path, text: String::new() }, backlog]);
     }
     let detected = detect::detect(root);
     let engine = detect::engine(overrides.engine)?;
@@ -115,12 +116,55 @@ fn drafts(root: &Path, overrides: &Overrides, has_sandbox: bool) -> Result<Vec<D
     if let Some(to_do) = engines::engine(engine).starter_section().and_then(|section| section.to_do) {
         views::warn(&format!("warning: {to_do}"));
     }
-    let config = Draft { path, text: format!("{:#}\n", starter_config(engine, detected, has_sandbox)) };
-    Ok(vec![config, schema, backlog("BACKLOG.md")])
+    let config = starter_config(schema_link(root, &path), engine, detected, has_sandbox);
+    Ok(vec![Draft { path, text: laid_out(&config, "", 0) + "\n" }, backlog("BACKLOG.md")])
+}
+
+/// The way from the config to the schema. A linked worktree or a submodule has none that would hold in other clones.
+fn schema_link(root: &Path, config: &Path) -> Option<String> {
+    let config = std::path::absolute(config).ok()?;
+    let folder = config.parent()?;
+    let folder = dunce::canonicalize(folder).unwrap_or(folder.to_owned());
+    let depth = folder.strip_prefix(root).ok()?.components().count();
+    let way_up = if depth == 0 { "./".into() } else { "../".repeat(depth) };
+    root.join(".git").is_dir().then(|| way_up + SCHEMA_FILE)
+}
+
+/// Writes this version's schema, if the config names it.
+fn renew_schema(root: &Path, config: &Path) -> Result<()> {
+    let is_named = files::read_document(config, files::CONFIG_LIMIT)?.is_some_and(|it| it.text.contains(SCHEMA_FILE));
+    if is_named && root.join(".git").is_dir() {
+        files::replace(&root.join(SCHEMA_FILE), format!("{:#}\n", config::schema()).as_bytes())?;
+    }
+    Ok(())
+}
+
+/// JSON as Prettier lays it out, since that may be a gate. `taken` is the width of all else on the value's first line.
+fn laid_out(value: &Value, indent: &str, taken: usize) -> String {
+    let inner = format!("{indent}  ");
+    match value {
+        Value::Object(entries) if !entries.is_empty() => {
+            let line = |(index, (key, value)): (usize, (&String, &Value))| {
+                let opening = format!("{inner}{}: ", json!(key));
+                let comma = usize::from(index + 1 < entries.len());
+                format!("{opening}{}", laid_out(value, &inner, opening.width() + comma))
+            };
+            format!("{{\n{}\n{indent}}}", entries.iter().enumerate().map(line).collect::<Vec<_>>().join(",\n"))
+        }
+        Value::Array(items) if !items.is_empty() => {
+            let items: Vec<String> = items.iter().map(|item| laid_out(item, &inner, inner.len() + 1)).collect();
+            let flat = format!("[{}]", items.join(", "));
+            if taken + flat.width() <= LINE_WIDTH && !flat.contains('\n') {
+                return flat;
+            }
+            format!("[\n{inner}{}\n{indent}]", items.join(&format!(",\n{inner}")))
+        }
+        _ => value.to_string(),
+    }
 }
 
 /// Has the commands that were found, for the user to edit, and what differs from the defaults of a config file.
-fn starter_config(engine: EngineKind, detected: Detected, has_sandbox: bool) -> Value {
+fn starter_config(schema: Option<String>, engine: EngineKind, detected: Detected, has_sandbox: bool) -> Value {
     let Detected { build, test, quality, setup, copy } = detected;
     let mut parallel = Value::Null;
     if let Some(setup) = setup {
@@ -130,7 +174,7 @@ fn starter_config(engine: EngineKind, detected: Detected, has_sandbox: bool) -> 
         parallel["copy"] = json!(copy);
     }
     without_nulls(json!({
-        "$schema": format!("./{SCHEMA_FILE}"),
+        "$schema": schema,
         "engine": engine,
         "engines": engines::engine(engine).starter_section().map(|section| json!({engine.name(): section.settings})),
         "gates": without_nulls(json!({

@@ -12,12 +12,14 @@ use crate::engines::{self, Request};
 use crate::formats::backlog::Backlog;
 use crate::formats::duration;
 use crate::formats::plain_text::{clip, counted, one_line};
+use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::gate::Gate;
 use crate::kernel::session::repository::Repository;
 use crate::model::engine::EngineKind;
 use crate::model::role::{Access, Role};
 use crate::model::task::TaskState;
 use crate::views;
+use crate::workflows::own_branch::opening;
 use crate::workflows::run::prompts::RolePrompts;
 use crate::workflows::run::{Mode, schedule};
 
@@ -28,8 +30,14 @@ pub async fn show(
     backlog: &Backlog<'_>,
     mode: Mode,
 ) -> Result<()> {
+    let (own_backlog, remembered_focus) = match &settings.commits.branch {
+        Some(name) => on_own_branch(repository, settings, name).await?.unzip(),
+        None => (None, None),
+    };
+    let own_backlog = own_backlog.as_deref().map(Backlog::parse);
     // The text is made from the JSON, so that secrets need masking only once.
-    let mut preview = preview_json(repository, settings, backlog, mode)?;
+    let mut preview = preview_json(repository, settings, own_backlog.as_ref().unwrap_or(backlog), mode)?;
+    preview["focus"] = json!(settings.focus.clone().or(remembered_focus.flatten()));
     repository.git.secrets().await?.mask_json(&mut preview);
     views::report_warnings(&settings.warnings);
     if common.json {
@@ -39,6 +47,23 @@ pub async fn show(
         print_commands(&preview);
     }
     Ok(())
+}
+
+/// The backlog and the focus of a branch that earlier runs have worked on, as its record has them.
+async fn on_own_branch(
+    repository: &Repository,
+    settings: &Settings,
+    name: &str,
+) -> Result<Option<(String, Option<String>)>> {
+    let remembered = opening::remembered(repository, settings, name).await?;
+    let earlier = remembered.as_ref().map(|record| &record.branch).or(settings.commits.carries_on.as_ref());
+    let own = OwnBacklog::new(repository, earlier.map_or(name, String::as_str), &settings.backlog.path);
+    let record = match remembered {
+        Some(record) => record,
+        None if repository.find_tip(&own.branch).await?.is_some() => own.record().await?.record,
+        None => return Ok(None),
+    };
+    Ok(Some((record.view(own.asked().await?.0).text, record.focus)))
 }
 
 fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<'_>, mode: Mode) -> Result<Value> {
@@ -71,6 +96,8 @@ fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<
             "maxDuration": settings.budget.duration.map(duration::words),
             "maxTasks": settings.budget.tasks,
         },
+        "branch": settings.commits.branch,
+        "base": settings.commits.branch.as_ref().and(settings.commits.base.as_ref()),
         "backlog": settings.backlog.path,
         "tasks": {
             "open": backlog.count(TaskState::Open),
@@ -123,6 +150,10 @@ fn print_settings(preview: &Value, settings: &Settings) {
     print_row("models", &format!("planner {}, executor {}", model("plannerModel"), model("executorModel")));
     print_row("timeouts", &timeouts(settings));
     print_row("commits", &commit_policy(settings));
+    print_row("branch", &branch(preview));
+    if let Some(focus) = preview["focus"].as_str() {
+        print_row("focus", &clip(&one_line(focus), 200));
+    }
     if settings.sandbox.is_on {
         print_row("sandbox", settings.sandbox.wrapper.first().map_or("bubblewrap", String::as_str));
     }
@@ -150,6 +181,13 @@ fn print_commands(preview: &Value) {
 
 fn print_row(label: &str, text: &str) {
     views::say(&format!("{label:<10} {text}"));
+}
+
+fn branch(preview: &Value) -> String {
+    match preview["branch"].as_str() {
+        Some(name) => format!("{name}, which follows {}", text_or(&preview["base"], "HEAD")),
+        None => "the one that is checked out".into(),
+    }
 }
 
 fn timeouts(settings: &Settings) -> String {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{BINARY, CONFIG, Project, Running, Value, json};
+use crate::support::{BINARY, CONFIG, Project, Running, Value, json, tasks};
 
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 const SCHEMA: &str = "AgenticLoop.schema.json";
@@ -149,4 +149,32 @@ fn the_demo_breaks_repairs_commits_and_reports() {
     assert_eq!(git(&["rev-list", "--count", "HEAD"]), "4", "{}", finished.text());
     assert_eq!(git(&["log", "--oneline", "-S", "rest.is_empty()"]), "", "the mistake was committed");
     assert!(fs::read_to_string(folder.join("report.html")).unwrap().contains("Parse Roman numerals"));
+}
+
+#[test]
+fn init_leaves_the_schema_out_of_what_is_committed_and_renews_it() {
+    let project = on_a_bare_machine(&[], &["codex"]);
+    project.run(&["init"]).exits(0).says("git add AgenticLoop.config.json BACKLOG.md\n");
+    assert_eq!(project.status(), "?? AgenticLoop.config.json\n?? BACKLOG.md");
+    project.write(".git/agentic-loop.schema.json", "stale");
+    project.run(&["init"]).exits(0);
+    assert!(project.read(".git/agentic-loop.schema.json").starts_with('{'));
+}
+
+#[test]
+fn init_keeps_a_short_list_on_one_line_as_prettier_does() {
+    let project = on_a_bare_machine(&[("pyproject.toml", "[project]"), (".venv/bin/python", "")], &["codex"]);
+    project.run(&["init"]).exits(0);
+    assert!(project.read(CONFIG).contains(r#""copy": [".venv"]"#), "{}", project.read(CONFIG));
+}
+
+#[test]
+fn a_dry_run_shows_the_branch_with_its_focus_and_the_tasks_that_are_left_on_it() {
+    let project = Project::new(&tasks(2), "is planner || finish", json!({"gates": {"test": "true"}}));
+    let preview = |flags: &[&str]| project.run(&[&["run", "--branch=night", "--dry-run"], flags].concat()).exits(0);
+    preview(&["--focus=Be quick"]).says("night, which follows main").says("focus      Be quick").says("2 open");
+    project.run(&["run", "--branch=night", "--focus=Be kind", "--max-tasks=1"]);
+    let references = project.git(&["for-each-ref"]);
+    preview(&[]).says("focus      Be kind").says("1 open").says("next task  Task 2");
+    assert_eq!((project.git(&["for-each-ref"]), project.status()), (references, String::new()));
 }
