@@ -38,7 +38,7 @@ pub use self::index_lock::IndexLock;
 pub use self::layout::Layout;
 pub use self::locks::is_lock_message;
 pub use self::merge::Merge;
-pub use self::patches::Patch;
+pub use self::patches::{Patch, PatchPlan};
 pub use self::private::PrivateConfig;
 pub use self::references::HeadMove;
 pub use self::remote::{Push, RUN_HOOK};

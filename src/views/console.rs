@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::actions::{self, Actions};
 use super::background_writer::{BackgroundWriter, Stream};
 use super::board::Board;
+use super::held_output::HeldOutput;
 use super::print::defused;
 use super::proof;
 use super::screen::{self, Palette, Screen};
@@ -27,6 +28,7 @@ enum Level {
     Trouble,
     Milestones,
     Progress,
+    /// What agents print, and the gates that fail.
     Output,
     Everything,
 }
@@ -38,6 +40,7 @@ pub struct Console {
     /// There is a board only when there is a footer to draw from it.
     board: Option<Arc<Mutex<Board>>>,
     actions: Option<Actions>,
+    held: HeldOutput,
     has_several_workers: bool,
     /// The path of the log, which the closing lines name.
     log: Option<String>,
@@ -68,6 +71,7 @@ impl Console {
             palette,
             board,
             actions: Actions::detect(),
+            held: HeldOutput::default(),
             has_several_workers: false,
             log: None,
             command_line: settings.command_line(),
@@ -86,7 +90,20 @@ impl Console {
             self.log.clone_from(log);
         }
         self.has_several_workers |= wording::shows_several_workers(record);
-        let Some(sentence) = sentences::sentence(record) else { return };
+        let mut has_shown_output = self.level == Level::Everything;
+        if self.level == Level::Output
+            && let Some(lines) = self.held.note(record)
+        {
+            has_shown_output = true;
+            for line in lines {
+                self.send_output(record, &line);
+            }
+        }
+        let Some(mut sentence) = sentences::sentence(record) else { return };
+        // The details of a failed gate are the end of its output.
+        if has_shown_output && matches!(record.event, Event::GateFinished { .. }) {
+            sentence.details.clear();
+        }
         let is_shown = self.level >= level_of(&record.event, &sentence);
         let mut text = String::new();
         if let Some(actions) = &mut self.actions {
@@ -115,9 +132,12 @@ impl Console {
 
     pub fn show_output(&mut self, record: &Record, printable: &str) {
         self.update_board(|board| board.note(record));
-        if self.level < Level::Output {
-            return;
+        if self.level >= Level::Output && !self.held.hold(record, printable) {
+            self.send_output(record, printable);
         }
+    }
+
+    fn send_output(&mut self, record: &Record, printable: &str) {
         if let Some(opening) = self.actions.as_mut().and_then(Actions::open_group) {
             self.writer.send(&opening);
         }
@@ -161,12 +181,8 @@ impl Console {
             let margin = if index == 0 { &opening } else { TIME_MARGIN };
             lines.push(format!("{margin}{}", self.paint(sentence.tone, line)));
         }
-        // The details of a failed gate are its output, which may have just scrolled by.
-        let has_shown_details = self.level >= Level::Output && matches!(record.event, Event::GateFinished { .. });
-        if !has_shown_details {
-            for detail in &sentence.details {
-                lines.push(format!("{TIME_MARGIN}  {}", defused(detail)));
-            }
+        for detail in &sentence.details {
+            lines.push(format!("{TIME_MARGIN}  {}", defused(detail)));
         }
         lines
     }

@@ -5,6 +5,7 @@ mod background_writer;
 mod board;
 mod console;
 mod footer;
+mod held_output;
 mod json;
 mod live;
 mod log_file;
@@ -16,6 +17,7 @@ mod screen;
 pub mod sentences;
 mod summary;
 pub mod tasks;
+mod title;
 pub mod waiting;
 pub mod wording;
 

@@ -1,5 +1,6 @@
 //! The sentence for each event, shared by the console, the log, `logs` and the report.
 
+use super::title;
 use super::wording::{
     LONGEST_MESSAGE, TIME_MARGIN, Tone, agent, blocker, brief, clock, dollars, gate_name, gate_subject, moment,
     shows_several_workers, tokens, worker_tag,
@@ -51,7 +52,7 @@ pub(super) fn sentence(record: &Record) -> Option<Sentence> {
 }
 
 fn headline(record: &Record) -> Option<(Tone, String)> {
-    let task = record.place.task.as_deref().map_or("the task".into(), brief);
+    let task = record.place.task.as_deref().map_or("the task".into(), |task| brief(&title::plain(task)));
     Some(match &record.event {
         Event::RunStarted {
             workflow,

@@ -195,3 +195,17 @@ fn the_footer_follows_the_window_and_leaves_nothing_behind() {
     tmux(&["kill-server"]);
     assert!(left.contains("2 tasks done") && !left.contains("Running") && !left.contains(['\x1b', '…']), "{left}");
 }
+
+#[test]
+fn only_the_log_and_a_verbose_run_have_the_output_of_a_gate_that_passes() {
+    let gates =
+        json!({"build": "echo built$((1 + 1))", "test": "test ! -e Task_1.txt || { seq -f 'line %g.' 3000; false; }"});
+    for is_verbose in [false, true] {
+        let config = json!({"gates": gates, "verify": {"enabled": true, "maxRepairs": 0}, "intervals": {"maxExecutorRetries": 1}});
+        let project = Project::new(&tasks(1), "finish", config);
+        let run = project.run(if is_verbose { &["run", "-v"] } else { &["run"] });
+        let run = run.says("| line 1.").says("| line 3000.");
+        assert_eq!(run.stdout.contains("built2"), is_verbose, "{}", run.stdout);
+        assert!(log_text(&project).contains("\nbuilt2\n"));
+    }
+}

@@ -266,3 +266,34 @@ fn both_reports_show_grades_flagged_commits_questions_and_ticks_with_no_change()
     assert_has(&page, &[">proven<", ">green<", ">flagged<", ">no-change<", ">Flagged: ", ">Question: Ask<"]);
     assert!(!page.contains("Failed calls and gates"));
 }
+
+#[test]
+fn a_flagged_commits_test_changes_come_first_even_when_the_rest_fills_the_page() {
+    let agent = "seq 200000 >a.txt; git rm -q tests/test_old.py; tick";
+    let project = Project::new("- [ ] Bend\n", agent, json!({"gates": {"build": "true"}}));
+    project.prepare("mkdir tests; printf 'def test_old():\\n    assert 1\\n' >tests/test_old.py");
+    project.run(&VERIFIED).exits(0);
+    for text in [report(&project, "a.html"), project.run(&["show", "Bend"]).exits(0).stdout] {
+        assert!(text.find("-    assert 1").unwrap() < text.find("+1\n+2\n").unwrap());
+        assert!(!text.contains("\n+200000"));
+    }
+}
+
+#[test]
+fn there_are_no_cost_tables_when_no_cost_was_reported() {
+    let project = Project::new(&tasks(1), "finish", json!({}));
+    project.run(&["run"]).exits(0);
+    for name in ["a.html", "a.md"] {
+        assert!(!report(&project, name).contains("Tokens"));
+    }
+}
+
+#[test]
+fn titles_lose_their_size_tags() {
+    let project =
+        Project::new("- [ ] (S) Greet\n", "echo hello >a.txt; tick", json!({"git": {"commitStyle": "project"}}));
+    project.run(&VERIFIED).exits(0).says("Task: Greet").never_says("(S)");
+    project.run(&["show", "Greet"]).exits(0).never_says("(S)");
+    assert_has(&report(&project, "a.html"), &[r#""title">Greet"#]);
+    assert_has(&report(&project, "a.md"), &["| Greet | done |"]);
+}

@@ -16,6 +16,7 @@ use crate::model::remarks::BlockReason;
 use crate::model::task::Task;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
+use crate::views::title;
 use crate::views::wording::{self, Tone};
 use crate::views::{proof, summary};
 
@@ -75,7 +76,8 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
         story.chapters.iter().any(|it| it.title == title && matches!(it.fate, Fate::Blocked | Fate::GivenUp))
     };
     for task in story.waiting.iter().filter(|task| task.command.is_some() && !is_told(&task.title)) {
-        let need = Need::new(Tone::Warning, format!("Still blocked: {}", task.title), task.reason.clone());
+        let need =
+            Need::new(Tone::Warning, format!("Still blocked: {}", title::plain(&task.title)), task.reason.clone());
         needs.push(Need { actions: Vec::from_iter(task.command.clone()), ..need });
     }
     // Flagged commits have landed and hold up nothing, so they come after the tasks that are stuck.
@@ -148,7 +150,7 @@ fn blocked_task(chapter: &Chapter, event: &Event, command_line: &CommandLine) ->
         BlockReason::Question(question) => ("Question", clip(&one_line(&question), LONGEST_QUESTION).into_owned()),
         BlockReason::GivenUp(_) => ("Blocked", wording::blocker(reason)),
     };
-    let mut need = Need::new(tone, format!("{label}: {}", chapter.title), Some(advice));
+    let mut need = Need::new(tone, format!("{label}: {}", chapter.heading()), Some(advice));
     need.actions = actions(command_line, &["answer", "show"], &name_of(chapter));
     need.command.clone_from(recover);
     need.output = chapter.last_failing_output().map(str::to_owned);
@@ -159,7 +161,7 @@ fn blocked_task(chapter: &Chapter, event: &Event, command_line: &CommandLine) ->
 fn stopped_task(chapter: &Chapter, event: &Event, command_line: &CommandLine) -> Option<Need> {
     let Event::TaskStopped { draft, .. } = event else { return None };
     let parked = chapter.events().rev().find_map(|event| parked_work(chapter, event)).filter(|_| draft.is_some());
-    let need = parked.unwrap_or_else(|| Need::new(Tone::Warning, format!("Stopped: {}", chapter.title), None));
+    let need = parked.unwrap_or_else(|| Need::new(Tone::Warning, format!("Stopped: {}", chapter.heading()), None));
     Some(Need { actions: actions(command_line, &["answer", "show"], &name_of(chapter)), ..need })
 }
 
@@ -189,7 +191,7 @@ fn flagged_commit(event: &Event) -> Option<Need> {
 
 fn parked_work(chapter: &Chapter, event: &Event) -> Option<Need> {
     let Event::Parked { reference, recover } = event else { return None };
-    let title = format!("Parked work: {}", chapter.title);
+    let title = format!("Parked work: {}", chapter.heading());
     let mut need = Need::new(Tone::Warning, title, Some(format!("Kept at {reference}")));
     need.command = Some(recover.clone());
     Some(need)

@@ -3,6 +3,7 @@
 use crate::model::event::{Event, GateSubject, Record};
 use crate::model::outcome::Usage;
 use crate::model::proof::Proof;
+use crate::views::title;
 
 /// What became of a chapter's task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +30,11 @@ pub struct Chapter {
 }
 
 impl Chapter {
+    /// The title as people read it.
+    pub fn heading(&self) -> String {
+        title::plain(&self.title)
+    }
+
     pub(super) fn new(title: String, fate: Fate) -> Self {
         Self { title, fate, is_dropped: false, records: Vec::new(), other_commits: Vec::new() }
     }

@@ -26,7 +26,7 @@ struct Row {
     time: String,
     tokens: String,
     cost: String,
-    /// The row's share of the table's cost, or of its time when no cost is known.
+    /// The row's share of the table's cost, or of its time when nothing has cost anything.
     percent: u32,
 }
 
@@ -47,6 +47,7 @@ impl Sum {
     }
 }
 
+/// There are none unless some call has reported its cost.
 pub fn tables(story: &Story) -> Vec<Table> {
     let mut by_role: BTreeMap<String, Sum> = BTreeMap::new();
     let mut by_model: BTreeMap<String, Sum> = BTreeMap::new();
@@ -59,10 +60,10 @@ pub fn tables(story: &Story) -> Vec<Table> {
                 Sum { calls: 1, calls_without_cost: wording::is_unpriced(event).into(), seconds: *seconds, usage };
             by_role.entry(role.to_string()).or_default().add(&call);
             by_model.entry(wording::agent(*engine, model.as_deref())).or_default().add(&call);
-            by_task.entry(chapter.title.clone()).or_default().add(&call);
+            by_task.entry(chapter.heading()).or_default().add(&call);
         }
     }
-    if by_role.is_empty() {
+    if by_role.values().all(|sum| sum.usage.cost_usd.is_none()) {
         return Vec::new();
     }
     vec![

@@ -25,10 +25,10 @@ use self::page::Page;
 use self::story::Story;
 use super::waiting;
 use crate::formats::plain_text::printable;
-use crate::git::{Git, drops};
+use crate::git::{Git, PatchPlan, drops};
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
-use crate::model::event::Ending;
+use crate::model::event::{Ending, Event};
 use crate::record::family;
 use crate::secrets::Secrets;
 use crate::store::journal;
@@ -106,11 +106,16 @@ async fn render_story(
         story.add_other_commits(git.commits_in(&range).await?);
     }
     let commits: Vec<String> = story.chapters.iter().flat_map(|chapter| chapter.commits()).collect();
-    let bytes_per_diff = match format {
+    let most_bytes = match format {
         Format::Html => (ALL_DIFFS / commits.len().max(1)).clamp(LEAST_PER_DIFF, MOST_PER_DIFF),
         Format::Markdown => 0,
     };
-    let patches = git.patches(&commits, bytes_per_diff, &run.checkpoint.ledger.bookkeeping).await?;
+    let findings = story.events().filter_map(|event| match event {
+        Event::Committed { commit, proof: Some(proof), .. } => Some((commit.as_str(), proof.findings.as_slice())),
+        _ => None,
+    });
+    let plan = PatchPlan { most_bytes, bookkeeping: &run.checkpoint.ledger.bookkeeping, findings: findings.collect() };
+    let patches = git.patches(&commits, &plan).await?;
     let project = git.directory.file_name().unwrap_or_default().to_string_lossy();
     let mut page = serde_json::to_value(Page::new(&project, run, &story, &patches, now))?;
     make_printable(&mut page);

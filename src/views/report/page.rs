@@ -21,7 +21,7 @@ use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::waiting::WaitingTask;
 use crate::views::wording::{self, Tone};
-use crate::views::{proof, sentences, summary};
+use crate::views::{proof, sentences, summary, title};
 
 /// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
@@ -167,7 +167,12 @@ impl Page {
             costs: costs::tables(story),
             entries,
             unchanged,
-            waiting: story.waiting.iter().filter(|task| task.command.is_none()).cloned().collect(),
+            waiting: story
+                .waiting
+                .iter()
+                .filter(|task| task.command.is_none())
+                .map(|task| WaitingTask { title: title::plain(&task.title), ..task.clone() })
+                .collect(),
         }
     }
 }
@@ -177,7 +182,7 @@ fn assumptions(story: &Story) -> Vec<Assumption> {
     for chapter in &story.chapters {
         for event in chapter.events() {
             let Event::Committed { assumed, .. } = event else { continue };
-            let task = wording::brief(&chapter.title);
+            let task = wording::brief(&chapter.heading());
             assumptions.extend(assumed.iter().map(|text| Assumption { task: task.clone(), text: text.clone() }));
         }
     }
@@ -311,7 +316,7 @@ fn entry(id: usize, chapter: &Chapter, run: &RunSummary, patches: &HashMap<&str,
     steps.drain(..steps_left_out);
     WorkRow {
         id,
-        title: wording::brief(&chapter.title),
+        title: wording::brief(&chapter.heading()),
         state,
         tone,
         grades: grades::badges(chapter),
@@ -396,8 +401,11 @@ fn kind_of_line(line: &str, is_in_hunk: bool) -> Option<&'static str> {
     })
 }
 
-/// Returns `x` for `diff --git x x`, and any other header as it is.
+/// Returns `x` for `diff --git x x`, and any other header as it is, but for the usual mode of a file.
 fn file_name(header: &str) -> &str {
+    if let Some(change @ ("new file" | "deleted file")) = header.strip_suffix(" mode 100644") {
+        return change;
+    }
     // A name can hold spaces, so the two are split in the middle.
     if let Some(names) = header.strip_prefix("diff --git ")
         && let Some((old, new)) = names.split_at_checked(names.len() / 2)

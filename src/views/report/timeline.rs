@@ -251,10 +251,10 @@ impl Timeline {
 
 /// Returns the text that appears when the pointer rests on a bar.
 fn tip(span: &Span, chapters: &[Chapter]) -> String {
-    let title = span.chapter.and_then(|index| chapters.get(index)).map_or("", |chapter| &chapter.title);
+    let title = span.chapter.and_then(|index| chapters.get(index)).map(Chapter::heading).unwrap_or_default();
     let start = wording::clock(span.start);
     let took = seconds_in_words(span.seconds());
-    format!("{start} {} ({took})\n{}", clip(&span.name, 120), clip(title, 80))
+    format!("{start} {} ({took})\n{}", clip(&span.name, 120), clip(&title, 80))
 }
 
 /// Returns the labels of the time axis.

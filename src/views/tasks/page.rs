@@ -7,12 +7,12 @@ use super::record::{CallRecord, State, TaskRecord};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, one_line};
 use crate::formats::{reopening, task_command};
-use crate::git::{Git, Patch, short};
+use crate::git::{Git, Patch, PatchPlan, short};
 use crate::model::command_line::CommandLine;
 use crate::model::proof::Grade;
 use crate::model::remarks::BlockReason;
 use crate::store::transcripts::{self, Kind, TranscriptEntry};
-use crate::views::wording;
+use crate::views::{title, wording};
 
 const LARGEST_DIFF: usize = 1 << 20;
 const MOST_EVIDENCE: usize = 12;
@@ -24,7 +24,9 @@ pub async fn patches(git: &Git, record: &TaskRecord) -> Result<Vec<Patch>> {
         commits.extend(git.resolve(draft).await?);
     }
     let bookkeeping = record.bookkeeping.as_deref().unwrap_or_default();
-    let mut patches = git.patches(&commits, LARGEST_DIFF, bookkeeping).await?;
+    let found = record.proof.as_ref().map(|proof| proof.findings.as_slice()).unwrap_or_default();
+    let findings = commits.iter().map(|commit| (commit.as_str(), found)).collect();
+    let mut patches = git.patches(&commits, &PatchPlan { most_bytes: LARGEST_DIFF, bookkeeping, findings }).await?;
     for patch in &mut patches {
         leave_out(bookkeeping, patch);
     }
@@ -58,7 +60,7 @@ fn reason(record: &TaskRecord) -> Option<&str> {
 
 /// All but the diff and the transcripts.
 pub fn overview(record: &TaskRecord, patches: &[Patch]) -> String {
-    let mut page = format!("{}\n", one_line(&record.task.title));
+    let mut page = format!("{}\n", title::plain(&record.task.title));
     let mut row = |label: &str, lines: &str| {
         for (index, line) in lines.lines().enumerate() {
             page += format!("  {:<9} {line}", if index == 0 { label } else { "" }).trim_end();
@@ -116,6 +118,8 @@ fn meaning(grade: Grade) -> &'static str {
 fn cost(record: &TaskRecord) -> String {
     let without_cost = record.calls.iter().filter(|call| call.cost_usd.is_none()).count();
     let Some(spend) = wording::spend(record.usage.cost_usd, without_cost as u64) else { return String::new() };
+    // The row's label says so already.
+    let spend = spend.strip_prefix("cost ").unwrap_or(&spend);
     let seconds = record.calls.iter().map(|call| call.seconds).sum();
     let tokens =
         if record.usage.tokens > 0 { format!(", {}", wording::tokens(record.usage.tokens)) } else { String::new() };
