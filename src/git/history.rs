@@ -6,12 +6,16 @@ use anyhow::Result;
 
 use super::commits::{ENTRY_TRAILER, STEP_TRAILER, TASK_TRAILER};
 use super::handle::{Git, No};
+use super::search::Search;
 use crate::formats::backlog::entry_key;
 use crate::formats::pattern;
 use crate::formats::plain_text::one_line;
 use crate::model::ids::CommitId;
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
+
+/// What `parse` reads.
+const FORMAT: &str = "--format=%H %P%n%B";
 
 /// A commit that the loop may have made, or into which such commits may have been squashed.
 #[derive(Clone, Debug)]
@@ -97,7 +101,8 @@ pub async fn loop_commits(git: &Git, revisions: &[&str]) -> Result<Vec<LoopCommi
 }
 
 pub(super) async fn with_trailer(git: &Git, name: &str, revisions: &[&str]) -> Result<Vec<LoopCommit>> {
-    log(git, &[&["-F", &format!("--grep={name}: ")], revisions, &["--"]].concat()).await
+    let search = Search { options: &["-z", FORMAT, "-F", &format!("--grep={name}: ")], paths: &[] };
+    Ok(search.run(git, revisions).await?.split_terminator('\0').filter_map(parse).collect())
 }
 
 /// All commits among `revisions`, each after its parents.
@@ -111,7 +116,7 @@ pub async fn changing(git: &Git, path: &str, since: &CommitId, tip: &CommitId) -
 }
 
 async fn log(git: &Git, args: &[&str]) -> Result<Vec<LoopCommit>> {
-    let options = ["--literal-pathspecs", "log", "--no-show-signature", "-z", "--format=%H %P%n%B"];
+    let options = ["--literal-pathspecs", "log", "--no-show-signature", "-z", FORMAT];
     Ok(git.records(&[&options, args].concat()).await?.iter().filter_map(|record| parse(record)).collect())
 }
 

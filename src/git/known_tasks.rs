@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::commits::{ENTRY_TRAILER, TASK_TRAILER};
 use super::handle::Git;
 use super::history::loop_commits;
+use super::search::Search;
 use crate::formats::imported::known::{Known, Trace};
 
 /// Finds the tasks that a commit among `revisions` completes, and the imported ones that the backlog at `path` has ever
@@ -19,9 +20,9 @@ pub async fn find(git: &Git, revisions: &[&str], tip: &str, path: &str) -> Resul
         }
     }
 
-    let options = ["--literal-pathspecs", "log", "--no-show-signature", "--no-color", "--no-ext-diff", "--no-textconv"];
-    let search = ["--format=", "--patch", "--unified=2", "-GSource: ", tip, "--", path];
-    let patches = git.feed(&[&options[..], &search].concat(), None).await?;
+    let plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--full-history"];
+    let options = [&plain[..], &["--format=%x00%H", "--patch", "--unified=2", "-GSource: "]].concat();
+    let patches = Search { options: &options, paths: &[path] }.run(git, &[tip]).await?;
     // A diff may take an entry's first lines for another's, so the lines around those added are read too.
     for hunk in patches.split("\n@@ ") {
         let lines = hunk.lines().filter_map(|line| line.strip_prefix(['+', ' ']));

@@ -24,6 +24,7 @@ pub mod records;
 mod references;
 mod remote;
 mod replay;
+mod search;
 pub mod secrets;
 pub mod shared_records;
 pub mod signing;

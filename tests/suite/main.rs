@@ -33,6 +33,7 @@ mod hidden_files;
 mod import;
 mod in_place;
 mod landing;
+mod large_repositories;
 mod layers;
 mod merge;
 mod messages;
