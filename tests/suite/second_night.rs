@@ -413,6 +413,38 @@ fn a_branch_remembers_its_sandbox() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn a_sandboxed_branch_is_mended_and_merged_in_the_sandbox_and_the_hook_sees_the_fixers_edits() {
+    let script = format!("if is fixer; then {KEEPS_BOTH}; else finish; fi");
+    let gate = "touch \"$REPO/escaped\" 2>/dev/null; true";
+    let project = Project::new(&tasks(1), &script, json!({"gates": {"test": gate}, "sandbox": {"write": ["../out"]}}));
+    project.run(&[&NIGHT[..], &["--sandbox"]].concat()).exits(0);
+    commit_on_main(&project, "echo theirs >Task_1.txt");
+    project.hook("pre-commit", "git diff --cached --name-only >>$OUT/hooked");
+    project.run(&NIGHT).exits(0);
+    assert!(project.out("hooked").contains("Task_1.txt"));
+    commit_on_main(&project, "touch later.txt");
+    project.run(&["merge"]).exits(0);
+    assert_eq!((project.read("Task_1.txt").as_str(), project.exists("escaped")), ("theirs\nTask 1\n", false));
+}
+
+#[test]
+fn a_file_that_a_person_deleted_stays_only_on_the_fixers_word() {
+    let project = Project::new(
+        &tasks(1),
+        "if is fixer; then once first || echo 'NO CHANGE: it is needed'; else finish; fi",
+        json!({}),
+    );
+    project.prepare("echo old >Task_1.txt");
+    project.run(&NIGHT).exits(0);
+    commit_on_main(&project, "git rm -q Task_1.txt");
+    project.run(&[&NIGHT[..], &["--max-duration=0.001s"]].concat()).exits(3).says("Task_1.txt");
+    project.run(&NIGHT).exits(3).says("the fixer has not mended that");
+    project.run(&NIGHT).exits(0).says("merged main into night");
+    assert_eq!(project.git(&["show", "night:Task_1.txt"]), "old\nTask 1");
+}
+
+#[test]
 fn work_that_a_kill_interrupted_goes_on_with_todays_code() {
     let project = Project::new(&tasks(1), "touch draft.txt; once first && hang; ls >$OUT/files; finish", json!({}));
     project.start_until_hanging(&NIGHT).kill();

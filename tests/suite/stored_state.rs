@@ -66,6 +66,18 @@ fn a_verified_run_that_was_killed_in_place_is_taken_up_whole() {
     assert_eq!((&project.newest_run()["id"], project.status()), (&id, String::new()));
 }
 
+#[test]
+fn such_a_branch_is_merged_with_its_blocked_tasks_and_its_answer() {
+    let project = restored_from_disk("morning", "finish");
+    project.run(&["merge"]).exits(0);
+    assert_eq!(project.sh("echo Task_*; git status --short; git branch"), "Task_1.txt\n* main");
+    project.run(&["show", "Task 3"]).exits(0).says("Too loud");
+    project.run(&["show", "Task 4"]).exits(0).says("locked");
+    project.run(&["run", "--branch", "night"]).exits(0);
+    assert_eq!(project.calls(), ["executor Task 2"]);
+    assert!(project.out("prompt-executor").contains("Use teal"));
+}
+
 /// Task 1 had landed, 2 was half done, 3 was being gated, the agent of 4 had ticked and committed, and 5 had begun.
 #[test]
 fn a_killed_parallel_run_on_a_branch_is_taken_up_whole() {

@@ -139,13 +139,13 @@ impl Mending<'_> {
                 },
             };
             let mended = self.with_books(&sealing::seal(workspace).await?.tree).await?;
-            // To keep one side of a file that the other deleted, the fixer has nothing to change.
-            let is_idle = mended == last
-                && !(matches!(rejection, Rejection::Conflict(_)) && self.marked(&mended).await?.is_empty());
-            if is_idle || workspace.assignment.remarks.question.is_some() {
+            let (marked, remarks) = (self.marked(&mended).await?, &workspace.assignment.remarks);
+            // A conflict with no markers may be right as git left it, but only if the fixer says so.
+            let is_kept =
+                matches!(rejection, Rejection::Conflict(_)) && marked.is_empty() && remarks.no_change.is_some();
+            if (mended == last && !is_kept) || remarks.question.is_some() {
                 break;
             }
-            let marked = self.marked(&mended).await?;
             last = mended.clone();
             if !marked.is_empty() {
                 rejection = self.conflict(&marked);

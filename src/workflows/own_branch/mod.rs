@@ -10,6 +10,7 @@ pub mod merge;
 pub mod opening;
 mod series;
 pub mod stock;
+mod whereabouts;
 
 use anyhow::Result;
 
