@@ -8,6 +8,7 @@ use crate::ecosystems::project::{Detected, Project, both, is_installed};
 use crate::formats::pattern;
 use crate::model::engine::EngineKind;
 use crate::model::halt::Halt;
+use crate::proof::test_changes::includes;
 use crate::store::files;
 
 /// A manifest in one of these folders is not that of a part of the project.
@@ -52,7 +53,12 @@ pub fn detect(root: &Path) -> Detected {
 /// A manifest may be there only for the documentation or a tool, so the first that has tests wins.
 fn best_of(finder: fn(&Commands) -> Finder, project: &Project<'_>) -> Option<Detected> {
     let candidates = ecosystems::ALL.iter().filter_map(|it| finder(&it.commands)(project));
-    candidates.filter(|found| found.build.is_some() || found.test.is_some()).min_by_key(|found| found.test.is_none())
+    let usable = candidates.filter(|found| found.build.is_some() || found.test.is_some());
+    let mut best = usable.min_by_key(|found| found.test.is_none())?;
+    // Many a test script begins with the linter.
+    best.quality
+        .take_if(|lint| best.test.as_ref().is_some_and(|test| includes(test, lint, &|path| project.text(path))));
+    Some(best)
 }
 
 /// Adds the commands of the projects one folder down, such as `backend/` and `frontend/`.

@@ -119,6 +119,25 @@ fn no_test_runner_starts_in_watch_mode() {
 }
 
 #[test]
+fn a_linter_that_the_tests_run_is_no_gate_of_its_own() {
+    for (scripts, is_a_gate) in [
+        (json!({"test": "npm run lint && jest"}), false),
+        (json!({"test": "eslint . && jest"}), false),
+        (json!({"test": "jest", "pretest": "npm run lint"}), false),
+        (json!({"test": "eslint src && jest"}), true),
+        (json!({"test": "npm run lint; jest"}), true),
+        (json!({"test": "npm run lint || true && jest"}), true),
+    ] {
+        let mut package = json!({"scripts": scripts});
+        package["scripts"]["lint"] = json!("eslint .");
+        let config = written_config(&[("package.json", &package.to_string())], &[]);
+        assert_eq!(config["gates"]["quality"].is_string(), is_a_gate, "{scripts}");
+    }
+    let makefile = "test: lint\n\t./check\nlint:\n\t@shellcheck check\n";
+    detects(&[("Makefile", makefile)], &[], json!({"build": "make", "test": "make test"}));
+}
+
+#[test]
 fn finds_django_other_environments_and_the_extras_of_uv() {
     let django = [("manage.py", "import django"), ("venv/bin/python", ""), ("shop/tests.py", "")];
     let config = written_config(&django, &[]);

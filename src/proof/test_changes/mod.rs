@@ -20,3 +20,4 @@ mod tests;
 
 pub use self::changed_file::{ChangedFile, Content};
 pub use self::reader::{Project, TestChanges, is_worth_reading};
+pub use self::recipe::includes;

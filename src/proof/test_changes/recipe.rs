@@ -59,6 +59,17 @@ impl Recipe {
         self.tools.contains(tool)
     }
 
+    /// The words of each command that is run, with the file that it stands in.
+    fn commands(&self) -> BTreeSet<(&str, Vec<String>)> {
+        let mut all = BTreeSet::new();
+        for (path, line) in &self.lines {
+            for Command { words, .. } in commands_in(&without_make_syntax(line)) {
+                all.insert((path.as_str(), words.into_iter().map(str::to_owned).collect()));
+            }
+        }
+        all
+    }
+
     fn follow_line(&mut self, line: &str, folder: &str, read: Read<'_>, depth: usize) {
         if depth > DEEPEST {
             return;
@@ -187,6 +198,16 @@ fn joined(folder: &str, path: &str) -> String {
         }
     }
     parts.join("/")
+}
+
+/// Whether `command` runs all that `other` does through its scripts and recipes, and fails when that fails.
+pub fn includes(command: &str, other: &str, read: Read<'_>) -> bool {
+    let [outer, inner] = [command, other].map(|text| Recipe::follow(&[text.to_owned()], read));
+    let may_ignore_a_failure = |(_, line): &(String, String)| {
+        pattern!(r"[|;]|(?:^|[^&>])&(?:[^&]|$)|^[\s@]*-|^\.IGNORE|^SHELL|^MAKEFLAGS").is_match(line)
+    };
+    let (run, wanted) = (outer.commands(), inner.commands());
+    !wanted.is_empty() && wanted.is_subset(&run) && !outer.lines.iter().any(may_ignore_a_failure)
 }
 
 /// The lines by which a failure of the tests no longer fails the gate.
