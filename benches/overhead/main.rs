@@ -6,6 +6,7 @@ mod agent;
 mod fixture;
 mod many_nights;
 mod nights;
+mod toolchains;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -25,7 +26,10 @@ enum Target {
 
 type Measure = fn() -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 16] = [
+const MEASURES: [(&str, Measure); 19] = [
+    ("cargo", toolchains::cargo),
+    ("pnpm", toolchains::pnpm),
+    ("uv", toolchains::uv),
     ("calm-night", nights::calm),
     ("one-file", nights::one_file),
     ("failures", nights::failures),

@@ -21,6 +21,13 @@ jobs:
   night:
     runs-on: ubuntu-24.04
     timeout-minutes: 355
+    env:
+      DOWNLOADS: |
+        ~/.cargo/registry/cache
+        ~/.npm/_cacache
+        ~/.cache/pip
+        ~/.cache/uv
+        ~/go/pkg/mod/cache
     steps:
       - uses: actions/checkout@v5
         with:
@@ -28,7 +35,13 @@ jobs:
           # Otherwise the token would be in a file that the agent can read.
           persist-credentials: false
 
-      # Add the steps that install your project's toolchain and dependencies here.
+      - id: downloads
+        uses: actions/cache/restore@v4
+        with:
+          path: ${{ env.DOWNLOADS }}
+          key: downloads-${{ hashFiles('**/*.lock', '**/*-lock.*', '**/go.sum', '**/requirements*.txt') }}
+
+      # Add the steps that install your project's toolchain and fetch its dependencies here.
       - name: Install agentic-loop, the agent and the sandbox
         env:
           SOURCE: ${{ vars.AGENTIC_LOOP_GIT_URL }}
@@ -37,6 +50,13 @@ jobs:
           npm install --global --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code
           sudo apt-get update && sudo apt-get install --yes bubblewrap
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
+      # This comes before the agent's turn, so that no later job runs anything that the agent has left.
+      - if: steps.downloads.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v4
+        with:
+          path: ${{ env.DOWNLOADS }}
+          key: ${{ steps.downloads.outputs.cache-primary-key }}
 
       - name: Work
         env:

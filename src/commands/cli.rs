@@ -9,8 +9,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use super::options::Common;
 use super::which::Which;
 use super::{
-    consent, control, diagnostics, doctor, goal, guard_hook, import, init, logs, manuals, morning, powershell, report,
-    run, status, walk, watch,
+    clean, consent, control, diagnostics, doctor, goal, guard_hook, import, init, logs, manuals, morning, powershell,
+    report, run, status, walk, watch,
 };
 use crate::kernel::lock::tree_lock;
 use crate::model::halt::Halt;
@@ -63,6 +63,8 @@ enum Command {
     Init(init::Args),
     Doctor(doctor::Args),
     Trust(consent::TrustArgs),
+    /// Delete the warm places that runs have kept, and say how much that freed
+    Clean,
     Completions(manuals::CompletionsArgs),
     Man(manuals::ManArgs),
     #[command(name = crate::kernel::agent::guard::HOOK_COMMAND, hide = true)]
@@ -102,6 +104,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<u8> {
         Command::Merge(args) => morning::merge::run(&common, &args).await,
         Command::Init(args) => init::run(&common, &args).await,
         Command::Doctor(args) => doctor::run(&common, &args).await,
+        Command::Clean => clean::run(&common).await,
         Command::Trust(args) => consent::trust(&common, &args).await,
         Command::Completions(args) => manuals::completions(&args, &Cli::command()),
         Command::Man(args) => manuals::man(&args, Cli::command()),

@@ -1,5 +1,6 @@
 //! The subcommands: arguments in, wiring, exit code out.
 
+mod clean;
 pub mod cli;
 mod confinement;
 mod consent;

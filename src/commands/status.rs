@@ -6,20 +6,27 @@ use serde_json::{Value, json};
 use super::options::Common;
 use super::which::{Which, row, waiting_until};
 use crate::formats::plain_text::counted;
+use crate::kernel::checkout::private::registry;
 use crate::store::runs::RunSummary;
 use crate::store::totals::Totals;
 use crate::views::{self, waiting, wording};
 use crate::workflows::watch::Order;
 
+const SMALLEST_CACHE_SHOWN: u64 = 1_000_000;
+
 pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     let repository = common.repository().await?;
+    let cache_bytes = registry::cache(&repository).bytes();
     let store = repository.store.clone();
     let branches = waiting::read(&repository, &common.command_line()).await?;
     let runs = which.runs(common, &store)?;
     let totals = store.totals(&store.runs()?)?;
     if common.json {
         let runs: Value = runs.iter().map(run_json).collect();
-        views::say(&json!({"runs": runs, "branches": branches, "totals": totals_json(&totals)}).to_string());
+        views::say(
+            &json!({"runs": runs, "branches": branches, "totals": totals_json(&totals), "cacheBytes": cache_bytes})
+                .to_string(),
+        );
     } else if runs.is_empty() {
         views::say(&format!("No runs yet. Start one with `{}`.", common.command_line().command("run", &[])));
     } else {
@@ -29,6 +36,10 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
         if which.id.is_none() {
             views::say(&totals_row(&totals));
         }
+    }
+    if !common.json && which.id.is_none() && cache_bytes >= SMALLEST_CACHE_SHOWN {
+        let clean = common.command_line().command("clean", &[]);
+        views::say(&format!("Warm places take {}; `{clean}` frees that.", wording::size(cache_bytes)));
     }
     if !common.json && which.id.is_none() {
         branches.iter().flat_map(waiting::WaitingBranch::lines).for_each(|line| views::say(&line));

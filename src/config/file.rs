@@ -43,6 +43,7 @@ section! {
         build: Option<Build>,
         verify: Verify,
         parallel: Parallel,
+        cache: Cache,
         budget: Budget,
         git: Git,
         backlog: Backlog,
@@ -356,6 +357,17 @@ section! {
         setup: Option<String>,
         /// Untracked files and folders to copy into each new checkout. Default: a Python environment that is detected.
         copy: Option<Vec<String>>,
+    }
+}
+
+section! {
+    /// The workers' repositories and the gates' checkouts, which stay warm from run to run.
+    Cache {
+        /// The disk that this repository's may take between runs. 0 keeps none. Default: 20.
+        #[schemars(range(min = 0))]
+        max_gigabytes: Option<f64>,
+        /// More ignored folders that are kept, and copied to a new place. Their tool must notice changed and deleted sources.
+        paths: Vec<String>,
     }
 }
 

@@ -78,6 +78,12 @@ pub struct Parallel {
 }
 
 #[derive(Clone, Debug)]
+pub struct CacheSettings {
+    pub most_bytes: u64,
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
 pub struct Commits {
     pub enabled: bool,
     pub prefix: String,
@@ -130,6 +136,7 @@ pub struct Settings {
     pub cadence: Cadence,
     pub verify: Verification,
     pub parallel: Parallel,
+    pub cache: CacheSettings,
     pub shard: Option<Shard>,
     pub budget: Budget,
     /// How long an outage is waited out, if the config says.
@@ -172,6 +179,7 @@ impl Settings {
             cadence: cadence(&file.intervals, overrides),
             verify: verification(&file, overrides, &parallel, &commits, &sandbox, defaults, &source)?,
             checks,
+            cache: cache(&file.cache, &source)?,
             shard: overrides.shard,
             budget: budget(&file.budget, overrides, &source)?,
             outage_patience: file.intervals.outage_patience_seconds.map(|seconds| Duration::from_secs(seconds.into())),
@@ -294,12 +302,27 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
     if !(1..=MOST_JOBS).contains(&slots) {
         return Err(source.wrong("gates.slots", &format!("cannot be {slots}"), &format!("use 1 to {MOST_JOBS}")));
     }
-    let copy: Vec<String> = parallel.copy.iter().flatten().map(|path| project_path(path)).collect();
-    if let Some(path) = copy.iter().find(|path| !is_below_the_root(path)) {
-        let problem = format!("cannot hold \"{path}\"");
-        return Err(source.wrong("parallel.copy", &problem, "name files below the repository's root"));
-    }
+    let copy = paths_below_the_root("parallel.copy", parallel.copy.as_deref().unwrap_or_default(), source)?;
     Ok(Parallel { jobs: jobs as usize, slots: slots as usize, setup: filled(&parallel.setup), copy })
+}
+
+fn cache(cache: &file::Cache, source: &Source<'_>) -> Result<CacheSettings, Halt> {
+    let gigabytes = cache.max_gigabytes.unwrap_or(20.0);
+    if gigabytes < 0.0 {
+        return Err(source.wrong("cache.maxGigabytes", &format!("cannot be {gigabytes}"), "use 0 to keep nothing"));
+    }
+    let paths = paths_below_the_root("cache.paths", &cache.paths, source)?;
+    Ok(CacheSettings { most_bytes: (gigabytes * 1e9) as u64, paths })
+}
+
+fn paths_below_the_root(key: &str, written: &[String], source: &Source<'_>) -> Result<Vec<String>, Halt> {
+    let paths: Vec<String> = written.iter().map(|path| project_path(path)).collect();
+    match paths.iter().find(|path| !is_below_the_root(path)) {
+        Some(path) => {
+            Err(source.wrong(key, &format!("cannot hold \"{path}\""), "name files below the repository's root"))
+        }
+        None => Ok(paths),
+    }
 }
 
 /// A path that the loop writes or deletes in a private repository must stay below the root and out of `.git`.

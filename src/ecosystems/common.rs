@@ -1,16 +1,21 @@
 //! The conventions that belong to no one language, and those of the shell.
 
-use super::description::{Builds, Contents, Ecosystem, Home, Sign, Tests, ToolFolder};
+use super::description::{Builds, Contents, Ecosystem, Home, Sign, Tests, ToolFolder, Warmth};
 
 pub const COMMON: Ecosystem = Ecosystem {
     builds: Builds {
-        manifests: &["*.lock"],
+        manifests: &["*.lock", ".tool-versions", "mise.toml"],
         folders: &[ToolFolder { sign: Sign::Marked("CACHEDIR.TAG"), contents: Contents::Cache }],
         products: &[r"(?:^|/)(?:dist|build|out|bin|coverage)/", r"\.log$"],
         notice_deletions: &["cd"],
         name_their_tree: &[r"(?:^|/)bin/[^/]*$"],
         search_paths: &["PATH", "LD_LIBRARY_PATH"],
         ..Builds::NONE
+    },
+    warmth: Warmth {
+        installers: &["cd"],
+        toolchain: &["~/.tool-versions", "~/.config/mise/config.toml"],
+        ..Warmth::NONE
     },
     tests: Tests {
         folders: &["[Tt]ests?", "fixtures", "snapshots", "test[-_]?data", "testsuite", "e2e", "golden"],

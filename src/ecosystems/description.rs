@@ -3,6 +3,8 @@
 //! A *pattern* is a regular expression, and a path in one is spelt as git spells it. A *location* starts at the home
 //! folder, or with `$NAME` at the path in that variable.
 
+use std::path::{Path, PathBuf};
+
 use super::project::{Detected, Project};
 use super::tally::RunnerReader;
 
@@ -12,13 +14,19 @@ pub type Finder = fn(&Project<'_>) -> Option<Detected>;
 pub struct Ecosystem {
     pub commands: Commands,
     pub builds: Builds,
+    pub warmth: Warmth,
     pub tests: Tests,
     pub home: Home,
 }
 
 impl Ecosystem {
-    pub const NONE: Self =
-        Self { commands: Commands::NONE, builds: Builds::NONE, tests: Tests::NONE, home: Home::NONE };
+    pub const NONE: Self = Self {
+        commands: Commands::NONE,
+        builds: Builds::NONE,
+        warmth: Warmth::NONE,
+        tests: Tests::NONE,
+        home: Home::NONE,
+    };
 }
 
 /// Finding a project's gates and set-up, and what they need of the machine.
@@ -71,10 +79,10 @@ pub struct Builds {
     pub notice_deletions: List,
     /// Patterns of the paths of installed text files that may hold their tree's absolute path.
     pub name_their_tree: List,
-    /// Variables that name a folder which two trees must not share.
-    pub folder_variables: List,
     /// Variables that list folders in which code is looked for.
     pub search_paths: List,
+    /// Variables that say how many cores a tool takes, and that cannot change what a test finds.
+    pub core_limits: List,
     pub folder_query: Option<FolderQuery>,
     pub redirection: Option<Redirection>,
     pub careless_cache: Option<CarelessCache>,
@@ -87,8 +95,8 @@ impl Builds {
         products: &[],
         notice_deletions: &[],
         name_their_tree: &[],
-        folder_variables: &[],
         search_paths: &[],
+        core_limits: &[],
         folder_query: None,
         redirection: None,
         careless_cache: None,
@@ -144,6 +152,52 @@ pub struct CarelessCache {
     pub turned_off_by: &'static str,
     /// The variable that names another folder for it.
     pub moved_by: &'static str,
+}
+
+/// What may be used again on another night, or in another place.
+pub struct Warmth {
+    pub folders: &'static [WarmFolder],
+    /// Patterns of the set-up commands that only install what the manifests name, into such folders or the downloads.
+    pub installers: List,
+    /// The ends of the paths that an installer may also make, and that no gate needs.
+    pub by_products: List,
+    /// The locations of what the tools download.
+    pub downloads: List,
+    /// What the folders were made with, and may not notice a change of: programs, `$VARIABLES` and `~/files`.
+    pub toolchain: List,
+}
+
+impl Warmth {
+    pub const NONE: Self = Self { folders: &[], installers: &[], by_products: &[], downloads: &[], toolchain: &[] };
+}
+
+/// A kind of folder that outlives the run.
+pub struct WarmFolder {
+    pub recognises: fn(&Path) -> bool,
+    /// Variables that move it out of the tree. Two trees must not share it.
+    pub variables: List,
+    pub maker: Maker,
+    /// The files in it that remember settings which the tree may no longer give. They do not outlive the run.
+    pub remembered_settings: List,
+    /// With none, it is kept and never copied.
+    pub seeding: Option<Seeding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Maker {
+    /// An installer fills it, and does not notice edits there. So the user's own is never copied.
+    Installer,
+    /// A build tool fills it, and uses nothing there that it has no record of.
+    StrictBuild,
+    /// A build tool fills it, and tests run there.
+    Build,
+}
+
+pub struct Seeding {
+    /// A project can have such a folder if it has a file of this name.
+    pub manifest: &'static str,
+    /// Lists the parts of a folder that survive a move, in the order in which to copy them.
+    pub parts: fn(folder: &Path, project: &Project<'_>) -> Vec<PathBuf>,
 }
 
 /// How tests are written, set up and reported. Every pattern is tried on the files of all ecosystems.

@@ -1,12 +1,13 @@
 //! .NET.
 
-use super::description::{Builds, Commands, Ecosystem, Home, Tests};
+use super::description::{Builds, Commands, Ecosystem, Home, Tests, Warmth};
 use super::project::{Detected, Project, gates, name_of};
 use crate::host::process::quote;
 
 pub const DOTNET: Ecosystem = Ecosystem {
     commands: Commands::by_manifest(find),
     builds: Builds { manifests: &["*.*proj", "*.lock.json"], products: &["(?:^|/)obj/"], ..Builds::NONE },
+    warmth: Warmth { downloads: &[".nuget/packages", "$NUGET_PACKAGES"], ..Warmth::NONE },
     tests: Tests {
         extensions: &["cs"],
         folders: &[r"[\w.]+\.Tests?"],

@@ -1,11 +1,12 @@
 //! Java, Kotlin and Scala, with Maven and Gradle. The description of Maven has what the two share.
 
-use super::description::{Builds, Commands, Ecosystem, Home, Tests};
+use super::description::{Builds, Commands, Ecosystem, Home, Tests, Warmth};
 use super::project::{Detected, Project, gates};
 
 pub const MAVEN: Ecosystem = Ecosystem {
     commands: Commands::by_manifest(maven),
     builds: Builds { manifests: &["pom.xml"], search_paths: &["CLASSPATH"], ..Builds::NONE },
+    warmth: Warmth { downloads: &[".m2/repository", ".m2/wrapper"], ..Warmth::NONE },
     tests: Tests {
         extensions: &["java|kt"],
         files: &[r"[a-z0-9]Tests?\.(?:java|kt|scala)$"],
@@ -25,6 +26,10 @@ pub const MAVEN: Ecosystem = Ecosystem {
 pub const GRADLE: Ecosystem = Ecosystem {
     commands: Commands::by_manifest(gradle),
     builds: Builds { manifests: &["*.gradle*", "*.lockfile"], ..Builds::NONE },
+    warmth: Warmth {
+        downloads: &[".gradle/caches", ".gradle/wrapper", "$GRADLE_USER_HOME/caches", "$GRADLE_USER_HOME/wrapper"],
+        ..Warmth::NONE
+    },
     tests: Tests { build_files: &[r"build\.gradle(?:\.kts)?"], ..Tests::NONE },
     home: Home {
         caches: &[".gradle"],

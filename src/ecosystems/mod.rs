@@ -19,8 +19,11 @@ pub mod tally;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use self::description::{Contents, Ecosystem, List, Sign};
+use globset::{GlobBuilder, GlobSet};
+
+use self::description::{Contents, Ecosystem, List, Sign, WarmFolder};
 use crate::formats::pattern;
 
 /// Of two that find tests in a project, the earlier one gives its gates.
@@ -67,6 +70,19 @@ pub fn names_a_tool_folder(name: &str) -> bool {
     each(|it| it.builds.folders).any(|kind| matches!(kind.sign, Sign::Named(known) if known == name))
 }
 
+pub fn warm_folder(folder: &Path) -> Option<&'static WarmFolder> {
+    each(|it| it.warmth.folders).find(|kind| (kind.recognises)(folder))
+}
+
+/// Whether the file at this path says what the project depends on.
+pub fn is_a_manifest(path: &str) -> bool {
+    static MANIFESTS: LazyLock<GlobSet> = LazyLock::new(|| {
+        let glob = |name: &&str| GlobBuilder::new(&format!("**/{name}")).literal_separator(true).build().ok();
+        GlobSet::new(each(|it| it.builds.manifests).filter_map(glob)).unwrap_or_default()
+    });
+    MANIFESTS.is_match(path)
+}
+
 pub fn is_a_product(path: &str) -> bool {
     pattern!(&any_of(|it| it.builds.products)).is_match(path)
 }
@@ -74,7 +90,19 @@ pub fn is_a_product(path: &str) -> bool {
 /// Whether a line of shell runs only tools that never use the product of a file that is gone.
 pub fn notices_deletions(line: &str) -> bool {
     let known = pattern!(&format!("^{}(?: |$)", any_of(|it| it.builds.notice_deletions)));
-    line.split(['&', '|', ';', '\n']).map(str::trim).all(|command| command.is_empty() || known.is_match(command))
+    commands_in(line).all(|command| known.is_match(command))
+}
+
+/// Whether a line of shell does nothing but install what the manifests name.
+pub fn only_installs(line: &str) -> bool {
+    let known = pattern!(&format!("^{}(?: |$)", any_of(|it| it.warmth.installers)));
+    let reaches_further = pattern!(r"[$`<>]| (?:-g|--global|--user|--system)\b").is_match(line);
+    !reaches_further && commands_in(line).all(|command| known.is_match(command))
+}
+
+fn commands_in(line: &str) -> impl Iterator<Item = &str> {
+    let commands = line.split(['&', '|', ';', '\n']).map(|it| it.trim_matches([' ', '\t', '\r', '(', ')']));
+    commands.filter(|command| !command.is_empty())
 }
 
 /// The variables that keep a command from leaving a cache which the next tree could take for its own.
@@ -113,7 +141,22 @@ pub fn paths_at(location: &str) -> Vec<PathBuf> {
 
 #[cfg(test)]
 mod tests {
-    use super::notices_deletions;
+    use super::{notices_deletions, only_installs};
+
+    #[test]
+    fn a_set_up_only_installs_if_all_its_commands_are_known_installers() {
+        for (command, expected) in [
+            ("(cd frontend && npm ci) && cargo fetch", true),
+            ("python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt", true),
+            ("pip install -r requirements.txt", false),
+            (".venv/bin/pip install .", false),
+            ("npm install -g pnpm", false),
+            ("npm ci && createdb test", false),
+            ("npm ci --tag=$(./prepare)", false),
+        ] {
+            assert_eq!(only_installs(command), expected, "{command}");
+        }
+    }
 
     #[test]
     fn a_gate_is_trusted_only_if_all_its_commands_are_known_to_notice() {
@@ -121,6 +164,7 @@ mod tests {
             ("cargo test --locked", true),
             ("cd api && uv run --frozen pytest -q", true),
             (".venv/bin/python -m pytest", true),
+            ("(cd api && python3 -B -m pytest)", true),
             ("make && cargo test", false),
             ("npm test", false),
             ("./go.sh", false),

@@ -45,13 +45,19 @@ impl Project<'_> {
         let mut all = Vec::new();
         let mut level = vec![self.0.join(folder)];
         for _ in 0..levels {
-            level = level.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
-            level.sort();
+            level = level.iter().flat_map(|path| entries(path)).collect();
             level.retain(|path| !name_of(path).starts_with('.') && name_of(path) != "node_modules");
             all.extend(level.iter().cloned());
         }
         all
     }
+}
+
+/// What is in a folder, sorted by name.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    paths.sort();
+    paths
 }
 
 pub fn name_of(path: &Path) -> &str {

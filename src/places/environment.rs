@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::warm_folders::beside;
 use crate::ecosystems::description::{FolderQuery, Redirection};
 use crate::ecosystems::each;
 use crate::git::Git;
@@ -26,7 +27,7 @@ pub struct OtherTrees<'a> {
 pub async fn isolating(host: &Host, git: &Git, others: &OtherTrees<'_>) -> Result<Variables> {
     let own = &git.directory;
     let mut variables = Variables::new();
-    for name in each(|it| it.builds.folder_variables) {
+    for name in each(|it| it.warmth.folders).flat_map(|kind| kind.variables) {
         if std::env::var_os(name).is_some_and(|folder| leads_out(folder.as_ref())) {
             variables.push(own_build_folder(own, name)?);
         }
@@ -52,13 +53,20 @@ pub async fn isolating(host: &Host, git: &Git, others: &OtherTrees<'_>) -> Resul
     Ok(variables)
 }
 
+/// The variables that give the tools a fair part of the cores, while so many gates run at once. The user's own stand.
+pub fn sharing_cores(gates_running: usize) -> Variables {
+    let share = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(gates_running.max(1)));
+    let unset = each(|it| it.builds.core_limits).filter(|name| gates_running > 1 && std::env::var_os(name).is_none());
+    unset.map(|name| ((*name).to_owned(), share.to_string().into())).collect()
+}
+
 fn leads_out(folder: &Path) -> bool {
     folder.has_root() || folder.components().any(|part| part == Component::ParentDir)
 }
 
 /// The folder is beside the tree, since a project that builds elsewhere may not ignore one inside it.
 fn own_build_folder(own: &Path, variable: &str) -> Result<(String, OsString)> {
-    let folder = sidecar_of(own).join(variable.to_lowercase());
+    let folder = beside(own, variable);
     let made = links::clear_the_way(&sidecar_of(own), &folder).and_then(|()| std::fs::create_dir_all(&folder));
     made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok((variable.to_owned(), folder.into()))
@@ -125,7 +133,7 @@ fn redirect(
     variables: &Variables,
 ) -> Result<(String, OsString)> {
     let variable = redirection.variable;
-    let folder = sidecar_of(own).join(variable.to_lowercase());
+    let folder = beside(own, variable);
     let trees = serde_json::json!({
         "own": own.to_string_lossy(),
         "users": others.users.to_string_lossy(),

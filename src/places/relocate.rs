@@ -13,21 +13,25 @@ use crate::store::files;
 
 const LARGEST_REWRITTEN: u64 = 1 << 20;
 
-/// Copies `source`, in the tree at `from`, to `target` in the tree at `to`.
-pub fn copy(source: &Path, target: &Path, from: &Path, to: &Path) -> Result<()> {
-    files::copy(source, target)?;
-    // `/work/app` must not match the start of `/work/app-2`.
-    let mention = Regex::new(&format!(r#"(?m){}([/\\"':;\s]|$)"#, regex::escape(&from.to_string_lossy())))?;
-    Relocation { from, to, mention }.visit(target)
-}
-
-struct Relocation<'a> {
+/// The move from the tree at `from` to the tree at `to`.
+pub struct Relocation<'a> {
     from: &'a Path,
     to: &'a Path,
     mention: Regex,
 }
 
-impl Relocation<'_> {
+impl<'a> Relocation<'a> {
+    pub fn new(from: &'a Path, to: &'a Path) -> Result<Self> {
+        // `/work/app` must not match the start of `/work/app-2`.
+        let mention = Regex::new(&format!(r#"(?m){}([/\\"':;\s]|$)"#, regex::escape(&from.to_string_lossy())))?;
+        Ok(Self { from, to, mention })
+    }
+
+    pub fn copy(&self, source: &Path, target: &Path) -> Result<()> {
+        files::copy(source, target)?;
+        self.visit(target)
+    }
+
     fn visit(&self, path: &Path) -> Result<()> {
         let context = || format!("cannot adapt {}", path.display());
         let metadata = fs::symlink_metadata(path).with_context(context)?;
@@ -40,7 +44,11 @@ impl Relocation<'_> {
                 files::remove(path)?;
                 os::symlink(&self.to.join(inside), path).with_context(context)?;
             }
-        } else if may_name_the_tree(path) && metadata.len() <= LARGEST_REWRITTEN && !files::is_binary(path) {
+        } else if metadata.is_file()
+            && may_name_the_tree(path)
+            && metadata.len() <= LARGEST_REWRITTEN
+            && !files::is_binary(path)
+        {
             self.rewrite(path)?;
         }
         Ok(())

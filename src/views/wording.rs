@@ -94,6 +94,11 @@ pub fn moment(time: Timestamp, now: Timestamp) -> String {
     if local(time, "%F") == local(now, "%F") { clock(time) } else { local(time, "%F %H:%M") }
 }
 
+pub fn size(bytes: u64) -> String {
+    let megabytes = bytes as f64 / 1e6;
+    if megabytes < 1000.0 { format!("{megabytes:.1} MB") } else { format!("{:.1} GB", megabytes / 1000.0) }
+}
+
 pub fn dollars(cost: f64) -> String {
     if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }
 }

@@ -247,3 +247,28 @@ fn a_blocking_finding_stops_the_commit_whatever_the_verdict() {
         assert!(project.out("repair-prompt").contains("blocking: It leaks"));
     }
 }
+
+#[test]
+fn a_gate_is_told_the_commit_that_the_work_builds_on() {
+    for way in Way::ALL {
+        let gate = r#"git diff --name-only "${AGENTIC_BASE:?}" -- old work | xargs -r >>$OUT/affected"#;
+        let project = way.project("touch work", "true", json!({"gates": {"test": gate}}));
+        project.prepare("touch old");
+        way.run(&project).exits(0);
+        // The second is the closing check.
+        let expected = if Way::IN_PLACE.contains(&way) { "work\n" } else { "work\nwork\n" };
+        assert_eq!(project.out("affected"), expected);
+    }
+}
+
+#[test]
+fn a_gate_that_runs_only_the_affected_tests_is_not_taken_for_a_loss_of_tests() {
+    let gate = "git diff --name-only $AGENTIC_BASE -- 'test_*.py' | xargs -r python3 -B -m unittest -v";
+    let agent = r"printf 'import unittest\nclass T(unittest.TestCase):\n    def test_%s(self): pass\n' ${file%.txt} >test_${file%.txt}.py; finish";
+    for jobs in ["--jobs=1", "--jobs=3"] {
+        let config = json!({"gates": {"test": gate}, "verify": {"enabled": true, "proof": "enforce"}});
+        let project = Project::new(&tasks(4), agent, config);
+        project.run(&["run", jobs]).exits(0).never_says("flagged");
+        assert_eq!(project.calls().len(), 4);
+    }
+}

@@ -2,8 +2,9 @@
 
 mod libtest;
 mod nextest;
+mod target;
 
-use super::description::{Builds, Commands, Ecosystem, FolderQuery, Home, Missing, Requirement, Tests};
+use super::description::{Builds, Commands, Ecosystem, FolderQuery, Home, Missing, Requirement, Tests, Warmth};
 use super::project::{Detected, Project, gates, is_installed};
 use super::tally::reader;
 
@@ -13,7 +14,7 @@ pub const CARGO: Ecosystem = Ecosystem {
         manifests: &["Cargo.toml"],
         products: &["(?:^|/)target/"],
         notice_deletions: &["cargo"],
-        folder_variables: &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"],
+        core_limits: &["CARGO_BUILD_JOBS"],
         folder_query: Some(FolderQuery {
             manifest: "Cargo.toml",
             program: "cargo",
@@ -21,6 +22,13 @@ pub const CARGO: Ecosystem = Ecosystem {
             fields: &[("target_directory", "CARGO_TARGET_DIR"), ("build_directory", "CARGO_BUILD_BUILD_DIR")],
         }),
         ..Builds::NONE
+    },
+    // Cargo notices another compiler by itself.
+    warmth: Warmth {
+        folders: &[target::TARGET],
+        installers: &["cargo fetch"],
+        downloads: &[".cargo/registry", ".cargo/git", "$CARGO_HOME/registry", "$CARGO_HOME/git"],
+        ..Warmth::NONE
     },
     tests: Tests {
         readers: &[reader::<nextest::Reader>, reader::<libtest::Reader>],

@@ -2,9 +2,12 @@
 
 mod ctest;
 
-use super::description::{Builds, Commands, Contents, Ecosystem, Sign, Tests, ToolFolder};
-use super::project::{Detected, Project, both, gates};
+use std::path::Path;
+
+use super::description::{Builds, Commands, Contents, Ecosystem, Maker, Sign, Tests, ToolFolder, WarmFolder, Warmth};
+use super::project::{Detected, Project, both, gates, name_of};
 use super::tally::reader;
+use crate::formats::pattern;
 
 pub const CMAKE: Ecosystem = Ecosystem {
     commands: Commands { at_the_root: find, ..Commands::NONE },
@@ -13,6 +16,18 @@ pub const CMAKE: Ecosystem = Ecosystem {
         folders: &[ToolFolder { sign: Sign::Marked("CMakeCache.txt"), contents: Contents::Configured }],
         products: &[r"\.(?:o|d|a|so)$"],
         ..Builds::NONE
+    },
+    warmth: Warmth {
+        // A build folder names its tree all over, so it cannot be copied.
+        folders: &[WarmFolder {
+            recognises: is_a_build_folder,
+            variables: &[],
+            maker: Maker::Build,
+            remembered_settings: &["CMakeCache.txt"],
+            seeding: None,
+        }],
+        toolchain: &["cmake", "cc", "c++", "$CC", "$CXX", "$CFLAGS", "$CXXFLAGS", "$CPPFLAGS", "$LDFLAGS"],
+        ..Warmth::NONE
     },
     tests: Tests {
         readers: &[reader::<ctest::Reader>],
@@ -31,4 +46,10 @@ fn find(project: &Project<'_>) -> Option<Detected> {
     let build = both("cmake -S . -B build", "cmake --build build");
     let test = "ctest --test-dir build --output-on-failure -C Debug";
     project.has("CMakeLists.txt").then(|| gates(Some(build), Some(test.into()), None))
+}
+
+/// Presets put theirs further down, as in `out/build/debug`.
+fn is_a_build_folder(folder: &Path) -> bool {
+    let is_usual = |folder: &Path| pattern!(r"^(?:_?build|out$|cmake-build)").is_match(name_of(folder));
+    folder.ancestors().take(3).any(is_usual) && folder.join("CMakeCache.txt").exists()
 }

@@ -2,7 +2,7 @@
 
 mod go_test;
 
-use super::description::{Builds, Commands, Ecosystem, Home, Naming, Tests};
+use super::description::{Builds, Commands, Ecosystem, Home, Naming, Tests, Warmth};
 use super::project::{Detected, Project, gates};
 use super::tally::reader;
 use crate::formats::pattern;
@@ -10,6 +10,11 @@ use crate::formats::pattern;
 pub const GO: Ecosystem = Ecosystem {
     commands: Commands::by_manifest(find),
     builds: Builds { manifests: &["go.mod", "go.sum"], notice_deletions: &["go", "gofmt"], ..Builds::NONE },
+    warmth: Warmth {
+        installers: &["go mod download"],
+        downloads: &["go/pkg/mod", ".cache/go-build", "$GOPATH/pkg/mod", "$GOMODCACHE", "$GOCACHE"],
+        ..Warmth::NONE
+    },
     tests: Tests {
         readers: &[reader::<go_test::Reader>],
         naming: Some(Naming { ask: verbosely, is_added: go_test::is_progress }),

@@ -5,8 +5,13 @@ mod jest;
 mod node_test;
 mod vitest;
 
-use super::description::{Builds, Commands, Contents, Ecosystem, Home, Missing, Requirement, Sign, Tests, ToolFolder};
-use super::project::Project;
+use std::path::{Path, PathBuf};
+
+use super::description::{
+    Builds, Commands, Contents, Ecosystem, Home, Maker, Missing, Requirement, Seeding, Sign, Tests, ToolFolder,
+    WarmFolder, Warmth,
+};
+use super::project::{Project, entries, name_of};
 use super::tally::reader;
 
 pub const NODE: Ecosystem = Ecosystem {
@@ -20,12 +25,45 @@ pub const NODE: Ecosystem = Ecosystem {
             "npm-shrinkwrap.json",
             "pnpm-workspace.yaml",
             "deno.json*",
+            // These change what an install makes.
+            ".npmrc",
+            ".yarnrc.yml",
+            ".nvmrc",
+            ".node-version",
+            "patches/*.patch",
+            "*.prisma",
         ],
         folders: &[ToolFolder { sign: Sign::Named("node_modules"), contents: Contents::Installed }],
         products: &[r"\.(?:map|tsbuildinfo)$"],
         name_their_tree: &[r"(?:^|/)\.bin/[^/]*$"],
         search_paths: &["NODE_PATH"],
         ..Builds::NONE
+    },
+    warmth: Warmth {
+        folders: &[WarmFolder {
+            recognises: |folder| folder.ends_with("node_modules"),
+            variables: &[],
+            maker: Maker::Installer,
+            remembered_settings: &[],
+            seeding: Some(Seeding { manifest: "package.json", parts: packages }),
+        }],
+        installers: &["npm ci", "(?:npm|pnpm|yarn|bun) install"],
+        by_products: &[".husky/_", ".yarn/install-state.gz"],
+        downloads: &[
+            ".npm/_cacache",
+            ".local/share/pnpm/store",
+            ".cache/pnpm",
+            ".cache/yarn",
+            ".yarn/berry/cache",
+            ".bun/install/cache",
+            ".cache/node/corepack",
+            // The install scripts of these packages fetch more.
+            ".cache/node-gyp",
+            ".cache/ms-playwright",
+            ".cache/puppeteer",
+            ".cache/Cypress",
+        ],
+        toolchain: &["node", "npm", "pnpm", "yarn", "bun", "$NODE_ENV"],
     },
     tests: Tests {
         readers: &[reader::<node_test::Reader>, reader::<jest::Reader>, reader::<vitest::Reader>],
@@ -77,4 +115,10 @@ fn requirement(project: &Project<'_>, words: &[&str], _: bool) -> Option<Require
     Some(Requirement::Packages(
         install.map(|fix| Missing { problem: "the dependencies are not installed".into(), fix }),
     ))
+}
+
+/// Leaves out the caches that tools keep among the packages, which hold the project's own code.
+fn packages(node_modules: &Path, _: &Project<'_>) -> Vec<PathBuf> {
+    let is_a_cache = |path: &PathBuf| matches!(name_of(path), ".cache" | ".tmp") || name_of(path).starts_with(".vite");
+    entries(node_modules).into_iter().filter(|path| !is_a_cache(path)).collect()
 }

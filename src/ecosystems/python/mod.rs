@@ -4,11 +4,13 @@ mod detection;
 mod pytest;
 mod unittest;
 
+use std::path::Path;
+
 use super::description::{
-    Builds, CarelessCache, Commands, Contents, Ecosystem, Home, Missing, Redirection, Requirement, Sign, Tests,
-    ToolFolder,
+    Builds, CarelessCache, Commands, Contents, Ecosystem, Home, Maker, Missing, Redirection, Requirement, Sign, Tests,
+    ToolFolder, WarmFolder, Warmth,
 };
-use super::project::Project;
+use super::project::{Project, name_of};
 use super::tally::reader;
 use crate::formats::pattern;
 
@@ -23,16 +25,17 @@ pub const PYTHON: Ecosystem = Ecosystem {
             "requirements/*.txt",
             "Pipfile",
             "environment.y*ml",
+            ".python-version",
         ],
         folders: &[
             ToolFolder { sign: Sign::Marked("pyvenv.cfg"), contents: Contents::Installed },
             ToolFolder { sign: Sign::Named("__pycache__"), contents: Contents::Cache },
         ],
         products: &[r"\.egg-info/"],
-        notice_deletions: &[r"((uv|poetry) run( --\S+)* )?((\S*/)?python3? -m )?(pytest|unittest|ruff|mypy)"],
+        notice_deletions: &[r"((uv|poetry) run( --\S+)* )?((\S*/)?python3?( -B)? -m )?(pytest|unittest|ruff|mypy)"],
         // An editable install finds its source by the last two.
         name_their_tree: &[r"(?:^|/)Scripts/[^/]*$", r"(?:^|/)_[^/]*editable[^/]*\.py$", r"\.(?:pth|egg-link)$"],
-        folder_variables: &["UV_PROJECT_ENVIRONMENT"],
+        core_limits: &["PYTEST_XDIST_AUTO_NUM_WORKERS"],
         search_paths: &["VIRTUAL_ENV", "PYTHONPATH"],
         // An editable install names one tree, in an environment that may be shared. Python runs `sitecustomize` after
         // it has read such installs.
@@ -47,6 +50,31 @@ pub const PYTHON: Ecosystem = Ecosystem {
             moved_by: "PYTHONPYCACHEPREFIX",
         }),
         ..Builds::NONE
+    },
+    warmth: Warmth {
+        folders: &[WarmFolder {
+            recognises: is_an_environment,
+            variables: &["UV_PROJECT_ENVIRONMENT"],
+            maker: Maker::Installer,
+            remembered_settings: &[],
+            seeding: None,
+        }],
+        // An environment outside the tree may have changed since, and `pip install .` copies the project's code.
+        installers: &[
+            "uv sync",
+            "uv venv",
+            r"python[0-9.]* -m venv",
+            r"(?:\./)?\.?v?env/bin/(?:pip3?|python3? -m pip) install(?: -\S+)*(?: -r \S+)+(?: -\S+)*$",
+        ],
+        downloads: &[
+            ".cache/pip",
+            ".cache/uv",
+            ".cache/pypoetry/cache",
+            ".cache/pypoetry/artifacts",
+            ".local/share/uv/python",
+        ],
+        toolchain: &["python3", "uv", "$PYENV_VERSION", "~/.pyenv/version"],
+        ..Warmth::NONE
     },
     tests: Tests {
         readers: &[reader::<pytest::Reader>, reader::<unittest::Reader>],
@@ -110,4 +138,8 @@ fn requirement(project: &Project<'_>, words: &[&str], is_trusted: bool) -> Optio
         fix: format!("{program} -m pip install {module}"),
     };
     may_ask.then(|| Requirement::Probed { probe: format!("{program} -c \"{script}\""), otherwise })
+}
+
+fn is_an_environment(folder: &Path) -> bool {
+    pattern!(r"^\.?v?env").is_match(name_of(folder)) && folder.join("pyvenv.cfg").exists()
 }

@@ -78,6 +78,7 @@ async fn check(runner: &GateRunner, mut mend: impl AsyncFnMut(GateFailure) -> Re
             return Ok(None);
         };
         session.warn(format!("{} fails on {} in a brand-new checkout", failure.name(), short(&commit)));
+        runner.distrust_warm_places().await?;
         mends += 1;
         let is_mended =
             mends <= MOST_MENDS && mend(GateFailure { surroundings: SURROUNDINGS.into(), ..failure.clone() }).await?;

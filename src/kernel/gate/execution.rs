@@ -13,7 +13,7 @@ use crate::host::sandbox::Kind;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
 use crate::model::event::{EventScope, GateSubject};
-use crate::model::ids::TreeId;
+use crate::model::ids::{CommitId, TreeId};
 use crate::proof::test_results::TestResults;
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub struct GateFolder {
 impl GateFolder {
     /// Keeps the gates from leaving a cache that the gates of the next tree could take for their own.
     /// Those of a variant need no such care, since they get a cache of their own.
-    pub fn leaving_no_bytecode(mut self) -> Self {
+    pub fn leaving_no_careless_cache(mut self) -> Self {
         if !self.subject.is_variant() {
             self.environment.extend(ecosystems::careless_caches_off());
         }
@@ -100,6 +100,11 @@ impl GateFolder {
         }
         Ok(run)
     }
+}
+
+/// Tells a gate which commit the tree builds on, so that it can test only what is affected.
+pub fn base_variable(base: &CommitId) -> (String, OsString) {
+    ("AGENTIC_BASE".into(), base.to_string().into())
 }
 
 pub fn failure_of(gate: &str, entry: Option<String>, run: CommandRun) -> GateFailure {

@@ -166,19 +166,16 @@ impl<'a> Gates<'a> {
         subject: GateSubject,
     ) -> Result<(Verdict, Trial)> {
         let runner = self.runner;
-        match how.checkout {
-            Checkout::AsItIs => {}
-            Checkout::SetUpAgain => {
-                runner.idle.borrow_mut().entry(slot).and_modify(|checkout| checkout.repository.forget_setup());
-            }
-            Checkout::New => drop(runner.idle.borrow_mut().remove(&slot)),
+        if how.checkout == Checkout::SetUpAgain {
+            runner.idle.borrow_mut().entry(slot).and_modify(|checkout| checkout.repository.forget_setup());
         }
-        let is_fresh = !runner.idle.borrow().contains_key(&slot);
-        let visit = Visit { slot, candidate, scope: &self.scope, subject };
+        let mut is_fresh = self.borrowed.is_some();
+        let visit =
+            Visit { is_cold: how.checkout == Checkout::New, ..Visit::new(slot, candidate, &self.scope, subject) };
         let run_gates = async |checkout: &mut GateCheckout| {
             checkout.built_from = None;
-            let folder = checkout.folder(&visit);
-            let mut verdict = unless_called_off(self.queued, folder.run_gates(runner.session(), gates)).await??;
+            is_fresh = checkout.is_fresh;
+            let mut verdict = unless_called_off(self.queued, runner.run_gates(checkout, &visit, gates)).await??;
             if verdict.failure.is_none() && !subject.is_variant() && subject != GateSubject::Final {
                 verdict.rewritten = checkout.rewritten(&runner.checkout, &visit).await?;
             }
@@ -233,12 +230,12 @@ impl<'a> Gates<'a> {
         let (runner, session) = (self.runner, self.runner.session());
         let circumstances = runner.tonights(&candidate.tree).await?;
         let turn = runner.slot_for(&circumstances.tree, false).await;
-        let visit = Visit { slot: turn.number, candidate, scope: &self.scope, subject: GateSubject::Task };
+        let visit = Visit::new(turn.number, candidate, &self.scope, GateSubject::Task);
         let run_each = async |checkout: &mut GateCheckout| {
-            let folder = checkout.folder(&visit);
             if checkout.built_from.take().as_ref() != Some(&circumstances.tree) {
-                folder.run_gates(session, gates).await?;
+                runner.run_gates(checkout, &visit, gates).await?;
             }
+            let folder = checkout.folder(&runner.checkout, &visit);
             let mut runs = Vec::new();
             for command in commands {
                 runs.push(folder.run(session, command).await?);

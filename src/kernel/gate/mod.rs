@@ -7,6 +7,7 @@ mod junit;
 pub mod passes;
 mod products;
 pub mod runner;
+pub mod seeding;
 mod slots;
 pub mod surroundings;
 

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 use serde_json::json;
@@ -14,14 +14,17 @@ pub use super::slots::Candidate;
 use super::slots::{GateCheckout, Visit};
 use super::{Gate, GateFailure};
 use crate::config::Site;
+use crate::host::off_thread;
 use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::private::PrivateRepository;
+use crate::kernel::checkout::private::{PrivateRepository, registry, warmth};
 use crate::kernel::night::Need;
 use crate::kernel::night::coordinator::Turn;
 use crate::kernel::session::Session;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::Halt;
 use crate::model::ids::{TreeKey, Treeish};
+use crate::places::environment;
+use crate::places::sifting::CLOCK_LAG;
 use crate::store::files;
 use crate::store::test_runs::{TestRun, TestRuns};
 
@@ -35,6 +38,17 @@ pub struct GateRunner {
     pub(super) passes: RefCell<PassCache>,
     test_runs: TestRuns,
     pub(super) began: Instant,
+    /// Each run of the gates holds a clone, which counts it even if it is called off.
+    running: Rc<()>,
+}
+
+impl Drop for GateRunner {
+    /// The checkouts that are idle and sound when the run ends are kept for the next.
+    fn drop(&mut self) {
+        for checkout in self.idle.get_mut().values() {
+            checkout.label().inspect(|label| checkout.repository.keep(label));
+        }
+    }
 }
 
 impl GateRunner {
@@ -49,6 +63,7 @@ impl GateRunner {
             passes,
             test_runs,
             began: Instant::now(),
+            running: Rc::default(),
         }
     }
 
@@ -89,6 +104,13 @@ impl GateRunner {
     /// Whether a gate checkout has something at this path.
     pub fn has_made(&self, path: &str) -> bool {
         self.idle.borrow().values().any(|checkout| files::stamp(&checkout.repository.git.entry(path)).is_some())
+    }
+
+    /// Gives up every warm checkout, and all that the cache holds, since one has passed what a fresh clone fails.
+    pub(super) async fn distrust_warm_places(&self) -> Result<()> {
+        self.idle.borrow_mut().clear();
+        let cache = registry::cache(&self.session().repository);
+        warmth::unless_it_fails(off_thread(move || cache.remove_offered()).await).map(drop)
     }
 
     pub fn has_passed_tonight(&self, failure: &GateFailure) -> bool {
@@ -146,8 +168,31 @@ impl GateRunner {
             Some(failure) => Ok(Err(failure)),
             None => step(&mut checkout).await.map(Ok),
         };
+        checkout.is_fresh = false;
         self.idle.borrow_mut().insert(visit.slot, checkout);
         result
+    }
+
+    /// Runs gates in a checkout that is being visited, with their share of the cores.
+    pub(super) async fn run_gates(
+        &self,
+        checkout: &mut GateCheckout,
+        visit: &Visit<'_>,
+        gates: &[Gate],
+    ) -> Result<Verdict> {
+        let running = self.running.clone();
+        let mut folder = checkout.folder(&self.checkout, visit);
+        folder.environment.extend(environment::sharing_cores(Rc::strong_count(&running) - 1));
+        let earlier_doubt = checkout.doubted_since;
+        checkout.doubted_since = earlier_doubt.or(Some(SystemTime::now() - CLOCK_LAG));
+        let verdict = folder.run_gates(self.session(), gates).await?;
+        // A variant is red as a rule, and is made of code that has passed.
+        if visit.subject.is_variant() {
+            checkout.doubted_since = earlier_doubt;
+        } else if verdict.failure.is_none() {
+            checkout.doubted_since = None;
+        }
+        Ok(verdict)
     }
 
     /// Runs `step` where the user's hooks find the candidate staged and all that the set-up installs.
@@ -163,6 +208,6 @@ impl GateRunner {
             let result = step(repository).await;
             repository.turn_hooks_off().and(result)
         };
-        self.visit(&Visit { slot: turn.number, candidate, scope, subject: GateSubject::Task }, step_with_hooks).await
+        self.visit(&Visit::new(turn.number, candidate, scope, GateSubject::Task), step_with_hooks).await
     }
 }

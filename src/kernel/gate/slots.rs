@@ -1,19 +1,20 @@
 //! The gate checkouts. No agent enters one: it holds a tree, what the set-up put there, and the gates' own caches.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::execution::{GateFolder, failure_of};
+use super::execution::{GateFolder, base_variable, failure_of};
 use super::{Gate, GateFailure, products};
+use crate::ecosystems;
 use crate::git::{Difference, Git};
 use crate::kernel::checkout::UserCheckout;
-use crate::kernel::checkout::private::{PrivateRepository, Purpose, setup};
+use crate::kernel::checkout::private::{PrivateRepository, Purpose, setup, warmth};
 use crate::kernel::checkout::work::Work;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::ids::{CommitId, TreeId, TreeKey, Treeish};
+use crate::places::label::{History, Label};
 
 /// A tree to be gated, which the user's repository has.
 #[derive(Clone, Debug)]
@@ -39,68 +40,116 @@ pub(super) struct Visit<'a> {
     pub candidate: &'a Candidate,
     pub scope: &'a EventScope,
     pub subject: GateSubject,
+    /// Whether it needs a checkout like a fresh clone, and not a used, kept or seeded one.
+    pub is_cold: bool,
+}
+
+impl<'a> Visit<'a> {
+    pub fn new(slot: usize, candidate: &'a Candidate, scope: &'a EventScope, subject: GateSubject) -> Self {
+        Self { slot, candidate, scope, subject, is_cold: false }
+    }
 }
 
 pub(super) struct GateCheckout {
     pub repository: PrivateRepository,
     /// The tree on which all the project's gates last ran here, and so the tree of what they have built.
     pub built_from: Option<TreeKey>,
-    /// The loop's own index. The gates get a copy, so that nothing they stage or mark can outlast them.
-    index: PathBuf,
-    /// The tree that it holds.
-    tree: Treeish,
-    /// The files that earlier builds here have had, and that this tree lacks.
-    gone: HashSet<String>,
+    history: History,
+    /// When gates began here that have not passed on the tree that it holds.
+    pub doubted_since: Option<SystemTime>,
+    /// Whether it was made cold for this visit.
+    pub is_fresh: bool,
 }
 
 impl GateCheckout {
-    /// Gives the `used` checkout, or else a new one, exactly the candidate's tracked files.
+    /// Gives the `used` checkout, or else another, exactly the candidate's tracked files.
     pub async fn load(used: Option<Self>, user: &Rc<UserCheckout>, visit: &Visit<'_>) -> Result<Self> {
-        if let Some(mut checkout) = used {
-            match checkout.reuse_for(user, visit).await {
-                Ok(()) => return Ok(checkout),
-                // A gate can damage its checkout in any way, and there is nothing in it to save.
-                Err(error) => tracing::debug!(slot = visit.slot, "making the gate checkout anew: {error:#}"),
+        let (Candidate { parent, tree }, purpose) = (visit.candidate, Purpose::GateCheckout(visit.slot));
+        let warm = match used {
+            _ if visit.is_cold => Ok(None),
+            Some(mut checkout) => checkout.reuse_for(user, visit).await.map(|()| Some(checkout)),
+            None => {
+                let (repository, label) = warmth::open(user, purpose, parent, tree).await?;
+                Self::furnish(repository, label, user, visit).await.map(Some)
             }
+        };
+        match warm {
+            Ok(Some(checkout)) => return Ok(checkout),
+            Ok(None) => {}
+            // A gate can damage its checkout in any way, and there is nothing in it to save.
+            Err(error) => tracing::debug!(slot = visit.slot, "making the gate checkout anew: {error:#}"),
         }
-        let Candidate { parent, tree } = visit.candidate;
-        let repository = PrivateRepository::create(user, Purpose::GateCheckout(visit.slot), parent).await?;
-        let index = repository.sidecar().join("index");
-        let mut checkout = Self { repository, built_from: None, index, tree: tree.clone(), gone: HashSet::new() };
-        checkout.put(visit.candidate).await?;
+        Self::furnish(PrivateRepository::create(user, purpose, parent).await?, None, user, visit).await
+    }
+
+    /// `label` tells of the files that the repository has already, if it has any.
+    async fn furnish(
+        repository: PrivateRepository,
+        label: Option<Label>,
+        user: &UserCheckout,
+        visit: &Visit<'_>,
+    ) -> Result<Self> {
+        let is_fresh = label.is_none();
+        let history = label
+            .and_then(|it| it.history)
+            .unwrap_or_else(|| History { tree: visit.candidate.tree.clone(), ..History::default() });
+        let mut checkout = Self { repository, built_from: None, history, doubted_since: None, is_fresh };
+        checkout.reuse_for(user, visit).await?;
         checkout.repository.isolate().await?;
         Ok(checkout)
     }
 
     fn git(&self) -> Git {
-        self.repository.git.with_index(&self.index)
+        self.repository.git.with_index(&self.repository.index())
     }
 
-    /// Loads the candidate over an earlier tree, and drops the products if a source of theirs may be gone.
+    /// What a later run or a seed would need to know of it. There is none if it is not fit for them.
+    pub fn label(&self) -> Option<Label> {
+        let label = self.repository.label().filter(|_| self.doubted_since.is_none())?;
+        Some(Label { history: Some(self.history.clone()), ..label })
+    }
+
+    /// Loads the candidate over an earlier tree, and drops what that has left if it could sway the verdict.
     async fn reuse_for(&mut self, user: &UserCheckout, visit: &Visit<'_>) -> Result<()> {
         self.put(visit.candidate).await?;
-        let earlier = std::mem::replace(&mut self.tree, visit.candidate.tree.clone());
-        if products::notice_deletions(&Gate::all(&user.session)) {
-            return Ok(());
-        }
-        for Difference { path, to, .. } in user.git().differences(&earlier, &self.tree).await? {
-            _ = if to.is_some() { self.gone.remove(&path) } else { self.gone.insert(path) };
+        let (git, copied) = (self.git(), user.copied());
+        let has_changed = self.follow(user, &visit.candidate.tree).await?;
+        let mut has_lost_files = false;
+        if let Some(since) = self.doubted_since.take_if(|_| has_changed) {
+            has_lost_files |= products::remove_written_since(&git, since).await?;
         }
         // A variant lacks the task's new files as a rule, and no commit rests on its pass.
-        if !self.gone.is_empty() && !visit.subject.is_variant() {
-            self.gone.clear();
-            if products::remove(&self.git(), &user.copied()).await? {
-                self.repository.forget_setup();
-                self.built_from = None;
+        if !visit.subject.is_variant() {
+            let has_deletions = !std::mem::take(&mut self.history.gone).is_empty();
+            if has_deletions && !products::notice_deletions(&Gate::all(&user.session)) {
+                has_lost_files |= products::remove(&git, &copied).await?;
+            }
+            if std::mem::take(&mut self.history.has_changed_manifests) {
+                has_lost_files |= products::remove_installs(&git, &copied).await?;
             }
         }
+        if has_lost_files {
+            self.repository.forget_setup();
+            self.built_from = None;
+        }
         Ok(())
+    }
+
+    /// Notes how `tree` differs from the last one, and says whether it does.
+    async fn follow(&mut self, user: &UserCheckout, tree: &Treeish) -> Result<bool> {
+        let earlier = std::mem::replace(&mut self.history.tree, tree.clone());
+        let differences = if earlier == *tree { Vec::new() } else { user.git().differences(&earlier, tree).await? };
+        for Difference { path, to, .. } in &differences {
+            self.history.has_changed_manifests |= ecosystems::is_a_manifest(path);
+            _ = if to.is_some() { self.history.gone.remove(path) } else { self.history.gone.insert(path.clone()) };
+        }
+        Ok(!differences.is_empty())
     }
 
     async fn put(&self, candidate: &Candidate) -> Result<()> {
         self.repository.point_at(&candidate.parent)?;
         self.repository.force_tree(&self.git(), &candidate.tree).await?;
-        Git::install_index(&self.repository.layout, &self.index).await?;
+        Git::install_index(&self.repository.layout, &self.repository.index()).await?;
         self.repository.follow_submodules().await
     }
 
@@ -116,10 +165,14 @@ impl GateCheckout {
         Ok(None)
     }
 
-    pub fn folder(&self, visit: &Visit<'_>) -> GateFolder {
+    pub fn folder(&self, user: &UserCheckout, visit: &Visit<'_>) -> GateFolder {
+        // The closing check answers for all that the run has changed.
+        let start = user.session.ledger().base.clone().filter(|_| visit.subject == GateSubject::Final);
+        let mut environment = self.repository.environment();
+        environment.push(base_variable(start.as_ref().unwrap_or(&visit.candidate.parent)));
         GateFolder {
             directory: self.repository.git.directory.clone(),
-            environment: self.repository.environment(),
+            environment,
             scope: visit.scope.clone(),
             subject: visit.subject,
         }

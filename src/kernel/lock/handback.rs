@@ -3,7 +3,7 @@
 //! The loop does this as it ends, the reaper when the loop is killed, and the next run when both were. The steps:
 //!
 //! 1. Finish a move of the branch that was cut short.
-//! 2. Put each assignment's private work on its shelf ref, and only then remove the private repositories.
+//! 2. Put each assignment's private work on its shelf ref, and only then put the private repositories away or remove them.
 //! 3. In the user's tree, take back the commits that must not stand, and put back the user's stash, files and index.
 //! 4. Record the fingerprints of the unfinished work there, and that the tree is no longer held.
 //!
@@ -57,7 +57,12 @@ pub(super) async fn hand_back(repository: &Repository, moment: Moment) -> Result
     if !registry::registered(repository)?.is_empty() {
         notes.extend(rescue::keep_all_ignored_files(repository, &ownership.bookkeeping).await?);
         repository.git.delete_references_under(HELD_REFERENCES).await?;
+        // After a power cut, any of their files may be torn.
+        if moment != Moment::Late {
+            registry::put_away(repository).await?;
+        }
         notes.extend(registry::remove_all(repository).await?);
+        notes.extend(registry::trim_cache(repository).await);
     }
     sandbox::end(repository)?;
     if ownership.is_held {

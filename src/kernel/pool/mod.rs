@@ -11,9 +11,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::checkout::ownership::FileOwnership;
+use super::checkout::private::{registry, warmth};
 use super::checkout::{UserCheckout, absence, remote};
 use super::gate::runner::{Candidate, GateRunner};
-use super::gate::{Gate, GateFailure};
+use super::gate::{Gate, GateFailure, seeding};
 use super::landing::Lander;
 use super::night::coordinator::Turn;
 use super::night::drain::drain;
@@ -66,6 +67,8 @@ impl WorkerPool {
             absence::watch(&checkout);
         } else {
             lacking::recall(&checkout).await?;
+            let (repository, most_bytes) = (&session.repository, session.settings.cache.most_bytes);
+            warmth::unless_it_fails(registry::cache(repository).claim(&repository.layout.git_directory, most_bytes))?;
         }
         remote::check(&checkout).await?;
         let runner = Rc::new(GateRunner::new(checkout.clone(), site));
@@ -92,12 +95,27 @@ impl WorkerPool {
         // Unfinished work in a borrowed tree shows that an earlier process has got past this.
         let is_occupied = !self.is_private() && !self.pending.borrow().is_empty();
         if self.rehearsed.borrow().is_none() && !is_occupied {
-            let rehearse =
-                async |workspace: &mut Workspace| rehearsal::rehearse(&self.runner, workspace, entries).await;
+            let rehearse = async |workspace: &mut Workspace| self.rehearse_and_seed(workspace, entries).await;
             let failure = self.work(Task::chore("Rehearse"), true, rehearse).await?;
             self.rehearsed.replace(Some(failure));
         }
         Ok(self.rehearsed.borrow().clone().flatten())
+    }
+
+    async fn rehearse_and_seed(&self, workspace: &mut Workspace, entries: &[usize]) -> Result<Option<GateFailure>> {
+        let (base, gates) = (workspace.assignment.base.clone(), Gate::of_project(&self.checkout.session, entries));
+        let mut wanted = None;
+        if self.is_private() && !gates.is_empty() {
+            wanted = warmth::seed_wanted(&self.checkout, &base.tree()).await?;
+        }
+        if wanted.is_some() {
+            seeding::build(&self.runner, &base, &gates).await?;
+        }
+        let failure = rehearsal::rehearse(&self.runner, workspace, entries).await?;
+        if let Some(wanted) = wanted.filter(|_| failure.is_none()) {
+            seeding::take(&self.runner, &base, wanted).await?;
+        }
+        Ok(failure)
     }
 
     /// Says whether `gates`, which fail on the work, pass with ignored files of the user's that are brought from here on.

@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Session;
+use crate::ecosystems;
 use crate::formats::plain_text::{clip, clip_start, printable};
 use crate::git::OWN_REFLOG_ACTION;
 use crate::host::process::{End, Spec};
 use crate::model::event::{Event, EventScope, GateSubject, OutputKind};
-use crate::proof::test_results::{OutputReader, TestResults, is_go_progress};
+use crate::proof::test_results::{OutputReader, TestResults};
 
 /// What the events call a command.
 pub struct Label<'a> {
@@ -68,7 +69,7 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     let show = |line: &str| {
         if label.runs_tests {
             tests.read(&session.secrets.mask(line));
-            if is_go_progress(line) {
+            if ecosystems::is_added_progress(line) {
                 return false;
             }
         }

@@ -8,7 +8,7 @@ use super::sealing::seal;
 use super::{Workspace, private, rollback, shelf};
 use crate::kernel::checkout::work::Work;
 use crate::kernel::gate::Gate;
-use crate::kernel::gate::execution::{GateFolder, Verdict};
+use crate::kernel::gate::execution::{GateFolder, Verdict, base_variable};
 use crate::kernel::gate::judging::{BorrowedTree, Gates};
 use crate::kernel::gate::runner::GateRunner;
 use crate::kernel::night::coordinator::CalledOff;
@@ -43,6 +43,7 @@ pub async fn folder(workspace: &mut Workspace, subject: GateSubject) -> Result<G
     before_command(workspace).await?;
     let mut environment = workspace.environment();
     environment.push(("AGENTIC_SLOT".into(), "1".into()));
+    environment.push(base_variable(&workspace.assignment.base));
     Ok(GateFolder { directory: workspace.git()?.directory.clone(), environment, scope: workspace.scope(), subject })
 }
 
@@ -68,7 +69,7 @@ impl BorrowedTree for Workspace {
 
 async fn on_the_files(workspace: &mut Workspace, gates: &[Gate], subject: GateSubject) -> Result<Verdict> {
     let given = seal(workspace).await?;
-    let folder = folder(workspace, subject).await?.leaving_no_bytecode();
+    let folder = folder(workspace, subject).await?.leaving_no_careless_cache();
     let mut verdict = folder.run_gates(workspace.session(), gates).await?;
     let has_moved = workspace.session().repository.head().await? != given.base;
     // Reconciling takes a gate's commits back, and lets the user's stand.

@@ -1,6 +1,6 @@
 //! What is in a workspace and not in its tree: why work can pass where it was done and fail in a gate checkout.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Result;
 
@@ -10,10 +10,8 @@ use crate::git::Change;
 use crate::host::links::real_path;
 use crate::kernel::checkout::ignored;
 use crate::model::ids::Entry;
+use crate::places::sifting::CLOCK_LAG;
 use crate::store::files;
-
-/// File systems stamp files with a clock that lags by up to one tick of the kernel.
-pub(super) const CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// Edits of this task's that git does not see.
 pub(super) struct HiddenWork {

@@ -5,21 +5,33 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 
 use super::changes::park_inside_submodules;
-use super::left_out::CLOCK_LAG;
 use super::parked::park_stash;
 use super::reconcile::{before_command, reconcile};
 use super::rescue::keep_ignored_files;
 use super::sealing::seal;
-use super::{Home, LastWriter, LeftOut, Private, Workspace};
+use super::{Home, LastWriter, LeftOut, Private, Repositories, Workspace};
 use crate::git::{Difference, Git};
-use crate::kernel::checkout::private::{PrivateRepository, Purpose, hold, registry, setup};
+use crate::kernel::checkout::private::{Purpose, hold, registry, setup, warmth};
 use crate::kernel::checkout::work::Work;
 use crate::kernel::night::Need;
 use crate::kernel::session::patience::Patience;
 use crate::model::event::GateSubject;
 use crate::model::ids::{CommitId, Entry, Treeish};
+use crate::places::sifting::CLOCK_LAG;
 use crate::store::assignment::Location;
 use crate::store::files;
+
+impl Drop for Repositories {
+    /// Those that are idle when the run ends are kept for the next.
+    fn drop(&mut self) {
+        for private in self.idle.get_mut().values() {
+            if let Some(mut label) = private.repository.label() {
+                label.copied.extend(private.rule_files.iter().map(|path| path.trim_end_matches('/').to_owned()));
+                private.repository.keep(&label);
+            }
+        }
+    }
+}
 
 /// Returns the repository that has the files. Sealed work waits for a worker, and is checked out there.
 pub async fn open(workspace: &mut Workspace) -> Result<Git> {
@@ -62,7 +74,7 @@ async fn take_a_worker(workspace: &mut Workspace) -> Result<()> {
         None => {
             workspace.repositories.made.update(|count| count + 1);
             let purpose = Purpose::Workspace { number: workspace.repositories.made.get(), worker: turn.number };
-            let repository = PrivateRepository::create(&checkout, purpose, &base).await?;
+            let (repository, _) = warmth::open(&checkout, purpose, &base, &base.tree()).await?;
             let opened_at = SystemTime::now();
             Box::new(Private { repository, rule_files: Vec::new(), opened_at, artifacts: Default::default() })
         }
@@ -87,12 +99,10 @@ async fn furnish(workspace: &mut Workspace) -> Result<()> {
     private.repository.isolate().await?;
     setup::bring_files(&mut private.repository).await?;
     private.rule_files = private.repository.copy_rule_files().await?;
-    if !private.rule_files.is_empty() {
-        // Those that git does not ignore are no more work than what a command makes.
-        workspace.files.last_writer = LastWriter::Command;
-        reconcile(workspace).await?;
-        workspace.forget_changes();
-    }
+    // Rule files and warm folders that git does not ignore are no more work than what a command makes.
+    workspace.files.last_writer = LastWriter::Command;
+    reconcile(workspace).await?;
+    workspace.forget_changes();
     Ok(())
 }
 

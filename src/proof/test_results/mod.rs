@@ -9,5 +9,4 @@ mod tests;
 
 pub use self::junit::from_junit;
 pub use self::output::OutputReader;
-pub use crate::ecosystems::is_added_progress as is_go_progress;
 pub use crate::ecosystems::results::{TestResult, TestResults};

@@ -6,6 +6,7 @@
 pub mod registry;
 mod rule_files;
 pub mod setup;
+pub mod warmth;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use crate::host::off_thread;
 use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, Treeish};
 use crate::places::environment::{self, OtherTrees};
+use crate::places::label::{self, Installed, Label};
 use crate::store::files;
 
 /// The refs that hold what private repositories have sent home. They are deleted when the run ends.
@@ -70,34 +72,66 @@ pub struct PrivateRepository {
     prepared_for: Option<String>,
     /// The files that the rehearsal has had copied here.
     brought: Vec<String>,
+    /// Whether it has had files of the user's on trial, which its builds may still hold.
+    has_had_more: bool,
+    /// The last set-up, if it is one that can be spared.
+    installed: Option<Installed>,
+    surroundings: String,
 }
 
 impl PrivateRepository {
-    /// Makes one with HEAD at `commit`, and as yet no files.
+    /// Makes a cold one with HEAD at `commit`, and as yet no files.
     pub async fn create(checkout: &Rc<UserCheckout>, purpose: Purpose, commit: &CommitId) -> Result<Self> {
+        let directory = registry::register(&checkout.session.repository, &purpose.name()).await?;
+        Self::init(checkout, purpose, &directory, commit).await
+    }
+
+    /// Makes the git folder of one, among whatever files `directory` has.
+    async fn init(checkout: &Rc<UserCheckout>, purpose: Purpose, directory: &Path, commit: &CommitId) -> Result<Self> {
         let user = &checkout.session.repository;
-        let directory = registry::register(user, &purpose.name()).await?;
-        let git = user.git.in_directory(&directory);
+        let git = user.git.in_directory(directory);
         let (layout, config) = git.init_private(&user.git, &user.layout, commit).await?;
         let source = user.layout.clone();
         let target = layout.git_directory.clone();
         off_thread(move || carry_over(&source, &target)).await?;
-        let checkout = checkout.clone();
         Ok(Self {
             git,
             layout,
-            checkout,
+            checkout: checkout.clone(),
             purpose,
             config,
             isolation: Vec::new(),
             prepared_for: None,
             brought: Vec::new(),
+            has_had_more: false,
+            installed: None,
+            surroundings: label::surroundings(&checkout.session.settings),
         })
     }
 
-    /// A folder beside the repository for what belongs to it and must not be in its tree.
-    pub fn sidecar(&self) -> PathBuf {
-        registry::sidecar(&self.git.directory)
+    /// The index by which the loop knows the files. Gates get a copy, so that nothing they stage or mark can outlast them.
+    pub fn index(&self) -> PathBuf {
+        match self.purpose {
+            Purpose::Workspace { .. } => self.layout.git_directory.join("index"),
+            Purpose::GateCheckout(_) => registry::sidecar(&self.git.directory).join("index"),
+        }
+    }
+
+    /// What a later run would need to know of it. There is none if it is not fit for one.
+    pub fn label(&self) -> Option<Label> {
+        (!self.has_had_more).then(|| Label {
+            surroundings: self.surroundings.clone(),
+            copied: [self.checkout.session.settings.parallel.copy.as_slice(), &self.brought].concat(),
+            installed: self.installed.clone(),
+            history: None,
+        })
+    }
+
+    /// Has the hand-back keep it for a later run. If that fails, the later run is only slower.
+    pub fn keep(&self, label: &Label) {
+        if let Err(error) = label.attach(&self.git.directory) {
+            tracing::debug!("not keeping a place: {error:#}");
+        }
     }
 
     /// The variables for all that runs here: agents, gates, the set-up and hooks.
@@ -121,6 +155,7 @@ impl PrivateRepository {
     /// Makes the set-up due again, since what it installed may have been damaged.
     pub fn forget_setup(&mut self) {
         self.prepared_for = None;
+        self.installed = None;
     }
 
     /// Copies the agents' uncommitted rule files, such as `CLAUDE.local.md`, and returns their paths.

@@ -11,6 +11,8 @@ use crate::host::sandbox::{self, Kind, login};
 use crate::host::{off_thread, random_tag};
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::session::repository::Repository;
+use crate::places::cache::Cache;
+use crate::places::label::Label;
 use crate::store::{self, files, values};
 
 fn record(repository: &Repository) -> PathBuf {
@@ -31,8 +33,19 @@ pub fn common_prefix(repository: &Repository) -> Result<PathBuf> {
     let home = home.unwrap_or_else(|| repository.store.tree.join("worktrees"));
     let real_home = fs::create_dir_all(&home).and_then(|()| dunce::canonicalize(&home));
     let real_home = real_home.with_context(|| format!("cannot make {}", home.display()))?;
-    let project = &hex_digest(repository.layout.git_directory.as_os_str().as_encoded_bytes())[22..];
-    Ok(real_home.join(format!("agentic-{project}-")))
+    Ok(real_home.join(format!("agentic-{}-", project_name(repository))))
+}
+
+fn project_name(repository: &Repository) -> String {
+    hex_digest(repository.layout.git_directory.as_os_str().as_encoded_bytes())[22..].to_owned()
+}
+
+/// Where they wait for the next run. It offers only those that were filled as this process would fill them: inside the
+/// sandbox, or outside.
+pub fn cache(repository: &Repository) -> Cache {
+    let home = store::user_directory().filter(|home| !home.starts_with(&repository.layout.root));
+    let folder = home.unwrap_or_else(|| repository.store.tree.clone()).join("places").join(project_name(repository));
+    Cache::new(folder, repository.host.sandbox().is_some())
 }
 
 /// A file that is as old as a workspace's last set-up. A gate checkout has none.
@@ -64,6 +77,27 @@ pub(super) async fn register(repository: &Repository, name: &str) -> Result<Path
     Ok(directory)
 }
 
+/// Moves the private repositories that the run has labelled as sound to the cache. Their work must have been saved.
+pub async fn put_away(repository: &Repository) -> Result<()> {
+    let prefix = common_prefix(repository)?.to_string_lossy().into_owned();
+    for directory in registered(repository)? {
+        let Some(label) = Label::detach(&directory)? else { continue };
+        let Some(name) = directory.to_string_lossy().strip_prefix(&prefix).map(str::to_owned) else { continue };
+        let (cache, sandbox) = (cache(repository), repository.host.sandbox().as_deref().cloned());
+        if let Err(error) = off_thread(move || cache.put_away(&name, &directory, label, sandbox.as_ref())).await {
+            tracing::debug!("not keeping a place: {error:#}");
+        }
+    }
+    Ok(())
+}
+
+/// Brings the cache within its bounds, and returns what the user should be told.
+pub async fn trim_cache(repository: &Repository) -> Option<String> {
+    let cache = cache(repository);
+    let error = off_thread(move || cache.remove_abandoned().and(cache.trim())).await.err()?;
+    Some(format!("{error:#}; delete it yourself"))
+}
+
 /// Removes every private repository, and returns what the user should be told.
 pub async fn remove_all(repository: &Repository) -> Result<Vec<String>> {
     let mut notes = Vec::new();
@@ -78,6 +112,7 @@ pub async fn remove_all(repository: &Repository) -> Result<Vec<String>> {
 async fn remove(repository: &Repository, directory: &Path) -> Result<Vec<String>> {
     let Some(name) = directory.file_name() else { return Ok(Vec::new()) };
     files::remove(&GateArtifacts::file(&repository.store, Some(directory)))?;
+    Label::detach(directory)?;
     // A linked worktree of format 1 also has a folder in the user's repository.
     let linked = repository.layout.common_directory.join("worktrees");
     files::remove(&linked.join(name))?;
