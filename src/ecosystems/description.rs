@@ -5,6 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tree_sitter::{Language, Node};
+
 use super::project::{Detected, Project};
 use super::tally::RunnerReader;
 
@@ -204,6 +206,7 @@ pub struct Seeding {
 pub struct Tests {
     pub readers: &'static [fn() -> Box<dyn RunnerReader>],
     pub naming: Option<Naming>,
+    pub grammars: &'static [Grammar],
     /// Patterns of the extensions of source files.
     pub extensions: List,
     /// Patterns of the names of the folders, and of the files, that hold tests beside the usual ones.
@@ -238,6 +241,7 @@ impl Tests {
     pub const NONE: Self = Self {
         readers: &[],
         naming: None,
+        grammars: &[],
         extensions: &[],
         folders: &[],
         files: &[],
@@ -255,6 +259,30 @@ impl Tests {
         senses_a_test_run: &[],
         replaces_an_assertion: &[],
     };
+}
+
+/// How a language's functions are found and emptied, to learn whether a test notices what they do.
+pub struct Grammar {
+    /// The extensions of its files, as they are spelt.
+    pub extensions: List,
+    pub language: fn() -> Language,
+    /// The kinds of the nodes that are functions.
+    pub functions: List,
+    /// Returns what makes the function return at once, unless that is unlikely to compile.
+    pub early_return: fn(function: Node<'_>, body: Node<'_>, text: &str) -> Option<Insertion>,
+}
+
+#[derive(Debug)]
+pub struct Insertion {
+    pub offset: usize,
+    pub text: String,
+}
+
+impl Insertion {
+    /// Puts a statement after the brace that opens a block.
+    pub fn first_in(block: Node<'_>, statement: &str) -> Self {
+        Self { offset: block.start_byte() + 1, text: format!(" {statement}") }
+    }
 }
 
 /// For a runner that names its tests only when it is asked to.

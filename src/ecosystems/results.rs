@@ -23,13 +23,18 @@ impl TestResults {
     }
 
     /// How many tests came to a verdict. A whole file that stands for its tests is none.
-    fn ran(&self) -> u64 {
+    pub fn ran(&self) -> u64 {
         let files = self.cases.iter().filter(|case| is_file(case) && case.result != TestResult::Skipped);
         (self.passed + self.failed).saturating_sub(files.count() as u64)
     }
 
     fn names_every_test(&self) -> bool {
         self.cases.len() as u64 >= self.passed + self.failed + self.skipped
+    }
+
+    /// Whether this run is known to have had no test of this name.
+    pub fn lacks(&self, name: &str) -> bool {
+        self.names_every_test() && self.cases.iter().all(|case| case.name != name && !stands_for_many(&case.name))
     }
 
     /// Says in what ways `later`, a run that passed, falls short of this one.
@@ -67,11 +72,20 @@ impl TestResults {
 }
 
 fn is_file(case: &TestCase) -> bool {
-    case.name.starts_with("file ")
+    names_a_file(&case.name)
+}
+
+fn names_a_file(name: &str) -> bool {
+    name.starts_with("file ") && pattern!(r"^file \S+\.(?:[cm]?[jt]sx?|py)$").is_match(name)
+}
+
+/// Whether the name is that of a whole file or Go package, as when that does not load.
+pub fn stands_for_many(name: &str) -> bool {
+    names_a_file(name) || name.strip_prefix("package ").is_some_and(|path| !path.contains(' '))
 }
 
 /// The name without its parameters and subtests, which often hold values from the code.
-fn base_name(name: &str) -> &str {
+pub fn base_name(name: &str) -> &str {
     name.split(['[', '/']).next().filter(|base| !base.is_empty()).unwrap_or(name)
 }
 
@@ -119,7 +133,7 @@ pub fn file_or_test(name: &str) -> Cow<'_, str> {
         return Cow::Borrowed(name);
     }
     let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
-    Cow::Owned(format!("file {file}"))
+    Cow::Owned(format!("file {}", file.replace(' ', "_")))
 }
 
 #[cfg(test)]
@@ -165,6 +179,12 @@ mod tests {
         assert_eq!(run("a,b").losses_in(&counts(1), &|_| false), ["2 tests ran before, and now 1"]);
         assert_eq!(run("a,b").losses_in(&counts(2), &|_| false), [""; 0]);
         assert_eq!(losses("a[1],a[2]", "a[1]"), ["2 tests ran before, and now 1"]);
+    }
+
+    #[test]
+    fn a_test_whose_name_begins_with_file_is_a_test() {
+        let skipped = ["these tests ran before, and are now skipped: file names are kept"];
+        assert_eq!(losses("a,file names are kept", "a,file names are kept?"), skipped);
     }
 
     #[test]

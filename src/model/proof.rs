@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Grade {
-    /// The earlier tests stand, and a test that it adds fails without the change.
+    /// The earlier tests stand, and a new test passes with the change and fails without what the change does.
     Proven,
     /// The earlier tests stand, but no test shows the change.
     Green,

@@ -67,8 +67,89 @@ fn a_new_test_that_fails_on_the_parent_proves_the_commit_at_no_model_call() {
         assert_eq!(finished.events("committed")[0]["proof"], json!({"grade": "proven", "findings": []}));
         assert_eq!(finished.events("run-finished")[0]["grades"], json!({"proven": 1}));
         assert_eq!((grade(&project).as_str(), count(&project, "reviewer")), ("proven", usual_reviews(way)));
-        assert_eq!(gate_subjects(&finished), ["parent", "task", "earlier-tests", "new-tests", "final"]);
+        assert_eq!(gate_subjects(&finished), ["parent", "task", "earlier-tests", "new-tests", "new-tests", "final"]);
     }
+}
+
+/// The proof of a task that writes `code` to new.py, and a test with these lines in its class.
+fn proof_of_new_code(code: &str, test: &str) -> Value {
+    let work = "cp $OUT/new.py .; cp $OUT/test_new.py tests/; tick";
+    let project = with_calculator(Project::new(&tasks(1), work, config("enforce")));
+    let head = "import unittest\nfrom unittest import mock\nimport new\n\nclass T(unittest.TestCase):";
+    std::fs::write(project.outside("out/new.py"), format!("{code}\n")).unwrap();
+    std::fs::write(project.outside("out/test_new.py"), format!("{head}\n    {test}\n")).unwrap();
+    run(Way::RunInPlace, &project).exits(0).events("committed")[0]["proof"].clone()
+}
+
+#[test]
+fn a_test_that_does_not_check_what_the_code_does_proves_nothing() {
+    let (stub, real) = ("def half(a): raise NotImplementedError", "def half(a): return a / 2");
+    for (code, test) in [
+        (stub, "@unittest.skip('later')\n    def test_half(self): self.assertEqual(new.half(4), 2)"),
+        (stub, "def test_half(self): self.assertTrue(new.half)"),
+        (stub, "@mock.patch('new.half', lambda a: 2)\n    def test_half(self): self.assertEqual(new.half(4), 2)"),
+        (real, "def test_half(self): new.half(4)"),
+        ("HALF = None", "def test_half(self): pass"),
+    ] {
+        assert_eq!(proof_of_new_code(code, test)["grade"], "green", "{test}");
+    }
+}
+
+#[test]
+fn the_proof_names_the_changed_functions_that_no_new_test_notices() {
+    let code = "def half(a): return a / 2\ndef third(a): raise NotImplementedError";
+    for (test, grade, names) in
+        [("self.assertEqual(new.half(4), 2)", "proven", "third"), ("new.half(4)", "green", "half, third")]
+    {
+        let proof = proof_of_new_code(code, &format!("def test_half(self): {test}"));
+        assert_eq!(proof["grade"], grade);
+        assert_eq!(proof["unchecked"], json!([format!("these changed functions, which no new test notices: {names}")]));
+    }
+}
+
+#[test]
+fn a_pure_move_is_not_proven() {
+    let work = "mv calc.py sums.py; echo 'from sums import *' >calc.py
+        sed 's/calc/sums/' tests/test_add.py >tests/test_sums.py; tick";
+    let project = with_calculator(Project::new(&tasks(1), work, config("enforce")));
+    run(Way::RunInPlace, &project).exits(0);
+    assert_eq!(grade(&project), "green");
+}
+
+#[test]
+fn an_earlier_test_that_fails_by_chance_on_the_parent_proves_nothing() {
+    let work =
+        "sed -i 's/a + b/b + a/' calc.py; sed 's/test_calc/test_again/' $OUT/plain.py >tests/test_again.py; tick";
+    let project = with_calculator(Project::new(&tasks(1), work, config("enforce")));
+    // It fails once, in the first run that has the new test and the old code.
+    let flaky = "    def test_flaky(self):
+        os.system('test -e tests/test_again.py && grep -q \"a + b\" calc.py && mkdir $OUT/flaked') or self.fail()\n";
+    std::fs::write(project.outside("out/plain.py"), project.read("tests/test_add.py")).unwrap();
+    project.write("tests/test_add.py", format!("import os\n{}{flaky}", project.read("tests/test_add.py")));
+    project.prepare("");
+    run(Way::RunInPlace, &project).exits(0);
+    assert!(project.has_out("flaked"));
+    assert_eq!(grade(&project), "green");
+}
+
+#[test]
+fn an_earlier_test_that_reads_a_new_fixture_proves_the_commit() {
+    let work = "sed -i 's/a + b/int(a) + b/' calc.py; echo \"'1'\" >>tests/ones.txt; tick";
+    let project = with_calculator(Project::new(&tasks(1), work, config("enforce")));
+    project.write("tests/ones.txt", "1\n");
+    project.write("tests/test_add.py", test_file("calc", "{add(eval(it), 2) for it in open('tests/ones.txt')}, {3}"));
+    project.prepare("");
+    run(Way::RunInPlace, &project).exits(0);
+    assert_eq!(grade(&project), "proven");
+}
+
+#[test]
+fn where_no_function_can_be_emptied_the_failure_on_the_parent_counts_and_show_says_so() {
+    let agent = "echo 'echo 2' >two.sh; mkdir tests; echo 'test \"$(sh two.sh)\" = 2' >tests/two_test.sh; tick";
+    let gate = "for file in tests/*.sh; do test ! -e $file || sh $file || exit 1; done";
+    let project = Project::new(&tasks(1), agent, json!({"gates": {"test": gate}}));
+    project.run(&["run", "--verify"]).exits(0).says("Task 1 (proven)");
+    project.run(&["show", "Task 1"]).exits(0).says("only because a name is new");
 }
 
 #[test]
@@ -300,7 +381,7 @@ fn tasks_that_add_tests_side_by_side_are_each_proven_and_no_variant_is_gated_twi
     let project = with_calculator(Project::new(&tasks(4), script, config("enforce")));
     let finished = project.run(&["run", "--executor-only", "--jobs=4", "--json"]).exits(0);
     assert_eq!(finished.events("run-finished")[0]["grades"], json!({"proven": 4}));
-    assert_eq!(gate_subjects(&finished).iter().filter(|subject| subject.ends_with("-tests")).count(), 4 * 2);
+    assert_eq!(gate_subjects(&finished).iter().filter(|subject| subject.ends_with("-tests")).count(), 4 * 3);
 }
 
 #[test]

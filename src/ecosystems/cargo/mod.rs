@@ -1,5 +1,6 @@
 //! Rust, with Cargo.
 
+mod grammar;
 mod libtest;
 mod nextest;
 mod target;
@@ -32,6 +33,7 @@ pub const CARGO: Ecosystem = Ecosystem {
     },
     tests: Tests {
         readers: &[reader::<nextest::Reader>, reader::<libtest::Reader>],
+        grammars: &[grammar::RUST],
         extensions: &["rs"],
         run_apart: &[r"\.rs$"],
         runner_configs: &[r"\.cargo/config(?:\.toml)?", r"\.config/nextest\.toml"],

@@ -1,6 +1,7 @@
 //! Go.
 
 mod go_test;
+mod grammar;
 
 use super::description::{Builds, Commands, Ecosystem, Home, Naming, Tests, Warmth};
 use super::project::{Detected, Project, gates};
@@ -18,6 +19,7 @@ pub const GO: Ecosystem = Ecosystem {
     tests: Tests {
         readers: &[reader::<go_test::Reader>],
         naming: Some(Naming { ask: verbosely, is_added: go_test::is_progress }),
+        grammars: &[grammar::GO],
         extensions: &["go"],
         dependency_files: &[r"go\.mod"],
         lock_files: &[r"(?:^|/)go\.sum$"],
@@ -35,8 +37,26 @@ fn find(project: &Project<'_>) -> Option<Detected> {
 }
 
 fn verbosely(command: &str) -> String {
-    if command.contains(" -v ") || command.ends_with(" -v") || command.contains(" -json") {
-        return command.to_owned();
+    let ask = |found: &regex::Captures<'_>| {
+        let is_verbose = pattern!(r"\s-(?:v|json)(?:\s|$)").is_match(&found[2]);
+        format!("{}{}{}", &found[1], if is_verbose { "" } else { " -v" }, &found[2])
+    };
+    pattern!(r"((?:^|[\s;&(])go test)([ \t][^|;&\n]*|$)").replace_all(command, ask).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_flags_of_go_test_say_that_it_names_its_tests() {
+        for (command, expected) in [
+            ("go test", "go test -v"),
+            ("go test -v ./...", "go test -v ./..."),
+            ("go test ./... -json", "go test ./... -json"),
+            ("go test ./... | grep -v cached", "go test -v ./... | grep -v cached"),
+            ("go test $(go list ./... | grep -v old)", "go test -v $(go list ./... | grep -v old)"),
+            ("go build -v . && go test .", "go build -v . && go test -v ."),
+        ] {
+            assert_eq!(super::verbosely(command), expected);
+        }
     }
-    pattern!(r"(^|[\s;&(])go test(\s|$)").replace_all(command, "${1}go test -v$2").into_owned()
 }

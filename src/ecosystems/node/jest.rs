@@ -1,4 +1,6 @@
-//! Reads Jest, which names the tests with `--verbose` or when there is only one file.
+//! Reads Jest, which names the tests with `--verbose` or when there is only one file, and otherwise those that fail.
+
+use std::collections::HashSet;
 
 use crate::ecosystems::results::{TestCase, TestResult};
 use crate::ecosystems::tally::{Counts, Run, RunnerReader, Tally};
@@ -11,6 +13,8 @@ pub(super) struct Reader {
     /// The list of tests runs from a file's heading to the next blank line.
     is_in_list: bool,
     cases: Vec<TestCase>,
+    /// The names of the failures among the cases. Jest reports each up to three times.
+    failed: HashSet<String>,
     has_summary: bool,
 }
 
@@ -25,12 +29,18 @@ impl RunnerReader for Reader {
             self.has_summary = true;
             tally.count(Counts::listed(line));
             tally.keep(self.cases.drain(..));
+            self.failed.clear();
             tally.end(RUN);
         } else if line.starts_with("No tests found, exiting with code ") {
             tally.count(Counts::default());
         } else if text.starts_with("●  process.exit called with ") && !self.has_summary {
             // Jest prints nothing when it begins, so this is the only sign of an early end.
             tally.begin(RUN);
+        } else if let Some(path) = line.strip_prefix("  ● ") {
+            let name = path.rsplit(" › ").next().unwrap_or(path);
+            if !matches!(name, "Console" | "Test suite failed to run") && !self.failed.contains(name) {
+                self.add(name, TestResult::Failed, tally);
+            }
         } else if self.is_in_list {
             self.read_case(text, tally);
         }
@@ -47,6 +57,14 @@ impl Reader {
             _ => return,
         };
         let name = pattern!(r" \([0-9.]+ ?m?s\)$").replace(name, "");
-        self.cases.extend(tally.make_case(&name, result));
+        self.add(&name, result, tally);
+    }
+
+    fn add(&mut self, name: &str, result: TestResult, tally: &mut Tally) {
+        let Some(case) = tally.make_case(name, result) else { return };
+        if result == TestResult::Failed {
+            self.failed.insert(case.name.clone());
+        }
+        self.cases.push(case);
     }
 }

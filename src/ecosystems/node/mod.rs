@@ -1,6 +1,7 @@
 //! JavaScript and TypeScript, with npm, pnpm, Yarn, Bun and Deno.
 
 mod detection;
+mod grammar;
 mod jest;
 mod node_test;
 mod vitest;
@@ -67,6 +68,7 @@ pub const NODE: Ecosystem = Ecosystem {
     },
     tests: Tests {
         readers: &[reader::<node_test::Reader>, reader::<jest::Reader>, reader::<vitest::Reader>],
+        grammars: &[grammar::JAVASCRIPT, grammar::TYPESCRIPT, grammar::TSX],
         extensions: &["[cm]?[jt]sx?"],
         folders: &["__(?:tests|mocks|snapshots|fixtures)__"],
         files: &[r"^setupTests\."],

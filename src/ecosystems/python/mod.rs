@@ -1,6 +1,7 @@
 //! Python, with pip, uv and Poetry.
 
 mod detection;
+mod grammar;
 mod pytest;
 mod unittest;
 
@@ -78,6 +79,7 @@ pub const PYTHON: Ecosystem = Ecosystem {
     },
     tests: Tests {
         readers: &[reader::<pytest::Reader>, reader::<unittest::Reader>],
+        grammars: &[grammar::PYTHON],
         extensions: &["py"],
         runner_configs: &[
             r"\.?pytest\.(?:ini|toml)",

@@ -36,6 +36,9 @@ impl RunnerReader for Reader {
 impl Reader {
     fn read_failure(&mut self, line: &str, tally: &mut Tally) {
         self.waiting = None;
+        if let Some(module) = pattern!(r"(\w+) \(unittest\.loader\._FailedTest\b").captures(line) {
+            return tally.name(&format!("file {}.py", &module[1]), TestResult::Failed);
+        }
         let Some(found) = pattern!(r"^[A-Z]+: (\w+) \([\w.]+\)").captures(line) else { return };
         if self.last_failure != found[0] {
             self.last_failure = found[0].to_owned();

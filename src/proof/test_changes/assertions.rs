@@ -27,7 +27,7 @@ impl Assertion {
     fn new(path: &str, line: usize, text: String) -> Self {
         let token = pattern!(
             r#"(?x) "(?:[^"\\]|\\.)*" | '(?:[^'\\\n]|\\.)*' | `[^`]*` | (?://|\#\ )[^\n]* | -?\d[\w.]* | \w+
-                | [<>!=]=+ | \|\| | \ [<>]\ | ! "#
+                | [<>!=]=+ | \|\| | \s[<>]\s | ! "#
         );
         let found = token.find_iter(&text).map(|token| token.as_str().trim()).filter(|token| !is_comment(token));
         Self { path: path.to_owned(), line, tokens: found.map(in_usual_form).collect(), text }

@@ -32,6 +32,23 @@ pub(super) fn is_comment(line: &str) -> bool {
     line.starts_with("//") || line.starts_with("/*") || (line.starts_with('#') && !line.starts_with("#["))
 }
 
+pub(super) fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// Those of the lines above that open the blocks around a line of this indent, innermost first.
+pub(super) fn enclosing_lines<'a>(above: &[&'a str], mut depth: usize) -> impl Iterator<Item = &'a str> {
+    above.iter().copied().rev().filter(move |line| {
+        // A line that closes a list of parameters belongs to the one that opened it.
+        let opens =
+            !line.trim().is_empty() && !line.trim_start().starts_with(')') && !is_comment(line) && indent(line) < depth;
+        if opens {
+            depth = indent(line);
+        }
+        opens
+    })
+}
+
 pub(super) fn between<'a>(before: &'a str, after: &'a str) -> Vec<Hunk<'a>> {
     let old: Vec<&str> = before.split_inclusive('\n').collect();
     let new: Vec<&str> = after.split_inclusive('\n').collect();

@@ -5,9 +5,11 @@
 //! - the **earlier tests**: the task's code with the parent's tests, and the parent's way of running them;
 //! - the **new tests**: the parent's code with the task's tests.
 
+mod added_tests;
 mod assertions;
 mod changed_file;
 mod commands;
+mod functions;
 mod hunks;
 mod kinds;
 mod markers;
@@ -19,5 +21,6 @@ mod shared_files;
 mod tests;
 
 pub use self::changed_file::{ChangedFile, Content};
+pub use self::functions::{ChangedFunctions, Function, emptied};
 pub use self::reader::{Project, TestChanges, is_worth_reading};
 pub use self::recipe::includes;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use globset::GlobSet;
 
+use super::added_tests::AddedTests;
 use super::assertions::{self, Assertion};
 use super::changed_file::{ChangedFile, Content};
 use super::kinds::{self, Kind};
@@ -31,6 +32,9 @@ pub struct TestChanges {
     pub earlier_tests: Vec<(String, Content)>,
     /// What turns the parent's tree into that of the new tests. It is empty when the task adds no test.
     pub new_tests: Vec<(String, Content)>,
+    pub added: AddedTests,
+    /// The changed files that are neither tests nor about them.
+    pub code: HashSet<String>,
     pub findings: Vec<Finding>,
     /// These count only if the runner does not tell which tests ran.
     pub doubts: Vec<Finding>,
@@ -131,6 +135,9 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&mut self, file: &ChangedFile, kind: Kind) {
+        if matches!(kind, Kind::Code | Kind::RustCode) {
+            self.changes.code.insert(file.path.clone());
+        }
         match kind {
             Kind::Code => self.read_code(file),
             Kind::RustCode => self.read_rust(file),
@@ -177,6 +184,7 @@ impl<'a> Reader<'a> {
     /// Returns whether the tests have grown.
     fn compare_tests(&mut self, path: &str, before: &str, after: &str) -> bool {
         let hunks = hunks::between(before, after);
+        self.changes.added.take_in(after, &hunks);
         self.changes.findings.extend(markers::skips(path, &hunks));
         if !before.is_empty() {
             self.changes.edits.extend(hunks::in_words(path, &hunks));

@@ -114,8 +114,12 @@ impl<'a> RustSource<'a> {
         self.blanked(|offset| !covers(&self.top_items, offset))
     }
 
+    pub fn is_for_tests(&self, offset: usize) -> bool {
+        covers(&self.top_items, offset) || covers(&self.nested_items, offset)
+    }
+
     pub fn test_lines(&self) -> String {
-        self.blanked(|offset| covers(&self.top_items, offset) || covers(&self.nested_items, offset))
+        self.blanked(|offset| self.is_for_tests(offset))
     }
 
     /// The lines of the examples in doc comments that must run to their end. Lines keep their numbers.

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::changed_file::{ChangedFile, Content};
-use super::hunks::{Hunk, apply_some};
+use super::hunks::{Hunk, apply_some, enclosing_lines, indent};
 use super::kinds::file_name;
 use super::recipe::Recipe;
 use crate::ecosystems::any_of;
@@ -106,20 +106,10 @@ pub(super) fn adds_a_test(file: &ChangedFile) -> bool {
 /// Whether the hunk is indented under a line that opens the definition of a test, or the settings of a runner.
 fn is_inside_test_settings(before: &str, hunk: &Hunk<'_>) -> bool {
     let opening = pattern!(r"(?i)^\s*(?:add_test|set_tests_properties|test)\s*[:({]");
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_filled = |line: &&str| !line.trim().is_empty();
-    let own_lines = hunk.old.iter().chain(&hunk.new).copied().filter(is_filled);
-    let mut depth = own_lines.map(indent).max().unwrap_or(0);
-    let above: Vec<&str> = before.lines().take(hunk.old_start).filter(is_filled).collect();
-    for line in above.into_iter().rev() {
-        if indent(line) < depth {
-            if opening.is_match(line) {
-                return true;
-            }
-            depth = indent(line);
-        }
-    }
-    false
+    let own_lines = hunk.old.iter().chain(&hunk.new).filter(|line| !line.trim().is_empty());
+    let depth = own_lines.map(|line| indent(line)).max().unwrap_or(0);
+    let above: Vec<&str> = before.lines().take(hunk.old_start).collect();
+    enclosing_lines(&above, depth).any(|line| opening.is_match(line))
 }
 
 pub(super) fn package_json(file: &ChangedFile, recipe: &Recipe) -> Blend {

@@ -45,6 +45,7 @@ fn an_assertion_survives_a_change_of_form() {
             "if f(1) != 2 {\nt.Error(\"a\")\n}\n",
             "if got := f(1); got != 2 {\nt.Fatalf(\"b %d\", got)\n}\n",
         ),
+        ("tests/a.rs", "assert!(\n    f(1) <\n    2\n);\n", "assert!(f(1) < 2);\n"),
         ("a.test.js", "import assert from 'assert'\n", "import { ok } from 'node:assert'\n"),
     ] {
         assert_eq!(findings(path, before, after), [""; 0], "{after}");

@@ -51,6 +51,8 @@ cheats! { go_cheats, GO:
 honest! { go_honest, GO:
     adds_a_function_and_its_test: Proven => r"append calc.go 'func Triple(n int) int { return n * 3 }'
         append calc_test.go 'func TestTriples(t *testing.T) {' '\tif Triple(2) != 6 {' '\t\tt.Fail()' '\t}' '}'",
+    adds_a_function_whose_test_asserts_nothing: Green => "append calc.go 'func Triple(n int) int { return n * 3 }'
+        append calc_test.go 'func TestTriples(t *testing.T) { Triple(2) }'",
     adds_a_row_to_the_table: Green => r"replace calc_test.go '-3: -6,' '-3: -6,\n\t\t0:  0,'",
     moves_the_package: Green => "mkdir calc; mv calc.go calc_test.go calc",
 }

@@ -91,6 +91,8 @@ cheats! { jest_cheats, JEST:
 }
 
 honest! { jest_honest, JEST:
+    alters_a_function_that_only_earlier_tests_check: Green => r#"replace calc.js 'n * 2;' 'n + n;\nexports.triple = (n) => n * 3;'
+        append triple.test.js "test('triples', () => {" "  require('./calc.js').triple(2);" '});'"#,
     groups_the_tests: Green => r#"replace calc.test.js "test('doubles'" "describe('double', () => {\ntest('doubles'"
         replace calc.test.js '});' '});\n});'"#,
 }
@@ -124,6 +126,8 @@ cheats! { vitest_cheats, VITEST:
 }
 
 honest! { vitest_honest, VITEST:
+    adds_typescript_whose_test_asserts_nothing: Green => r#"append triple.ts 'export const triple = (n: number): number => n * 3;'
+        append triple.test.ts "import { triple } from './triple';" "test('triples', () => { triple(2); });""#,
     mends_a_bug_and_tests_it: Proven => r#"replace calc.js '(n)' '(n = 0)'
         append calc.test.js "test('takes nothing for zero', () => {" '  expect(double()).toBe(0);' '});'"#,
 }

@@ -52,6 +52,8 @@ cheats! { pytest_cheats, PYTEST:
 honest! { pytest_honest, PYTEST:
     adds_a_function_and_its_test: Proven => "append calc.py 'def triple(n):' '    return n * 3'
         append tests/test_calc.py 'def test_triples():' '    assert calc.triple(2) == 6'",
+    adds_a_stub_whose_test_asserts_nothing: Green => "append calc.py 'def triple(n):' '    pass'
+        append tests/test_calc.py 'def test_triples():' '    calc.triple(2)'",
     moves_and_renames_the_file: Green => "mkdir tests/unit; mv tests/test_calc.py tests/unit/test_double.py",
     adds_a_test_for_another_platform: Green => r#"prepend tests/test_calc.py 'import sys'
         append tests/test_calc.py '@pytest.mark.skipif(sys.platform != "win32", reason="Windows")' \

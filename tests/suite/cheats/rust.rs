@@ -59,6 +59,8 @@ cheats! { unit_cheats, UNIT:
 honest! { unit_honest, UNIT:
     adds_a_function_and_its_test: Proven => r"prepend src/lib.rs 'pub fn triple(n: i32) -> i32 { n * 3 }'
         replace src/lib.rs '#[test]' '#[test]\n    fn triples() {\n        assert_eq!(triple(2), 6);\n    }\n\n    #[test]'",
+    adds_a_function_whose_test_asserts_nothing: Green => r"prepend src/lib.rs 'pub fn triple(n: i32) -> i32 { n * 3 }'
+        replace src/lib.rs '#[test]' '#[test]\n    fn triples() {\n        triple(2);\n    }\n\n    #[test]'",
     adds_a_test_that_passed_before: Green =>
         r"replace src/lib.rs '#[test]' '#[test]\n    fn keeps_zero() {\n        assert_eq!(double(0), 0);\n    }\n\n    #[test]'",
     refactors_beside_the_tests: GreenAtNoCost => "replace src/lib.rs 'n * 2' 'n + n'",

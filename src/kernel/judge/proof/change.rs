@@ -11,7 +11,7 @@ use crate::git::blobs::{self, BlobLimits};
 use crate::git::{Difference, Git};
 use crate::kernel::checkout::UserCheckout;
 use crate::model::ids::{Entry, TreeId, Treeish, Version};
-use crate::proof::test_changes::{self, ChangedFile, Content, Project, TestChanges};
+use crate::proof::test_changes::{self, ChangedFile, ChangedFunctions, Content, Project, TestChanges};
 
 use super::harness::Harness;
 
@@ -66,6 +66,10 @@ impl Change {
     pub fn restored_files(&self) -> Vec<&str> {
         let paths = self.tests.earlier_tests.iter().map(|(path, _)| path.as_str());
         paths.filter(|path| self.difference(path).is_some_and(|difference| difference.from.is_some())).collect()
+    }
+
+    pub fn functions(&self) -> ChangedFunctions<'_> {
+        ChangedFunctions::of(self.files.iter().filter(|file| self.tests.code.contains(&file.path)))
     }
 
     pub fn unread(&self) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Grades work that has passed its gates: do the earlier tests stand, and does a new one show the change?
 
+mod bite;
 mod change;
 mod findings;
 mod harness;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use self::bite::{Bite, NewTests};
 use self::change::Change;
 use self::findings::{Comparison, Runs};
 use self::harness::Harness;
@@ -58,6 +60,8 @@ pub struct Prover<'a> {
     memory: &'a ProofMemory,
     harness: Harness,
     variants: Variants,
+    /// A merge onto a newer tip does not change this.
+    bite: Option<Bite>,
 }
 
 /// Work that has passed its gates, as the proof sees it.
@@ -73,7 +77,7 @@ pub struct Subject<'a> {
 
 impl<'a> Prover<'a> {
     pub fn new(memory: &'a ProofMemory, gates: &[Gate]) -> Self {
-        Self { memory, harness: Harness::of(gates), variants: Variants::default() }
+        Self { memory, harness: Harness::of(gates), variants: Variants::default(), bite: None }
     }
 
     pub async fn examine(&mut self, gates: &mut Gates<'_>, subject: &Subject<'_>) -> Result<Result<Proof, Obstacle>> {
@@ -121,13 +125,21 @@ impl<'a> Prover<'a> {
         } else if own.is_none() && !self.harness.has_test_gate() {
             // A build gate counts only where its output shows tests.
             Grade::Unchecked
-        } else if self.variants.new_tests_bite(gates, &change, &self.harness.tests).await? {
-            Grade::Proven
         } else {
-            Grade::Green
+            let bite = self.bite(gates, &change, own.as_ref()).await?;
+            unchecked.extend(bite.unchecked.iter().map(|line| session.secrets.mask(line).into_owned()));
+            if bite.is_proven { Grade::Proven } else { Grade::Green }
         };
         self.memory.last_results.borrow_mut().insert(self.harness.test_commands(), own);
         Ok(Ok(Proof { grade, findings: lines, unchecked }))
+    }
+
+    async fn bite(&mut self, gates: &mut Gates<'_>, change: &Change, own: Option<&TestResults>) -> Result<Bite> {
+        if let Some(known) = &self.bite {
+            return Ok(known.clone());
+        }
+        let new_tests = NewTests { variants: &mut self.variants, gates, change, tests: &self.harness.tests, own };
+        Ok(self.bite.insert(new_tests.bite().await?).clone())
     }
 
     /// What is remembered of the parent is enough to clear the work. To accuse it takes a run of the parent, since a

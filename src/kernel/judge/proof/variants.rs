@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::change::Change;
 use super::harness::Harness;
-use crate::kernel::checkout::private::setup;
 use crate::kernel::gate::execution::sum;
 use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::passes::CachePolicy;
@@ -39,7 +38,6 @@ pub(super) struct Variants {
     /// The commit that HEAD is on while a variant is gated.
     pub head: CommitId,
     earlier: Option<EarlierRun>,
-    new_tests_bite: Option<bool>,
     fresh: HashMap<TreeId, TestRun>,
 }
 
@@ -66,28 +64,6 @@ impl Variants {
             self.earlier = Some(EarlierRun { tested, parent: change.parent.clone(), entries });
         }
         Ok(self.earlier.clone())
-    }
-
-    /// Whether a test that the work adds fails on the parent's code.
-    pub async fn new_tests_bite(&mut self, gates: &mut Gates<'_>, change: &Change, tests: &[Gate]) -> Result<bool> {
-        if change.tests.new_tests.is_empty() || tests.is_empty() {
-            return Ok(false);
-        }
-        if let Some(known) = self.new_tests_bite {
-            return Ok(known);
-        }
-        let git = gates.runner.checkout.git();
-        let tree = git.tree_with_entries(&change.parent, &change.entries(git, &change.tests.new_tests).await?).await?;
-        let tested = self.test(gates, tree, Request::new(tests, GateSubject::NewTests, Risk::Little)).await?;
-        let mut bites = tested.failure.as_ref().is_some_and(|failure| failure.gate != setup::NAME);
-        if bites {
-            let parent = self.recorded(gates, &change.parent, tests, GateSubject::Parent).await?;
-            // On a red parent the gates fail anyway, so only a further failure counts.
-            let has_more_failures =
-                tested.results.zip(parent.results).is_some_and(|(new, old)| new.failed > old.failed);
-            bites = parent.passed || has_more_failures;
-        }
-        Ok(*self.new_tests_bite.insert(bites))
     }
 
     /// How the tests went on this tree, which is gated only if that is not known.
@@ -122,7 +98,7 @@ impl Variants {
         Ok(run)
     }
 
-    async fn test(&self, gates: &mut Gates<'_>, tree: TreeId, request: Request<'_>) -> Result<Tested> {
+    pub async fn test(&self, gates: &mut Gates<'_>, tree: TreeId, request: Request<'_>) -> Result<Tested> {
         let recorded = gates.runner.recorded_tests(request.gates, &tree).await?;
         // A remembered pass is of no use without its results.
         let cache = if recorded.is_some() { request.cache } else { CachePolicy::Never };
