@@ -18,7 +18,11 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     let repository = common.repository().await?;
     let cache_bytes = registry::cache(&repository).bytes();
     let store = repository.store.clone();
-    let branches = waiting::read(&repository, &common.command_line()).await?;
+    // A broken backlog is when the status is needed most.
+    let branches = waiting::read(&repository, &common.command_line()).await.unwrap_or_else(|error| {
+        views::report_warnings(&[format!("cannot tell which tasks wait: {error:#}")]);
+        Vec::new()
+    });
     let runs = which.runs(common, &store)?;
     let totals = store.totals(&store.runs()?)?;
     if common.json {
