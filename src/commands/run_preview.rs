@@ -19,7 +19,7 @@ use crate::model::engine::EngineKind;
 use crate::model::role::{Access, Role};
 use crate::model::task::TaskState;
 use crate::views;
-use crate::workflows::own_branch::opening;
+use crate::workflows::own_branch::{opening, stock};
 use crate::workflows::run::prompts::RolePrompts;
 use crate::workflows::run::{Mode, schedule};
 
@@ -49,7 +49,7 @@ pub async fn show(
     Ok(())
 }
 
-/// The backlog and the focus of a branch that earlier runs have worked on, as its record has them.
+/// The backlog and the focus of a branch that earlier runs have worked on, as the next run would find them.
 async fn on_own_branch(
     repository: &Repository,
     settings: &Settings,
@@ -58,11 +58,13 @@ async fn on_own_branch(
     let remembered = opening::remembered(repository, settings, name).await?;
     let earlier = remembered.as_ref().map(|record| &record.branch).or(settings.commits.carries_on.as_ref());
     let own = OwnBacklog::new(repository, earlier.map_or(name, String::as_str), &settings.backlog.path);
-    let record = match remembered {
+    let mut record = match remembered {
         Some(record) => record,
         None if repository.find_tip(&own.branch).await?.is_some() => own.record().await?.record,
         None => return Ok(None),
     };
+    let tip = stock::tip_of(repository, settings, &own.branch).await?.or(settings.commits.merged_head.clone());
+    stock::survey(repository, settings, &mut record, tip.as_ref()).await?;
     Ok(Some((record.view(own.asked().await?.0).text, record.focus)))
 }
 

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::pattern;
+
 fn is_unsafe(character: char) -> bool {
     let changes_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     changes_direction || (character.is_control() && !matches!(character, '\n' | '\t'))
@@ -51,6 +53,13 @@ fn skip_escape_sequence(characters: &mut Peekable<Chars<'_>>) {
 
 pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A title on one line, without a size tag such as `(S)`, which is the planner's estimate and no part of the task.
+pub fn without_size(title: &str) -> String {
+    let size = pattern!(r"(?:^|\s)\**[(\[](?:(?i:size):? )?(?:XS|S|M|L|XL|XXL)[)\]]\**:?(?:\s|$)");
+    let plain = one_line(&size.replace_all(title, " "));
+    if plain.is_empty() { one_line(title) } else { plain }
 }
 
 /// Keeps the first `most` characters, with an ellipsis if there were more.

@@ -4,9 +4,8 @@ use jiff::Timestamp;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::board::{Activity, Board};
-use super::title;
 use super::wording::{self, Tone};
-use crate::formats::plain_text::one_line;
+use crate::formats::plain_text::{one_line, without_size};
 
 /// A window narrower than this has no room to share, so the task's title is not shortened for the last action.
 const NARROW: usize = 60;
@@ -41,7 +40,7 @@ fn worker_row(tag: &str, activity: &Activity, now: Timestamp, width: usize) -> R
             (Tone::Plain, format!(" until {}: {action}", wording::moment(until, now))),
         ];
     }
-    let task = activity.task.as_deref().map(title::plain).unwrap_or_default();
+    let task = activity.task.as_deref().map(without_size).unwrap_or_default();
     let task = if width < NARROW || action.is_empty() { task } else { fit(&task, width * 2 / 5) };
     let mut row = vec![
         (Tone::Plain, format!("{:>8} {tag}", stopwatch(activity.since, now))),

@@ -17,7 +17,6 @@ mod screen;
 pub mod sentences;
 mod summary;
 pub mod tasks;
-mod title;
 pub mod waiting;
 pub mod wording;
 

@@ -1,13 +1,12 @@
 //! The sentence for each event, shared by the console, the log, `logs` and the report.
 
-use super::title;
 use super::wording::{
     LONGEST_MESSAGE, TIME_MARGIN, Tone, agent, blocker, brief, clock, dollars, gate_name, gate_subject, moment,
     shows_several_workers, tokens, worker_tag,
 };
 use super::{proof, summary};
 use crate::formats::duration::seconds_in_words;
-use crate::formats::plain_text::{clip, one_line, printable};
+use crate::formats::plain_text::{clip, one_line, printable, without_size};
 use crate::git;
 use crate::model::event::{Event, Record};
 use crate::model::workflow::Workflow;
@@ -52,7 +51,7 @@ pub(super) fn sentence(record: &Record) -> Option<Sentence> {
 }
 
 fn headline(record: &Record) -> Option<(Tone, String)> {
-    let task = record.place.task.as_deref().map_or("the task".into(), |task| brief(&title::plain(task)));
+    let task = record.place.task.as_deref().map_or("the task".into(), |task| brief(&without_size(task)));
     Some(match &record.event {
         Event::RunStarted {
             workflow,

@@ -77,10 +77,8 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     }
     lines.extend(ending.not_started.iter().map(|sentence| row("Left", sentence)));
     lines.push(row("Spent", &spent(ending)));
-    if let Some(range) = &ending.range {
-        lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
-        lines.push(row("Review", &review_command(range)));
-    }
+    lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
+    lines.extend(ending.range.iter().map(|range| row("Review", &review_command(range))));
     lines.extend(ending.answer_commands.iter().map(|command| row("Answer", command)));
     if let Some(Pointers { run, command_line, log }) = pointers {
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {

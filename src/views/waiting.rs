@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::title;
 use super::wording;
-use crate::formats::plain_text::{clip, one_line};
+use crate::formats::plain_text::{clip, one_line, without_size};
 use crate::formats::{reopening, task_command};
 use crate::git::records;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
@@ -69,7 +68,7 @@ impl WaitingBranch {
         for task in blocked.iter().chain(&others).take(MOST_SHOWN) {
             let reason =
                 task.reason.as_ref().map_or(String::new(), |reason| format!(" — {}", clip(&one_line(reason), 300)));
-            lines.push(format!("  {:<9} {}{reason}", task.state.name(), clip(&title::plain(&task.title), 120)));
+            lines.push(format!("  {:<9} {}{reason}", task.state.name(), clip(&without_size(&task.title), 120)));
         }
         if self.tasks.len() > MOST_SHOWN {
             lines.push(format!("  and {} more", self.tasks.len() - MOST_SHOWN));

@@ -177,4 +177,9 @@ fn a_dry_run_shows_the_branch_with_its_focus_and_the_tasks_that_are_left_on_it()
     let references = project.git(&["for-each-ref"]);
     preview(&[]).says("focus      Be kind").says("1 open").says("next task  Task 2");
     assert_eq!((project.git(&["for-each-ref"]), project.status()), (references, String::new()));
+
+    project.git(&["branch", "-qD", "night"]);
+    let references = project.git(&["for-each-ref"]);
+    preview(&[]).says("2 open").never_says("Be kind");
+    assert_eq!(project.git(&["for-each-ref"]), references);
 }

@@ -2,7 +2,7 @@
 
 use super::message::{self, Message, harmless};
 use crate::formats::imported;
-use crate::formats::plain_text::{clip, one_line, wrapped};
+use crate::formats::plain_text::{clip, one_line, without_size, wrapped};
 use crate::formats::{markdown, pattern, task_fields};
 use crate::model::remarks::Remarks;
 use crate::model::task::Task;
@@ -74,11 +74,6 @@ fn description(task: &Task) -> String {
     };
     let words: Vec<&str> = lines.take_while(is_prose).map(|line| line.content()).collect();
     clip(&one_line(&words.join(" ")), LONGEST_REASON).into_owned()
-}
-
-fn without_size(title: &str) -> String {
-    let size = pattern!(r"(?:^|\s)\**[(\[](?:(?i:size):? )?(?:XS|S|M|L|XL|XXL)[)\]]\**:?(?:\s|$)");
-    one_line(&size.replace_all(title, " "))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::chapter::{Chapter, Fate};
 use super::story::Story;
-use crate::formats::plain_text::{clip, one_line};
+use crate::formats::plain_text::{clip, one_line, without_size};
 use crate::formats::task_command;
 use crate::git;
 use crate::model::command_line::{self, CommandLine};
@@ -16,7 +16,6 @@ use crate::model::remarks::BlockReason;
 use crate::model::task::Task;
 use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
-use crate::views::title;
 use crate::views::wording::{self, Tone};
 use crate::views::{proof, summary};
 
@@ -77,7 +76,7 @@ pub fn needs(run: &RunSummary, story: &Story) -> Vec<Need> {
     };
     for task in story.waiting.iter().filter(|task| task.command.is_some() && !is_told(&task.title)) {
         let need =
-            Need::new(Tone::Warning, format!("Still blocked: {}", title::plain(&task.title)), task.reason.clone());
+            Need::new(Tone::Warning, format!("Still blocked: {}", without_size(&task.title)), task.reason.clone());
         needs.push(Need { actions: Vec::from_iter(task.command.clone()), ..need });
     }
     // Flagged commits have landed and hold up nothing, so they come after the tasks that are stuck.

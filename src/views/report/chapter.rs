@@ -1,9 +1,9 @@
 //! One piece of work in a run, and what became of it.
 
+use crate::formats::plain_text::without_size;
 use crate::model::event::{Event, GateSubject, Record};
 use crate::model::outcome::Usage;
 use crate::model::proof::Proof;
-use crate::views::title;
 
 /// What became of a chapter's task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct Chapter {
 impl Chapter {
     /// The title as people read it.
     pub fn heading(&self) -> String {
-        title::plain(&self.title)
+        without_size(&self.title)
     }
 
     pub(super) fn new(title: String, fate: Fate) -> Self {

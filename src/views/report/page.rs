@@ -12,7 +12,7 @@ use super::grades::{self, Badge};
 use super::story::Story;
 use super::timeline::Chart;
 use crate::formats::duration::seconds_in_words;
-use crate::formats::plain_text::counted;
+use crate::formats::plain_text::{counted, without_size};
 use crate::git::{self, Patch};
 use crate::model::event::{Event, Record};
 use crate::model::ledger::Ledger;
@@ -21,7 +21,7 @@ use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::waiting::WaitingTask;
 use crate::views::wording::{self, Tone};
-use crate::views::{proof, sentences, summary, title};
+use crate::views::{proof, sentences, summary};
 
 /// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
@@ -171,7 +171,7 @@ impl Page {
                 .waiting
                 .iter()
                 .filter(|task| task.command.is_none())
-                .map(|task| WaitingTask { title: title::plain(&task.title), ..task.clone() })
+                .map(|task| WaitingTask { title: without_size(&task.title), ..task.clone() })
                 .collect(),
         }
     }

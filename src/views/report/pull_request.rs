@@ -5,7 +5,7 @@
 use super::markdown::{self, text};
 use crate::formats::backlog::entry_key;
 use crate::formats::imported::feedback::{FeedbackId, Topic};
-use crate::formats::plain_text::{clip, counted, fenced, one_line};
+use crate::formats::plain_text::{clip, counted, fenced, one_line, without_size};
 use crate::formats::{pattern, task_command};
 use crate::git::short;
 use crate::github::pulls::{Description, PullRequest};
@@ -13,7 +13,6 @@ use crate::model::branch_work::{BlockedTask, BranchWork, Outcome};
 use crate::model::command_line::CommandLine;
 use crate::model::event::Ending;
 use crate::model::proof::Grade;
-use crate::views::title;
 use crate::views::{summary, wording};
 
 /// GitHub allows 65,536 characters. Bytes are counted here, of which there are never fewer.
@@ -54,10 +53,10 @@ pub fn describe(work: &BranchWork, night: &Night<'_>, open: Option<&PullRequest>
     body.add_section("### Commits\n\n| Commit | Subject | Proof |\n|---|---|---|\n", commits(work));
     body.add_section(
         "### Needed no change\n\n",
-        work.unchanged.iter().map(|it| format!("- {}\n", text(&title::plain(&it.title)))).collect(),
+        work.unchanged.iter().map(|it| format!("- {}\n", text(&without_size(&it.title)))).collect(),
     );
     let waiting =
-        work.waiting.iter().map(|(task, stage)| format!("- {} ({stage})\n", text(&title::plain(&task.title))));
+        work.waiting.iter().map(|(task, stage)| format!("- {} ({stage})\n", text(&without_size(&task.title))));
     body.add_section("### Still to do\n\n", waiting.collect());
     body.add_section("### Assumed\n\n", assumptions(work));
     body.add_section("### Dropped\n\n", drops(work));
@@ -111,7 +110,7 @@ fn title(work: &BranchWork) -> String {
     let title = match (subjects.next(), subjects.count(), work.blocked.first()) {
         (Some(first), 0, _) => clip(first, 200).into_owned(),
         (Some(first), more, _) => format!("{}, and {}", clip(first, 200), counted(more, "more change")),
-        (None, _, Some(blocked)) => format!("Blocked: {}", clip(&title::plain(&blocked.task.title), 200)),
+        (None, _, Some(blocked)) => format!("Blocked: {}", clip(&without_size(&blocked.task.title), 200)),
         (None, _, None) => "Update the backlog".into(),
     };
     without_power(&one_line(&title)).replace('@', "@\u{2060}")
@@ -123,7 +122,7 @@ fn question(blocked: &BlockedTask, command_line: &CommandLine) -> String {
     let command = command_line.on_task("answer", &task_command::name_of(&blocked.task));
     format!(
         "**{label}: {}**\n\n{reason}\n\n{}\n\n",
-        text(&title::plain(&blocked.task.title)),
+        text(&without_size(&blocked.task.title)),
         without_power(&fenced(&command))
     )
 }

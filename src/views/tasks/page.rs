@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::record::{CallRecord, State, TaskRecord};
 use crate::formats::duration::seconds_in_words;
-use crate::formats::plain_text::{counted, one_line};
+use crate::formats::plain_text::{counted, one_line, without_size};
 use crate::formats::{reopening, task_command};
 use crate::git::{Git, Patch, PatchPlan, short};
 use crate::model::command_line::CommandLine;
 use crate::model::proof::Grade;
 use crate::model::remarks::BlockReason;
 use crate::store::transcripts::{self, Kind, TranscriptEntry};
-use crate::views::{title, wording};
+use crate::views::wording;
 
 const LARGEST_DIFF: usize = 1 << 20;
 const MOST_EVIDENCE: usize = 12;
@@ -60,7 +60,7 @@ fn reason(record: &TaskRecord) -> Option<&str> {
 
 /// All but the diff and the transcripts.
 pub fn overview(record: &TaskRecord, patches: &[Patch]) -> String {
-    let mut page = format!("{}\n", title::plain(&record.task.title));
+    let mut page = format!("{}\n", without_size(&record.task.title));
     let mut row = |label: &str, lines: &str| {
         for (index, line) in lines.lines().enumerate() {
             page += format!("  {:<9} {line}", if index == 0 { label } else { "" }).trim_end();

@@ -129,6 +129,27 @@ pub async fn take(
     tip: Option<&CommitId>,
 ) -> Result<Findings> {
     let (git, record) = (&repository.git, &mut stored.record);
+    let base = Base::find(repository, settings, record).await?.map_or(repository.head().await?, |base| base.tip);
+    let mut findings = survey(repository, settings, record, tip).await?;
+    findings.closed = close_merged_entries(repository, record, &base).await?;
+    // The record has been all that held the commits which the branch has lost.
+    if tip != Some(&record.tip) && !git.is_ancestor(&record.tip, tip.unwrap_or(&base)).await? {
+        keep(git, &record.tip, &base).await?;
+    }
+    if let Some(tip) = tip {
+        record.tip = tip.clone();
+    }
+    Ok(findings)
+}
+
+/// Notes in the record what has become of each task's work. No ref and no file of the user's is changed.
+pub async fn survey(
+    repository: &Repository,
+    settings: &Settings,
+    record: &mut BranchRecord,
+    tip: Option<&CommitId>,
+) -> Result<Findings> {
+    let git = &repository.git;
     let head = repository.head().await?;
     let base = Base::find(repository, settings, record).await?.map_or(head.clone(), |base| base.tip);
     let own = OwnBacklog::new(repository, &record.branch, &record.backlog);
@@ -171,14 +192,6 @@ pub async fn take(
     }
     if has_merged && record.notes.iter().all(|note| !note.awaits_merge()) {
         record.note_merged();
-    }
-    findings.closed = close_merged_entries(repository, record, &base).await?;
-    // The record has been all that held the commits which the branch has lost.
-    if tip != Some(&record.tip) && !git.is_ancestor(&record.tip, tip.unwrap_or(&base)).await? {
-        keep(git, &record.tip, &base).await?;
-    }
-    if let Some(tip) = tip {
-        record.tip = tip.clone();
     }
     Ok(findings)
 }
