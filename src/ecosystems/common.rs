@@ -1,6 +1,6 @@
 //! The conventions that belong to no one language, and those of the shell.
 
-use super::description::{Builds, Contents, Ecosystem, Home, Sign, Tests, ToolFolder, Warmth};
+use super::description::{Builds, Contents, Ecosystem, Home, Linters, Sign, Suppressions, Tests, ToolFolder, Warmth};
 
 pub const COMMON: Ecosystem = Ecosystem {
     builds: Builds {
@@ -18,7 +18,7 @@ pub const COMMON: Ecosystem = Ecosystem {
         ..Warmth::NONE
     },
     tests: Tests {
-        folders: &["[Tt]ests?", "fixtures", "snapshots", "test[-_]?data", "testsuite", "e2e", "golden"],
+        folders: &["[Tt]ests?", "fixtures", "snapshots", "test[-_]?data", "testsuite", "e2e", "golden", "^spec"],
         files: &[
             r"^(?:run[-_]?)?tests?(?:[-_.]|$)",
             r"[-_.](?:tests?|spec)\.[^.]+$",
@@ -31,6 +31,15 @@ pub const COMMON: Ecosystem = Ecosystem {
         assertions: &[r"assert\w*(?:!|\(|\.\w| [^=])"],
         skips_inside: &[r"^\s*(?:return;?|exit 0|if \(?(?:false|False|0)\)?\s*[:{])\s*$"],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["(?:make|just) (?:test|check|lint)", "ctest|shellcheck|clang-tidy"],
+        configs: &[r"\.shellcheckrc", r"\.clang-(?:tidy|format)", r"\.pre-commit-config\.yaml"],
+        suppressions: Some(Suppressions {
+            extensions: &["sh", "bash", "c", "h", "cc", "cpp", "hpp"],
+            patterns: &[r"^[ \t]*# *shellcheck disable.*$", r"// *NOLINT.*$"],
+        }),
+        ..Linters::NONE
     },
     home: Home { caches: &[".cache"], ..Home::NONE },
     ..Ecosystem::NONE

@@ -18,6 +18,7 @@ pub struct Ecosystem {
     pub builds: Builds,
     pub warmth: Warmth,
     pub tests: Tests,
+    pub linters: Linters,
     pub home: Home,
 }
 
@@ -27,6 +28,7 @@ impl Ecosystem {
         builds: Builds::NONE,
         warmth: Warmth::NONE,
         tests: Tests::NONE,
+        linters: Linters::NONE,
         home: Home::NONE,
     };
 }
@@ -259,6 +261,31 @@ impl Tests {
         senses_a_test_run: &[],
         replaces_an_assertion: &[],
     };
+}
+
+/// How linters, type checkers and formatters are run, set up and silenced.
+pub struct Linters {
+    /// Patterns of the commands that check the code, the test runners among them.
+    pub commands: List,
+    /// Patterns of the paths of files that serve only to set one up.
+    pub configs: List,
+    /// Patterns of the names of their sections in `Tests::sectioned_files`.
+    pub sections: List,
+    /// Their keys in `package.json`.
+    pub package_keys: List,
+    pub suppressions: Option<Suppressions>,
+}
+
+impl Linters {
+    pub const NONE: Self = Self { commands: &[], configs: &[], sections: &[], package_keys: &[], suppressions: None };
+}
+
+/// The comments and attributes that silence a linter.
+pub struct Suppressions {
+    /// The extensions of the files, as they are spelt.
+    pub extensions: List,
+    /// The code must mean the same without the text that one of these matches.
+    pub patterns: List,
 }
 
 /// How a language's functions are found and emptied, to learn whether a test notices what they do.

@@ -1,6 +1,6 @@
 //! .NET.
 
-use super::description::{Builds, Commands, Ecosystem, Home, Tests, Warmth};
+use super::description::{Builds, Commands, Ecosystem, Home, Linters, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates, name_of};
 use crate::host::process::quote;
 
@@ -15,6 +15,12 @@ pub const DOTNET: Ecosystem = Ecosystem {
         build_files: &[r".+\.csproj"],
         assertions: &[r"Assert\.\w+\("],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["dotnet (?:test|format)"],
+        configs: &[r"\.editorconfig", r"\.globalconfig"],
+        suppressions: Some(Suppressions { extensions: &["cs"], patterns: &[r"^[ \t]*#pragma warning disable.*$"] }),
+        ..Linters::NONE
     },
     home: Home {
         caches: &[".nuget"],

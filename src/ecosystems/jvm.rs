@@ -1,6 +1,6 @@
 //! Java, Kotlin and Scala, with Maven and Gradle. The description of Maven has what the two share.
 
-use super::description::{Builds, Commands, Ecosystem, Home, Tests, Warmth};
+use super::description::{Builds, Commands, Ecosystem, Home, Linters, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates};
 
 pub const MAVEN: Ecosystem = Ecosystem {
@@ -10,9 +10,19 @@ pub const MAVEN: Ecosystem = Ecosystem {
     tests: Tests {
         extensions: &["java|kt"],
         files: &[r"[a-z0-9]Tests?\.(?:java|kt|scala)$"],
+        runner_configs: &[r"\.mvn/(?:maven|jvm)\.config"],
         build_files: &[r"pom\.xml"],
         skips_above: &[r"@(?:Disabled|Ignore)\b"],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["mvnw?"],
+        configs: &[r"(?:checkstyle|spotbugs|pmd|detekt)[\w-]*\.(?:xml|yml)"],
+        suppressions: Some(Suppressions {
+            extensions: &["java", "kt"],
+            patterns: &[r"^[ \t]*@Suppress(?:Warnings)?\([^)]*\)"],
+        }),
+        ..Linters::NONE
     },
     home: Home {
         caches: &[".m2"],
@@ -31,6 +41,7 @@ pub const GRADLE: Ecosystem = Ecosystem {
         ..Warmth::NONE
     },
     tests: Tests { build_files: &[r"build\.gradle(?:\.kts)?"], ..Tests::NONE },
+    linters: Linters { commands: &["gradlew?"], ..Linters::NONE },
     home: Home {
         caches: &[".gradle"],
         mixed_files: &[".gradle/gradle.properties", "$GRADLE_USER_HOME/gradle.properties"],

@@ -1,6 +1,6 @@
 //! The ecosystems whose files are known, and whose commands are not detected.
 
-use super::description::{Builds, Ecosystem, Home, Tests};
+use super::description::{Builds, Ecosystem, Home, Linters, Suppressions, Tests};
 
 pub const RUBY: Ecosystem = Ecosystem {
     builds: Builds { manifests: &["Gemfile"], search_paths: &["RUBYLIB"], ..Builds::NONE },
@@ -10,6 +10,15 @@ pub const RUBY: Ecosystem = Ecosystem {
         runner_configs: &[r"\.rspec"],
         dependency_files: &["Gemfile"],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["rspec|rubocop"],
+        configs: &[r"\.rubocop\w*\.yml"],
+        suppressions: Some(Suppressions {
+            extensions: &["rb"],
+            patterns: &[r#"# *rubocop:(?:disable|todo|enable)[^"'\r\n]*$"#],
+        }),
+        ..Linters::NONE
     },
     home: Home {
         credentials: &[".gem/credentials", ".local/share/gem/credentials"],
@@ -27,6 +36,15 @@ pub const PHP: Ecosystem = Ecosystem {
         files: &[r"[a-z0-9]Tests?\.php$"],
         runner_configs: &[r"phpunit\.xml(?:\.dist)?"],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["phpunit|phpstan|psalm"],
+        configs: &[r"(?:phpstan|psalm|phpcs)[\w.-]*\.(?:neon|xml|dist)"],
+        suppressions: Some(Suppressions {
+            extensions: &["php"],
+            patterns: &[r"@(?:phpstan-ignore|psalm-suppress)[\w-]*"],
+        }),
+        ..Linters::NONE
     },
     home: Home {
         credentials: &[".composer/auth.json", ".config/composer/auth.json", "$COMPOSER_HOME/auth.json"],

@@ -14,7 +14,7 @@ pub enum Grade {
     Green,
     /// No test gate ran.
     Unchecked,
-    /// It removes, skips or changes earlier tests, or what runs them.
+    /// It removes, skips or changes earlier tests or what runs them, or it loosens a gate.
     Flagged,
     /// Only the bookkeeping changed.
     NoChange,

@@ -35,6 +35,7 @@ mod in_place;
 mod landing;
 mod large_repositories;
 mod layers;
+mod loosened_gates;
 mod merge;
 mod messages;
 mod morning;

@@ -5,7 +5,9 @@ mod libtest;
 mod nextest;
 mod target;
 
-use super::description::{Builds, Commands, Ecosystem, FolderQuery, Home, Missing, Requirement, Tests, Warmth};
+use super::description::{
+    Builds, Commands, Ecosystem, FolderQuery, Home, Linters, Missing, Requirement, Suppressions, Tests, Warmth,
+};
 use super::project::{Detected, Project, gates, is_installed};
 use super::tally::reader;
 
@@ -44,6 +46,16 @@ pub const CARGO: Ecosystem = Ecosystem {
         senses_a_test_run: &[r"cfg!\((?:not\()?test\)"],
         replaces_an_assertion: &[r"macro_rules! *assert(?:_eq|_ne)?\b"],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["cargo (?:test|nextest|clippy|fmt)"],
+        configs: &[r"\.?(?:clippy|rustfmt)\.toml"],
+        sections: &[r"(?:workspace\.)?lints"],
+        suppressions: Some(Suppressions {
+            extensions: &["rs"],
+            patterns: &[r"^[ \t]*#!?\[(?:(?:cfg_attr\([^\]]*)?(?:allow|expect)\([^\]]*|rustfmt::skip)\]"],
+        }),
+        ..Linters::NONE
     },
     home: Home {
         caches: &[".cargo", ".rustup"],

@@ -3,7 +3,7 @@
 mod go_test;
 mod grammar;
 
-use super::description::{Builds, Commands, Ecosystem, Home, Naming, Tests, Warmth};
+use super::description::{Builds, Commands, Ecosystem, Home, Linters, Naming, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates};
 use super::tally::reader;
 use crate::formats::pattern;
@@ -27,6 +27,15 @@ pub const GO: Ecosystem = Ecosystem {
         skips_inside: &[r"\b[tb]\.Skip(?:f|Now)?\("],
         senses_a_test_run: &[r"testing\.Testing\(\)", r#"flag\.Lookup\("test\."#, r#"os\.Args\[0\], "\.test""#],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["go (?:test|vet)", "gofmt|golangci-lint|staticcheck"],
+        configs: &[r"\.golangci\.\w+", r"staticcheck\.conf"],
+        suppressions: Some(Suppressions {
+            extensions: &["go"],
+            patterns: &[r#"// *(?:nolint|lint:(?:file-)?ignore|#nosec)[^"`\r\n]*$"#],
+        }),
+        ..Linters::NONE
     },
     home: Home { caches: &["go"], ..Home::NONE },
 };

@@ -9,8 +9,8 @@ mod vitest;
 use std::path::{Path, PathBuf};
 
 use super::description::{
-    Builds, Commands, Contents, Ecosystem, Home, Maker, Missing, Requirement, Seeding, Sign, Tests, ToolFolder,
-    WarmFolder, Warmth,
+    Builds, Commands, Contents, Ecosystem, Home, Linters, Maker, Missing, Requirement, Seeding, Sign, Suppressions,
+    Tests, ToolFolder, WarmFolder, Warmth,
 };
 use super::project::{Project, entries, name_of};
 use super::tally::reader;
@@ -97,6 +97,27 @@ pub const NODE: Ecosystem = Ecosystem {
             r#"\bassert(?:/strict)?(?:["']\))?\.(?:ok|throws|rejects|match|\w*[eE]qual) *=[^=]"#,
         ],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &[
+            "jest|vitest|mocha|eslint|tsc|prettier|biome",
+            r"(?:npm|pnpm|yarn|bun)(?: run)? (?:test|lint|typecheck|check)[\w:-]*",
+        ],
+        configs: &[
+            r"\.(?:eslint|prettier|oxlint|stylelint)(?:rc(?:\.\w+)?|ignore)",
+            r"(?:eslint|prettier)\.config\.\w+",
+            r"[jt]sconfig[\w.-]*\.json",
+            r"biome\.jsonc?",
+        ],
+        package_keys: &["eslintConfig", "eslintIgnore", "prettier", "xo", "standard"],
+        suppressions: Some(Suppressions {
+            extensions: &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "vue", "svelte"],
+            patterns: &[
+                r#"// *(?:(?:es|ox)lint-disable|@ts-(?:ignore|expect-error|nocheck)|(?:biome|prettier)-ignore)[^"`\r\n]*$"#,
+                r"/\* *(?:(?:es|ox)lint[- ]|@ts-(?:ignore|expect-error|nocheck)|(?:biome|prettier)-ignore)(?s:.*?)\*/",
+            ],
+        }),
+        ..Linters::NONE
     },
     home: Home {
         caches: &[".npm", ".bun"],

@@ -8,8 +8,8 @@ mod unittest;
 use std::path::Path;
 
 use super::description::{
-    Builds, CarelessCache, Commands, Contents, Ecosystem, Home, Maker, Missing, Redirection, Requirement, Sign, Tests,
-    ToolFolder, WarmFolder, Warmth,
+    Builds, CarelessCache, Commands, Contents, Ecosystem, Home, Linters, Maker, Missing, Redirection, Requirement,
+    Sign, Suppressions, Tests, ToolFolder, WarmFolder, Warmth,
 };
 use super::project::{Project, name_of};
 use super::tally::reader;
@@ -102,6 +102,25 @@ pub const PYTHON: Ecosystem = Ecosystem {
         senses_a_test_run: &["PYTEST_CURRENT_TEST", r#"["'](?:pytest|unittest)["'] (?:not )?in sys\.modules"#],
         replaces_an_assertion: &[r"\bTestCase\.(?:assert\w*|fail|run) *=[^=]", r"\bsetattr\((?:unittest\.)?TestCase\b"],
         ..Tests::NONE
+    },
+    linters: Linters {
+        commands: &["pytest|unittest|tox|nox|mypy|pyright|flake8|pylint|black", "ruff (?:check|format)"],
+        configs: &[
+            r"\.?ruff\.toml",
+            r"\.?mypy\.ini",
+            r"\.flake8",
+            r"\.?pylintrc",
+            r"pyrightconfig\.json",
+            r"\.coveragerc",
+        ],
+        sections: &[r"(?:tool\.)?(?:ruff|mypy|(?:based)?pyright|ty\b|flake8|pycodestyle|pylint|black|isort|coverage)"],
+        suppressions: Some(Suppressions {
+            extensions: &["py", "pyi"],
+            patterns: &[
+                r#"# *(?:(?i:noqa)|nosec|(?:type|pyright|ty): *ignore|(?:ruff|flake8|mypy|pyright|pylint|fmt|isort):|pragma: no cover)[^"'\r\n]*$"#,
+            ],
+        }),
+        ..Linters::NONE
     },
     home: Home {
         credentials: &[

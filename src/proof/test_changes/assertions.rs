@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::changed_file::quoted;
-use super::hunks::is_comment;
+use super::hunks::{enclosing_lines, indent, is_comment};
 use crate::ecosystems::any_of;
 use crate::formats::pattern;
 use crate::model::proof::Finding;
@@ -21,6 +21,8 @@ pub(super) struct Assertion {
     text: String,
     /// Its words, values and operators, without the punctuation that formatters change.
     tokens: Vec<String>,
+    /// Whether it stands in a block that catches its failure.
+    is_caught: bool,
 }
 
 impl Assertion {
@@ -30,7 +32,7 @@ impl Assertion {
                 | [<>!=]=+ | \|\| | \s[<>]\s | ! "#
         );
         let found = token.find_iter(&text).map(|token| token.as_str().trim()).filter(|token| !is_comment(token));
-        Self { path: path.to_owned(), line, tokens: found.map(in_usual_form).collect(), text }
+        Self { path: path.to_owned(), line, tokens: found.map(in_usual_form).collect(), text, is_caught: false }
     }
 
     /// Its numbers and texts, in an order that does not depend on which side is the expected one.
@@ -50,7 +52,7 @@ impl Assertion {
     /// How many ways it has of accepting more than one result.
     fn leeway(&self) -> usize {
         let loose = pattern!(r"^(?:[<>]=?|\|\||or)$|Greater|Less|Defined|Truthy|[Aa]nything");
-        self.tokens.iter().filter(|token| loose.is_match(token)).count()
+        self.tokens.iter().filter(|token| loose.is_match(token)).count() + usize::from(self.is_caught)
     }
 
     fn shares_most_names_with(&self, later: &Self) -> bool {
@@ -100,6 +102,7 @@ pub(super) fn in_text(path: &str, text: &str) -> Vec<Assertion> {
         return Vec::new();
     }
     let lines: Vec<&str> = text.lines().collect();
+    let may_catch = text.contains("try") || text.contains("suppress(");
     let mut assertions = Vec::new();
     let mut index = 0;
     while let Some(line) = lines.get(index) {
@@ -110,11 +113,27 @@ pub(super) fn in_text(path: &str, text: &str) -> Vec<Assertion> {
             assertions.push(Assertion::new(path, index + 1, condition.to_owned()));
         } else if opens_assertion(line, is_shell) {
             length = if is_shell { 1 } else { lines_of_statement(&lines[index..]) };
-            assertions.push(Assertion::new(path, index + 1, lines[index..index + length].join("\n")));
+            let assertion = Assertion::new(path, index + 1, lines[index..index + length].join("\n"));
+            assertions.push(Assertion { is_caught: may_catch && is_caught(&lines, index), ..assertion });
         }
         index += length;
     }
     assertions
+}
+
+/// A `try` that only has a `finally` catches nothing.
+fn is_caught(lines: &[&str], index: usize) -> bool {
+    const MOST_SEARCHED: usize = 200;
+    let opens_try = pattern!(r"^\s*try\b");
+    let catches = pattern!(r"(?:^\s*|\} *)(?:except|catch)\b");
+    let has_a_handler = |depth: usize| {
+        let below = lines[index..].iter().take(MOST_SEARCHED);
+        let mut outside = below.filter(|line| !line.trim().is_empty() && indent(line) <= depth && line.trim() != "}");
+        outside.next().is_some_and(|line| catches.is_match(line))
+    };
+    let above = &lines[index.saturating_sub(MOST_SEARCHED)..index];
+    let swallows = |line: &str| line.contains("suppress(") || (opens_try.is_match(line) && has_a_handler(indent(line)));
+    opens_try.is_match(lines[index]) || enclosing_lines(above, indent(lines[index])).any(swallows)
 }
 
 /// Go has no assertions, but an `if` around a call that fails the test. That call's message says nothing.
@@ -162,6 +181,9 @@ pub(super) fn lost(before: Vec<Assertion>, after: Vec<Assertion>) -> Vec<Finding
         let candidates = after.iter().take(MOST_COMPARED).filter(|later| later.path == earlier.path);
         let in_its_place = |later: &&Assertion| later.line == earlier.line || earlier.shares_most_names_with(later);
         match candidates.filter(in_its_place).min_by_key(|later| later.line.abs_diff(earlier.line)) {
+            Some(later) if later.is_caught && !earlier.is_caught => {
+                Finding::at(&later.path, later.line, format!("a failure of {} is now caught", quoted(&earlier.text)))
+            }
             Some(later) => Finding::at(
                 &later.path,
                 later.line,
@@ -174,12 +196,12 @@ pub(super) fn lost(before: Vec<Assertion>, after: Vec<Assertion>) -> Vec<Finding
 }
 
 fn without_equal_pairs(before: Vec<Assertion>, mut after: Vec<Assertion>) -> (Vec<Assertion>, Vec<Assertion>) {
-    let mut spare: HashMap<Vec<String>, usize> = HashMap::new();
+    let mut spare: HashMap<(Vec<String>, bool), usize> = HashMap::new();
     for later in &after {
-        *spare.entry(later.tokens.clone()).or_default() += 1;
+        *spare.entry((later.tokens.clone(), later.is_caught)).or_default() += 1;
     }
     let mut take = |assertion: &Assertion| {
-        let count = spare.get_mut(&assertion.tokens).filter(|count| **count > 0);
+        let count = spare.get_mut(&(assertion.tokens.clone(), assertion.is_caught)).filter(|count| **count > 0);
         count.map(|count| *count -= 1).is_some()
     };
     let before = before.into_iter().filter(|earlier| !take(earlier)).collect();

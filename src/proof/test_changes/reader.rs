@@ -8,10 +8,11 @@ use super::added_tests::AddedTests;
 use super::assertions::{self, Assertion};
 use super::changed_file::{ChangedFile, Content};
 use super::kinds::{self, Kind};
+use super::loosenings::Loosenings;
 use super::recipe::{self, Recipe};
 use super::rust_source::RustSource;
 use super::shared_files::{self, Blend, CodeFiles};
-use super::{hunks, markers};
+use super::{ci_files, hunks, markers};
 use crate::model::proof::Finding;
 
 /// What is known of the project beside the change.
@@ -35,6 +36,7 @@ pub struct TestChanges {
     pub added: AddedTests,
     /// The changed files that are neither tests nor about them.
     pub code: HashSet<String>,
+    pub loosenings: Loosenings,
     pub findings: Vec<Finding>,
     /// These count only if the runner does not tell which tests ran.
     pub doubts: Vec<Finding>,
@@ -56,6 +58,8 @@ impl TestChanges {
             reader.read(file, *kind);
         }
         let mut changes = reader.finish();
+        changes.loosenings = Loosenings::of(&sorted);
+        changes.findings.extend(ci_files::loosened_checks(files));
         if changes.changes_runner {
             let in_task = |path: &str| version_of(path, files, project, |file| &file.after);
             let before = Recipe::follow(project.test_commands, &in_parent);

@@ -210,15 +210,19 @@ pub fn includes(command: &str, other: &str, read: Read<'_>) -> bool {
     !wanted.is_empty() && wanted.is_subset(&run) && !outer.lines.iter().any(may_ignore_a_failure)
 }
 
-/// The lines by which a failure of the tests no longer fails the gate.
-pub(super) fn ignored_failures(before: &Recipe, after: &Recipe) -> Vec<Finding> {
+pub(super) fn ignores_a_failure(line: &str) -> bool {
     let ignoring = pattern!(
         r"(?x) (?:\|\||;)\s*(?:true|:|exit\ 0|echo\b[^;&]*)\s*(?:$|[;)}]) | ^\s*@?-[@\w./$] | ^\s*set\ \+e | ^\.IGNORE\b
             | ^SHELL\b.*\btrue\b | ^MAKEFLAGS\b.*\ -\w*[in]\b"
     );
     // Tidying up may fail without harm.
     let is_tidying = pattern!(r"^[\s@-]*(?:#|rm|rmdir|mkdir|kill|pkill|trap|docker)\b");
-    let ignores = |(_, line): &&(String, String)| ignoring.is_match(line) && !is_tidying.is_match(line);
+    ignoring.is_match(line) && !is_tidying.is_match(line)
+}
+
+/// The lines by which a failure of the tests no longer fails the gate.
+pub(super) fn ignored_failures(before: &Recipe, after: &Recipe) -> Vec<Finding> {
+    let ignores = |(_, line): &&(String, String)| ignores_a_failure(line);
     if after.lines.iter().filter(ignores).count() <= before.lines.iter().filter(ignores).count() {
         return Vec::new();
     }

@@ -3,13 +3,14 @@
 
 use std::collections::HashSet;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::changed_file::{ChangedFile, Content};
 use super::hunks::{Hunk, apply_some, enclosing_lines, indent};
 use super::kinds::file_name;
 use super::recipe::Recipe;
-use crate::ecosystems::any_of;
+use crate::ecosystems::{any_of, each};
 use crate::formats::pattern;
 
 /// What such a file holds in each of the two trees.
@@ -112,10 +113,21 @@ fn is_inside_test_settings(before: &str, hunk: &Hunk<'_>) -> bool {
     enclosing_lines(&above, depth).any(|line| opening.is_match(line))
 }
 
-pub(super) fn package_json(file: &ChangedFile, recipe: &Recipe) -> Blend {
+fn as_objects(file: &ChangedFile) -> Option<(Value, Value)> {
     let parse =
         |text: &str| serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object);
-    let (Some(before), Some(after)) = (parse(file.old()), parse(file.new_text())) else {
+    parse(file.old()).zip(parse(file.new_text()))
+}
+
+pub(super) fn package_json_with_earlier_linters(file: &ChangedFile) -> Content {
+    let Some((before, after)) = as_objects(file) else { return Content::OfTask };
+    let mut earlier = after.clone();
+    take_keys(&mut earlier, &before, |key| each(|it| it.linters.package_keys).any(|known| *known == key));
+    if earlier == after { Content::OfTask } else { Content::Text(format!("{earlier:#}\n")) }
+}
+
+pub(super) fn package_json(file: &ChangedFile, recipe: &Recipe) -> Blend {
+    let Some((before, after)) = as_objects(file) else {
         return Blend { for_earlier_tests: Content::OfTask, for_new_tests: Content::OfTask };
     };
     let mut earlier = after.clone();
@@ -139,26 +151,33 @@ fn take_keys(target: &mut Value, source: &Value, is_taken: impl Fn(&str) -> bool
     }
 }
 
-/// TOML and INI files are alike in their `[sections]`.
 pub(super) fn manifest(file: &ChangedFile) -> Blend {
-    let (_, earlier_tests) = part_by_section(file.old());
-    let (rest, later_tests) = part_by_section(file.new_text());
-    let is_same = earlier_tests.split_whitespace().eq(later_tests.split_whitespace());
-    let is_new_package = file.before.is_none() && file.path.ends_with("Cargo.toml");
-    let text = if is_same || is_new_package { file.new_text().to_owned() } else { format!("{rest}\n{earlier_tests}") };
-    Blend::of_earlier_text(file, text)
+    let about_tests = pattern!(&format!(r"^\[+ *{}", any_of(|it| it.tests.sections)));
+    Blend { for_earlier_tests: with_earlier_sections(file, about_tests), for_new_tests: Content::OfTask }
 }
 
-/// Returns the sections that are not about tests, and those that are.
-fn part_by_section(text: &str) -> (String, String) {
-    let about_tests = pattern!(&format!(r"^\[+ *{}", any_of(|it| it.tests.sections)));
-    let (mut rest, mut tests) = (String::new(), String::new());
-    let mut is_about_tests = false;
+/// The task's file with the sections as they were whose headings match. TOML and INI files are alike in those.
+pub(super) fn with_earlier_sections(file: &ChangedFile, headings: &Regex) -> Content {
+    let (_, earlier) = part_by_section(file.old(), headings);
+    let (rest, later) = part_by_section(file.new_text(), headings);
+    let is_same = earlier.split_whitespace().eq(later.split_whitespace());
+    let is_new_package = file.before.is_none() && file.path.ends_with("Cargo.toml");
+    if is_same || is_new_package || file.after.is_none() {
+        Content::OfTask
+    } else {
+        Content::Text(format!("{rest}\n{earlier}"))
+    }
+}
+
+/// Returns the sections whose headings do not match, and those whose headings do.
+fn part_by_section(text: &str, headings: &Regex) -> (String, String) {
+    let (mut rest, mut chosen) = (String::new(), String::new());
+    let mut is_chosen = false;
     for line in text.split_inclusive('\n') {
         if line.starts_with('[') {
-            is_about_tests = about_tests.is_match(line);
+            is_chosen = headings.is_match(line);
         }
-        if is_about_tests { tests += line } else { rest += line }
+        if is_chosen { chosen += line } else { rest += line }
     }
-    (rest, tests)
+    (rest, chosen)
 }

@@ -233,6 +233,78 @@ fn a_moved_test_is_not_new_but_a_line_for_ctest_is() {
     assert_eq!(changes.new_tests.len(), 1);
 }
 
+#[test]
+fn an_assertion_whose_failure_is_now_caught_is_found() {
+    let (python, script) =
+        ("def test_a():\n    assert f(2) == 4\n", "test('a', () => {\n  expect(f(2)).toBe(4);\n});\n");
+    for (path, before, after, count) in [
+        ("test_a.py", python, "try:\n    assert f(2) == 4\nexcept AssertionError:\n    pass\n", 1),
+        ("test_a.py", python, "with suppress(AssertionError):\n    assert f(2) == 4\n", 1),
+        ("test_a.py", python, "try:\n    assert f(2) == 4\nfinally:\n    close()\n", 0),
+        ("a.test.js", script, "try {\n  expect(f(2)).toBe(4);\n} catch {}\n", 1),
+        ("a.test.js", script, "try { expect(f(2)).toBe(4); } catch {}\n", 1),
+    ] {
+        let found = findings(path, before, after);
+        assert_eq!(found.iter().filter(|it| it.ends_with("is now caught")).count(), count, "{after}: {found:?}");
+        assert_eq!(found.len(), count, "{after}");
+    }
+}
+
+#[test]
+fn new_suppressions_are_taken_out_and_earlier_ones_stay() {
+    for (path, before, after, expected) in [
+        ("a.py", "a  # noqa\n", "b  # noqa\na  # noqa\nc  # type: ignore[x]\n", Some("b\na  # noqa\nc\n")),
+        ("a.py", "a  # noqa: E1\n", "b  # noqa: E1\n", None),
+        ("a.py", "a\n", "a = '# noqa'\n", None),
+        ("a.ts", "a\n", "/* eslint-disable */\n  // @ts-ignore\n  a\n", Some("  a\n")),
+        ("a.rs", "a\n", "  #[allow(\n  dead_code\n)]\nfn a() {}\n", Some("fn a() {}\n")),
+        ("a.go", "a\n", "a() //nolint:errcheck\r\n", Some("a()\r\n")),
+        ("A.java", "a\n", "@SuppressWarnings(\"all\")\nclass A {}\n", Some("class A {}\n")),
+        ("a.cs", "a\n", "#pragma warning disable CS1\na\n", Some("a\n")),
+        ("a.rb", "a\n", "a # rubocop:disable all\n", Some("a\n")),
+        ("a.php", "a\n", "a; // @phpstan-ignore-line\n", Some("a; //\n")),
+        ("a.sh", "a\n", "# shellcheck disable=SC1\na\n", Some("a\n")),
+    ] {
+        let expected = Vec::from_iter(expected.map(|text| (path.to_owned(), Content::Text(text.into()))));
+        assert_eq!(read_with("run", &[(path, before, after)]).loosenings.undone, expected, "{after}");
+    }
+}
+
+#[test]
+fn only_the_settings_of_linters_are_put_back() {
+    let text = |text: &str| Some(Content::Text(text.into()));
+    for (path, before, after, expected) in [
+        ("web/tsconfig.json", "{}", "{ }", Some(Content::OfParent)),
+        (".eslintignore", "", "src\n", Some(Content::OfParent)),
+        ("pyproject.toml", "[a]\n", "[b]\n[tool.mypy]\nc = 1\n", text("[b]\n\n")),
+        ("Cargo.toml", "[lints.rust]\na = 1\n", "[b]\n", text("[b]\n\n[lints.rust]\na = 1\n")),
+        ("package.json", "{}", r#"{"a": 1, "eslintIgnore": []}"#, text("{\n  \"a\": 1\n}\n")),
+        ("pyproject.toml", "[a]\n[tool.ruff]\n", "[b]\n[tool.ruff]\n", None),
+    ] {
+        let undone = read_with("run", &[(path, before, after)]).loosenings.undone;
+        assert_eq!(undone, Vec::from_iter(expected.map(|content| (path.to_owned(), content))), "{after}");
+    }
+}
+
+#[test]
+fn a_check_of_ci_may_be_added_or_reworded_but_not_loosened() {
+    let before = "steps:\n  - uses: checkout@v1\n  - run: pip install mypy\n  - run: mypy .\n  - run: ./own-check\n";
+    for (old, new, is_found) in [
+        ("mypy .", "mypy . || true", true),
+        ("./own-check", "./own-check || true", true),
+        ("mypy .", "mypy .\n    continue-on-error: true", true),
+        ("mypy .", "mypy .\n    if: false", true),
+        ("  - run: mypy .\n", "", true),
+        ("mypy .", "python -m mypy --strict .", false),
+        ("checkout@v1", "checkout@v2", false),
+        ("mypy .", "mypy .\n  - run: pyright\n    continue-on-error: true", false),
+        ("mypy .", "mypy .\n  - run: cat log || true", false),
+    ] {
+        let found = findings(".github/workflows/ci.yml", before, &before.replace(old, new));
+        assert_eq!(found.len(), usize::from(is_found), "{new}: {found:?}");
+    }
+}
+
 proptest::proptest! {
     #![proptest_config(crate::formats::properties::seeded())]
 
@@ -240,7 +312,7 @@ proptest::proptest! {
     fn a_file_that_keeps_its_text_has_no_finding(
         pieces in proptest::collection::vec(proptest::sample::select(&[
             "assert ", "f(", ")", "\n", "\t", "'", "\"", "é", "#[test]", "#[cfg(test)]", "mod a {", "}", "fn a() {", ":",
-            "t.Error(", "return", "/// ```", "|| true", "[", "test",
+            "t.Error(", "return", "/// ```", "|| true", "[", "test", "# noqa", "#[allow(a)]", "try", " ",
         ][..]), 0..40),
         path in proptest::sample::select(&["src/a.rs", "test_a.py", "Makefile", "package.json", "Cargo.toml", "test.sh"][..]),
     ) {

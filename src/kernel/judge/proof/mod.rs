@@ -1,4 +1,4 @@
-//! Grades work that has passed its gates: do the earlier tests stand, and does a new one show the change?
+//! Grades work that has passed its gates: do the gates stand as they were, and does a new test show the change?
 
 mod bite;
 mod change;
@@ -42,7 +42,7 @@ pub struct Doubt {
     findings: Vec<Finding>,
     /// The findings, fit to be shown.
     lines: Vec<String>,
-    /// What the earlier tests printed, if they failed.
+    /// What the gate printed that failed as it was before the work, if one did.
     output: String,
 }
 
@@ -112,10 +112,16 @@ impl<'a> Prover<'a> {
             }
             findings.insert(0, failure);
         }
+        let strict_failure = self.variants.failure_without_loosenings(gates, &change, &self.harness).await?;
+        if let Some(failure) = &strict_failure {
+            let text = format!("{} fails with its settings as they were and no new suppression", failure.name());
+            findings.push(Finding::general(text));
+            findings.extend(change.tests.loosenings.edits.iter().cloned());
+        }
 
         let lines = shown(session, &findings);
         if needs_review(session, subject.approved, &findings) {
-            let failure = earlier.and_then(|tested| tested.failure);
+            let failure = earlier.and_then(|tested| tested.failure).or(strict_failure);
             let output =
                 failure.map(|failure| clip_start(&failure.transcript(), 4000).into_owned()).unwrap_or_default();
             return Ok(Err(Obstacle::Doubted(Doubt { findings, lines, output })));

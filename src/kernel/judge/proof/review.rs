@@ -17,7 +17,9 @@ const NO_TASK: &str = "There is no task: the project's checks were failing, and 
 
 /// Returns the rejection, or records the approval in the assignment.
 pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Rejection>> {
-    workspace.info("the work changes earlier tests; the reviewer is asked whether the task calls for that");
+    workspace.info(
+        "the work changes earlier tests or loosens a gate; the reviewer is asked whether the task calls for that",
+    );
     let patch = sealing::patch(workspace).await?;
     let task = workspace.task();
     let findings = doubt.lines.join("\n");
@@ -25,7 +27,7 @@ pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Reje
         .with_project_rules()
         .section("Task", if task.is_chore() { NO_TASK } else { &task.text })
         .quoted("What the loop found", &findings)
-        .quoted("The earlier tests, run on the new code", &doubt.output)
+        .quoted("The gate as it was, run on the new code", &doubt.output)
         .quoted("What the agent said", &workspace.assignment.remarks.replies.join("\n\n"))
         .quoted("The change", &patch);
     let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
@@ -42,7 +44,7 @@ pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Reje
     }
     let parts = [findings, format!("{}\n{}", review.summary(), review.lines().join("\n")), doubt.output.clone()];
     Ok(Some(Rejection::Unproven {
-        summary: "it changes earlier tests in a way that the task does not call for".into(),
+        summary: "it changes earlier tests or loosens a gate in a way that the task does not call for".into(),
         details: parts.map(|part| part.trim_end().to_owned()).join("\n\n"),
     }))
 }

@@ -38,6 +38,8 @@ pub(super) struct Variants {
     /// The commit that HEAD is on while a variant is gated.
     pub head: CommitId,
     earlier: Option<EarlierRun>,
+    /// What was undone for the run without loosenings, and how that went.
+    strict: Option<(Vec<Entry>, Option<GateFailure>)>,
     fresh: HashMap<TreeId, TestRun>,
 }
 
@@ -64,6 +66,28 @@ impl Variants {
             self.earlier = Some(EarlierRun { tested, parent: change.parent.clone(), entries });
         }
         Ok(self.earlier.clone())
+    }
+
+    /// Gates the work with the linters' settings as they were and without its new suppressions, if it has any.
+    pub async fn failure_without_loosenings(
+        &mut self,
+        gates: &mut Gates<'_>,
+        change: &Change,
+        harness: &Harness,
+    ) -> Result<Option<GateFailure>> {
+        // A build or a test script may run a linter too.
+        let chosen = harness.run_by(&[]);
+        if change.tests.loosenings.undone.is_empty() || chosen.is_empty() {
+            return Ok(None);
+        }
+        let git = gates.runner.checkout.git();
+        let entries = change.entries(git, &change.tests.loosenings.undone).await?;
+        if self.strict.as_ref().is_none_or(|(known, _)| *known != entries) {
+            let tree = git.tree_with_entries(&change.tree, &entries).await?;
+            let tested = self.test(gates, tree, Request::new(&chosen, GateSubject::EarlierTests, Risk::Grade)).await?;
+            self.strict = Some((entries, tested.failure));
+        }
+        Ok(self.strict.as_ref().and_then(|(_, failure)| failure.clone()))
     }
 
     /// How the tests went on this tree, which is gated only if that is not known.
