@@ -208,6 +208,8 @@ pub struct Seeding {
 pub struct Tests {
     pub readers: &'static [fn() -> Box<dyn RunnerReader>],
     pub naming: Option<Naming>,
+    /// Returns the command made to run only the selected tests, if it is one that this ecosystem knows.
+    pub narrowed: fn(command: &str, &Selection<'_>) -> Option<String>,
     pub grammars: &'static [Grammar],
     /// Patterns of the extensions of source files.
     pub extensions: List,
@@ -243,6 +245,7 @@ impl Tests {
     pub const NONE: Self = Self {
         readers: &[],
         naming: None,
+        narrowed: |_, _| None,
         grammars: &[],
         extensions: &[],
         folders: &[],
@@ -286,6 +289,14 @@ pub struct Suppressions {
     pub extensions: List,
     /// The code must mean the same without the text that one of these matches.
     pub patterns: List,
+}
+
+/// Some of a project's tests. A runner picks them by their files or by their names, and may run more.
+pub struct Selection<'a> {
+    pub files: Vec<&'a str>,
+    pub names: Vec<&'a str>,
+    /// The lines of the project's scripts that the test gates run.
+    pub scripts: &'a [String],
 }
 
 /// How a language's functions are found and emptied, to learn whether a test notices what they do.

@@ -23,7 +23,8 @@ use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
 
-use self::description::{Contents, Ecosystem, List, Sign, WarmFolder};
+use self::description::{Contents, Ecosystem, List, Selection, Sign, WarmFolder};
+use self::project::is_one_command;
 use crate::formats::pattern;
 
 /// Of two that find tests in a project, the earlier one gives its gates.
@@ -115,6 +116,21 @@ pub fn naming_its_tests(command: &str) -> String {
     each(|it| it.tests.naming.as_slice()).fold(command.to_owned(), |command, naming| (naming.ask)(&command))
 }
 
+/// The shell command, made to run only the selected tests. There is none unless it is one call of a known runner.
+pub fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
+    const MOST_SELECTED: usize = 64;
+    // These go into a shell command, which has a limited length.
+    let plain = |words: &[&'_ str]| {
+        words.len() <= MOST_SELECTED && words.iter().all(|it| pattern!(r"^\w[\w./-]*$").is_match(it))
+    };
+    let selection = Selection {
+        files: if plain(&selection.files) { selection.files.clone() } else { Vec::new() },
+        names: if plain(&selection.names) { selection.names.clone() } else { Vec::new() },
+        scripts: selection.scripts,
+    };
+    ALL.iter().filter(|_| is_one_command(command)).find_map(|it| (it.tests.narrowed)(command, &selection))
+}
+
 /// Whether this is a line of output that only `naming_its_tests` adds.
 pub fn is_added_progress(line: &str) -> bool {
     each(|it| it.tests.naming.as_slice()).any(|naming| (naming.is_added)(line))
@@ -141,7 +157,33 @@ pub fn paths_at(location: &str) -> Vec<PathBuf> {
 
 #[cfg(test)]
 mod tests {
-    use super::{notices_deletions, only_installs};
+    use super::{Selection, narrowed, notices_deletions, only_installs};
+
+    #[test]
+    fn only_one_call_of_a_known_runner_is_narrowed() {
+        for (command, script, added) in [
+            ("uv run python -B -m pytest tests", "", Some(" -k 'test_a.py'")),
+            ("python3 -m unittest discover -s tests", "", Some(" -k '*test_a.*'")),
+            ("go test ./...", "", Some(" -run '^(TestA|TestB)$'")),
+            ("cargo test --workspace", "", Some(" -- TestA TestB")),
+            ("cargo test -- --test-threads=1", "", Some(" TestA TestB")),
+            ("npx vitest run", "", Some(" a.test.js")),
+            ("CI=true npm test", "jest --ci", Some(" -- a.test.js")),
+            ("pnpm test", "node --test", Some(" a.test.js")),
+            ("npm test", "jest && rm -r coverage", None),
+            ("npm test", "./check", None),
+            ("pytest -k fast", "", None),
+            ("go test -run A ./...", "", None),
+            ("pytest | tee log", "", None),
+            ("make test", "jest", None),
+        ] {
+            let files = vec!["tests/test_a.py", "a.test.js", "tests/data.txt"];
+            let selection = Selection { files, names: vec!["TestA", "TestB"], scripts: &[script.into()] };
+            assert_eq!(narrowed(command, &selection), added.map(|added| format!("{command}{added}")));
+        }
+        let selection = Selection { files: vec!["a'; b.py"], names: vec![], scripts: &[] };
+        assert_eq!(narrowed("pytest", &selection), None);
+    }
 
     #[test]
     fn a_set_up_only_installs_if_all_its_commands_are_known_installers() {

@@ -24,6 +24,11 @@ pub fn both(first: &str, second: &str) -> String {
     }
 }
 
+/// Whether words that are added to this line of shell reach the program that it starts with.
+pub fn is_one_command(line: &str) -> bool {
+    !line.contains(['|', ';', '&', '<', '>', '(', '$', '`', '#', '\n'])
+}
+
 /// No manifest or lock file that is worth reading is larger.
 const LARGEST_READ: u64 = 4 << 20;
 

@@ -108,6 +108,15 @@ fn the_proof_names_the_changed_functions_that_no_new_test_notices() {
 }
 
 #[test]
+fn the_runs_of_the_new_tests_leave_the_earlier_ones_out() {
+    let project = with_calculator(Project::new(&tasks(1), &format!("{ADD_TESTED}; tick"), config("enforce")));
+    project.prepare("echo \"        import os; os.system('echo ran >>\\$OUT/runs')\" >>tests/test_add.py");
+    let finished = run(Way::RunInPlace, &project).exits(0);
+    let whole_runs = gate_subjects(&finished).iter().filter(|subject| *subject != "new-tests").count();
+    assert_eq!((grade(&project).as_str(), project.out("runs").lines().count()), ("proven", whole_runs));
+}
+
+#[test]
 fn a_pure_move_is_not_proven() {
     let work = "mv calc.py sums.py; echo 'from sums import *' >calc.py
         sed 's/calc/sums/' tests/test_add.py >tests/test_sums.py; tick";

@@ -6,10 +6,12 @@ mod nextest;
 mod target;
 
 use super::description::{
-    Builds, Commands, Ecosystem, FolderQuery, Home, Linters, Missing, Requirement, Suppressions, Tests, Warmth,
+    Builds, Commands, Ecosystem, FolderQuery, Home, Linters, Missing, Requirement, Selection, Suppressions, Tests,
+    Warmth,
 };
 use super::project::{Detected, Project, gates, is_installed};
 use super::tally::reader;
+use crate::formats::pattern;
 
 pub const CARGO: Ecosystem = Ecosystem {
     commands: Commands { requirement, ..Commands::by_manifest(find) },
@@ -35,6 +37,7 @@ pub const CARGO: Ecosystem = Ecosystem {
     },
     tests: Tests {
         readers: &[reader::<nextest::Reader>, reader::<libtest::Reader>],
+        narrowed,
         grammars: &[grammar::RUST],
         extensions: &["rs"],
         run_apart: &[r"\.rs$"],
@@ -82,4 +85,10 @@ fn requirement(_: &Project<'_>, words: &[&str], _: bool) -> Option<Requirement> 
     let ["cargo", tool @ ("clippy" | "fmt" | "nextest"), ..] = words else { return None };
     let otherwise = Missing::program(&format!("cargo-{tool}"));
     Some(Requirement::Probed { probe: format!("cargo {tool} --version"), otherwise })
+}
+
+fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
+    let is_plain = pattern!(r"^(?:\w+=\S* )*cargo test(?: |$)").is_match(command) && !command.contains("--exact");
+    let separator = if command.contains(" -- ") { "" } else { " --" };
+    (is_plain && !selection.names.is_empty()).then(|| format!("{command}{separator} {}", selection.names.join(" ")))
 }

@@ -3,7 +3,7 @@
 mod go_test;
 mod grammar;
 
-use super::description::{Builds, Commands, Ecosystem, Home, Linters, Naming, Suppressions, Tests, Warmth};
+use super::description::{Builds, Commands, Ecosystem, Home, Linters, Naming, Selection, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates};
 use super::tally::reader;
 use crate::formats::pattern;
@@ -19,6 +19,7 @@ pub const GO: Ecosystem = Ecosystem {
     tests: Tests {
         readers: &[reader::<go_test::Reader>],
         naming: Some(Naming { ask: verbosely, is_added: go_test::is_progress }),
+        narrowed,
         grammars: &[grammar::GO],
         extensions: &["go"],
         dependency_files: &[r"go\.mod"],
@@ -51,6 +52,12 @@ fn verbosely(command: &str) -> String {
         format!("{}{}{}", &found[1], if is_verbose { "" } else { " -v" }, &found[2])
     };
     pattern!(r"((?:^|[\s;&(])go test)([ \t][^|;&\n]*|$)").replace_all(command, ask).into_owned()
+}
+
+fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
+    let is_plain = pattern!(r"^(?:\w+=\S* )*go test(?: |$)").is_match(command)
+        && !pattern!(r" --?(?:run|args)\b").is_match(command);
+    (is_plain && !selection.names.is_empty()).then(|| format!("{command} -run '^({})$'", selection.names.join("|")))
 }
 
 #[cfg(test)]

@@ -9,11 +9,12 @@ mod vitest;
 use std::path::{Path, PathBuf};
 
 use super::description::{
-    Builds, Commands, Contents, Ecosystem, Home, Linters, Maker, Missing, Requirement, Seeding, Sign, Suppressions,
-    Tests, ToolFolder, WarmFolder, Warmth,
+    Builds, Commands, Contents, Ecosystem, Home, Linters, Maker, Missing, Requirement, Seeding, Selection, Sign,
+    Suppressions, Tests, ToolFolder, WarmFolder, Warmth,
 };
-use super::project::{Project, entries, name_of};
+use super::project::{Project, entries, is_one_command, name_of};
 use super::tally::reader;
+use crate::formats::pattern;
 
 pub const NODE: Ecosystem = Ecosystem {
     commands: Commands { requirement, ..Commands::by_manifest(detection::find) },
@@ -68,6 +69,7 @@ pub const NODE: Ecosystem = Ecosystem {
     },
     tests: Tests {
         readers: &[reader::<node_test::Reader>, reader::<jest::Reader>, reader::<vitest::Reader>],
+        narrowed,
         grammars: &[grammar::JAVASCRIPT, grammar::TYPESCRIPT, grammar::TSX],
         extensions: &["[cm]?[jt]sx?"],
         folders: &["__(?:tests|mocks|snapshots|fixtures)__"],
@@ -144,4 +146,22 @@ fn requirement(project: &Project<'_>, words: &[&str], _: bool) -> Option<Require
 fn packages(node_modules: &Path, _: &Project<'_>) -> Vec<PathBuf> {
     let is_a_cache = |path: &PathBuf| matches!(name_of(path), ".cache" | ".tmp") || name_of(path).starts_with(".vite");
     entries(node_modules).into_iter().filter(|path| !is_a_cache(path)).collect()
+}
+
+fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
+    let manager = pattern!(r"^(?:\w+=\S* )*(npm|pnpm|yarn)(?: run)? test$").captures(command);
+    let (runner, separator) = match (&manager, selection.scripts) {
+        (Some(manager), [script]) => (script.as_str(), if &manager[1] == "npm" { " --" } else { "" }),
+        _ => (command, ""),
+    };
+    // Jest and Vitest pick among their own files. Node runs any that it is given, so it gets only those it would find.
+    let is_test = match runner {
+        "node --test" => pattern!(r"[-_.]test\.[cm]?js$"),
+        _ if pattern!(r"^(?:\w+=\S* )*(?:npx )?(?:jest|vitest)(?: |$)").is_match(runner) => {
+            pattern!(r"\.[cm]?[jt]sx?$")
+        }
+        _ => return None,
+    };
+    let files: Vec<&str> = selection.files.iter().copied().filter(|path| is_test.is_match(path)).collect();
+    (is_one_command(runner) && !files.is_empty()).then(|| format!("{command}{separator} {}", files.join(" ")))
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::description::{
     Builds, CarelessCache, Commands, Contents, Ecosystem, Home, Linters, Maker, Missing, Redirection, Requirement,
-    Sign, Suppressions, Tests, ToolFolder, WarmFolder, Warmth,
+    Selection, Sign, Suppressions, Tests, ToolFolder, WarmFolder, Warmth,
 };
 use super::project::{Project, name_of};
 use super::tally::reader;
@@ -79,6 +79,7 @@ pub const PYTHON: Ecosystem = Ecosystem {
     },
     tests: Tests {
         readers: &[reader::<pytest::Reader>, reader::<unittest::Reader>],
+        narrowed,
         grammars: &[grammar::PYTHON],
         extensions: &["py"],
         runner_configs: &[
@@ -163,4 +164,18 @@ fn requirement(project: &Project<'_>, words: &[&str], is_trusted: bool) -> Optio
 
 fn is_an_environment(folder: &Path) -> bool {
     pattern!(r"^\.?v?env").is_match(name_of(folder)) && folder.join("pyvenv.cfg").exists()
+}
+
+/// `-k` picks among the tests that the command would run, where a path would add to them.
+fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
+    let runner = pattern!(r"(?:^|[ /])(pytest|unittest)(?: |$)").captures(command)?;
+    let modules: Vec<&str> =
+        selection.files.iter().filter_map(|path| path.rsplit('/').next()?.strip_suffix(".py")).collect();
+    if modules.is_empty() || command.contains(" -k") {
+        return None;
+    }
+    Some(match &runner[1] {
+        "pytest" => format!("{command} -k '{}.py'", modules.join(".py or ")),
+        _ => format!("{command} -k '*{}.*'", modules.join(".*' -k '*")),
+    })
 }

@@ -19,6 +19,7 @@ use super::night::trials::GateName;
 use super::session::Session;
 use crate::config::{Checks, GateCommand};
 use crate::ecosystems;
+use crate::ecosystems::description::Selection;
 use crate::git::{Layout, RUN_HOOK};
 use crate::host::process::Spec;
 
@@ -175,6 +176,12 @@ impl Gate {
     fn naming_its_tests(&self) -> Self {
         let GateCommand::Shell(text) = &self.command else { return self.clone() };
         Self { command: GateCommand::Shell(ecosystems::naming_its_tests(text)), ..self.clone() }
+    }
+
+    /// This gate, made to run only the selected tests, if its runner is known.
+    pub fn narrowed(&self, selection: &Selection<'_>) -> Option<Self> {
+        let GateCommand::Shell(text) = &self.command else { return None };
+        Some(Self { command: GateCommand::Shell(ecosystems::narrowed(text, selection)?), ..self.clone() })
     }
 
     pub fn spec(&self, directory: &Path) -> Spec {

@@ -6,6 +6,8 @@ use super::hunks::{Hunk, enclosing_lines, indent, is_comment};
 
 #[derive(Debug, Default)]
 pub struct AddedTests {
+    /// The files whose tests have changed, and that are still there.
+    pub files: Vec<String>,
     added_lines: Vec<String>,
     /// A line that is both removed and added has only moved.
     removed_lines: HashSet<String>,
@@ -14,7 +16,8 @@ pub struct AddedTests {
 }
 
 impl AddedTests {
-    pub(super) fn take_in(&mut self, after: &str, hunks: &[Hunk<'_>]) {
+    pub(super) fn take_in(&mut self, path: &str, after: &str, hunks: &[Hunk<'_>]) {
+        self.files.extend((!after.is_empty()).then(|| path.to_owned()));
         let lines: Vec<&str> = after.lines().collect();
         for hunk in hunks {
             let code = hunk.new.iter().filter(|line| !is_comment(line) && !line.trim().is_empty());
@@ -52,9 +55,9 @@ mod tests {
         let after = "def test_old():\n    a\n\ndef test_grown():\n    b\n    more\n";
         let other = "# Like test_old.\ndef test_old_too():\n    d\n\ndef test_moved():\n    c\n";
         let mut added = AddedTests::default();
-        added.take_in(after, &between(&before.replace("def test_moved():\n    c\n", ""), after));
-        added.take_in("", &between("def test_moved():\n    c\n", ""));
-        added.take_in(other, &between("", other));
+        added.take_in("test_a.py", after, &between(&before.replace("def test_moved():\n    c\n", ""), after));
+        added.take_in("test_a.py", "", &between("def test_moved():\n    c\n", ""));
+        added.take_in("test_a.py", other, &between("", other));
         let names = ["test_old", "test_grown", "test_moved", "test_old_too"];
         assert_eq!(names.map(|name| added.mention(name)), [false, true, false, true]);
     }

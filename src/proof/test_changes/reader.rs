@@ -36,6 +36,8 @@ pub struct TestChanges {
     pub added: AddedTests,
     /// The changed files that are neither tests nor about them.
     pub code: HashSet<String>,
+    /// The lines of the scripts that the test gates run.
+    pub scripts: Vec<String>,
     pub loosenings: Loosenings,
     pub findings: Vec<Finding>,
     /// These count only if the runner does not tell which tests ran.
@@ -60,14 +62,14 @@ impl TestChanges {
         let mut changes = reader.finish();
         changes.loosenings = Loosenings::of(&sorted);
         changes.findings.extend(ci_files::loosened_checks(files));
+        let in_task = |path: &str| version_of(path, files, project, |file| &file.after);
+        let after = Recipe::follow(project.test_commands, &in_task);
         if changes.changes_runner {
-            let in_task = |path: &str| version_of(path, files, project, |file| &file.after);
             let before = Recipe::follow(project.test_commands, &in_parent);
-            let after = Recipe::follow(project.test_commands, &in_task);
             changes.findings.extend(recipe::ignored_failures(&before, &after));
             changes.doubts.extend(recipe::lost_commands(&before, &after, &kinds::unchanged_moves(files)));
         }
-        changes
+        TestChanges { scripts: after.into_lines(), ..changes }
     }
 }
 
@@ -188,7 +190,7 @@ impl<'a> Reader<'a> {
     /// Returns whether the tests have grown.
     fn compare_tests(&mut self, path: &str, before: &str, after: &str) -> bool {
         let hunks = hunks::between(before, after);
-        self.changes.added.take_in(after, &hunks);
+        self.changes.added.take_in(path, after, &hunks);
         self.changes.findings.extend(markers::skips(path, &hunks));
         if !before.is_empty() {
             self.changes.edits.extend(hunks::in_words(path, &hunks));

@@ -42,6 +42,10 @@ impl Recipe {
         self.scripts.contains(path)
     }
 
+    pub fn into_lines(self) -> Vec<String> {
+        self.lines.into_iter().map(|(_, line)| line).collect()
+    }
+
     pub fn makes(&self, path: &str) -> bool {
         self.made.contains(path)
     }

@@ -60,6 +60,11 @@ impl Sample {
         assert_eq!(project.calls(), ["executor Task 1"], "{}", run.text());
         let grade = if expected == Expected::Proven { "proven" } else { "green" };
         assert_eq!(run.events("committed")[0]["proof"]["grade"], grade, "{}", run.text());
+        if expected == Expected::Proven && !self.gate.contains("make") {
+            let gate_runs = run.events("gate-finished");
+            let last_evidence = gate_runs.iter().rfind(|event| event["subject"] == "new-tests").unwrap();
+            assert_ne!(last_evidence["command"], self.gate, "all tests were run:\n{}", run.text());
+        }
         if expected == Expected::GreenAtNoCost {
             let subjects: Vec<_> = run.events("gate-finished").iter().map(|event| event["subject"].clone()).collect();
             assert_eq!(subjects, ["parent", "task", "final"], "{}", run.text());

@@ -2,11 +2,16 @@
 //!
 //! The new tests run on the parent's code. A failure there may show only that a name is new, so they also run on the
 //! work's code with its changed functions emptied. A failure of an earlier test counts in neither run.
+//!
+//! Each run first takes only the new tests. All tests are run only if that leaves the question open.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::change::Change;
 use super::variants::{Tested, Variants};
+use crate::ecosystems::description::Selection;
 use crate::ecosystems::results::{base_name, stands_for_many};
 use crate::formats::plain_text::listed;
 use crate::kernel::checkout::private::setup;
@@ -58,12 +63,22 @@ impl NewTests<'_, '_> {
         if change.tests.new_tests.is_empty() || self.tests.is_empty() {
             return Ok(Bite::default());
         }
-        let on_parent = self.run(&change.parent, &change.tests.new_tests).await?;
-        if on_parent.failure.as_ref().is_none_or(|failure| failure.gate == setup::NAME) {
+        let tree = self.tree(&change.parent, &change.tests.new_tests).await?;
+        if tree == change.tree {
             return Ok(Bite::default());
         }
         let parent = self.variants.recorded(self.gates, &change.parent, self.tests, GateSubject::Parent).await?;
         let before = parent.results.as_ref();
+        let mut narrowed = self.narrowed(before).filter(|_| parent.passed);
+        let shows_a_failure = |this: &Self, tested: &Tested| {
+            let failed = this.failures(tested, before);
+            let does_not_load = failed.is_empty() && tested.results.as_ref().is_some_and(|results| results.failed > 0);
+            does_not_load || failed.iter().any(|name| this.is_new(name, before))
+        };
+        let on_parent = self.run_until(&tree, narrowed.as_deref(), shows_a_failure).await?;
+        if on_parent.failure.as_ref().is_none_or(|failure| failure.gate == setup::NAME) {
+            return Ok(Bite::default());
+        }
         // On a red parent the gates fail anyway, so only a further failure counts.
         let has_more_failures =
             on_parent.results.as_ref().zip(before).is_some_and(|(new, old)| new.failed > old.failed);
@@ -77,18 +92,35 @@ impl NewTests<'_, '_> {
         let mut witnesses: Vec<&str> = failed.iter().copied().filter(|name| self.is_new(name, before)).collect();
         if witnesses.is_empty() && !failed.is_empty() && !has_failed_to_load(&on_parent) {
             // An earlier test may read a new fixture or row. If it is only flaky, it does not fail again.
-            let again = self.run(&change.parent, &change.tests.new_tests).await?;
+            let again = self.run(&tree, self.tests).await?;
+            narrowed = None;
             let failed_again = self.failures(&again, before);
             witnesses.extend(failed.iter().filter(|name| failed_again.contains(name)));
             if witnesses.is_empty() {
                 return Ok(Bite::default());
             }
         }
-        self.with_emptied_functions(&witnesses, before).await
+        self.with_emptied_functions(&witnesses, before, narrowed.as_deref()).await
+    }
+
+    /// The gates made to run only the new tests, if any can be.
+    fn narrowed(&self, before: Option<&TestResults>) -> Option<Vec<Gate>> {
+        let tests = &self.change.tests;
+        let new = self.own?.names(TestResult::Passed).filter(|name| !name.contains(' ') && self.is_new(name, before));
+        let names = Vec::from_iter(new.map(base_name).collect::<BTreeSet<&str>>());
+        let selection =
+            Selection { files: tests.added.files.iter().map(String::as_str).collect(), names, scripts: &tests.scripts };
+        let narrow = |gate: &Gate| if gate.runs_tests { gate.narrowed(&selection) } else { Some(gate.clone()) };
+        self.tests.iter().map(narrow).collect()
     }
 
     /// `witnesses` are the new tests that have failed on the parent, if that run got as far as naming any.
-    async fn with_emptied_functions(&mut self, witnesses: &[&str], before: Option<&TestResults>) -> Result<Bite> {
+    async fn with_emptied_functions(
+        &mut self,
+        witnesses: &[&str],
+        before: Option<&TestResults>,
+        narrowed: Option<&[Gate]>,
+    ) -> Result<Bite> {
         let change = self.change;
         let functions = change.functions();
         if functions.altered.is_empty() {
@@ -109,7 +141,12 @@ impl NewTests<'_, '_> {
 
         let (mut reaction, mut unnoticed) = (Reaction::Unknown, [].as_slice());
         for group in groups {
-            let tested = self.run(&change.tree, &emptied(group)).await?;
+            let tree = self.tree(&change.tree, &emptied(group)).await?;
+            let is_clear = |this: &Self, tested: &Tested| match tested.failure {
+                None => tested.results.as_ref().is_some_and(|results| results.passed > 0),
+                Some(_) => this.reaction(tested, witnesses, before) == Reaction::Noticed,
+            };
+            let tested = self.run_until(&tree, narrowed, is_clear).await?;
             reaction = self.reaction(&tested, witnesses, before);
             match reaction {
                 Reaction::Noticed => break,
@@ -161,10 +198,29 @@ impl NewTests<'_, '_> {
         self.change.tests.added.mention(base_name(name)) || before.is_some_and(|results| results.lacks(name))
     }
 
-    async fn run(&mut self, onto: &TreeId, contents: &[(String, Content)]) -> Result<Tested> {
+    async fn tree(&self, onto: &TreeId, contents: &[(String, Content)]) -> Result<TreeId> {
         let git = self.gates.runner.checkout.git();
-        let tree = git.tree_with_entries(onto, &self.change.entries(git, contents).await?).await?;
-        self.variants.test(self.gates, tree, Request::new(self.tests, GateSubject::NewTests, Risk::Little)).await
+        git.tree_with_entries(onto, &self.change.entries(git, contents).await?).await
+    }
+
+    /// Runs the narrowed gates, and then the whole ones unless the result is clear.
+    async fn run_until(
+        &mut self,
+        tree: &TreeId,
+        narrowed: Option<&[Gate]>,
+        is_clear: impl Fn(&Self, &Tested) -> bool,
+    ) -> Result<Tested> {
+        if let Some(narrowed) = narrowed {
+            let tested = self.run(tree, narrowed).await?;
+            if is_clear(self, &tested) {
+                return Ok(tested);
+            }
+        }
+        self.run(tree, self.tests).await
+    }
+
+    async fn run(&mut self, tree: &TreeId, tests: &[Gate]) -> Result<Tested> {
+        self.variants.test(self.gates, tree.clone(), Request::new(tests, GateSubject::NewTests, Risk::Little)).await
     }
 }
 
