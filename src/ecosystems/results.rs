@@ -28,8 +28,12 @@ impl TestResults {
         (self.passed + self.failed).saturating_sub(files.count() as u64)
     }
 
-    fn names_every_test(&self) -> bool {
-        self.cases.len() as u64 >= self.passed + self.failed + self.skipped
+    pub fn total(&self) -> u64 {
+        self.passed + self.failed + self.skipped
+    }
+
+    pub fn names_every_test(&self) -> bool {
+        self.cases.len() as u64 >= self.total()
     }
 
     /// Whether this run is known to have had no test of this name.

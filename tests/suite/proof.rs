@@ -117,6 +117,20 @@ fn the_runs_of_the_new_tests_leave_the_earlier_ones_out() {
 }
 
 #[test]
+fn a_new_test_that_no_gate_runs_goes_to_the_fixer_once() {
+    let work = "echo 'def double(a): return 2 * a' >double.py; cp $OUT/test_double.py .";
+    for way in [Way::RunInPrivate, Way::WalkInPlace] {
+        for (repair, expected) in [("mv test_double.py tests/", "proven"), ("true", "green")] {
+            let project = with_calculator(way.project(work, repair, config("enforce")));
+            let proof = run(way, &project).exits(0).events("committed")[0]["proof"].clone();
+            assert!(project.out("repair-prompt").contains("no gate runs the new tests in test_double.py"));
+            assert_eq!(proof["grade"], expected);
+            assert_eq!(proof.to_string().contains("no gate runs them"), expected == "green");
+        }
+    }
+}
+
+#[test]
 fn a_pure_move_is_not_proven() {
     let work = "mv calc.py sums.py; echo 'from sums import *' >calc.py
         sed 's/calc/sums/' tests/test_add.py >tests/test_sums.py; tick";

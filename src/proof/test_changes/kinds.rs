@@ -70,6 +70,13 @@ fn is_test(path: &str) -> bool {
     folder.is_match(path) || (file.is_match(name) && !is_prose)
 }
 
+/// Helpers and fixtures are among the tests too, and nothing need run them.
+pub(super) fn is_named_as_a_test(file: &ChangedFile) -> bool {
+    let name = file_name(&file.path);
+    let is_support = pattern!(r"(?i)helper|util|support|fixture|test[-_]?data|setup|\.d\.ts$").is_match(&file.path);
+    !is_support && (pattern!(&any_of(|it| it.tests.files)).is_match(name) || file.new_text().contains("#[test]"))
+}
+
 fn is_runner_config(path: &str) -> bool {
     pattern!(&format!("(?:^|/){}$", any_of(|it| it.tests.runner_configs))).is_match(path)
 }

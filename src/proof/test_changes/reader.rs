@@ -34,6 +34,8 @@ pub struct TestChanges {
     /// What turns the parent's tree into that of the new tests. It is empty when the task adds no test.
     pub new_tests: Vec<(String, Content)>,
     pub added: AddedTests,
+    /// The added files that are named as tests, and that have assertions.
+    pub new_test_files: Vec<String>,
     /// The changed files that are neither tests nor about them.
     pub code: HashSet<String>,
     /// The lines of the scripts that the test gates run.
@@ -178,9 +180,13 @@ impl<'a> Reader<'a> {
         self.changes.earlier_tests.push((file.path.clone(), earlier));
         self.changes.new_tests.push((file.path.clone(), Content::OfTask));
         self.needs_earlier_run |= file.before.is_some() || !kinds::runs_apart(&file.path);
-        let earlier_assertions = self.assertions_before.len();
+        let (earlier_assertions, later_assertions) = (self.assertions_before.len(), self.assertions_after.len());
         let has_grown = self.compare_tests(&file.path, file.old(), file.new_text());
         self.defines_a_test |= (has_grown || file.before.is_none()) && !has_only_moved;
+        let has_assertions = self.assertions_after.len() > later_assertions;
+        if file.before.is_none() && has_assertions && !has_only_moved && kinds::is_named_as_a_test(file) {
+            self.changes.new_test_files.push(file.path.clone());
+        }
         let had_assertions = self.assertions_before.len() > earlier_assertions;
         if file.after.is_none() && !had_assertions && !self.added_texts.contains(file.old()) {
             self.changes.doubts.push(Finding::in_file(&file.path, "the file is deleted"));

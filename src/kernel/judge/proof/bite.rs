@@ -30,12 +30,14 @@ const ONLY_A_NAME: &str =
 pub(super) struct Bite {
     pub is_proven: bool,
     pub unchecked: Vec<String>,
+    /// The new test files that no gate runs.
+    pub unrun: Vec<String>,
 }
 
 impl Bite {
     /// For work whose functions cannot be emptied, the failure on the parent has to do.
     fn by_the_parent_alone() -> Self {
-        Self { is_proven: true, unchecked: vec![ONLY_A_NAME.into()] }
+        Self { is_proven: true, unchecked: vec![ONLY_A_NAME.into()], ..Self::default() }
     }
 }
 
@@ -128,7 +130,7 @@ impl NewTests<'_, '_> {
             return Ok(match witnesses {
                 _ if functions.has_moves || is_only_a_name => Bite::default(),
                 [] => Bite::by_the_parent_alone(),
-                _ => Bite { is_proven: true, unchecked: Vec::new() },
+                _ => Bite { is_proven: true, ..Bite::default() },
             });
         }
         let all: Vec<&Function<'_>> = functions.altered.iter().filter(|it| it.can_be_emptied()).collect();
@@ -155,7 +157,7 @@ impl NewTests<'_, '_> {
             }
         }
         let mut bite = match reaction {
-            Reaction::Noticed => Bite { is_proven: true, unchecked: Vec::new() },
+            Reaction::Noticed => Bite { is_proven: true, ..Bite::default() },
             Reaction::Unnoticed if all.len() == functions.altered.len() => Bite::default(),
             _ => Bite::by_the_parent_alone(),
         };

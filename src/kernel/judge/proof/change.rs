@@ -68,6 +68,10 @@ impl Change {
         paths.filter(|path| self.difference(path).is_some_and(|difference| difference.from.is_some())).collect()
     }
 
+    pub fn new_text(&self, path: &str) -> &str {
+        self.files.iter().find(|file| file.path == path).and_then(|file| file.after.as_deref()).unwrap_or_default()
+    }
+
     pub fn functions(&self) -> ChangedFunctions<'_> {
         ChangedFunctions::of(self.files.iter().filter(|file| self.tests.code.contains(&file.path)))
     }

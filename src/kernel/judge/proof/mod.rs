@@ -5,10 +5,11 @@ mod change;
 mod findings;
 mod harness;
 pub mod review;
+mod unrun;
 mod variants;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -19,7 +20,7 @@ use self::harness::Harness;
 use self::variants::Variants;
 use super::rejection::Rejection;
 use crate::config::ProofMode;
-use crate::formats::plain_text::{clip_start, one_line};
+use crate::formats::plain_text::{clip_start, listed, one_line};
 use crate::kernel::gate::Gate;
 use crate::kernel::gate::judging::{Gates, Passed};
 use crate::kernel::session::Session;
@@ -53,6 +54,8 @@ pub struct ProofMemory {
     /// commands have not run, such as the user's own commit.
     last_results: RefCell<HashMap<Vec<String>, Option<TestResults>>>,
     has_named_unknown_runner: Cell<bool>,
+    /// The new test files that no gate runs, and that have been to the fixer for it.
+    unrun: RefCell<HashSet<String>>,
 }
 
 /// Examines one piece of work, as often as its landing needs.
@@ -133,6 +136,12 @@ impl<'a> Prover<'a> {
             Grade::Unchecked
         } else {
             let bite = self.bite(gates, &change, own.as_ref()).await?;
+            if let Some(rejection) = self.for_unrun_tests(session, &bite.unrun) {
+                return Ok(Err(Obstacle::Rejected(rejection)));
+            }
+            if !bite.unrun.is_empty() {
+                unchecked.push(format!("the new tests in {}: no gate runs them", listed(&bite.unrun)));
+            }
             unchecked.extend(bite.unchecked.iter().map(|line| session.secrets.mask(line).into_owned()));
             if bite.is_proven { Grade::Proven } else { Grade::Green }
         };
@@ -145,7 +154,20 @@ impl<'a> Prover<'a> {
             return Ok(known.clone());
         }
         let new_tests = NewTests { variants: &mut self.variants, gates, change, tests: &self.harness.tests, own };
-        Ok(self.bite.insert(new_tests.bite().await?).clone())
+        let mut bite = new_tests.bite().await?;
+        // With no results to go by, a failure on the parent has shown that the new tests run.
+        if own.is_some() || !bite.is_proven {
+            bite.unrun = unrun::files(&self.variants, gates, change, &self.harness.tests, own).await?;
+        }
+        Ok(self.bite.insert(bite).clone())
+    }
+
+    /// The fixer is asked only once, since a test may be meant for another platform or another command.
+    fn for_unrun_tests(&self, session: &Session, files: &[String]) -> Option<Rejection> {
+        let mut known = self.memory.unrun.borrow_mut();
+        let is_news = files.iter().any(|file| !known.contains(file));
+        known.extend(files.iter().cloned());
+        (is_news && session.settings.verify.max_repairs > 0).then(|| unrun::rejection(files))
     }
 
     /// What is remembered of the parent is enough to clear the work. To accuse it takes a run of the parent, since a
