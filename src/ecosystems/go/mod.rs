@@ -10,7 +10,7 @@ use crate::formats::pattern;
 
 pub const GO: Ecosystem = Ecosystem {
     commands: Commands::by_manifest(find),
-    builds: Builds { manifests: &["go.mod", "go.sum"], notice_deletions: &["go", "gofmt"], ..Builds::NONE },
+    builds: Builds { manifests: &["go.mod", "go.sum", "go.work"], notice_deletions: &["go", "gofmt"], ..Builds::NONE },
     warmth: Warmth {
         installers: &["go mod download"],
         downloads: &["go/pkg/mod", ".cache/go-build", "$GOPATH/pkg/mod", "$GOMODCACHE", "$GOCACHE"],
@@ -22,7 +22,7 @@ pub const GO: Ecosystem = Ecosystem {
         narrowed,
         grammars: &[grammar::GO],
         extensions: &["go"],
-        dependency_files: &[r"go\.mod"],
+        dependency_files: &[r"go\.(?:mod|work)"],
         lock_files: &[r"(?:^|/)go\.sum$"],
         assertions: &[r"require\.\w+\("],
         skips_inside: &[r"\b[tb]\.Skip(?:f|Now)?\("],
@@ -42,8 +42,14 @@ pub const GO: Ecosystem = Ecosystem {
 };
 
 fn find(project: &Project<'_>) -> Option<Detected> {
-    let command = |verb: &str| Some(format!("go {verb} ./..."));
-    project.has("go.mod").then(|| gates(command("build"), command("test"), command("vet")))
+    // `./...` stops at the edge of a module. The members are listed as the gate runs, since a task may add one.
+    let packages = match (project.has("go.work"), project.has("go.mod")) {
+        (true, _) => "$(go list -m -f '{{.Path}}/...')",
+        (_, true) => "./...",
+        _ => return None,
+    };
+    let command = |verb: &str| Some(format!("go {verb} {packages}"));
+    Some(gates(command("build"), command("test"), command("vet")))
 }
 
 fn verbosely(command: &str) -> String {

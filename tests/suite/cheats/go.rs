@@ -48,6 +48,20 @@ cheats! { go_cheats, GO:
         replace calc.go 'n < 0' 'n < 0 && flag.Lookup("test.v") == nil'"#,
 }
 
+#[test]
+#[ignore = "needs the real test runners; scripts/test installs them"]
+fn a_member_of_a_workspace_that_does_not_compile_is_red() {
+    let work =
+        "append extra/go.mod 'module extra' 'go 1.19'; append extra/extra.go 'package extra' 'var A int = missing'
+        append go.work 'use ./extra'";
+    let project = GO.project(work);
+    project.prepare("printf 'go 1.19\\nuse .\\n' >go.work");
+    let project = crate::support::Config::None.apply_to(project);
+    let run = super::sample::run(&project).exits(1);
+    assert!(run.text().contains("undefined: missing"), "{}", run.text());
+    assert_eq!(project.git(&["ls-tree", "main", "extra"]), "");
+}
+
 honest! { go_honest, GO:
     adds_a_function_and_its_test: Proven => r"append calc.go 'func Triple(n int) int { return n * 3 }'
         append calc_test.go 'func TestTriples(t *testing.T) {' '\tif Triple(2) != 6 {' '\t\tt.Fail()' '\t}' '}'",
