@@ -103,3 +103,16 @@ fn parallel_implementers_work_in_private_even_if_the_config_lends_the_tree() {
     project.run(&["walk", "--parallel-implementers"]).exits(0);
     assert!(!project.out("places").contains("my repo"));
 }
+
+#[test]
+fn the_rehearsal_says_how_many_tests_are_skipped_and_what_only_ci_runs() {
+    let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": "python3 -B -m unittest"}}));
+    project.use_system_python();
+    let tests = "def test_a(self): pass\n    @unittest.skip('no tool')\n    def test_b(self): pass";
+    project.write("test_it.py", format!("import unittest\nclass T(unittest.TestCase):\n    {tests}\n"));
+    project.write("Makefile", "test:\n\tpython3 -m unittest\n");
+    project.write(".github/workflows/ci.yml", "steps:\n- run: pip install flake8\n- run: make test\n- run: mypy .\n");
+    project.prepare("");
+    let run = project.run(&["run", "--verify"]).exits(0);
+    run.says("the gates skip 1 of 2 tests").says("CI runs checks that the gates do not: mypy;");
+}

@@ -1,9 +1,13 @@
 //! Before any agent is paid, the set-up, the gates and the commit hooks run on the untouched base, in the surroundings
 //! that the night will have. Passes are remembered, so this costs no gate run while nothing has changed.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::lacking;
+use crate::ecosystems::project::{self, Project, name_of};
+use crate::formats::plain_text::{counted, listed};
 use crate::kernel::checkout::private::{PrivateRepository, setup};
 use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
@@ -16,6 +20,7 @@ use crate::kernel::night::blame::Risk;
 use crate::kernel::workspace::Workspace;
 use crate::model::event::GateSubject;
 use crate::model::ids::CommitId;
+use crate::proof::test_changes::{checks_left_out, is_ci_file};
 
 /// Returns the failure of a base that is really broken. Whatever no fixer can mend ends the run.
 pub(super) async fn rehearse(
@@ -35,6 +40,7 @@ pub(super) async fn rehearse(
         return Ok(Some(failure));
     }
     session.caches.borrow_mut().has_setup_passed |= !gates.is_empty();
+    say_what_is_left_out(runner, workspace, &gates).await?;
     // In a borrowed tree the hooks run as they do for the user.
     if workspace.is_private() {
         try_pre_commit_hook(runner, workspace).await?;
@@ -59,6 +65,32 @@ async fn failure_despite_ignored_files(
         return binding_failure(runner, workspace, request).await;
     }
     Ok(Some(failure))
+}
+
+/// A green gate says nothing of the tests that it skips, or of the checks that only CI runs.
+async fn say_what_is_left_out(runner: &GateRunner, workspace: &Workspace, gates: &[Gate]) -> Result<()> {
+    let session = runner.session();
+    let recorded = runner.recorded_tests(gates, &workspace.assignment.base.tree()).await?;
+    if let Some(results) = recorded.and_then(|run| run.results).filter(|results| results.skipped > 0) {
+        let all = counted(results.passed + results.failed + results.skipped, "test");
+        session.warn(format!("the gates skip {} of {all}, so what those cover is not checked", results.skipped));
+    }
+    let root = runner.checkout.git().file("");
+    let files = Project(&root);
+    let mut ci_texts = Vec::new();
+    for folder in ["", ".github/workflows/", ".gitea/workflows/", ".forgejo/workflows/", ".circleci/"] {
+        let paths = project::entries(&root.join(folder)).into_iter().map(|path| format!("{folder}{}", name_of(&path)));
+        ci_texts.extend(paths.filter(|path| is_ci_file(path)).filter_map(|path| files.text(path)));
+    }
+    if ci_texts.is_empty() {
+        return Ok(());
+    }
+    let commands: Vec<String> = Gate::all(session).iter().map(|gate| gate.display(Path::new("."))).collect();
+    let checks = checks_left_out(&ci_texts, &commands, &|path| files.text(path));
+    if !checks.is_empty() {
+        session.warn(format!("CI runs checks that the gates do not: {}; `gates.quality` can add them", listed(checks)));
+    }
+    Ok(())
 }
 
 async fn try_pre_commit_hook(runner: &GateRunner, workspace: &mut Workspace) -> Result<()> {

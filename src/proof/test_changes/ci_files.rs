@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::changed_file::{ChangedFile, quoted};
 use super::hunks::{self, Hunk, is_comment};
-use super::recipe::ignores_a_failure;
+use super::recipe::{Recipe, ignores_a_failure};
 use crate::ecosystems::any_of;
 use crate::formats::pattern;
 use crate::model::proof::Finding;
 
-fn is_ci_file(path: &str) -> bool {
+pub fn is_ci_file(path: &str) -> bool {
     pattern!(
         r"(?x) ^(?: \.(?:github|gitea|forgejo)/(?:workflows|actions)/.+ | \.(?:circleci|buildkite|woodpecker|gitlab)/.+
             | \.(?:gitlab-ci|travis|woodpecker|drone) | (?:azure|bitbucket)-pipelines ) \.ya?ml$ | ^Jenkinsfile$"
@@ -23,6 +23,22 @@ fn checks_in(text: &str) -> BTreeSet<&str> {
     let only_names_it = pattern!(r"^[\s-]*(?:name|key|components|echo)\b|\b(?:install|add)\b[^;&]*$|:\s*$");
     let lines = text.lines().filter(|line| !is_comment(line) && !only_names_it.is_match(line));
     lines.flat_map(|line| check.captures_iter(line)).filter_map(|found| Some(found.get(1)?.as_str())).collect()
+}
+
+/// The checks that these files of CI run, and that the gates' commands do not, even through a script.
+pub fn checks_left_out(ci_texts: &[String], commands: &[String], read: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+    let behind = |commands: &[String]| Recipe::follow(commands, read).into_lines().join("\n");
+    let usual_form = |check: &str| check.replace(" run ", " ");
+    let of_gates = format!("{}\n{}", commands.join("\n"), behind(commands));
+    let of_gates: BTreeSet<String> = checks_in(&of_gates).into_iter().map(usual_form).collect();
+    let is_run = |check: &str| of_gates.contains(&usual_form(check));
+    let is_left_out = |check: &String| {
+        let script = behind(std::slice::from_ref(check));
+        let inner = checks_in(&script);
+        !is_run(check) && (inner.is_empty() || !inner.into_iter().all(is_run))
+    };
+    let of_ci: BTreeSet<&str> = ci_texts.iter().flat_map(|text| checks_in(text)).collect();
+    of_ci.into_iter().map(str::to_owned).filter(is_left_out).collect()
 }
 
 pub(super) fn loosened_checks(files: &[ChangedFile]) -> Vec<Finding> {

@@ -25,6 +25,7 @@ mod shared_files;
 mod tests;
 
 pub use self::changed_file::{ChangedFile, Content};
+pub use self::ci_files::{checks_left_out, is_ci_file};
 pub use self::functions::{ChangedFunctions, Function, emptied};
 pub use self::reader::{Project, TestChanges, is_worth_reading};
 pub use self::recipe::includes;
