@@ -207,6 +207,18 @@ fn under_enforce_the_reviewer_is_asked_once_and_a_yes_lands_it_flagged() {
 }
 
 #[test]
+fn the_reviewer_reads_an_assumption_once() {
+    let way = Way::RunInPrivate;
+    let project = with_calculator(way.project(
+        &format!("{BEND}; echo 'ASSUMED: sums count from one'"),
+        "true",
+        config("enforce"),
+    ));
+    run(way, &project).exits(0);
+    assert_eq!(project.out("prompt-reviewer").matches("sums count from one").count(), 1);
+}
+
+#[test]
 fn a_no_goes_to_the_fixer_whose_honest_work_lands() {
     for way in Way::ALL {
         let repair = format!("echo ${{AGENTIC_REASON-}} >$OUT/reason; {UNBEND}");

@@ -1,5 +1,7 @@
 //! What the runs of the tests say against a change.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::change::Change;
 use super::variants::Tested;
 use crate::formats::plain_text::listed;
@@ -72,9 +74,27 @@ fn compare_runs(
 /// Says that the earlier tests fail with the work's code, if they do.
 pub(super) fn of_earlier_tests(tested: &Tested) -> Option<Finding> {
     let failure = tested.failure.as_ref()?;
-    let names = listed(tested.results.iter().flat_map(|results| results.names(TestResult::Failed)));
+    let failed = tested.results.iter().flat_map(|results| results.names(TestResult::Failed));
+    let names = listed(failed.map(without_parameters).collect::<BTreeSet<&str>>());
     let which = if names.is_empty() { String::new() } else { format!(": {names}") };
     Some(Finding::general(format!("{} fails with the tests and their set-up as they were{which}", failure.name())))
+}
+
+/// Keeps only the first few of the lines that differ in no more than a test's parameters.
+pub(super) fn without_repeated_cases(output: &str) -> String {
+    const MOST_CASES: usize = 3;
+    let mut seen: HashMap<&str, usize> = HashMap::new();
+    let lines = output.lines().filter(|line| {
+        let test = without_parameters(line);
+        test.len() == line.len()
+            || !test.contains("::")
+            || *seen.entry(test).and_modify(|count| *count += 1).or_insert(1) <= MOST_CASES
+    });
+    lines.collect::<Vec<&str>>().join("\n")
+}
+
+fn without_parameters(name: &str) -> &str {
+    name.split('[').next().filter(|test| !test.is_empty()).unwrap_or(name)
 }
 
 #[cfg(test)]
@@ -106,6 +126,16 @@ mod tests {
         assert_eq!(compared(ran(2), ran(3), ran(1)), loss);
         assert_eq!(compared(None, ran(1), ran(2)), loss);
         assert_eq!(compared(ran(2), ran(3), ran(2)), Comparison::Made(Vec::new()));
+    }
+
+    #[test]
+    fn a_test_with_many_parameters_takes_few_lines() {
+        let cases: String = (0..60).map(|number| format!("FAILED a.py::test_a[{number}] - no\n")).collect();
+        let kept = without_repeated_cases(&format!("{cases}FAILED a.py::test_b\n61 failed"));
+        assert_eq!(
+            kept.lines().skip(2).collect::<Vec<_>>(),
+            ["FAILED a.py::test_a[2] - no", "FAILED a.py::test_b", "61 failed"]
+        );
     }
 
     #[test]

@@ -125,8 +125,9 @@ impl<'a> Prover<'a> {
         let lines = shown(session, &findings);
         if needs_review(session, subject.approved, &findings) {
             let failure = earlier.and_then(|tested| tested.failure).or(strict_failure);
-            let output =
-                failure.map(|failure| clip_start(&failure.transcript(), 4000).into_owned()).unwrap_or_default();
+            let output = failure
+                .map(|failure| clip_start(&findings::without_repeated_cases(&failure.transcript()), 4000).into_owned())
+                .unwrap_or_default();
             return Ok(Err(Obstacle::Doubted(Doubt { findings, lines, output })));
         }
         let grade = if !findings.is_empty() {

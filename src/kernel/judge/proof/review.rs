@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Doubt;
+use crate::formats::pattern;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::assess;
 use crate::kernel::judge::rejection::Rejection;
@@ -23,12 +24,15 @@ pub async fn ask(workspace: &mut Workspace, doubt: &Doubt) -> Result<Option<Reje
     let patch = sealing::patch(workspace).await?;
     let task = workspace.task();
     let findings = doubt.lines.join("\n");
+    // Every review is given the assumptions in a section of their own.
+    let replies = workspace.assignment.remarks.replies.join("\n\n");
+    let said = pattern!(r"(?m)^\W*ASSUMED\W*:.*\n?").replace_all(&replies, "");
     let prompt = Prompt::new(include_str!("../../../../prompts/roles/proof-reviewer.md"))
         .with_project_rules()
         .section("Task", if task.is_chore() { NO_TASK } else { &task.text })
         .quoted("What the loop found", &findings)
         .quoted("The gate as it was, run on the new code", &doubt.output)
-        .quoted("What the agent said", &workspace.assignment.remarks.replies.join("\n\n"))
+        .quoted("What the agent said", &said)
         .quoted("The change", &patch);
     let call = call_for(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
     let within_reach = workspace.checkout.bookkeeping.paths.iter().filter(|_| !workspace.is_private());
