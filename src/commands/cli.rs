@@ -24,7 +24,7 @@ Examples:
   agentic-loop merge                                put the night's branch on yours
 
 Exit codes:
-  0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap
+  0 done   1 failed   2 bad input   3 needs a person   4 a cap cut a goal, focus or watch short
   5 another run has this working tree   130, 143 interrupted";
 
 /// Drives coding-agent CLIs overnight: no bad commit, no lost work, no wasted night.

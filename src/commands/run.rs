@@ -132,7 +132,8 @@ impl Args {
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
-    let (repository, mut settings) = common.project(&args.overrides(common)?).await?;
+    let overrides = args.overrides(common)?;
+    let (repository, mut settings) = common.project(&overrides).await?;
     let mode = args.mode();
     if mode == Mode::PlannerOnly {
         // It commits nothing, so the plan goes into the user's backlog.
@@ -177,7 +178,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
             if let Some(chosen) = chosen {
                 session.info(chosen);
             }
-            run::run(session, mode).await
+            run::run(session, mode, overrides.max_iterations.is_some()).await
         })
         .await
 }

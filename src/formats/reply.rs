@@ -1,10 +1,11 @@
 //! Reads what the loop takes from an agent's final reply: a tagged JSON block, and lines with a label.
 
 use super::markdown::{self, Line};
+use super::pattern;
 use crate::formats::plain_text::{clip, clip_start, one_line};
 use crate::model::remarks::Remarks;
 
-const LABELS: [&str; 6] = ["NOTE", "QUESTION", "NO CHANGE", "COMMIT", "WHY", "ASSUMED"];
+const LABELS: [&str; 7] = ["NOTE", "QUESTION", "NO CHANGE", "COMMIT", "WHY", "ASSUMED", "MET"];
 const LONGEST_ASSUMPTION: usize = 500;
 const LONGEST_REMARK: usize = 3000;
 
@@ -57,7 +58,7 @@ fn unquoted(text: &str) -> &str {
 pub fn remarks(reply: &str) -> Remarks {
     Remarks {
         replies: vec![clip_start(reply.trim(), LONGEST_REMARK).into_owned()],
-        question: paragraphs(reply, "QUESTION").pop(),
+        question: question(reply),
         no_change: paragraphs(reply, "NO CHANGE").pop(),
         subject: lines_with(reply, "COMMIT").last().map(|subject| one_line(unquoted(subject))),
         why: paragraphs(reply, "WHY").pop(),
@@ -67,21 +68,42 @@ pub fn remarks(reply: &str) -> Remarks {
     }
 }
 
+/// The last `QUESTION:` of a reply.
+pub fn question(reply: &str) -> Option<String> {
+    paragraphs(reply, "QUESTION").pop()
+}
+
+/// The evidence that a planner gives after `MET:`.
+pub fn met(reply: &str) -> Option<String> {
+    let denies = |evidence: &String| {
+        pattern!(r"^(?i:no|not yet|not fully|partly|partially|false)\s*(?:$|[.,;:(—-])").is_match(evidence)
+    };
+    paragraphs(reply, "MET").pop().filter(|evidence| !denies(evidence))
+}
+
 /// The text of each paragraph that opens with the label, as one line.
+///
+/// Where a list follows, such as a question's options, the text goes on to the next label.
 fn paragraphs(reply: &str, label: &str) -> Vec<String> {
     let lines: Vec<Line<'_>> = markdown::lines(reply).collect();
     let mut found = Vec::new();
     for (position, line) in lines.iter().enumerate() {
         let Some(start) = after_label(line, label) else { continue };
         let following = lines[position + 1..].iter().skip_while(|line| start.is_empty() && line.is_blank());
-        let goes_on = |line: &&Line<'_>| !line.is_blank() && LABELS.iter().all(|it| after_label(line, it).is_none());
-        let rest: Vec<&str> = following.take_while(goes_on).map(Line::content).collect();
+        let following = following.take_while(|line| LABELS.iter().all(|it| after_label(line, it).is_none()));
+        let has_list = following.clone().any(is_option);
+        let rest: Vec<&str> = following.take_while(|line| has_list || !line.is_blank()).map(Line::content).collect();
         let text = one_line(&format!("{start} {}", rest.join(" ")));
         if !text.is_empty() && !says_nothing(start) {
             found.push(clip(&text, LONGEST_REMARK).into_owned());
         }
     }
     found
+}
+
+/// Whether the line is an item of a list, also of one with letters such as `A)` or `(b)`.
+fn is_option(line: &Line<'_>) -> bool {
+    line.item().is_some() || pattern!(r"^\**(?:Option \w\b|\(?[A-Za-z][.)]\**\s)").is_match(line.content())
 }
 
 /// Models fill in a label that they have no use for.
@@ -98,7 +120,7 @@ fn after_label<'a>(line: &Line<'a>, label: &str) -> Option<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{notes, remarks, tagged_block};
+    use super::{met, notes, question, remarks, tagged_block};
 
     #[test]
     fn only_the_last_block_with_this_tag_counts() {
@@ -111,6 +133,22 @@ mod tests {
     #[test]
     fn notes_open_a_line() {
         assert_eq!(notes("a NOTE: no\nNOTE: one\n- **NOTE:** two\n").collect::<Vec<_>>(), ["one", "two"]);
+    }
+
+    #[test]
+    fn a_question_keeps_its_options() {
+        for (options, wanted) in [("1. CSV\n\n2. TSV", "1. CSV 2. TSV"), ("A) CSV\nB) TSV", "A) CSV B) TSV")] {
+            let reply = format!("QUESTION: Which?\n\n{options}\n\nI prefer CSV.\nNOTE: x");
+            assert_eq!(question(&reply), Some(format!("Which? {wanted} I prefer CSV.")));
+        }
+    }
+
+    #[test]
+    fn a_label_that_denies_the_focus_does_not_meet_it() {
+        assert_eq!(met("**MET:** no part is missing").as_deref(), Some("no part is missing"));
+        for reply in ["MET: no", "MET: No, two parts are left", "MET: not yet", "NOT MET: x", "MET:"] {
+            assert_eq!(met(reply), None, "{reply}");
+        }
     }
 
     #[test]

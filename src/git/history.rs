@@ -84,6 +84,13 @@ impl LoopCommit {
         Some((workflow, Task { title: one_line(title), id: id.map(str::to_owned), ..Task::default() }))
     }
 
+    /// What its agents assumed, which only the project's style of message tells.
+    pub fn assumptions(&self) -> Vec<String> {
+        let paragraphs = self.paragraphs();
+        let listed = paragraphs.iter().filter_map(|paragraph| paragraph.strip_prefix("Assumed: "));
+        listed.flat_map(|paragraph| paragraph.split("\nAssumed: ")).map(one_line).collect()
+    }
+
     /// The key of the title of the task that it completes.
     pub fn entry(&self) -> Option<String> {
         let stated = self.trailers(ENTRY_TRAILER).last().map(str::to_owned);

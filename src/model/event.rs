@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::branch_work::Standing;
 use super::engine::EngineKind;
+use super::focus::FocusState;
 use super::outcome::FailureKind;
 use super::proof::{Grades, Proof};
 use super::role::Role;
@@ -188,7 +189,7 @@ pub enum Event {
         kind: OutputKind,
         text: String,
     },
-    RunFinished(Ending),
+    RunFinished(Box<Ending>),
     /// A later release wrote this event, and this one does not know it.
     #[serde(other)]
     Unknown,
@@ -233,6 +234,12 @@ pub struct Ending {
     pub exit_code: u8,
     pub reason: String,
     pub hint: Option<String>,
+    /// There is none if the run has no focus, or nobody judges it.
+    pub focus: Option<FocusState>,
+    /// The start of the focus, on one line.
+    pub focus_text: Option<String>,
+    /// Why the planner holds it to be met.
+    pub focus_evidence: Option<String>,
     pub tasks_done: u64,
     /// How many of those changed nothing but the bookkeeping.
     pub tasks_unchanged: u64,

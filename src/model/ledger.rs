@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::branch_work::Standing;
 use super::command_line::CommandLine;
 use super::engine::EngineKind;
+use super::focus::{FocusState, FocusVerdict};
 use super::ids::CommitId;
 use super::message_form::MessageForm;
 use super::outcome::{FailureKind, Usage};
@@ -54,6 +55,8 @@ pub struct Ledger {
     /// The address of that branch's pull request.
     pub pull_request: Option<String>,
     pub focus: Option<String>,
+    /// There is none if nobody judges the focus.
+    pub focus_verdict: Option<FocusVerdict>,
     pub is_sandboxed: bool,
     /// The flags of the command that last started the run. `command_line` completes them.
     pub flags: CommandLine,
@@ -73,6 +76,19 @@ impl Ledger {
             opens_pull_request: self.flags.opens_pull_request || self.pull_request.is_some(),
             sandbox: self.is_sandboxed.then_some(true).or(self.flags.sandbox),
             ..self.flags.clone()
+        }
+    }
+
+    pub fn focus_state(&self) -> Option<FocusState> {
+        self.focus_verdict.as_ref().map(|verdict| verdict.state)
+    }
+
+    /// Counts a task that now waits for the user. `name` is one that `answer` takes.
+    pub fn count_blocked(&mut self, name: String, is_given_up: bool) {
+        const MOST_NAMED: usize = 3;
+        *(if is_given_up { &mut self.tasks_given_up } else { &mut self.tasks_blocked }) += 1;
+        if self.unanswered.len() < MOST_NAMED {
+            self.unanswered.push(name);
         }
     }
 

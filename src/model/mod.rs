@@ -4,6 +4,7 @@ pub mod branch_work;
 pub mod command_line;
 pub mod engine;
 pub mod event;
+pub mod focus;
 pub mod halt;
 pub mod ids;
 pub mod ledger;

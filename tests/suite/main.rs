@@ -22,6 +22,7 @@ mod doctor_gates;
 mod drop_in;
 mod evidence;
 mod failover;
+mod focus;
 mod git_failures;
 mod goal;
 mod guard;

@@ -158,10 +158,11 @@ fn the_focus_reaches_every_role() {
 
 #[test]
 fn the_focus_survives_a_resume_and_the_run_stops_when_the_planner_finds_it_met() {
-    let script = "is planner && once plan && echo '- [ ] Export' >>BACKLOG.md; is executor && { once first && hang; finish; }; true";
+    let script = "is planner && { once plan && echo '- [ ] Export' >>BACKLOG.md || echo 'MET: it exports'; }
+        is executor && { once first && hang; finish; }; true";
     let project = Project::new(&tasks(1), script, json!({"intervals": {"maxIterations": 0}}));
     project.start_until_hanging(&["run", "--focus", "Only the exporter"]).kill();
-    project.run(&["run"]).exits(0).says("nothing more to do for the focus");
+    project.run(&["run"]).exits(0).says("the focus is met");
     for role in ["planner", "executor"] {
         assert!(project.out(&format!("prompt-{role}")).contains("Only the exporter"), "{role}");
     }

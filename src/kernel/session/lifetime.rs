@@ -6,12 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Session, budget, waiting};
+use crate::formats::plain_text::{clip, one_line};
 use crate::git::short;
 use crate::model::event::{Ending, Event, EventScope};
+use crate::model::focus::FocusState;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::workflow::RunState;
 use crate::store::files;
 
+/// An ending quotes so many characters of the focus.
+const LONGEST_FOCUS: usize = 200;
 const TICK: Duration = Duration::from_millis(400);
 /// A flush holds up the whole file system for a moment, and a journal that lags loses no work.
 const TICKS_BETWEEN_FLUSHES: u64 = 10;
@@ -44,16 +48,19 @@ pub async fn attend(session: &Session) -> Infallible {
 
 /// Says how a run with this result ends, and in which state that leaves it.
 pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunState) {
+    let ledger = session.ledger().clone();
+    let focus = ledger.focus_state();
+    // A focus asks a run to finish, and not only to work up to a cap.
+    let is_cap_success = session.workflow.cap_is_success() && focus != Some(FocusState::Unmet);
     let (exit_code, state, reason, hint) = match result.as_ref().map_err(Halt::of) {
         Ok(reason) => (0, RunState::Finished, reason.clone(), None),
         Err(Halt { kind, message, hint }) => match kind {
-            HaltKind::Cap if session.workflow.cap_is_success() => (0, RunState::Finished, message, hint),
+            HaltKind::Cap if is_cap_success => (0, RunState::Finished, message, hint),
             HaltKind::Cap => (kind.exit_code(), RunState::Finished, message, hint),
             HaltKind::Interrupted(_) => (kind.exit_code(), RunState::Interrupted, message, hint),
             _ => (kind.exit_code(), RunState::Failed, message, hint),
         },
     };
-    let ledger = session.ledger().clone();
     let tip = session.repository.tip_of(ledger.branch.as_deref()).await.ok();
     let branch = ledger.own_branch().map(str::to_owned);
     let command_line = ledger.command_line();
@@ -65,6 +72,9 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         exit_code,
         reason,
         hint,
+        focus,
+        focus_text: ledger.focus.map(|text| clip(&one_line(&text), LONGEST_FOCUS).into_owned()),
+        focus_evidence: ledger.focus_verdict.and_then(|verdict| verdict.evidence),
         tasks_done: ledger.tasks_done,
         tasks_unchanged: ledger.tasks_only_ticked,
         grades: ledger.grades,
@@ -92,7 +102,7 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
 pub async fn finish(session: &Session, result: Result<String>) -> u8 {
     let (ending, state) = ending(session, &result).await;
     let exit_code = ending.exit_code;
-    session.emit(&EventScope::default(), Event::RunFinished(ending));
+    session.emit(&EventScope::default(), Event::RunFinished(Box::new(ending)));
     // The exit code stands whether or not the disk takes these.
     let _ = session.update(|checkpoint| {
         checkpoint.state = state;

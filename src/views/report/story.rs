@@ -51,7 +51,7 @@ impl Story {
                 None
             }
             Event::RunFinished(ending) => {
-                self.ending = Some(ending.clone());
+                self.ending = Some(Ending::clone(ending));
                 None
             }
             Event::IterationStarted { iteration } => {

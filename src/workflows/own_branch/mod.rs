@@ -86,7 +86,7 @@ pub async fn end<T>(pool: &WorkerPool, outcome: Result<T>) -> Result<T> {
     Err(error)
 }
 
-/// The planner has found nothing more to do for the focus.
+/// The focus is met, so the branch forgets it.
 pub async fn end_focus(checkout: &UserCheckout) -> Result<()> {
     match &checkout.bookkeeping.own {
         Some(own) => own.change(|record, _| record.focus = None).await,

@@ -6,7 +6,6 @@ use super::Destination;
 use crate::formats::backlog::Backlog;
 use crate::formats::document::{Document, readable_lines};
 use crate::formats::imported::issues;
-use crate::formats::plain_text::one_line;
 use crate::formats::{pattern, reopening};
 use crate::git::history::{self, LoopCommit};
 use crate::git::{ENTRY_TRAILER, Git, PROOF_TRAILER, STEP_TRAILER, TASK_TRAILER, drops};
@@ -85,7 +84,7 @@ pub async fn read(destination: &Destination<'_>, branch: &str, range: &Range) ->
             subject: commit.message.lines().next().unwrap_or_default().to_owned(),
             task_id: last(TASK_TRAILER).map(str::to_owned),
             grade: last(PROOF_TRAILER).map(str::to_owned),
-            assumed: assumptions(commit),
+            assumed: commit.assumptions(),
             dropped,
         });
     }
@@ -128,10 +127,4 @@ fn is_work(commit: &LoopCommit) -> bool {
     let has = |name: &str| commit.trailers(name).next().is_some();
     let changes_files = commit.trailers(PROOF_TRAILER).any(|grade| grade != Grade::NoChange.name());
     !has(drops::DROPPED_TRAILER) && (has(TASK_TRAILER) || has(ENTRY_TRAILER) || changes_files)
-}
-
-fn assumptions(commit: &LoopCommit) -> Vec<String> {
-    let paragraphs = commit.paragraphs();
-    let listed = paragraphs.iter().filter_map(|paragraph| paragraph.strip_prefix("Assumed: "));
-    listed.flat_map(|paragraph| paragraph.split("\nAssumed: ")).map(one_line).collect()
 }

@@ -101,7 +101,7 @@ pub(super) async fn block_if_remote_takes_that(
     })
 }
 
-fn fit_for_backlog(run: &Run, reason: &BlockReason) -> String {
+pub(super) fn fit_for_backlog(run: &Run, reason: &BlockReason) -> String {
     let longest = if reason.is_question() { 1500 } else { 400 };
     clip(&run.session.secrets.mask(&one_line(&reason.to_string())), longest).into_owned()
 }
@@ -113,15 +113,8 @@ fn message_for(run: &Run, task: &Task) -> Message {
 
 /// Counts the task in the ledger. Returns false if an earlier process has counted it already.
 fn count_blocked(workspace: &mut Workspace, is_given_up: bool) -> Result<bool> {
-    const MOST_NAMED: usize = 3;
     let name = workspace.session().secrets.mask(&task_command::name_of(workspace.task())).into_owned();
-    workspace.count_once(|ledger| {
-        let count = if is_given_up { &mut ledger.tasks_given_up } else { &mut ledger.tasks_blocked };
-        *count += 1;
-        if ledger.unanswered.len() < MOST_NAMED {
-            ledger.unanswered.push(name);
-        }
-    })
+    workspace.count_once(|ledger| ledger.count_blocked(name, is_given_up))
 }
 
 /// Returns the backlog with the task marked `[b]`, and a note of the reason and of the command that recovers the work.

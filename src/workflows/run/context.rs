@@ -18,6 +18,8 @@ use crate::model::task::{Task, TaskState};
 pub(super) struct Run {
     pub session: Rc<Session>,
     pub pool: WorkerPool,
+    /// Whether a flag or a variable has set the cap on iterations.
+    pub is_iteration_cap_stated: bool,
     pub role_prompts: RolePrompts,
     pub rotation: Rotation,
     pub set_aside: SetAsideTasks,

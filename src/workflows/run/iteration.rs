@@ -5,22 +5,23 @@ use anyhow::Result;
 use super::context::Run;
 use super::dropped;
 use super::state::{Mode, Stage, State};
-use super::{cadence, chores, schedule};
+use super::{cadence, chores, focus, schedule};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::remote;
 use crate::kernel::session::{budget, waiting};
 use crate::kernel::workspace::Workspace;
 use crate::model::event::{Event, EventScope};
+use crate::model::focus::FocusState;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
 use crate::store::assignment::Location;
-use crate::workflows::own_branch;
 
 pub(super) fn begin(run: &Run, state: &mut State) -> Stage {
     state.done_before_iteration = run.session.ledger().tasks_done;
     state.ticked_before_iteration = run.session.ledger().tasks_only_ticked;
     state.has_planned = false;
+    state.has_asked = false;
     if state.mode != Mode::ExecutorOnly {
         state.iteration += 1;
         run.session.emit(&EventScope::default(), Event::IterationStarted { iteration: state.iteration });
@@ -41,22 +42,41 @@ fn has_progressed(run: &Run, state: &State) -> bool {
     done > ledger.tasks_only_ticked.saturating_sub(state.ticked_before_iteration)
 }
 
-/// Closes the run at the iteration cap, or when even planning led to no progress. Otherwise it pauses.
+/// The iteration after which the run ends, or 0.
+fn iteration_cap(run: &Run) -> u64 {
+    let cap = run.session.settings.cadence.max_iterations;
+    // One iteration is what `init` writes and what applies with no config, and it could never see a focus met.
+    if cap == 1 && !run.is_iteration_cap_stated && focus::state(run).is_some() { 0 } else { cap }
+}
+
+/// Closes the run once its focus is met, at the iteration cap, or when even planning leads to no progress. Otherwise
+/// it pauses.
 pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
     let cadence = &run.session.settings.cadence;
     let has_progressed = has_progressed(run, state);
+    state.idle_rounds = if has_progressed { 0 } else { state.idle_rounds + 1 };
     let open = run.open_tasks().await?;
     let is_others_turn = run.session.settings.shard.is_some() && open > 0;
-    let is_last = state.mode == Mode::ExecutorOnly || (1..=state.iteration).contains(&cadence.max_iterations);
-    if is_last || (!has_progressed && (state.has_planned || is_others_turn)) {
-        if open == 0 && state.has_planned && run.session.ledger().tasks_done == state.done_before_iteration {
-            own_branch::end_focus(&run.pool.checkout).await?;
+    let is_last = state.mode == Mode::ExecutorOnly || (1..=state.iteration).contains(&iteration_cap(run));
+    match focus::state(run) {
+        Some(FocusState::Met) => return Ok(Stage::Close("the focus is met".into())),
+        Some(FocusState::Unmet) => {
+            if let Some(reason) = why_stalled(state) {
+                state.has_stalled = true;
+                return Ok(Stage::Close(reason));
+            }
         }
+        None if !has_progressed && (state.has_planned || is_others_turn) => {
+            return Ok(Stage::Close(reason_to_close(run, state, open)));
+        }
+        None => {}
+    }
+    if is_last {
         return Ok(Stage::Close(reason_to_close(run, state, open)));
     }
     budget::check_tasks(&run.session, 0)?;
     budget::check(&run.session)?;
-    state.is_planning_forced = !has_progressed;
+    state.is_planning_forced = !has_progressed || focus::state(run).is_some();
     waiting::wait(
         &run.session,
         &EventScope::default(),
@@ -68,15 +88,22 @@ pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
     Ok(Stage::Begin)
 }
 
+/// Why only a person can take a focus further, if that is so.
+fn why_stalled(state: &State) -> Option<String> {
+    match state.idle_rounds {
+        1.. if state.has_asked => Some("the planner has a question".into()),
+        rounds @ focus::MOST_IDLE_ROUNDS.. => Some(format!("{} landed nothing", counted(rounds, "round"))),
+        _ => None,
+    }
+}
+
 fn reason_to_close(run: &Run, state: &State, open_tasks: usize) -> String {
     let settings = &run.session.settings;
     let has_only_ticked = run.session.ledger().tasks_done > state.done_before_iteration && !has_progressed(run, state);
-    if state.iteration == settings.cadence.max_iterations && state.mode == Mode::Loop {
+    if (1..=state.iteration).contains(&iteration_cap(run)) && state.mode == Mode::Loop {
         format!("reached the cap of {}", counted(state.iteration, "iteration"))
     } else if open_tasks == 0 && has_only_ticked && state.mode == Mode::Loop {
         "the last tasks that were planned changed nothing but the backlog".into()
-    } else if open_tasks == 0 && state.has_planned && run.session.ledger().focus.is_some() {
-        "the planner finds nothing more to do for the focus".into()
     } else if open_tasks == 0 {
         "no open task is left".into()
     } else if settings.shard.is_some() {

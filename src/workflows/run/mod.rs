@@ -15,10 +15,13 @@ mod drain;
 mod dropped;
 mod executing;
 mod fixer;
+mod focus;
 mod iteration;
 mod job;
+mod landed;
 mod matrix;
 pub mod outside_tasks;
+mod planner_question;
 mod planning;
 pub mod prompts;
 mod repair;
@@ -51,7 +54,7 @@ use crate::model::halt::Halt;
 use crate::workflows::own_branch;
 
 /// Returns why the run ended well.
-pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
+pub async fn run(session: Rc<Session>, mode: Mode, is_iteration_cap_stated: bool) -> Result<String> {
     let settings = &session.settings;
     let is_verified = settings.verify.enabled && mode != Mode::PlannerOnly;
     let role_prompts = RolePrompts::new(settings);
@@ -71,12 +74,14 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         still_out,
         session: session.clone(),
         pool,
+        is_iteration_cap_stated,
         role_prompts,
         rotation: Rotation::new(&session),
         set_aside: SetAsideTasks::default(),
         streak: RefCell::default(),
         has_pruned: Cell::new(false),
     };
+    focus::begin(&run, mode).await?;
     claim::recover_backlog(&run)?;
     outside_tasks::check(settings, &run.backlog_text().await?)?;
 
@@ -92,13 +97,13 @@ pub async fn run(session: Rc<Session>, mode: Mode) -> Result<String> {
         Ok(Next::Go(state))
     })
     .await;
+    let state: State = session.stage()?.unwrap_or_default();
     let driven = match driven {
         // The time cap has stopped even the closing steps.
-        Err(cap) if Halt::is_cap(&cap) => {
-            iteration::ending(&run, &session.stage()?.unwrap_or_default(), cap.to_string())
-        }
+        Err(cap) if Halt::is_cap(&cap) => iteration::ending(&run, &state, cap.to_string()),
         other => other,
     };
+    let driven = driven.and_then(|reason| focus::ending(&run, reason, state.has_stalled));
     let driven = own_branch::end(&run.pool, driven).await;
     closing::after(&run.pool.runner, driven, async |failure| baseline::fix_after_closing_check(&run, failure).await)
         .await
@@ -114,7 +119,7 @@ async fn starting_state(run: &Run, mode: Mode) -> Result<State> {
     if (was_closing || stored.stage == Stage::Rest) && mode != Mode::PlannerOnly {
         let text = dropped::backlog_to_schedule(run).await?;
         if schedule::next(&Backlog::parse(&text), run.session.settings.shard, &[], &[]).is_some() {
-            return Ok(State { stage: Stage::Baseline, has_baseline: false, ..stored });
+            return Ok(State { stage: Stage::Baseline, has_baseline: false, has_stalled: false, ..stored });
         }
     }
     Ok(stored)

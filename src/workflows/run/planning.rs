@@ -3,12 +3,15 @@
 use anyhow::Result;
 
 use super::context::Run;
+use super::prompts::Aim;
 use super::state::{Mode, Stage, State, falls_on};
-use super::{chores, claim, dropped, prompts};
+use super::{chores, claim, dropped, focus, landed, planner_question, prompts};
 use crate::engines;
+use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::document::Document;
 use crate::formats::plain_text::{counted, listed};
+use crate::formats::reply;
 use crate::kernel::agent;
 use crate::kernel::agent::call::Call;
 use crate::kernel::judge::briefing;
@@ -34,7 +37,8 @@ pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
         || has_new_focus
         || state.is_planning_forced
         || !settings.backlog.skips_planner
-        || run.open_tasks().await? == 0;
+        || run.open_tasks().await? == 0
+        || planner_question::is_answered(&Backlog::parse(&run.backlog_text().await?));
     let is_our_turn = is_planner_only || settings.shard.is_none_or(|shard| shard.number == 1);
     let was_interrupted = run.pool.pending().iter().any(|assignment| assignment.task.is_same(&Task::chore(PLANNING)));
     if is_needed && !is_planner_only {
@@ -46,7 +50,7 @@ pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
         }
         let planning = async |workspace: &mut Workspace| {
             discard_interrupted_plan(workspace).await?;
-            let added = if is_needed { call_planner(run, workspace, state.iteration).await? } else { None };
+            let added = if is_needed { call_planner(run, workspace, state).await? } else { None };
             if !is_planner_only && (added.is_some() || was_interrupted) {
                 commit_plan(run, workspace, added).await?;
             }
@@ -79,10 +83,10 @@ async fn commit_plan(run: &Run, workspace: &mut Workspace, added: Option<usize>)
 }
 
 /// Returns how many tasks the planner added, or `None` if it left the backlog as it was.
-async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> Result<Option<usize>> {
+async fn call_planner(run: &Run, workspace: &mut Workspace, state: &mut State) -> Result<Option<usize>> {
     let before = claim::remember_backlog(run, workspace).await?;
     super::outside_tasks::check(&run.session.settings, &before.text)?;
-    let outcome = ask_for_tasks(run, workspace, &before, iteration).await?;
+    let outcome = ask_for_tasks(run, workspace, &before, state).await?;
     let after = claim::take_edits(run, workspace, &before, Role::Planner).await?;
     let planned = Comparison::new(&before.text, &after.text);
     let added = planned.added().count() - dropped::remove_planned(run, &planned).await?;
@@ -92,15 +96,27 @@ async fn call_planner(run: &Run, workspace: &mut Workspace, iteration: u64) -> R
         _ => {}
     }
     run.session.info(format!("the planner added {}", counted(added, "task")));
-    Ok((after.text != before.text).then_some(added))
+    let said = outcome.map(|reply| run.session.secrets.mask(&reply.text).into_owned()).unwrap_or_default();
+    if let Some(question) = reply::question(&said) {
+        planner_question::ask(run, &question, &workspace.assignment.step).await?;
+        state.has_asked = true;
+    } else if let Some(evidence) = reply::met(&said).filter(|_| added == 0 && run.session.ledger().focus.is_some()) {
+        focus::meet(run, &evidence).await?;
+    }
+    Ok((after.text != before.text || state.has_asked).then_some(added))
 }
 
 /// The planner may change only the backlog. Its other changes are undone.
-async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, iteration: u64) -> Result<Outcome> {
-    let is_refactoring =
-        run.session.ledger().focus.is_none() && falls_on(iteration, run.session.settings.cadence.refactor_every);
-    let history = workspace.checkout.git().subjects(&workspace.assignment.base, 15).await?;
-    let prompt = prompts::planner(&run.session, is_refactoring, &history)?;
+async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, state: &State) -> Result<Outcome> {
+    let base = &workspace.assignment.base;
+    let aim = if run.session.ledger().focus.is_some() {
+        Aim::Focus { landed: landed::account(run, base).await?, was_idle: state.idle_rounds > 0 }
+    } else if falls_on(state.iteration, run.session.settings.cadence.refactor_every) {
+        Aim::Upkeep
+    } else {
+        Aim::Open
+    };
+    let prompt = prompts::planner(&run.session, &aim, &workspace.checkout.git().subjects(base, 15).await?)?;
     let prompt = briefing::with_drops(prompt, &run.dropped);
     let file = workspace.git()?.file(run.backlog_path());
     let has_added =

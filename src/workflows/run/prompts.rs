@@ -79,9 +79,21 @@ fn opening(session: &Session, custom: Option<&str>, built_in: &str) -> Result<Pr
     Ok(briefing::with_checks(prompt, session).list("Notes from earlier agents", session.repository.store.notes()?))
 }
 
-pub(super) fn planner(session: &Session, is_refactoring: bool, history: &[String]) -> Result<Prompt> {
+/// What a planner plans toward.
+pub(super) enum Aim {
+    /// Whatever the project needs most.
+    Open,
+    Upkeep,
+    Focus {
+        landed: String,
+        /// Whether the round before this one landed nothing.
+        was_idle: bool,
+    },
+}
+
+pub(super) fn planner(session: &Session, aim: &Aim, history: &[String]) -> Result<Prompt> {
     let messages = &session.settings.messages;
-    let opening = if is_refactoring {
+    let opening = if let Aim::Upkeep = aim {
         opening(session, messages.refactor_planner.as_deref(), include_str!("../../../prompts/run/refactor-planner.md"))
     } else {
         opening(session, messages.planner.as_deref(), include_str!("../../../prompts/run/planner.md"))
@@ -91,11 +103,15 @@ pub(super) fn planner(session: &Session, is_refactoring: bool, history: &[String
         "" => String::new(),
         names => format!("End each task with a line `Preset:` that names the one to build it with: {names}."),
     };
-    let focus = if session.ledger().focus.is_some() { include_str!("../../../prompts/run/focus.md") } else { "" };
-    Ok(opening?
-        .section("Presets", &preset_line)
-        .section("What to plan", focus)
-        .quoted("Recent commits, newest first", &history.join("\n")))
+    let prompt = opening?.section("Presets", &preset_line);
+    let prompt = match aim {
+        Aim::Open | Aim::Upkeep => prompt.section("What to plan", include_str!("../../../prompts/run/no-focus.md")),
+        Aim::Focus { landed, was_idle } => prompt
+            .section("What to plan", include_str!("../../../prompts/run/focus.md"))
+            .section("The last round", if *was_idle { include_str!("../../../prompts/run/idle-round.md") } else { "" })
+            .quoted("What the loop has landed, newest first, and what its agents assumed", landed),
+    };
+    Ok(prompt.quoted("Recent commits, newest first", &history.join("\n")))
 }
 
 pub(super) fn executor(session: &Session, task: &Task, handover: &str) -> Result<Prompt> {

@@ -40,6 +40,12 @@ pub(super) struct State {
     pub has_planned: bool,
     pub done_before_iteration: u64,
     pub ticked_before_iteration: u64,
+    /// How many iterations in a row have landed nothing.
+    pub idle_rounds: u32,
+    /// Whether the planner has asked a question in this iteration.
+    pub has_asked: bool,
+    /// Whether the run closes for want of progress, and not at a cap.
+    pub has_stalled: bool,
     pub has_baseline: bool,
     pub builds: Builds,
 }
