@@ -101,6 +101,7 @@ pub async fn open(repository: &Repository, settings: &Settings, workflow: Workfl
     opening.address = Some(pull.html_url.clone());
     opening.notes.push(format!("continuing {}", pull.html_url));
     opening.feedback = feedback::read(&destination, branch.name, pull, &range).await?;
+    opening.feedback.keep_decisions(&destination, branch.name).await?;
     if workflow == Workflow::Run {
         opening.feedback.add_to_backlog(&destination, branch.name).await?;
         let answered = opening.feedback.answers.iter().map(|answer| one_line(&answer.task.title));

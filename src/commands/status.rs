@@ -7,9 +7,10 @@ use super::options::Common;
 use super::which::{Which, row, waiting_until};
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::private::registry;
+use crate::record::Decisions;
 use crate::store::runs::RunSummary;
 use crate::store::totals::Totals;
-use crate::views::{self, waiting, wording};
+use crate::views::{self, decisions, waiting, wording};
 use crate::workflows::watch::Order;
 
 const SMALLEST_CACHE_SHOWN: u64 = 1_000_000;
@@ -23,14 +24,22 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
         views::report_warnings(&[format!("cannot tell which tasks wait: {error:#}")]);
         Vec::new()
     });
+    let decided = repository.decisions().await.unwrap_or_else(|error| {
+        views::report_warnings(&[format!("cannot tell what you have decided: {error:#}")]);
+        Decisions::default()
+    });
     let runs = which.runs(common, &store)?;
     let totals = store.totals(&store.runs()?)?;
     if common.json {
         let runs: Value = runs.iter().map(run_json).collect();
-        views::say(
-            &json!({"runs": runs, "branches": branches, "totals": totals_json(&totals), "cacheBytes": cache_bytes})
-                .to_string(),
-        );
+        let status = json!({
+            "runs": runs,
+            "branches": branches,
+            "decisions": decisions::json(&decided),
+            "totals": totals_json(&totals),
+            "cacheBytes": cache_bytes,
+        });
+        views::say(&status.to_string());
     } else if runs.is_empty() {
         views::say(&format!("No runs yet. Start one with `{}`.", common.command_line().command("run", &[])));
     } else {
@@ -47,6 +56,7 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     }
     if !common.json && which.id.is_none() {
         branches.iter().flat_map(waiting::WaitingBranch::lines).for_each(|line| views::say(&line));
+        decisions::lines(&decided, &common.command_line()).iter().for_each(|line| views::say(line));
     }
     Ok(0)
 }

@@ -17,7 +17,7 @@ use crate::formats::plain_text::{clip, one_line};
 use crate::formats::task_graph::normalise;
 use crate::model::ids::CommitId;
 use crate::model::task::Task;
-use crate::record::{Note, NoteState};
+use crate::record::{Decision, Note, NoteState};
 
 pub const DROPPED_TRAILER: &str = "Agentic-Dropped";
 const TITLE_LABEL: &str = "Dropped: ";
@@ -48,6 +48,10 @@ impl Dropped {
             why: note.why.clone(),
             is_redone: note.is_redone,
         })
+    }
+
+    pub fn decision(&self) -> Decision {
+        Decision::drop(&self.title, &self.why)
     }
 
     /// The words that name the revert, if there is one.
@@ -148,7 +152,7 @@ pub fn reasons(drops: &[Dropped]) -> Vec<String> {
     let mut lines = Vec::new();
     let mut bytes = 0;
     for dropped in drops.iter().filter(|dropped| !dropped.title.is_empty()) {
-        let why = if dropped.why.is_empty() { "no reason was given" } else { &dropped.why };
+        let why = if dropped.why.is_empty() { "no reason is known" } else { &dropped.why };
         let line = format!("\"{}\": {}", clip(&dropped.title, 120), clip(why, 300));
         bytes += line.len();
         if bytes > MOST_TOLD {

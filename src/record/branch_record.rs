@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::decisions::Decisions;
 use super::note::{Note, NoteState};
 use crate::formats::backlog::entry_key;
 use crate::formats::imported::Trace;
@@ -53,6 +54,8 @@ pub struct BranchRecord {
     /// The ids of the comments that were taken as answers.
     pub heard: Vec<String>,
     pub notes: Vec<Note>,
+    /// What the user has decided about its tasks. They are here to reach other clones.
+    pub decisions: Decisions,
 }
 
 impl BranchRecord {
@@ -170,6 +173,7 @@ impl BranchRecord {
         }
         let unheard: Vec<String> = other.heard.iter().filter(|id| !self.heard.contains(id)).cloned().collect();
         self.heard.extend(unheard);
+        self.decisions.take_in(&other.decisions);
         has_taken
     }
 
@@ -204,6 +208,7 @@ impl BranchRecord {
             is_pushed: true,
             base_seen: self.base_seen.filter(is_id),
             heard: self.heard,
+            decisions: self.decisions.distrusted(),
             notes,
             ..Self::new(&self.branch, self.tip, backlog)
         }

@@ -4,11 +4,13 @@
 //! blocked, done or dropped, and `view` lays those notes over the backlog. Nothing here touches git or a file.
 
 mod branch_record;
+mod decisions;
 mod note;
 #[cfg(test)]
 mod tests;
 mod view;
 
 pub use self::branch_record::{BranchRecord, FORMAT, family};
+pub use self::decisions::{Decision, Decisions};
 pub use self::note::{Note, NoteState, Pending, Stage};
 pub use self::view::{Asked, View};

@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod assignment;
 pub mod control;
+mod decisions;
 pub mod files;
 pub mod journal;
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod actions;
 mod background_writer;
 mod board;
 mod console;
+pub mod decisions;
 mod footer;
 mod held_output;
 mod json;

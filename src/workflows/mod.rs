@@ -1,5 +1,6 @@
 //! The four workflows, each a recipe over the kernel.
 
+mod decisions;
 pub mod drop;
 pub mod goal;
 pub mod own_branch;

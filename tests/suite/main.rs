@@ -16,6 +16,7 @@ mod config_files;
 mod conflicts;
 mod console;
 mod control;
+mod decisions;
 mod defaults;
 mod detection;
 mod doctor_gates;

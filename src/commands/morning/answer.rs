@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::decisions;
 use super::known::{Known, Target};
 use crate::commands::options::Common;
 use crate::formats::plain_text::one_line;
@@ -12,6 +13,7 @@ use crate::kernel::checkout::bookkeeping::Bookkeeping;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
+use crate::record::Decision;
 use crate::store::answers::UserAnswer;
 use crate::store::runs::RunSummary;
 use crate::views;
@@ -75,15 +77,18 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
 pub(super) async fn amend(known: &Known, record: &TaskRecord, text: &str) -> Result<String> {
     let (text, commit) = (known.remark(text)?, record.commit.as_ref().map(|commit| short(commit)));
     let (flags, title) = (known.command_line(record)?, one_line(&record.task.title));
+    let decision = Decision::note(&title, &text);
     if let Some(id) = record.task.id.as_ref().filter(|_| record.workflow == Workflow::Walk) {
         let question =
             format!("This task has landed{}. Keep its work.", commit.map_or(String::new(), |it| format!(" as {it}")));
         let answer = UserAnswer::new(record.workflow, record.task.clone(), question, format!("Change this: {text}"));
         known.repository.store.keep_answer(&answer, known.repository.host.now())?;
+        share(known, record, record.branch.as_ref(), decision).await?;
         return Ok(format!("\"{title}\" stays. `{}` changes it.", flags.again(Workflow::Walk, &["--from", id])));
     }
     let amend = |backlog: &str| Some(reopening::amend(backlog, &record.task, commit, &text));
-    let shared = edit_backlog(known, record.branch.as_deref(), amend).await?;
+    edit_backlog(known, record.branch.as_deref(), amend).await?;
+    let shared = share(known, record, record.branch.as_ref(), decision).await?;
     let command = match record.workflow {
         Workflow::Run => flags.again(Workflow::Run, &[]),
         _ => flags.instead(Workflow::Run, &["--executor-only"]),
@@ -95,7 +100,9 @@ pub(super) async fn amend(known: &Known, record: &TaskRecord, text: &str) -> Res
 pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Result<String> {
     let repository = &known.repository;
     let blocker = record.blocker.clone().unwrap_or_default();
-    let text = if text.trim().is_empty() { "try again".into() } else { known.remark(text)? };
+    let text = known.remark(text)?;
+    let decision = Decision::answer(&record.task.title, &blocker.reason, &text);
+    let text = if text.is_empty() { "try again".into() } else { text };
     let mut answer = UserAnswer::new(record.workflow, record.task.clone(), blocker.reason, text);
     answer.run = record.runs.last().cloned();
     answer.was_given_up = blocker.is_given_up;
@@ -117,15 +124,17 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
     let going = runs.iter().find(|run| run.is_alive && run.checkpoint.ledger.branch == branch);
     // A run in the user's tree would take an edit to its backlog for an agent's, so it makes the edit itself.
     answer.is_recorded = record.workflow == Workflow::Run && (own.is_some() || going.is_none());
-    let mut shared = String::new();
     if answer.is_recorded {
         let reopen = |text: &str| match record.state {
             State::Dropped => Some(reopening::redo(text, &answer.task, &answer.text)),
             _ => reopening::answer(text, &answer.task, &answer.text, answer.draft.as_deref())
                 .or_else(|| reopening::answer_anew(text, &answer.task, &answer.text)),
         };
-        shared = edit_backlog(known, own.map(String::as_str), reopen).await?;
+        edit_backlog(known, own.map(String::as_str), reopen).await?;
     }
+    let shared = share(known, record, own, decision).await?;
+    // Any other answer reopens its task only in this clone.
+    let shared = if answer.is_recorded { &shared } else { "" };
     let goes_on =
         |run: &RunSummary| Some(&run.folder.id) == answer.run.as_ref() && (run.is_alive || run.is_resumable());
     if !answer.is_recorded || (own.is_some() && record.state == State::Blocked && runs.iter().any(goes_on)) {
@@ -140,20 +149,26 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
     Ok(format!("Reopened \"{}\"{draft}.{shared} {taker}.", one_line(&record.task.title)))
 }
 
-/// Edits the backlog of a branch of the loop's own, or else the user's. Returns words on where the edit has gone.
-async fn edit_backlog(known: &Known, own: Option<&str>, edit: impl Fn(&str) -> Option<String>) -> Result<String> {
+/// Edits the backlog of a branch of the loop's own, or else the user's.
+async fn edit_backlog(known: &Known, own: Option<&str>, edit: impl Fn(&str) -> Option<String>) -> Result<()> {
     let (repository, path) = (&known.repository, &known.backlog);
     let edit = |text: &str| edit(text).unwrap_or_else(|| text.to_owned());
     let has_changed = match own {
         Some(branch) => OwnBacklog::new(repository, branch, path).edit(edit).await?,
         None => Bookkeeping::of_user(repository, path).await?.edit(path, edit).await?,
     };
+    if has_changed {
+        return Ok(());
+    }
+    Err(Halt::failed(format!("the task's entry in {path} has changed meanwhile, or has this answer"))
+        .hint("look at it with `show`, and answer again")
+        .into())
+}
+
+/// Keeps the decision, and pushes the record of the branch `own` if a remote has that. Returns words on the push.
+async fn share(known: &Known, record: &TaskRecord, own: Option<&String>, decision: Decision) -> Result<String> {
+    decisions::keep(known, record, decision).await?;
     match own {
-        _ if !has_changed => {
-            Err(Halt::failed(format!("the task's entry in {path} has changed meanwhile, or has this answer"))
-                .hint("look at it with `show`, and answer again")
-                .into())
-        }
         Some(branch) => known.share_record(branch).await,
         None => Ok(String::new()),
     }

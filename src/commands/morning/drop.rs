@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::decisions;
 use super::errand::Errand;
 use super::known::{Known, Target};
 use crate::commands::confinement::Confinement;
@@ -18,7 +19,7 @@ use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
-use crate::record::{BranchRecord, Note, NoteState, View};
+use crate::record::{BranchRecord, Decision, Note, NoteState, View};
 use crate::store::files;
 use crate::views::tasks::{self, State, TaskRecord, lookup};
 use crate::workflows::drop::{self, Order};
@@ -27,7 +28,8 @@ use crate::workflows::walk::work_log;
 const EXAMPLES: &str = "\
 Examples:
   agentic-loop drop \"colour themes\" --why \"We keep one theme\"
-  agentic-loop drop 4be1c07 --redo --why \"Use the parser that we have\"";
+  agentic-loop drop 4be1c07 --redo --why \"Use the parser that we have\"
+  agentic-loop drop decision-5c1f0e9a    agents are no longer told it; `status` lists them";
 
 /// Revert a landed task or withdraw a planned one, and keep it from coming back
 #[derive(clap::Args)]
@@ -35,7 +37,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     target: Target,
-    /// The reason, which planners are told from now on
+    /// The reason, which agents are told from now on
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     why: Option<String>,
     /// Have the task done again, with the reason as a note
@@ -53,6 +55,10 @@ pub(super) enum Then {
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
+    if Decision::is_id(&args.target.task) {
+        let known = Known::read(common, args.target.branch.as_deref()).await?;
+        return decisions::remove(common, &known, &args.target.task).await;
+    }
     let (known, record) = Known::find(
         common,
         &args.target,
@@ -111,7 +117,10 @@ pub(super) async fn take_out(
     };
     errand
         .run(async |session| {
-            drop::run(session, &order).await.map(|commit| success(record, &commit, then, &command_line))
+            let commit = drop::run(session, &order).await?;
+            let decision = if then == Then::Redo { Decision::note } else { Decision::drop };
+            decisions::keep(known, record, decision(&record.task.title, &order.why)).await?;
+            Ok(success(record, &commit, then, &command_line))
         })
         .await
 }
@@ -119,11 +128,13 @@ pub(super) async fn take_out(
 /// Takes a task out of the plan that no backlog lists, and returns what the user should be told.
 pub(super) async fn withdraw(known: &Known, record: &TaskRecord, branch: &str, why: &str) -> Result<String> {
     let why = known.remark(why)?;
+    let decision = Decision::drop(&record.task.title, &why);
     let withdraw = |branch_record: &mut BranchRecord, view: &View| {
         let position = branch_record.finish(view, Note::on(&record.task), &record.task.text, NoteState::Dropped);
         branch_record.notes[position].why = why;
     };
     OwnBacklog::new(&known.repository, branch, &known.backlog).change(withdraw).await?;
+    decisions::keep(known, record, decision).await?;
     let shared = known.share_record(branch).await?;
     Ok(format!("Withdrew \"{}\" from the plan of {branch}.{shared}", one_line(&record.task.title)))
 }

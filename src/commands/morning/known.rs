@@ -25,10 +25,10 @@ const LONGEST_REMARK: usize = 16 << 10;
 pub struct Target {
     /// A commit, a task's id, or a part of its title that fits only one
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    task: String,
+    pub(super) task: String,
     /// Look on this branch too; those that runs in this clone have used need no naming
     #[arg(long, value_name = "NAME")]
-    branch: Option<String>,
+    pub(super) branch: Option<String>,
 }
 
 pub struct Known {

@@ -43,7 +43,10 @@ pub fn source_of(entry: &str) -> Option<&str> {
 
 /// Whether the backlog has an open task that came from an issue or from the feedback on a pull request.
 pub fn has_open_github_task(backlog_text: &str) -> bool {
-    let is_on_github =
-        |source: &str| pattern!(r"^GitHub issue |^<?https?://\S+/(?:issues|pull)/[0-9]+").is_match(source);
     Backlog::parse(backlog_text).in_state(TaskState::Open).filter_map(|entry| source_of(entry.body)).any(is_on_github)
+}
+
+/// Whether a `Source:` names an issue or a pull request.
+pub fn is_on_github(source: &str) -> bool {
+    pattern!(r"^GitHub issue |^<?https?://\S+/(?:issues|pull)/[0-9]+").is_match(source)
 }

@@ -17,7 +17,7 @@ mod source;
 mod tests;
 pub mod visible;
 
-pub use self::in_backlog::{append, has_open_github_task, prepend, source_of};
+pub use self::in_backlog::{append, has_open_github_task, is_on_github, prepend, source_of};
 pub use self::item::{Item, Reading, State};
 pub use self::known::Trace;
 pub use self::source::read;

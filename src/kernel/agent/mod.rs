@@ -25,15 +25,18 @@ use super::session::patience::Patience;
 use super::session::{Session, budget, waiting};
 use crate::config::Choice;
 use crate::engines::{self, Conversation};
-use crate::formats::plain_text::listed;
+use crate::formats::plain_text::{fenced, listed};
 use crate::model::event::Event;
 use crate::model::halt::Halt;
 use crate::model::ledger::Outage;
 use crate::model::outcome::{Failure, FailureKind};
+use crate::model::workflow::Workflow;
+use crate::record::Decision;
 
 pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
     let focus = session.ledger().focus.clone().unwrap_or_default();
     let prompt = call.prompt.clone().section("The focus of this run", &focus);
+    let prompt = prompt.section("What the user has decided", &decisions(session).await?);
     let prompt = prompt.section("What the user has said about this task", &answers(session, call)?);
     let call = &Call { prompt, ..call.clone() };
     let agents = &session.settings.agents;
@@ -65,6 +68,18 @@ pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
         }
         return Ok(answer);
     }
+}
+
+/// It is read for each call, so that an answer during a run reaches the very next one.
+async fn decisions(session: &Session) -> Result<String> {
+    if session.workflow == Workflow::Watch {
+        return Ok(String::new());
+    }
+    let decisions = session.repository.decisions().await?;
+    let item = |it: &Decision| format!("- {}: {}\n", it.occasion, it.words.replace('\n', "\n  "));
+    let list: String = decisions.told(session.may_hear_outsiders()).map(item).collect();
+    let preface = include_str!("../../../prompts/roles/decisions.md");
+    Ok(if list.is_empty() { list } else { format!("{preface}\n{}", fenced(&list)) })
 }
 
 /// Judges are told too, or they would hold the work to the task as it was first written.

@@ -11,6 +11,7 @@ use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::gate::Gate;
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
+use crate::record::Decision;
 
 /// Opens the prompt of a role that edits and has no role prompt to give it the standing rules.
 pub fn for_editing(instructions: &str, session: &Session) -> Prompt {
@@ -23,12 +24,17 @@ pub fn with_way_out(prompt: Prompt) -> Prompt {
     prompt.section("An honest way out", include_str!("../../../prompts/roles/way-out.md"))
 }
 
-/// Tells a planner what the user has rejected.
-pub fn with_drops(prompt: Prompt, dropped: &[Dropped]) -> Prompt {
-    prompt.list(
-        "Work that the user dropped, and why. Plan none of it again, and heed the reasons",
-        drops::reasons(dropped),
-    )
+/// Tells a planner what the user has rejected, without the reasons that they have removed since.
+pub async fn with_drops(prompt: Prompt, session: &Session, dropped: &[Dropped]) -> Result<Prompt> {
+    let (decisions, mut dropped) = (session.repository.decisions().await?, dropped.to_vec());
+    let is_untold = |it: &Decision| it.is_removed() || (it.is_foreign && !session.may_hear_outsiders());
+    for dropped in &mut dropped {
+        if decisions.find(&dropped.decision().id).is_some_and(is_untold) {
+            dropped.why.clear();
+        }
+    }
+    let heading = "Work that the user dropped, and why. Plan none of it again, and heed the reasons";
+    Ok(prompt.list(heading, drops::reasons(&dropped)))
 }
 
 pub fn with_checks(prompt: Prompt, session: &Session) -> Prompt {

@@ -192,6 +192,11 @@ impl Session {
         &self.repository.store
     }
 
+    /// Whether agents may read what GitHub or another clone wrote: they are confined, or the config declines that.
+    pub fn may_hear_outsiders(&self) -> bool {
+        self.settings.sandbox.is_on || self.settings.sandbox.is_declined
+    }
+
     pub fn emit(&self, scope: &EventScope, event: Event) {
         let is_output = matches!(event, Event::Output { .. });
         let mut record = Record { time: self.host().now(), run: self.run.id.clone(), event, place: scope.clone() };

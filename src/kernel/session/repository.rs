@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use crate::git::{Git, Layout};
+use crate::git::{Git, Layout, records};
 use crate::host::{Host, os, random_tag};
 use crate::model::ids::CommitId;
+use crate::record::Decisions;
 use crate::store::{Store, files};
 
 #[derive(Clone)]
@@ -59,6 +60,13 @@ impl Repository {
     /// The commit that a remote's branch was on when it was last fetched.
     pub async fn fetched_tip(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
         Ok(self.git.resolve(&format!("refs/remotes/{remote}/{branch}")).await?.map(CommitId::new))
+    }
+
+    /// What the user has decided, in this clone or in the record of any branch.
+    pub async fn decisions(&self) -> Result<Decisions> {
+        let mut decisions = self.store.decisions()?;
+        records::all(&self.git).await?.iter().for_each(|stored| decisions.take_in(&stored.record.decisions));
+        Ok(decisions)
     }
 
     pub async fn head(&self) -> Result<CommitId> {

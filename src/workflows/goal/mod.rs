@@ -30,13 +30,14 @@ use crate::kernel::session::driver::{Next, drive};
 use crate::kernel::session::{Session, budget};
 use crate::kernel::workspace::{Workspace, rollback};
 use crate::model::halt::Halt;
-use crate::workflows::own_branch;
+use crate::workflows::{decisions, own_branch};
 
 pub async fn run(session: Rc<Session>, request: Request) -> Result<String> {
     let pool_options =
         PoolOptions { site: Site::Private, jobs: 1, bookkeeping: Vec::new(), generated: vec![FOLDER.into()] };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
     own_branch::begin(&pool).await?;
+    decisions::prepare(&pool.checkout).await?;
     let pool = Rc::new(pool);
     let pursued = own_branch::end(&pool, pursue(session, pool.clone(), request).await).await;
     closing::after_without_mending(&pool.runner, pursued).await

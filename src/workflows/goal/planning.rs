@@ -74,7 +74,7 @@ pub(super) async fn ask_planner(goal: &Goal, workspace: &mut Workspace, job: &Jo
     let file = goal.document.borrow().file.clone();
     let proposes_criteria = file.due().iter().all(|index| file.criteria[*index].is_bare_command());
     let dropped = drops::in_force(workspace.checkout.git(), &workspace.assignment.base).await?;
-    let prompt = briefing::with_drops(prompts::planner(goal, job, proposes_criteria), &dropped);
+    let prompt = briefing::with_drops(prompts::planner(goal, job, proposes_criteria), &goal.session, &dropped).await?;
     let plan = call_planner(goal, workspace, &file, prompt).await?;
     let mut document = goal.document.borrow_mut();
     document.refresh(&goal.session)?;

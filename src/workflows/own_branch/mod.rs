@@ -96,8 +96,7 @@ pub async fn end_focus(checkout: &UserCheckout) -> Result<()> {
 
 /// Anyone who can push can write a record, so what another clone wrote there counts as from GitHub.
 pub async fn check_foreign_text(checkout: &UserCheckout) -> Result<Result<(), Halt>> {
-    let sandbox = &checkout.session.settings.sandbox;
-    let Some(own) = checkout.bookkeeping.own.as_ref().filter(|_| !sandbox.is_on && !sandbox.is_declined) else {
+    let Some(own) = checkout.bookkeeping.own.as_ref().filter(|_| !checkout.session.may_hear_outsiders()) else {
         return Ok(Ok(()));
     };
     let record = own.record().await?.record;

@@ -15,7 +15,7 @@ use crate::github::checks::{self, Check};
 use crate::github::pulls::PullRequest;
 use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
-use crate::record::{BranchRecord, Stage, View};
+use crate::record::{BranchRecord, Decision, Stage, View};
 
 const MOST_ROUNDS: usize = 3;
 pub const QUESTION: &str = "QUESTION: Three attempts have not settled this. What should be done?";
@@ -27,6 +27,8 @@ pub struct Feedback {
     /// The ids of blocked tasks whose thread has a reply. One of `tasks` takes the place of each.
     answered: Vec<FeedbackId>,
     pub answers: Vec<Answer>,
+    /// The comments, for every later agent to know.
+    decisions: Vec<Decision>,
     /// What could not be read. The run goes on without it.
     pub warnings: Vec<String>,
 }
@@ -129,10 +131,16 @@ pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullReques
         seen.push(topic);
     }
 
-    for finding in feedback.or_warn("comments", findings::of_comments(github, pull, &secrets).await) {
+    for mut finding in feedback.or_warn("comments", findings::of_comments(github, pull, &secrets).await) {
         if earlier.covers(pull.number, &finding.topic, &finding.occasion) {
             continue;
         }
+        if let [task] = finding.answers(&earlier.questions)[..] {
+            let question = reopening::split_at_blocker(&task.text).1.unwrap_or_default();
+            let occasion = Decision::answer(&task.title, &question, "").occasion;
+            finding.comments.iter_mut().for_each(|comment| comment.occasion.clone_from(&occasion));
+        }
+        feedback.decisions.append(&mut finding.comments);
         if let Some((blocked, reason)) = earlier.blocked.iter().find(|(id, _)| id.is_about(pull.number, &finding.topic))
         {
             let text = format!("{}\n\nThe last comment answers this: {reason}", finding.text);
@@ -156,7 +164,7 @@ pub async fn read(destination: &Destination<'_>, branch: &str, pull: &PullReques
 }
 
 fn task(pull: &PullRequest, finding: TopicState, is_asked: bool) -> Item {
-    let TopicState { topic, occasion, title, source, text } = finding;
+    let TopicState { topic, occasion, title, source, text, .. } = finding;
     let id = FeedbackId { pull: pull.number, topic, occasion, is_asked }.to_string();
     let state = if is_asked { State::Blocked(QUESTION) } else { State::Open };
     Item { id, title, source, text, state, ..Item::default() }
@@ -187,6 +195,19 @@ impl Feedback {
             self.warnings.push(format!("cannot read the pull request's {what}: {}", Halt::of(&error).message));
             Vec::new()
         })
+    }
+
+    /// Adds each comment to the branch's decisions once, so that one which the user has removed stays out.
+    pub async fn keep_decisions(&self, destination: &Destination<'_>, branch: &str) -> Result<()> {
+        let now = destination.repository.host.now().as_microsecond();
+        let keep = |record: &mut BranchRecord, _: &View| {
+            for decision in &self.decisions {
+                if record.decisions.find(&decision.id).is_none() {
+                    record.decisions.take([&record.decisions.dated(decision.clone(), now)]);
+                }
+            }
+        };
+        destination.backlog_of(branch).change(keep).await
     }
 
     pub async fn add_to_backlog(&self, destination: &Destination<'_>, branch: &str) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::github::checks::{self, Check};
 use crate::github::comments::{self, Comment, LineComment, Writers};
 use crate::github::pulls::PullRequest;
 use crate::model::task::Task;
+use crate::record::Decision;
 use crate::secrets::Secrets;
 
 const LONGEST_SUMMARY: usize = 4000;
@@ -27,6 +28,8 @@ pub(super) struct TopicState {
     pub title: String,
     pub source: String,
     pub text: String,
+    /// What people have said, oldest first.
+    pub comments: Vec<Decision>,
 }
 
 impl TopicState {
@@ -59,6 +62,7 @@ pub(super) async fn of_check(github: &GitHub, pull: &PullRequest, check: &Check,
         title: format!("Fix the check \"{}\", which fails on {commit}", clip(&one_line(&check.name), 80)),
         source: format!("{}/checks", pull.html_url),
         text: paragraphs.join("\n\n"),
+        comments: Vec::new(),
     }
 }
 
@@ -110,6 +114,7 @@ fn of_comment(pull: &PullRequest, topic: Topic, anchor: &str, comment: &Comment,
         title: format!("Address the comment: {}", gist(comment, secrets)),
         source: format!("{}#{anchor}-{}", pull.html_url, comment.id),
         text: issues::comment(comment.author(), comment.text()).unwrap_or_default(),
+        comments: vec![decision(anchor, "the pull request", comment, secrets)],
     }
 }
 
@@ -128,7 +133,14 @@ fn of_thread(pull: &PullRequest, first: u64, thread: &[&LineComment], secrets: &
         title: format!("Address the comment on {}: {}", latest.path, gist(&latest.comment, secrets)),
         source: format!("{}#discussion_r{}", pull.html_url, latest.comment.id),
         text: paragraphs.join("\n\n"),
+        comments: thread.iter().map(|it| decision("discussion", &it.path, &it.comment, secrets)).collect(),
     })
+}
+
+/// GitHub numbers each `kind` of comment apart.
+fn decision(kind: &str, place: &str, comment: &Comment, secrets: &Secrets) -> Decision {
+    let place = format!("{place} by {}", comment.author());
+    Decision::comment(&format!("{kind}-{}", comment.id), &place, &secrets.mask(&visible::text(comment.text())))
 }
 
 /// The comment's first words of its own, for a title. A secret is masked before it can be cut in two.

@@ -51,7 +51,7 @@ use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::kernel::session::driver::{Next, drive};
 use crate::model::halt::Halt;
-use crate::workflows::own_branch;
+use crate::workflows::{decisions, own_branch};
 
 /// Returns why the run ended well.
 pub async fn run(session: Rc<Session>, mode: Mode, is_iteration_cap_stated: bool) -> Result<String> {
@@ -66,6 +66,7 @@ pub async fn run(session: Rc<Session>, mode: Mode, is_iteration_cap_stated: bool
     };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
     own_branch::begin(&pool).await?;
+    decisions::prepare(&pool.checkout).await?;
     let (git, tip) = (pool.checkout.git(), pool.checkout.branch.tip().await?);
     let dropped = drops::in_force(git, &tip).await?;
     let still_out = RefCell::new(drops::still_out(git, &tip, &dropped).await?);

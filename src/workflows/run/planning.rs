@@ -117,7 +117,7 @@ async fn ask_for_tasks(run: &Run, workspace: &mut Workspace, before: &Document, 
         Aim::Open
     };
     let prompt = prompts::planner(&run.session, &aim, &workspace.checkout.git().subjects(base, 15).await?)?;
-    let prompt = briefing::with_drops(prompt, &run.dropped);
+    let prompt = briefing::with_drops(prompt, &run.session, &run.dropped).await?;
     let file = workspace.git()?.file(run.backlog_path());
     let has_added =
         || claim::read(&file).is_some_and(|now| Comparison::new(&before.text, &now.text).added().next().is_some());

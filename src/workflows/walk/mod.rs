@@ -31,7 +31,7 @@ use crate::kernel::pool::{PoolOptions, WorkerPool};
 use crate::kernel::session::Session;
 use crate::model::halt::Halt;
 use crate::model::task::Task;
-use crate::workflows::own_branch;
+use crate::workflows::{decisions, own_branch};
 
 pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     // The run's stage is its stop condition, so that a resumed walk keeps it unless it is given a new one.
@@ -49,6 +49,7 @@ pub async fn run(session: Rc<Session>, mut options: Options) -> Result<String> {
     let pool_options = PoolOptions { site: session.settings.verify.site, jobs, bookkeeping, generated: Vec::new() };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
     own_branch::begin(&pool).await?;
+    decisions::prepare(&pool.checkout).await?;
     // A resumed run has been past its `--from` already.
     let may_repeat = session.ledger().tasks_done == 0;
     let route = Route::find(&session.repository, &options, may_repeat).await?;
