@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::handle::{Git, No, OWN_REFLOG_ACTION};
+use crate::formats::pattern;
 use crate::host::process::Captured;
 use crate::model::ids::{CommitId, Treeish};
 
@@ -105,6 +106,16 @@ impl Git {
     pub async fn message_of(&self, commit: &CommitId) -> Result<String> {
         let object = self.feed(&["cat-file", "commit", commit], None).await?;
         Ok(object.split_once("\n\n").unwrap_or_default().1.to_owned())
+    }
+
+    /// The subjects up to `tip` that neither the loop nor a bot wrote, newest first. Bots count toward `most`.
+    pub async fn subjects_by_people(&self, tip: &str, most: usize) -> Result<Vec<String>> {
+        let (most, of_the_loop) = (format!("--max-count={most}"), format!("--grep={STEP_TRAILER}: "));
+        let options = ["log", "--no-show-signature", "--ignore-missing", "--format=%an <%ae>%x00%s"];
+        let log = self.read(&[&options[..], &[&most, "-F", "--invert-grep", &of_the_loop, tip, "--"]].concat()).await?;
+        let is_bot = |author: &str| pattern!(r"(?i)\[bot\]|[ -]bot <|^(?:dependabot|renovate)").is_match(author);
+        let commits = log.lines().filter_map(|line| line.split_once('\0'));
+        Ok(commits.filter(|(author, _)| !is_bot(author)).map(|(_, subject)| subject.to_owned()).collect())
     }
 
     /// The subjects of the history up to `tip`, newest first.

@@ -123,7 +123,7 @@ fn the_agent_is_shown_the_projects_subjects_and_words_the_commit() {
     project.git(&["commit", "--allow-empty", "-m", "core: an earlier change"]);
     let finished = project.run(&["run", "--executor-only", "--json"]).exits(0);
     assert!(project.out("prompt-executor").contains("core: an earlier change"));
-    assert!(project.out("prompt-reviewer").contains("What the agent assumed"));
+    assert!(project.out("prompt-reviewer").contains("ASSUMED: only commas"));
     assert_eq!(finished.events("committed")[0]["assumed"], json!(["only commas"]));
     let message = project.git(&["log", "-1", "--format=%B"]);
     let wanted = "csv: quote commas\n\nNames were split, see no. 4.\n\nAssumed: only commas\n\nTask: Quote commas\n\nAgentic-Entry: ";

@@ -100,3 +100,44 @@ fn only_the_users_own_command_outranks_the_verifiers_fail() {
     project.write(GOAL, project.read(GOAL).replace("It is tested", "I accept this"));
     project.run(&["goal"]).exits(0);
 }
+
+#[test]
+fn the_fixer_of_a_red_branch_hears_of_no_task_and_of_the_files_that_are_absent() {
+    let agent = "if is fixer; then touch mended; else finish; fi";
+    let project = Project::new(&tasks(1), agent, json!({"gates": {"test": "test -e mended"}}));
+    project.run(&["run", "--verify"]).exits(0);
+    assert_told(&project, "fixer", &["with no task's work", "Ignored files"], &["must be kept", "work cannot land"]);
+}
+
+#[test]
+fn only_a_planner_with_no_focus_is_steered_away_from_features() {
+    let project = Project::new("", "", json!({}));
+    project.run(&["run", "--planner-only"]).exits(0);
+    assert_told(&project, "planner", &["Prefer a real defect"], &["MET:"]);
+    project.run(&["run", "--planner-only", "--focus=Export"]).exits(0);
+    assert_told(&project, "planner", &["MET:", "QUESTION:"], &["Prefer a real defect"]);
+}
+
+#[test]
+fn a_goals_executor_gets_the_discoverers_findings() {
+    let project = with_roles("", json!({}));
+    project.run(&["goal", "Export"]).exits(0);
+    assert_told(&project, "executor", &["Found the module."], &[]);
+}
+
+#[test]
+fn the_example_subjects_are_those_that_people_wrote() {
+    let project = Project::new(&tasks(2), "finish; echo 'COMMIT: Wording of the loop'", json!({}));
+    project.commit("csv: quote commas");
+    project.git(&["commit", "--allow-empty", "-m", "Bump serde", "--author=dependabot[bot] <bot@example.com>"]);
+    project.run(&["run", "--branch=night"]).exits(0);
+    assert_told(&project, "executor", &["csv: quote commas"], &["Bump serde", "Wording of the loop"]);
+}
+
+#[test]
+fn a_reviewer_reads_each_assumption_once() {
+    let agent = roles("is executor && finish && echo 'ASSUMED: times are in UTC' && exit");
+    let project = Project::new(&tasks(1), &agent, json!({"verify": {"enabled": true, "review": true}}));
+    project.run(&["run"]).exits(0);
+    assert_eq!(project.out("prompt-reviewer").matches("times are in UTC").count(), 1);
+}

@@ -125,7 +125,9 @@ pub async fn verify_and_review(
     Ok((verification, review))
 }
 
+/// Adds those that the prompt does not quote already, as part of the agent's reply.
 fn with_assumptions<'a>(call: &Call<'a>, workspace: &Workspace) -> Call<'a> {
-    let assumed = workspace.assignment.remarks.assumed.join("\n");
-    Call { prompt: call.prompt.clone().quoted("What the agent assumed", &assumed), ..call.clone() }
+    let mut assumed = workspace.assignment.remarks.assumed.clone();
+    assumed.retain(|assumption| !call.prompt.text().contains(&format!("ASSUMED: {assumption}")));
+    Call { prompt: call.prompt.clone().quoted("What the agent assumed", &assumed.join("\n")), ..call.clone() }
 }

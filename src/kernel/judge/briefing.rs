@@ -57,10 +57,11 @@ pub fn has_project_style(session: &Session) -> bool {
     }
 }
 
-/// The latest subjects that are worth following: no merges, and none of the loop's classic ones.
+/// The latest subjects that are worth following: those that people wrote, and no merges.
 pub async fn recent_subjects(workspace: &Workspace) -> Result<Vec<String>> {
     let classic = format!("{}: ", workspace.session().settings.commits.prefix);
-    let mut subjects = workspace.checkout.git().subjects(&workspace.assignment.base, 10 * MOST_SUBJECTS).await?;
+    let git = workspace.checkout.git();
+    let mut subjects = git.subjects_by_people(&workspace.assignment.base, 20 * MOST_SUBJECTS).await?;
     subjects.retain(|subject| !subject.starts_with(&classic) && !subject.starts_with("Merge "));
     subjects.truncate(MOST_SUBJECTS);
     Ok(subjects)

@@ -76,7 +76,8 @@ pub(super) fn planner(goal: &Goal, job: &Job, proposes_criteria: bool) -> Prompt
 }
 
 pub(super) fn executor(goal: &Goal, job: &Job, key: &str) -> Prompt {
-    let prompt = with_plan(for_editing(include_str!("../../../prompts/goal/executor.md"), goal), job);
+    let prompt = for_editing(include_str!("../../../prompts/goal/executor.md"), goal);
+    let prompt = with_plan(prompt.quoted("What the discoverer found", &job.discovery), job);
     with_key(prompt, key).quoted("Why an earlier attempt was taken out of the tree", &job.failed.last().join("\n"))
 }
 

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::job::{Fault, Job};
-use crate::config::{RolePromptSource, Settings};
+use crate::config::{RolePromptSource, Settings, Site};
 use crate::engines;
 use crate::engines::RoleFiles;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::judge::briefing;
+use crate::kernel::judge::red_branch::MENDING;
 use crate::kernel::judge::rejection::RepairReason;
 use crate::kernel::session::Session;
 use crate::model::role::{Role, Tiered};
@@ -130,8 +131,18 @@ pub(super) fn fixer(session: &Session, task: &Task, fault: &Fault, executors_rep
         _ => include_str!("../../../prompts/run/fixer-objection.md"),
     };
     let instructions = format!("{cause}\n{}", include_str!("../../../prompts/run/fixer.md"));
-    Ok(briefing::with_way_out(opening(session, None, &instructions)?)
-        .section("The task whose work is in the tree", &task.text)
+    let prompt = opening(session, None, &instructions)?;
+    if task.is_same(&Task::chore(MENDING)) {
+        let is_clean = session.settings.verify.site == Site::Private;
+        let place = if is_clean { include_str!("../../../prompts/run/fixer-clean-checkout.md") } else { "" };
+        return Ok(briefing::with_way_out(prompt)
+            .section("The branch is red", include_str!("../../../prompts/run/fixer-branch.md"))
+            .section("Where the checks run", place)
+            .section("What is wrong", &format!("The branch is not green: {}.", fault.summary))
+            .quoted("Output", &fault.output));
+    }
+    Ok(briefing::with_way_out(prompt)
+        .section("The task whose work is in the tree, and must be kept", &task.text)
         .quoted("What its executor said", executors_reply)
         .section("What is wrong", &format!("The work cannot land: {}.", fault.summary))
         .quoted("Output", &fault.output))
