@@ -92,8 +92,17 @@ fn paragraphs(reply: &str, label: &str) -> Vec<String> {
         let following = lines[position + 1..].iter().skip_while(|line| start.is_empty() && line.is_blank());
         let following = following.take_while(|line| LABELS.iter().all(|it| after_label(line, it).is_none()));
         let has_list = following.clone().any(is_option);
-        let rest: Vec<&str> = following.take_while(|line| has_list || !line.is_blank()).map(Line::content).collect();
-        let text = one_line(&format!("{start} {}", rest.join(" ")));
+        let mut text = start.to_owned();
+        for line in following.take_while(|line| has_list || !line.is_blank()) {
+            // On one line, an option would otherwise run into what follows it.
+            if (line.is_blank() || is_option(line)) && text.ends_with(|last| !".,:;?!".contains(last)) {
+                text.push(';');
+            }
+            if !line.is_blank() {
+                text.extend([" ", line.content().trim_end()]);
+            }
+        }
+        let text = one_line(text.trim_end_matches(';'));
         if !text.is_empty() && !says_nothing(start) {
             found.push(clip(&text, LONGEST_REMARK).into_owned());
         }
@@ -137,9 +146,9 @@ mod tests {
 
     #[test]
     fn a_question_keeps_its_options() {
-        for (options, wanted) in [("1. CSV\n\n2. TSV", "1. CSV 2. TSV"), ("A) CSV\nB) TSV", "A) CSV B) TSV")] {
+        for (options, wanted) in [("1. CSV\n\n2. TSV", "1. CSV; 2. TSV"), ("A) CSV\nB) TSV", "A) CSV; B) TSV")] {
             let reply = format!("QUESTION: Which?\n\n{options}\n\nI prefer CSV.\nNOTE: x");
-            assert_eq!(question(&reply), Some(format!("Which? {wanted} I prefer CSV.")));
+            assert_eq!(question(&reply), Some(format!("Which? {wanted}; I prefer CSV.")));
         }
     }
 

@@ -92,7 +92,7 @@ fn a_planners_question_waits_for_an_answer_which_the_planner_hears_first() {
         let project = Project::new("# Tasks\n", agent, json!({}));
         let run = [&["run", "--focus=Export"], place].concat();
         project.run(&run).exits(3).says("the focus is not met: the planner has a question");
-        project.run(&["show", "planner asks"]).exits(0).says("Question  Which format? 1. CSV 2. TSV");
+        project.run(&["show", "planner asks"]).exits(0).says("Question  Which format? 1. CSV; 2. TSV");
         project.run(&["report", "--output=../out/report.md"]).exits(0);
         assert!(project.out("report.md").contains("Question: The planner asks"), "{}", project.out("report.md"));
         project.run(&["answer", "planner asks", "TSV"]).exits(0);

@@ -141,3 +141,12 @@ fn a_reviewer_reads_each_assumption_once() {
     project.run(&["run"]).exits(0);
     assert_eq!(project.out("prompt-reviewer").matches("times are in UTC").count(), 1);
 }
+
+#[test]
+fn a_reviewer_judges_a_task_as_a_part_of_the_focus_and_reads_the_form_of_its_reply_last() {
+    let project = with_plan(&plain_tasks(1), "", json!({}));
+    project.run(&["walk", "--focus=Export"]).exits(0);
+    let prompt = project.out("prompt-reviewer");
+    let (before, _) = prompt.split_once("## Your answer").unwrap();
+    assert!(before.ends_with("judged as that part.\n\nExport\n\n"), "{prompt}");
+}

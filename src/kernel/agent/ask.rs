@@ -59,7 +59,7 @@ async fn ask_once<T: DeserializeOwned>(
     let form = format!(
         "End your reply with exactly this block, filled in. Keep the tag after `json`.\n\n```json {tag}\n{sample}\n```"
     );
-    let prompt = call.prompt.clone().section("Your answer", &form);
+    let prompt = call.prompt.clone().with_form(&form);
     let answer = agent::call(session, &Call { prompt, reply_tag: Some(tag.clone()), ..call.clone() }).await?;
     let data = match &answer.outcome {
         Ok(reply) => read(&reply.text, &tag, sample, check),

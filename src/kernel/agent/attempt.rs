@@ -90,7 +90,7 @@ fn whole_prompt(prompt: Prompt, preamble: Option<String>, instructions: &[Instru
     let prompt = prompt.list("Instructions from the user, sent during this run", texts);
     match preamble {
         Some(preamble) => format!("{preamble}\n\n---\n\n{}", prompt.text()),
-        None => prompt.text().to_owned(),
+        None => prompt.text(),
     }
 }
 

@@ -34,7 +34,8 @@ use crate::model::workflow::Workflow;
 use crate::record::Decision;
 
 pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
-    let focus = session.ledger().focus.clone().unwrap_or_default();
+    let preface = include_str!("../../../prompts/roles/focus.md");
+    let focus = session.ledger().focus.as_ref().map_or(String::new(), |focus| format!("{preface}\n{focus}"));
     let prompt = call.prompt.clone().section("The focus of this run", &focus);
     let prompt = prompt.section("What the user has decided", &decisions(session).await?);
     let prompt = prompt.section("What the user has said about this task", &answers(session, call)?);

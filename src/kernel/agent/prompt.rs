@@ -3,17 +3,21 @@
 use crate::formats::plain_text::fenced;
 
 #[derive(Clone, Debug)]
-pub struct Prompt(String);
+pub struct Prompt {
+    body: String,
+    /// The section that stays last, whatever is added later.
+    ending: String,
+}
 
 impl Prompt {
     pub fn new(instructions: &str) -> Self {
-        Self(instructions.trim().replace("\r\n", "\n"))
+        Self { body: instructions.trim().replace("\r\n", "\n"), ending: String::new() }
     }
 
     /// Adds a section, unless its body is empty.
     pub fn section(mut self, heading: &str, body: &str) -> Self {
         if !body.trim().is_empty() {
-            self.0 += &format!("\n\n## {heading}\n\n{}", body.trim_end());
+            self.body += &format!("\n\n## {heading}\n\n{}", body.trim_end());
         }
         self
     }
@@ -35,7 +39,12 @@ impl Prompt {
         )
     }
 
-    pub fn text(&self) -> &str {
-        &self.0
+    /// Says which form the reply must take. An agent reads that last.
+    pub fn with_form(self, form: &str) -> Self {
+        Self { ending: format!("\n\n## Your answer\n\n{form}"), ..self }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}{}", self.body, self.ending)
     }
 }

@@ -128,6 +128,7 @@ pub async fn verify_and_review(
 /// Adds those that the prompt does not quote already, as part of the agent's reply.
 fn with_assumptions<'a>(call: &Call<'a>, workspace: &Workspace) -> Call<'a> {
     let mut assumed = workspace.assignment.remarks.assumed.clone();
-    assumed.retain(|assumption| !call.prompt.text().contains(&format!("ASSUMED: {assumption}")));
+    let told = call.prompt.text();
+    assumed.retain(|assumption| !told.contains(&format!("ASSUMED: {assumption}")));
     Call { prompt: call.prompt.clone().quoted("What the agent assumed", &assumed.join("\n")), ..call.clone() }
 }

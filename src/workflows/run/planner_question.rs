@@ -6,19 +6,22 @@ use super::blocking;
 use super::context::Run;
 use crate::formats::backlog::Backlog;
 use crate::formats::markdown::line_ending;
-use crate::formats::plain_text::clip;
+use crate::formats::plain_text::wrapped;
 use crate::formats::{backlog_edit, markdown_note, task_command};
 use crate::model::event::{Event, EventScope};
 use crate::model::remarks::BlockReason;
 use crate::model::task::{Task, TaskState};
 
 const TITLE: &str = "The planner asks: ";
+/// So much of the question is in the title, which then fits a line of 80 columns.
+const LONGEST_START: usize = 56;
 /// With `--executor-only`, it is an executor that reads this.
 const ORDER: &str = "Once this is answered, replace it with the tasks that the answer calls for.";
 
 /// Lists the question, unless it is listed already. `step` is that of the planning.
 pub(super) async fn ask(run: &Run, question: &str, step: &str) -> Result<()> {
-    let title = format!("{TITLE}{}", markdown_note::line(&clip(question, 50)));
+    let start = wrapped(question, LONGEST_START).into_iter().next().unwrap_or_default();
+    let title = format!("{TITLE}{}", markdown_note::line(&start));
     let reason = blocking::fit_for_backlog(run, &BlockReason::Question(question.to_owned()));
     let list = |text: &str| with_question(text, &title, &reason).unwrap_or_else(|| text.to_owned());
     if !run.pool.checkout.bookkeeping.edit(run.backlog_path(), list).await? {
