@@ -49,6 +49,14 @@ fn a_cap_leaves_the_focus_unmet_and_the_branch_keeps_it_until_it_is_met() {
 }
 
 #[test]
+fn a_night_that_ends_while_catching_up_says_that_its_focus_is_not_met() {
+    let project = Project::new("", &format!("is fixer && exit\n{SEVEN_PARTS}"), json!({}));
+    night(&project, &["--focus=Seven parts", "--max-tasks=1"]).exits(4);
+    project.sh("echo mine >Part_1.txt; git add Part_1.txt; git commit -qm Mine");
+    assert_eq!(ending(&night(&project, &[]).exits(3))["focus"], "unmet");
+}
+
+#[test]
 fn a_higher_cap_in_the_config_is_the_users() {
     let project = Project::new("", SEVEN_PARTS, json!({"intervals": {"maxIterations": 2}}));
     project.run(&["run", "--focus=Seven parts"]).exits(4).says("the focus is not met: reached the cap of 2 iterations");

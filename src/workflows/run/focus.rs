@@ -8,6 +8,7 @@ use super::context::Run;
 use super::state::Mode;
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::clip;
+use crate::kernel::checkout::UserCheckout;
 use crate::model::focus::{FocusState, FocusVerdict};
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
@@ -18,12 +19,18 @@ pub(super) const MOST_IDLE_ROUNDS: u32 = 2;
 const LONGEST_EVIDENCE: usize = 1000;
 
 /// Settles whether this process judges a focus. One that an earlier process of the run has met stays met.
-pub(super) async fn begin(run: &Run, mode: Mode) -> Result<()> {
-    let session = &run.session;
-    let digest = session.ledger().focus.as_ref().map(|focus| hex_digest(focus.as_bytes()));
+///
+/// It is called before the branch catches up, which a cap may cut short, and again after, since a merge ends a focus.
+pub(super) async fn settle(checkout: &UserCheckout, mode: Mode) -> Result<()> {
+    let session = &checkout.session;
+    let mut focus = session.ledger().focus.clone();
+    if let Some(own) = checkout.bookkeeping.own.as_ref().filter(|_| focus.is_none()) {
+        focus = own.record().await?.record.focus;
+    }
+    let digest = focus.map(|focus| hex_digest(focus.as_bytes()));
     let earlier = session.ledger().focus_verdict.clone();
     if earlier.is_some_and(|it| it.state == FocusState::Met && digest.as_ref().is_none_or(|now| *now == it.digest)) {
-        return own_branch::end_focus(&run.pool.checkout).await;
+        return own_branch::end_focus(checkout).await;
     }
     let is_judged = mode == Mode::Loop && session.settings.shard.is_none_or(|shard| shard.number == 1);
     let verdict = digest.filter(|_| is_judged).map(|digest| FocusVerdict { digest, ..FocusVerdict::default() });

@@ -65,7 +65,9 @@ pub async fn run(session: Rc<Session>, mode: Mode, is_iteration_cap_stated: bool
         generated: role_prompts.write_role_files(&session)?,
     };
     let pool = WorkerPool::open(session.clone(), pool_options).await?;
+    focus::settle(&pool.checkout, mode).await?;
     own_branch::begin(&pool).await?;
+    focus::settle(&pool.checkout, mode).await?;
     decisions::prepare(&pool.checkout).await?;
     let (git, tip) = (pool.checkout.git(), pool.checkout.branch.tip().await?);
     let dropped = drops::in_force(git, &tip).await?;
@@ -82,7 +84,6 @@ pub async fn run(session: Rc<Session>, mode: Mode, is_iteration_cap_stated: bool
         streak: RefCell::default(),
         has_pruned: Cell::new(false),
     };
-    focus::begin(&run, mode).await?;
     claim::recover_backlog(&run)?;
     outside_tasks::check(settings, &run.backlog_text().await?)?;
 
