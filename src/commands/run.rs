@@ -134,7 +134,7 @@ impl Args {
 pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let overrides = args.overrides(common)?;
     let (repository, mut settings) = common.project(&overrides).await?;
-    let mode = args.mode();
+    let (mode, is_cap_stated) = (args.mode(), overrides.max_iterations.is_some());
     if mode == Mode::PlannerOnly {
         // It commits nothing, so the plan goes into the user's backlog.
         settings.commits.branch_pattern = None;
@@ -157,7 +157,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         settings.warnings.push("`verify.protect` and `verify.review` apply only with `verify.enabled`".into());
     }
     if args.limits.dry_run || is_variable_true("DRY_RUN") {
-        run_preview::show(common, &repository, &settings, &backlog, mode).await?;
+        run_preview::show(common, &repository, &settings, &backlog, mode, is_cap_stated).await?;
         return Ok(0);
     }
     // The run reads the backlog afresh, and this copy would otherwise stay in memory all night.
@@ -178,7 +178,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
             if let Some(chosen) = chosen {
                 session.info(chosen);
             }
-            run::run(session, mode, overrides.max_iterations.is_some()).await
+            run::run(session, mode, is_cap_stated).await
         })
         .await
 }

@@ -21,7 +21,7 @@ use crate::model::task::TaskState;
 use crate::views;
 use crate::workflows::own_branch::{opening, stock};
 use crate::workflows::run::prompts::RolePrompts;
-use crate::workflows::run::{Mode, schedule};
+use crate::workflows::run::{Mode, iteration_cap, schedule};
 
 pub async fn show(
     common: &Common,
@@ -29,6 +29,7 @@ pub async fn show(
     settings: &Settings,
     backlog: &Backlog<'_>,
     mode: Mode,
+    is_cap_stated: bool,
 ) -> Result<()> {
     let (own_backlog, remembered_focus) = match &settings.commits.branch {
         Some(name) => on_own_branch(repository, settings, name).await?.unzip(),
@@ -38,6 +39,7 @@ pub async fn show(
     // The text is made from the JSON, so that secrets need masking only once.
     let mut preview = preview_json(repository, settings, own_backlog.as_ref().unwrap_or(backlog), mode)?;
     preview["focus"] = json!(settings.focus.clone().or(remembered_focus.flatten()));
+    preview["maxIterations"] = json!(iteration_cap(settings, is_cap_stated, preview["focus"].is_string()));
     repository.git.secrets().await?.mask_json(&mut preview);
     views::report_warnings(&settings.warnings);
     if common.json {
@@ -91,7 +93,6 @@ fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<
         "verify": settings.verify.enabled,
         "sandbox": settings.sandbox.is_on,
         "jobs": settings.parallel.jobs,
-        "maxIterations": settings.cadence.max_iterations,
         "budget": {
             "maxCostUsd": settings.budget.cost_usd,
             "maxTokens": settings.budget.tokens,
@@ -159,7 +160,7 @@ fn print_settings(preview: &Value, settings: &Settings) {
     if settings.sandbox.is_on {
         print_row("sandbox", settings.sandbox.wrapper.first().map_or("bubblewrap", String::as_str));
     }
-    print_row("iterations", &iterations(settings));
+    print_row("iterations", &iterations(preview, settings));
     print_row("budget", &caps(&preview["budget"]));
     print_row("backlog", &format!("{}: {counts}", settings.backlog.path));
     print_row("next task", &clip(&text_or(&tasks["next"], "none"), 200));
@@ -212,9 +213,9 @@ fn commit_policy(settings: &Settings) -> String {
     format!("not verified; build {build}, quality {quality}")
 }
 
-fn iterations(settings: &Settings) -> String {
+fn iterations(preview: &Value, settings: &Settings) -> String {
     let cadence = &settings.cadence;
-    let most = if cadence.max_iterations == 0 { "unlimited".into() } else { cadence.max_iterations.to_string() };
+    let most = if preview["maxIterations"] == 0 { "unlimited".into() } else { preview["maxIterations"].to_string() };
     let refactor = every(cadence.refactor_every, "iteration");
     let sweep = every(cadence.sweep_every, "iteration");
     format!("{most}; refactor {refactor}, full matrix {sweep}")

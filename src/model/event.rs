@@ -195,6 +195,16 @@ pub enum Event {
     Unknown,
 }
 
+impl Event {
+    /// What a reviewer has noted on work that it let through.
+    pub fn reviewer_notes(&self) -> &[String] {
+        match self {
+            Self::Verdict { role: Role::Reviewer, passed: true, details, .. } => details,
+            _ => &[],
+        }
+    }
+}
+
 /// Which tree a gate ran on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -260,6 +270,10 @@ pub struct Ending {
     pub unanswered: Vec<String>,
     /// The command that answers each of those.
     pub answer_commands: Vec<String>,
+    /// What agents have asked, and no later attempt has taken up.
+    pub questions: Vec<Said>,
+    /// What reviewers have noted on work that they approved.
+    pub reviewer_notes: Vec<Said>,
     pub cost_usd: Option<f64>,
     pub calls_without_cost: u64,
     pub tokens: u64,
@@ -270,4 +284,11 @@ pub struct Ending {
     pub range: Option<String>,
     /// A workflow's own closing lines, shown in place of the usual summary.
     pub closing: Vec<String>,
+}
+
+/// An agent's words about a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Said {
+    pub task: String,
+    pub text: String,
 }

@@ -2,10 +2,15 @@
 
 use super::wording::{self, Tone};
 use crate::formats::duration::seconds_in_words;
-use crate::formats::plain_text::{counted, printable};
+use crate::formats::plain_text::{clip, counted, one_line, printable, without_size};
 use crate::model::command_line::CommandLine;
-use crate::model::event::Ending;
+use crate::model::event::{Ending, Said};
+use crate::model::focus::FocusState;
 use crate::model::proof::grades_in_words;
+
+const MOST_SAID: usize = 3;
+const LONGEST_QUESTION: usize = 600;
+const LONGEST_NOTE: usize = 200;
 
 /// Returns a word or two for how a run ended, and their tone.
 pub fn verdict(exit_code: u8) -> (&'static str, Tone) {
@@ -21,6 +26,16 @@ pub fn verdict(exit_code: u8) -> (&'static str, Tone) {
 pub fn headline(ending: &Ending) -> String {
     let (word, _) = verdict(ending.exit_code);
     format!("{word}: {}", printable(&ending.reason))
+}
+
+/// The run's focus and whether it is met, on one line.
+pub fn focus(ending: &Ending) -> Option<String> {
+    let state = match ending.focus {
+        Some(FocusState::Met) => "met",
+        Some(FocusState::Unmet) => "not met",
+        None => "not judged",
+    };
+    Some(format!("{} ({state})", ending.focus_text.as_ref()?))
 }
 
 pub fn review_command(range: &str) -> String {
@@ -51,7 +66,11 @@ pub struct Pointers<'a> {
 
 /// A workflow that words its own closing lines replaces the usual ones.
 pub fn lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
-    let mut lines = if ending.closing.is_empty() { usual_lines(ending, pointers) } else { ending.closing.clone() };
+    let mut lines = if ending.closing.is_empty() {
+        usual_lines(ending, pointers)
+    } else {
+        [ending.closing.clone(), said("Note", &ending.reviewer_notes, LONGEST_NOTE)].concat()
+    };
     lines.extend(ending.pull_request.iter().map(|address| row("PR", address)));
     printable(&lines.join("\n")).lines().map(str::to_owned).collect()
 }
@@ -71,11 +90,16 @@ fn spent(ending: &Ending) -> String {
 }
 
 fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
-    let mut lines = vec![headline(ending), row("Tasks", &tally(ending))];
+    let mut lines = vec![headline(ending)];
+    lines.extend(focus(ending).map(|focus| row("Focus", &focus)));
+    lines.extend(ending.focus_evidence.iter().map(|evidence| row("Met", evidence)));
+    lines.push(row("Tasks", &tally(ending)));
     if !ending.grades.is_empty() {
         lines.push(row("Proof", &grades_in_words(&ending.grades)));
     }
     lines.extend(ending.not_started.iter().map(|sentence| row("Left", sentence)));
+    lines.extend(said("Asked", &ending.questions, LONGEST_QUESTION));
+    lines.extend(said("Note", &ending.reviewer_notes, LONGEST_NOTE));
     lines.push(row("Spent", &spent(ending)));
     lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
     lines.extend(ending.range.iter().map(|range| row("Review", &review_command(range))));
@@ -92,6 +116,15 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     }
     if let Some(hint) = &ending.hint {
         lines.push(row("Next", hint));
+    }
+    lines
+}
+
+fn said(label: &str, all: &[Said], longest: usize) -> Vec<String> {
+    let words = |it: &Said| format!("{}: {}", clip(&without_size(&it.task), 80), clip(&one_line(&it.text), longest));
+    let mut lines: Vec<String> = all.iter().take(MOST_SAID).map(|it| row(label, &words(it))).collect();
+    if all.len() > MOST_SAID {
+        lines.push(row(label, "the report has more"));
     }
     lines
 }

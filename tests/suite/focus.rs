@@ -1,5 +1,6 @@
 //! A focus ends met, or says that it is not.
 
+use crate::pull_request::{on_day, project};
 use crate::support::{Config, Finished, Project, Value, json, tasks};
 use crate::walk::count;
 
@@ -107,4 +108,29 @@ fn a_planners_question_waits_for_an_answer_which_the_planner_hears_first() {
         project.run(&run).exits(0).says("the focus is met");
         assert_eq!(project.calls(), ["planner", "planner", "executor Use TSV", "planner"]);
     }
+}
+
+#[test]
+fn the_summary_and_the_report_lead_with_the_focus() {
+    for (cap, code, verdict) in [("--max-tasks=1", 4, "(not met)"), ("--max-tasks=9", 0, "(met)")] {
+        let project = Project::new("", SEVEN_PARTS, json!({}));
+        project.run(&["run", "--focus=Seven <parts>", "--dry-run"]).exits(0).says("unlimited; refactor");
+        let run = project.run(&["run", "--focus=Seven <parts>", cap]).exits(code);
+        run.says(&format!("\n  Focus   Seven <parts> {verdict}\n"));
+        for (file, end_of_top) in [("report.md", "Tasks done"), ("report.html", "</header>")] {
+            project.run(&["report", &format!("--output=../out/{file}")]).exits(0);
+            let report = project.out(file);
+            let (top, _) = report.split_once(end_of_top).unwrap();
+            assert!(top.replace('\\', "").contains(verdict) && !top.contains("Seven <parts>"), "{top}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs gh and scripts/install-github-description"]
+fn the_pull_request_leads_with_the_focus() {
+    let (project, github) = project("", SEVEN_PARTS, json!({}), json!({}));
+    on_day(&project, 1, &["run", "--pr", "--focus=Seven parts", "--max-tasks=1"]).exits(4);
+    let body = github.body().replace('\\', "");
+    assert_eq!(body.lines().nth(3), Some("**Focus:** Seven parts (not met)"), "{body}");
 }

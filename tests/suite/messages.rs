@@ -317,7 +317,7 @@ fn help() {
       agentic-loop merge                                put the night's branch on yours
 
     Exit codes:
-      0 done   1 failed   2 bad input   3 needs a person   4 goal or watch reached a cap
+      0 done   1 failed   2 bad input   3 needs a person   4 a cap cut a goal, focus or watch short
       5 another run has this working tree   130, 143 interrupted
     ");
 }

@@ -4,7 +4,7 @@ use crate::morning::{ASKER, NIGHT, checkout, shown};
 use crate::support::{BINARY, Finished, Project, Running, json};
 
 /// Runs `review`, and types each answer once its words have appeared.
-fn review(project: &Project, dialogue: &[(&str, &str)]) -> Finished {
+pub fn review(project: &Project, dialogue: &[(&str, &str)]) -> Finished {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/support/dialogue.py");
     let mut command = project.command("python3");
     // A version manager's python3 needs the real home, and the script puts the project's back.

@@ -1,6 +1,7 @@
 //! Each role is told what it needs and nothing untrue, and what it finds out reaches the user.
 
 use crate::goal::{GOAL, with_roles};
+use crate::morning_review::review;
 use crate::support::{Project, json, tasks};
 use crate::walk::{count, plain_tasks, roles, with_plan};
 
@@ -149,4 +150,40 @@ fn a_reviewer_judges_a_task_as_a_part_of_the_focus_and_reads_the_form_of_its_rep
     let prompt = project.out("prompt-reviewer");
     let (before, _) = prompt.split_once("## Your answer").unwrap();
     assert!(before.ends_with("judged as that part.\n\nExport\n\n"), "{prompt}");
+}
+
+#[test]
+fn questions_with_their_options_and_notes_on_an_approval_reach_the_user_everywhere() {
+    let agent = roles(
+        r"is planner && printf 'QUESTION: Which zone?\n- UTC\n- local\n' && exit
+        on Ask && printf 'QUESTION: Which format?\n\n1. CSV\n2. TSV\n' && exit
+        is executor && finish && exit
+        review 'approved with notes' minor 'The name is vague'",
+    );
+    let project =
+        Project::new("- [ ] Ask\n- [ ] Plain\n", &agent, json!({"verify": {"enabled": true, "review": true}}));
+    let run = project.run(&["run", "--branch=night", "--focus=Export", "--max-iterations=1"]).exits(4).text();
+    let (_, summary) = run.split_once("Stopped: the focus is not met").unwrap();
+    project.run(&["report", "--output=../out/report.md"]).exits(0);
+    project.run(&["report", "--output=../out/report.html"]).exits(0);
+    let (markdown, page) = (project.out("report.md").replace('\\', ""), project.out("report.html"));
+    let later = |counter| [(counter, ""), ("Quit", "j\r")];
+    let dialogue = [&later("[1/3]")[..], &later("[2/3]"), &[("[3/3]", ""), ("Quit", "q")]].concat();
+    let reviewed = review(&project, &dialogue).exits(0).text();
+    for (task, words) in [
+        ("planner asks", "Which zone? - UTC; - local"),
+        ("Ask", "Which format? 1. CSV; 2. TSV"),
+        ("Plain", "minor: The name is vague"),
+    ] {
+        project.run(&["show", task]).exits(0).says(words);
+        for text in [summary, &markdown, &page, &reviewed] {
+            assert!(text.contains(words), "{words} in {text}");
+        }
+    }
+}
+
+#[test]
+fn a_walks_closing_lines_have_the_reviewers_notes() {
+    let project = with_plan(&plain_tasks(1), "is reviewer && review 'approved with notes' note Vague", json!({}));
+    project.run(&["walk"]).exits(0).says("Note    Thing 1: note: Vague");
 }

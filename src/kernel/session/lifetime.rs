@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Session, budget, waiting};
+use super::{Session, budget, recap, waiting};
 use crate::formats::plain_text::{clip, one_line};
 use crate::git::short;
 use crate::model::event::{Ending, Event, EventScope};
@@ -68,6 +68,7 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
     let can_be_merged = ledger.standing.as_ref().is_some_and(|it| it.has_work && it.behind == 0);
     let merge_command = (can_be_merged && !command_line.opens_pull_request).then(|| command_line.merge());
     let range = ledger.base.zip(tip).filter(|(base, tip)| base != tip);
+    let recap::ForTheUser { questions, reviewer_notes } = recap::for_the_user(&session.run);
     let ending = Ending {
         exit_code,
         reason,
@@ -87,6 +88,8 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         not_started: ledger.not_started,
         unanswered: ledger.unanswered,
         answer_commands,
+        questions,
+        reviewer_notes,
         cost_usd: ledger.usage.cost_usd,
         calls_without_cost: ledger.calls_without_cost,
         tokens: ledger.usage.tokens,

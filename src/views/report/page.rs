@@ -1,6 +1,6 @@
 //! Everything that the templates show, already in words.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use super::timeline::Chart;
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{counted, without_size};
 use crate::git::{self, Patch};
-use crate::model::event::{Event, Record};
+use crate::model::event::{Event, Record, Said};
 use crate::model::ledger::Ledger;
 use crate::model::proof::grades_in_words;
 use crate::model::workflow::{RunState, Workflow};
@@ -38,6 +38,9 @@ pub struct Page {
     written: String,
     log: Option<String>,
     status: Status,
+    /// The focus and whether it is met.
+    focus: Option<String>,
+    focus_evidence: Option<String>,
     closing: Vec<String>,
     figures: Vec<Figure>,
     review: Option<String>,
@@ -48,7 +51,9 @@ pub struct Page {
     needs: Vec<Need>,
     cautions: Vec<Caution>,
     /// What agents assumed where a task left them a choice.
-    assumed: Vec<Assumption>,
+    assumed: Vec<Said>,
+    /// What reviewers noted on work that they approved.
+    reviewer_notes: Vec<Said>,
     /// What could not be checked when the commits were graded.
     unchecked: Vec<Caution>,
     timeline: Option<Chart>,
@@ -65,12 +70,6 @@ struct Status {
     word: &'static str,
     tone: Tone,
     reason: String,
-}
-
-#[derive(Serialize)]
-struct Assumption {
-    task: String,
-    text: String,
 }
 
 /// One of the numbers at the top of the report.
@@ -150,6 +149,8 @@ impl Page {
             written: wording::local(now, "%a %-d %b %Y, %H:%M %Z"),
             log: story.log.clone(),
             status: status(run, story, now),
+            focus: story.ending.as_ref().and_then(summary::focus),
+            focus_evidence: story.ending.as_ref().and_then(|ending| ending.focus_evidence.clone()),
             closing: story.ending.as_ref().map(|ending| ending.closing.clone()).unwrap_or_default(),
             figures: figures(run, story, patches),
             review: range_to_review(run, story).map(|range| summary::review_command(&range)),
@@ -161,7 +162,8 @@ impl Page {
             logs: command_line.command("logs", &[&run.folder.id]),
             needs: attention::needs(run, story),
             cautions: attention::cautions(story),
-            assumed: assumptions(story),
+            assumed: said(story, assumptions),
+            reviewer_notes: said(story, Event::reviewer_notes),
             unchecked: grades::unchecked(story),
             timeline: story.timeline.chart(&story.chapters),
             costs: costs::tables(story),
@@ -177,16 +179,19 @@ impl Page {
     }
 }
 
-fn assumptions(story: &Story) -> Vec<Assumption> {
-    let mut assumptions = Vec::new();
+fn assumptions(event: &Event) -> &[String] {
+    if let Event::Committed { assumed, .. } = event { assumed } else { &[] }
+}
+
+/// What `pick` finds in the events of each chapter, with no repeats.
+fn said(story: &Story, pick: fn(&Event) -> &[String]) -> Vec<Said> {
+    let mut all = Vec::new();
     for chapter in &story.chapters {
-        for event in chapter.events() {
-            let Event::Committed { assumed, .. } = event else { continue };
-            let task = wording::brief(&chapter.heading());
-            assumptions.extend(assumed.iter().map(|text| Assumption { task: task.clone(), text: text.clone() }));
-        }
+        let (task, mut seen) = (wording::brief(&chapter.heading()), HashSet::new());
+        let texts = chapter.events().flat_map(pick).filter(|text| seen.insert(*text));
+        all.extend(texts.map(|text| Said { task: task.clone(), text: text.clone() }));
     }
-    assumptions
+    all
 }
 
 fn range_to_review(run: &RunSummary, story: &Story) -> Option<String> {

@@ -45,6 +45,10 @@ pub fn describe(work: &BranchWork, night: &Night<'_>, open: Option<&PullRequest>
 
     let mut body = Body { text: String::new(), room: LONGEST_BODY.saturating_sub(above.len() + below.len()) };
     body.add(&format!("{START}\n{}\n\n", title_mark(&own_title)));
+    if let Some(focus) = summary::focus(night.ending) {
+        let evidence = night.ending.focus_evidence.as_ref().map_or(String::new(), |it| format!(" — {}", text(it)));
+        body.add(&format!("**Focus:** {}{evidence}\n\n", text(&focus)));
+    }
     body.add_section("", work.closes.iter().map(|number| format!("Closes #{number}\n")).collect());
     body.add_section(
         "### Needs you\n\nTo answer, run the command, or write a comment that quotes or names the task.\n\n",

@@ -44,6 +44,7 @@ impl Reader {
         if task.step.as_ref() != Some(step) {
             task.step = Some(step.clone());
             task.evidence.clear();
+            task.reviewer_notes.clear();
             task.former_commits.extend(task.commit.take());
         }
         if task.runs.last() != Some(&run.folder.id) {
@@ -75,6 +76,8 @@ fn apply(task: &mut TaskRecord, run: &RunSummary, record: Record) {
         let text = sentences::sentence(&record).map(|sentence| sentence.text);
         task.evidence.extend(text.map(|text| text.trim_start_matches(proof::EVIDENCE).to_owned()));
     }
+    task.reviewer_notes.retain(|note| !record.event.reviewer_notes().contains(note));
+    task.reviewer_notes.extend_from_slice(record.event.reviewer_notes());
     match record.event {
         Event::TaskStarted { asked, .. } if task.state != State::Done => {
             task.state = State::Unfinished;

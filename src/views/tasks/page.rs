@@ -91,6 +91,7 @@ pub fn overview(record: &TaskRecord, patches: &[Patch]) -> String {
     }
     row("Evidence", &record.evidence[record.evidence.len().saturating_sub(MOST_EVIDENCE)..].join("\n"));
     row("Assumed", &record.assumed.join("\n"));
+    row("Reviewer", &record.reviewer_notes.join("\n"));
     row("Cost", &cost(record));
     page.trim_end().to_owned()
 }
@@ -225,6 +226,7 @@ pub fn json(record: &TaskRecord, patches: &[Patch], has_entries: bool) -> Result
         "proof": record.proof,
         "evidence": record.evidence,
         "assumed": record.assumed,
+        "reviewerNotes": record.reviewer_notes,
         "costUsd": record.usage.cost_usd,
         "tokens": record.usage.tokens,
         "calls": calls,

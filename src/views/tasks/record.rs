@@ -72,6 +72,8 @@ pub struct TaskRecord {
     pub assumed: Vec<String>,
     /// What the gates and the judges found in the last attempt.
     pub(super) evidence: Vec<String>,
+    /// What reviewers noted when they approved that attempt.
+    pub(super) reviewer_notes: Vec<String>,
     pub usage: Usage,
     pub calls: Vec<CallRecord>,
     pub blocker: Option<Blocker>,
@@ -127,6 +129,7 @@ impl TaskRecord {
             proof: None,
             assumed: Vec::new(),
             evidence: Vec::new(),
+            reviewer_notes: Vec::new(),
             usage: Usage::default(),
             calls: Vec::new(),
             blocker: None,

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::context::Run;
 use super::state::Mode;
+use crate::config::Settings;
 use crate::formats::digest::hex_digest;
 use crate::formats::plain_text::clip;
 use crate::kernel::checkout::UserCheckout;
@@ -35,6 +36,13 @@ pub(super) async fn settle(checkout: &UserCheckout, mode: Mode) -> Result<()> {
     let is_judged = mode == Mode::Loop && session.settings.shard.is_none_or(|shard| shard.number == 1);
     let verdict = digest.filter(|_| is_judged).map(|digest| FocusVerdict { digest, ..FocusVerdict::default() });
     session.update(|checkpoint| checkpoint.ledger.focus_verdict = verdict)
+}
+
+/// The iteration after which a run ends, or 0. `is_stated` says whether a flag or a variable has set that.
+pub fn iteration_cap(settings: &Settings, is_stated: bool, has_focus: bool) -> u64 {
+    let cap = settings.cadence.max_iterations;
+    // One iteration is what `init` writes and what applies with no config, and it could never see a focus met.
+    if cap == 1 && !is_stated && has_focus { 0 } else { cap }
 }
 
 pub(super) fn state(run: &Run) -> Option<FocusState> {

@@ -42,11 +42,8 @@ fn has_progressed(run: &Run, state: &State) -> bool {
     done > ledger.tasks_only_ticked.saturating_sub(state.ticked_before_iteration)
 }
 
-/// The iteration after which the run ends, or 0.
 fn iteration_cap(run: &Run) -> u64 {
-    let cap = run.session.settings.cadence.max_iterations;
-    // One iteration is what `init` writes and what applies with no config, and it could never see a focus met.
-    if cap == 1 && !run.is_iteration_cap_stated && focus::state(run).is_some() { 0 } else { cap }
+    focus::iteration_cap(&run.session.settings, run.is_iteration_cap_stated, focus::state(run).is_some())
 }
 
 /// Closes the run once its focus is met, at the iteration cap, or when even planning leads to no progress. Otherwise

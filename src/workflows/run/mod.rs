@@ -39,6 +39,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use self::context::Run;
+pub use self::focus::iteration_cap;
 use self::prompts::RolePrompts;
 use self::rotation::Rotation;
 use self::set_aside::SetAsideTasks;
