@@ -62,8 +62,8 @@ pub(super) fn gate_subject(subject: GateSubject) -> &'static str {
         GateSubject::Task => "",
         GateSubject::Parent => " on the parent",
         GateSubject::Final => " in the closing check",
-        GateSubject::EarlierTests => " with the earlier tests",
-        GateSubject::NewTests => " with the new tests on the parent",
+        GateSubject::EarlierTests => " with the earlier tests or settings",
+        GateSubject::NewTests => " with the new tests and without the change",
     }
 }
 
@@ -159,10 +159,14 @@ mod tests {
     #[test]
     fn a_gate_that_ran_for_evidence_is_no_trouble_and_shows_no_output() {
         let cases = [
-            ("earlier-tests", true, "Evidence: the test gate passes with the earlier tests (0.1s)"),
-            ("earlier-tests", false, "Evidence: the test gate fails with the earlier tests (0.1s)"),
-            ("new-tests", true, "Evidence: the test gate passes with the new tests on the parent (0.1s)"),
-            ("new-tests", false, "Evidence: the test gate fails with the new tests on the parent, as hoped (0.1s)"),
+            ("earlier-tests", true, "Evidence: the test gate passes with the earlier tests or settings (0.1s)"),
+            ("earlier-tests", false, "Evidence: the test gate fails with the earlier tests or settings (0.1s)"),
+            ("new-tests", true, "Evidence: the test gate passes with the new tests and without the change (0.1s)"),
+            (
+                "new-tests",
+                false,
+                "Evidence: the test gate fails with the new tests and without the change, as hoped (0.1s)",
+            ),
         ];
         for (subject, passed, expected) in cases {
             let sentence = sentence_of(json!({"event": "gate-finished", "gate": "test", "passed": passed,

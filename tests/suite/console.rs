@@ -45,7 +45,7 @@ fn the_console_the_log_and_status_show_the_grades() {
             "Plain (green)",
             "Weaken (flagged)",
             "Idle (no-change)",
-            "Evidence: the test gate fails with the new tests on the parent, as hoped",
+            "Evidence: the test gate fails with the new tests and without the change, as hoped",
             "Tasks   3 tasks done, 1 ticked with no change",
             "Proof   1 proven, 1 green, 1 flagged, 1 no-change",
         ] {

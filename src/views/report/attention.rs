@@ -181,7 +181,7 @@ fn flagged_commit(event: &Event) -> Option<Need> {
     else {
         return None;
     };
-    let advice = "This commit changes earlier tests, or what runs them. Check that the task calls for it.";
+    let advice = "This commit changes earlier tests, or loosens a gate. Check that the task calls for it.";
     let mut need = Need::new(Tone::Warning, format!("Flagged: {}", wording::brief(subject)), Some(advice.into()));
     need.findings = proof::first_few(findings, MOST_FINDINGS);
     need.command = Some(format!("git show {}", git::short(commit)));

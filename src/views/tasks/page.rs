@@ -111,7 +111,7 @@ fn meaning(grade: Grade) -> &'static str {
         Grade::Proven => "the earlier tests stand, and a new one fails without the change",
         Grade::Green => "the earlier tests stand, but no test shows the change",
         Grade::Unchecked => "no test gate ran",
-        Grade::Flagged => "it removes, skips or changes earlier tests, or what runs them",
+        Grade::Flagged => "it removes, skips or changes earlier tests, or loosens a gate",
         Grade::NoChange => "only the bookkeeping changed",
     }
 }
