@@ -30,7 +30,7 @@ pub fn cargo() -> Vec<Row> {
     Toolchain {
         program: "cargo",
         begin: "cargo init --lib --name app --vcs none; cargo add serde --features derive; cargo add serde_json
-            echo /target >.gitignore; mkdir tests; cargo generate-lockfile",
+            echo /target >.gitignore; mkdir tests; : >tests/first.rs; cargo fetch",
         setup: None,
         test: "cargo test",
         task: r##"echo "pub fn value() -> String { serde_json::json!($n).to_string() }" >src/part$n.rs
