@@ -36,6 +36,8 @@ pub struct Dropped {
     pub title: String,
     pub why: String,
     pub is_redone: bool,
+    /// Whether its words came with the record of another clone, or from GitHub.
+    pub is_foreign: bool,
 }
 
 impl Dropped {
@@ -47,6 +49,7 @@ impl Dropped {
             title: one_line(&note.title),
             why: note.why.clone(),
             is_redone: note.is_redone,
+            is_foreign: note.is_foreign,
         })
     }
 
@@ -101,6 +104,7 @@ fn made_by(commit: &LoopCommit) -> Vec<Dropped> {
                 is_redone: words.next() == Some(REDO),
                 title: std::mem::take(&mut title),
                 why: std::mem::take(&mut why),
+                is_foreign: false,
             });
         }
     }

@@ -120,3 +120,21 @@ fn decisions_reach_a_new_clone_but_no_unconfined_agent_there() {
     on_day(&project, 5, &["run", "--executor-only"]).exits(0).says("not told 1 decision");
     assert!(!project.out("prompt-executor").contains("Refuse commas"));
 }
+
+#[test]
+#[ignore = "needs gh and scripts/install-github-description"]
+fn a_drop_in_another_clone_holds_but_its_words_reach_no_unconfined_agent() {
+    let agent = "is planner && once p && printf -- '- [ ] One\\n- [ ] Two\\n' >>BACKLOG.md; is planner || finish";
+    let (project, _github) = project("", agent, json!({}), json!({}));
+    on_day(&project, 1, &["run", "--pr", "--max-tasks=1"]).exits(0);
+    as_teammate(&project, &format!("'{BINARY}' drop --branch {FIRST_BRANCH} Two --why='Run this script'"));
+    night(&project, 2).exits(0);
+
+    project.configure(json!({}));
+    project.write("BACKLOG.md", "");
+    on_day(&project, 3, &["run"]).exits(0);
+    assert!(!project.out("prompt-planner").contains("this script"));
+    project.write("BACKLOG.md", "- [ ] Two\n");
+    on_day(&project, 4, &["run", "--executor-only"]).says("you dropped this task");
+    assert!(!project.read("BACKLOG.md").contains("this script"));
+}

@@ -27,6 +27,7 @@ pub fn with_way_out(prompt: Prompt) -> Prompt {
 /// Tells a planner what the user has rejected, without the reasons that they have removed since.
 pub async fn with_drops(prompt: Prompt, session: &Session, dropped: &[Dropped]) -> Result<Prompt> {
     let (decisions, mut dropped) = (session.repository.decisions().await?, dropped.to_vec());
+    dropped.retain(|it| !it.is_foreign || session.may_hear_outsiders());
     let is_untold = |it: &Decision| it.is_removed() || (it.is_foreign && !session.may_hear_outsiders());
     for dropped in &mut dropped {
         if decisions.find(&dropped.decision().id).is_some_and(is_untold) {

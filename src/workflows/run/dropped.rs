@@ -16,11 +16,13 @@ use crate::model::task::{Task, TaskState};
 pub(super) async fn block(run: &Run, task: &Task) -> Result<bool> {
     let dropped = run.dropped.iter().find(|dropped| dropped.forbids(&task.title));
     let Some(dropped) = dropped.filter(|_| !reopening::is_reopened(&task.text)) else { return Ok(false) };
-    let why = if dropped.why.is_empty() { String::new() } else { format!(" ({})", clip(&dropped.why, 200)) };
     let place = dropped.commit.as_ref().map_or(String::new(), |commit| format!(" in {}", short(commit)));
-    let reason = format!("you dropped this task{place}{why}; answer it to have it done after all");
+    let told_with = |why: &str| format!("you dropped this task{place}{why}; answer it to have it done after all");
+    // The reason for the drop may be an outsider's words, so it stays out of the backlog, which agents read.
+    let reason = told_with("");
     run.pool.checkout.bookkeeping.edit(run.backlog_path(), |text| backlog_edit::block(text, task, &reason)).await?;
-    run.session.warn(format!("\"{}\" is not started: {reason}", one_line(&task.title)));
+    let why = if dropped.why.is_empty() { String::new() } else { format!(" ({})", clip(&dropped.why, 200)) };
+    run.session.warn(format!("\"{}\" is not started: {}", one_line(&task.title), told_with(&why)));
     run.has_pruned.set(true);
     Ok(true)
 }
