@@ -18,6 +18,8 @@ pub mod invariants;
 mod model;
 #[path = "../../src/proof/mod.rs"]
 mod proof;
+#[path = "../../src/record/mod.rs"]
+mod record;
 #[path = "../../src/secrets/mod.rs"]
 mod secrets;
 #[path = "../../src/store/mod.rs"]
