@@ -188,7 +188,7 @@ fn agents_set_up_gates_and_hooks_have_no_token_but_the_push_has() {
     let stored_login = format!("github.localhost:\n    oauth_token: {TOKEN}\n");
     project.sh(&format!("mkdir -p ~/.config/gh; printf '{stored_login}' >~/.config/gh/hosts.yml"));
     project.hook("pre-commit", &note("pre-commit"));
-    project.hook("pre-push", &format!("cat >$OUT/refs; {}", note("pre-push")));
+    project.hook("pre-push", &format!("cat >>$OUT/refs; {}", note("pre-push")));
     // A credential helper has the same environment as this.
     project.git(&["config", "remote.origin.receivepack", "env >$OUT/env-transport; git-receive-pack"]);
     night(&project, 1).exits(0);
@@ -340,14 +340,19 @@ fn walk_and_goal_deliver_to_the_same_pull_request() {
 #[test]
 #[ignore = "needs gh and scripts/install-github-description"]
 fn the_commits_before_a_refused_workflow_file_go_out_even_if_it_has_landed() {
-    let (project, github) =
-        project(&tasks(3), &format!("on 'Task 2' && {WRITE_WORKFLOW}; finish"), json!({}), json!({}));
-    refuse_workflows(&project);
-    // The first push, which would have told, does not reach the remote.
-    project.hook("pre-push", "! mkdir $OUT/tried");
-    night(&project, 1).exits(3).says("refusing to allow").says("git push origin");
-    assert_eq!(github.pull()["title"], "Task 1");
-    assert_eq!(github.head(), project.git(&["rev-parse", &format!("{FIRST_BRANCH}~2")]));
+    let until_pushed =
+        format!("until git -C $OUT/github/remote.git rev-parse -q --verify {FIRST_BRANCH}; do sleep 0.1; done");
+    for wait in [":", &until_pushed] {
+        let agent = format!("on 'Task 2' && {{ {wait}; {WRITE_WORKFLOW}; }}; finish");
+        let (project, github) = project(&tasks(3), &agent, json!({}), json!({}));
+        refuse_workflows(&project);
+        // The first push of the file, which would have told, does not reach the remote.
+        let has_workflow = "read -r _ commit _ && git ls-tree -r $commit | grep -q workflows/";
+        project.hook("pre-push", &format!("! {{ {has_workflow} && mkdir $OUT/tried; }}"));
+        night(&project, 1).exits(3).says("refusing to allow").says("git push origin");
+        assert_eq!(github.pull()["title"], "Task 1");
+        assert_eq!(github.head(), project.git(&["rev-parse", &format!("{FIRST_BRANCH}~2")]));
+    }
 }
 
 #[test]

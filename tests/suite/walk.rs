@@ -69,7 +69,8 @@ fn each_task_is_judged_committed_and_logged() {
             "TASK-002 done — Thing 2. Progress: 2/2."
         ]
     );
-    assert_eq!((lines.len(), lines[7]), (9, "Next: none. The plan is complete"));
+    assert_eq!((lines.len(), lines[7]), (10, "Next: none. The plan is complete"), "{lines:#?}");
+    assert_eq!(lines[8..].iter().filter(|line| line.contains("Name it better")).count(), 1, "{lines:#?}");
     assert!(project.git(&["log", "-1", "--format=%B", "HEAD~"]).starts_with(
         "TASK-001: Thing 1\n\nThing 1 exists.\n\nVerifier: PASS (1/1)  Reviewer: approved with notes\nCo-Authored-By: Bot <bot@example.com>\n"
     ));
