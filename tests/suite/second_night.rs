@@ -3,7 +3,7 @@
 use crate::morning::shown;
 use crate::own_branch::{NIGHT, add_task, subjects};
 use crate::pull_request::on_day;
-use crate::support::{Project, json, tasks};
+use crate::support::{Project, json, tasks, until};
 use crate::walk::{PLAN, count, plain_tasks, task, with_plan};
 use crate::ways::Way;
 
@@ -24,6 +24,12 @@ fn merge_by_hand(project: &Project, merge: &str) {
 
 fn commit_on_main(project: &Project, script: &str) {
     project.sh(&format!("{script}; git add -A -- . ':!BACKLOG.md'; git commit -qm 'By day'"));
+}
+
+/// The reaper gives back git's lock on the index, which the user's next command needs.
+fn kill_when_hanging(project: &Project) {
+    project.start_until_hanging(&NIGHT).kill();
+    until("the reaper is done", || project.processes().is_empty());
 }
 
 #[test]
@@ -447,7 +453,7 @@ fn a_file_that_a_person_deleted_stays_only_on_the_fixers_word() {
 #[test]
 fn work_that_a_kill_interrupted_goes_on_with_todays_code() {
     let project = Project::new(&tasks(1), "touch draft.txt; once first && hang; ls >$OUT/files; finish", json!({}));
-    project.start_until_hanging(&NIGHT).kill();
+    kill_when_hanging(&project);
     commit_on_main(&project, "touch today.txt");
     project.run(&NIGHT).exits(0);
     assert!(project.out("files").contains("draft.txt\ntoday.txt"), "{}", project.out("files"));
@@ -458,7 +464,7 @@ fn a_night_that_was_killed_as_it_closed_does_not_cost_the_next_one_its_tasks() {
     let gate =
         "test -e Task_1.txt && ! mkdir $OUT/gated && mkdir $OUT/closing && touch $OUT/hanging && sleep 600; true";
     let project = Project::new(&tasks(1), "finish", json!({"gates": {"test": gate}}));
-    project.start_until_hanging(&NIGHT).kill();
+    kill_when_hanging(&project);
     add_task(&project, "Next");
     project.run(&NIGHT).exits(0).says("Resuming");
     assert_eq!(subjects(&project), ["Task 1", "Next"]);
@@ -474,7 +480,7 @@ fn a_commit_that_a_kill_kept_out_of_the_record_is_paid_for_once_and_can_be_taken
             "reference-transaction",
             &format!("[ $1 = committed ] && {has_landed} && mkdir $OUT/once && touch $OUT/hanging && sleep 600; true"),
         );
-        project.start_until_hanging(&NIGHT).kill();
+        kill_when_hanging(&project);
         project.sh(by_day);
         project.run(&NIGHT).exits(0);
         assert_eq!(
