@@ -46,6 +46,7 @@ section! {
         cache: Cache,
         budget: Budget,
         git: Git,
+        github: GitHub,
         backlog: Backlog,
         logging: Logging,
         walk: Walk,
@@ -372,6 +373,13 @@ section! {
 }
 
 section! {
+    GitHub {
+        /// More logins, such as a review bot's, whose comments on a pull request count as feedback.
+        trust: Vec<String>,
+    }
+}
+
+section! {
     /// Confines agents, the set-up, gates and hooks. It implies verification.
     Sandbox {
         /// Default: false, or true with a wrapper. Tasks from GitHub need it, unless this is false.
@@ -382,6 +390,8 @@ section! {
         hide: Vec<String>,
         /// Paths, and names of variables, that the work needs although they are credentials.
         keep: Vec<String>,
+        /// Closes the network but for these hosts, the model's and the project's registries. "*" opens it. Default: closed for tasks from GitHub.
+        hosts: Option<Vec<String>>,
         /// With false, each gate has only a loopback of its own. Default: true.
         gate_network: Option<bool>,
         /// A command to put before every other, in place of bubblewrap. `{dir}` is the private repository.

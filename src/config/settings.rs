@@ -151,6 +151,7 @@ pub struct Settings {
     pub walk: file::Walk,
     pub goal: file::Goal,
     pub guard: file::Guard,
+    pub github: file::GitHub,
     pub notify: file::Notify,
     pub sandbox: SandboxSettings,
     pub warnings: Vec<String>,
@@ -195,6 +196,7 @@ impl Settings {
             walk: file.walk,
             goal: file.goal,
             guard: file.guard,
+            github: file.github,
             warnings: source.warnings,
             file: path,
         })
