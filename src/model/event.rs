@@ -262,6 +262,8 @@ pub struct Ending {
     pub merge_command: Option<String>,
     /// The address of that branch's pull request.
     pub pull_request: Option<String>,
+    /// How many of its comments have led to no task.
+    pub comments_left_out: u64,
     pub tasks_blocked: u64,
     pub tasks_given_up: u64,
     /// A sentence on each task that could not be started.

@@ -54,6 +54,8 @@ pub struct Ledger {
     pub standing: Option<Standing>,
     /// The address of that branch's pull request.
     pub pull_request: Option<String>,
+    /// How many of its comments have led to no task.
+    pub comments_left_out: u64,
     pub focus: Option<String>,
     /// There is none if nobody judges the focus.
     pub focus_verdict: Option<FocusVerdict>,

@@ -71,7 +71,11 @@ pub fn lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     } else {
         [ending.closing.clone(), said("Note", &ending.reviewer_notes, LONGEST_NOTE)].concat()
     };
-    lines.extend(ending.pull_request.iter().map(|address| row("PR", address)));
+    let left_out = match ending.comments_left_out {
+        0 => String::new(),
+        count => format!(" ({} left out)", counted(count, "comment")),
+    };
+    lines.extend(ending.pull_request.iter().map(|address| row("PR", &format!("{address}{left_out}"))));
     printable(&lines.join("\n")).lines().map(str::to_owned).collect()
 }
 

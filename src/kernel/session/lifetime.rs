@@ -83,6 +83,7 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         base: ledger.standing.map(Box::new),
         merge_command,
         pull_request: ledger.pull_request,
+        comments_left_out: ledger.comments_left_out,
         tasks_blocked: ledger.tasks_blocked,
         tasks_given_up: ledger.tasks_given_up,
         not_started: ledger.not_started,
