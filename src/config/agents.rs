@@ -34,6 +34,7 @@ pub struct EngineOptions {
     pub planner_fallback_model: Option<String>,
     pub planner_allowed_tools: Vec<String>,
     pub permission_mode: Option<String>,
+    pub auth_method: Option<String>,
     pub plain_output: bool,
     /// The program and its arguments, where the config gives them.
     pub argv: Vec<String>,
@@ -189,6 +190,7 @@ fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source
         planner_fallback_model: filled(&engine.planner_fallback_model),
         planner_allowed_tools: words(&engine.planner_allowed_tools),
         permission_mode: filled(&engine.permission_mode).filter(|mode| !mode.eq_ignore_ascii_case("bypassPermissions")),
+        auth_method: filled(&engine.auth_method),
         plain_output: engine.stream_output == Some(false),
         argv,
     }

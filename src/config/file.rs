@@ -122,6 +122,8 @@ section! {
         argv: Vec<String>,
         /// gemini, qwen and your own engines: the program and the arguments that make it speak the Agent Client Protocol.
         acp: Vec<String>,
+        /// Agents that speak ACP: the id of the way to log in, for an agent that asks for one and offers several.
+        auth_method: Option<String>,
     }
 }
 
