@@ -23,6 +23,7 @@ mod qwen;
 mod recorded;
 mod records;
 mod request;
+pub mod subscription;
 mod transcript;
 
 pub use self::adapter::RoleFiles;

@@ -114,6 +114,7 @@ impl Host {
                 }
                 status = child.wait() => break status?.code().map_or(End::Signalled, End::Exited),
                 () = &mut writing_input, if !is_input_written => is_input_written = true,
+                () = spec.dismissal.notified() => break End::Dismissed,
                 () = spec.sign_of_life.notified() => watchdog.note_output(output.progress),
                 progress = reported_progress(spec.dialogue.as_deref()) => watchdog.note_output(progress),
                 () = output.read(), if output.is_open() => watchdog.note_output(output.progress),

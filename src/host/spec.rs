@@ -30,6 +30,8 @@ pub struct Spec {
     pub works_through_descendants: bool,
     /// The caller signals this when it sees, by other means than the output, that the child is at work.
     pub sign_of_life: Arc<Notify>,
+    /// The caller signals this to end the child, for a reason that its output does not show.
+    pub dismissal: Arc<Notify>,
     pub needs: Needs,
 }
 

@@ -8,6 +8,7 @@ use super::engine::EngineKind;
 use super::focus::FocusState;
 use super::outcome::FailureKind;
 use super::proof::{Grades, Proof};
+use super::quota::WindowUse;
 use super::role::Role;
 use super::task::Task;
 use super::workflow::Workflow;
@@ -281,6 +282,8 @@ pub struct Ending {
     pub tokens: u64,
     /// Some call has spent more than its engine tells.
     pub is_lower_bound: bool,
+    /// The windows of the subscriptions that the run has used.
+    pub quota: Vec<WindowUse>,
     pub seconds: f64,
     /// The commits of this run, as a git range.
     pub range: Option<String>,

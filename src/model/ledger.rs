@@ -13,6 +13,7 @@ use super::ids::CommitId;
 use super::message_form::MessageForm;
 use super::outcome::{FailureKind, Usage};
 use super::proof::Grades;
+use super::quota::{Quota, WindowUse};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -37,6 +38,7 @@ pub struct Ledger {
     /// The time spent running, without pauses and downtime.
     pub active_ms: u64,
     pub outages: BTreeMap<EngineKind, Outage>,
+    pub quota: BTreeMap<EngineKind, Quota>,
     pub waiting_until: Option<Timestamp>,
     /// The open assignments that are counted above, so that a repeated step is not counted twice.
     pub counted: Vec<String>,
@@ -79,6 +81,10 @@ impl Ledger {
             sandbox: self.is_sandboxed.then_some(true).or(self.flags.sandbox),
             ..self.flags.clone()
         }
+    }
+
+    pub fn windows(&self, now: Timestamp) -> Vec<WindowUse> {
+        self.quota.iter().flat_map(|(engine, quota)| quota.uses(*engine, now)).collect()
     }
 
     pub fn focus_state(&self) -> Option<FocusState> {

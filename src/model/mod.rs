@@ -11,6 +11,7 @@ pub mod ledger;
 pub mod message_form;
 pub mod outcome;
 pub mod proof;
+pub mod quota;
 pub mod remarks;
 pub mod role;
 pub mod task;

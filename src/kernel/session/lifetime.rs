@@ -50,6 +50,7 @@ pub async fn attend(session: &Session) -> Infallible {
 pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunState) {
     let ledger = session.ledger().clone();
     let focus = ledger.focus_state();
+    let quota = ledger.windows(session.host().now());
     // A focus asks a run to finish, and not only to work up to a cap.
     let is_cap_success = session.workflow.cap_is_success() && focus != Some(FocusState::Unmet);
     let (exit_code, state, reason, hint) = match result.as_ref().map_err(Halt::of) {
@@ -95,6 +96,7 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         calls_without_cost: ledger.calls_without_cost,
         tokens: ledger.usage.tokens,
         is_lower_bound: ledger.is_usage_lower_bound,
+        quota,
         seconds: session.active_time().as_secs_f64(),
         range: range.map(|(base, tip)| format!("{}..{}", short(&base), short(&tip))),
         closing: session.closing.borrow().clone(),

@@ -1,0 +1,1 @@
+//! Reads what claude and codex tell of the user's subscription.
