@@ -4,7 +4,7 @@
 //! STEP is the `Agentic-Step` of the commit that is taken out, and ENTRY is the key of the task's title. The title and
 //! the reason are too long for a trailer that message linters accept, so they are paragraphs of the body.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -137,13 +137,16 @@ pub async fn still_out(git: &Git, tip: &str, drops: &[Dropped]) -> Result<Vec<Ta
     for note in records::all(git).await?.into_iter().flat_map(|stored| stored.record.notes) {
         landed.extend(note.step.map(|step| (step, note.key, note.id)));
     }
-    let is_dropped = |step: &String| drops.iter().any(|dropped| dropped.step == *step);
-    let is_done = |dropped: &Dropped| landed.iter().any(|(step, key, _)| *key == dropped.entry && !is_dropped(step));
+    let dropped_steps: HashSet<&String> = drops.iter().map(|dropped| &dropped.step).collect();
+    let kept = landed.iter().filter(|(step, ..)| !dropped_steps.contains(step));
+    let done: HashSet<&String> = kept.map(|(_, key, _)| key).collect();
+    // The first of a step's entries wins, which is its commit's.
+    let ids: HashMap<&String, &Option<String>> = landed.iter().rev().map(|(step, _, id)| (step, id)).collect();
     let task_of = |dropped: &Dropped| {
-        let id = landed.iter().find(|(step, ..)| *step == dropped.step).and_then(|(.., id)| id.clone());
+        let id = ids.get(&dropped.step).and_then(|id| (*id).clone());
         Task { title: dropped.title.clone(), id, ..Task::default() }
     };
-    Ok(drops.iter().filter(|dropped| !is_done(dropped)).map(task_of).collect())
+    Ok(drops.iter().filter(|dropped| !done.contains(&dropped.entry)).map(task_of).collect())
 }
 
 /// Those of them whose tasks are not to come back.
