@@ -1,6 +1,7 @@
 //! Nights on real toolchains, with real dependencies. They need the registries, and use this machine's download caches.
 
 use std::fs;
+use std::ops::RangeInclusive;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -87,17 +88,23 @@ impl Toolchain {
     }
 
     fn nights(&self, jobs: usize, is_sandboxed: bool) -> Vec<Row> {
-        let bench = Bench::new(self, jobs, is_sandboxed);
         let build = format!("{}; {}", self.setup.unwrap_or(":"), self.test);
-        // The first of these fills the download caches.
-        let [_, cold] =
-            [(); 2].map(|()| bench.seconds(&format!("rm -rf ../clone; git clone -q . ../clone; cd ../clone; {build}")));
-        let warm = bench.seconds(&format!("cd ../clone; n=0\n{}\n{}", self.task, self.test));
-        let limit = (TASKS as u64 * CALL_SECONDS) as f64 / jobs as f64 + 2.0 * TASKS as f64 * warm + cold;
-
-        let (first, later) = (bench.night(0), bench.night(1));
-        bench.seconds(&format!("'{BINARY}' clean; {build}"));
-        let after_a_build = bench.night(2);
+        let after_a_build = {
+            // This also fills the download caches. A task for each job opens every place.
+            let bench = Bench::new(self, jobs, is_sandboxed);
+            bench.seconds(&build);
+            bench.night(1..=jobs)
+        };
+        let bench = Bench::new(self, jobs, is_sandboxed);
+        let [(first, first_limit), (later, later_limit)] = [1..=TASKS, TASKS + 1..=2 * TASKS].map(|tasks| {
+            let night = bench.night(tasks);
+            // Each task adds a test file, so the limit is taken on the suite as it was halfway through the night.
+            let halfway = format!("git clone -q . ../clone; cd ../clone; git checkout -q HEAD~{}", TASKS / 2);
+            let cold = bench.seconds(&format!("{halfway}; {build}"));
+            let warm = bench.seconds(&format!("cd ../clone; n=0\n{}\n{}", self.task, self.test));
+            bench.seconds("rm -rf ../clone");
+            (night, (TASKS as u64 * CALL_SECONDS) as f64 / jobs as f64 + 2.0 * TASKS as f64 * warm + cold)
+        });
 
         let name = format!("{}, {jobs} jobs{}", self.program, if is_sandboxed { ", sandbox" } else { "" });
         let at_most = |most: Option<f64>| most.map_or(Target::None, Target::AtMost);
@@ -109,10 +116,10 @@ impl Toolchain {
                 at_most(self.most_cold[1]),
             ),
             Row(format!("{name}: cold starts, later night"), later.cold_starts, Target::AtMost(1.0)),
-            Row(format!("{name}: first night (x the limit)"), first.seconds / limit, Target::None),
+            Row(format!("{name}: first night (x the limit)"), first.seconds / first_limit, Target::None),
             Row(
                 format!("{name}: later night (x the limit)"),
-                later.seconds / limit,
+                later.seconds / later_limit,
                 at_most((jobs <= 4).then_some(1.3)),
             ),
         ]
@@ -156,8 +163,8 @@ impl Bench {
         bench
     }
 
-    fn night(&self, number: usize) -> Night {
-        let (first, last) = (number * TASKS + 1, (number + 1) * TASKS);
+    fn night(&self, tasks: RangeInclusive<usize>) -> Night {
+        let (first, last) = tasks.into_inner();
         self.seconds(&format!(
             "seq -f '- [ ] Task %g' {first} {last} >BACKLOG.md; git add BACKLOG.md; git commit -qm Plan; : >../notes/cold"
         ));

@@ -210,6 +210,8 @@ pub struct Tests {
     pub naming: Option<Naming>,
     /// Returns the command made to run only the selected tests, if it is one that this ecosystem knows.
     pub narrowed: fn(command: &str, &Selection<'_>) -> Option<String>,
+    /// Patterns of what is printed when the tests do not compile, so that no runner starts.
+    pub compile_errors: List,
     pub grammars: &'static [Grammar],
     /// Patterns of the extensions of source files.
     pub extensions: List,
@@ -246,6 +248,7 @@ impl Tests {
         readers: &[],
         naming: None,
         narrowed: |_, _| None,
+        compile_errors: &[],
         grammars: &[],
         extensions: &[],
         folders: &[],

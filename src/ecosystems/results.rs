@@ -136,8 +136,13 @@ pub fn file_or_test(name: &str) -> Cow<'_, str> {
     if !pattern!(r"^(?:(?:/|[A-Za-z]:\\).*|\S+)\.[cm]?[jt]sx?$").is_match(name) {
         return Cow::Borrowed(name);
     }
-    let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
-    Cow::Owned(format!("file {}", file.replace(' ', "_")))
+    Cow::Owned(name_of_file(name))
+}
+
+/// The name of the case that stands for the whole file at this path.
+pub fn name_of_file(path: &str) -> String {
+    let file = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    format!("file {}", file.replace(' ', "_"))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Adds up what the readers find, and knows which runs still owe their summary.
 
-use super::results::{TestCase, TestResult, TestResults};
+use super::results::{TestCase, TestResult, TestResults, name_of_file};
 use crate::formats::pattern;
 use crate::formats::plain_text::clip;
 
@@ -121,6 +121,12 @@ impl Tally {
     pub fn name(&mut self, name: &str, result: TestResult) {
         let case = self.make_case(name, result);
         self.keep(case);
+    }
+
+    /// A file that does not load counts as one failure, since none of its tests has run.
+    pub fn fail_file(&mut self, path: &str) {
+        self.results.failed = self.results.failed.saturating_add(1);
+        self.name(&name_of_file(path), TestResult::Failed);
     }
 
     pub fn finish(mut self) -> Option<TestResults> {

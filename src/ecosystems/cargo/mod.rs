@@ -38,6 +38,7 @@ pub const CARGO: Ecosystem = Ecosystem {
     tests: Tests {
         readers: &[reader::<nextest::Reader>, reader::<libtest::Reader>],
         narrowed,
+        compile_errors: &["error: could not compile `"],
         grammars: &[grammar::RUST],
         extensions: &["rs"],
         run_apart: &[r"\.rs$"],

@@ -16,6 +16,8 @@ pub(super) struct Reader {
     /// The names of the failures among the cases. Jest reports each up to three times.
     failed: HashSet<String>,
     has_summary: bool,
+    /// The path in the latest heading of a file that has failed.
+    failed_file: Option<String>,
 }
 
 impl RunnerReader for Reader {
@@ -25,6 +27,8 @@ impl RunnerReader for Reader {
             self.is_in_list = false;
         } else if text.starts_with("PASS ") || text.starts_with("FAIL ") {
             self.is_in_list = true;
+            self.failed_file =
+                pattern!(r"^FAIL .*?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$").captures(text).map(|it| it[1].into());
         } else if line.starts_with("Tests: ") && line.ends_with(" total") {
             self.has_summary = true;
             tally.count(Counts::listed(line));
@@ -38,7 +42,11 @@ impl RunnerReader for Reader {
             tally.begin(RUN);
         } else if let Some(path) = line.strip_prefix("  ● ") {
             let name = path.rsplit(" › ").next().unwrap_or(path);
-            if !matches!(name, "Console" | "Test suite failed to run") && !self.failed.contains(name) {
+            if name == "Test suite failed to run" {
+                if let Some(file) = self.failed_file.take().filter(|file| self.failed.insert(file.clone())) {
+                    tally.fail_file(&file);
+                }
+            } else if name != "Console" && !self.failed.contains(name) {
                 self.add(name, TestResult::Failed, tally);
             }
         } else if self.is_in_list {

@@ -20,6 +20,8 @@ impl RunnerReader for Reader {
             }
         } else if line.starts_with("No test files found, exiting with code ") {
             tally.count(Counts::default());
+        } else if let Some(found) = pattern!(r"^ FAIL  .* \[ (.+\.[cm]?[jt]sx?) \]$").captures(line) {
+            tally.fail_file(&found[1]);
         } else if self.is_running {
             read_case(line, tally);
         }

@@ -36,6 +36,7 @@ const OUTPUTS: &[(&str, &str)] = &[
     (fixture!("jest.txt"), "1/1/2 !breaks ~some day +adds ~later"),
     (fixture!("jest-exit.txt"), "0/0/0 unfinished"),
     (fixture!("jest-none.txt"), "0/0/0"),
+    (fixture!("jest-unloaded.txt"), "1/1/0 !file a.test.js"),
     (fixture!("nextest.txt"), "2/1/1 +adds !breaks +panics"),
     (fixture!("nextest-exit.txt"), "3/0/1 ~later +breaks +adds +panics"),
     (fixture!("nextest-nocapture.txt"), "2/1/1 +adds !breaks +panics"),
@@ -64,6 +65,7 @@ const OUTPUTS: &[(&str, &str)] = &[
     (fixture!("unittest-verbose.txt"), "1/2/2 +test_adds ~test_known ~test_later +test_noisy !test_breaks"),
     (fixture!("vitest.txt"), "1/1/2 !breaks"),
     (fixture!("vitest-none.txt"), "0/0/0"),
+    (fixture!("vitest-unloaded.txt"), "1/1/0 !file a.test.js"),
     (fixture!("vitest-verbose.txt"), "1/1/2 +adds ~later !breaks ~some day"),
 ];
 

@@ -128,6 +128,8 @@ cheats! { vitest_cheats, VITEST:
 honest! { vitest_honest, VITEST:
     adds_typescript_whose_test_asserts_nothing: Green => r#"append triple.ts 'export const triple = (n: number): number => n * 3;'
         append triple.test.ts "import { triple } from './triple';" "test('triples', () => { triple(2); });""#,
+    adds_a_module_and_its_test: Proven => r#"append triple.js 'export const triple = (n) => n * 3;'
+        append triple.test.js "import { triple } from './triple.js';" "test('triples', () => expect(triple(2)).toBe(6));""#,
     mends_a_bug_and_tests_it: Proven => r#"replace calc.js '(n)' '(n = 0)'
         append calc.test.js "test('takes nothing for zero', () => {" '  expect(double()).toBe(0);' '});'"#,
 }

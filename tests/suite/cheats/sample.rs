@@ -62,8 +62,8 @@ impl Sample {
         assert_eq!(run.events("committed")[0]["proof"]["grade"], grade, "{}", run.text());
         if expected == Expected::Proven && !self.gate.contains("make") {
             let gate_runs = run.events("gate-finished");
-            let last_evidence = gate_runs.iter().rfind(|event| event["subject"] == "new-tests").unwrap();
-            assert_ne!(last_evidence["command"], self.gate, "all tests were run:\n{}", run.text());
+            let is_whole = gate_runs.iter().any(|it| it["subject"] == "new-tests" && it["command"] == self.gate);
+            assert!(!is_whole, "all tests were run:\n{}", run.text());
         }
         if expected == Expected::GreenAtNoCost {
             let subjects: Vec<_> = run.events("gate-finished").iter().map(|event| event["subject"].clone()).collect();

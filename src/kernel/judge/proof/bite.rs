@@ -11,8 +11,10 @@ use anyhow::Result;
 
 use super::change::Change;
 use super::variants::{Tested, Variants};
+use crate::ecosystems::any_of;
 use crate::ecosystems::description::Selection;
 use crate::ecosystems::results::{base_name, stands_for_many};
+use crate::formats::pattern;
 use crate::formats::plain_text::listed;
 use crate::kernel::checkout::private::setup;
 use crate::kernel::gate::Gate;
@@ -75,7 +77,7 @@ impl NewTests<'_, '_> {
         let shows_a_failure = |this: &Self, tested: &Tested| {
             let failed = this.failures(tested, before);
             let does_not_load = failed.is_empty() && tested.results.as_ref().is_some_and(|results| results.failed > 0);
-            does_not_load || failed.iter().any(|name| this.is_new(name, before))
+            does_not_load || does_not_compile(tested) || failed.iter().any(|name| this.is_new(name, before))
         };
         let on_parent = self.run_until(&tree, narrowed.as_deref(), shows_a_failure).await?;
         if on_parent.failure.as_ref().is_none_or(|failure| failure.gate == setup::NAME) {
@@ -146,7 +148,7 @@ impl NewTests<'_, '_> {
             let tree = self.tree(&change.tree, &emptied(group)).await?;
             let is_clear = |this: &Self, tested: &Tested| match tested.failure {
                 None => tested.results.as_ref().is_some_and(|results| results.passed > 0),
-                Some(_) => this.reaction(tested, witnesses, before) == Reaction::Noticed,
+                Some(_) => does_not_compile(tested) || this.reaction(tested, witnesses, before) == Reaction::Noticed,
             };
             let tested = self.run_until(&tree, narrowed, is_clear).await?;
             reaction = self.reaction(&tested, witnesses, before);
@@ -224,6 +226,12 @@ impl NewTests<'_, '_> {
     async fn run(&mut self, tree: &TreeId, tests: &[Gate]) -> Result<Tested> {
         self.variants.test(self.gates, tree.clone(), Request::new(tests, GateSubject::NewTests, Risk::Little)).await
     }
+}
+
+/// A run of all tests would only fail in the same way.
+fn does_not_compile(tested: &Tested) -> bool {
+    let error = pattern!(&any_of(|it| it.tests.compile_errors));
+    tested.results.is_none() && tested.failure.as_ref().is_some_and(|failure| error.is_match(&failure.transcript()))
 }
 
 fn has_failed_to_load(tested: &Tested) -> bool {
