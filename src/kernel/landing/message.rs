@@ -132,11 +132,16 @@ pub(super) fn like_the_projects(summary: &str, subjects: &[String]) -> String {
     let following = subjects.iter().filter(|subject| is_conventional(subject)).count();
     if 2 * following > subjects.len() {
         conventional(summary)
-    } else if prefix_of(summary).is_some() {
+    } else if prefix_of(summary).is_some() || opens_with_a_name(summary) {
         summary.to_owned()
     } else {
         with_upper_case_start(summary)
     }
+}
+
+/// A capital would misspell a name from the code, such as `read_all`, `setup.py` or `getUser`.
+fn opens_with_a_name(summary: &str) -> bool {
+    pattern!(r"^\S*(?:[_(/]|\.\w|::|[a-z][A-Z])").is_match(summary)
 }
 
 fn is_conventional(subject: &str) -> bool {
@@ -227,6 +232,14 @@ mod tests {
             ("Émoji in names", "chore: émoji in names"),
         ] {
             assert_eq!(conventional(summary), subject);
+        }
+    }
+
+    #[test]
+    fn a_plain_subject_gets_a_capital_unless_it_opens_with_a_name() {
+        assert_eq!(like_the_projects("read tabs in a_b", &[]), "Read tabs in a_b");
+        for summary in ["read_all takes tabs", "setup.py is gone", "getUser waits", "io::copy is used"] {
+            assert_eq!(like_the_projects(summary, &[]), summary);
         }
     }
 
