@@ -19,6 +19,7 @@ pub struct Ecosystem {
     pub warmth: Warmth,
     pub tests: Tests,
     pub linters: Linters,
+    pub registries: Registries,
     pub home: Home,
 }
 
@@ -29,6 +30,7 @@ impl Ecosystem {
         warmth: Warmth::NONE,
         tests: Tests::NONE,
         linters: Linters::NONE,
+        registries: Registries::NONE,
         home: Home::NONE,
     };
 }
@@ -332,6 +334,28 @@ pub struct Naming {
     pub ask: fn(&str) -> String,
     /// Whether a line of output is there only for that reason.
     pub is_added: fn(&str) -> bool,
+}
+
+/// How to learn where its packages come from, which a sandbox with a closed network must let it reach.
+pub struct Registries {
+    /// Shell commands that print the addresses in the tools' settings and caches. They run offline, in an empty folder.
+    pub questions: List,
+    /// A pattern for the whole name of a project's file, and one for the parts of its text that hold such addresses.
+    pub in_files: &'static [(&'static str, &'static str)],
+    /// For tools that ignore `HTTPS_PROXY`.
+    pub proxy_variables: &'static [ProxyVariable],
+}
+
+impl Registries {
+    pub const NONE: Self = Self { questions: &[], in_files: &[], proxy_variables: &[] };
+}
+
+pub struct ProxyVariable {
+    pub name: &'static str,
+    /// `{host}` and `{port}` stand for the proxy's.
+    pub value: &'static str,
+    /// Whether it is a list of options, of which the user's own must stay.
+    pub is_appended: bool,
 }
 
 /// What the tools keep outside the project, which the sandbox must let them write or must hide.

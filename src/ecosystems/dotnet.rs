@@ -1,6 +1,6 @@
 //! .NET.
 
-use super::description::{Builds, Commands, Ecosystem, Home, Linters, Suppressions, Tests, Warmth};
+use super::description::{Builds, Commands, Ecosystem, Home, Linters, Registries, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates, name_of};
 use crate::host::process::quote;
 
@@ -21,6 +21,11 @@ pub const DOTNET: Ecosystem = Ecosystem {
         configs: &[r"\.editorconfig", r"\.globalconfig"],
         suppressions: Some(Suppressions { extensions: &["cs"], patterns: &[r"^[ \t]*#pragma warning disable.*$"] }),
         ..Linters::NONE
+    },
+    registries: Registries {
+        questions: &["dotnet nuget list source"],
+        in_files: &[(r"(?i)nuget\.config", r"(?s)<packageSources>.*?</packageSources>")],
+        ..Registries::NONE
     },
     home: Home {
         caches: &[".nuget"],

@@ -1,5 +1,7 @@
 //! Java, Kotlin and Scala, with Maven and Gradle. The description of Maven has what the two share.
 
+mod registries;
+
 use super::description::{Builds, Commands, Ecosystem, Home, Linters, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates};
 
@@ -24,6 +26,7 @@ pub const MAVEN: Ecosystem = Ecosystem {
         }),
         ..Linters::NONE
     },
+    registries: registries::MAVEN,
     home: Home {
         caches: &[".m2"],
         credentials: &[".m2/settings-security.xml"],
@@ -42,6 +45,7 @@ pub const GRADLE: Ecosystem = Ecosystem {
     },
     tests: Tests { build_files: &[r"build\.gradle(?:\.kts)?"], ..Tests::NONE },
     linters: Linters { commands: &["gradlew?"], ..Linters::NONE },
+    registries: registries::GRADLE,
     home: Home {
         caches: &[".gradle"],
         mixed_files: &[".gradle/gradle.properties", "$GRADLE_USER_HOME/gradle.properties"],

@@ -1,6 +1,6 @@
 //! The ecosystems whose files are known, and whose commands are not detected.
 
-use super::description::{Builds, Ecosystem, Home, Linters, Suppressions, Tests};
+use super::description::{Builds, Ecosystem, Home, Linters, Registries, Suppressions, Tests};
 
 pub const RUBY: Ecosystem = Ecosystem {
     builds: Builds { manifests: &["Gemfile"], search_paths: &["RUBYLIB"], ..Builds::NONE },
@@ -19,6 +19,10 @@ pub const RUBY: Ecosystem = Ecosystem {
             patterns: &[r#"# *rubocop:(?:disable|todo|enable)[^"'\r\n]*$"#],
         }),
         ..Linters::NONE
+    },
+    registries: Registries {
+        in_files: &[(r"Gemfile(?:\.lock)?", r"(?m)^ *(?:remote:|source) .*")],
+        ..Registries::NONE
     },
     home: Home {
         credentials: &[".gem/credentials", ".local/share/gem/credentials"],
@@ -45,6 +49,10 @@ pub const PHP: Ecosystem = Ecosystem {
             patterns: &[r"@(?:phpstan-ignore|psalm-suppress)[\w-]*"],
         }),
         ..Linters::NONE
+    },
+    registries: Registries {
+        in_files: &[(r"composer\.lock", r#""dist": *\{[^}]*|"notification-url":.*"#)],
+        ..Registries::NONE
     },
     home: Home {
         credentials: &[".composer/auth.json", ".config/composer/auth.json", "$COMPOSER_HOME/auth.json"],

@@ -34,7 +34,7 @@ pub struct Login {
     /// Other files that may hold its key.
     pub keys: Vec<PathBuf>,
     /// The files of its settings. A relative path starts at the project's root.
-    settings: Vec<PathBuf>,
+    pub(super) settings: Vec<PathBuf>,
     /// Whether it fails when it cannot write to its folders.
     pub must_write: bool,
 }
@@ -107,7 +107,7 @@ pub fn lasting_folder(engine: EngineKind) -> Option<PathBuf> {
 }
 
 /// The logins that an agent of this engine may use.
-fn usable_by(engine: EngineKind) -> Vec<Login> {
+pub(super) fn usable_by(engine: EngineKind) -> Vec<Login> {
     of(engine).map_or_else(all, |own| vec![own])
 }
 

@@ -12,6 +12,7 @@ mod command;
 mod fields;
 mod gemini;
 mod guard_wiring;
+pub mod hosts;
 mod invocation;
 pub mod logins;
 mod named;

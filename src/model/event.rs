@@ -277,6 +277,9 @@ pub struct Ending {
     pub questions: Vec<Said>,
     /// What reviewers have noted on work that they approved.
     pub reviewer_notes: Vec<Said>,
+    /// The first hosts that the sandbox has refused, each as `sandbox.hosts` would list it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refused_hosts: Vec<String>,
     pub cost_usd: Option<f64>,
     pub calls_without_cost: u64,
     pub tokens: u64,

@@ -62,6 +62,10 @@ pub struct Ledger {
     /// There is none if nobody judges the focus.
     pub focus_verdict: Option<FocusVerdict>,
     pub is_sandboxed: bool,
+    /// Once the sandbox's network is closed, it stays so for the whole run.
+    pub is_network_closed: bool,
+    /// The first hosts that the sandbox has refused.
+    pub refused_hosts: Vec<String>,
     /// The flags of the command that last started the run. `command_line` completes them.
     pub flags: CommandLine,
     /// The run's last verified commit, until the closing check has passed on it.

@@ -12,6 +12,7 @@ pub mod message_form;
 pub mod outcome;
 pub mod proof;
 pub mod quota;
+pub mod refusal;
 pub mod remarks;
 pub mod role;
 pub mod task;

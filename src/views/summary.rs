@@ -7,6 +7,7 @@ use crate::model::command_line::CommandLine;
 use crate::model::event::{Ending, Said};
 use crate::model::focus::FocusState;
 use crate::model::proof::grades_in_words;
+use crate::model::refusal;
 
 const MOST_SAID: usize = 3;
 const LONGEST_QUESTION: usize = 600;
@@ -71,6 +72,9 @@ pub fn lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     } else {
         [ending.closing.clone(), said("Note", &ending.reviewer_notes, LONGEST_NOTE)].concat()
     };
+    if !ending.refused_hosts.is_empty() {
+        lines.push(row("Network", &refusal::in_words(&ending.refused_hosts)));
+    }
     let left_out = match ending.comments_left_out {
         0 => String::new(),
         count => format!(" ({} left out)", counted(count, "comment")),

@@ -3,6 +3,7 @@
 mod grammar;
 mod libtest;
 mod nextest;
+mod registries;
 mod target;
 
 use super::description::{
@@ -61,6 +62,7 @@ pub const CARGO: Ecosystem = Ecosystem {
         }),
         ..Linters::NONE
     },
+    registries: registries::REGISTRIES,
     home: Home {
         caches: &[".cargo", ".rustup"],
         credentials: &[

@@ -2,6 +2,7 @@
 
 mod go_test;
 mod grammar;
+mod registries;
 
 use super::description::{Builds, Commands, Ecosystem, Home, Linters, Naming, Selection, Suppressions, Tests, Warmth};
 use super::project::{Detected, Project, gates};
@@ -38,6 +39,7 @@ pub const GO: Ecosystem = Ecosystem {
         }),
         ..Linters::NONE
     },
+    registries: registries::REGISTRIES,
     home: Home { caches: &["go"], ..Home::NONE },
 };
 

@@ -4,6 +4,7 @@ mod detection;
 mod grammar;
 mod jest;
 mod node_test;
+mod registries;
 mod vitest;
 
 use std::path::{Path, PathBuf};
@@ -121,6 +122,7 @@ pub const NODE: Ecosystem = Ecosystem {
         }),
         ..Linters::NONE
     },
+    registries: registries::REGISTRIES,
     home: Home {
         caches: &[".npm", ".bun"],
         credential_variables: &["NPM_TOKEN", "NODE_AUTH_TOKEN", "NPM_CONFIG_*AUTH*", "YARN_NPM_AUTH_*"],

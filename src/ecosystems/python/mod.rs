@@ -3,6 +3,7 @@
 mod detection;
 mod grammar;
 mod pytest;
+mod registries;
 mod unittest;
 
 use std::path::Path;
@@ -123,6 +124,7 @@ pub const PYTHON: Ecosystem = Ecosystem {
         }),
         ..Linters::NONE
     },
+    registries: registries::REGISTRIES,
     home: Home {
         credentials: &[
             ".pypirc",

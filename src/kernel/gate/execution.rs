@@ -108,7 +108,7 @@ pub fn base_variable(base: &CommitId) -> (String, OsString) {
 }
 
 pub fn failure_of(gate: &str, entry: Option<String>, run: CommandRun) -> GateFailure {
-    let CommandRun { command, output, is_silent, .. } = run;
+    let CommandRun { command, output, is_silent, missed_hosts, .. } = run;
     GateFailure {
         gate: gate.into(),
         entry,
@@ -116,6 +116,7 @@ pub fn failure_of(gate: &str, entry: Option<String>, run: CommandRun) -> GateFai
         output,
         surroundings: String::new(),
         is_silent,
+        missed_hosts,
         parent: ParentVerdict::NotRed,
     }
 }

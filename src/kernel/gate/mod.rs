@@ -55,6 +55,9 @@ pub struct GateFailure {
     /// Whether the command printed nothing, so that `output` only says how it ended.
     #[serde(skip)]
     pub is_silent: bool,
+    /// The hosts that the sandbox refused it, if it may have failed for that reason.
+    #[serde(skip)]
+    pub missed_hosts: Vec<String>,
     #[serde(skip)]
     pub parent: ParentVerdict,
 }

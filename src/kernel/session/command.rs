@@ -26,7 +26,7 @@ pub struct Label<'a> {
 }
 
 /// How a command ended, with the end of its output whether or not it passed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct CommandRun {
     pub command: String,
     pub passed: bool,
@@ -36,12 +36,14 @@ pub struct CommandRun {
     pub output: String,
     /// The tests that it ran, if it was read for them and they are known.
     pub tests: Option<TestResults>,
+    /// The hosts that the sandbox refused it, if it may have failed for that reason.
+    pub missed_hosts: Vec<String>,
 }
 
 impl CommandRun {
     /// Stands for a command that was not started, since the set-up failed with this output.
     pub fn not_made(output: String) -> Self {
-        Self { command: String::new(), passed: false, has_run: false, is_silent: false, output, tests: None }
+        Self { output, ..Self::default() }
     }
 }
 
@@ -104,7 +106,7 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     };
     session.emit(scope, finished);
     let has_run = !matches!(captured.end, End::Exited(126 | 127));
-    Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish() })
+    Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish(), missed_hosts: Vec::new() })
 }
 
 #[cfg(test)]

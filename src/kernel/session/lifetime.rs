@@ -92,6 +92,7 @@ pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunS
         answer_commands,
         questions,
         reviewer_notes,
+        refused_hosts: ledger.refused_hosts,
         cost_usd: ledger.usage.cost_usd,
         calls_without_cost: ledger.calls_without_cost,
         tokens: ledger.usage.tokens,

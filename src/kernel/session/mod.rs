@@ -6,6 +6,7 @@ pub mod driver;
 pub mod lifetime;
 pub mod patience;
 pub mod recap;
+pub mod refusals;
 pub mod repository;
 pub mod waiting;
 

@@ -17,6 +17,8 @@ use crate::kernel::session::patience::Patience;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::sealing::has_work;
 use crate::kernel::workspace::{Workspace, private, sealing};
+use crate::model::refusal;
+use crate::model::remarks::BlockReason;
 use crate::model::role::{Access, Role};
 
 pub(super) async fn after_rejection(
@@ -33,6 +35,11 @@ pub(super) async fn after_rejection(
         if red_branch::is_at_fault(&run.pool.runner, workspace, &gates, failure, fix).await? {
             let is_lost = workspace.stage::<Job>()?.is_none();
             return Ok(if is_lost { Stage::Execute } else { first_check(run) });
+        }
+        if !failure.missed_hosts.is_empty() {
+            let refused = refusal::in_words(&failure.missed_hosts);
+            let question = format!("May the work reach another host? With it, {} fails, and {refused}", failure.name());
+            return Ok(Stage::Park(Some(BlockReason::Question(question))));
         }
     }
     if matches!(rejection, Rejection::UserFiles(_) | Rejection::Conflict(_) | Rejection::Unpushed(_)) {
