@@ -21,7 +21,9 @@ use crate::model::workflow::Workflow;
 use crate::record::BranchRecord;
 use crate::views;
 use crate::views::report::pull_request::{Night, describe, reply};
+use crate::workflows::own_branch::base::BaseRemote;
 use crate::workflows::pull_request::feedback::{self, Feedback};
+use crate::workflows::pull_request::replies::Replies;
 use crate::workflows::pull_request::work::{self, Range};
 use crate::workflows::pull_request::{Destination, naming, pushing, replies};
 
@@ -40,6 +42,7 @@ pub async fn choose_branch(
         settings.warnings.push(warning.into());
     }
     let destination = Destination::find(repository, settings, views::warn).await?;
+    BaseRemote::note(repository, destination.upstream.as_ref())?;
     shared_records::fetch(&repository.git, &settings.commits.remote).await.map_err(unreachable_remote)?;
     let naming::Chosen { name, base, carries_on, merged_head, remembered } =
         naming::choose(&destination, pattern, usual).await?;
@@ -69,7 +72,8 @@ pub async fn fetch(repository: &Repository, settings: &Settings) -> Result<()> {
         SharedBranch::new(repository, remote, earlier).fetch().await.map_err(unreachable_remote)?;
     }
     if let Some(base) = &settings.commits.base {
-        repository.git.fetch(remote, base).await.map_err(unreachable_remote)?;
+        let source = BaseRemote::of_pull_requests(repository, settings)?;
+        source.fetch(&repository.git, base).await.map_err(unreachable_remote)?;
     }
     Ok(())
 }
@@ -90,6 +94,7 @@ pub async fn open(repository: &Repository, settings: &Settings, workflow: Workfl
     let pulls = destination.pulls_of(branch.name).await?;
     let range = Range::of(&destination, branch.tip().await?, &pulls).await?;
     let Some(pull) = pulls.iter().find(|pull| pull.is_open()) else {
+        opening.notes.extend(destination.remark.clone());
         let unpushed = range.commits_of_the_user(&repository.git).await?;
         if unpushed > 0 {
             let warning =
@@ -101,9 +106,12 @@ pub async fn open(repository: &Repository, settings: &Settings, workflow: Workfl
     opening.address = Some(pull.html_url.clone());
     opening.notes.push(format!("continuing {}", pull.html_url));
     opening.feedback = feedback::read(&destination, branch.name, pull, &range).await?;
+    opening.notes.append(&mut opening.feedback.notes);
     opening.feedback.keep_decisions(&destination, branch.name).await?;
     if workflow == Workflow::Run {
         opening.feedback.add_to_backlog(&destination, branch.name).await?;
+        let withdrawn = opening.feedback.withdrawn.iter().map(|title| one_line(title));
+        opening.notes.extend(withdrawn.map(|title| format!("withdrawn, as settled on the pull request: {title}")));
         let answered = opening.feedback.answers.iter().map(|answer| one_line(&answer.task.title));
         opening.notes.extend(answered.map(|title| format!("reopened with the reply on the pull request: {title}")));
     } else if let new @ 1.. = std::mem::take(&mut opening.feedback.tasks).len() + opening.feedback.answers.len() {
@@ -137,6 +145,7 @@ impl Opening {
             let ledger = &mut checkpoint.ledger;
             ledger.tasks_blocked += questions;
             ledger.pull_request = self.address;
+            ledger.comments_left_out = self.feedback.left_out as u64;
         })
     }
 }
@@ -238,19 +247,25 @@ async fn publish(
         Some(pull) => pulls::update(&destination.github, pull.number, &words).await?,
         None => {
             let base = session.settings.commits.base.as_deref().context("the pull request has no base")?;
-            pulls::open(&destination.github, &destination.head(branch), base, &words).await?
+            pulls::open(&destination.github, branch, base, &words).await?
         }
     };
     session.update(|checkpoint| checkpoint.ledger.pull_request = Some(pull.html_url.clone()))?;
     session.info(format!("{} {}", if open.is_some() { "updated" } else { "opened" }, pull.html_url));
 
     let command_line = session.settings.command_line().for_another_clone(&session.settings.root);
-    let sent = replies::send(&destination, &pull, &work, |id, outcome| {
+    let Replies { sent, waiting } = replies::send(&destination, &pull, &work, |id, outcome| {
         session.secrets.mask(&reply(&pull, id, outcome, &command_line)).into_owned()
     })
     .await?;
     if sent > 0 {
         session.info(format!("replied to {}", counted(sent, "finding")));
+    }
+    if waiting > 0 {
+        let threads = counted(waiting, "thread");
+        session.warn(format!(
+            "no reply to {threads} yet: submit or discard your pending review, and the next run replies"
+        ));
     }
     Ok(())
 }

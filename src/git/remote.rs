@@ -24,14 +24,40 @@ pub enum Push {
     Refused(String),
 }
 
+/// Each list of addresses has the one that git uses, and then the one that the config spells before `insteadOf`.
+#[derive(Debug, Default)]
+pub struct Remote {
+    pub name: String,
+    pub fetches_from: Vec<String>,
+    pub pushes_to: Vec<String>,
+    /// What `gh repo set-default` has noted: `base` for this remote's repository, or the name of another.
+    pub gh_default: Option<String>,
+}
+
 impl Git {
     pub async fn has_remote(&self, remote: &str) -> Result<bool> {
         Ok(self.ask(&["remote", "get-url", "--", remote], No::Saying(&["No such remote"])).await?.is_some())
     }
 
-    /// The remote's address as the config spells it.
-    pub async fn address_of(&self, remote: &str) -> Result<Option<String>> {
-        self.ask(&["config", "--get", &format!("remote.{remote}.url")], No::Quietly).await
+    pub async fn remotes(&self) -> Result<Vec<Remote>> {
+        let config = self.ask(&["config", "-z", "--get-regexp", r"^remote\."], No::Quietly).await?.unwrap_or_default();
+        let mut remotes = Vec::new();
+        for name in self.read(&["remote"]).await?.lines() {
+            let value_of = |key: &str| {
+                let start = format!("remote.{name}.{key}\n");
+                config.split('\0').find_map(|entry| entry.strip_prefix(&start)).map(str::to_owned)
+            };
+            let Some(address) = value_of("url") else { continue };
+            let for_fetches = self.read(&["remote", "get-url", "--", name]).await?;
+            let for_pushes = self.read(&["remote", "get-url", "--push", "--", name]).await?;
+            remotes.push(Remote {
+                name: name.to_owned(),
+                pushes_to: vec![for_pushes, value_of("pushurl").unwrap_or(address.clone())],
+                fetches_from: vec![for_fetches, address],
+                gh_default: value_of("gh-resolved"),
+            });
+        }
+        Ok(remotes)
     }
 
     /// The local branches, and those that were fetched from `remote`, each as its name and its tip.
@@ -47,7 +73,11 @@ impl Git {
 
     /// Returns the remote's tip of `branch`, or `None` while the remote has no such branch.
     pub async fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
-        let tracking = format!("refs/remotes/{remote}/{branch}");
+        self.fetch_into(remote, branch, &format!("refs/remotes/{remote}/{branch}")).await
+    }
+
+    /// Fetches `branch` from a remote or an address to the ref `tracking`, and returns its tip if there is such a branch.
+    pub async fn fetch_into(&self, remote: &str, branch: &str, tracking: &str) -> Result<Option<CommitId>> {
         let mapping = format!("+refs/heads/{branch}:{tracking}");
         let connected = network::connect(self).await?;
         let fetched = connected
@@ -55,7 +85,7 @@ impl Git {
             .supervise(&["fetch", "--quiet", "--no-tags", "--", remote, &mapping], None, NETWORK_TIMEOUT)
             .await?;
         if fetched.end.succeeded() {
-            return Ok(self.resolve(&tracking).await?.map(CommitId::new));
+            return Ok(self.resolve(tracking).await?.map(CommitId::new));
         }
         // A failed fetch does not say whether the branch is missing or the remote is out of reach.
         let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, branch];

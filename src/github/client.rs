@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::reply::Reply;
@@ -28,8 +28,16 @@ const LOG_IN: &str = "run `gh auth login`, or set GH_TOKEN";
 pub struct Client {
     host: Rc<Host>,
     directory: PathBuf,
+    /// `gh api` does not take it from a remote. With none, it asks its default host.
+    hostname: Option<String>,
     /// It is told of each wait.
     announce: Box<dyn Fn(&str)>,
+}
+
+pub(super) enum Lookup<T> {
+    Found(T),
+    Missing,
+    Forbidden(Halt),
 }
 
 enum Attempt {
@@ -40,17 +48,34 @@ enum Attempt {
 
 impl Client {
     pub fn new(host: Rc<Host>, directory: &Path, announce: impl Fn(&str) + 'static) -> Self {
-        Self { host, directory: directory.to_owned(), announce: Box::new(announce) }
+        Self { host, directory: directory.to_owned(), hostname: None, announce: Box::new(announce) }
+    }
+
+    pub(super) fn for_host(self, hostname: Option<String>) -> Self {
+        Self { hostname, ..self }
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
         decode(route, &self.request("GET", &self.spec("GET", route)).await?.accepted(route)?)
     }
 
-    /// Returns `None` if GitHub has no such thing.
+    /// Returns `None` if GitHub has no such thing, or no longer has it.
     pub(super) async fn find<T: DeserializeOwned>(&self, route: &str) -> Result<Option<T>> {
+        match self.find_if_allowed(route).await? {
+            Lookup::Found(found) => Ok(Some(found)),
+            Lookup::Missing => Ok(None),
+            Lookup::Forbidden(halt) => Err(halt.into()),
+        }
+    }
+
+    /// Returns `Forbidden` where `find` would fail for want of a permission.
+    pub(super) async fn find_if_allowed<T: DeserializeOwned>(&self, route: &str) -> Result<Lookup<T>> {
         let reply = self.request("GET", &self.spec("GET", route)).await?;
-        if reply.status == 404 { Ok(None) } else { decode(route, &reply.accepted(route)?).map(Some) }
+        Ok(match reply.status {
+            403 => Lookup::Forbidden(reply.refusal(route)),
+            404 | 410 => Lookup::Missing,
+            _ => Lookup::Found(decode(route, &reply.accepted(route)?)?),
+        })
     }
 
     /// The text may hold escape sequences, as a log's colours are.
@@ -69,12 +94,24 @@ impl Client {
     }
 
     pub(super) async fn send<T: DeserializeOwned>(&self, method: &str, route: &str, body: &Value) -> Result<T> {
-        // From a pipe, gh would send the body without its length, which some proxies refuse.
-        let mut input = NamedTempFile::new().context("cannot make a temporary file")?;
-        input.write_all(body.to_string().as_bytes()).context("cannot write a temporary file")?;
+        let input = file_with(body)?;
         let mut spec = self.spec(method, route);
         spec.option("--input", Some(input.path()));
         decode(route, &self.request(method, &spec).await?.accepted(route)?)
+    }
+
+    /// Reads what only the GraphQL API tells.
+    pub(super) async fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {
+        const ROUTE: &str = "graphql";
+        let input = file_with(&json!({"query": query, "variables": variables}))?;
+        let mut spec = self.spec("POST", ROUTE);
+        spec.option("--input", Some(input.path()));
+        // A query changes nothing, so it may be repeated as a GET may.
+        let reply = self.request("GET", &spec).await?.accepted(ROUTE)?;
+        if reply.has_errors() {
+            return Err(Halt::failed(format!("GitHub refuses the query: {}", reply.message())).into());
+        }
+        decode(ROUTE, &reply)
     }
 
     /// Returns the items of all the pages of a list.
@@ -131,7 +168,9 @@ impl Client {
                 Err(Halt::needs_person("gh is not logged in, or GitHub refuses its login").hint(LOG_IN).into())
             }
             // The connection broke after the headers.
-            Some(reply) if reply.status < 300 && !output.status.success() => Ok(Attempt::Unanswered(said)),
+            Some(reply) if reply.status < 300 && !output.status.success() && !reply.has_errors() => {
+                Ok(Attempt::Unanswered(said))
+            }
             Some(reply) => Ok(Attempt::Replied(reply)),
             None if output.status.code() == Some(LOGGED_OUT) => {
                 Err(Halt::needs_person("gh is not logged in").hint(LOG_IN).into())
@@ -147,7 +186,7 @@ impl Client {
 
     fn spec(&self, method: &str, route: &str) -> Spec {
         let mut spec = Spec::new("gh", &self.directory);
-        spec.args(["api", "--include", "--method", method, route]);
+        spec.args(["api", "--include", "--method", method, route]).option("--hostname", self.hostname.as_deref());
         spec.needs_github_login = true;
         spec.timeout = Some(TIMEOUT);
         spec.env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1");
@@ -155,6 +194,13 @@ impl Client {
         spec.env.extend(["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"].map(|name| (name.to_owned(), None)));
         spec
     }
+}
+
+/// From a pipe, gh would send a body without its length, which some proxies refuse.
+fn file_with(body: &Value) -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new().context("cannot make a temporary file")?;
+    file.write_all(body.to_string().as_bytes()).context("cannot write a temporary file")?;
+    Ok(file)
 }
 
 fn decode<T: DeserializeOwned>(route: &str, reply: &Reply) -> Result<T> {

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{GitHub, encoded};
+use super::client::Lookup;
+use super::{GitHub, Repository, encoded};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Comment {
@@ -14,6 +16,10 @@ pub struct Comment {
     /// There is none once the account is deleted.
     user: Option<User>,
     body: Option<String>,
+    /// A review that is not submitted yet has none.
+    #[serde(rename = "created_at", alias = "submitted_at")]
+    pub time: Option<Timestamp>,
+    author_association: Option<String>,
 }
 
 /// A comment on some lines of a pull request's diff.
@@ -39,8 +45,17 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn asks_for_something(&self) -> bool {
-        matches!(self.state.as_str(), "CHANGES_REQUESTED" | "COMMENTED")
+    pub fn requests_changes(&self) -> bool {
+        self.state == "CHANGES_REQUESTED"
+    }
+
+    pub fn is_approval(&self) -> bool {
+        self.state == "APPROVED"
+    }
+
+    /// A person has set it aside, or it was an approval and a push has.
+    pub fn is_dismissed(&self) -> bool {
+        self.state == "DISMISSED"
     }
 
     /// GitHub shows a review that is not submitted yet to its author, whose login the loop may be using.
@@ -50,8 +65,8 @@ impl Review {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct User {
-    login: String,
+pub(super) struct User {
+    pub login: String,
     #[serde(rename = "type", default)]
     kind: String,
 }
@@ -83,6 +98,32 @@ pub async fn reviews(github: &GitHub, pull: u64) -> Result<Vec<Review>> {
     github.client.list(&github.route(&format!("pulls/{pull}/reviews")), "").await
 }
 
+/// The ids of the first comments of the threads that are marked as resolved.
+pub async fn resolved_threads(github: &GitHub, pull: u64) -> Result<Vec<u64>> {
+    const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
+        repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+            reviewThreads(first: 100, after: $after) {
+                pageInfo { hasNextPage endCursor }
+                nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+            }
+        } }
+    }";
+    let (owner, name) = github.repository.full_name.split_once('/').unwrap_or_default();
+    let (mut resolved, mut after) = (Vec::new(), Value::Null);
+    loop {
+        let variables = json!({"owner": owner, "name": name, "number": pull, "after": after});
+        let reply: Value = github.client.query(QUERY, variables).await?;
+        let page = &reply["data"]["repository"]["pullRequest"]["reviewThreads"];
+        let threads = page["nodes"].as_array().into_iter().flatten().filter(|thread| thread["isResolved"] == true);
+        let first_id = |thread: &Value| thread["comments"]["nodes"][0]["fullDatabaseId"].as_str()?.parse::<u64>().ok();
+        resolved.extend(threads.filter_map(first_id));
+        if page["pageInfo"]["hasNextPage"] != true || page["pageInfo"]["endCursor"] == after {
+            return Ok(resolved);
+        }
+        after = page["pageInfo"]["endCursor"].clone();
+    }
+}
+
 /// Adds a comment to the `thread` that starts with the comment of this id, or else to the conversation.
 pub async fn add(github: &GitHub, pull: u64, thread: Option<u64>, text: &str) -> Result<Comment> {
     let route = match thread {
@@ -92,30 +133,52 @@ pub async fn add(github: &GitHub, pull: u64, thread: Option<u64>, text: &str) ->
     github.client.send("POST", &github.route(&route), &json!({"body": text})).await
 }
 
-/// Tells who has write access, and asks once for each person.
-///
-/// A comment's `author_association` does not tell: a member or a collaborator may only be allowed to read.
+/// Tells who has write access, to the repository or to the fork that has the branch, and asks once for each person.
 #[derive(Default)]
-pub struct Writers(HashMap<String, bool>);
+pub struct Writers {
+    known: HashMap<String, bool>,
+    /// The repositories that do not tell.
+    closed: Vec<String>,
+}
 
 impl Writers {
     pub async fn wrote(&mut self, github: &GitHub, comment: &Comment) -> Result<bool> {
+        let author = comment.author();
+        if author.is_empty() || comment.is_by_an_app() {
+            return Ok(false);
+        }
+        if let Some(may_write) = self.known.get(author) {
+            return Ok(*may_write);
+        }
+        // A member or a collaborator may only be allowed to read, so this is a last resort.
+        let belongs = matches!(comment.author_association.as_deref(), Some("OWNER" | "MEMBER" | "COLLABORATOR"));
+        let mut may_write = self.ask(github, &github.repository, author).await?.unwrap_or(belongs);
+        if let Some(fork) = github.fork.as_ref().filter(|_| !may_write) {
+            may_write = self.ask(github, fork, author).await? == Some(true);
+        }
+        self.known.insert(author.to_owned(), may_write);
+        Ok(may_write)
+    }
+
+    /// GitHub tells only those who may push. For any other, such as a contributor with a fork, this is `None`.
+    async fn ask(&mut self, github: &GitHub, repository: &Repository, login: &str) -> Result<Option<bool>> {
         #[derive(Deserialize)]
         struct Access {
             permission: String,
         }
 
-        let author = comment.author();
-        if author.is_empty() || comment.is_by_an_app() {
-            return Ok(false);
+        if self.closed.contains(&repository.full_name) {
+            return Ok(None);
         }
-        if let Some(may_write) = self.0.get(author) {
-            return Ok(*may_write);
+        let route = format!("repos/{}/collaborators/{}/permission", repository.full_name, encoded(login));
+        match github.client.find_if_allowed(&route).await? {
+            Lookup::Found(Access { permission }) => Ok(Some(matches!(permission.as_str(), "admin" | "write"))),
+            Lookup::Missing => Ok(Some(false)),
+            Lookup::Forbidden(halt) if repository.may_push() => Err(halt.into()),
+            Lookup::Forbidden(_) => {
+                self.closed.push(repository.full_name.clone());
+                Ok(None)
+            }
         }
-        let route = github.route(&format!("collaborators/{}/permission", encoded(author)));
-        let access: Option<Access> = github.client.find(&route).await?;
-        let may_write = access.is_some_and(|access| matches!(access.permission.as_str(), "admin" | "write"));
-        self.0.insert(author.to_owned(), may_write);
-        Ok(may_write)
     }
 }

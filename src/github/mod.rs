@@ -1,5 +1,6 @@
-//! GitHub's REST API, reached only through the user's own `gh`, which knows the host and holds the login.
+//! GitHub's API, reached only through the user's own `gh`, which holds the login.
 
+mod address;
 pub mod checks;
 mod client;
 pub mod comments;
@@ -11,12 +12,15 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub use self::address::Address;
 pub use self::client::Client;
 
 /// A repository on GitHub, and the way to ask about it.
 pub struct GitHub {
     client: Client,
     pub repository: Repository,
+    /// The fork that the loop's branches are pushed to, unless they go to the repository itself.
+    pub fork: Option<Repository>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -25,11 +29,41 @@ pub struct Repository {
     pub full_name: String,
     pub html_url: String,
     pub default_branch: String,
+    /// The repository that it is a fork of.
+    pub parent: Option<Name>,
+    /// The first of that line of forks.
+    source: Option<Name>,
+    /// What the login may do. For an app's token it says no to everything.
+    permissions: Option<Permissions>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Name {
+    pub full_name: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Permissions {
+    push: bool,
 }
 
 impl Repository {
     pub fn owner(&self) -> &str {
         self.full_name.split('/').next().unwrap_or_default()
+    }
+
+    pub fn is_fork_of(&self, other: &Self) -> bool {
+        self.parent.iter().chain(&self.source).any(|ancestor| ancestor.full_name == other.full_name)
+    }
+
+    /// Whether both are in one line of forks, and so can send each other pull requests.
+    pub fn is_related_to(&self, other: &Self) -> bool {
+        let first = |it: &Self| it.source.as_ref().map_or(&it.full_name, |source| &source.full_name).clone();
+        self.is_fork_of(other) || first(self) == first(other)
+    }
+
+    fn may_push(&self) -> bool {
+        self.permissions.as_ref().is_some_and(|permissions| permissions.push)
     }
 }
 
@@ -37,17 +71,38 @@ impl GitHub {
     /// Finds the repository as `gh` does, by the remotes or by `GH_REPO`. It fails if `gh` is missing or logged out.
     pub async fn open(client: Client) -> Result<Self> {
         let repository = client.get("repos/{owner}/{repo}").await?;
-        Ok(Self { client, repository })
+        Ok(Self { client, repository, fork: None })
     }
 
-    /// Who owns the repository that is or was called `owner/name`, if there is one.
-    pub async fn fork_owner(&self, name: &str) -> Result<Option<String>> {
-        let found: Option<Repository> = self.client.find(&format!("repos/{name}")).await?;
-        Ok(found.map(|repository| repository.owner().to_owned()))
+    /// It fails if `gh` is missing or logged out.
+    pub async fn at(client: Client, address: &Address) -> Result<Self> {
+        let client = client.for_host(address.host.clone());
+        let repository = client.get(&format!("repos/{}", address.name)).await?;
+        Ok(Self { client, repository, fork: None })
+    }
+
+    /// The repository on the same host that is or was called `owner/name`, if there is one.
+    pub async fn neighbour(&self, name: &str) -> Result<Option<Repository>> {
+        self.client.find(&format!("repos/{name}")).await
+    }
+
+    /// Makes this repository the fork, and `upstream` the one that is asked.
+    pub fn into_fork_of(self, upstream: Repository) -> Self {
+        Self { client: self.client, fork: Some(self.repository), repository: upstream }
+    }
+
+    /// The repository that has the loop's branches.
+    pub fn pushed_to(&self) -> &Repository {
+        self.fork.as_ref().unwrap_or(&self.repository)
     }
 
     pub async fn has_branch(&self, name: &str) -> Result<bool> {
-        Ok(self.client.find::<IgnoredAny>(&self.route(&format!("branches/{}", encoded(name)))).await?.is_some())
+        self.is_branch_of(&self.repository, name).await
+    }
+
+    async fn is_branch_of(&self, repository: &Repository, name: &str) -> Result<bool> {
+        let route = format!("repos/{}/branches/{}", repository.full_name, encoded(name));
+        Ok(self.client.find::<IgnoredAny>(&route).await?.is_some())
     }
 
     fn route(&self, rest: &str) -> String {

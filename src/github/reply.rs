@@ -64,19 +64,24 @@ impl Reply {
 
     /// Fails unless GitHub did what was asked.
     pub fn accepted(self, route: &str) -> Result<Self, Halt> {
-        if self.status < 300 {
-            return Ok(self);
-        }
-        let message = format!("GitHub answers {route} with HTTP {}: {}", self.status, self.message());
-        Err(match self.status {
-            403 => Halt::needs_person(message).hint("give gh's login or token that permission"),
-            404 => Halt::needs_person(message)
-                .hint("check that `gh repo view` finds the repository; for GitHub Enterprise, set GH_HOST"),
-            _ => Halt::failed(message),
-        })
+        if self.status < 300 { Ok(self) } else { Err(self.refusal(route)) }
     }
 
-    fn message(&self) -> String {
+    pub fn refusal(&self, route: &str) -> Halt {
+        let message = format!("GitHub answers {route} with HTTP {}: {}", self.status, self.message());
+        match self.status {
+            403 => Halt::needs_person(message).hint("give gh's login or token that permission"),
+            404 => Halt::needs_person(message).hint("check that `gh repo view` finds the repository"),
+            _ => Halt::failed(message),
+        }
+    }
+
+    /// The GraphQL API refuses with HTTP 200.
+    pub fn has_errors(&self) -> bool {
+        serde_json::from_str::<Value>(&self.body).is_ok_and(|reply| reply["errors"].is_array())
+    }
+
+    pub fn message(&self) -> String {
         let error: Value = serde_json::from_str(&self.body).unwrap_or_default();
         let details =
             error["errors"].as_array().into_iter().flatten().map(|detail| detail.get("message").unwrap_or(detail));

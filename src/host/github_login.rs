@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-const TOKEN_VARIABLES: [&str; 4] = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+pub const TOKEN_VARIABLES: [&str; 4] = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
 /// A shorter value is a placeholder, which another variable may hold by chance.
 const SHORTEST_TOKEN: usize = 12;
 

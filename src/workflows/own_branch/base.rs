@@ -1,19 +1,83 @@
 //! The branch that the loop's own follows, and how the two stand to each other.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
 use crate::formats::plain_text::listed;
-use crate::git::{Replayed, history, records};
+use crate::git::{Git, Replayed, history, records};
 use crate::kernel::session::repository::Repository;
 use crate::model::branch_work::Standing;
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::ids::CommitId;
 use crate::record::BranchRecord;
+use crate::store::{files, values};
 
 pub struct Base {
     pub name: String,
     pub tip: CommitId,
+}
+
+/// Where a base is fetched from.
+///
+/// A fork's copy of the base is not kept up to date, so a pull request from a fork follows the repository that it is for.
+/// A run with `--pr` notes that one, and the commands that do not ask GitHub go by the note.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BaseRemote {
+    /// The name of a remote, or an address.
+    pub source: String,
+    /// The refs below this hold its branches.
+    prefix: String,
+}
+
+impl BaseRemote {
+    pub fn named(remote: &str) -> Self {
+        Self { source: remote.to_owned(), prefix: format!("refs/remotes/{remote}") }
+    }
+
+    pub fn at(address: String) -> Self {
+        Self { source: address, prefix: "refs/agentic-loop-upstream".into() }
+    }
+
+    pub fn of_pull_requests(repository: &Repository, settings: &Settings) -> Result<Self> {
+        Ok(values::load(&Self::file(repository))?.unwrap_or_else(|| Self::named(&settings.commits.remote)))
+    }
+
+    pub fn of(repository: &Repository, settings: &Settings, record: &BranchRecord) -> Result<Self> {
+        let is_this_runs = settings.commits.branch.as_ref() == Some(&record.branch);
+        if record.is_pushed || (is_this_runs && settings.commits.opens_pull_request) {
+            Self::of_pull_requests(repository, settings)
+        } else {
+            Ok(Self::named(&settings.commits.remote))
+        }
+    }
+
+    /// With no `upstream`, pull requests are for the remote that gets their branches.
+    pub fn note(repository: &Repository, upstream: Option<&Self>) -> Result<()> {
+        match upstream {
+            Some(upstream) => values::save(&Self::file(repository), upstream),
+            None => files::remove(&Self::file(repository)),
+        }
+    }
+
+    fn file(repository: &Repository) -> PathBuf {
+        repository.store.tree.join("upstream.json")
+    }
+
+    fn reference(&self, branch: &str) -> String {
+        format!("{}/{branch}", self.prefix)
+    }
+
+    pub async fn fetch(&self, git: &Git, branch: &str) -> Result<()> {
+        git.fetch_into(&self.source, branch, &self.reference(branch)).await.map(drop)
+    }
+
+    /// The commit that a branch was on when it was last fetched.
+    pub async fn tip(&self, git: &Git, branch: &str) -> Result<Option<CommitId>> {
+        Ok(git.resolve(&self.reference(branch)).await?.map(CommitId::new))
+    }
 }
 
 /// Whether the branch follows the remote's base, so that the user's unpushed commits never go out with it.
@@ -31,13 +95,13 @@ impl Base {
         if !repository.git.is_branch_name(name).await? {
             return Ok(None);
         }
-        let remote = &settings.commits.remote;
-        let mut references = [format!("heads/{name}"), format!("remotes/{remote}/{name}"), format!("remotes/{name}")];
+        let fetched = BaseRemote::of(repository, settings, record)?.reference(name);
+        let mut references = [format!("refs/heads/{name}"), fetched, format!("refs/remotes/{name}")];
         if is_shared(settings, record) {
             references.swap(0, 1);
         }
         for reference in references {
-            if let Some(tip) = repository.git.resolve(&format!("refs/{reference}")).await? {
+            if let Some(tip) = repository.git.resolve(&reference).await? {
                 return Ok(Some(Self { name: name.clone(), tip: CommitId::new(tip) }));
             }
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::base::{self, Base};
+use super::base::{self, Base, BaseRemote};
 use super::mending::{self, Joining};
 use super::series::Series;
 use super::stock;
@@ -91,11 +91,12 @@ impl CatchUp<'_> {
     }
 
     async fn fetch(&self, record: &BranchRecord) -> Result<()> {
-        let (git, remote) = (self.pool.checkout.git(), &self.pool.checkout.session.settings.commits.remote);
+        let session = &self.pool.checkout.session;
+        let (git, remote) = (self.pool.checkout.git(), &session.settings.commits.remote);
         if let Some(base) = &record.base
             && git.is_branch_name(base).await?
         {
-            git.fetch(remote, base).await?;
+            BaseRemote::of(&session.repository, &session.settings, record)?.fetch(git, base).await?;
         }
         self.shared.fetch().await?;
         shared_records::fetch(git, remote).await?;

@@ -35,7 +35,7 @@ pub async fn choose(destination: &Destination<'_>, pattern: &str, usual: &str) -
     let usual_base = if let Some(stated) = stated.clone() { stated } else { usual_base(destination).await? };
     let name =
         if pattern.contains(DATE) { dated(destination, pattern, usual, &usual_base).await? } else { usual.to_owned() };
-    if name == usual_base || name == github.repository.default_branch {
+    if name == usual_base || [&github.repository, github.pushed_to()].iter().any(|it| name == it.default_branch) {
         let halt = Halt::bad_input(format!("--pr never pushes to {name}, which pull requests are merged into"));
         return Err(halt.hint("name another branch, or leave out --branch").into());
     }
@@ -82,13 +82,11 @@ async fn usual_base(destination: &Destination<'_>) -> Result<String> {
 /// People may have added to a pull request just before they squashed it, and then only GitHub can tell that it is merged.
 async fn merged_head(destination: &Destination<'_>, pulls: &[PullRequest], base: &str) -> Result<Option<CommitId>> {
     let git = &destination.repository.git;
-    // A fork's own copy of the base may lack the merge.
-    let is_at_hand = destination.head_owner == destination.github.repository.owner();
-    let merged = pulls.first().filter(|pull| is_at_hand && pull.is_merged() && pull.base.branch == base);
+    let merged = pulls.first().filter(|pull| pull.is_merged() && pull.base.branch == base);
     let Some(pull) = merged else { return Ok(None) };
     if !git.has_commit(&pull.head.sha).await? {
         // Its branch may be deleted. Without the commit, the content has to tell.
-        let _ = git.fetch_mapping(destination.remote(), &format!("refs/pull/{}/head", pull.number)).await;
+        let _ = git.fetch_mapping(&destination.base_remote().source, &format!("refs/pull/{}/head", pull.number)).await;
     }
     Ok(git.has_commit(&pull.head.sha).await?.then(|| CommitId::new(&pull.head.sha)))
 }
@@ -98,7 +96,7 @@ async fn dated(destination: &Destination<'_>, pattern: &str, usual: &str, base: 
     let parts: Vec<String> = pattern.split(DATE).map(regex::escape).collect();
     let family = Regex::new(&format!("^{}(?:-[0-9]+)?$", parts.join("[0-9]{4}-[0-9]{2}-[0-9]{2}")))?;
 
-    let mut open = pulls::open_from(&destination.github, &destination.head_owner).await?;
+    let mut open = pulls::all_open(&destination.github).await?;
     open.retain(|pull| family.is_match(&pull.head.branch));
     if let Some(pull) = open.iter().find(|pull| pull.base.branch == base).or(open.first()) {
         return Ok(pull.head.branch.clone());

@@ -16,6 +16,7 @@ use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::record::BranchRecord;
+use crate::workflows::own_branch::base::BaseRemote;
 
 /// They are for a remote that is away for a moment.
 const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
@@ -37,9 +38,9 @@ pub async fn has_unmerged_work(
     settings: &Settings,
     branch: &SharedBranch<'_>,
 ) -> Result<bool> {
-    let base =
-        format!("refs/remotes/{}/{}", settings.commits.remote, settings.commits.base.as_deref().unwrap_or("HEAD"));
-    let base = repository.git.resolve(&base).await?.unwrap_or("HEAD".into());
+    let name = settings.commits.base.as_deref().unwrap_or("HEAD");
+    let base = BaseRemote::of_pull_requests(repository, settings)?.tip(&repository.git, name).await?;
+    let base = base.as_deref().unwrap_or("HEAD");
     Ok(!history::loop_commits(&repository.git, &[&branch.tip().await?, &format!("^{base}")]).await?.is_empty())
 }
 

@@ -31,10 +31,9 @@ impl Range {
     pub async fn of(destination: &Destination<'_>, tip: CommitId, pulls: &[PullRequest]) -> Result<Self> {
         let git = &destination.repository.git;
         let fetched = match &destination.settings.commits.base {
-            Some(base) => destination.repository.fetched_tip(destination.remote(), base).await?,
+            Some(base) => destination.base_remote().tip(git, base).await?,
             None => None,
         };
-        // A fork may lack the base.
         let base = match fetched {
             Some(base) => base,
             None => git.head().await?,

@@ -22,7 +22,9 @@ impl GitHub {
         project.sh("git init -q --bare -b main $OUT/github/remote.git
             git remote add origin $OUT/github/remote.git
             git push -q origin main");
-        state["permissions"] = json!({"owner": "admin", "writer": "write", "reader": "read"});
+        if state["permissions"].is_null() {
+            state["permissions"] = json!({"owner": "admin", "writer": "write", "reader": "read"});
+        }
         fs::write(folder.join("state.json"), state.to_string()).unwrap();
         let server = Running::start(Command::new(SERVER).arg(description()).arg(&folder));
         until("the stand-in listens", || project.out("github/port").ends_with('\n'));
@@ -30,7 +32,8 @@ impl GitHub {
         // Whoever runs `gh` in this project reaches only the stand-in.
         let (gh, port) = (project.sh("command -v gh"), folder.join("port"));
         let proxy = format!("proxy=http://127.0.0.1:$(cat '{}')", port.display());
-        let variables = "GH_HOST=github.localhost HTTP_PROXY=$proxy HTTPS_PROXY=$proxy";
+        let default_host = if state["host"].is_null() { "GH_HOST=github.localhost" } else { "" };
+        let variables = format!("{default_host} HTTP_PROXY=$proxy HTTPS_PROXY=$proxy");
         project.program("gh", &format!("{proxy}\n{variables} exec '{gh}' \"$@\""));
         project.env.push(("GH_TOKEN".into(), TOKEN.into()));
         project.env.push(("GH_REPO".into(), "acme/notes".into()));
@@ -56,26 +59,34 @@ impl GitHub {
         self.pull()["body"].as_str().unwrap().to_owned()
     }
 
-    /// The commit that the remote has on the newest pull request's branch.
+    /// The commit that the remote, or the fork, has on the newest pull request's branch.
     pub fn head(&self) -> String {
-        let branch = self.pull()["head"]["ref"].as_str().unwrap().to_owned();
+        let head = &self.pull()["head"];
+        let name = head["repo"]["full_name"].as_str().filter(|name| *name != "acme/notes").unwrap_or("remote");
         let output = Command::new("git")
             .arg("--git-dir")
-            .arg(self.folder.join("remote.git"))
-            .args(["rev-parse", &branch])
+            .arg(self.folder.join(format!("{name}.git")))
+            .args(["rev-parse", head["ref"].as_str().unwrap()])
             .output();
         String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
     }
 
-    /// Gives that commit a check run in GitHub Actions.
-    pub fn check(&self, name: &str, conclusion: &str, log: &str) {
+    /// Gives that commit a job in GitHub Actions with one step, in a suite of its own, and returns the id of both.
+    pub fn check(&self, name: &str, conclusion: &str, log: &str) -> String {
         let head = self.head();
+        let id = 1 + self.state()["steps"].as_object().map_or(0, |jobs| jobs.len());
         self.change(|state| {
-            let id = 1 + state["logs"].as_object().map_or(0, |logs| logs.len());
             state["logs"][id.to_string()] = log.into();
-            let run = json!({"id": id, "name": name, "conclusion": conclusion, "app": {"slug": "github-actions"}});
-            push(&mut state["checks"][head], run);
+            state["steps"][id.to_string()] = json!([{"name": "Check", "conclusion": conclusion}]);
+            let (app, suite) = (json!({"slug": "github-actions"}), json!({"id": id}));
+            let run = json!({"id": id, "name": name, "conclusion": conclusion, "app": app, "check_suite": suite});
+            push(&mut state["checks"][&head], run);
+            push(
+                &mut state["workflowRuns"][&head],
+                json!({"check_suite_id": id, "workflow_id": 1, "event": "pull_request"}),
+            );
         });
+        id.to_string()
     }
 
     /// Adds to the newest pull request's `comments`, `reviews` or `reviewComments`.
@@ -133,7 +144,9 @@ pub fn issue(number: u64, title: &str, body: impl Into<Value>) -> Value {
 
 /// GitHub calls a person who may only read a collaborator too.
 pub fn comment(id: u64, author: &str, text: &str) -> Value {
-    json!({"id": id, "user": {"login": author, "type": "User"}, "body": text, "author_association": "COLLABORATOR"})
+    let user = json!({"login": author, "type": if author.ends_with("[bot]") { "Bot" } else { "User" }});
+    let association = if author == "stranger" { "NONE" } else { "COLLABORATOR" };
+    json!({"id": id, "user": user, "body": text, "author_association": association})
 }
 
 /// A comment on line 1 of `path`, which starts a thread unless it is a reply to the comment `first`.

@@ -1,15 +1,14 @@
-//! The words for feedback on a pull request: the ids of its tasks, the marks on the loop's replies, and a job's log.
+//! The words for feedback on a pull request: the ids of its tasks, and the marks on the loop's replies.
 //!
 //! An id says all that is needed to reply and to count rounds, so the loop keeps no other record of feedback.
+
+pub mod intent;
+pub mod job_log;
 
 use std::fmt;
 
 use crate::formats::backlog::entry_key;
 use crate::formats::pattern;
-use crate::formats::plain_text::{Tail, printable};
-
-const MOST_LOG_LINES: usize = 80;
-const MOST_LOG_BYTES: usize = 8000;
 
 /// One finding, which may come up several times.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,16 +81,9 @@ pub fn subject_of(comment: &str) -> Option<&str> {
     comment.trim_end().lines().last()?.strip_prefix("<!-- agentic-loop: ")?.strip_suffix(" -->")
 }
 
-/// The end of a job's log, without the times. The lines after the last error only tell of the runner's tidying up.
-pub fn end_of_log(log: &str) -> String {
-    let log = printable(log.trim_start_matches('\u{feff}'));
-    let lines: Vec<&str> = log.lines().collect();
-    let end = lines.iter().rposition(|line| line.contains("##[error]")).map_or(lines.len(), |last| last + 1);
-    let mut tail = Tail::new(MOST_LOG_LINES, MOST_LOG_BYTES);
-    for line in &lines[end.saturating_sub(MOST_LOG_LINES)..end] {
-        tail.push(&pattern!(r"^[0-9-]{10}T[0-9:.]+Z ?").replace(line, ""));
-    }
-    tail.text()
+/// Whether the reply with this subject asks a question, or says what has stopped the work.
+pub fn is_question(subject: &str) -> bool {
+    subject.split(' ').nth(1) == Some("blocked")
 }
 
 #[cfg(test)]
