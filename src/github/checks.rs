@@ -15,6 +15,8 @@ pub struct Check {
     pub conclusion: Conclusion,
     /// What it says itself.
     pub summary: String,
+    /// Whether it began after another job of its workflow's run had ended without passing.
+    pub follows_trouble: bool,
     /// A commit status has none.
     run: Option<u64>,
     is_of_actions: bool,
@@ -76,6 +78,7 @@ struct Run {
     conclusion: Option<String>,
     /// One that is queued has none.
     started_at: Option<Timestamp>,
+    completed_at: Option<Timestamp>,
     output: Output,
     app: Option<App>,
     check_suite: Option<Suite>,
@@ -99,6 +102,11 @@ struct Suite {
 }
 
 impl Run {
+    fn follows(&self, other: &Self) -> bool {
+        let is_later = self.started_at.zip(other.completed_at).is_some_and(|(began, ended)| began >= ended);
+        is_later && self.suite() == other.suite() && other.started_at < self.started_at
+    }
+
     fn app(&self) -> &str {
         self.app.as_ref().and_then(|app| app.slug.as_deref()).unwrap_or(ACTIONS)
     }
@@ -163,6 +171,7 @@ pub async fn runs(github: &GitHub, commit: &str) -> Result<Vec<Check>> {
             name: run.name.clone(),
             conclusion: run.conclusion(),
             summary: words.join("\n\n"),
+            follows_trouble: runs.iter().any(|other| other.conclusion().is_trouble() && run.follows(other)),
             run: Some(run.id),
             is_of_actions: run.app() == ACTIONS,
         }
@@ -197,6 +206,7 @@ pub async fn statuses(github: &GitHub, commit: &str) -> Result<Vec<Check>> {
         name: context,
         conclusion: Conclusion::read(&state),
         summary: description.unwrap_or_default(),
+        follows_trouble: false,
         run: None,
         is_of_actions: false,
     };

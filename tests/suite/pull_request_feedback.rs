@@ -36,7 +36,10 @@ fn each_finding_becomes_one_task_and_gets_one_reply() {
     github.change(|state| {
         state["statuses"][&head] = json!([{"context": "ci/other", "state": "error", "description": "Broke"}])
     });
-    github.add("reviewComments", line_comment(10, None, "writer", "First.txt", "Use a set<!-- UNSEEN -->"));
+    // A request that comes with an approval stands.
+    let mut nit = line_comment(10, None, "writer", "First.txt", "Use a set<!-- UNSEEN -->");
+    nit["pull_request_review_id"] = 19.into();
+    github.add("reviewComments", nit);
     github.add("reviewComments", line_comment(11, None, "reader", "First.txt", "UNSEEN"));
     let mut draft = line_comment(12, None, "writer", "First.txt", "UNSEEN");
     draft["pull_request_review_id"] = 23.into();
@@ -201,9 +204,18 @@ fn the_latest_run_of_each_workflows_job_counts_and_its_first_failure_is_quoted()
     let job = github.check("slow", "cancelled", "waiting for the lock\n##[error]The operation was canceled.\n");
     let late = json!([{"message": "The job has exceeded the maximum execution time of 10m0s"}]);
     github.change(|state| state["annotations"][&job] = late);
+    github.check("all green", "failure", "UNSEEN");
+    github.check("queued", "failure", "##[group]Run actions/checkout@v4\n##[group]Run lint\n##[error]too long\n");
+    github.change(|state| {
+        // These two are in the run of the slow job, and begin when that has ended.
+        for (minute, run) in state["checks"][&head].as_array_mut().unwrap()[5..].iter_mut().enumerate() {
+            let at = |minute: usize| Value::from(format!("2030-01-02T08:0{minute}:00Z"));
+            (run["started_at"], run["completed_at"], run["check_suite"]["id"]) = (at(minute), at(minute + 1), 6.into());
+        }
+    });
     night(&project, 2).exits(0).never_says("no task for");
 
-    assert_eq!(tasks_of(&project), ["Fix the check \"build\"", "Fix the check \"slow\""]);
+    assert_eq!(tasks_of(&project), ["build", "slow", "queued"].map(|name| format!("Fix the check \"{name}\"")));
     let prompts = project.out("prompts");
     for part in ["> the cause\n", "stopped at its time limit", "> waiting for the lock\n"] {
         assert!(prompts.contains(part), "no {part:?} in:\n{prompts}");
@@ -281,14 +293,18 @@ fn a_waiting_task_follows_what_happens_to_its_check_or_thread() {
     github.check("test", "failure", LOG);
     github.add("reviewComments", line_comment(10, None, "writer", "First.txt", "Use a set"));
     github.add("reviewComments", line_comment(11, None, "writer", "First.txt", "Sort it"));
+    github.add("comments", comment(30, "writer", "Rename it"));
     on_day(&project, 2, &["run", "--pr", "--executor-only", "--max-tasks=1"]).exits(0);
+    assert!(project.out("prompt-executor").contains("by writer: Rename it"));
 
     github.check("test", "success", "");
     github.change(|state| state["resolvedThreads"] = json!([10]));
     github.add("reviewComments", line_comment(12, Some(11), "writer", "First.txt", "By name"));
+    github.add("comments", comment(40, "writer", "Never mind"));
     night(&project, 3).exits(0).says("withdrawn, as settled on the pull request: Fix the check \"test\"");
     assert_eq!(tasks_of(&project), ["Fix the check \"lint\"", "Address the comment on First.txt: By name"]);
     assert!(project.out("prompt-executor").contains("> Sort it\n"));
+    assert!(!project.out("prompt-executor").contains("by writer: Rename it"));
 }
 
 #[test]

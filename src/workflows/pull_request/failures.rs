@@ -24,6 +24,13 @@ struct Failure {
     likeness: Likeness,
 }
 
+enum Cause {
+    Project(Failure),
+    Service(String),
+    /// It has only ended as it did because of another job, or a person.
+    Elsewhere,
+}
+
 /// Checks that fail alike or have one name, and so are one task.
 pub(super) struct Group(Vec<Failure>);
 
@@ -102,20 +109,21 @@ pub(super) async fn sort(github: &GitHub, all: &[Check], secrets: &Secrets) -> S
             continue;
         }
         let steps = checks::steps(github, check).await.unwrap_or_default();
-        let examined = match ending(check.conclusion, &errors, steps.as_deref()) {
+        let cause = match ending(check.conclusion, &errors, steps.as_deref()) {
             Ending::Failed { step, is_late } => examine(github, check, &errors, step, is_late, secrets).await,
-            Ending::Trouble(reason) => Err(reason),
-            Ending::Cancelled => continue,
+            Ending::Trouble(reason) => Cause::Service(reason),
+            Ending::Cancelled => Cause::Elsewhere,
         };
-        match examined {
-            Ok(failure) => sorted.add(failure),
-            Err(reason) => sorted.add_trouble(&check.name, &secrets.mask(&reason)),
+        match cause {
+            Cause::Project(failure) => sorted.add(failure),
+            Cause::Service(reason) => sorted.add_trouble(&check.name, &secrets.mask(&reason)),
+            Cause::Elsewhere => {}
         }
     }
     sorted
 }
 
-/// The error is the reason why the log shows that the project is not at fault.
+/// Reads the log of a check that has failed in one of the workflow's steps.
 async fn examine(
     github: &GitHub,
     check: &Check,
@@ -123,18 +131,20 @@ async fn examine(
     step: Option<&Step>,
     is_late: bool,
     secrets: &Secrets,
-) -> Result<Failure, String> {
+) -> Cause {
     let bounded = |text: &str| clip(&secrets.mask(&visible::text(text)), LONGEST_SUMMARY).into_owned();
     let mut paragraphs = vec![bounded(&check.summary)];
     paragraphs
         .extend(is_late.then(|| "It was stopped at its time limit. Look for what hangs or has become slow.".into()));
     paragraphs.extend(step.map(|step| format!("The first step that failed is \"{}\".", one_line(&step.name))));
     let evidence = match checks::log(github, check).await {
+        // Many workflows end in a job that only fails if another did not pass.
+        Ok(Some(log)) if check.follows_trouble && !job_log::has_the_code(&log) => return Cause::Elsewhere,
         Ok(Some(log)) => {
             let excerpt = job_log::first_failure(&secrets.mask(&log), step.and_then(|step| step.started_at));
             let is_excuse = |error: &&str| is_of_the_service(error) || job_log::is_of_checkout(&excerpt);
             if let Some(error) = job_log::errors(&excerpt).find(is_excuse) {
-                return Err(error.to_owned());
+                return Cause::Service(error.to_owned());
             }
             paragraphs.push(format!("From its log:\n\n{}", fenced(&excerpt)));
             excerpt
@@ -148,7 +158,7 @@ async fn examine(
         }
     };
     paragraphs.retain(|paragraph| !paragraph.is_empty());
-    Ok(Failure {
+    Cause::Project(Failure {
         name: check.name.clone(),
         account: paragraphs.join("\n\n"),
         likeness: Likeness::of(&check.name, &evidence),

@@ -75,6 +75,11 @@ pub fn is_of_checkout(excerpt: &str) -> bool {
     excerpt.strip_prefix(STEP).is_some_and(|action| action.starts_with("actions/checkout@"))
 }
 
+/// Whether a job has had the project's code, or something that was built from it.
+pub fn has_the_code(log: &str) -> bool {
+    pattern!("checkout|download-artifact|actions/cache|git (?:clone|fetch)|docker (?:pull|run)").is_match(log)
+}
+
 /// A failure without what differs from one machine to the next.
 pub struct Likeness {
     /// The job's name without the values of its matrix.
