@@ -15,7 +15,7 @@ use crate::kernel::agent::program::{cannot_start, program_spec};
 use crate::kernel::checkout::sandbox;
 use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::repository::Repository;
-use crate::kernel::session::{Session, lifetime};
+use crate::kernel::session::{Session, lifetime, quota};
 use crate::model::event::{Event, EventScope};
 use crate::model::halt::{Halt, HaltKind};
 use crate::model::role::Role;
@@ -122,7 +122,7 @@ impl Launch<'_> {
         repository.store.forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
         let resumed = match resume {
             Resume::Latest => {
-                let latest = runs.into_iter().find(|run| run.checkpoint.workflow == workflow);
+                let latest = runs.iter().find(|run| run.checkpoint.workflow == workflow).cloned();
                 latest.filter(|run| {
                     run.is_resumable() && run.checkpoint.ledger.own_branch() == settings.commits.branch.as_deref()
                 })
@@ -147,6 +147,7 @@ impl Launch<'_> {
         record_flags(&session)?;
         session.repository.exclude(&session.own_files())?;
         announce(&session, &roles, log);
+        quota::recall(&session, &roles, &runs)?;
         notes.into_iter().for_each(|note| session.info(note));
         opening.announce(&session)?;
         Ok(session)

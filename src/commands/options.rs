@@ -64,6 +64,14 @@ pub struct Limits {
     /// Start nothing new after this long, such as 8h or 90m
     #[arg(long, value_name = "TIME", value_parser = duration::parse)]
     pub max_duration: Option<Duration>,
+    /// Leave this much of each window of the subscription unspent
+    #[arg(long, value_name = "PERCENT", value_parser = parse_reserve)]
+    pub reserve: Option<u8>,
+}
+
+fn parse_reserve(text: &str) -> Result<u8, &'static str> {
+    let percent = text.trim().trim_end_matches('%').parse().ok();
+    percent.filter(|percent| *percent < 100).ok_or("write a whole number from 0 to 99")
 }
 
 fn parse_dollars(text: &str) -> Result<f64, String> {
@@ -135,6 +143,7 @@ impl Common {
                 duration: limits.max_duration,
                 tasks: limits.max_tasks,
             },
+            reserve_percent: limits.reserve,
             ..Overrides::default()
         })
     }

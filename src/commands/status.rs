@@ -10,7 +10,7 @@ use crate::kernel::checkout::private::registry;
 use crate::record::Decisions;
 use crate::store::runs::RunSummary;
 use crate::store::totals::Totals;
-use crate::views::{self, decisions, waiting, wording};
+use crate::views::{self, decisions, quota, waiting, wording};
 use crate::workflows::watch::Order;
 
 const SMALLEST_CACHE_SHOWN: u64 = 1_000_000;
@@ -30,6 +30,7 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     });
     let runs = which.runs(common, &store)?;
     let totals = store.totals(&store.runs()?)?;
+    let windows = quota::latest(&runs, repository.host.now());
     if common.json {
         let runs: Value = runs.iter().map(run_json).collect();
         let status = json!({
@@ -37,6 +38,7 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
             "branches": branches,
             "decisions": decisions::json(&decided),
             "totals": totals_json(&totals),
+            "quota": windows.iter().map(|(_, window)| window).collect::<Vec<_>>(),
             "cacheBytes": cache_bytes,
         });
         views::say(&status.to_string());
@@ -48,6 +50,9 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
         }
         if which.id.is_none() {
             views::say(&totals_row(&totals));
+        }
+        for (run, window) in &windows {
+            views::say(&format!("Quota of {}", quota::line(window, &format!("run {}", run.folder.id))));
         }
     }
     if !common.json && which.id.is_none() && cache_bytes >= SMALLEST_CACHE_SHOWN {

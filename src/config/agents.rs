@@ -24,7 +24,16 @@ const CLI_DEFAULT: &str = "default";
 pub struct Choice {
     pub engine: EngineKind,
     pub model: Option<String>,
+    /// Of a list, this is the first.
     pub effort: Option<String>,
+}
+
+/// The efforts that a role takes in turn. The last one stays.
+#[derive(Clone, Debug)]
+struct EffortList {
+    /// The role that the config names them for. Roles that inherit them carry on where that one has left off.
+    owner: Role,
+    efforts: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +64,7 @@ pub struct Agents {
     pub engine: EngineKind,
     options: BTreeMap<EngineKind, EngineOptions>,
     roles: BTreeMap<Role, Choice>,
+    efforts: BTreeMap<Role, EffortList>,
     pub failover: Vec<EngineKind>,
     pub role_prompts: Tiered<RolePromptSource>,
     pub timeouts: Tiered<Option<Duration>>,
@@ -81,6 +91,7 @@ impl Agents {
             engine,
             options,
             roles: BTreeMap::new(),
+            efforts: BTreeMap::new(),
             failover: file.failover.clone(),
             role_prompts: Tiered {
                 planner: role_prompt(file, engine, Tier::Planner, source)?,
@@ -98,7 +109,11 @@ impl Agents {
             limit_margin: seconds(intervals.usage_limit_margin_seconds, 120),
             error_patterns: error_patterns(file, source)?,
         };
-        agents.roles = Role::ALL.map(|role| (role, agents.choose(role, &file.roles, overrides))).into();
+        for role in Role::ALL {
+            let (choice, efforts) = agents.choose(role, &file.roles, overrides);
+            agents.roles.insert(role, choice);
+            agents.efforts.insert(role, efforts);
+        }
         let lacks_model = |choice: &Choice| choice.engine == EngineKind::Opencode && choice.model.is_none();
         if let Some((role, _)) = agents.roles.iter().find(|(_, choice)| choice.effort.is_some() && lacks_model(choice))
         {
@@ -112,8 +127,8 @@ impl Agents {
         Ok(agents)
     }
 
-    /// Picks the engine and the model of a role. The roles that mend the executor's work inherit its choice.
-    fn choose(&self, role: Role, roles: &file::Roles, overrides: &Overrides) -> Choice {
+    /// Picks the engine, the model and the efforts of a role. The roles that mend the executor's work inherit its choice.
+    fn choose(&self, role: Role, roles: &file::Roles, overrides: &Overrides) -> (Choice, EffortList) {
         let unset = RoleChoice::default();
         let own = roles.get(role);
         let mends = matches!(role, Role::Fixer | Role::Repairer | Role::Watcher);
@@ -128,8 +143,35 @@ impl Agents {
             Role::Planner | Role::Executor => from_environment.or(filled(&own.model)),
             _ => filled(&own.model).or(from_environment).or(inherited_model),
         };
-        let effort = filled(&own.effort).or(filled(&inherited.effort).filter(|_| inherits));
-        Choice { effort, ..self.with_model(engine, role.tier(), stated) }
+        let list = |owner: Role, choice: &RoleChoice| {
+            let efforts = choice.effort.0.iter().map(|effort| effort.trim().to_owned());
+            EffortList { owner, efforts: efforts.filter(|effort| !effort.is_empty()).collect() }
+        };
+        let mut efforts = list(role, own);
+        if efforts.efforts.is_empty() && mends && inherits {
+            efforts = list(Role::Executor, inherited);
+        }
+        (Choice { effort: efforts.efforts.first().cloned(), ..self.with_model(engine, role.tier(), stated) }, efforts)
+    }
+
+    /// The effort of a call by `role` with the model of `model_of`, after `failures` of that call itself.
+    /// `earlier_calls` counts the turns that each role has had at the same work.
+    pub fn effort(
+        &self,
+        role: Role,
+        model_of: Role,
+        earlier_calls: &BTreeMap<Role, usize>,
+        failures: usize,
+    ) -> Option<String> {
+        let EffortList { owner, efforts } = &self.efforts[&role];
+        let keeps_own_list = efforts.len() > 1 && self.choice(role).engine == self.choice(model_of).engine;
+        if role != model_of && !keeps_own_list {
+            // Another role's model is borrowed as a last resort.
+            return self.efforts[&model_of].efforts.last().cloned();
+        }
+        let from_this_list = earlier_calls.iter().filter(|(role, _)| self.efforts[*role].owner == *owner);
+        let step = from_this_list.map(|(_, calls)| calls).sum::<usize>() + failures;
+        efforts.get(step).or(efforts.last()).cloned()
     }
 
     fn with_model(&self, engine: EngineKind, tier: Tier, stated: Option<String>) -> Choice {

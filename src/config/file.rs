@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::model::engine::EngineKind;
@@ -170,8 +170,30 @@ section! {
     RoleChoice {
         engine: Option<EngineKind>,
         model: Option<String>,
-        /// How hard the model thinks, in the engine's own words, such as low or high.
-        effort: Option<String>,
+        /// How hard the model thinks, in the engine's own words, such as low or high. Of a list, each failed attempt or repair takes the next.
+        effort: Efforts,
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Efforts(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Efforts {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(one) => Ok(Self(vec![one])),
+            list => Vec::deserialize(list).map(Self).map_err(serde::de::Error::custom),
+        }
+    }
+}
+
+impl JsonSchema for Efforts {
+    fn schema_name() -> Cow<'static, str> {
+        "Efforts".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "array", "null"], "items": {"type": "string"}})
     }
 }
 
@@ -409,6 +431,11 @@ section! {
         /// Such as 8h or 1h30m.
         max_duration: Option<String>,
         max_tasks: Option<u64>,
+        /// The part of each window of a subscription to leave unspent. Default: 0.
+        #[schemars(range(max = 99))]
+        reserve_percent: Option<u32>,
+        /// Go on to paid extra usage when the subscription is spent. Default: false.
+        overage: Option<bool>,
     }
 }
 

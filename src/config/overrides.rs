@@ -17,6 +17,7 @@ pub struct Overrides {
     pub budget: Budget,
     /// A workflow's own caps. Each applies where neither a flag nor the file states one.
     pub default_budget: Budget,
+    pub reserve_percent: Option<u8>,
     pub max_iterations: Option<u32>,
     pub verify: Option<bool>,
     pub sandbox: Option<bool>,

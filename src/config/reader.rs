@@ -176,6 +176,8 @@ fn expectation(schema: &Value) -> String {
     }
     let words = if allows(schema, "object") {
         "an object in { }"
+    } else if allows(schema, "array") && allows(schema, "string") {
+        "a string in quotes, or a list of them in [ ]"
     } else if allows(schema, "array") {
         "a list in [ ]"
     } else if allows(schema, "boolean") {

@@ -22,6 +22,14 @@ use crate::model::ids::CommitId;
 const USUAL_BRANCH: &str = "agentic-loop/{date}";
 const MOST_JOBS: u32 = 256;
 
+/// How far a run may go into a subscription.
+#[derive(Clone, Copy, Debug)]
+pub struct Subscription {
+    /// The part of each window to leave unspent.
+    pub reserve_percent: u8,
+    pub allows_overage: bool,
+}
+
 /// A cadence says how often `run` does each periodic job, and when it gives up. An interval of zero turns its job off.
 #[derive(Clone, Debug)]
 pub struct Cadence {
@@ -139,6 +147,7 @@ pub struct Settings {
     pub cache: CacheSettings,
     pub shard: Option<Shard>,
     pub budget: Budget,
+    pub subscription: Subscription,
     /// How long an outage is waited out, if the config says.
     pub outage_patience: Option<Duration>,
     pub commits: Commits,
@@ -183,6 +192,7 @@ impl Settings {
             cache: cache(&file.cache, &source)?,
             shard: overrides.shard,
             budget: budget(&file.budget, overrides, &source)?,
+            subscription: subscription(&file.budget, overrides, &source)?,
             outage_patience: file.intervals.outage_patience_seconds.map(|seconds| Duration::from_secs(seconds.into())),
             backlog,
             focus: overrides.focus.clone(),
@@ -409,6 +419,17 @@ fn budget(file: &file::Budget, overrides: &Overrides, source: &Source<'_>) -> Re
         tokens: flags.tokens.or(file.max_tokens).or(default.tokens).filter(|tokens| *tokens > 0),
         duration: flags.duration.or(duration).or(default.duration),
         tasks: flags.tasks.or(file.max_tasks).or(default.tasks).filter(|tasks| *tasks > 0),
+    })
+}
+
+fn subscription(file: &file::Budget, overrides: &Overrides, source: &Source<'_>) -> Result<Subscription, Halt> {
+    let stated = u8::try_from(file.reserve_percent.unwrap_or(0)).ok().filter(|percent| *percent < 100);
+    let stated = stated.ok_or_else(|| {
+        source.wrong("budget.reservePercent", "leaves nothing to use", "write a whole number from 0 to 99")
+    })?;
+    Ok(Subscription {
+        reserve_percent: overrides.reserve_percent.unwrap_or(stated),
+        allows_overage: file.overage.unwrap_or(false),
     })
 }
 

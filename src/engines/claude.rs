@@ -10,9 +10,9 @@ use super::adapter::{Engine, LoginProbe, Refusal};
 use super::fields::{items, sum, text};
 use super::guard_wiring::guard_command;
 use super::invocation::Invocation;
-use super::records;
 use super::request::Request;
 use super::transcript::{Activity, Decoder, Transcript};
+use super::{records, subscription};
 use crate::config::EngineOptions;
 use crate::formats::plain_text::counted;
 use crate::host::os;
@@ -238,6 +238,7 @@ fn read_rate_limit(info: &Value, transcript: &mut Transcript) {
         transcript.stated_kind = Some(FailureKind::UsageLimit);
         transcript.resets_at = info["resetsAt"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
     }
+    transcript.told_of_subscription(subscription::of_claude(info));
 }
 
 fn read_retry(event: &Value, transcript: &mut Transcript) {

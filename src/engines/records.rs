@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
@@ -15,11 +15,14 @@ use super::fields::{sum, text};
 use crate::model::outcome::Usage;
 use crate::store::files;
 
+fn open(path: &Path) -> Option<BufReader<File>> {
+    // Opening a pipe would never return.
+    path.is_file().then(|| File::open(path).ok()).flatten().map(BufReader::new)
+}
+
 /// Yields the JSON lines of a file that hold `word`.
 fn lines_with(path: &Path, word: &'static str) -> impl Iterator<Item = Value> + use<> {
-    // Opening a pipe would never return.
-    let file = path.is_file().then(|| File::open(path).ok()).flatten();
-    let lines = file.into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    let lines = open(path).into_iter().flat_map(|file| file.lines().map_while(Result::ok));
     lines.filter(move |line| line.contains(word)).filter_map(|line| serde_json::from_str(&line).ok())
 }
 
@@ -38,20 +41,59 @@ pub(super) fn of_claude(config_folder: &Path, id: &str) -> Option<Usage> {
     Some(Usage { tokens: claude_tokens(&totals["modelUsage"]), cost_usd: totals["totalCostUSD"].as_f64() })
 }
 
-/// Each thread has a file under `sessions/YEAR/MONTH/DAY`. Those of sub-agents name the session in their first line.
-pub(super) fn of_codex(config_folder: &Path, id: &str) -> Option<Usage> {
+/// Lists the files that may belong to a session. Each thread has one under `sessions/YEAR/MONTH/DAY`.
+fn codex_threads(config_folder: &Path, id: &str) -> Vec<PathBuf> {
     let mut days: Vec<PathBuf> = vec![config_folder.join("sessions")];
     for _ in 0..3 {
         days = days.iter().flat_map(|folder| files::children(folder)).collect();
     }
     let own_name = format!("{id}.jsonl");
     let has_own = |day: &PathBuf| files::children(day).iter().any(|path| path.to_string_lossy().ends_with(&own_name));
-    let threads = days[days.iter().rposition(has_own)?..].iter().flat_map(|day| files::children(day));
-    let is_ours =
-        |path: &PathBuf| lines_with(path, "").next().is_some_and(|first| first["payload"]["session_id"] == id);
+    let first_day = days.iter().rposition(has_own).unwrap_or(days.len());
+    days[first_day..].iter().flat_map(|day| files::children(day)).collect()
+}
+
+/// A thread names its session in its first line, also that of a sub-agent. Until that is written there is no answer.
+fn is_thread_of(path: &Path, id: &str) -> Option<bool> {
+    lines_with(path, "").next().map(|first| first["payload"]["session_id"] == id)
+}
+
+/// Follows the threads of one codex session as they grow.
+#[derive(Clone, Default)]
+pub(super) struct CodexTail {
+    /// How many bytes of each thread have been read. Those of other sessions have `None`.
+    read: HashMap<PathBuf, Option<u64>>,
+}
+
+impl CodexTail {
+    /// Returns the whole JSON lines that hold `word` and were not there the last time.
+    pub fn new_lines(&mut self, config_folder: &Path, id: &str, word: &str) -> Vec<Value> {
+        let mut found = Vec::new();
+        for path in codex_threads(config_folder, id) {
+            let known = self.read.get(&path).copied();
+            let Some(mut read) = known.or_else(|| Some(is_thread_of(&path, id)?.then_some(0))) else { continue };
+            if let Some(read) = &mut read
+                && let Some(mut file) = open(&path)
+                && file.seek(SeekFrom::Start(*read)).is_ok()
+            {
+                let mut line = String::new();
+                while file.read_line(&mut line).is_ok() && line.ends_with('\n') {
+                    *read += line.len() as u64;
+                    found.extend(line.contains(word).then(|| serde_json::from_str::<Value>(&line).ok()).flatten());
+                    line.clear();
+                }
+            }
+            self.read.insert(path, read);
+        }
+        found
+    }
+}
+
+pub(super) fn of_codex(config_folder: &Path, id: &str) -> Option<Usage> {
+    let threads = codex_threads(config_folder, id).into_iter().filter(|path| is_thread_of(path, id) == Some(true));
     // A sub-agent may start with a copy of its parent's history, so each response is counted once.
     let mut responses: HashMap<String, u64> = HashMap::new();
-    for line in threads.filter(is_ours).flat_map(|path| lines_with(&path, "token_usage_record")) {
+    for line in threads.flat_map(|path| lines_with(&path, "token_usage_record")) {
         if line["type"] == "token_usage_record" {
             let tokens = sum(&line["payload"]["usage"], &["/input_tokens", "/output_tokens"]);
             responses.insert(text(&line["payload"]["response_id"]).to_owned(), tokens);

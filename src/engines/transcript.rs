@@ -12,6 +12,7 @@ use crate::formats::plain_text::{Tail, clip, clip_start, one_line};
 use crate::formats::{error_text, reset_time};
 use crate::host::process::{End, Progress, Stream};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Reply, Usage};
+use crate::model::quota::Reading;
 
 const LONGEST_REPLY: usize = 256 << 10;
 /// This limit is generous, so that a secret is masked before any cut that people see.
@@ -50,6 +51,10 @@ pub struct Transcript {
     pub(super) usage: Usage,
     recorded_usage: Usage,
     pub activities: Vec<Activity>,
+    /// What the engine has told of the subscription, until the caller takes it.
+    pub readings: Vec<Reading>,
+    /// Whether the call may go on once its requests are billed on top of the subscription.
+    pub allows_overage: bool,
     /// What the conversation had used before this call.
     pub(super) earlier_usage: Usage,
     pub(super) reply: Reply,
@@ -91,6 +96,8 @@ impl Transcript {
             usage: Usage::default(),
             recorded_usage: Usage::default(),
             activities: Vec::new(),
+            readings: Vec::new(),
+            allows_overage: false,
             earlier_usage: continued.map(|conversation| conversation.spent).unwrap_or_default(),
             reply: Reply::default(),
             has_worked: false,
@@ -221,6 +228,16 @@ impl Transcript {
         let is_current = recorded.tokens >= self.usage.tokens;
         self.recorded_usage = self.recorded_usage.larger(recorded);
         is_current
+    }
+
+    /// Paid extra usage that is not allowed ends the call as a usage limit does.
+    pub fn told_of_subscription(&mut self, reading: Reading) {
+        if reading.overage.is_some() && !self.allows_overage && self.progress != Progress::Finished {
+            self.gave_up(Failure::new(FailureKind::UsageLimit, "it would go on with paid extra usage"));
+        }
+        if reading != Reading::default() {
+            self.readings.push(reading);
+        }
     }
 
     /// What this call has spent, as far as the events and the record tell.

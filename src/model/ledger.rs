@@ -110,11 +110,17 @@ impl Ledger {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outage {
     pub kind: FailureKind,
     pub message: String,
     /// This is `None` when waiting will not help.
     pub until: Option<Timestamp>,
+}
+
+impl Outage {
+    pub fn end(&self) -> Timestamp {
+        self.until.unwrap_or(Timestamp::MAX)
+    }
 }

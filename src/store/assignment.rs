@@ -1,5 +1,6 @@
 //! One piece of work in hand, recorded so that any later process can take it up.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -13,6 +14,7 @@ use crate::formats::plain_text::{clip, one_line};
 use crate::model::ids::{CommitId, Entry, TreeKey, Treeish};
 use crate::model::proof::Proof;
 use crate::model::remarks::Remarks;
+use crate::model::role::Role;
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
 
@@ -64,6 +66,9 @@ pub struct Assignment {
     /// The tree that was last parked. A rollback saves whatever the files hold beyond it.
     #[serde(default)]
     pub parked: Option<Treeish>,
+    /// How many calls each role that changes files has finished on this work.
+    #[serde(default)]
+    pub finished_calls: BTreeMap<Role, usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +106,7 @@ impl Assignment {
             agent_commits: Vec::new(),
             is_blamed: false,
             parked: None,
+            finished_calls: BTreeMap::new(),
         }
     }
 

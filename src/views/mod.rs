@@ -13,6 +13,7 @@ mod log_file;
 mod notify;
 mod print;
 mod proof;
+pub mod quota;
 pub mod report;
 mod screen;
 pub mod sentences;

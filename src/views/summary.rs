@@ -1,5 +1,6 @@
 //! The closing lines of a run.
 
+use super::quota;
 use super::wording::{self, Tone};
 use crate::formats::duration::seconds_in_words;
 use crate::formats::plain_text::{clip, counted, one_line, printable, without_size};
@@ -70,7 +71,7 @@ pub fn lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     let mut lines = if ending.closing.is_empty() {
         usual_lines(ending, pointers)
     } else {
-        [ending.closing.clone(), said("Note", &ending.reviewer_notes, LONGEST_NOTE)].concat()
+        [ending.closing.clone(), said("Note", &ending.reviewer_notes, LONGEST_NOTE), windows(ending)].concat()
     };
     if !ending.refused_hosts.is_empty() {
         lines.push(row("Network", &refusal::in_words(&ending.refused_hosts)));
@@ -97,6 +98,10 @@ fn spent(ending: &Ending) -> String {
     parts.join(", ")
 }
 
+fn windows(ending: &Ending) -> Vec<String> {
+    ending.quota.iter().map(|window| row("Quota", &quota::line(window, "this run"))).collect()
+}
+
 fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     let mut lines = vec![headline(ending)];
     lines.extend(focus(ending).map(|focus| row("Focus", &focus)));
@@ -109,6 +114,7 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     lines.extend(said("Asked", &ending.questions, LONGEST_QUESTION));
     lines.extend(said("Note", &ending.reviewer_notes, LONGEST_NOTE));
     lines.push(row("Spent", &spent(ending)));
+    lines.extend(windows(ending));
     lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
     lines.extend(ending.range.iter().map(|range| row("Review", &review_command(range))));
     lines.extend(ending.answer_commands.iter().map(|command| row("Answer", command)));

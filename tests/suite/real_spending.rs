@@ -1,7 +1,8 @@
-//! With the real CLIs, a working agent is not ended, and the totals are what the scripted model served.
+//! With the real CLIs, a working agent is not ended, the totals are what the scripted model served, and a subscription
+//! is spent no further than the user allows.
 
-use crate::real_clis::{Cli, project, run, with_tasks};
-use crate::support::{Finished, Project, Value, json};
+use crate::real_clis::{Cli, project, requests, run, with_tasks};
+use crate::support::{CLOCK, Finished, Project, Value, json};
 
 const TICK: &str = r"touch one.txt; sed -i 's/\[ \]/[x]/' BACKLOG.md";
 
@@ -129,4 +130,103 @@ fn codex_may_take_long_over_a_reply_after_a_reconnect() {
     let error = json!({"error": {"status": 500, "body": {"error": {"message": "Internal server error"}}}, "times": 5});
     let script = json!([{"match": "Write one", "turns": [error, {"hang": 95}, {"shell": TICK}, {"say": "Done."}]}]);
     assert_landed_in_one_call(&project, &run(&project, script, "", &["run", "--json"]).exits(0));
+}
+
+/// `turn`, with the headers of a subscription that has extra usage turned on. Its weekly window is 30% used.
+fn with_window(cli: Cli, used_percent: u32, mut turn: Value) -> Value {
+    let claude = [
+        ("status", if used_percent < 100 { "allowed" } else { "rejected" }),
+        ("reset", "{now+7200}"),
+        ("representative-claim", "five_hour"),
+        ("overage-status", "allowed"),
+        ("5h-utilization", &(f64::from(used_percent) / 100.0).to_string()),
+        ("5h-reset", "{now+7200}"),
+        ("7d-utilization", "0.3"),
+        ("7d-reset", "{now+400000}"),
+    ];
+    let codex = [
+        ("credits-has-credits", "true"),
+        ("credits-unlimited", "false"),
+        ("primary-used-percent", &used_percent.to_string()),
+        ("primary-window-minutes", "300"),
+        ("primary-reset-at", "{now+7200}"),
+        ("secondary-used-percent", "30"),
+        ("secondary-window-minutes", "10080"),
+        ("secondary-reset-at", "{now+400000}"),
+    ];
+    let (prefix, headers) =
+        if cli == Cli::Claude { ("anthropic-ratelimit-unified", claude) } else { ("x-codex", codex) };
+    turn["headers"] = headers.into_iter().map(|(name, value)| (format!("{prefix}-{name}"), value)).collect();
+    turn
+}
+
+fn subscribed(cli: Cli, tasks: &[&str], config: Value) -> Project {
+    with_tasks(project(cli, config), tasks).with_env("CLAUDE_AUTH", "oauth")
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs: scripts/test"]
+fn paid_extra_usage_is_cut_short_and_the_conversation_goes_on_after_the_reset() {
+    for cli in [Cli::Claude, Cli::Codex] {
+        let project = subscribed(cli, &["one"], json!({})).with_env(CLOCK, &jiff::Timestamp::now().to_string());
+        let mut paid = with_window(cli, 100, json!({"shell": "true"}));
+        paid["times"] = 1.into();
+        // Only the loop can end this command, unless it has waited already.
+        let finish =
+            json!({"shell": format!("grep -q wait-ended .git/agentic-loop/runs/*/journal.jsonl || sleep 600; {TICK}")});
+        // A CLI resumes after a tool's result or after a message of its own, so both rules can finish.
+        let script = json!([
+            {"match": "Write one.*cut you off", "turns": [finish, {"say": "Done."}]},
+            {"match": "Write one", "turns": [{"shell": "true"}, paid, finish, finish, {"say": "Done."}]},
+        ]);
+        let finished = run(&project, script, "", &["run", "--json"]).exits(0).says("`budget.overage` is off");
+        let calls = finished.events("agent-finished");
+        assert_eq!((calls.len(), &calls[0]["failure"]), (2, &json!("usage-limit")), "{}", finished.text());
+        assert_eq!((finished.events("waiting").len(), &calls[0]["session"]), (1, &calls[1]["session"]));
+        assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "one.txt"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs: scripts/test"]
+fn paid_extra_usage_goes_on_where_it_is_allowed() {
+    for cli in [Cli::Claude, Cli::Codex] {
+        let project = subscribed(cli, &["one"], json!({"budget": {"overage": true}}));
+        let turns = [json!({"shell": TICK}), json!({"say": "Done."})].map(|turn| with_window(cli, 100, turn));
+        let finished = run(&project, json!([{"match": "Write one", "turns": turns}]), "", &["run", "--json"]);
+        assert_landed_in_one_call(&project, &finished.exits(0).says("goes on with paid extra usage"));
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs: scripts/test"]
+fn the_reserve_holds_for_two_nights_and_the_windows_are_reported() {
+    for cli in [Cli::Claude, Cli::Codex] {
+        let project = subscribed(cli, &["one", "two"], json!({}));
+        let tick = json!({"shell": r"touch one.txt; sed -i 's/\[ \] Write one/[x] Write one/' BACKLOG.md"});
+        let turns = [with_window(cli, 57, tick), with_window(cli, 81, json!({"say": "Done."}))];
+        for taken in [24.0, 0.0] {
+            let args = ["run", "--reserve", "20", "--max-duration", "1h", "--json"];
+            let finished = run(&project, json!([{"match": "Write", "turns": turns}]), "", &args).exits(0);
+            let ending = &finished.says("the 5h window is 81% used").events("run-finished")[0];
+            let figures = |it: &Value| json!([it["window"], it["usedPercent"], it["takenPercent"]]);
+            let windows: Value = ending["quota"].as_array().unwrap().iter().map(figures).collect();
+            assert_eq!(windows, json!([["5h", 81.0, taken], ["7d", 30.0, 0.0]]));
+            assert_eq!(requests(&project, 0).len(), 2);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs: scripts/test"]
+fn a_second_attempt_asks_the_model_for_the_next_effort() {
+    for cli in [Cli::Claude, Cli::Codex] {
+        let project = subscribed(cli, &["one"], json!({"roles": {"executor": {"effort": ["low", "high"]}}}));
+        let script = json!([
+            {"match": "An earlier attempt", "turns": [{"shell": TICK}, {"say": "Done."}]},
+            {"match": "Write one", "turns": [{"say": "That is too hard."}]},
+        ]);
+        run(&project, script, "", &["run"]).exits(0);
+        assert_eq!([1, 0].map(|rule| requests(&project, rule)[0]["effort"].clone()), ["low", "high"]);
+    }
 }

@@ -41,11 +41,12 @@ pub async fn ask<T: DeserializeOwned>(
     let first = ask_once(session, call, sample, &check).await?;
     let (Err(problem), Ok(_)) = (&first.data, &first.answer.outcome) else { return Ok(first) };
     session.emit(&call.scope, Event::Warning { text: format!("asking the {} again: {problem}", call.role) });
-    let again = Call {
+    let mut again = Call {
         prompt: call.prompt.clone().section("Why your last reply could not be used", problem),
         conversation: first.answer.conversation.filter(|_| call.keeps_conversation),
         ..call.clone()
     };
+    *again.earlier_calls.entry(call.role).or_default() += 1;
     ask_once(session, &again, sample, &check).await
 }
 

@@ -1,6 +1,7 @@
 //! What an agent is asked, and what comes back.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -24,6 +25,8 @@ pub struct Call<'a> {
     pub task: Option<Task>,
     /// The role whose engine and model to use.
     pub model_of: Role,
+    /// How often each role has had its turn at this work already. That picks the effort from a list.
+    pub earlier_calls: BTreeMap<Role, usize>,
     pub reply_tag: Option<String>,
     pub conversation: Option<Conversation>,
     /// Whether asking again for a reply block continues the conversation, so that the work is not done twice.
@@ -52,6 +55,7 @@ impl Call<'_> {
             scope: EventScope::default(),
             task: None,
             model_of: role,
+            earlier_calls: BTreeMap::new(),
             reply_tag: None,
             conversation: None,
             keeps_conversation: false,
@@ -62,6 +66,10 @@ impl Call<'_> {
             records_commands: false,
             is_settled: None,
         }
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_settled.is_some_and(|is_settled| is_settled())
     }
 }
 

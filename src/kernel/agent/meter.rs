@@ -6,14 +6,18 @@ use std::time::Duration;
 
 use super::call::Call;
 use super::confinement::Records;
+use crate::engines::subscription::RecordedReadings;
 use crate::engines::{self, Conversation, Transcript};
 use crate::host::off_thread;
-use crate::host::process::Spec;
-use crate::kernel::session::Session;
+use crate::host::process::{Progress, Spec};
+use crate::kernel::session::{Session, quota};
 use crate::model::engine::EngineKind;
 use crate::model::outcome::Usage;
+use crate::model::quota::Reading;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Paid extra usage that only the record shows goes on for about this long.
+const PAUSE_BETWEEN_READINGS: Duration = Duration::from_secs(1);
 
 pub(super) struct Meter<'a> {
     session: &'a Session,
@@ -21,6 +25,7 @@ pub(super) struct Meter<'a> {
     engine: EngineKind,
     transcript: &'a RefCell<Transcript>,
     charged: Cell<Usage>,
+    recorded_readings: RefCell<Option<RecordedReadings>>,
 }
 
 /// Returns the conversation with all that it has spent, which includes attempts that failed since it was stored.
@@ -43,10 +48,15 @@ impl<'a> Meter<'a> {
         engine: EngineKind,
         transcript: &'a RefCell<Transcript>,
     ) -> Self {
-        Self { session, call, engine, transcript, charged: Cell::default() }
+        transcript.borrow_mut().allows_overage = session.settings.subscription.allows_overage;
+        let recorded_readings = RefCell::new(RecordedReadings::of(engine));
+        Self { session, call, engine, transcript, charged: Cell::default(), recorded_readings }
     }
 
     pub fn charge(&self) {
+        for reading in std::mem::take(&mut self.transcript.borrow_mut().readings) {
+            quota::note(self.session, self.engine, reading);
+        }
         let spent = self.transcript.borrow().spent();
         let charged = self.charged.replace(spent);
         if spent != charged {
@@ -55,8 +65,46 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// Runs beside the agent. A sub-agent may print nothing, so the growth of the record shows that it works.
+    /// Runs beside the agent.
     pub async fn attend(&self, spec: &Spec) -> Infallible {
+        tokio::select! {
+            never = self.follow_usage(spec) => never,
+            never = self.follow_subscription(spec) => never,
+        }
+    }
+
+    async fn follow_subscription(&self, spec: &Spec) -> Infallible {
+        while self.recorded_readings.borrow().is_some() {
+            tokio::time::sleep(PAUSE_BETWEEN_READINGS).await;
+            for reading in self.new_recorded_readings().await {
+                self.transcript.borrow_mut().told_of_subscription(reading);
+            }
+            self.charge();
+            if self.transcript.borrow().progress == Progress::Hopeless {
+                spec.dismissal.notify_one();
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn new_recorded_readings(&self) -> Vec<Reading> {
+        // A copy does the reading, so that nothing is missed if the process ends meanwhile.
+        let (Some(mut recorded), Some(conversation), Some(records)) = (
+            self.recorded_readings.borrow().clone(),
+            self.transcript.borrow().conversation(),
+            engines::engine(self.engine).records(),
+        ) else {
+            return Vec::new();
+        };
+        let records = Records::of(self.session, self.call, records);
+        let (readings, recorded) =
+            off_thread(move || (records.read(|path| Some(recorded.take(path, &conversation))), recorded)).await;
+        self.recorded_readings.replace(Some(recorded));
+        readings.unwrap_or_default()
+    }
+
+    /// A sub-agent may print nothing, so the growth of the record shows that it works.
+    async fn follow_usage(&self, spec: &Spec) -> Infallible {
         let pause = spec.idle_timeout.map_or(LONGEST_PAUSE, |idle| (idle / 4).min(LONGEST_PAUSE));
         loop {
             tokio::time::sleep(pause).await;
@@ -70,6 +118,9 @@ impl<'a> Meter<'a> {
 
     /// Returns all that the attempt has spent. The process must have ended.
     pub async fn close(self) -> Usage {
+        for reading in self.new_recorded_readings().await {
+            quota::note(self.session, self.engine, reading);
+        }
         let is_record_whole = self.read_record().await;
         if !is_record_whole && self.transcript.borrow().is_usage_incomplete() {
             let _ = self.session.update(|checkpoint| checkpoint.ledger.is_usage_lower_bound = true);

@@ -22,7 +22,7 @@ use self::attempt::Attempt;
 use self::call::{Answer, Call};
 use self::retry::{AfterFailure, Availability, Limits, RetryState};
 use super::session::patience::Patience;
-use super::session::{Session, budget, waiting};
+use super::session::{Session, budget, quota, waiting};
 use crate::config::Choice;
 use crate::engines::{self, Conversation};
 use crate::formats::plain_text::{fenced, listed};
@@ -53,22 +53,51 @@ pub async fn call(session: &Session, call: &Call<'_>) -> Result<Answer> {
     let mut patience = Patience::of(session);
     // This is the conversation that a limit or an outage has cut short.
     let mut unfinished: Option<Conversation> = None;
+    let mut failures = 0;
     loop {
-        let choice = available_engine(session, call, &state).await?;
+        let choice = available_engine(session, call, &mut state).await?;
+        let choice = with_effort(session, call, choice, failures);
         let resumed = unfinished.take().filter(|conversation| conversation.engine == choice.engine);
         let Attempt { answer, cut_short } = attempt::run(session, call, &choice, resumed.as_ref()).await?;
         unfinished = cut_short;
+        state.holds = quota::holds(session);
         match &answer.outcome {
-            Err(failure) if resumed.is_some() && may_have_lost_the_conversation(failure) => continue,
-            Err(failure) if try_again(session, call, &mut state, &mut patience, &choice, failure).await? => continue,
-            Ok(reply) if !reply.denied_tools.is_empty() => {
-                let text = format!("the {} was denied {}", call.role, listed(&reply.denied_tools));
-                session.emit(&call.scope, Event::Warning { text });
+            Ok(reply) => {
+                quota::after_reply(session, choice.engine);
+                if !reply.denied_tools.is_empty() {
+                    let text = format!("the {} was denied {}", call.role, listed(&reply.denied_tools));
+                    session.emit(&call.scope, Event::Warning { text });
+                }
             }
-            _ => {}
+            Err(failure) if resumed.is_some() && may_have_lost_the_conversation(failure) => continue,
+            // The hold says how long this lasts, so it takes no retry and leaves no outage.
+            Err(failure) if failure.kind == FailureKind::UsageLimit && state.holds.contains_key(&choice.engine) => {
+                if !call.is_settled() {
+                    continue;
+                }
+            }
+            Err(failure) if try_again(session, call, &mut state, &mut patience, &choice, failure).await? => {
+                failures += usize::from(may_be_for_want_of_effort(failure));
+                continue;
+            }
+            Err(_) => {}
         }
         return Ok(answer);
     }
+}
+
+/// Gives the role's own engine the effort that is next in its list, after this call's `failures` and the task's.
+fn with_effort(session: &Session, call: &Call<'_>, choice: Choice, failures: usize) -> Choice {
+    let agents = &session.settings.agents;
+    if choice.engine != agents.choice(call.model_of).engine {
+        return choice;
+    }
+    let effort = agents.effort(call.role, call.model_of, &call.earlier_calls, failures);
+    if let Some(effort) = effort.as_ref().filter(|_| effort != choice.effort) {
+        let text = format!("the {} works with effort {effort} this time", call.role);
+        session.emit(&call.scope, Event::Info { text });
+    }
+    Choice { effort, ..choice }
 }
 
 /// It is read for each call, so that an answer during a run reaches the very next one.
@@ -95,23 +124,49 @@ fn may_have_lost_the_conversation(failure: &Failure) -> bool {
     matches!(failure.kind, FailureKind::Unknown | FailureKind::Misconfigured)
 }
 
+/// Trouble with the provider or the account says nothing of how hard the task is.
+fn may_be_for_want_of_effort(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Unknown | FailureKind::TimedOut | FailureKind::Truncated | FailureKind::Context)
+}
+
 /// The first engine that is not out. When all are, it sleeps until the earliest reset.
-async fn available_engine(session: &Session, call: &Call<'_>, state: &RetryState) -> Result<Choice> {
+async fn available_engine(session: &Session, call: &Call<'_>, state: &mut RetryState) -> Result<Choice> {
     loop {
         waiting::proceed(session).await?;
         budget::check(session)?;
+        state.holds = quota::holds(session);
         let availability = state.availability(&session.ledger().outages, session.host().now());
-        let (choice, Outage { kind, message, until }) = match availability {
-            Availability::Free(choice) => return Ok(choice),
+        let (choice, outage) = match availability {
+            Availability::Free(choice) => {
+                announce_holds(session, call, state, &choice);
+                return Ok(choice);
+            }
             Availability::AllOut { first_back, outage } => (first_back, outage),
         };
+        let is_held = state.holds.get(&choice.engine) == Some(&outage);
+        let Outage { kind, message, until } = outage;
         let Some(until) = until else { return Err(permanent(session, &choice, &Failure::new(kind, message)).into()) };
         let reason = format!("{} of {}: {message}", kind.words(), choice.engine);
+        if is_held && !session.settings.agents.waits_for_limits {
+            return Err(Halt::cap(format!("{reason}; it lasts until {until:.0}")).into());
+        }
         if until > session.host().after(retry::LONGEST_WAIT) && budget::time_left(session).is_none() {
             let halt = Halt::needs_person(format!("{reason}; it lasts until {until:.0}, more than 32 days from now"));
             return Err(halt.hint("raise the limit, or name another engine in `failover`").into());
         }
         waiting::wait_for_limit(session, &call.scope, until, &reason).await?;
+    }
+}
+
+/// Says once for each hold that the work goes to `chosen` because of it.
+fn announce_holds(session: &Session, call: &Call<'_>, state: &RetryState, chosen: &Choice) {
+    let engines = session.settings.agents.chain(call.model_of).into_iter().map(|choice| choice.engine);
+    for from in engines.take_while(|engine| *engine != chosen.engine) {
+        if let Some(hold) = state.holds.get(&from)
+            && session.is_first_time(&format!("{from} is held until {}", hold.end()))
+        {
+            session.emit(&call.scope, Event::Failover { from, to: chosen.engine, reason: hold.message.clone() });
+        }
     }
 }
 
@@ -127,9 +182,8 @@ async fn try_again(
     if failure.kind == FailureKind::EngineCap {
         budget::check(session)?;
     }
-    let is_settled = call.is_settled.is_some_and(|is_settled| is_settled());
     let mut outages = session.ledger().outages.clone();
-    let decision = state.after_failure(choice, failure, is_settled, &mut outages, session.host().now());
+    let decision = state.after_failure(choice, failure, call.is_settled(), &mut outages, session.host().now());
     tracing::debug!(role = %call.role, engine = %choice.engine, kind = ?failure.kind, ?decision, "retry");
     session.update(|checkpoint| checkpoint.ledger.outages = outages)?;
     if let Some(shared) = call.shared_retries {
@@ -162,6 +216,7 @@ fn permanent(session: &Session, choice: &Choice, failure: &Failure) -> Halt {
     let message = format!("{}: {}: {}", choice.engine, failure.kind.words(), failure.message);
     match failure.kind {
         FailureKind::Auth => Halt::needs_person(message).hint(engines::engine(choice.engine).login_advice()),
+        FailureKind::UsageLimit => Halt::needs_person(message).hint(quota::ALLOW_OVERAGE),
         FailureKind::Credit => Halt::needs_person(message).hint("add credit, or name another engine in `failover`"),
         _ if failure.message.contains("with root") => Halt::failed(message)
             .hint("run as another user, or set IS_SANDBOX=1 in a container that you can afford to lose"),

@@ -68,6 +68,8 @@ pub(super) struct RetryState {
     limits: Limits,
     /// The role's own engine, and then those that take over. It is never empty.
     chain: Vec<Choice>,
+    /// The engines that the user's budget keeps out of use. Unlike an outage, no retry lifts that.
+    pub holds: Outages,
     retries: u32,
     waits: u32,
     failovers: u32,
@@ -76,7 +78,7 @@ pub(super) struct RetryState {
 
 impl RetryState {
     pub fn new(limits: Limits, chain: Vec<Choice>, retries: u32) -> Self {
-        Self { limits, chain, retries, waits: 0, failovers: 0, has_overflowed: false }
+        Self { limits, chain, holds: Outages::new(), retries, waits: 0, failovers: 0, has_overflowed: false }
     }
 
     pub fn retries(&self) -> u32 {
@@ -84,13 +86,13 @@ impl RetryState {
     }
 
     pub fn availability(&self, outages: &Outages, now: Timestamp) -> Availability {
-        let end_of = |outage: &Outage| outage.until.unwrap_or(Timestamp::MAX);
         let mut first_back: Option<(&Choice, &Outage)> = None;
         for choice in &self.chain {
-            let Some(outage) = outages.get(&choice.engine).filter(|outage| end_of(outage) > now) else {
+            let obstacles = [outages, &self.holds].into_iter().filter_map(|all| all.get(&choice.engine));
+            let Some(outage) = obstacles.max_by_key(|outage| outage.end()).filter(|outage| outage.end() > now) else {
                 return Availability::Free(choice.clone());
             };
-            if first_back.is_none_or(|(_, earliest)| end_of(outage) < end_of(earliest)) {
+            if first_back.is_none_or(|(_, earliest)| outage.end() < earliest.end()) {
                 first_back = Some((choice, outage));
             }
         }
@@ -296,6 +298,17 @@ mod tests {
         assert_eq!(call.fails(Claude, FailureKind::Unreachable, None), FailOver(Codex));
         assert_eq!(call.fails(Codex, FailureKind::Unreachable, None), BackOff { until: at(1020), most: 2 });
         assert!(call.outages.is_empty());
+    }
+
+    #[test]
+    fn an_engine_that_is_held_does_not_take_over() {
+        let mut call = call(&[Claude, Codex], Backoff::Linear);
+        let hold = Outage { kind: FailureKind::UsageLimit, message: "reserved".into(), until: Some(at(9000)) };
+        call.state.holds.insert(Codex, hold);
+        assert_eq!(call.fails(Claude, FailureKind::Overloaded, None), BackOff { until: at(1020), most: 2 });
+        assert_eq!(call.fails(Claude, FailureKind::UsageLimit, Some(20_000)), TryAgain);
+        let availability = call.state.availability(&call.outages, at(1000));
+        assert!(matches!(availability, Availability::AllOut { first_back, .. } if first_back.engine == Codex));
     }
 
     #[test]

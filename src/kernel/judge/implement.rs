@@ -63,6 +63,9 @@ async fn call_writer(workspace: &mut Workspace, call: &Call<'_>, policy: Failure
     let call =
         &Call { prompt: briefing::with_request_for_message(call.prompt.clone(), workspace).await?, ..call.clone() };
     let outcome = agents::with_writers(workspace, async |session| agent::call(session, call).await).await?.outcome;
+    if !outcome.as_ref().is_err_and(|failure| failure.kind.is_outage()) {
+        *workspace.assignment.finished_calls.entry(call.role).or_default() += 1;
+    }
     match &outcome {
         Ok(reply) => {
             let text = workspace.session().secrets.mask(&reply.text);

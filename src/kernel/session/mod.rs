@@ -5,6 +5,7 @@ pub mod command;
 pub mod driver;
 pub mod lifetime;
 pub mod patience;
+pub mod quota;
 pub mod recap;
 pub mod refusals;
 pub mod repository;
@@ -103,6 +104,8 @@ pub struct Caches {
     pub spent_in_conversation: HashMap<String, Usage>,
     /// How much room the run's transcripts take, once that has been measured.
     pub transcript_bytes: Option<u64>,
+    /// What is said only once.
+    said: HashSet<String>,
 }
 
 pub struct KnownVersion {
@@ -221,6 +224,11 @@ impl Session {
 
     pub fn warn(&self, text: impl Into<String>) {
         self.emit(&EventScope::default(), Event::Warning { text: text.into() });
+    }
+
+    /// Whether this process asks about these words for the first time.
+    pub fn is_first_time(&self, words: &str) -> bool {
+        self.caches.borrow_mut().said.insert(words.to_owned())
     }
 
     /// The prefixes of the logs and the state, where they are inside the working tree.

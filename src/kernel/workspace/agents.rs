@@ -27,6 +27,7 @@ pub async fn call_for<'a>(workspace: &mut Workspace, role: Role, access: Access,
         scope: workspace.scope(),
         task: Some(workspace.task().clone()).filter(|task| !task.is_chore()),
         env: workspace.environment(),
+        earlier_calls: workspace.assignment.finished_calls.clone(),
         ..Call::new(workspace.session(), role, access, prompt)
     })
 }

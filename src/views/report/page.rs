@@ -21,7 +21,7 @@ use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::waiting::WaitingTask;
 use crate::views::wording::{self, Tone};
-use crate::views::{proof, sentences, summary};
+use crate::views::{proof, quota, sentences, summary};
 
 /// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
@@ -75,14 +75,14 @@ struct Status {
 /// One of the numbers at the top of the report.
 #[derive(Serialize)]
 struct Figure {
-    label: &'static str,
+    label: String,
     value: String,
     note: String,
 }
 
 impl Figure {
-    fn new(label: &'static str, value: String, notes: &[String]) -> Self {
-        Self { label, value, note: notes.join(", ") }
+    fn new(label: &str, value: String, notes: &[String]) -> Self {
+        Self { label: label.to_owned(), value, note: notes.join(", ") }
     }
 }
 
@@ -152,7 +152,7 @@ impl Page {
             focus: story.ending.as_ref().and_then(summary::focus),
             focus_evidence: story.ending.as_ref().and_then(|ending| ending.focus_evidence.clone()),
             closing: story.ending.as_ref().map(|ending| ending.closing.clone()).unwrap_or_default(),
-            figures: figures(run, story, patches),
+            figures: figures(run, story, patches, now),
             review: range_to_review(run, story).map(|range| summary::review_command(&range)),
             decide: story
                 .chapters
@@ -227,14 +227,18 @@ fn status(run: &RunSummary, story: &Story, now: Timestamp) -> Status {
     }
 }
 
-fn figures(run: &RunSummary, story: &Story, patches: &[Patch]) -> Vec<Figure> {
+fn figures(run: &RunSummary, story: &Story, patches: &[Patch], now: Timestamp) -> Vec<Figure> {
     let ledger = &run.checkpoint.ledger;
-    vec![
+    let mut figures = vec![
         work_figure(ledger, story),
         commits_figure(ledger, story, patches),
         time_figure(ledger),
         cost_figure(ledger, story),
-    ]
+    ];
+    for window in ledger.windows(now) {
+        figures.push(Figure::new(&quota::name(&window), quota::used(&window), &quota::details(&window, "this run")));
+    }
+    figures
 }
 
 fn work_figure(ledger: &Ledger, story: &Story) -> Figure {
