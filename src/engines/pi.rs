@@ -18,6 +18,14 @@ const GUARD: &str = r#"export default (pi) => pi.on("tool_call", async (event) =
   const reason = await objection(event.toolName, event.input);
   return reason ? { block: true, reason } : undefined;
 });"#;
+/// This extension reports on stderr which share of the context window is in use, since the events do not say its size.
+const CONTEXT: &str = r#"export default (pi) => {
+  const report = (_, context) => {
+    const usage = context.getContextUsage();
+    if (usage) console.error(`agentic-loop-context: ${(usage.tokens ?? 0) / usage.contextWindow}`);
+  };
+  for (const event of ["turn_end", "session_compact"]) pi.on(event, report);
+};"#;
 /// This extension confines the planner to the backlog.
 const ONE_FILE: &str = r#"import { resolve } from "node:path";
 export default (pi) => pi.on("tool_call", (event) =>
@@ -32,6 +40,7 @@ impl Engine for Pi {
         let mut call = Invocation::new("pi", request);
         let role_prompt = call.role_prompt_file(request);
         let no_silent_wait = call.file(request, "no-silent-wait.js", NO_SILENT_WAIT);
+        let context = call.file(request, "context.js", CONTEXT);
         let guard = request.guard.map(|guard| call.file(request, "guard.js", &guard_module(guard, GUARD)));
         let one_file = if request.access == Access::Backlog {
             let extension = format!("const FILE = {};\n{ONE_FILE}\n", Value::from(request.backlog));
@@ -52,6 +61,7 @@ impl Engine for Pi {
             .option("--append-system-prompt", role_prompt)
             .option("--tools", tools)
             .option("-e", Some(no_silent_wait))
+            .option("-e", Some(context))
             .option("-e", one_file)
             .option("-e", guard)
             .option("--session", request.conversation.map(|conversation| &conversation.id))
@@ -81,8 +91,12 @@ impl Decoder for Pi {
         match text(&event["type"]) {
             "session" => transcript.in_conversation(&event["id"]),
             "agent_start" | "turn_start" => transcript.went_on(),
-            // Neither the events nor the session's file say what the summary costs.
             "compaction_start" => transcript.has_uncounted_work = true,
+            // Older versions do not say what the summary costs.
+            "compaction_end" if event["result"]["usage"].is_object() => {
+                transcript.usage += usage_in(&event["result"]["usage"]);
+                transcript.has_uncounted_work = false;
+            }
             "message_end" if event["message"]["role"] == "assistant" => {
                 read_assistant_message(&event["message"], transcript)
             }
@@ -106,16 +120,21 @@ impl Decoder for Pi {
     }
 
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        if !super::transcript::read_announced_wait(line, transcript) {
+        if let Some(share) = line.strip_prefix("agentic-loop-context: ") {
+            transcript.reply.context_used = share.trim().parse().ok().filter(|share: &f64| share.is_finite());
+        } else if !super::transcript::read_announced_wait(line, transcript) {
             transcript.diagnostic(line);
         }
     }
 }
 
-fn read_assistant_message(message: &Value, transcript: &mut Transcript) {
-    let usage = &message["usage"];
+fn usage_in(usage: &Value) -> Usage {
     let tokens = sum(usage, &["/input", "/output", "/cacheRead", "/cacheWrite"]);
-    transcript.usage += Usage { tokens, cost_usd: usage["cost"]["total"].as_f64() };
+    Usage { tokens, cost_usd: usage["cost"]["total"].as_f64() }
+}
+
+fn read_assistant_message(message: &Value, transcript: &mut Transcript) {
+    transcript.usage += usage_in(&message["usage"]);
     let texts: Vec<&str> = items(&message["content"]).filter_map(|block| block["text"].as_str()).collect();
     transcript.said(&texts.join("\n"));
     // pi retries by itself, so an error is final only once it has exited.
