@@ -52,6 +52,9 @@ pub enum FailureKind {
     RateLimit,
     Overloaded,
     Unreachable,
+    /// The agent never got as far as the prompt.
+    #[schemars(skip)]
+    NotStarted,
     Auth,
     Credit,
     Context,
@@ -66,9 +69,9 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    /// The provider is at fault, so no task may be blamed.
+    /// The provider or the agent's program is at fault, so no task may be blamed.
     pub fn is_outage(self) -> bool {
-        matches!(self, Self::UsageLimit | Self::RateLimit | Self::Overloaded | Self::Unreachable)
+        matches!(self, Self::UsageLimit | Self::RateLimit | Self::Overloaded | Self::Unreachable | Self::NotStarted)
     }
 
     /// It is an outage that may end at any moment, unlike a usage limit.
@@ -82,6 +85,7 @@ impl FailureKind {
             Self::RateLimit => "rate limit",
             Self::Overloaded => "provider overloaded",
             Self::Unreachable => "provider unreachable",
+            Self::NotStarted => "agent did not start",
             Self::Auth => "not logged in",
             Self::Credit => "out of credit",
             Self::Context => "context too long",

@@ -93,8 +93,9 @@ fn an_agent_that_breaks_off_or_breaks_the_protocol_fails_its_call() {
     let cases = [
         ("sys.exit('unknown option --acp')", "misconfigured", "unknown option --acp"),
         ("def on_initialize(): return {'protocolVersion': 9}", "misconfigured", "speaks version 9"),
-        ("def on_initialize(): hang()", "timed-out", "did not answer `initialize`"),
-        ("def on_session(): return {}", "unknown", "answer to session/new breaks the protocol"),
+        ("def on_initialize(): hang()", "not-started", "did not answer `initialize`"),
+        ("def on_session(): return {}", "not-started", "answer to session/new breaks the protocol"),
+        ("sys.exit('cannot read my settings')", "not-started", "cannot read my settings"),
         ("def on_session(): raise Refusal(-32000, 'Who are you?')", "auth", "Who are you?"),
         ("def on_prompt(text): say('Usage limit reached'); sys.exit()", "unknown", "exited with status 0"),
         ("def on_prompt(text): return {'stopReason': 'max_tokens'}", "truncated", "output limit"),
@@ -161,6 +162,51 @@ def on_session():
         assert_eq!(prompt.to_string().contains("Task 1"), is_afresh, "{ability}");
         assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "work.txt"]);
     }
+}
+
+#[test]
+fn a_limit_that_ends_in_a_refusal_is_failed_over_after_one_prompt() {
+    let behaviour = "def on_prompt(text): say('Your daily limit has been reached.'); return {'stopReason': 'refusal'}";
+    let project = project(behaviour, json!({"failover": ["command"]}));
+    let run = project.run(&["run", "--json"]).exits(0);
+    assert_eq!(run.events("agent-finished")[0]["failure"], "usage-limit");
+    assert_eq!(methods(&project), ["initialize", "session/new", "session/prompt"]);
+    assert_eq!(project.subjects().len(), 1);
+}
+
+#[test]
+fn an_agent_that_wants_a_login_gets_one_by_the_method_that_the_config_names() {
+    let behaviour = r#"
+def on_initialize():
+    return {"protocolVersion": 1, "authMethods": [{"id": name, "name": name} for name in ("browser", "key")]}
+def on_session():
+    if '"authenticate"' not in (OUT / "received").read_text():
+        raise Refusal(-32000, "Authentication required")
+    return {"sessionId": SESSION}"#;
+    let undecided = project(behaviour, json!({}));
+    undecided.run(&["run"]).exits(3).says("`authMethod` in the engine's section can name one of browser, key");
+    assert_eq!(methods(&undecided), ["initialize", "session/new"]);
+
+    let project = project(behaviour, json!({"engines": {"mine": {"authMethod": "key"}}}));
+    project.run(&["run"]).exits(0);
+    assert_eq!(methods(&project), ["initialize", "session/new", "authenticate", "session/new", "session/prompt"]);
+    assert_eq!(received(&project)[2]["params"]["methodId"], "key");
+}
+
+#[test]
+fn an_agent_that_has_worked_and_then_does_not_start_is_waited_for() {
+    let behaviour = r#"
+def on_session():
+    if not once("first") and (once("second") or once("third") or once("fourth")):
+        raise Refusal(-32603, "The database is locked")
+    return {"sessionId": SESSION}
+def on_prompt(text):
+    shell(r"echo done >>work.txt; sed -i '0,/\[ \]/s//[x]/' BACKLOG.md")"#;
+    let project = project(behaviour, json!({"intervals": {"agentRetries": 0}})).with_env(CLOCK, "2100-01-01T00:00:00Z");
+    project.write("BACKLOG.md", tasks(2));
+    project.commit("Plan more");
+    let run = project.run(&["run", "--executor-only", "--json"]).exits(0);
+    assert_eq!((run.events("waiting").len(), project.read("work.txt").as_str()), (3, "done\ndone\n"));
 }
 
 #[test]

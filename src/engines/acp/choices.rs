@@ -136,7 +136,7 @@ impl Choices {
 
     fn model_step(&mut self) -> Result<Option<Step>, Failure> {
         let Some(model) = self.wishes.model.take() else { return Ok(None) };
-        let menu = self.option(&Category::Model).or_else(|| self.older_model_menu()).ok_or_else(|| {
+        let menu = self.option(&Category::Model, &["model"]).or_else(|| self.older_model_menu()).ok_or_else(|| {
             misconfigured(format!(
                 "the agent offers no choice of model; remove `{model}` from the config, or pass it as an argument in `acp`"
             ))
@@ -146,7 +146,7 @@ impl Choices {
 
     fn effort_step(&mut self) -> Result<Option<Step>, Failure> {
         let Some(effort) = self.wishes.effort.take() else { return Ok(None) };
-        match self.option(&Category::ThoughtLevel) {
+        match self.option(&Category::ThoughtLevel, &["thought_level", "effort", "reasoning_effort"]) {
             Some(menu) => menu.choose("effort", &effort, Step::Notice),
             None => Ok(Some(Step::Notice(format!("the agent offers no choice of effort, so `{effort}` is not used")))),
         }
@@ -156,8 +156,11 @@ impl Choices {
         self.mode_menu().is_some_and(|menu| menu.find(mode).is_some())
     }
 
-    fn option(&self, category: &Category) -> Option<Menu> {
-        let option = self.options.iter().find(|option| option.category.as_ref() == Some(category))?;
+    /// An option need not have a category, and is then known by one of its `usual_ids`.
+    fn option(&self, category: &Category, usual_ids: &[&str]) -> Option<Menu> {
+        let by_category = self.options.iter().find(|option| option.category.as_ref() == Some(category));
+        let by_id = || self.options.iter().find(|option| usual_ids.contains(&option.id.to_string().as_str()));
+        let option = by_category.or_else(by_id)?;
         let SessionConfigKind::Select(select) = &option.kind else { return None };
         let entries: Vec<&SessionConfigSelectOption> = match &select.options {
             SessionConfigSelectOptions::Ungrouped(entries) => entries.iter().collect(),
@@ -172,7 +175,7 @@ impl Choices {
     }
 
     fn mode_menu(&self) -> Option<Menu> {
-        self.option(&Category::Mode).or_else(|| {
+        self.option(&Category::Mode, &["mode"]).or_else(|| {
             let modes = self.modes.as_ref()?;
             let entries = modes.available_modes.iter().map(|mode| (mode.id.to_string(), mode.name.clone())).collect();
             Some(Menu { id: None, current: modes.current_mode_id.to_string(), entries })

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -15,6 +16,9 @@ use crate::host::process::{End, Progress, Stream};
 use crate::model::engine::EngineKind;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::{Access, Role};
+
+const LIMIT: &str = "Usage limit reached. It will reset in 2 hours.";
+const SILENCE: End = End::Silent(Duration::from_secs(90));
 
 /// The test plays the agent.
 struct Talk {
@@ -37,6 +41,14 @@ struct Setting {
 impl Setting {
     /// Goes as far as the response that opens the session, which holds `offers`.
     fn open(self, mut offers: Value) -> Talk {
+        let mut talk = self.greet(json!([]));
+        offers["sessionId"] = "s".into();
+        talk.respond(offers);
+        talk
+    }
+
+    /// Goes as far as the request that opens the session.
+    fn greet(self, auth_methods: Value) -> Talk {
         let request = Request {
             role: Role::Executor,
             access: self.access.unwrap_or(Access::Full),
@@ -60,9 +72,8 @@ impl Setting {
         talk.client.start(Some("Work.".into()), &mut talk.transcript);
         talk.listen();
         let info = json!({"name": self.agent_name, "version": "1"});
-        talk.respond(json!({"protocolVersion": 1, "agentInfo": info, "agentCapabilities": {"loadSession": true}}));
-        offers["sessionId"] = "s".into();
-        talk.respond(offers);
+        let abilities = json!({"loadSession": true});
+        talk.respond(json!({"protocolVersion": 1, "agentInfo": info, "agentCapabilities": abilities, "authMethods": auth_methods}));
         talk
     }
 }
@@ -82,6 +93,28 @@ impl Talk {
 
     fn respond(&mut self, result: Value) {
         self.send(json!({"id": self.last["id"], "result": result}));
+    }
+
+    fn refuse(&mut self, code: i64, message: &str, data: Value) {
+        self.send(json!({"id": self.last["id"], "error": {"code": code, "message": message, "data": data}}));
+    }
+
+    fn stop(&mut self, reason: &str) {
+        self.respond(json!({"stopReason": reason}));
+    }
+
+    fn complain(&mut self, line: &str) {
+        self.client.read(Stream::Stderr, line, &mut self.transcript);
+    }
+
+    fn use_a_tool(&mut self) {
+        self.update("tool_call", json!({"toolCallId": "t", "title": "Look", "status": "completed"}));
+    }
+
+    /// Ends the process, and returns how the call failed, if it did.
+    fn close(mut self, end: End) -> Option<FailureKind> {
+        self.client.close(end, &mut self.transcript);
+        self.transcript.outcome(end).err().map(|failure| failure.kind)
     }
 
     fn update(&mut self, kind: &str, mut fields: Value) {
@@ -254,6 +287,7 @@ fn a_continued_session_is_charged_only_for_what_is_new_and_only_in_dollars() {
     let mut talk = Setting { conversation, ..Setting::default() }.open(json!({}));
     talk.update("usage_update", json!({"used": 1, "size": 4, "cost": {"amount": 1.5, "currency": "USD"}}));
     talk.update("usage_update", json!({"used": 1, "size": 4, "cost": {"amount": 200, "currency": "JPY"}}));
+    talk.say("agent_message_chunk", "Done.");
     talk.respond(json!({"stopReason": "end_turn", "usage": {"totalTokens": 30}}));
     assert_eq!(talk.transcript.spent(), Usage { tokens: 30, cost_usd: Some(0.5) });
     assert_eq!(talk.transcript.outcome(End::Exited(0)).unwrap().context_used, Some(0.25));
@@ -291,4 +325,128 @@ fn only_gemini_announces_a_limit_in_a_thought() {
         talk.say("agent_thought_chunk", "[Retry 1/10] Usage limit reached. Retrying in 6s...");
         assert_eq!(talk.transcript.progress, progress);
     }
+}
+
+#[test]
+fn a_limit_is_found_wherever_the_program_states_it() {
+    let turns: [fn(&mut Talk); 8] = [
+        |talk| {
+            talk.say("agent_message_chunk", "Sorry, your daily limit has been reached.");
+            talk.stop("refusal");
+        },
+        |talk| {
+            talk.say("agent_message_chunk", LIMIT);
+            talk.stop("end_turn");
+        },
+        |talk| {
+            talk.stop("end_turn");
+            talk.complain(LIMIT);
+        },
+        |talk| {
+            talk.use_a_tool();
+            talk.complain(LIMIT);
+            talk.stop("refusal");
+        },
+        |talk| {
+            talk.use_a_tool();
+            talk.update("notice", json!({"severity": "error", "title": "Stopped", "description": LIMIT}));
+            talk.stop("end_turn");
+        },
+        |talk| talk.respond(json!({"stopReason": "refusal", "_meta": {"error": {"type": "usage_limit_reached"}}})),
+        |talk| talk.refuse(-32603, "Internal error", json!({"cause": {"text": LIMIT}})),
+        |talk| talk.refuse(429, "Too many requests", json!({"errors": [LIMIT]})),
+    ];
+    for (index, turn) in turns.into_iter().enumerate() {
+        let mut talk = Setting::default().open(json!({}));
+        turn(&mut talk);
+        assert_eq!(talk.close(End::Exited(0)), Some(FailureKind::UsageLimit), "turn {index}");
+    }
+
+    let mut talk = Setting::default().open(json!({}));
+    talk.complain(LIMIT);
+    assert_eq!(talk.transcript.progress, Progress::InTrouble);
+    assert_eq!(talk.close(SILENCE), Some(FailureKind::UsageLimit));
+}
+
+#[test]
+fn the_models_words_and_a_complaint_that_has_passed_are_no_limit() {
+    let spent = |reason| json!({"stopReason": reason, "usage": {"totalTokens": 9}});
+    for (text, uses_a_tool, response, kind) in [
+        (LIMIT, true, json!({"stopReason": "end_turn"}), None),
+        (LIMIT, false, spent("end_turn"), None),
+        ("The page now says that your daily limit has been reached.", false, json!({"stopReason": "end_turn"}), None),
+        ("I will not get around a rate limit.", false, spent("refusal"), Some(FailureKind::Unknown)),
+        ("I will not get around a rate limit.", true, json!({"stopReason": "refusal"}), Some(FailureKind::Unknown)),
+        ("That access is unauthorized.", false, json!({"stopReason": "refusal"}), Some(FailureKind::Unknown)),
+    ] {
+        let mut talk = Setting::default().open(json!({}));
+        talk.update("notice", json!({"severity": "error", "title": LIMIT}));
+        if uses_a_tool {
+            talk.use_a_tool();
+        }
+        talk.say("agent_message_chunk", text);
+        talk.respond(response);
+        assert_eq!(talk.close(End::Exited(0)), kind, "{text}");
+    }
+}
+
+#[test]
+fn an_empty_turn_is_a_failure_and_a_refused_prompt_is_not_continued() {
+    let mut talk = Setting::default().open(json!({}));
+    talk.stop("end_turn");
+    assert_eq!(talk.close(End::Exited(0)), Some(FailureKind::Unknown));
+
+    let mut talk = Setting::default().open(json!({}));
+    talk.say("agent_message_chunk", LIMIT);
+    talk.stop("refusal");
+    talk.client.close(End::Exited(0), &mut talk.transcript);
+    assert_eq!(talk.transcript.conversation_with_work(), None);
+}
+
+#[test]
+fn a_login_is_tried_once_and_never_by_a_guess() {
+    let method = |id: &str| json!({"id": id, "name": ""});
+    let terminal = json!({"id": "tui", "name": "", "type": "terminal"});
+    for (methods, chosen) in [
+        (json!([method("own")]), Some("own")),
+        (json!([terminal, method("own")]), Some("own")),
+        (json!([method("browser"), method("cached_token")]), Some("cached_token")),
+        (json!([method("browser"), method("key")]), None),
+        (json!([terminal]), None),
+    ] {
+        let mut talk = Setting::default().greet(methods);
+        talk.refuse(-32000, "Sign in", Value::Null);
+        assert_eq!(talk.last["params"]["methodId"].as_str(), chosen);
+        if chosen.is_some() {
+            talk.respond(json!({}));
+            assert_eq!(talk.last["method"], "session/new");
+            talk.refuse(-32000, "Sign in", Value::Null);
+        }
+        assert_eq!(talk.close(End::Exited(0)), Some(FailureKind::Auth));
+    }
+
+    let mut talk = Setting::default().greet(json!([method("browser")]));
+    talk.refuse(-32000, "Sign in", Value::Null);
+    assert_eq!(talk.close(SILENCE), Some(FailureKind::Auth));
+}
+
+#[test]
+fn what_fails_before_the_prompt_is_no_fault_of_the_task_but_may_be_of_an_earlier_session() {
+    let earlier = Conversation { engine: EngineKind::Named("mine"), id: "s".into(), spent: Usage::default() };
+    for (conversation, kind) in [(None, FailureKind::NotStarted), (Some(earlier), FailureKind::Unknown)] {
+        let greet = || Setting { conversation: conversation.clone(), ..Setting::default() }.greet(json!([]));
+        assert_eq!([SILENCE, End::Exited(1)].map(|end| greet().close(end)), [Some(kind); 2]);
+        let mut talk = greet();
+        talk.refuse(-32603, "No context window is known for this model", Value::Null);
+        assert_eq!(talk.close(End::Exited(0)), Some(kind));
+    }
+}
+
+#[test]
+fn an_option_without_a_category_is_known_by_its_id() {
+    let mut models = select("model", &["small", "large"]);
+    models["category"] = Value::Null;
+    let wishes = Wishes { model: Some("large".into()), ..Wishes::default() };
+    let talk = Setting { wishes, ..Setting::default() }.open(json!({"configOptions": [models]}));
+    assert_eq!(talk.last["params"]["value"], "large");
 }

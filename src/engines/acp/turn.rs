@@ -24,6 +24,7 @@ pub(super) struct Turn {
     message: String,
     message_id: Option<MessageId>,
     open_tools: HashMap<ToolCallId, OpenTool>,
+    pub has_called_a_tool: bool,
     /// The tokens of the prompts that have ended.
     earlier_tokens: u64,
 }
@@ -93,6 +94,7 @@ impl Turn {
 
     /// Takes the tool out of those that are open, and applies the update to it.
     fn updated(&mut self, update: ToolCallUpdate, transcript: &mut Transcript) -> OpenTool {
+        self.has_called_a_tool = true;
         let id = update.tool_call_id;
         let mut tool = self.open_tools.remove(&id).unwrap_or_else(|| {
             self.end_message(transcript);
