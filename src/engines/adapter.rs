@@ -29,6 +29,11 @@ pub trait Engine: Decoder {
         None
     }
 
+    /// Returns the share of its context window that a conversation has in use, if only those records tell.
+    fn recorded_context(&self, _records: &Path, _conversation: &str) -> Option<f64> {
+        None
+    }
+
     fn login_advice(&self) -> &'static str;
 
     fn install_advice(&self) -> &'static str;

@@ -119,6 +119,8 @@ struct Past {
     summaries: Vec<String>,
     conversation: Option<Conversation>,
     context_used: f64,
+    /// Whether the user has been told that the engine does not report its context.
+    has_told_of_context: bool,
 }
 
 #[derive(Deserialize)]
@@ -176,6 +178,10 @@ async fn pass(session: &Session, mut watch: Watch) -> Result<Next<Watch, String>
     let past = &mut watch.past;
     past.passes += 1;
     record_outcome(past, &answer.outcome)?;
+    let is_context_unknown = answer.outcome.as_ref().is_ok_and(|reply| reply.context_used.is_none());
+    if is_context_unknown && !std::mem::replace(&mut past.has_told_of_context, true) {
+        session.info("the engine does not report how full its context is, so only an overflow reaches the context cap");
+    }
     // A failed call returns no conversation, so one that the engine has lost spoils only one pass.
     past.conversation = answer.conversation;
     let report = data.unwrap_or_else(|problem| Report {

@@ -354,6 +354,13 @@ fn the_context_cap_can_be_set() {
 }
 
 #[test]
+fn it_is_said_once_that_an_engine_does_not_report_its_context() {
+    let project = watching(r#"printf '```json %s\n{"done": false}\n```\n' $AGENTIC_REPLY_TAG"#, json!({}));
+    let run = project.with_env(CLOCK, NOON).run(&["watch", "Look", "--max-iterations", "2"]).exits(4);
+    assert_eq!(run.text().matches("only an overflow reaches the context cap").count(), 1);
+}
+
+#[test]
 fn a_pass_that_is_retried_is_counted_once() {
     let project = watching("", json!({"engine": "claude"})).with_env(CLOCK, NOON);
     let events = r#"echo >>$OUT/dollars; failed=false; [ "$(wc -l <$OUT/dollars)" = 2 ] && failed=true

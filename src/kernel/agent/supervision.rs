@@ -4,14 +4,15 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use super::call::Call;
-use super::confinement;
+use super::confinement::{self, Records};
 use super::meter::Meter;
 use super::permissions::Permissions;
 use super::program::cannot_start;
 use super::recorder::Recorder;
-use crate::engines::{Activity, Transcript};
+use crate::engines::{self, Activity, Transcript};
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::reset_time;
+use crate::host::off_thread;
 use crate::host::process::{End, Spec};
 use crate::kernel::session::Session;
 use crate::model::engine::EngineKind;
@@ -79,14 +80,25 @@ pub(super) async fn supervise(
     let transcript = shared_transcript.into_inner();
     let conversation = transcript.conversation();
     let worked_in = transcript.conversation_with_work();
-    let outcome = match &end {
+    let mut outcome = match &end {
         Ok(end) => masked(session, transcript.outcome(*end)),
         Err(error) => {
             Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
         }
     };
+    if let Ok(reply) = &mut outcome
+        && call.keeps_conversation
+        && reply.context_used.is_none()
+    {
+        reply.context_used = recorded_context(session, call, engine, conversation.clone()).await;
+    }
     let transcript = recorder.end(&outcome);
     Ended { end: end.ok(), outcome, usage, worked_in, conversation, transcript }
+}
+
+async fn recorded_context(session: &Session, call: &Call<'_>, engine: EngineKind, id: Option<String>) -> Option<f64> {
+    let (records, id) = (Records::of(session, call, engines::engine(engine).records()?), id?);
+    off_thread(move || records.read(|path| engines::engine(engine).recorded_context(path, &id))).await
 }
 
 /// Masks secrets in the outcome, and applies the user's own error patterns.
