@@ -20,8 +20,6 @@ impl Engine for Gemini {
         let mut call = acp::invocation(&["gemini", "--acp"], request);
         // The protocol would offer only the models that gemini lists, and the flag takes any.
         call.spec.option("--model", request.model);
-        // In a folder that it has not seen, such as a private repository, it would read no `.env`, not even the user's.
-        call.spec.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
         acp::connect(&mut call, request, Wishes { model: None, ..Wishes::of(request) });
         Ok(call)
     }

@@ -1,8 +1,10 @@
 //! The command line of one call, with the files that it refers to.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::acp::client::Client;
+use super::own_edit::OwnEdit;
 use super::request::Request;
 use crate::formats::digest::hex_digest;
 use crate::host::process::Spec;
@@ -42,8 +44,8 @@ pub struct Invocation {
     pub preamble: Option<String>,
     /// Whether stdout is JSON events.
     pub is_structured: bool,
-    /// Text that the CLI itself will add to a file of the project's, and that is taken out again after the call.
-    pub own_insertions: Vec<(PathBuf, &'static str)>,
+    /// What the CLI itself will write to the project's files, to be undone after the call.
+    pub own_edits: Vec<OwnEdit>,
     /// It hands over the prompt and reads the output, if the agent speaks the Agent Client Protocol.
     pub client: Option<Client>,
 }
@@ -52,7 +54,7 @@ impl Invocation {
     pub(super) fn new(program: &str, request: &Request<'_>) -> Self {
         let mut spec = Spec::new(program, request.directory);
         spec.env.extend(NESTING_MARKERS.map(|name| (name.to_owned(), None)));
-        Self { spec, files: Vec::new(), preamble: None, is_structured: true, own_insertions: Vec::new(), client: None }
+        Self { spec, files: Vec::new(), preamble: None, is_structured: true, own_edits: Vec::new(), client: None }
     }
 
     /// Adds a support file and returns its path.
@@ -63,6 +65,11 @@ impl Invocation {
         let path = request.scratch.join(folder).join(name);
         self.files.push((path.clone(), content.to_owned()));
         path
+    }
+
+    /// Puts arguments after the first, which is a subcommand or a plain flag. The user's own come later, and so win.
+    pub(super) fn insert_arguments(&mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.spec.args.splice(1..1, arguments.into_iter().map(Into::into));
     }
 
     pub(super) fn role_prompt_file(&mut self, request: &Request<'_>) -> Option<PathBuf> {

@@ -90,6 +90,11 @@ fn logins(moved_to: &dyn Fn(&str) -> Option<PathBuf>) -> Vec<Login> {
     vec![claude, opencode, codex, pi, gemini, qwen]
 }
 
+/// The file in which claude keeps what it knows of each project.
+pub(super) fn claude_state() -> Option<PathBuf> {
+    of(EngineKind::Claude)?.settings.into_iter().find(|file| file.ends_with(".claude.json"))
+}
+
 /// The login of this engine. An engine that the config defines may be any CLI, so it has none that is known.
 pub fn of(engine: EngineKind) -> Option<Login> {
     all().into_iter().find(|login| login.engine == engine.name())

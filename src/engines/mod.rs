@@ -18,7 +18,9 @@ pub mod logins;
 mod named;
 mod opencode;
 mod opencode_errors;
+mod own_edit;
 mod pi;
+pub mod project_trust;
 mod qwen;
 #[cfg(test)]
 mod recorded;
@@ -30,5 +32,6 @@ mod transcript;
 pub use self::adapter::RoleFiles;
 pub use self::catalog::{engine, version_in};
 pub use self::invocation::Invocation;
+pub use self::own_edit::OwnEdit;
 pub use self::request::{Conversation, Request, program};
 pub use self::transcript::{Activity, Transcript};

@@ -10,6 +10,7 @@ use super::fields::{items, sum, text};
 use super::guard_wiring::guard_module;
 use super::invocation::Invocation;
 use super::opencode_errors::{diagnose, read_error};
+use super::own_edit::OwnEdit;
 use super::records;
 use super::request::Request;
 use super::transcript::{Decoder, Transcript};
@@ -21,8 +22,6 @@ use crate::store::files;
 const AGENTS_FOLDER: &str = ".opencode/agents";
 const GENERATED: &str = "GENERATED FILE - DO NOT EDIT.";
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
-/// Version 1 adds this to each config file that names no schema.
-const SCHEMA_LINE: &str = "\n  \"$schema\": \"https://opencode.ai/config.json\",";
 /// These match the permissions that a confined role never has, and not `read`, `glob`, `grep`, `bash` or `shell`.
 ///
 /// The last rule that matches wins. A rule for `*` would have to be followed by one that allows reading, which would
@@ -70,7 +69,7 @@ impl Engine for Opencode {
             Some(effort) if is_version_2 => format!("{model}#{effort}"),
             _ => model.to_owned(),
         });
-        call.own_insertions = files_without_schema(request.directory).map(|file| (file, SCHEMA_LINE)).collect();
+        call.own_edits = added_schemas(request.directory);
         call.spec
             .args(["run", "--agent", &agent])
             .option("--model", model)
@@ -179,7 +178,7 @@ pub(super) fn prepare_for_acp(request: &Request<'_>, call: &mut Invocation) -> S
     let agent = format!("agentic-{}", request.role);
     let mut config = config(&Request { role_prompt: None, ..*request }, &agent, call);
     config["default_agent"] = agent.as_str().into();
-    call.own_insertions = files_without_schema(request.directory).map(|file| (file, SCHEMA_LINE)).collect();
+    call.own_edits = added_schemas(request.directory);
     call.spec.env(CONFIG_VARIABLE, config.to_string());
     // The log is the only sign of a silent wait.
     call.spec.env("OPENCODE_PRINT_LOGS", "1").env("OPENCODE_LOG_LEVEL", "ERROR");
@@ -205,10 +204,10 @@ fn config(request: &Request<'_>, agent: &str, call: &mut Invocation) -> Value {
     config
 }
 
-fn files_without_schema(directory: &Path) -> impl Iterator<Item = PathBuf> {
+/// Version 1 adds `$schema` to each config file that has none.
+fn added_schemas(directory: &Path) -> Vec<OwnEdit> {
     let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
-    let lacks_schema = |file: &PathBuf| std::fs::read_to_string(file).is_ok_and(|text| !text.contains("\"$schema\""));
-    names.into_iter().map(|name| directory.join(name)).filter(lacks_schema)
+    names.into_iter().filter_map(|name| OwnEdit::expected(directory.join(name), "$schema")).collect()
 }
 
 fn inherited_config() -> Option<Value> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::acp::{self, Wishes};
 use super::adapter::Engine;
 use super::invocation::Invocation;
+use super::own_edit::OwnEdit;
 use super::request::Request;
 use super::transcript::{Decoder, Transcript};
 use crate::config::EngineOptions;
@@ -29,6 +30,7 @@ impl Engine for Qwen {
             let file = call.file(request, "system-defaults.json", &defaults.to_string());
             call.spec.env(DEFAULTS_VARIABLE, file);
         }
+        call.own_edits.extend(OwnEdit::expected(request.directory.join(".qwen/settings.json"), "$version"));
         let script = call.file(request, "no-silent-wait.cjs", NO_SILENT_WAIT);
         let inherited = std::env::var("NODE_OPTIONS").unwrap_or_default();
         call.spec.env("NODE_OPTIONS", format!("{inherited} --require {}", Value::from(script.to_string_lossy())));

@@ -37,7 +37,7 @@ pub(super) async fn examine(host: &Host, settings: &Settings, kind: EngineKind) 
 async fn open_session(host: &Host, settings: &Settings, choice: &Choice) -> Result<Outcome> {
     let scratch = tempfile::tempdir()?;
     let engine = engines::engine(choice.engine);
-    let Invocation { mut spec, files, client, .. } = engine.invocation(&Request {
+    let request = Request {
         role: Role::Reviewer,
         access: Access::ReadOnly,
         model: choice.model.as_deref(),
@@ -51,7 +51,10 @@ async fn open_session(host: &Host, settings: &Settings, choice: &Choice) -> Resu
         guard: None,
         major_version: None,
         scratch: scratch.path(),
-    })?;
+    };
+    let mut invocation = engine.invocation(&request)?;
+    engines::project_trust::carry_over(choice.engine, &settings.root, &request, &mut invocation);
+    let Invocation { mut spec, files, client, .. } = invocation;
     let mut client = client.ok_or_else(|| anyhow::anyhow!("{} does not speak the protocol", choice.engine))?;
     for (path, content) in &files {
         files::replace(path, content.as_bytes())?;

@@ -43,7 +43,7 @@ pub(super) async fn run(
         _ => None,
     };
     let guard = Guard::open(session, call)?;
-    let Invocation { mut spec, preamble, is_structured, own_insertions, mut client, .. } =
+    let Invocation { mut spec, preamble, is_structured, own_edits, mut client, .. } =
         prepare(session, call, choice, conversation, &guard).await?;
     let instructions = take_instructions(session, call)?;
     // A preamble puts the role into the prompt itself.
@@ -65,7 +65,7 @@ pub(super) async fn run(
     }
     let permissions = Permissions::new(session, call, guard, client);
     let ended = supervise(session, call, engine, &spec, &permissions, transcript, recorder).await;
-    take_out(session, &own_insertions)?;
+    take_out(session, &own_edits)?;
     let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
     return_instructions(session, instructions, were_heard)?;
     report(session, call, choice, &ended, session.host().since(began))?;

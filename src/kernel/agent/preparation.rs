@@ -1,7 +1,5 @@
 //! The command line, the variables and the files with which an agent CLI is started.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::call::Call;
@@ -9,7 +7,7 @@ use super::confinement;
 use super::guard::Guard;
 use super::program::major_version;
 use crate::config::Choice;
-use crate::engines::{self, Conversation, Invocation, Request};
+use crate::engines::{self, Conversation, Invocation, OwnEdit, Request, project_trust};
 use crate::formats::plain_text::clip;
 use crate::git::OWN_REFLOG_ACTION;
 use crate::kernel::session::{Session, budget};
@@ -25,7 +23,7 @@ pub(super) async fn prepare(
     let agents = &session.settings.agents;
     let major_version = major_version(session, choice.engine).await?;
     let hook = guard.hook_command()?;
-    let mut invocation = engines::engine(choice.engine).invocation(&Request {
+    let request = Request {
         role: call.role,
         access: call.access,
         model: choice.model.as_deref(),
@@ -39,7 +37,9 @@ pub(super) async fn prepare(
         guard: hook.as_deref(),
         major_version,
         scratch: &session.run.scratch(),
-    })?;
+    };
+    let mut invocation = engines::engine(choice.engine).invocation(&request)?;
+    project_trust::carry_over(choice.engine, &session.settings.root, &request, &mut invocation);
     for (path, content) in invocation.files.iter().filter(|(path, _)| !path.exists()) {
         files::replace(path, content.as_bytes())?;
     }
@@ -76,11 +76,11 @@ pub(super) async fn prepare(
 }
 
 /// What the CLI wrote into its own config files is no work of the agent's.
-pub(super) fn take_out(session: &Session, insertions: &[(PathBuf, &str)]) -> Result<()> {
-    for (file, insertion) in insertions {
-        let file = &session.host().reachable(file, file);
-        if let Some(text) = std::fs::read_to_string(file).ok().filter(|text| text.contains(insertion)) {
-            files::replace(file, text.replacen(insertion, "", 1).as_bytes())?;
+pub(super) fn take_out(session: &Session, edits: &[OwnEdit]) -> Result<()> {
+    for edit in edits {
+        let file = &session.host().reachable(&edit.file, &edit.file);
+        if let Some(text) = std::fs::read_to_string(file).ok().and_then(|after| edit.undone(&after)) {
+            files::replace(file, text.as_bytes())?;
         }
     }
     Ok(())

@@ -15,6 +15,11 @@ use crate::store::{Store, files, values};
 #[serde(transparent)]
 pub struct GateArtifacts(BTreeMap<String, Option<String>>);
 
+/// A CLI rewrites these as it starts, and the loop puts them back. So only their content tells whether they have changed.
+fn is_rewritten_by_engines(path: &str) -> bool {
+    ["opencode.json", "opencode.jsonc", ".qwen/settings.json"].iter().any(|name| path.ends_with(name))
+}
+
 impl GateArtifacts {
     /// Where those of a private workspace are stored, or with `None` those of the user's tree.
     pub fn file(store: &Store, private: Option<&Path>) -> PathBuf {
@@ -27,7 +32,8 @@ impl GateArtifacts {
     }
 
     pub fn insert(&mut self, git: &Git, path: &str) {
-        self.0.insert(path.to_owned(), files::stamp(&git.entry(path)));
+        let mark = if is_rewritten_by_engines(path) { files::fingerprint } else { files::stamp };
+        self.0.insert(path.to_owned(), mark(&git.entry(path)));
     }
 
     /// Whether a gate made this path, whatever has happened to it since.
@@ -42,7 +48,9 @@ impl GateArtifacts {
     /// Looks at the file, and asks the ownership whose it is.
     pub fn owner(&self, ownership: &FileOwnership, git: &Git, path: &str, is_committed: bool) -> Owner {
         let file = git.entry(path);
-        let is_artifact = self.0.get(path).is_some_and(|stamp| *stamp == files::stamp(&file));
+        let is_artifact = self.0.get(path).is_some_and(|mark| {
+            *mark == files::stamp(&file) || (is_rewritten_by_engines(path) && *mark == files::fingerprint(&file))
+        });
         ownership.owner(path, Facts { is_committed, is_artifact, modified: files::modified(&file) })
     }
 }
