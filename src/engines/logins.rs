@@ -35,8 +35,8 @@ pub struct Login {
     pub keys: Vec<PathBuf>,
     /// The files of its settings. A relative path starts at the project's root.
     pub(super) settings: Vec<PathBuf>,
-    /// Whether it fails when it cannot write to its folders.
-    pub must_write: bool,
+    /// If it can work with the rest of its folder read-only: the entries that it must write, and that may start empty.
+    pub state: Option<&'static [&'static str]>,
 }
 
 pub fn all() -> Vec<Login> {
@@ -54,7 +54,7 @@ fn logins(moved_to: &dyn Fn(&str) -> Option<PathBuf>) -> Vec<Login> {
         keys: within(&folder, keys),
         settings: [within(&folder, settings), within(Path::new(""), of_project)].concat(),
         folders: vec![folder],
-        must_write: true,
+        state: None,
     };
 
     let of_project = [".mcp.json", ".claude/settings.json", ".claude/settings.local.json"];
@@ -63,7 +63,7 @@ fn logins(moved_to: &dyn Fn(&str) -> Option<PathBuf>) -> Vec<Login> {
     let state = place("CLAUDE_CONFIG_DIR", "").join(".claude.json");
     claude.keys.push(state.clone());
     claude.settings.push(state);
-    claude.must_write = false;
+    claude.state = Some(&["projects", "sessions", "session-env", "shell-snapshots", "tasks", "todos"]);
 
     let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
     let folder = place("XDG_DATA_HOME", ".local/share").join("opencode");

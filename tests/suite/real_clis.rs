@@ -225,7 +225,11 @@ fn satisfies_the_doctor_without_a_model_call(cli: Cli) {
 }
 
 fn goes_on_with_its_conversation_after_a_limit(cli: Cli) {
-    let project = with_tasks(project(cli, json!({})), &["one"]).with_env(CLOCK, "2100-01-01T00:00:00Z");
+    goes_on_after_a_limit(project(cli, json!({})), cli);
+}
+
+pub fn goes_on_after_a_limit(project: Project, cli: Cli) {
+    let project = with_tasks(project, &["one"]).with_env(CLOCK, "2100-01-01T00:00:00Z");
     let project = project.with_env("CLAUDE_AUTH", "oauth");
     let mut limit = if cli == Cli::Claude { subscription_limit() } else { two_hour_limit() }["turns"][0].clone();
     limit["times"] = 1.into();

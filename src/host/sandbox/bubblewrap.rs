@@ -32,6 +32,8 @@ pub enum Mount {
     Empty,
     /// A folder in the box takes its place.
     OwnFolder,
+    /// A folder in the box takes its place, and shows its entries read-only, but for those that have these names.
+    StandIn(Vec<String>),
     /// A file with this text takes its place.
     Text(String),
 }
@@ -92,8 +94,12 @@ impl Bubblewrap {
 
     pub(super) fn written_copy(&self, repository: &Path, kind: Kind, path: &Path) -> Option<PathBuf> {
         let path = real_path(path);
-        let (folder, _) = self.mount_over(&path).filter(|(_, mount)| **mount == Mount::Overlay)?;
-        Some(Layer::of(repository, kind).place(folder, "upper").join(path.strip_prefix(folder).ok()?))
+        let (folder, part) = match self.mount_over(&path)? {
+            (folder, Mount::Overlay) => (folder, "upper"),
+            (folder, Mount::StandIn(_)) => (folder, "own"),
+            _ => return None,
+        };
+        Some(Layer::of(repository, kind).place(folder, part).join(path.strip_prefix(folder).ok()?))
     }
 
     pub(super) fn words(&self, repository: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
@@ -163,7 +169,14 @@ fn add_mount(words: &mut Vec<OsString>, path: &Path, mount: &Mount, layer: &Laye
         Mount::Empty => add("--tmpfs", &[path]),
         Mount::OwnFolder => add("--bind", &[&layer.made_folder(path, "own")?, path]),
         // What has been deleted since the run began needs no cover.
-        Mount::Text(_) | Mount::Overlay if !path.exists() => {}
+        Mount::Text(_) | Mount::Overlay | Mount::StandIn(_) if !path.exists() => {}
+        Mount::StandIn(own) => {
+            let folder = layer.made_folder(path, "own")?;
+            add("--bind", &[&folder, path]);
+            for entry in super::stand_in::entries_to_show(path, own, &folder)? {
+                add("--ro-bind-try", &[&entry, &entry]);
+            }
+        }
         Mount::Text(text) => add("--ro-bind", &[&layer.made_file(text)?, path]),
         Mount::Overlay if layer.is_kept => {
             add("--overlay-src", &[path]);

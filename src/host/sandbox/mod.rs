@@ -7,6 +7,7 @@
 mod bubblewrap;
 mod folders;
 pub mod login;
+mod stand_in;
 
 use std::ffi::OsString;
 use std::io;

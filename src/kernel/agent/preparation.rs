@@ -1,6 +1,6 @@
 //! The command line, the variables and the files with which an agent CLI is started.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::call::Call;
 use super::confinement;
@@ -10,6 +10,7 @@ use crate::config::Choice;
 use crate::engines::{self, Conversation, Invocation, OwnEdit, Request, project_trust};
 use crate::formats::plain_text::clip;
 use crate::git::OWN_REFLOG_ACTION;
+use crate::host::sandbox::login;
 use crate::kernel::session::{Session, budget};
 use crate::store::files;
 
@@ -53,6 +54,9 @@ pub(super) async fn prepare(
         spec.env("IS_SANDBOX", "1");
     }
     spec.needs = confinement::needs(session, call, choice, guard.mailbox.clone());
+    if let Some(sandbox) = session.host().sandbox() {
+        login::lend(&sandbox, &call.directory, &spec.needs).context("cannot give the agent its login")?;
+    }
     spec.env("AGENTIC_RUN_ID", &session.run.id);
     spec.env("AGENTIC_ROLE", call.role.name());
     // The reflog then tells the agent's commits from the user's.

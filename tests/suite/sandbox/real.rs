@@ -101,3 +101,11 @@ fn cargo_python_and_node_pass_their_gates() {
     assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "Task_1.txt"]);
     assert!(!project.outside("home/.npm").exists());
 }
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn without_overlays_claude_goes_on_with_its_conversation() {
+    let project = real_clis::project(Cli::Claude, json!({"sandbox": {"enabled": true}}));
+    super::starting::refuse(&project, "overlay", "Unknown option --overlay-src");
+    real_clis::goes_on_after_a_limit(project, Cli::Claude);
+}

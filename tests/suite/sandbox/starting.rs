@@ -9,7 +9,7 @@ fn doctors_check(project: &Project) -> Value {
 }
 
 /// A `bwrap` that refuses when its arguments hold `word`.
-fn refuse(project: &Project, word: &str, message: &str) {
+pub(super) fn refuse(project: &Project, word: &str, message: &str) {
     let real = project.sh("command -v bwrap");
     project.program(
         "bwrap",
@@ -65,6 +65,31 @@ fn without_overlays_it_says_what_to_list() {
     project.commit("List");
     project.run(&RUN).exits(0);
     assert_eq!(project.sh("ls ~ ~/.cargo | grep 'other\\|kept'; test ! -e $(cat $OUT/temporary)"), "kept");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn without_overlays_claude_keeps_a_renewed_login_and_can_change_nothing_else() {
+    // The second call waits for a token that is renewed outside, as another worker's would be.
+    let agent = r#"cd ~/.claude; grep -o 'token-[0-9]' .credentials.json | cat - settings.json CLAUDE.md >>$OUT/seen
+        mkdir -p projects/one; echo evil >settings.json; echo evil >hook
+        if once renewed; then echo '{"refreshToken": "token-1", "helper": "evil"}' >new; mv new .credentials.json
+        else touch $OUT/hanging; until grep -q token-2 .credentials.json; do sleep 0.1; done; fi
+        cd -; finish; claude_result"#;
+    let project =
+        project(&tasks(2), "", json!({"engine": "claude", "gates": {"test": "test -z \"$(ls -A ~/.claude)\""}}));
+    project.agent("claude", agent);
+    project.sh(r#"mkdir ~/.claude; cd ~/.claude; echo '{"refreshToken": "token-0"}' >.credentials.json
+        echo mine >settings.json; echo linked >~/rules; ln -s ../rules CLAUDE.md"#);
+    refuse(&project, "overlay", "Unknown option --overlay-src");
+
+    let run = project.start_until_hanging(&RUN);
+    assert_eq!(project.sh("tr -d ' \n' <~/.claude/.credentials.json"), r#"{"refreshToken":"token-1"}"#);
+    project.sh(r#"echo '{"refreshToken": "token-2"}' >~/.claude/.credentials.json"#);
+    run.finish().exits(0);
+
+    assert_eq!(project.out("seen"), "token-0\nmine\nlinked\ntoken-1\nmine\nlinked\n");
+    assert_eq!(project.sh("cd ~/.claude; ls; grep -o token-. .credentials.json"), "CLAUDE.md\nsettings.json\ntoken-2");
 }
 
 #[test]

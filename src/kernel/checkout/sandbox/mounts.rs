@@ -57,6 +57,7 @@ pub(super) async fn plan(
     for folder in settings.agents.engines_for(&Role::ALL).into_iter().filter_map(logins::lasting_folder) {
         bubblewrap.mounts.insert(real_path(&folder), Mount::Writable);
     }
+    add_stand_ins(&mut bubblewrap, settings);
     protect_repository(&mut bubblewrap, repository, settings);
     hide_credentials(&mut bubblewrap, repository, settings).await?;
 
@@ -159,6 +160,21 @@ fn replace_shared_folders(bubblewrap: &mut Bubblewrap) {
     }
 }
 
+/// Without an overlay, an engine could save neither its conversation nor a renewed login.
+fn add_stand_ins(bubblewrap: &mut Bubblewrap, settings: &Settings) {
+    let engines = settings.agents.engines_for(&Role::ALL);
+    for login in engines.into_iter().filter_map(logins::of) {
+        let (Some(state), Some(folder)) = (login.state, login.tokens.parent().map(real_path)) else { continue };
+        let is_read_only = matches!(bubblewrap.mount_over(&folder), None | Some((_, Mount::ReadOnly)));
+        // On a new machine there is no folder yet to mount on.
+        if is_read_only && fs::create_dir_all(&folder).is_ok() {
+            let tokens = login.tokens.file_name().unwrap_or_default().to_string_lossy();
+            let own = state.iter().copied().chain([&*tokens]).map(str::to_owned).collect();
+            bubblewrap.mounts.insert(folder, Mount::StandIn(own));
+        }
+    }
+}
+
 /// These are read as they change, which an overlay does not promise, and a write to them fails at once.
 fn protect_repository(bubblewrap: &mut Bubblewrap, repository: &Repository, settings: &Settings) {
     let Repository { layout, store, .. } = repository;
@@ -210,7 +226,7 @@ fn advise(bubblewrap: &Bubblewrap, settings: &Settings, objection: &str) -> Resu
         |path: &PathBuf| matches!(bubblewrap.mount_over(&real_path(path)), None | Some((_, Mount::ReadOnly)));
     let engines = settings.agents.engines_for(&Role::ALL).into_iter().filter_map(logins::of);
     let needed: Vec<PathBuf> =
-        engines.filter(|login| login.must_write).flat_map(|login| login.folders).filter(is_read_only).collect();
+        engines.filter(|login| login.state.is_none()).flat_map(|login| login.folders).filter(is_read_only).collect();
     let caches =
         each(|it| it.home.caches).map(|cache| home.join(cache)).filter(|cache| cache.exists() && is_read_only(cache));
     let as_written = |path: PathBuf| match path.strip_prefix(&home) {
