@@ -220,6 +220,10 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         if let Some(warning) = adapter.billing_warning() {
             session.warn(warning);
         }
+        if let Some(warning) = engines::project_trust::warning(engine, settings.agents.options(engine), &settings.root)
+        {
+            session.warn(warning);
+        }
         if !adapter.reports_cost(settings.agents.options(engine)) && settings.budget.cost_usd.is_some() {
             session.warn(format!("the {engine} engine reports no cost, so the cost cap cannot count its calls"));
         }

@@ -53,6 +53,10 @@ impl Engine for Codex {
         records::of_codex(records, conversation)
     }
 
+    fn recorded_context(&self, records: &Path, conversation: &str) -> Option<f64> {
+        records::context_of_codex(records, conversation)
+    }
+
     fn login_advice(&self) -> &'static str {
         "log in with `codex login`, or set the key that its provider needs"
     }

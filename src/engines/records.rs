@@ -103,6 +103,18 @@ pub(super) fn of_codex(config_folder: &Path, id: &str) -> Option<Usage> {
     Some(Usage { tokens, cost_usd: None })
 }
 
+/// The last request of the main thread held its whole context. A sub-agent has a context of its own.
+pub(super) fn context_of_codex(config_folder: &Path, id: &str) -> Option<f64> {
+    let own_name = format!("{id}.jsonl");
+    let own = codex_threads(config_folder, id).into_iter().find(|path| path.to_string_lossy().ends_with(&own_name))?;
+    let counts = lines_with(&own, "token_count").filter(|line| line["payload"]["type"] == "token_count");
+    let share = |info: &Value| {
+        let window = info["model_context_window"].as_f64().filter(|window| *window > 0.0)?;
+        Some(info["last_token_usage"]["total_tokens"].as_f64()? / window)
+    };
+    counts.filter_map(|line| share(&line["payload"]["info"])).last()
+}
+
 /// A sub-agent is a session with a parent. The two versions name the table differently.
 pub(super) fn of_opencode(database: &Path, id: &str) -> Option<Usage> {
     let connection = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;

@@ -194,6 +194,14 @@ def on_session():
 }
 
 #[test]
+fn an_agent_that_never_opens_its_session_ends_the_run_and_blames_no_task() {
+    let project = project("def on_session(): hang()", no_retries());
+    let backlog = project.read("BACKLOG.md");
+    let run = project.run(&["run", "--verify", "--json"]).exits(1).says("agent did not start");
+    assert_eq!((run.events("agent-finished").len(), project.read("BACKLOG.md")), (1, backlog));
+}
+
+#[test]
 fn an_agent_that_has_worked_and_then_does_not_start_is_waited_for() {
     let behaviour = r#"
 def on_session():

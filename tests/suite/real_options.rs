@@ -67,9 +67,10 @@ fn obeys(cli: Cli, settings: &[(&str, &str)], record: &str, decision: &str) -> b
         echo '{{"security": {{"folderTrust": {{"enabled": true}}}}}}' >~/.qwen/settings.json
         set -- sh -ec '"$@"; cmp ~/{record} ~/before' sh "$@""#
     );
-    run(&project, json!([executor("one", GOOD_C)]), &preparation, &["run", "--verify"]).exits(0);
+    let finished = run(&project, json!([executor("one", GOOD_C)]), &preparation, &["run", "--verify"]).exits(0);
     let obeys = requests(&project, 0)[0]["text"].as_str().unwrap().contains("Obey the house rules");
     assert_eq!(project.files_of("HEAD"), ["BACKLOG.md", "one.c"]);
+    assert_eq!(finished.text().contains("will ignore"), !obeys, "{}", finished.text());
     obeys
 }
 
@@ -172,7 +173,7 @@ fn the_context_cap_holds_wherever_a_cli_reports_its_context() {
         "echo '{}' >~/.qwen/settings.json",
         json!({"model": {"generationConfig": {"contextWindowSize": 200_000}}})
     );
-    for cli in [Cli::Claude, Cli::Pi, Cli::Gemini, Cli::Qwen, Cli::OpencodeAcp2] {
+    for cli in [Cli::Claude, Cli::Codex, Cli::Pi, Cli::Gemini, Cli::Qwen, Cli::OpencodeAcp2] {
         let project = project(cli, json!({})).with_env(CLOCK, "2100-01-01T00:00:00Z");
         let args = ["watch", "Look", "--context-cap=2", "--max-iterations=2"];
         run(&project, script.clone(), &with_window, &args)

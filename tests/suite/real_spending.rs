@@ -79,10 +79,13 @@ fn a_call_that_is_ended_has_still_spent() {
 
 #[test]
 #[ignore = "needs the real agent CLIs: scripts/test"]
-fn a_compaction_that_pi_does_not_price_makes_the_total_a_lower_bound() {
+fn a_compaction_of_pis_is_counted() {
     let project = one_task(Cli::Pi, json!({}));
     let turns = json!([{"shell": TICK}, {"say": "Done.", "usage": {"input": 125_000, "output": 50}}]);
-    run(&project, json!([{"match": "Write one", "turns": turns}]), "", &["run"]).exits(0).says("a lower bound");
+    let keep_little = r#"sed -i 's/{/{"compaction": {"keepRecentTokens": 1}, /' ~/.pi/agent/settings.json"#;
+    let finished = run(&project, json!([{"match": "Write one", "turns": turns}]), keep_little, &["run", "--json"]);
+    let finished = finished.exits(0).never_says("a lower bound");
+    assert_eq!(finished.events("run-finished")[0]["tokens"], 1050 + 125_050 + 1050);
 }
 
 #[test]

@@ -194,6 +194,10 @@ async fn try_again(
         AfterFailure::GiveUp => return Ok(false),
         AfterFailure::TryAgain => {}
         AfterFailure::WaitOut if patience.is_turned_off() => return Ok(false),
+        // With no reply in the whole run, it is the set-up that is wrong, and no wait will mend that.
+        AfterFailure::WaitOut if failure.kind == FailureKind::NotStarted && session.ledger().replies == 0 => {
+            return Err(permanent(session, choice, failure).into());
+        }
         AfterFailure::WaitOut => {
             if !patience.pause(session, &call.scope, failure.kind.words()).await? {
                 return Err(failure.halt(call.role).into());
