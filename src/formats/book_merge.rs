@@ -6,7 +6,7 @@ use super::backlog::{Backlog, BacklogEntry};
 use super::backlog_edit::Comparison;
 use super::document::readable_lines;
 use super::markdown::{line_ending, splice};
-use super::plan::{self, Plan};
+use super::plan::{self, PlanTask};
 use super::{imported, reopening};
 use crate::model::task::TaskState;
 
@@ -60,14 +60,17 @@ fn prose(backlog: &Backlog<'_>) -> Vec<String> {
 
 /// The person's plan with the branch's ticks. Anything else is a log, which gets the lines that the branch has added.
 pub fn plan_or_log(ancestor: &str, branchs: &str, persons: &str) -> String {
-    let Ok(ticked) = Plan::parse(branchs) else {
+    let ticked = plan::all_entries(branchs);
+    if ticked.is_empty() {
         let known: HashSet<&str> = ancestor.lines().chain(persons.lines()).collect();
         let added = branchs.lines().filter(|line| !known.contains(line));
         return persons.lines().chain(added).flat_map(|line| [line, line_ending(persons)]).collect();
+    }
+    let earlier = plan::all_entries(ancestor);
+    let was_done = |task: &PlanTask| {
+        earlier.iter().any(|it| (&it.task.id, &it.task.tag) == (&task.id, &task.tag) && it.state == TaskState::Done)
     };
-    let earlier = Plan::parse(ancestor).map(|plan| plan.entries).unwrap_or_default();
-    let was_done = |id: &String| earlier.iter().any(|entry| entry.task.id == *id && entry.state == TaskState::Done);
-    let done = ticked.entries.iter().filter(|entry| entry.state == TaskState::Done && !was_done(&entry.task.id));
+    let done = ticked.iter().filter(|entry| entry.state == TaskState::Done && !was_done(&entry.task));
     done.fold(persons.to_owned(), |text, entry| plan::mark_done(&text, &entry.task))
 }
 

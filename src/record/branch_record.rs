@@ -9,7 +9,7 @@ use super::note::{Note, NoteState};
 use crate::formats::backlog::entry_key;
 use crate::formats::imported::Trace;
 use crate::formats::markdown::splice;
-use crate::formats::plan::{Plan, PlanTask};
+use crate::formats::plan::{self, PlanTask};
 use crate::formats::{pattern, reopening};
 use crate::model::ids::CommitId;
 
@@ -82,7 +82,7 @@ impl BranchRecord {
 
     /// Returns a plan with the ticks of the finished tasks that `is_chosen` picks.
     pub fn tick(&self, text: &str, is_chosen: impl Fn(&Note) -> bool) -> String {
-        let entries = Plan::parse(text).map(|plan| plan.entries).unwrap_or_default();
+        let entries = plan::all_entries(text);
         let done = entries.iter().filter(|entry| self.has_finished(&entry.task, &is_chosen));
         splice(text, done.flat_map(|entry| entry.ticks.clone()).collect())
     }

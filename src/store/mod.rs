@@ -12,6 +12,7 @@ pub mod lock;
 pub mod notes;
 pub mod passes;
 pub mod runs;
+pub mod task_master;
 pub mod test_runs;
 pub mod totals;
 pub mod transcripts;

@@ -9,7 +9,7 @@ use crate::commands::confinement::Confinement;
 use crate::commands::options::Common;
 use crate::formats::document::Document;
 use crate::formats::plain_text::one_line;
-use crate::formats::plan::Plan;
+use crate::formats::plan::{self, Plan, PlanEntry};
 use crate::formats::task_graph::Names;
 use crate::git::short;
 use crate::host::{menu, terminal};
@@ -20,7 +20,7 @@ use crate::model::ids::CommitId;
 use crate::model::task::{Task, TaskState};
 use crate::model::workflow::Workflow;
 use crate::record::{BranchRecord, Decision, Note, NoteState, View};
-use crate::store::files;
+use crate::store::{files, task_master};
 use crate::views::tasks::{self, State, TaskRecord, lookup};
 use crate::workflows::drop::{self, Order};
 use crate::workflows::walk::work_log;
@@ -196,10 +196,9 @@ async fn bookkeeping(known: &Known, record: &TaskRecord, commit: &CommitId) -> R
             let git = &known.repository.git;
             for difference in git.differences(&*git.tree_of(&format!("{commit}~")).await?, &commit.tree()).await? {
                 let text = Document::or_empty(git.file_at(commit, &difference.path).await?).text;
-                let lists_it =
-                    |plan: Plan| plan.entries.iter().any(|entry| Some(&entry.task.id) == record.task.id.as_ref());
+                let is_the_task = |entry: &PlanEntry| Some(&entry.task.id) == record.task.id.as_ref();
                 if difference.path == work_log::PATH
-                    || (difference.from.is_some() && Plan::parse(&text).is_ok_and(lists_it))
+                    || (difference.from.is_some() && plan::all_entries(&text).iter().any(is_the_task))
                 {
                     paths.push(difference.path);
                 }
@@ -247,7 +246,8 @@ async fn dependents(
         for path in bookkeeping.iter().filter(|path| *path != work_log::PATH) {
             let users = files::read_optional(&git.file(path))?;
             let bytes = if record.branch.is_some() { git.file_at(tip, path).await?.or(users) } else { users };
-            let entries = Plan::parse(&Document::or_empty(bytes).text).map(|plan| plan.entries).unwrap_or_default();
+            let (text, tag) = (Document::or_empty(bytes).text, task_master::current_tag(&git.file(path)));
+            let entries = Plan::parse_tag(&text, tag.as_deref()).map(|plan| plan.entries).unwrap_or_default();
             let open = entries.iter().filter(|entry| entry.state != TaskState::Done).map(|entry| entry.task.outline());
             let waiting = open.filter(|task| !landed_ids.contains(&&task.id) && needs_it(task));
             rows.extend(

@@ -1,7 +1,8 @@
 //! Reads a plan that is one check list, with or without ids. The backlog's parser finds the items.
 
+use super::fields;
 use super::parts::{Doubt, Phase, Plan, PlanEntry, PlanTask, Style};
-use super::{fields, status};
+use super::status::{self, Progress};
 use crate::formats::backlog::{self, Backlog};
 use crate::formats::document::{readable, readable_lines};
 use crate::formats::markdown::{self, Checkbox, Edit};
@@ -9,7 +10,7 @@ use crate::formats::task_fields::leading_id;
 use crate::model::task::TaskState;
 
 pub fn parse(text: &str) -> Plan {
-    let items = Backlog::parse(text).entries;
+    let items = with_optional_parts(text, Backlog::parse(text).entries);
     let phases = phases_by_line(text);
     // In a list without ids, the odd "S3 uploads" or "UTF-8 names" only looks as if it had one. The majority decides.
     let items_with_ids = items.iter().filter(|item| leading_id(label_of(item)).is_some()).count();
@@ -30,15 +31,45 @@ pub fn parse(text: &str) -> Plan {
     plan
 }
 
-/// Kiro puts a star after the box of an optional task.
-fn label_of<'a>(item: &backlog::BacklogEntry<'a>) -> &'a str {
-    item.title.strip_prefix("* ").unwrap_or(item.title)
+/// Kiro puts a star after the box of an optional task, which a formatter may escape. Returns what follows it.
+fn after_star(label: &str) -> Option<&str> {
+    label.strip_prefix("* ").or(label.strip_prefix(r"\* "))
 }
 
-/// Whether a box under the item is still open, and not optional.
+fn label_of<'a>(item: &backlog::BacklogEntry<'a>) -> &'a str {
+    after_star(item.title).unwrap_or(item.title)
+}
+
+/// An optional `1.2` is a part of the `1` or `1.1` above it, whether it is indented or not.
+fn with_optional_parts<'a>(text: &'a str, items: Vec<backlog::BacklogEntry<'a>>) -> Vec<backlog::BacklogEntry<'a>> {
+    let mut tasks: Vec<backlog::BacklogEntry<'a>> = Vec::new();
+    for item in items {
+        let whole = after_star(item.title).and_then(leading_id).and_then(|(id, _)| Some(id.split_once('.')?.0));
+        let is_of_the_whole = |above: &&mut backlog::BacklogEntry<'a>| {
+            whole.is_some()
+                && leading_id(label_of(above)).and_then(|(id, _)| id.split('.').next()) == whole
+                && markdown::lines(&text[above.span.end..item.span.start]).all(|line| line.heading().is_none())
+        };
+        match tasks.last_mut().filter(is_of_the_whole) {
+            Some(above) => {
+                above.span.end = item.span.end;
+                above.body = &text[above.span.start..item.body_range().end];
+            }
+            None => tasks.push(item),
+        }
+    }
+    tasks
+}
+
+/// Whether a box under the item is still open, and neither optional nor under an optional one.
 fn has_open_part(item: &backlog::BacklogEntry<'_>) -> bool {
-    let mut parts = markdown::lines(item.body).skip(1).filter_map(|line| line.checkbox());
-    parts.any(|part| part.state != TaskState::Done && !part.label.starts_with("* "))
+    let mut optional_indent = None;
+    markdown::lines(item.body).skip(1).any(|line| {
+        let Some(part) = line.checkbox() else { return false };
+        optional_indent = optional_indent.filter(|indent| line.indent() > *indent);
+        optional_indent = optional_indent.or(after_star(part.label).map(|_| line.indent()));
+        part.state != TaskState::Done && optional_indent.is_none()
+    })
 }
 
 fn state_of(item: &backlog::BacklogEntry<'_>) -> TaskState {
@@ -50,8 +81,8 @@ fn state_of(item: &backlog::BacklogEntry<'_>) -> TaskState {
 }
 
 fn doubt(item: &backlog::BacklogEntry<'_>, id: &str) -> Option<Doubt> {
-    let is_called_done =
-        status::in_title(item.title).is_some_and(|(state, _)| state == TaskState::Done) || item.title.starts_with("~~");
+    let is_called_done = status::in_title(item.title).is_some_and(|(progress, _)| progress == Progress::Done)
+        || item.title.starts_with("~~");
     let why = match item.state {
         TaskState::Done if has_open_part(item) => "is ticked, but a box under it is not",
         TaskState::OtherMark => "has a mark that is not [ ], [x] or [b]",
@@ -79,5 +110,6 @@ fn entry(item: &backlog::BacklogEntry<'_>, id: String, title: &str, phase: Optio
     for checkbox in boxes.iter().filter(|checkbox| checkbox.state != TaskState::Done) {
         ticks.push((offset + checkbox.mark.start..offset + checkbox.mark.end, "x".to_owned()));
     }
-    PlanEntry { task, line: item.line, span: item.span.clone(), state: state_of(item), ticks }
+    let (span, state) = (item.span.clone(), state_of(item));
+    PlanEntry { task, line: item.line, span, state, progress: None, urgency: None, ticks }
 }

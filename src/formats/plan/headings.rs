@@ -2,7 +2,7 @@
 
 use super::fields;
 use super::parts::{Doubt, Phase, Plan, PlanEntry, PlanTask, Style};
-use super::status::{self, Status};
+use super::status::{self, Progress, Status};
 use crate::formats::backlog::Backlog;
 use crate::formats::document::{readable, readable_lines};
 use crate::formats::markdown::{self, Checkbox, Edit, Line};
@@ -193,6 +193,7 @@ impl Section<'_> {
         let boxes = if style == Style::Template { Vec::new() } else { self.boxes() };
         let state = self.state(&statuses, &boxes);
         doubts.extend(self.doubt(&task.id, &statuses, &boxes));
+        let progress = statuses.iter().map(|status| status.progress).find(|progress| progress.state() == state);
         let mut ticks: Vec<Edit> = Vec::new();
         if style != Style::Template {
             task.take_criteria_from(&boxes);
@@ -200,14 +201,15 @@ impl Section<'_> {
             if statuses.is_empty() && boxes.is_empty() {
                 ticks.push(self.insert_done_box(text));
             }
-            ticks.extend(statuses.into_iter().filter(|it| it.state != TaskState::Done).map(|it| it.tick));
+            ticks.extend(statuses.into_iter().filter(|it| it.progress != Progress::Done).map(|it| it.tick));
         }
-        PlanEntry { task, line: self.heading.number, span: self.heading.start..self.end(), state, ticks }
+        let span = self.heading.start..self.end();
+        PlanEntry { task, line: self.heading.number, span, state, progress, urgency: None, ticks }
     }
 
     /// A stated status outranks the boxes. Of two that disagree, the one that leaves work to do counts.
     fn state(&self, statuses: &[Status], boxes: &[Checkbox<'_>]) -> TaskState {
-        let mut states: Vec<TaskState> = statuses.iter().map(|status| status.state).collect();
+        let mut states: Vec<TaskState> = statuses.iter().map(|status| status.progress.state()).collect();
         if states.is_empty() {
             states.extend(boxes.iter().map(|checkbox| checkbox.state));
         }
@@ -234,7 +236,7 @@ impl Section<'_> {
             return Some(Doubt { line: line.number, text });
         }
         let is_called_done = self.is_among_finished
-            || statuses.iter().any(|status| status.state == TaskState::Done)
+            || statuses.iter().any(|status| status.progress == Progress::Done)
             || pattern!(r"\b(?:DONE|COMPLETED?)\W*$").is_match(&self.title);
         let has_open_box = boxes.iter().any(|checkbox| checkbox.state != TaskState::Done);
         let text = format!("{id} has marks of both finished and open work, and is read as {reading}");

@@ -9,9 +9,12 @@ mod prd;
 mod reading;
 mod status;
 mod story;
+mod story_text;
 
 pub use self::parts::{Mistake, Phase, Plan, PlanEntry, PlanTask, Style};
-pub use self::reading::mark_done;
+pub use self::reading::{all_entries, mark_done};
+pub use self::status::Progress;
+pub use self::story_text::describe;
 
 #[cfg(test)]
 mod tests;

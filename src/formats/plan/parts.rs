@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::status::Progress;
 use crate::formats::document::readable;
 use crate::formats::markdown::{Checkbox, Edit, Line};
 use crate::formats::pattern;
@@ -45,6 +46,10 @@ pub struct PlanEntry {
     pub(super) span: Range<usize>,
     /// This is the state that the file shows. In the template it is open unless a person has written otherwise.
     pub state: TaskState,
+    /// What its status says, which tells why a task is passed over.
+    pub progress: Option<Progress>,
+    /// task-master takes the ready task whose urgency is lowest. It is `None` for a task that is not in that form.
+    pub urgency: Option<u8>,
     /// The edits that mark it done.
     pub ticks: Vec<Edit>,
 }
@@ -57,6 +62,9 @@ pub struct PlanTask {
     /// The whole entry, as its author wrote it.
     pub text: String,
     pub phase: Option<Phase>,
+    /// One file of task-master's holds several plans, each under its tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
     pub goal: String,
     pub scope: Vec<String>,
     /// The ids of the tasks that must come first. A name that the plan does not hold is kept as it was written.

@@ -4,7 +4,7 @@ use jsonc_parser::ast::{Array, Value};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
 
-use super::parts::{Doubt, Mistake, Plan, Style};
+use super::parts::{Doubt, Mistake, Plan, PlanEntry, Style};
 use super::story::{self, plain_key};
 
 /// The keys under which tasks are listed. Where a file has several, the first of these counts.
@@ -21,17 +21,15 @@ struct List<'a> {
     holder: &'a str,
 }
 
-pub fn parse(text: &str) -> Result<Plan, Mistake> {
-    // The syntax tree has the byte offsets that marking a story done needs.
-    let tree = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
-    let tree = tree.map_err(|error| Mistake {
-        line: error.line_display(),
-        problem: error.kind().to_string(),
-        fix: "correct the JSON",
-    })?;
-    let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+/// With a `tag` that the file has, only the tasks under it are read.
+pub fn parse(text: &str, tag: Option<&str>) -> Result<Plan, Mistake> {
+    let root = syntax_tree(text)?;
+    let line_ends = line_ends(text);
     let line_of = |offset: usize| line_ends.partition_point(|end| *end < offset) + 1;
-    let (chosen, others) = choose(tree.value.as_ref().map(lists).unwrap_or_default());
+    let tag = tag.filter(|tag| root.as_ref().and_then(Value::as_object).is_some_and(|root| root.get(tag).is_some()));
+    let mut lists = root.as_ref().map(lists).unwrap_or_default();
+    lists.retain(|list| tag.is_none_or(|tag| list.holder == tag));
+    let (chosen, others) = choose(lists);
 
     let mut doubts = Vec::new();
     for list in others {
@@ -40,16 +38,49 @@ pub fn parse(text: &str) -> Result<Plan, Mistake> {
     let mut ranked = Vec::new();
     for (value, number) in chosen.iter().flat_map(|list| &list.array.elements).zip(1..) {
         let line = line_of(value.start());
-        let story = story::read(text, value, number, line).map_err(|problem| Mistake {
+        let mut story = story::read(text, value, number, line).map_err(|problem| Mistake {
             line,
             problem: format!("user story {number}: {problem}"),
             fix: STORY_FORMAT,
         })?;
+        story.entry.task.tag = tag.map(str::to_owned);
         doubts.extend(story.doubts.into_iter().map(|text| Doubt { line, text }));
         ranked.push((story.priority.unwrap_or(f64::INFINITY), story.entry));
     }
     ranked.sort_by(|(left, _), (right, _)| left.total_cmp(right));
     Ok(Plan { style: Style::Prd, entries: ranked.into_iter().map(|(_, entry)| entry).collect(), doubts })
+}
+
+/// The tasks under each of task-master's tags, as far as they can be read.
+pub fn tagged_entries(text: &str) -> Vec<PlanEntry> {
+    let Ok(Some(Value::Object(root))) = syntax_tree(text) else { return Vec::new() };
+    let line_ends = line_ends(text);
+    let mut entries = Vec::new();
+    for tag in &root.properties {
+        let tasks = tag.value.as_object().and_then(|plan| plan.get_array("tasks"));
+        for (value, number) in tasks.iter().flat_map(|tasks| &tasks.elements).zip(1..) {
+            let line = line_ends.partition_point(|end| *end < value.start()) + 1;
+            if let Ok(mut story) = story::read(text, value, number, line) {
+                story.entry.task.tag = Some(tag.name.as_str().to_owned());
+                entries.push(story.entry);
+            }
+        }
+    }
+    entries
+}
+
+/// It has the byte offsets that marking a story done needs.
+fn syntax_tree(text: &str) -> Result<Option<Value<'_>>, Mistake> {
+    match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default()) {
+        Ok(tree) => Ok(tree.value),
+        Err(error) => {
+            Err(Mistake { line: error.line_display(), problem: error.kind().to_string(), fix: "correct the JSON" })
+        }
+    }
+}
+
+fn line_ends(text: &str) -> Vec<usize> {
+    text.match_indices('\n').map(|(at, _)| at).collect()
 }
 
 /// Returns the lists in the order of the file.

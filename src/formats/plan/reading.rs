@@ -1,6 +1,6 @@
 //! Reads a plan in any style, checks its dependencies, and marks a task done.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::parts::{Doubt, Mistake, Plan, PlanEntry, PlanTask, Style, same_id};
 use super::{check_list, headings, left_out, prd};
@@ -11,7 +11,8 @@ use crate::model::task::TaskState;
 
 /// Returns `text` with this task marked done in the way of its style. Every other byte stays.
 pub fn mark_done(text: &str, task: &PlanTask) -> String {
-    let entries = Plan::parse(text).map(|plan| plan.entries).unwrap_or_default();
+    let mut entries = Plan::parse_tag(text, task.tag.as_deref()).map(|plan| plan.entries).unwrap_or_default();
+    entries.retain(|entry| entry.task.tag == task.tag);
     // The plan may have been edited since the task was read, which renumbers tasks that have no id.
     // So the title counts for more than the id.
     let has_title = |entry: &&PlanEntry| entry.task.title == task.title;
@@ -24,14 +25,28 @@ pub fn mark_done(text: &str, task: &PlanTask) -> String {
     }
 }
 
+/// Every task that a walk may take from `text`, whichever of task-master's tags is in use. A faulty plan has none.
+pub fn all_entries(text: &str) -> Vec<PlanEntry> {
+    let mut entries = Plan::parse(text).map(|plan| plan.entries).unwrap_or_default();
+    let found: HashSet<usize> = entries.iter().map(|entry| entry.span.start).collect();
+    entries.extend(prd::tagged_entries(text).into_iter().filter(|entry| !found.contains(&entry.span.start)));
+    entries
+}
+
 impl Plan {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
+        Self::parse_tag(text, None)
+    }
+
+    /// `tag` is the one that task-master has in use, if the plan is one of its files.
+    pub fn parse_tag(text: &str, tag: Option<&str>) -> Result<Self, Mistake> {
         let is_json = pattern!(r#"^(?:\s*//.*)*\s*(?:\{|\[\s*[{"\]])"#).is_match(text);
-        let mut plan = if is_json { prd::parse(text)? } else { Self::of_markdown(text) };
+        let mut plan = if is_json { prd::parse(text, tag)? } else { Self::of_markdown(text) };
         if plan.entries.is_empty() {
             let fix = "write tasks as `### TASK-001: title` or `### Task 1: title` headings, as an unindented `- [ ]` \
                        list, or as the `userStories` or `tasks` of a JSON file";
-            return Err(Mistake { line: 1, problem: "no task was found".into(), fix });
+            let place = tag.map_or(String::new(), |tag| format!(" under task-master's current tag, {tag}"));
+            return Err(Mistake { line: 1, problem: format!("no task was found{place}"), fix });
         }
         plan.refuse_duplicates()?;
         let needs = plan.link_dependencies();

@@ -1,5 +1,5 @@
 use super::parts::{Plan, PlanTask, Style};
-use super::reading::mark_done;
+use super::reading::{all_entries, mark_done};
 use crate::model::task::TaskState;
 
 fn task(fields: &str) -> PlanTask {
@@ -114,7 +114,10 @@ fn doubted_lines(text: &str) -> Vec<usize> {
     Plan::parse(text).unwrap().doubts.iter().map(|doubt| doubt.line).collect()
 }
 
-const WAYS_TO_SAY_DONE: [(&str, &str); 15] = [
+const WAYS_TO_SAY_DONE: [(&str, &str); 18] = [
+    ("- [x] 1. a\n  - b\n\n- [ ]* 1.1 c\n  - [ ] d\n\n- [x] 2. e\n", "1:x 2:x"),
+    ("- [ ] 1. a\n- [x] 1.1 b\n- _Requirements: 2_\n- [ ]\\* 1.2 c\n- [ ] 1.3 d\n- [ ]* 1.4 e\n", "1:o 1.1:x 1.3:o"),
+    (r#"[{"id": 1, "title": "a", "status": "review"}, {"id": 2, "title": "b", "status": "pending"}]"#, "1:b 2:o"),
     ("- [x] Task: a\n- [~] Task: b\n    - [~] Sub-task: c\n- [-] d\n- [/] e\n", "item-1:x item-2:o item-3:o item-4:o"),
     ("- [x] 1. a\n  - [ ] 1.1 b\n- [x] 2. c\n  - [ ]* 2.1 d\n- [ ]* 3. e\n", "1:o 2:x 3:o"),
     (
@@ -208,4 +211,24 @@ fn dependencies_are_found_under_their_other_names() {
     assert_eq!(last("- [ ] T001 a\n- [ ] T002 b\n- [ ] T003 c (depends on T001-T002)\n"), ["T001", "T002"]);
     assert_eq!(last(r#"[{"id": "A", "title": "a"}, {"title": "b", "blocked_by": "A"}]"#), ["A"]);
     assert!(last("### TASK-1: a\n- **Goal:** b\n- **Dependencies:** serde\n").is_empty());
+}
+
+#[test]
+fn a_task_is_read_and_marked_under_its_own_tag() {
+    let task = r#"{"tasks": [{"id": 1, "title": "a", "status": "pending"}]}"#;
+    let plan = |side: &str| format!(r#"{{"master": {task}, "side": {side}, "empty": {{"tasks": []}}}}"#);
+    let entry = Plan::parse_tag(&plan(task), Some("side")).unwrap().entries.remove(0);
+    assert_eq!(mark_done(&plan(task), &entry.task), plan(&task.replace("pending", "done")));
+    assert_eq!(mark_done(task, &entry.task), task);
+    assert_eq!(all_entries(&plan(task)).len(), 2);
+    assert!(Plan::parse_tag(&plan(task), Some("empty")).unwrap_err().problem.contains("current tag, empty"));
+    assert_eq!(Plan::parse_tag(task, Some("master")).unwrap().entries.len(), 1);
+}
+
+#[test]
+fn a_cancelled_subtask_is_no_criterion_and_stays_cancelled() {
+    let plan =
+        r#"[{"title": "a", "status": "pending", "subtasks": [{"title": "b"}, {"title": "c", "status": "cancelled"}]}]"#;
+    assert_eq!(Plan::parse(plan).unwrap().entries[0].task.criteria, ["b"]);
+    assert_eq!(after_the_first_is_done(plan), plan.replace("pending", "done"));
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::formats::document::Document;
-use crate::formats::plan::{self, Plan};
+use crate::formats::plan;
 use crate::git::history;
 use crate::kernel::session::repository::Repository;
 use crate::model::ids::CommitId;
@@ -26,7 +26,7 @@ pub(super) async fn plan_text(
         None => None,
     };
     let Some(users) = users.filter(|users| Some(users) != shared.as_ref()) else { return Ok(Some(ours)) };
-    let entries = Plan::parse(&ours).map(|plan| plan.entries).unwrap_or_default();
+    let entries = plan::all_entries(&ours);
     let done = entries.iter().filter(|entry| entry.state == TaskState::Done);
     Ok(Some(done.fold(users, |text, entry| plan::mark_done(&text, &entry.task))))
 }

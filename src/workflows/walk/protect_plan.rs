@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::context::Walk;
 use crate::formats::document::{Document, encode_lossless};
-use crate::formats::plan::{Plan, PlanEntry};
+use crate::formats::plan::{self, PlanEntry};
 use crate::kernel::session::Session;
 use crate::kernel::workspace::Workspace;
 use crate::kernel::workspace::file_guard::Copies;
@@ -50,5 +50,5 @@ fn keeps_every_task(before: &str, now: &str) -> bool {
 
 fn entries(content: &str) -> Vec<PlanEntry> {
     let document = Document::or_empty(Some(encode_lossless(content).into_owned()));
-    Plan::parse(&document.text).map(|plan| plan.entries).unwrap_or_default()
+    plan::all_entries(&document.text)
 }

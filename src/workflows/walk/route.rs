@@ -16,7 +16,7 @@ use crate::model::ids::CommitId;
 use crate::model::task::TaskState;
 use crate::record::{BranchRecord, Note};
 use crate::store::assignment::Assignment;
-use crate::store::files;
+use crate::store::{files, task_master};
 
 pub struct Route {
     pub plan: Plan,
@@ -46,7 +46,8 @@ impl Route {
         if !records.is_empty() && git.resolve(&format!("{tip}:{}", options.plan)).await.ok().flatten().is_none() {
             text = records.iter().fold(text, |text, it| it.record.tick(&text, |note| counts(&it.record, note)));
         }
-        let plan = Plan::parse(&text).map_err(|mistake| {
+        let tag = task_master::current_tag(&git.file(&options.plan));
+        let plan = Plan::parse_tag(&text, tag.as_deref()).map_err(|mistake| {
             Halt::bad_input(format!("{}:{}: {}", options.plan, mistake.line, mistake.problem)).hint(mistake.fix)
         })?;
         let is_template = plan.style == Style::Template;
