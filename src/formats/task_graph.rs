@@ -114,14 +114,53 @@ pub fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     None
 }
 
-/// Returns the tasks in their own order, except that each comes after all that it needs. `needs` has no cycle.
-pub fn in_dependency_order(needs: &[Vec<usize>]) -> Vec<usize> {
-    let mut needed_by: Vec<Vec<usize>> = vec![Vec::new(); needs.len()];
-    for (task, its_needs) in needs.iter().enumerate() {
-        for need in its_needs {
-            needed_by[*need].push(task);
+/// Numbers the tasks, so that two have the same number exactly if each needs the other, directly or not.
+///
+/// This is Kosaraju's algorithm, with its own stacks.
+pub fn cycle_groups(needs: &[Vec<usize>]) -> Vec<usize> {
+    let mut is_seen = vec![false; needs.len()];
+    let mut finished = Vec::new();
+    for root in 0..needs.len() {
+        let mut path = Vec::from_iter((!is_seen[root]).then(|| (root, needs[root].iter())));
+        is_seen[root] = true;
+        while let Some((task, remaining)) = path.last_mut() {
+            if let Some(&next) = remaining.find(|next| !is_seen[**next]) {
+                is_seen[next] = true;
+                path.push((next, needs[next].iter()));
+            } else {
+                finished.push(*task);
+                path.pop();
+            }
         }
     }
+    let needed_by = reversed(needs);
+    let mut groups = vec![None; needs.len()];
+    for root in finished.into_iter().rev() {
+        let mut unvisited = vec![root];
+        while let Some(task) = unvisited.pop() {
+            if groups[task].is_none() {
+                groups[task] = Some(root);
+                unvisited.extend(&needed_by[task]);
+            }
+        }
+    }
+    groups.into_iter().flatten().collect()
+}
+
+/// Lists for each task those that need it.
+fn reversed(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut needed_by = vec![Vec::new(); needs.len()];
+    for (task, its_needs) in needs.iter().enumerate() {
+        its_needs.iter().for_each(|need| needed_by[*need].push(task));
+    }
+    needed_by
+}
+
+/// Returns the tasks in their own order, except that each comes after all that it needs.
+///
+/// Those that are in a cycle, or wait for one, are left out.
+pub fn in_dependency_order(needs: &[Vec<usize>]) -> Vec<usize> {
+    let needed_by = reversed(needs);
     let mut unmet: Vec<usize> = needs.iter().map(Vec::len).collect();
     let mut ready: BTreeSet<usize> = (0..needs.len()).filter(|task| unmet[*task] == 0).collect();
     let mut order = Vec::new();

@@ -1,5 +1,7 @@
 //! The tasks that the history has seen, whether they were done, dropped or removed.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::commits::{ENTRY_TRAILER, TASK_TRAILER};
@@ -11,6 +13,17 @@ use crate::formats::imported::known::{Known, Trace};
 /// Finds the tasks that a commit among `revisions` completes, and the imported ones that the backlog at `path` has ever
 /// listed on the way to `tip`.
 pub async fn find(git: &Git, revisions: &[&str], tip: &str, path: &str) -> Result<Known> {
+    find_except(git, revisions, tip, path, &HashSet::new()).await
+}
+
+/// Finds what `find` does, but a task whose id is among the `withdrawn` is not known merely for having been listed.
+pub async fn find_except(
+    git: &Git,
+    revisions: &[&str],
+    tip: &str,
+    path: &str,
+    withdrawn: &HashSet<String>,
+) -> Result<Known> {
     let mut known = Known::default();
     for commit in loop_commits(git, revisions).await? {
         // A squashed commit holds several messages, and each ends with its step.
@@ -26,7 +39,7 @@ pub async fn find(git: &Git, revisions: &[&str], tip: &str, path: &str) -> Resul
     // A diff may take an entry's first lines for another's, so the lines around those added are read too.
     for hunk in patches.split("\n@@ ") {
         let lines = hunk.lines().filter_map(|line| line.strip_prefix(['+', ' ']));
-        known.add_earlier_backlog(&lines.collect::<Vec<_>>().join("\n"));
+        known.add_earlier_backlog(&lines.collect::<Vec<_>>().join("\n"), withdrawn);
     }
     Ok(known)
 }

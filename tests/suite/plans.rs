@@ -71,3 +71,23 @@ fn a_resumed_walk_keeps_its_condition() {
     assert_eq!((project.subjects().len(), count(&project, "evaluator")), (1, 1));
     assert!(project.read("docs/work-log.md").replace("\n ", "").contains("walk until one is there"));
 }
+
+#[test]
+fn walk_and_import_take_the_tag_that_task_master_has_in_use() {
+    let tasks = |title: &str, status: &str| json!({"tasks": [{"id": 1, "title": title, "status": status}]});
+    let plan = |status: &str| json!({"master": tasks("Old", "pending"), "search": tasks("Index", status)}).to_string();
+    let path = ".taskmaster/tasks/tasks.json";
+    let project = with_plan(&plain_tasks(1), "", json!({}));
+    project.write(path, plan("pending"));
+    project.write(".taskmaster/state.json", r#"{"currentTag": "search"}"#);
+    project.commit("Plan");
+    project.run(&["import", path, "--dry-run"]).exits(0).says("Index").never_says("Old");
+    let walk = ["walk", "--plan", path, "--branch=night"];
+    project.run(&walk).exits(0);
+    assert_eq!(project.git(&["show", &format!("night:{path}")]), plan("done"));
+
+    project.write(path, plan("pending") + "\n");
+    project.commit("Format the plan");
+    project.run(&walk).exits(0);
+    assert_eq!(count(&project, "executor"), 1);
+}

@@ -39,10 +39,14 @@ impl Known {
         }
     }
 
-    /// Adds the imported entries of an earlier backlog. Titles that people wrote there are free again.
-    pub fn add_earlier_backlog(&mut self, text: &str) {
+    /// Adds the imported entries of an earlier backlog, except those whose ids are `withdrawn`, in lower case.
+    ///
+    /// Titles that people wrote there are free again.
+    pub fn add_earlier_backlog(&mut self, text: &str, withdrawn: &HashSet<String>) {
         for entry in Backlog::parse(text).entries.iter().filter(|entry| source_of(entry.body).is_some()) {
-            self.add_backlog(entry.body);
+            if entry.outline().id.is_none_or(|id| !withdrawn.contains(&id.to_lowercase())) {
+                self.add_backlog(entry.body);
+            }
         }
     }
 

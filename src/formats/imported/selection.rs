@@ -5,55 +5,82 @@ use std::collections::{HashMap, HashSet};
 use super::item::{Identity, Item, State};
 use super::known::{Known, Trace};
 use crate::formats::backlog::entry_key;
+use crate::formats::plain_text::clip;
 use crate::formats::task_graph::find_cycle;
 
 #[derive(Debug, Default)]
 pub struct Selection {
     pub added: Vec<Item>,
-    /// How many the project has or has had.
-    pub known: usize,
-    /// How many are finished where they came from.
+    /// The items that the project has or has had, each under its id in the backlog, also those that are closed now.
+    pub earlier: Vec<Item>,
+    /// How many of the others are finished where they came from.
     pub closed: usize,
+    /// How many of the others are no work for an agent.
+    pub no_work: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the dependencies form a cycle: {}", .0.join(" → "))]
+#[error("the dependencies form a cycle: {}", clip(&.0.join(" → "), 400))]
 pub struct Cycle(Vec<String>);
+
+/// What it means to depend on an item.
+enum Need {
+    /// It has this id in the backlog.
+    Task(String),
+    Met,
+    /// No task will ever meet it. These words say what it is.
+    Outside(&'static str),
+}
 
 pub fn select(items: &[Item], mut known: Known) -> Result<Selection, Cycle> {
     let mut selection = Selection::default();
-    // The id in the backlog of each item that is not closed.
-    let mut ids: HashMap<&str, String> = HashMap::new();
+    let mut needs: HashMap<&str, Need> = HashMap::new();
     let mut namesakes: HashMap<String, usize> = HashMap::new();
     for item in items {
         let earlier_namesakes = *namesakes.entry(item.plain_title()).and_modify(|count| *count += 1).or_default();
-        if item.state == State::Closed {
-            selection.closed += 1;
-            continue;
-        }
         let id = id_in_backlog(item, earlier_namesakes, &known);
-        if known.with_id(&id).is_empty() {
-            selection.added.push(admit(Item { id: id.clone(), ..item.clone() }, &mut known));
-        } else {
-            selection.known += 1;
+        let is_known = !known.with_id(&id).is_empty();
+        let renamed = || Item { id: id.clone(), ..item.clone() };
+        match item.state {
+            State::NotAskedFor => {}
+            _ if is_known => selection.earlier.push(renamed()),
+            State::Closed | State::Cancelled => selection.closed += 1,
+            State::NoWork(_) => selection.no_work += 1,
+            State::Open | State::Blocked(_) | State::Waits(_) => selection.added.push(admit(renamed(), &mut known)),
         }
-        ids.insert(&item.id, id);
+        let need = match item.state {
+            State::Closed | State::Cancelled => Need::Met,
+            State::NoWork(what) => Need::Outside(what),
+            State::NotAskedFor if !is_known => Need::Outside("an open issue that was not imported"),
+            _ => Need::Task(id),
+        };
+        needs.insert(&item.id, need);
     }
-
-    let in_source: HashSet<&String> = items.iter().map(|item| &item.id).collect();
-    for item in &mut selection.added {
-        let mut listed = HashSet::new();
-        let renamed =
-            |id: &String| if in_source.contains(id) { ids.get(id.as_str()).cloned() } else { Some(id.clone()) };
-        item.depends_on = item.depends_on.iter().filter_map(renamed).filter(|id| listed.insert(id.clone())).collect();
-    }
-    refuse_cycle(&selection.added)?;
+    selection.added.iter_mut().chain(&mut selection.earlier).for_each(|item| resolve_dependencies(item, &needs));
+    refuse_cycle(selection.added.iter().map(|item| (&item.id, &item.depends_on)).collect())?;
     Ok(selection)
 }
 
-/// Whether an item that a tracker has numbered would be added.
-pub fn is_new(item: &Item, known: &Known) -> bool {
-    known.with_id(&id_in_backlog(item, 0, known)).is_empty()
+/// A run takes a dependency that it cannot find for done, so a task that waits for something else has to be blocked.
+fn resolve_dependencies(item: &mut Item, needs: &HashMap<&str, Need>) {
+    let mut listed = HashSet::new();
+    for id in std::mem::take(&mut item.depends_on) {
+        match needs.get(id.as_str()) {
+            Some(Need::Outside(what)) if item.state == State::Open => {
+                item.state = State::Waits(format!("it waits for {id}, {what}"));
+            }
+            Some(Need::Outside(_) | Need::Met) => {}
+            Some(Need::Task(id)) => item.depends_on.push(id.clone()),
+            // An earlier import may have listed it.
+            None => item.depends_on.push(id),
+        }
+    }
+    item.depends_on.retain(|id| listed.insert(id.clone()));
+}
+
+/// The id in the backlog of an item that a tracker has numbered, unless the item is new.
+pub fn earlier_id(item: &Item, known: &Known) -> Option<String> {
+    Some(id_in_backlog(item, 0, known)).filter(|id| !known.with_id(id).is_empty())
 }
 
 /// Notes a new item. Commits name an entry by its title, so one whose title is taken gets its id in front.
@@ -73,7 +100,7 @@ fn title_with_id(item: &Item) -> String {
 /// This is the item's own id, unless that belongs to another task. Either way it is the same at each import.
 fn id_in_backlog(item: &Item, earlier_namesakes: usize, known: &Known) -> String {
     let derived = match item.identity {
-        Identity::Id => derived_id(&item.source),
+        Identity::Id | Identity::IdAndSource => derived_id(&item.source),
         Identity::IdAndTitle => derived_id(&format!("{} {}", item.id, item.plain_title())),
         Identity::Title => return derived_id(&format!("{earlier_namesakes} {}", item.plain_title())),
     };
@@ -84,6 +111,11 @@ fn id_in_backlog(item: &Item, earlier_namesakes: usize, known: &Known) -> String
 
 /// `holder` has the item's id.
 fn is_same(item: &Item, holder: &Trace) -> bool {
+    if item.identity == Identity::IdAndSource {
+        // A commit in the project's own style may not have the source.
+        let has_title = || holder.title_key == Some(entry_key(&item.plain_title()));
+        return holder.source.as_ref().map_or_else(has_title, |source| source.eq_ignore_ascii_case(&item.source));
+    }
     if item.identity == Identity::Id {
         // Another repository has an issue of the same number.
         let is_address = |source: &str| source.contains("://");
@@ -100,9 +132,10 @@ fn derived_id(distinction: &str) -> String {
     format!("item-{}", entry_key(distinction).chars().take(8).map(letter).collect::<String>())
 }
 
-fn refuse_cycle(items: &[Item]) -> Result<(), Cycle> {
-    let places: HashMap<&String, usize> = items.iter().enumerate().map(|(place, item)| (&item.id, place)).collect();
-    let needs = |item: &Item| item.depends_on.iter().filter_map(|id| places.get(id).copied()).collect();
-    let Some(cycle) = find_cycle(&items.iter().map(needs).collect::<Vec<Vec<usize>>>()) else { return Ok(()) };
-    Err(Cycle(cycle.iter().chain(cycle.first()).map(|place| items[*place].id.clone()).collect()))
+/// Each task is its id, and the ids of those that it depends on.
+pub(super) fn refuse_cycle(tasks: Vec<(&String, &Vec<String>)>) -> Result<(), Cycle> {
+    let places: HashMap<&String, usize> = tasks.iter().map(|(id, _)| *id).zip(0..).collect();
+    let needs = tasks.iter().map(|(_, ids)| ids.iter().filter_map(|id| places.get(id).copied()).collect());
+    let Some(cycle) = find_cycle(&needs.collect::<Vec<Vec<usize>>>()) else { return Ok(()) };
+    Err(Cycle(cycle.iter().chain(cycle.first()).map(|place| tasks[*place].0.clone()).collect()))
 }
