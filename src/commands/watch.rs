@@ -92,6 +92,7 @@ async fn start(common: &Common, args: Args, task: String, interval: Option<Durat
         max_duration: settings.budget.duration.unwrap_or(watch::DEFAULT_DURATION),
         max_cost_usd: args.limits.max_cost,
         max_tokens: args.limits.max_tokens,
+        reserve_percent: args.limits.reserve,
         engine: overrides.engine,
         config: common.config.as_ref().map(std::path::absolute).transpose()?,
         declines_sandbox: args.no_sandbox,

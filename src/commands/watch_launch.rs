@@ -22,7 +22,12 @@ pub async fn restart(common: &Common, run: RunSummary, order: Order) -> Result<u
         config: common.config.clone().or(order.config.clone()),
         ..common.clone()
     };
-    let limits = Limits { max_cost: order.max_cost_usd, max_tokens: order.max_tokens, ..Limits::default() };
+    let limits = Limits {
+        max_cost: order.max_cost_usd,
+        max_tokens: order.max_tokens,
+        reserve: order.reserve_percent,
+        ..Limits::default()
+    };
     let (repository, mut settings) = common.project(&common.overrides(&limits)?).await?;
     leave_sandbox(&mut settings, &order)?;
     run.folder.set_paused(false)?;

@@ -198,6 +198,12 @@ impl Agents {
         chain
     }
 
+    /// Like `chain`, with the role's own engine once for each of its efforts.
+    pub fn every_choice(&self, role: Role) -> Vec<Choice> {
+        let with = |effort: &String| Choice { effort: Some(effort.clone()), ..self.choice(role).clone() };
+        self.chain(role).into_iter().chain(self.efforts[&role].efforts.iter().skip(1).map(with)).collect()
+    }
+
     /// Lists every engine that these roles may use, failover included.
     pub fn engines_for(&self, roles: &[Role]) -> Vec<EngineKind> {
         let choices: Vec<Choice> = roles.iter().flat_map(|role| self.chain(*role)).collect();

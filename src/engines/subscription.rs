@@ -19,13 +19,18 @@ const CLAUDE_GENERAL_WINDOWS: [&str; 2] = ["5h", "7d"];
 
 /// Tells whether the engine reports windows when it is logged in to a subscription.
 pub fn is_reported(engine: EngineKind, options: &EngineOptions) -> bool {
-    engine == EngineKind::Codex || (engine == EngineKind::Claude && !options.plain_output)
+    match engine {
+        EngineKind::Codex => true,
+        EngineKind::Claude => !options.plain_output,
+        EngineKind::Named(_) => options.argv.iter().any(|word| word.contains("claude-agent-acp")),
+        _ => false,
+    }
 }
 
 /// Returns text that differs from one login to another. It may hold a key, so only a digest of it may be kept.
 pub fn login(engine: EngineKind) -> String {
     let (variables, home, file, fields): (&[&str], _, _, &[&str]) = match engine {
-        EngineKind::Claude => (
+        EngineKind::Claude | EngineKind::Named(_) => (
             &["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
             "",
             ".claude.json",

@@ -56,6 +56,7 @@ pub struct Order {
     pub max_duration: Duration,
     pub max_cost_usd: Option<f64>,
     pub max_tokens: Option<u64>,
+    pub reserve_percent: Option<u8>,
     pub engine: Option<EngineKind>,
     pub config: Option<PathBuf>,
     /// Whether the user has passed `--no-sandbox`.

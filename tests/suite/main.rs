@@ -74,6 +74,7 @@ mod setup_doctor;
 mod several_nights;
 mod stored_state;
 mod submodules;
+mod subscription;
 mod support;
 mod toolchains;
 mod unasked;

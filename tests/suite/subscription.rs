@@ -206,6 +206,16 @@ fn the_reserve_ends_walk_and_goal_as_their_caps_do() {
 }
 
 #[test]
+fn a_watch_keeps_its_reserve_when_it_is_resumed() {
+    let project = with_every_role("once first && used seven_day 0.8 2026-06-14T00:00Z && hang");
+    let first = project.start(&["watch", "look", "--reserve", "20"]);
+    until("the window is known", || quota(&project)[0]["usedPercent"] == 80.0);
+    first.kill();
+    project.run(&["watch", "resume"]).exits(4).says("20% is reserved");
+    assert_eq!(project.calls().len(), 1);
+}
+
+#[test]
 fn a_wrong_reserve_or_effort_is_refused_with_its_fix() {
     for (config, fix) in [
         (json!({"budget": {"reservePercent": 100}}), "a whole number from 0 to 99"),

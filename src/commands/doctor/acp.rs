@@ -17,7 +17,7 @@ use crate::store::files;
 pub(super) async fn examine(host: &Host, settings: &Settings, kind: EngineKind) -> Result<Check> {
     let name = format!("{kind} session");
     let mut tried: Vec<Choice> = Vec::new();
-    for choice in Role::ALL.into_iter().flat_map(|role| settings.agents.chain(role)) {
+    for choice in Role::ALL.into_iter().flat_map(|role| settings.agents.every_choice(role)) {
         if choice.engine != kind || tried.contains(&choice) {
             continue;
         }

@@ -9,6 +9,7 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 
 use super::permission::{tool_input, tool_name};
+use crate::engines::subscription;
 use crate::engines::transcript::{Activity, Transcript};
 use crate::formats::pattern;
 use crate::formats::plain_text::clip_start;
@@ -149,6 +150,10 @@ pub(super) fn read_usage(update: &UsageUpdate, transcript: &mut Transcript) {
         let total = Usage { tokens: 0, cost_usd: Some(cost.amount) };
         transcript.usage = transcript.usage.larger(total.since(transcript.earlier_usage));
     }
+    // claude-agent-acp passes on what claude tells it.
+    if let Some(info) = update.meta.as_ref().and_then(|meta| meta.get("_claude/rateLimit")) {
+        transcript.told_of_subscription(subscription::of_claude(info));
+    }
 }
 
 pub(super) fn text_of(content: &ContentBlock) -> Option<&str> {
@@ -182,5 +187,25 @@ pub(super) fn read_gemini_thought(thought: &str, transcript: &mut Transcript) {
     // It retries only what it takes for brief, so of all the kinds only a usage limit is not worth its wait.
     if failure.kind == FailureKind::UsageLimit {
         transcript.gave_up(failure);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{FailureKind, Transcript, read_usage};
+    use crate::engines::engine;
+    use crate::host::process::End;
+    use crate::model::engine::EngineKind;
+
+    #[test]
+    fn paid_extra_usage_that_claudes_adapter_passes_on_is_a_limit() {
+        let now = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
+        let mut transcript = Transcript::new(engine(EngineKind::Named("mine")), true, now, None);
+        let info = json!({"status": "rejected", "isUsingOverage": true, "resetsAt": 50});
+        let update = json!({"used": 1, "size": 9, "_meta": {"_claude/rateLimit": info}});
+        read_usage(&serde_json::from_value(update).unwrap(), &mut transcript);
+        assert_eq!(transcript.outcome(End::Dismissed).unwrap_err().kind, FailureKind::UsageLimit);
     }
 }
