@@ -175,11 +175,6 @@ impl Client {
             None if output.status.code() == Some(LOGGED_OUT) => {
                 Err(Halt::needs_person("gh is not logged in").hint(LOG_IN).into())
             }
-            // gh gives this the exit code of any other failure, and only its words tell that no retry will help.
-            None if said.contains("unable to expand placeholder") => {
-                let halt = Halt::bad_input("gh finds no GitHub repository among this project's remotes");
-                Err(halt.hint("add one with `git remote add`, or set GH_REPO to OWNER/NAME").into())
-            }
             None => Ok(Attempt::Unanswered(said)),
         }
     }

@@ -68,12 +68,6 @@ impl Repository {
 }
 
 impl GitHub {
-    /// Finds the repository as `gh` does, by the remotes or by `GH_REPO`. It fails if `gh` is missing or logged out.
-    pub async fn open(client: Client) -> Result<Self> {
-        let repository = client.get("repos/{owner}/{repo}").await?;
-        Ok(Self { client, repository, fork: None })
-    }
-
     /// It fails if `gh` is missing or logged out.
     pub async fn at(client: Client, address: &Address) -> Result<Self> {
         let client = client.for_host(address.host.clone());

@@ -1,5 +1,7 @@
 //! `--pr`: the branch, the push and the pull request, with the real `gh` against the stand-in for GitHub.
 
+mod repositories;
+
 use crate::own_branch::add_task;
 use crate::support::github::{GitHub, TOKEN, clone_afresh, comment, issue};
 use crate::support::{BINARY, CLOCK, Finished, Project, Running, Value, json, tasks};
