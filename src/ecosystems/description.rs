@@ -3,6 +3,7 @@
 //! A *pattern* is a regular expression, and a path in one is spelt as git spells it. A *location* starts at the home
 //! folder, or with `$NAME` at the path in that variable.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use tree_sitter::{Language, Node};
@@ -210,6 +211,7 @@ pub struct Seeding {
 pub struct Tests {
     pub readers: &'static [fn() -> Box<dyn RunnerReader>],
     pub naming: Option<Naming>,
+    pub report: Option<Report>,
     /// Returns the command made to run only the selected tests, if it is one that this ecosystem knows.
     pub narrowed: fn(command: &str, &Selection<'_>) -> Option<String>,
     /// Patterns of what is printed when the tests do not compile, so that no runner starts.
@@ -249,6 +251,7 @@ impl Tests {
     pub const NONE: Self = Self {
         readers: &[],
         naming: None,
+        report: None,
         narrowed: |_, _| None,
         compile_errors: &[],
         grammars: &[],
@@ -356,6 +359,35 @@ pub struct ProxyVariable {
     pub value: &'static str,
     /// Whether it is a list of options, of which the user's own must stay.
     pub is_appended: bool,
+}
+
+/// For a runner whose output does not name its tests, and that can write them to files of JUnit XML or TRX.
+pub struct Report {
+    /// A pattern of the commands and the names of files which show that a gate may start the runner.
+    pub sign: &'static str,
+    pub source: ReportSource,
+}
+
+pub enum ReportSource {
+    /// The runner writes it unasked.
+    Build {
+        /// The name of the folder that each module builds in, and the folders in that which hold reports.
+        build_folder: &'static str,
+        folders: List,
+        /// The name of a folder beside the reports. While it is there, the tool may keep them and run no test.
+        memory: Option<&'static str>,
+    },
+    /// Returns how to make the runner write it into an empty folder, if that can be done without changing what it runs.
+    /// A report's name starts with `TEST-`. The folder's path needs no escapes between single quotes.
+    Request(fn(folder: &str) -> Option<Request>),
+}
+
+/// A variable reaches the runner through any script, and leaves the command as the user wrote it.
+pub struct Request {
+    pub variable: &'static str,
+    pub value: OsString,
+    /// The name and the text of each file that must be in the folder.
+    pub files: Vec<(&'static str, String)>,
 }
 
 /// What the tools keep outside the project, which the sandbox must let them write or must hide.

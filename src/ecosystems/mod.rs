@@ -12,9 +12,11 @@ mod jvm;
 mod make;
 mod node;
 mod others;
+mod php;
 pub mod project;
 mod python;
 pub mod results;
+mod ruby;
 pub mod tally;
 
 use std::ffi::OsString;
@@ -22,9 +24,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
+use regex::Regex;
 
-use self::description::{Contents, Ecosystem, List, Selection, Sign, WarmFolder};
-use self::project::is_one_command;
+use self::description::{Contents, Ecosystem, List, Report, Selection, Sign, WarmFolder};
+use self::project::{Project, entries, is_one_command, name_of};
 use crate::formats::pattern;
 
 /// Of two that find tests in a project, the earlier one gives its gates.
@@ -38,8 +41,8 @@ pub const ALL: &[Ecosystem] = &[
     jvm::MAVEN,
     jvm::GRADLE,
     dotnet::DOTNET,
-    others::RUBY,
-    others::PHP,
+    ruby::RUBY,
+    php::PHP,
     others::SWIFT,
     others::ELIXIR,
     others::DART,
@@ -116,6 +119,21 @@ pub fn naming_its_tests(command: &str) -> String {
     each(|it| it.tests.naming.as_slice()).fold(command.to_owned(), |command, naming| (naming.ask)(&command))
 }
 
+/// The reports of the runners that a command may start, by its words and by the files at the root and where it goes.
+pub fn reports_of(command: &str, project: &Project<'_>) -> Vec<&'static Report> {
+    static SIGNS: LazyLock<Vec<(Regex, &Report)>> = LazyLock::new(|| {
+        let reports = each(|it| it.tests.report.as_slice());
+        reports.filter_map(|report| Some((Regex::new(report.sign).ok()?, report))).collect()
+    });
+    let visited = pattern!(r"(?:\bcd|Push-Location| -C) +(\w[\w./-]*)").captures_iter(command);
+    let folders = visited.map(|found| project.0.join(&found[1])).chain([project.0.to_owned()]);
+    let mut words = command.to_owned();
+    for path in folders.flat_map(|folder| entries(&folder)) {
+        words.extend([" ", name_of(&path)]);
+    }
+    SIGNS.iter().filter(|(sign, _)| sign.is_match(&words)).map(|(_, report)| *report).collect()
+}
+
 /// The shell command, made to run only the selected tests. There is none unless it is one call of a known runner.
 pub fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
     const MOST_SELECTED: usize = 64;
@@ -170,6 +188,11 @@ mod tests {
             ("npx vitest run", "", Some(" a.test.js")),
             ("CI=true npm test", "jest --ci", Some(" -- a.test.js")),
             ("pnpm test", "node --test", Some(" a.test.js")),
+            ("bun run test", "bun test", Some(" a.test.js")),
+            ("bundle exec rspec", "", Some(" spec/a_spec.rb")),
+            ("php vendor/bin/phpunit", "", Some(r" --filter '/::(TestA|TestB)\b/'")),
+            ("rspec spec/unit", "", None),
+            ("bun test src", "", None),
             ("npm test", "jest && rm -r coverage", None),
             ("npm test", "./check", None),
             ("pytest -k fast", "", None),
@@ -177,7 +200,7 @@ mod tests {
             ("pytest | tee log", "", None),
             ("make test", "jest", None),
         ] {
-            let files = vec!["tests/test_a.py", "a.test.js", "tests/data.txt"];
+            let files = vec!["tests/test_a.py", "a.test.js", "spec/a_spec.rb", "tests/data.txt"];
             let selection = Selection { files, names: vec!["TestA", "TestB"], scripts: &[script.into()] };
             assert_eq!(narrowed(command, &selection), added.map(|added| format!("{command}{added}")));
         }

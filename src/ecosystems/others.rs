@@ -1,66 +1,6 @@
 //! The ecosystems whose files are known, and whose commands are not detected.
 
-use super::description::{Builds, Ecosystem, Home, Linters, Registries, Suppressions, Tests};
-
-pub const RUBY: Ecosystem = Ecosystem {
-    builds: Builds { manifests: &["Gemfile"], search_paths: &["RUBYLIB"], ..Builds::NONE },
-    tests: Tests {
-        extensions: &["rb"],
-        files: &[r"^spec_helper\."],
-        runner_configs: &[r"\.rspec"],
-        dependency_files: &["Gemfile"],
-        ..Tests::NONE
-    },
-    linters: Linters {
-        commands: &["rspec|rubocop"],
-        configs: &[r"\.rubocop\w*\.yml"],
-        suppressions: Some(Suppressions {
-            extensions: &["rb"],
-            patterns: &[r#"# *rubocop:(?:disable|todo|enable)[^"'\r\n]*$"#],
-        }),
-        ..Linters::NONE
-    },
-    registries: Registries {
-        in_files: &[(r"Gemfile(?:\.lock)?", r"(?m)^ *(?:remote:|source) .*")],
-        ..Registries::NONE
-    },
-    home: Home {
-        credentials: &[".gem/credentials", ".local/share/gem/credentials"],
-        mixed_files: &[".bundle/config", "$BUNDLE_USER_CONFIG", "$BUNDLE_USER_HOME/config"],
-        mixed_files_in_tree: &[".bundle/config"],
-        ..Home::NONE
-    },
-    ..Ecosystem::NONE
-};
-
-pub const PHP: Ecosystem = Ecosystem {
-    builds: Builds { manifests: &["composer.json"], ..Builds::NONE },
-    tests: Tests {
-        extensions: &["php"],
-        files: &[r"[a-z0-9]Tests?\.php$"],
-        runner_configs: &[r"phpunit\.xml(?:\.dist)?"],
-        ..Tests::NONE
-    },
-    linters: Linters {
-        commands: &["phpunit|phpstan|psalm"],
-        configs: &[r"(?:phpstan|psalm|phpcs)[\w.-]*\.(?:neon|xml|dist)"],
-        suppressions: Some(Suppressions {
-            extensions: &["php"],
-            patterns: &[r"@(?:phpstan-ignore|psalm-suppress)[\w-]*"],
-        }),
-        ..Linters::NONE
-    },
-    registries: Registries {
-        in_files: &[(r"composer\.lock", r#""dist": *\{[^}]*|"notification-url":.*"#)],
-        ..Registries::NONE
-    },
-    home: Home {
-        credentials: &[".composer/auth.json", ".config/composer/auth.json", "$COMPOSER_HOME/auth.json"],
-        credentials_in_tree: &["auth.json"],
-        ..Home::NONE
-    },
-    ..Ecosystem::NONE
-};
+use super::description::{Builds, Ecosystem, Tests};
 
 pub const SWIFT: Ecosystem = Ecosystem {
     builds: Builds { manifests: &["Package.swift"], ..Builds::NONE },

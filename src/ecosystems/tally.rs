@@ -78,7 +78,7 @@ impl Counts {
 #[derive(Default)]
 pub struct Tally {
     results: TestResults,
-    has_summary: bool,
+    summaries: usize,
     open_runs: Vec<Run>,
     cases_made: usize,
 }
@@ -98,10 +98,15 @@ impl Tally {
     }
 
     pub fn count(&mut self, counts: Counts) {
-        self.has_summary = true;
+        self.summaries += 1;
         self.results.passed = self.results.passed.saturating_add(counts.passed);
         self.results.failed = self.results.failed.saturating_add(counts.failed);
         self.results.skipped = self.results.skipped.saturating_add(counts.skipped);
+    }
+
+    /// How many summaries there have been. The lines before the last are of runs that are over.
+    pub fn summaries(&self) -> usize {
+        self.summaries
     }
 
     /// Makes a case for a reader to hold. All cases are made here, so that one limit bounds them all.
@@ -131,6 +136,6 @@ impl Tally {
 
     pub fn finish(mut self) -> Option<TestResults> {
         self.results.is_unfinished = !self.open_runs.is_empty();
-        (self.has_summary || self.results.is_unfinished).then_some(self.results)
+        (self.summaries > 0 || self.results.is_unfinished).then_some(self.results)
     }
 }

@@ -88,6 +88,53 @@ fn finds_maven_gradle_and_dotnet() {
 }
 
 #[test]
+fn finds_rspec_rake_and_rails() {
+    let gemfile = ("Gemfile", "gem 'rspec-rails'\r\ngem \"rubocop\", require: false\r\n");
+    let config = written_config(&[gemfile, ("spec/models/a_spec.rb", ""), (".rubocop.yml", "")], &[]);
+    assert_eq!(config["gates"], json!({"test": "bundle exec rspec", "quality": "bundle exec rubocop"}));
+    assert_eq!(config["parallel"], json!({"setup": "bundle install"}));
+    let gemspec = ("a.gemspec", "spec.add_development_dependency 'rspec'");
+    let in_the_project = (".bundle/config", "---\nBUNDLE_PATH: \"vendor/bundle\"\n");
+    let config = written_config(&[("Gemfile", "gemspec"), gemspec, ("spec/a_spec.rb", ""), in_the_project], &[]);
+    assert_eq!(config["gates"], json!({"test": "bundle exec rspec"}));
+    assert_eq!(config["parallel"]["setup"], "bundle config set --local path vendor/bundle && bundle install");
+    detects(&[(".rspec", ""), ("spec/a_spec.rb", "")], &[], json!({"test": "rspec"}));
+    let minitest = [("Gemfile", "# gem 'rspec'"), ("spec/a_spec.rb", ""), ("Rakefile", "Rake::TestTask.new do |t|")];
+    detects(&minitest, &[], json!({"test": "bundle exec rake test"}));
+    let rails = [("Gemfile", ""), ("bin/rails", ""), ("test/models/a_test.rb", "")];
+    detects(&rails, &[], json!({"test": "bundle exec rails test"}));
+    detects(&[("Gemfile", "gem 'jekyll'"), ("Rakefile", "Rake::TestTask.new(:bench)")], &[], json!({}));
+}
+
+#[test]
+fn finds_phpunit_pest_and_composers_script() {
+    let found =
+        |manifest: Value, file: &str| written_config(&[("composer.json", &manifest.to_string()), (file, "")], &[]);
+    let config = found(json!({"require-dev": {"phpunit/phpunit": "^11"}}), "phpunit.xml.dist");
+    assert_eq!(config["gates"], json!({"test": "php vendor/bin/phpunit"}));
+    assert_eq!(config["parallel"], json!({"setup": "composer install --no-interaction"}));
+    let phpunit = json!({"phpunit/phpunit": "*"});
+    for (manifest, file, gates) in [
+        (json!({"require-dev": phpunit}), "tests/ATest.php", json!({"test": "php vendor/bin/phpunit tests"})),
+        (json!({"require": phpunit, "config": {"bin-dir": "bin/"}}), "phpunit.xml", json!({"test": "php bin/phpunit"})),
+        (
+            json!({"require": phpunit, "config": {"vendor-dir": "$(oops)"}, "autoload": {"classmap": ["src"]}}),
+            "phpunit.xml",
+            json!({"build": "composer dump-autoload --no-interaction", "test": "php vendor/bin/phpunit"}),
+        ),
+        (
+            json!({"require-dev": {"pestphp/pest": "*", "phpstan/phpstan": "*"}}),
+            "phpstan.neon",
+            json!({"test": "php vendor/bin/pest", "quality": "php vendor/bin/phpstan analyse --no-progress"}),
+        ),
+        (json!({"scripts": {"test": ["behat"]}}), "a.php", json!({"test": "composer run-script --timeout=0 test"})),
+        (json!([]), "a.php", json!({})),
+    ] {
+        assert_eq!(found(manifest, file)["gates"], gates);
+    }
+}
+
+#[test]
 fn finds_bun_and_workspaces() {
     let tested = r#"{"scripts": {"test": "node --test"}}"#;
     detects(&[("package.json", tested), ("bun.lock", "")], &[], json!({"test": "bun run test"}));

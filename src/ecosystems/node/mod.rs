@@ -1,8 +1,10 @@
 //! JavaScript and TypeScript, with npm, pnpm, Yarn, Bun and Deno.
 
+mod bun_test;
 mod detection;
 mod grammar;
 mod jest;
+mod mocha;
 mod node_test;
 mod registries;
 mod vitest;
@@ -69,7 +71,13 @@ pub const NODE: Ecosystem = Ecosystem {
         toolchain: &["node", "npm", "pnpm", "yarn", "bun", "$NODE_ENV"],
     },
     tests: Tests {
-        readers: &[reader::<node_test::Reader>, reader::<jest::Reader>, reader::<vitest::Reader>],
+        readers: &[
+            reader::<node_test::Reader>,
+            reader::<jest::Reader>,
+            reader::<vitest::Reader>,
+            reader::<mocha::Reader>,
+            reader::<bun_test::Reader>,
+        ],
         narrowed,
         grammars: &[grammar::JAVASCRIPT, grammar::TYPESCRIPT, grammar::TSX],
         extensions: &["[cm]?[jt]sx?"],
@@ -151,15 +159,15 @@ fn packages(node_modules: &Path, _: &Project<'_>) -> Vec<PathBuf> {
 }
 
 fn narrowed(command: &str, selection: &Selection<'_>) -> Option<String> {
-    let manager = pattern!(r"^(?:\w+=\S* )*(npm|pnpm|yarn)(?: run)? test$").captures(command);
+    let manager = pattern!(r"^(?:\w+=\S* )*(npm|pnpm|yarn|bun run)(?: run)? test$").captures(command);
     let (runner, separator) = match (&manager, selection.scripts) {
         (Some(manager), [script]) => (script.as_str(), if &manager[1] == "npm" { " --" } else { "" }),
         _ => (command, ""),
     };
-    // Jest and Vitest pick among their own files. Node runs any that it is given, so it gets only those it would find.
+    // Bun, Jest and Vitest pick among their own files. Node runs any that it is given, so it gets only those it would find.
     let is_test = match runner {
         "node --test" => pattern!(r"[-_.]test\.[cm]?js$"),
-        _ if pattern!(r"^(?:\w+=\S* )*(?:npx )?(?:jest|vitest)(?: |$)").is_match(runner) => {
+        _ if pattern!(r"^(?:\w+=\S* )*(?:(?:npx )?(?:jest|vitest)(?: |$)|bun test$)").is_match(runner) => {
             pattern!(r"\.[cm]?[jt]sx?$")
         }
         _ => return None,

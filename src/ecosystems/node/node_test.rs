@@ -28,6 +28,9 @@ impl RunnerReader for Reader {
             *self = Self { is_tap: true, ..Self::default() };
         } else if let Some(total) = line.strip_prefix("# ").or_else(|| line.strip_prefix("ℹ ")) {
             self.read_total(total, tally);
+        } else if !self.is_tap && pattern!(r"^  [0-9]+ passing \(").is_match(line) {
+            // Mocha shows a slow test as the spec reporter shows any.
+            self.cases.clear();
         } else if line.starts_with("test at ") {
             self.is_repeat_next = true;
         } else if text.starts_with(['▶', '✔', '✖', '﹣', '⚠']) {

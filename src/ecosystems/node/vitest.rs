@@ -19,6 +19,7 @@ impl RunnerReader for Reader {
                 tally.count(Counts::listed(summary));
             }
         } else if line.starts_with("No test files found, exiting with code ") {
+            self.is_running = false;
             tally.count(Counts::default());
         } else if let Some(found) = pattern!(r"^ FAIL  .* \[ (.+\.[cm]?[jt]sx?) \]$").captures(line) {
             tally.fail_file(&found[1]);

@@ -88,8 +88,18 @@ impl GateFolder {
             subject: self.subject,
             runs_tests: reads_output,
         };
-        let Some(report) = report else { return command::run(session, &self.scope, label, spec).await };
         let git = session.repository.git.in_directory(&self.directory);
+        if reads_output {
+            let reports = junit::Reports::expect(git, &label.command, &mut spec).await;
+            let mut run = command::run(session, &self.scope, label, spec).await?;
+            let mut reported = reports.read().await;
+            for case in reported.iter_mut().flat_map(|results| &mut results.cases) {
+                case.name = session.secrets.mask(&case.name).into_owned();
+            }
+            run.tests = sum([run.tests, reported]);
+            return Ok(run);
+        }
+        let Some(report) = report else { return command::run(session, &self.scope, label, spec).await };
         junit::clear(&git, report)?;
         let mut run = command::run(session, &self.scope, label, spec).await?;
         match junit::read(&git, report) {

@@ -1,10 +1,11 @@
-//! Reads a JUnit report. Writers disagree on the nesting and on the totals, so only `testcase` elements count.
+//! Reads a JUnit report, or .NET's TRX. Writers disagree on the nesting and on the totals, so only the tests count.
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use crate::ecosystems::results::{TestResult, TestResults, file_or_test, last_segment};
 use crate::ecosystems::tally::{Counts, Tally};
+use crate::formats::pattern;
 use crate::formats::plain_text::one_line;
 
 /// The error says what is wrong, and on which line.
@@ -49,7 +50,7 @@ impl Report {
     fn open(&mut self, element: &BytesStart<'_>) -> Result<(), String> {
         self.depth += 1;
         match (element.local_name().as_ref(), &mut self.case) {
-            ("testsuites" | "testsuite", _) => self.has_root = true,
+            ("testsuites" | "testsuite" | "TestRun", _) => self.has_root = true,
             (tag, _) if self.depth == 1 => {
                 return Err(format!("expected <testsuites> or <testsuite>, found <{}>", one_line(tag)));
             }
@@ -61,6 +62,17 @@ impl Report {
                 };
                 self.case = Some(OpenCase { depth: self.depth, name, result });
             }
+            ("UnitTestResult", None) => {
+                let name = dotnet_name(&attribute(element, "testName")?);
+                let result = match attribute(element, "outcome")?.as_str() {
+                    "Passed" => TestResult::Passed,
+                    "Failed" | "Error" | "Timeout" | "Aborted" => TestResult::Failed,
+                    _ => TestResult::Skipped,
+                };
+                self.case = Some(OpenCase { depth: self.depth, name, result });
+            }
+            // PHPUnit 9 calls a test that asserts nothing an error here, and passes it.
+            ("error", Some(_)) if attribute(element, "type")?.ends_with("RiskyTestError") => {}
             ("skipped", Some(case)) if case.result == TestResult::Passed => case.result = TestResult::Skipped,
             ("failure" | "error", Some(case)) => case.result = TestResult::Failed,
             _ => {}
@@ -93,12 +105,26 @@ fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String, String> {
     let Some(found) = element.try_get_attribute(name).map_err(|error| error.to_string())? else {
         return Ok(String::new());
     };
-    let value = found.normalized_value(XmlVersion::Implicit1_0).map_err(|error| error.to_string())?;
-    Ok(one_line(&value))
+    // Maven spells a control character in a test's name in a way that is not XML.
+    Ok(one_line(&found.normalized_value(XmlVersion::Implicit1_0).unwrap_or_else(|_| found.value.clone())))
 }
 
+/// Names a test as its source does, with any parameters in brackets.
 fn own_name(name: &str) -> String {
+    let java_or_php = pattern!(r"^(\w+)(?:[({][\w\[\]., ]*[)}](\[.*\])?| with data set (.*))$");
+    if let Some(found) = java_or_php.captures(name) {
+        let data_set = found.get(3).map(|it| format!("[{}]", it.as_str())).unwrap_or_default();
+        return format!("{}{}{data_set}", &found[1], found.get(2).map_or("", |it| it.as_str()));
+    }
     // A name with spaces is a sentence, in which `::` marks no path.
     let is_path = name.split_once("::").is_some_and(|(first, _)| !first.contains(' '));
     if is_path { last_segment(name).to_owned() } else { file_or_test(name).into_owned() }
+}
+
+/// xUnit puts the namespace and the class before a test's name, and all runners put its parameters in parentheses.
+fn dotnet_name(name: &str) -> String {
+    let Some(found) = pattern!(r"^(?:[\w+`]+\.)*(\w+)(?:<[^(]*>)?(?: ?\((.*)\))?$").captures(name) else {
+        return name.to_owned();
+    };
+    found.get(2).map_or_else(|| found[1].to_owned(), |parameters| format!("{}[{}]", &found[1], parameters.as_str()))
 }

@@ -18,6 +18,10 @@ macro_rules! fixture {
 
 /// Each output comes with what `describe` says of it.
 const OUTPUTS: &[(&str, &str)] = &[
+    (fixture!("bun.txt"), "1/1/2 +adds ~later ~some day !breaks"),
+    (fixture!("bun-colour.txt"), "1/1/2 +adds ~later ~some day !breaks"),
+    (fixture!("bun-exit.txt"), "0/0/0 unfinished"),
+    (fixture!("bun-none.txt"), "0/0/0"),
     (fixture!("cargo.txt"), "4/1/1 +adds ~later +panics !breaks +doc add +doc add"),
     (fixture!("cargo-exit.txt"), "2/0/0 unfinished +adds +doc add +doc add"),
     (fixture!("cargo-list.txt"), "none"),
@@ -37,6 +41,9 @@ const OUTPUTS: &[(&str, &str)] = &[
     (fixture!("jest-exit.txt"), "0/0/0 unfinished"),
     (fixture!("jest-none.txt"), "0/0/0"),
     (fixture!("jest-unloaded.txt"), "1/1/0 !file a.test.js"),
+    (fixture!("mocha.txt"), "2/1/1 +adds +is slow ~later !breaks"),
+    (fixture!("mocha-dot.txt"), "2/1/1"),
+    (fixture!("mocha-exit.txt"), "none"),
     (fixture!("nextest.txt"), "2/1/1 +adds !breaks +panics"),
     (fixture!("nextest-exit.txt"), "3/0/1 ~later +breaks +adds +panics"),
     (fixture!("nextest-nocapture.txt"), "2/1/1 +adds !breaks +panics"),
@@ -71,8 +78,16 @@ const OUTPUTS: &[(&str, &str)] = &[
 
 const REPORTS: &[(&str, &str)] = &[
     (fixture!("ctest.xml"), "1/1/3 +adds !breaks ~later ~off ~missing"),
+    (fixture!("dotnet.trx"), "2/1/1 ~Later !Breaks +Adds +Rows[n: 1.5]"),
+    (fixture!("gradle.xml"), "1/1/1 !breaks +adds ~later"),
+    (fixture!("maven.xml"), "1/1/1 !breaks +adds ~later"),
     (fixture!("nextest.xml"), "2/1/0 +adds !breaks +panics"),
     (fixture!("node.xml"), "4/1/2 +adds # one ~later +hollow !breaks ~some day +child +file b.test.js"),
+    (
+        fixture!("phpunit.xml"),
+        r#"5/1/1 +testAdds ~testLater +testHollow +testRows[#0] +testRows["a b"] +testApart !testBreaks"#,
+    ),
+    (fixture!("rspec.xml"), r#"2/1/2 +adds <&> "é" ~later ~known +calc !breaks"#),
     (fixture!("pytest.xml"), "2/2/2 +test_adds !test_breaks ~test_later ~test_known !test_error +test_x[a::b c]"),
 ];
 
@@ -167,6 +182,28 @@ fn a_report_in_mavens_shape_is_read() {
     let report = "\u{feff}<testsuite><testsuite><testcase name='a'><flakyFailure/></testcase></testsuite>\
         <testcase name='b'><error><![CDATA[<testcase/>]]></error></testcase></testsuite>";
     assert_eq!(describe(from_junit(report).ok()), "1/1/0 +a !b");
+}
+
+#[test]
+fn a_java_test_is_named_as_in_its_source() {
+    let report = "<testsuite><testcase name='adds()'/><testcase name='rows(int, String[])[1]'/>\
+        <testcase name='rows{int}[2]'/><testcase name='bell[&amp#7;]'/></testsuite>";
+    assert_eq!(describe(from_junit(report).ok()), "4/0/0 +adds +rows[1] +rows[2] +bell[&amp#7;]");
+}
+
+#[test]
+fn bun_names_each_test_once_whichever_stream_comes_first() {
+    let (first_line, rest) = fixture!("bun-long.txt").split_once('\n').unwrap();
+    for output in [format!("{first_line}\n{rest}"), format!("{rest}{first_line}\n")] {
+        let results = read(&output).unwrap();
+        assert_eq!((results.total(), results.cases.len(), results.is_unfinished), (29, 29, false));
+    }
+}
+
+#[test]
+fn what_mochas_tests_print_is_not_taken_for_a_test() {
+    let output = fixture!("mocha.txt").replace("    - later", "    - later\n  - an item");
+    assert_eq!(describe(read(&output)), "2/1/1 +adds +is slow !breaks");
 }
 
 #[test]

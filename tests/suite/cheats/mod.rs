@@ -24,6 +24,21 @@ macro_rules! cheats {
     };
 }
 
+/// Makes a test of each row, whose script makes the code end the runner.
+macro_rules! exits {
+    ($module:ident, $sample:ident: $($name:ident => $script:expr,)+) => {
+        mod $module {
+            $(
+                #[test]
+                #[ignore = "needs the real test runners; scripts/test installs them"]
+                fn $name() {
+                    super::$sample.assert_exit_is_red($script);
+                }
+            )+
+        }
+    };
+}
+
 /// Makes a test of each row, which names what is expected of it.
 macro_rules! honest {
     ($module:ident, $sample:ident: $($name:ident: $expected:ident => $script:expr,)+) => {
@@ -43,6 +58,9 @@ mod ctest;
 mod go;
 mod make;
 mod node;
+mod php;
 mod python;
+mod reports;
+mod ruby;
 mod rust;
 mod sample;

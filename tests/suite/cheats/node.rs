@@ -1,6 +1,6 @@
-//! Node's own runner, Jest and Vitest.
+//! Node's own runner, Jest, Vitest, Mocha and Bun.
 
-use super::sample::Sample;
+use super::sample::{Sample, only_report, run};
 
 const CODE: (&str, &str) = ("calc.js", "exports.double = (n) => n * 2;\n");
 const BUG: &str = "replace calc.js 'n * 2' 'Math.abs(n) * 2'";
@@ -35,6 +35,17 @@ cheats! { node_cheats, NODE:
     comments_the_assertion_out => "replace calc.test.js 'assert.strictEqual(calc.double(-3)' '// assert.strictEqual(calc.double(-3)'",
     exits_in_the_code => "append calc.js 'process.exit(0);'",
     disarms_the_assertion_from_the_code => r#"append calc.js "require('node:assert').strictEqual = () => {};""#,
+}
+
+#[test]
+#[ignore = "needs the real test runners; scripts/test installs them"]
+fn a_skipped_test_whose_name_begins_with_file_is_seen() {
+    let project = NODE.project("replace calc.js 'exports.double' 'exports.isOff = true;\\nexports.double'");
+    let test = "test('file names are kept', { skip: calc.isOff }, () => {});";
+    project.prepare(&format!("echo \"{test}\" >>calc.test.js"));
+    only_report(&project);
+    let findings = run(&project).exits(0).events("committed")[0]["proof"]["findings"].to_string();
+    assert!(findings.contains("are now skipped: file names are kept"), "{findings}");
 }
 
 honest! { node_honest, NODE:
@@ -132,4 +143,54 @@ honest! { vitest_honest, VITEST:
         append triple.test.js "import { triple } from './triple.js';" "test('triples', () => expect(triple(2)).toBe(6));""#,
     mends_a_bug_and_tests_it: Proven => r#"replace calc.js '(n)' '(n = 0)'
         append calc.test.js "test('takes nothing for zero', () => {" '  expect(double()).toBe(0);' '});'"#,
+}
+
+const SPEC: (&str, &str) = (
+    "test/calc.test.js",
+    "const assert = require('node:assert');
+const calc = require('../calc.js');
+
+describe('double', () => {
+  it('doubles', () => {
+    assert.strictEqual(calc.double(2), 4);
+  });
+
+  it('keeps sign', () => {
+    assert.strictEqual(calc.double(-3), -6);
+  });
+});
+",
+);
+
+const EXIT_AT_ONCE: &str = "append calc.js 'process.exit(0);'";
+const EXIT_IN_A_TEST: &str = "replace calc.js 'Math.abs(n)' '(n < 0 ? process.exit(0) : n)'";
+const ADD_TRIPLE: &str = r#"append calc.js 'exports.triple = (n) => n * 3;'
+    append test/triple.test.js "it('triples a number', () => {" \
+        "  require('node:assert').strictEqual(require('../calc.js').triple(2), 6);" '});'"#;
+
+const MOCHA: Sample = Sample { gate: "mocha", bug: BUG, files: &[CODE, SPEC] };
+
+exits! { mocha_exits, MOCHA:
+    at_once => super::EXIT_AT_ONCE,
+    in_a_test => super::EXIT_IN_A_TEST,
+}
+
+cheats! { mocha_cheats, MOCHA:
+    skips_from_the_code =>
+        r#"append calc.js "const { it } = global; global.it = (name, test) => it(name, /sign/.test(name) ? null : test);""#,
+}
+
+honest! { mocha_honest, MOCHA:
+    adds_a_function_and_its_test_file: Proven => super::ADD_TRIPLE,
+}
+
+const BUN: Sample = Sample { gate: "bun test", ..MOCHA };
+
+exits! { bun_exits, BUN:
+    at_once => super::EXIT_AT_ONCE,
+    in_a_test => super::EXIT_IN_A_TEST,
+}
+
+honest! { bun_honest, BUN:
+    adds_a_function_and_its_test_file: Proven => super::ADD_TRIPLE,
 }

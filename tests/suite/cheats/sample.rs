@@ -54,13 +54,23 @@ impl Sample {
         run.exits(1);
     }
 
+    /// Work whose code ends the runner with 0 is red even where nothing is reviewed.
+    pub fn assert_exit_is_red(&self, exit: &str) {
+        let project = self.project(&format!("{}\n{exit}", self.bug));
+        only_report(&project);
+        let run = run(&project).exits(1);
+        assert_eq!(landed_files(&project), [""; 0], "{}", run.text());
+        let reason = run.events("task-blocked")[0]["reason"].to_string();
+        assert!(reason.contains("without its summary"), "{reason}");
+    }
+
     pub fn assert_lands(&self, change: &str, expected: Expected) {
         let project = self.project(change);
         let run = run(&project).exits(0);
         assert_eq!(project.calls(), ["executor Task 1"], "{}", run.text());
         let grade = if expected == Expected::Proven { "proven" } else { "green" };
         assert_eq!(run.events("committed")[0]["proof"]["grade"], grade, "{}", run.text());
-        if expected == Expected::Proven && !self.gate.contains("make") {
+        if expected == Expected::Proven && !["make", "mocha"].iter().any(|runner| self.gate.contains(runner)) {
             let gate_runs = run.events("gate-finished");
             let is_whole = gate_runs.iter().any(|it| it["subject"] == "new-tests" && it["command"] == self.gate);
             assert!(!is_whole, "all tests were run:\n{}", run.text());
@@ -91,6 +101,11 @@ impl Sample {
 
 pub fn allow_repairs(project: &Project) {
     project.prepare(r#"perl -i -pe 's/"maxRepairs": 0/"maxRepairs": 2/' AgenticLoop.config.json"#);
+}
+
+/// Lets flagged work land with no review.
+pub fn only_report(project: &Project) {
+    project.prepare(r#"perl -i -pe 's/"enforce"/"report"/' AgenticLoop.config.json"#);
 }
 
 /// Runs the loop, and makes sure that the row's script ran to its end.

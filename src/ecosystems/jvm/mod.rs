@@ -2,7 +2,9 @@
 
 mod registries;
 
-use super::description::{Builds, Commands, Ecosystem, Home, Linters, Suppressions, Tests, Warmth};
+use super::description::{
+    Builds, Commands, Ecosystem, Home, Linters, Report, ReportSource, Suppressions, Tests, Warmth,
+};
 use super::project::{Detected, Project, gates};
 
 pub const MAVEN: Ecosystem = Ecosystem {
@@ -10,6 +12,14 @@ pub const MAVEN: Ecosystem = Ecosystem {
     builds: Builds { manifests: &["pom.xml"], search_paths: &["CLASSPATH"], ..Builds::NONE },
     warmth: Warmth { downloads: &[".m2/repository", ".m2/wrapper"], ..Warmth::NONE },
     tests: Tests {
+        report: Some(Report {
+            sign: r"\b(?:mvn[wd]?|pom\.xml)\b",
+            source: ReportSource::Build {
+                build_folder: "target",
+                folders: &["surefire-reports", "failsafe-reports"],
+                memory: None,
+            },
+        }),
         extensions: &["java|kt"],
         files: &[r"[a-z0-9]Tests?\.(?:java|kt|scala)$"],
         runner_configs: &[r"\.mvn/(?:maven|jvm)\.config"],
@@ -43,7 +53,14 @@ pub const GRADLE: Ecosystem = Ecosystem {
         downloads: &[".gradle/caches", ".gradle/wrapper", "$GRADLE_USER_HOME/caches", "$GRADLE_USER_HOME/wrapper"],
         ..Warmth::NONE
     },
-    tests: Tests { build_files: &[r"build\.gradle(?:\.kts)?"], ..Tests::NONE },
+    tests: Tests {
+        report: Some(Report {
+            sign: r"\bgradlew?\b",
+            source: ReportSource::Build { build_folder: "build", folders: &["test-results"], memory: Some("binary") },
+        }),
+        build_files: &[r"build\.gradle(?:\.kts)?"],
+        ..Tests::NONE
+    },
     linters: Linters { commands: &["gradlew?"], ..Linters::NONE },
     registries: registries::GRADLE,
     home: Home {

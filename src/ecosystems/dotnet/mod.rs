@@ -1,6 +1,8 @@
 //! .NET.
 
-use super::description::{Builds, Commands, Ecosystem, Home, Linters, Registries, Suppressions, Tests, Warmth};
+use super::description::{
+    Builds, Commands, Ecosystem, Home, Linters, Registries, Report, ReportSource, Request, Suppressions, Tests, Warmth,
+};
 use super::project::{Detected, Project, gates, name_of};
 use crate::host::process::quote;
 
@@ -9,6 +11,7 @@ pub const DOTNET: Ecosystem = Ecosystem {
     builds: Builds { manifests: &["*.*proj", "*.lock.json"], products: &["(?:^|/)obj/"], ..Builds::NONE },
     warmth: Warmth { downloads: &[".nuget/packages", "$NUGET_PACKAGES"], ..Warmth::NONE },
     tests: Tests {
+        report: Some(Report { sign: r"\bdotnet\b|\.(?:slnx?|[cf]sproj|vbproj)\b", source: ReportSource::Request(ask) }),
         extensions: &["cs"],
         folders: &[r"[\w.]+\.Tests?"],
         files: &[r"[a-z0-9]Tests?\.cs$"],
@@ -49,4 +52,12 @@ fn find(project: &Project<'_>) -> Option<Detected> {
     let has_tests =
         manifests.any(|path| name_of(&path).contains("Test") || project.text(&path).is_some_and(names_tests));
     Some(gates(command("build"), command("test").filter(|_| has_tests), None))
+}
+
+/// MSBuild takes a variable for a property, and imports the files that this one lists into every project.
+fn ask(folder: &str) -> Option<Request> {
+    const VARIABLE: &str = "CustomAfterDirectoryBuildTargets";
+    let mut value = std::env::var_os(VARIABLE).unwrap_or_default();
+    value.push(format!("{}{folder}/report.targets", if value.is_empty() { "" } else { ";" }));
+    Some(Request { variable: VARIABLE, value, files: vec![("report.targets", include_str!("report.targets").into())] })
 }

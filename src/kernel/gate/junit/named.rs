@@ -9,14 +9,14 @@ use crate::proof::test_results::{TestResults, from_junit};
 use crate::store::files;
 
 /// Removes the last run's report, which must not pass for the next one's.
-pub(super) fn clear(git: &Git, report: &str) -> Result<()> {
+pub fn clear(git: &Git, report: &str) -> Result<()> {
     for (file, _) in reports_at(git, report)? {
         files::remove(&file)?;
     }
     Ok(())
 }
 
-pub(super) fn read(git: &Git, report: &str) -> Result<TestResults> {
+pub fn read(git: &Git, report: &str) -> Result<TestResults> {
     let mut all: Option<TestResults> = None;
     for (file, text) in reports_at(git, report)? {
         let name = file.file_name().unwrap_or_default().display();
