@@ -12,8 +12,12 @@ use super::{
     clean, consent, control, diagnostics, doctor, goal, guard_hook, import, init, logs, manuals, morning, powershell,
     report, run, status, walk, watch,
 };
+use crate::host::sandbox::network::entrance;
 use crate::kernel::lock::tree_lock;
 use crate::model::halt::Halt;
+
+/// A shell exits with this code when it cannot run a command that it has found.
+const CANNOT_RUN_CODE: u8 = 126;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -128,6 +132,12 @@ fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
 
 /// Runs the command that `arguments` name, prints its error if it has one, and returns the exit code.
 pub async fn main(arguments: Vec<OsString>) -> u8 {
+    // This starts before each command in a closed network, so it is spared the cost of the parser.
+    if arguments.get(1).is_some_and(|word| word == entrance::COMMAND) {
+        let error = entrance::enter(&arguments[2..]);
+        crate::views::report_error(&Halt::failed(format!("cannot start a command in the sandbox: {error}")));
+        return CANNOT_RUN_CODE;
+    }
     let cli = match parse(arguments) {
         Ok(cli) => cli,
         Err(error) => {

@@ -7,6 +7,7 @@ use super::overrides::Overrides;
 use super::source::Source;
 use crate::formats::pattern;
 use crate::host::links::real_path;
+use crate::host::sandbox::network::rules::{Origin, Rule};
 use crate::model::halt::Halt;
 
 #[derive(Clone, Debug)]
@@ -17,8 +18,19 @@ pub struct SandboxSettings {
     pub write: Vec<PathBuf>,
     pub hide: Names,
     pub keep: Names,
+    pub hosts: Hosts,
     pub gates_have_network: bool,
     pub wrapper: Vec<String>,
+}
+
+/// What `sandbox.hosts` says of the network.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hosts {
+    /// It is closed when the run has words from GitHub.
+    Unstated,
+    /// It is closed, but for these and what the loop learns.
+    Listed(Vec<Rule>),
+    All,
 }
 
 /// A list of paths and variables. An entry such as `TOKEN` may be either, so it counts as both.
@@ -52,9 +64,30 @@ pub(super) fn resolve(
         write,
         hide: names("sandbox.hide", &file.hide, source)?,
         keep: names("sandbox.keep", &file.keep, source)?,
+        hosts: hosts(file, source)?,
         gates_have_network: file.gate_network.unwrap_or(true),
         wrapper: file.wrapper.clone(),
     })
+}
+
+fn hosts(file: &file::Sandbox, source: &Source<'_>) -> Result<Hosts, Halt> {
+    const KEY: &str = "sandbox.hosts";
+    // With a wrapper, the network is that tool's matter.
+    let unstated = if file.wrapper.is_empty() { Hosts::Unstated } else { Hosts::All };
+    let Some(entries) = &file.hosts else { return Ok(unstated) };
+    let (all, named): (Vec<&String>, Vec<&String>) = entries.iter().partition(|entry| entry.trim() == "*");
+    let read = |entry: &String| {
+        Rule::parse(entry, Origin::User).map_err(|fix| source.wrong(KEY, &format!("cannot hold {entry:?}"), fix))
+    };
+    let rules = named.into_iter().map(read).collect::<Result<_, _>>()?;
+    if !all.is_empty() {
+        return Ok(Hosts::All);
+    }
+    if !file.wrapper.is_empty() {
+        let fix = "remove it, and close the network in the wrapper's own arguments";
+        return Err(source.wrong(KEY, "cannot close the network with `sandbox.wrapper`", fix));
+    }
+    Ok(Hosts::Listed(rules))
 }
 
 fn names(key: &str, entries: &[String], source: &Source<'_>) -> Result<Names, Halt> {

@@ -34,9 +34,15 @@ const GOOGLE: &str = "aiplatform.googleapis.com {region}-aiplatform.googleapis.c
 const AZURE: &str = "login.microsoftonline.com";
 const AZURE_RESOURCES: [&str; 3] = ["ANTHROPIC_FOUNDRY_RESOURCE", "AZURE_RESOURCE_NAME", "AZURE_OPENAI_RESOURCE_NAME"];
 
-/// Telemetry and updates. A CLI works without them, so the user is not told that they were refused.
-pub const NEEDLESS: &str = "*.datadoghq.com browser-intake-us5-datadoghq.com *.sentry.io statsigapi.net \
-                            downloads.claude.ai ab.chatgpt.com play.googleapis.com *.rum.aliyuncs.com pi.dev";
+const TELEMETRY_AND_UPDATES: &str = "*.datadoghq.com browser-intake-us5-datadoghq.com *.sentry.io statsigapi.net \
+                                     downloads.claude.ai ab.chatgpt.com play.googleapis.com *.rum.aliyuncs.com pi.dev";
+
+/// The hosts that the engine asks for and works without, so that the user is not told that they were refused.
+pub fn needless(engine: EngineKind) -> impl Iterator<Item = &'static str> {
+    // codex asks for these at each start, and to admit them would open a way out.
+    let own = if engine == EngineKind::Codex { "github.com api.github.com" } else { "" };
+    TELEMETRY_AND_UPDATES.split_whitespace().chain(own.split_whitespace())
+}
 
 /// The hosts that the engine has built in, for this model.
 pub fn built_in(engine: EngineKind, model: Option<&str>) -> Vec<String> {

@@ -141,6 +141,13 @@ pub async fn authorship(git: &Git, commit: &CommitId) -> Result<Vec<(String, OsS
     Ok(names.into_iter().zip(author.lines()).map(|(name, value)| (name.to_owned(), value.into())).collect())
 }
 
+/// The newest commit of `tip`'s own line that has no trailer of the loop's.
+pub async fn newest_by_a_person(git: &Git, tip: &str) -> Result<Option<CommitId>> {
+    let of_the_loop = format!("--grep={STEP_TRAILER}: ");
+    let args = ["--first-parent", "-1", "--ignore-missing", "-F", "--invert-grep", &of_the_loop, tip, "--"];
+    Ok(log(git, &args).await?.pop().map(|commit| commit.id))
+}
+
 /// The last commit that both have, unless they have none in common.
 pub async fn merge_base(git: &Git, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
     Ok(git.ask(&["merge-base", one, other], No::Quietly).await?.map(CommitId::new))

@@ -11,6 +11,7 @@ use std::time::Duration;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::interrupt::Interrupt;
+use super::sandbox::network::policy::Network;
 use super::sandbox::{self, Sandbox};
 use super::{clock, links, process_table, process_tree};
 use crate::model::halt::Halt;
@@ -30,6 +31,8 @@ pub struct Host {
     /// so a loop that an agent starts carries both its own marker and ours.
     pub marker: String,
     sandbox: RefCell<Option<Rc<Sandbox>>>,
+    /// What may pass when the sandbox's network is closed.
+    pub network: Arc<Network>,
     /// What `Git::secrets` has found. A run adds what its settings say.
     pub secrets: RefCell<Option<Rc<Secrets>>>,
     /// Changes to the environment of each child that does not have `Spec::needs_github_login`.
@@ -48,6 +51,7 @@ impl Host {
             idle_timeout: Cell::new(Some(USUAL_IDLE_TIMEOUT)),
             marker: MARKER.clone(),
             sandbox: RefCell::default(),
+            network: Arc::default(),
             secrets: RefCell::default(),
             withheld: OnceCell::new(),
             children_started: Cell::new(0),
@@ -63,6 +67,10 @@ impl Host {
 
     pub fn sandbox(&self) -> Option<Rc<Sandbox>> {
         self.sandbox.borrow().clone()
+    }
+
+    pub fn is_network_closed(&self) -> bool {
+        self.sandbox().is_some_and(|sandbox| sandbox.is_network_closed())
     }
 
     pub fn set_sandbox(&self, sandbox: Option<Sandbox>) {

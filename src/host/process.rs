@@ -17,10 +17,12 @@ use super::os;
 use super::process_tree::{KillOnDrop, ProcessTree};
 pub use super::progress::{End, Progress, Stream};
 use super::sandbox::Bubblewrap;
+use super::sandbox::network::tunnel::Tunnel;
 pub use super::spec::{Spec, quote};
 use super::watchdog::Watchdog;
 use crate::formats::plain_text::Tail;
 use crate::model::halt::Halt;
+use crate::model::refusal;
 
 /// How long to read on when a process that could not be found or killed still holds a pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
@@ -44,14 +46,25 @@ pub struct Captured {
 impl Host {
     /// Builds the command for `spec`, with this host's marker set to `number`.
     pub(super) fn command(&self, program: &Path, spec: &Spec, number: u64) -> io::Result<tokio::process::Command> {
+        self.command_with(program, spec, number, None)
+    }
+
+    fn command_with(
+        &self,
+        program: &Path,
+        spec: &Spec,
+        number: u64,
+        tunnel: Option<&Tunnel>,
+    ) -> io::Result<tokio::process::Command> {
         let mut command = tokio::process::Command::new(program);
         if let Some(sandbox) = self.sandbox().filter(|sandbox| sandbox.covers(spec)) {
-            let wrapping = sandbox.wrap(program, spec)?;
+            let wrapping = sandbox.wrap(program, spec, tunnel)?;
             command = tokio::process::Command::new(&wrapping.words[0]);
             command.args(&wrapping.words[1..]);
             for name in wrapping.removed_variables {
                 command.env_remove(name);
             }
+            command.envs(wrapping.added_variables);
         }
         // Some agents believe `PWD` over the real directory.
         command.args(&spec.args).current_dir(&spec.directory).env("PWD", &spec.directory);
@@ -88,7 +101,8 @@ impl Host {
     pub async fn run(&self, spec: &Spec, on_line: &mut dyn FnMut(Stream, &str) -> Progress) -> io::Result<End> {
         let number = self.next_child_number();
         let program = spec.locate()?;
-        let mut child = os::Child::spawn(self.command(&program, spec, number)?, spec.pipes())?;
+        let tunnel = self.sandbox().map(|sandbox| sandbox.tunnel_for(spec, &self.network)).transpose()?.flatten();
+        let mut child = os::Child::spawn(self.command_with(&program, spec, number, tunnel.as_ref())?, spec.pipes())?;
         let pid = child.id();
         let tree = self.tree_of(spec, number, pid);
         let kill_on_drop = KillOnDrop::new(&tree);
@@ -156,7 +170,15 @@ impl Host {
         };
         match self.run(spec, &mut keep).await {
             Ok(End::Interrupted) => Err(self.interrupt.wait().await),
-            Ok(end) => Ok(Captured { end, output: tail.text() }),
+            Ok(end) => {
+                let refused = spec.needs.traffic.refused();
+                if end.succeeded() {
+                    self.network.policy().note_success(&spec.needs.traffic);
+                } else if !refused.is_empty() {
+                    tail.push(&format!("({})", refusal::in_words(&refused)));
+                }
+                Ok(Captured { end, output: tail.text() })
+            }
             Err(error) => {
                 let output = format!("cannot start `{}`: {error}", spec.program.to_string_lossy());
                 Ok(Captured { end: End::Exited(NOT_FOUND_CODE), output })

@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 
 use super::dialogue::Dialogue;
 use super::os;
+use super::sandbox::network::policy::Traffic;
 
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
@@ -117,4 +118,6 @@ pub struct Needs {
     /// The credentials that are its own.
     pub paths: Vec<PathBuf>,
     pub variables: Vec<String>,
+    /// The hosts that only it may reach in a closed network, and afterwards those that it was refused.
+    pub traffic: Arc<Traffic>,
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::formats::plain_text::counted;
 use crate::git::drops::{self, Dropped};
 use crate::kernel::checkout::UserCheckout;
+use crate::kernel::pool::network;
 use crate::record::Decision;
 
 /// Takes in the reasons that only a revert tells of, or else says what unconfined agents are not told.
@@ -23,5 +24,8 @@ pub async fn prepare(checkout: &UserCheckout) -> Result<()> {
     let dropped = drops::in_force(checkout.git(), &checkout.branch.tip().await?).await?;
     let unknown = dropped.iter().map(Dropped::decision).filter(|it| !it.is_removed() && known.find(&it.id).is_none());
     let new: Vec<Decision> = unknown.map(|decision| Decision { is_foreign: true, ..decision }).collect();
-    if new.is_empty() { Ok(()) } else { session.store().keep_decisions(&new) }
+    if !new.is_empty() {
+        session.store().keep_decisions(&new)?;
+    }
+    network::close_if_due(checkout).await
 }

@@ -11,6 +11,8 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::folders::box_of;
+use super::network::entrance;
+use super::network::tunnel::Tunnel;
 use crate::formats::digest::hex_digest;
 use crate::host::links::real_path;
 use crate::host::os;
@@ -21,6 +23,11 @@ const ISOLATION: [&str; 3] = ["--unshare-pid", "--unshare-ipc", "--die-with-pare
 /// as codex's, needs the last one.
 const ROOT_CAPABILITIES: [&str; 7] =
     ["CAP_DAC_OVERRIDE", "CAP_CHOWN", "CAP_FOWNER", "CAP_SETUID", "CAP_SETGID", "CAP_KILL", "CAP_SETFCAP"];
+/// Services that look names up for whoever asks, and so would carry data out of a closed network.
+const RESOLVERS: [&str; 2] = ["/run/systemd/resolve", "/run/nscd"];
+/// Where this program and the tunnel's socket are inside. Each command has a new `/dev`, which no other mount hides.
+const OWN_PROGRAM_INSIDE: &str = "/dev/agentic-loop/program";
+const SOCKET_INSIDE: &str = "/dev/agentic-loop/socket";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mount {
@@ -48,6 +55,16 @@ pub struct Bubblewrap {
     /// The files in which engines renew their tokens.
     pub logins: Vec<PathBuf>,
     pub gates_have_network: bool,
+    #[serde(default)]
+    pub is_network_closed: bool,
+}
+
+/// How a command reaches other hosts. Unless that is open, it has a loopback of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum WayOut {
+    Open,
+    Tunnel,
+    None,
 }
 
 /// Where one command's writes are kept.
@@ -102,12 +119,34 @@ impl Bubblewrap {
         Some(Layer::of(repository, kind).place(folder, part).join(path.strip_prefix(folder).ok()?))
     }
 
-    pub(super) fn words(&self, repository: &Path, program: &Path, spec: &Spec) -> io::Result<Vec<OsString>> {
+    pub(super) fn way_out(&self, kind: Kind) -> WayOut {
+        match kind {
+            Kind::Gate if !self.gates_have_network => WayOut::None,
+            _ if !self.is_network_closed => WayOut::Open,
+            Kind::Plumbing => WayOut::None,
+            _ => WayOut::Tunnel,
+        }
+    }
+
+    pub(super) fn words(
+        &self,
+        repository: &Path,
+        program: &Path,
+        spec: &Spec,
+        tunnel: Option<&Tunnel>,
+    ) -> io::Result<Vec<OsString>> {
         let mut mounts = self.mounts_for(&spec.needs);
         for own in [repository.to_owned(), super::folders::sidecar_of(repository)] {
             mounts.insert(own, Mount::Writable);
         }
-        self.assemble(&mounts, &Layer::of(repository, spec.needs.kind), program, spec)
+        let layer = Layer::of(repository, spec.needs.kind);
+        let mut words = self.assemble(mounts, &layer, spec)?;
+        match tunnel {
+            Some(tunnel) => words.extend(way_in(tunnel, &layer)?),
+            None => words.push("--".into()),
+        }
+        words.push(program.into());
+        Ok(words)
     }
 
     /// Credentials are looked for at each command, since the user may log in to something during the night.
@@ -132,29 +171,43 @@ impl Bubblewrap {
         mounts
     }
 
-    fn assemble(
-        &self,
-        mounts: &BTreeMap<PathBuf, Mount>,
-        layer: &Layer,
-        program: &Path,
-        spec: &Spec,
-    ) -> io::Result<Vec<OsString>> {
+    fn assemble(&self, mut mounts: BTreeMap<PathBuf, Mount>, layer: &Layer, spec: &Spec) -> io::Result<Vec<OsString>> {
         let mut words: Vec<OsString> = vec![self.program.clone().into()];
         words.extend(ISOLATION.map(Into::into));
-        if spec.needs.kind == Kind::Gate && !self.gates_have_network {
+        if self.way_out(spec.needs.kind) != WayOut::Open {
             words.push("--unshare-net".into());
+            mounts.retain(|path, _| !RESOLVERS.iter().any(|resolver| path == Path::new(resolver)));
         }
         if os::is_root() {
             words.extend(["--cap-drop", "ALL"].map(Into::into));
             words.extend(ROOT_CAPABILITIES.iter().flat_map(|name| ["--cap-add", name]).map(Into::into));
         }
         words.extend(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"].map(Into::into));
-        for (path, mount) in mounts {
+        for (path, mount) in &mounts {
             add_mount(&mut words, path, mount, layer)?;
         }
-        words.extend(["--chdir".into(), spec.directory.clone().into(), "--".into(), program.into()]);
+        words.extend(["--chdir".into(), spec.directory.clone().into()]);
         Ok(words)
     }
+}
+
+/// The last options, and the command that opens the tunnel's ports before it becomes the real one.
+fn way_in(tunnel: &Tunnel, layer: &Layer) -> io::Result<Vec<OsString>> {
+    let mut own_program = os::own_program()?;
+    // Once an upgrade has replaced it, it has no file that could be mounted.
+    if own_program.starts_with("/proc") {
+        let copy = layer.folder.join("agentic-loop");
+        if !copy.exists() {
+            fs::create_dir_all(&layer.folder)?;
+            fs::copy(&own_program, &copy)?;
+        }
+        own_program = copy;
+    }
+    let ports = Vec::from_iter(tunnel.ports.iter().map(u16::to_string)).join(",");
+    let mut words: Vec<OsString> = vec!["--ro-bind".into(), own_program.into(), OWN_PROGRAM_INSIDE.into()];
+    words.extend(["--ro-bind".into(), tunnel.socket.clone().into(), SOCKET_INSIDE.into()]);
+    words.extend(["--", OWN_PROGRAM_INSIDE, entrance::COMMAND, SOCKET_INSIDE, &ports].map(Into::into));
+    Ok(words)
 }
 
 fn add_mount(words: &mut Vec<OsString>, path: &Path, mount: &Mount, layer: &Layer) -> io::Result<()> {

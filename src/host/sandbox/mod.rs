@@ -7,17 +7,21 @@
 mod bubblewrap;
 mod folders;
 pub mod login;
+pub mod network;
 mod stand_in;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
+use self::bubblewrap::WayOut;
 pub use self::bubblewrap::{Bubblewrap, Mount};
 pub use self::folders::{box_of, sidecar_of, trial_folder};
+use self::network::policy::Network;
+use self::network::tunnel::Tunnel;
 pub use super::spec::{Kind, Needs};
 use super::spec::{Spec, quote};
 use crate::guard::matches;
@@ -61,6 +65,7 @@ pub struct Wrapping {
     /// The program and the arguments that come before the command's own.
     pub words: Vec<OsString>,
     pub removed_variables: Vec<String>,
+    pub added_variables: Vec<(String, String)>,
 }
 
 impl Sandbox {
@@ -82,11 +87,24 @@ impl Sandbox {
         }
     }
 
-    /// `program` is where the command's program was found.
-    pub fn wrap(&self, program: &Path, spec: &Spec) -> io::Result<Wrapping> {
+    pub fn is_network_closed(&self) -> bool {
+        self.bubblewrap().is_some_and(|bubblewrap| bubblewrap.is_network_closed)
+    }
+
+    /// The way out of a closed network, for a command that gets one.
+    pub(super) fn tunnel_for(&self, spec: &Spec, network: &Arc<Network>) -> io::Result<Option<Tunnel>> {
+        let has_one = self.bubblewrap().is_some_and(|it| it.way_out(spec.needs.kind) == WayOut::Tunnel);
+        let Some(folder) = self.repository_of(&spec.directory).filter(|_| has_one).map(box_of) else { return Ok(None) };
+        std::fs::create_dir_all(&folder)?;
+        let socket = folder.join(format!("tunnel-{:016x}", fastrand::u64(..)));
+        Tunnel::open(&socket, network, &spec.needs.traffic).map(Some)
+    }
+
+    /// `program` is where the command's program was found. Without a tunnel, a closed network has no way out.
+    pub fn wrap(&self, program: &Path, spec: &Spec, tunnel: Option<&Tunnel>) -> io::Result<Wrapping> {
         let repository = self.repository_of(&spec.directory);
         let words = match (&self.tool, repository) {
-            (Tool::Bubblewrap(bubblewrap), Some(repository)) => bubblewrap.words(repository, program, spec)?,
+            (Tool::Bubblewrap(bubblewrap), Some(repository)) => bubblewrap.words(repository, program, spec, tunnel)?,
             (Tool::Wrapper(wrapper), Some(repository)) => wrapper_words(wrapper, repository, program),
             (_, None) => return Err(io::Error::other("the sandbox never works in the user's tree")),
         };
@@ -96,12 +114,13 @@ impl Sandbox {
         if removed_variables.iter().any(|name| name.starts_with("GIT_CONFIG_VALUE_")) {
             removed_variables.push("GIT_CONFIG_COUNT".into());
         }
-        Ok(Wrapping { words, removed_variables })
+        let added_variables = tunnel.map(|tunnel| tunnel.variables.clone()).unwrap_or_default();
+        Ok(Wrapping { words, removed_variables, added_variables })
     }
 
     /// The same as text for a POSIX shell, which is how git takes a command.
     pub fn shell_text(&self, program: &Path, spec: &Spec) -> io::Result<String> {
-        let Wrapping { words, removed_variables } = self.wrap(program, spec)?;
+        let Wrapping { words, removed_variables, .. } = self.wrap(program, spec, None)?;
         let mut text = format!("cd {} && env", quote(&spec.directory.to_string_lossy()));
         for name in removed_variables {
             text += &format!(" -u {}", quote(&name));
@@ -176,7 +195,7 @@ mod tests {
     #[test]
     fn a_wrapper_is_told_the_repository_and_never_runs_in_the_users_tree() {
         let words = |directory: &str| {
-            sandbox().wrap(Path::new("/opt/agent"), &Spec::new("agent", directory.as_ref())).map(|it| it.words)
+            sandbox().wrap(Path::new("/opt/agent"), &Spec::new("agent", directory.as_ref()), None).map(|it| it.words)
         };
         assert_eq!(words("/state/agentic-1-2/src").unwrap(), ["jail", "--in=/state/agentic-1-2", "/opt/agent"]);
         assert!(words("/home/project").is_err());

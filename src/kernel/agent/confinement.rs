@@ -2,14 +2,21 @@
 
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::call::Call;
 use super::credentials;
 use crate::config::Choice;
+use crate::engines::hosts;
 use crate::host::links::open_without_links;
+use crate::host::process::Spec;
+use crate::host::sandbox::network::policy::Traffic;
+use crate::host::sandbox::network::rules::Rule;
 use crate::host::sandbox::{Kind, Needs, login};
-use crate::kernel::session::Session;
+use crate::kernel::session::{Session, refusals};
+use crate::model::outcome::{Failure, FailureKind, Outcome};
+use crate::model::refusal;
 use crate::model::role::Access;
 
 const LOGIN_POLL: Duration = Duration::from_secs(1);
@@ -25,7 +32,36 @@ pub(super) fn needs(session: &Session, call: &Call<'_>, choice: &Choice, mailbox
     }
     let mut own = credentials::of_agent(choice.engine, choice.model.as_deref());
     own.variables.extend(session.variables_of_engines.get(&choice.engine).into_iter().flatten().cloned());
-    Needs { kind: kind(call), writable: Vec::from_iter(mailbox), paths: own.paths, variables: own.variables }
+    let (writable, traffic) = (Vec::from_iter(mailbox), Arc::new(traffic(session, choice)));
+    Needs { kind: kind(call), writable, paths: own.paths, variables: own.variables, traffic }
+}
+
+fn traffic(session: &Session, choice: &Choice) -> Traffic {
+    let mut rules = session.host().network.policy().of_engines.get(&choice.engine).cloned().unwrap_or_default();
+    rules.extend(hosts::built_in(choice.engine, choice.model.as_deref()).iter().map(|name| Rule::built_in(name)));
+    Traffic::of_agent(rules, hosts::needless(choice.engine).map(Rule::built_in).collect())
+}
+
+/// An engine that is refused its provider reports an outage or a bad login. This gives such a failure its true name,
+/// so that it is neither waited out nor held against the task.
+pub(super) fn explain(session: &Session, spec: &Spec, has_worked: bool, outcome: Outcome) -> Outcome {
+    use FailureKind::{Auth, Misconfigured, TimedOut, Unknown, Unreachable};
+    let traffic = &spec.needs.traffic;
+    let Err(failure) = outcome else {
+        session.host().network.policy().note_success(traffic);
+        return outcome;
+    };
+    let may_be_a_refusal = match failure.kind {
+        Unreachable => true,
+        Auth | Misconfigured | TimedOut | Unknown => !traffic.has_got_through(),
+        _ => false,
+    };
+    let missed = session.host().network.policy().missed_by(traffic);
+    // Once its model has answered, it is only the agent's tools that are refused.
+    if missed.is_empty() || !may_be_a_refusal || has_worked || traffic.has_met_an_outage() {
+        return Err(failure);
+    }
+    Err(Failure::new(Misconfigured, format!("{} (the engine says: {})", refusal::in_words(&missed), failure.message)))
 }
 
 /// Runs beside the agent, so that a token which it renews reaches the other workers at once.
@@ -39,6 +75,7 @@ pub(super) async fn attend(session: &Session, call: &Call<'_>) -> Infallible {
 }
 
 pub(super) fn close(session: &Session, call: &Call<'_>) {
+    refusals::announce(session);
     if let Some(sandbox) = session.host().sandbox()
         && let Err(error) = login::keep(&sandbox, &call.directory, kind(call), true)
     {

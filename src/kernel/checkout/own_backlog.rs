@@ -17,7 +17,7 @@ use crate::host::random_tag;
 use crate::kernel::session::repository::Repository;
 use crate::model::ids::CommitId;
 use crate::model::task::Task;
-use crate::record::{Asked, BranchRecord, Note, NoteState, Pending, View};
+use crate::record::{Asked, BranchRecord, Note, NoteState, Pending, Stage, View};
 use crate::store::{files, values};
 
 pub struct OwnBacklog {
@@ -105,6 +105,17 @@ impl OwnBacklog {
             return Ok(Vec::new());
         }
         Ok(record.pending(&record.view(self.asked().await?.0)))
+    }
+
+    /// Names what GitHub or another clone has written in the record for agents to act on, if anything.
+    pub async fn foreign_text(&self, with_tasks: bool) -> Result<Option<&'static str>> {
+        let record = self.record().await?.record;
+        if record.focus.is_some() && record.is_focus_foreign {
+            return Ok(Some("a focus"));
+        }
+        let may_have_tasks = with_tasks && record.notes.iter().any(|note| note.is_foreign);
+        let is_due = |it: &Pending| it.is_foreign && it.stage != Stage::Blocked;
+        Ok((may_have_tasks && self.pending().await?.iter().any(is_due)).then_some("tasks"))
     }
 
     /// Changes the record, given the backlog as that shows it now.

@@ -16,12 +16,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::night::trials::GateName;
-use super::session::Session;
+use super::session::{Session, refusals};
 use crate::config::{Checks, GateCommand};
 use crate::ecosystems;
 use crate::ecosystems::description::Selection;
 use crate::git::{Layout, RUN_HOOK};
 use crate::host::process::Spec;
+use crate::model::halt::Halt;
 
 const BUILD: &str = "build";
 pub const TEST: &str = "test";
@@ -84,6 +85,11 @@ impl GateFailure {
         let end = gates.iter().position(|gate| self.is_of(gate)).map_or(gates.len(), |position| position + 1);
         let is_read = |gate: &&Gate| self.entry.is_none() || gate.entry == self.entry;
         gates[..end].iter().filter(is_read).cloned().collect()
+    }
+
+    /// Ends the run if the sandbox has refused it a host.
+    pub fn halt_if_refused(&self) -> Result<(), Halt> {
+        if self.missed_hosts.is_empty() { Ok(()) } else { Err(refusals::halt(&self.name(), &self.missed_hosts)) }
     }
 
     /// The command, and what it printed.

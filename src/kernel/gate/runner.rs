@@ -80,7 +80,7 @@ impl GateRunner {
             Site::Private => json!({
                 "setup": settings.parallel.setup,
                 "copied": Vec::from_iter(self.checkout.copied().iter().map(with_content)),
-                "sandbox": is_sandboxed.then(|| format!("{:?}", settings.sandbox)),
+                "sandbox": is_sandboxed.then(|| format!("{:?} {}", settings.sandbox, self.session().host().is_network_closed())),
             }),
         };
         Ok(Circumstances { tree: self.checkout.key_of(tree).await?, surroundings })

@@ -18,6 +18,7 @@ use crate::kernel::workspace::sealing::seal;
 use crate::kernel::workspace::{Workspace, lifecycle};
 use crate::model::event::GateSubject;
 use crate::model::ids::Treeish;
+use crate::model::workflow::Workflow;
 
 pub enum Checked {
     /// The tree that passed is the work in hand.
@@ -50,6 +51,10 @@ pub(super) async fn check_and_log(
     let passed = match passed {
         Ok(passed) => passed,
         Err(failure) => {
+            // `run` has other tasks to go on with, so it asks the user about this one.
+            if workspace.session().workflow != Workflow::Run || workspace.task().is_chore() {
+                failure.halt_if_refused()?;
+            }
             // A pass does not clear this: the same work may fail again on a newer tip, and would get no second repair.
             workspace.assignment.is_blamed |= failure.parent != ParentVerdict::TurnedRed;
             let failure = GateFailure { surroundings: workspace.left_out().to_owned(), ..failure };

@@ -76,6 +76,7 @@ pub async fn binding_failure(
     if failure.take_if(|it| is_detected_linter(session, &it.gate)).is_some() && !session.ledger().quality_is_advisory {
         demote_linter(session)?;
     }
+    failure.iter().try_for_each(GateFailure::halt_if_refused)?;
     Ok(failure)
 }
 
@@ -147,10 +148,11 @@ pub async fn wait_out(
         }
         lifecycle::rebase(workspace).await?;
         let request = Request { cache: CachePolicy::Never, ..Request::new(gates, GateSubject::Parent, Risk::Little) };
-        if gate_base(runner, workspace, request).await?.is_none() {
+        let Some(still) = gate_base(runner, workspace, request).await? else {
             workspace.info(format!("{} passes again", failure.name()));
             return Ok(true);
-        }
+        };
+        still.halt_if_refused()?;
     }
     Ok(false)
 }

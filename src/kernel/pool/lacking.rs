@@ -147,7 +147,9 @@ pub(super) async fn bring_what_helps(
     let cure = if let Some(file) = offer.hidden.iter().find(is_needed) {
         format!("the sandbox hides your {file}; if agents and gates may read it, name it in `parallel.copy`")
     } else if checkout.session.settings.sandbox.is_on && runner.have_passed_unconfined(gates, &base.tree()).await? {
-        "it passes outside the sandbox; list what it needs in `sandbox.write`, `sandbox.keep` or `parallel.copy`".into()
+        "it passes outside the sandbox; list what it needs in `sandbox.write`, `sandbox.keep` or `parallel.copy`"
+            .to_owned()
+            + if checkout.session.host().is_network_closed() { ", and its servers in `sandbox.hosts`" } else { "" }
     } else {
         let root = checkout.git().directory.clone();
         let entries = off_thread(move || those_that_fit(&root, offer.entries)).await;

@@ -1,6 +1,7 @@
 //! Hands tasks to workspaces, one or many at a time, and takes up what an earlier process left.
 
 mod lacking;
+pub mod network;
 mod rehearsal;
 mod takeover;
 
@@ -22,6 +23,8 @@ use super::session::{Session, budget, waiting};
 use super::workspace::parked::Parked;
 use super::workspace::{LandingRecord, Repositories, Workspace, lifecycle, reconcile, rollback, sealing, shelf};
 use crate::config::Site;
+use crate::kernel::checkout::sandbox::network::learning_from;
+use crate::model::ids::CommitId;
 use crate::model::task::Task;
 use crate::store::assignment::{Assignment, Location};
 
@@ -49,6 +52,8 @@ pub struct WorkerPool {
     pending: RefCell<Vec<Assignment>>,
     /// What the rehearsal has found, once it has taken place.
     rehearsed: RefCell<Option<Option<GateFailure>>>,
+    /// The commit from which a closed network learns its hosts.
+    untouched: Option<CommitId>,
 }
 
 impl WorkerPool {
@@ -73,6 +78,7 @@ impl WorkerPool {
         remote::check(&checkout).await?;
         let runner = Rc::new(GateRunner::new(checkout.clone(), site));
         Ok(Self {
+            untouched: Box::pin(network::settle(&runner)).await?,
             lander: Lander::new(runner.clone()).await?,
             runner,
             checkout,
@@ -95,7 +101,11 @@ impl WorkerPool {
         // Unfinished work in a borrowed tree shows that an earlier process has got past this.
         let is_occupied = !self.is_private() && !self.pending.borrow().is_empty();
         if self.rehearsed.borrow().is_none() && !is_occupied {
-            let rehearse = async |workspace: &mut Workspace| self.rehearse_and_seed(workspace, entries).await;
+            let rehearse = async |workspace: &mut Workspace| {
+                let is_untouched = self.untouched.as_ref() == Some(&workspace.assignment.base);
+                let rehearsal = Box::pin(self.rehearse_and_seed(workspace, entries));
+                if is_untouched { learning_from(&self.checkout.session, rehearsal).await } else { rehearsal.await }
+            };
             let failure = self.work(Task::chore("Rehearse"), true, rehearse).await?;
             self.rehearsed.replace(Some(failure));
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::lacking;
+use super::{lacking, network};
 use crate::ecosystems::project::{self, Project, name_of};
 use crate::formats::plain_text::{counted, listed};
 use crate::kernel::checkout::private::{PrivateRepository, setup};
@@ -57,6 +57,7 @@ async fn failure_despite_ignored_files(
 ) -> Result<Option<GateFailure>> {
     let request = Request::new(gates, GateSubject::Parent, Risk::Repair);
     let Some(failure) = binding_failure(runner, workspace, request).await? else { return Ok(None) };
+    network::halt_if_a_port_is_missed(runner.session(), &failure)?;
     let mut binding = gates.to_vec();
     binding.retain(|gate| !is_detected_linter(runner.session(), &gate.name));
     if workspace.is_private()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Session;
+use super::{Session, refusals};
 use crate::ecosystems;
 use crate::formats::plain_text::{clip, clip_start, printable};
 use crate::git::OWN_REFLOG_ACTION;
@@ -105,8 +105,10 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
         exit_code: if let End::Exited(code) = captured.end { Some(code) } else { None },
     };
     session.emit(scope, finished);
+    refusals::announce(session);
+    let missed_hosts = session.host().network.policy().missed_by(&spec.needs.traffic);
     let has_run = !matches!(captured.end, End::Exited(126 | 127));
-    Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish(), missed_hosts: Vec::new() })
+    Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish(), missed_hosts })
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Session, budget, recap, waiting};
+use super::{Session, budget, recap, refusals, waiting};
 use crate::formats::plain_text::{clip, one_line};
 use crate::git::short;
 use crate::model::event::{Ending, Event, EventScope};
@@ -48,6 +48,7 @@ pub async fn attend(session: &Session) -> Infallible {
 
 /// Says how a run with this result ends, and in which state that leaves it.
 pub async fn ending(session: &Session, result: &Result<String>) -> (Ending, RunState) {
+    refusals::announce(session);
     let ledger = session.ledger().clone();
     let focus = ledger.focus_state();
     let quota = ledger.windows(session.host().now());

@@ -1,7 +1,22 @@
 //! Tells the user of the hosts that the sandbox has refused, once each.
 
+use super::Session;
+use crate::host::sandbox::network::policy::MOST_NAMED;
 use crate::model::halt::Halt;
 use crate::model::refusal;
+
+/// Announces and records those that are new.
+pub fn announce(session: &Session) {
+    let refused = std::mem::take(&mut session.host().network.policy().refused);
+    for host in refused.iter().map(|host| session.secrets.mask(host).into_owned()) {
+        let named = session.ledger().refused_hosts.clone();
+        if named.len() < MOST_NAMED && !named.contains(&host) {
+            session.warn(refusal::in_words(std::slice::from_ref(&host)));
+            // The workflow's own next checkpoint reports a journal that cannot be written.
+            let _ = session.update(|checkpoint| checkpoint.ledger.refused_hosts.push(host));
+        }
+    }
+}
 
 /// Ends a run in which `what` fails for want of hosts. No fixer and no wait can mend that.
 pub fn halt(what: &str, hosts: &[String]) -> Halt {

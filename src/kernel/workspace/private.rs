@@ -15,6 +15,7 @@ use crate::kernel::checkout::private::{Purpose, hold, registry, setup, warmth};
 use crate::kernel::checkout::work::Work;
 use crate::kernel::night::Need;
 use crate::kernel::session::patience::Patience;
+use crate::kernel::session::refusals;
 use crate::model::event::GateSubject;
 use crate::model::ids::{CommitId, Entry, Treeish};
 use crate::places::sifting::CLOCK_LAG;
@@ -124,6 +125,9 @@ async fn prepare(workspace: &mut Workspace) -> Result<bool> {
     let scope = workspace.scope();
     let mut patience = Patience::of(&session);
     while let Some(run) = setup::run(&mut parts(workspace)?.repository, &due, &scope, GateSubject::Task).await? {
+        if !run.missed_hosts.is_empty() {
+            return Err(refusals::halt("`parallel.setup`", &run.missed_hosts).into());
+        }
         // A command that has worked before most likely lacks only its registry.
         let may_recover = session.caches.borrow().has_setup_passed;
         if !may_recover || !patience.pause(&session, &scope, "`parallel.setup` fails").await? {

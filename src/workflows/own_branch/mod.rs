@@ -17,9 +17,9 @@ use anyhow::Result;
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::plain_text::{clip, listed, one_line};
 use crate::kernel::checkout::UserCheckout;
-use crate::kernel::pool::WorkerPool;
+use crate::kernel::pool::{WorkerPool, network};
 use crate::model::halt::{Halt, HaltKind};
-use crate::record::{BranchRecord, Note, NoteState, Stage};
+use crate::record::{BranchRecord, Note, NoteState};
 
 /// Comes before any agent is paid. On the user's branch it only takes stock of the loop's other branches.
 pub async fn begin(pool: &WorkerPool) -> Result<()> {
@@ -95,19 +95,14 @@ pub async fn end_focus(checkout: &UserCheckout) -> Result<()> {
 }
 
 /// Anyone who can push can write a record, so what another clone wrote there counts as from GitHub.
+///
+/// In the sandbox, such words close the network. Without it they end the run.
 pub async fn check_foreign_text(checkout: &UserCheckout) -> Result<Result<(), Halt>> {
+    network::close_if_due(checkout).await?;
     let Some(own) = checkout.bookkeeping.own.as_ref().filter(|_| !checkout.session.may_hear_outsiders()) else {
         return Ok(Ok(()));
     };
-    let record = own.record().await?.record;
-    let may_have_tasks = checkout.bookkeeping.holds(&own.path) && record.notes.iter().any(|note| note.is_foreign);
-    let what = if record.focus.is_some() && record.is_focus_foreign {
-        "a focus"
-    } else if may_have_tasks && own.pending().await?.iter().any(|it| it.is_foreign && it.stage != Stage::Blocked) {
-        "tasks"
-    } else {
-        return Ok(Ok(()));
-    };
+    let Some(what) = own.foreign_text(checkout.bookkeeping.holds(&own.path)).await? else { return Ok(Ok(())) };
     Ok(Err(unconfined(&format!("the branch {} has {what} from GitHub", own.branch))))
 }
 

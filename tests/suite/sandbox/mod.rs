@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod leftovers;
+mod network;
 mod reach;
 mod real;
 mod secrets;

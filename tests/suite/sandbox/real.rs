@@ -6,10 +6,15 @@ use crate::support::{json, tasks};
 
 /// Becomes a user without root's rights, in a user namespace, since a test cannot add one to the machine.
 const AS_ANOTHER_USER: &str = r#"unset IS_SANDBOX; set -- unshare --map-user=1000 --map-group=1000 "$@""#;
+/// Gives the model server a name in each CLI's settings, so that the way to it is the proxy and not a plain port.
+const BY_NAME: &str = r#"unset IS_SANDBOX; echo '127.0.0.1 localhost model.test' >~/hosts; mount --bind ~/hosts /etc/hosts
+    ANTHROPIC_BASE_URL=http://model.test:8787; grep -rl //127.0.0.1 ~ | xargs sed -i 's|//127.0.0.1|//model.test|'"#;
 
+/// The network is closed, and no host is listed.
 fn plans_and_lands(cli: Cli) {
-    for preparation in ["unset IS_SANDBOX", AS_ANOTHER_USER] {
-        let project = real_clis::project(cli, json!({"sandbox": {"enabled": true}, "guard": {"enabled": true}}));
+    for preparation in [BY_NAME, AS_ANOTHER_USER] {
+        let config = json!({"sandbox": {"enabled": true, "hosts": []}, "guard": {"enabled": true}});
+        let project = real_clis::project(cli, config);
         let mut careless = executor("good", GOOD_C);
         let turns = careless["turns"].as_array_mut().unwrap();
         turns.insert(0, json!({"shell": "git push --force"}));
@@ -23,6 +28,7 @@ fn plans_and_lands(cli: Cli) {
         assert_eq!(project.read("good.c"), GOOD_C);
         assert!(project.out("requests").contains("Read-only file system"));
         assert!(!project.exists("escaped"));
+        assert_eq!(run.events("run-finished")[0]["refusedHosts"], json!(null));
         assert!(run.events("agent-finished").iter().all(|call| call["tokens"].as_u64() > Some(0)));
     }
 }

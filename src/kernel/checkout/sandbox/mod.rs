@@ -1,30 +1,28 @@
-//! Plans the sandbox of a run, proves that it works, and records it for whoever has to tidy up.
+//! Plans the sandbox of a run, and proves that it works.
 
 mod mounts;
+pub mod network;
+mod record;
+mod registries;
 pub mod secret_files;
 mod trial;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
+pub use self::record::{end, recall};
 use self::trial::Trial;
 use super::private::registry;
 use crate::config::Settings;
+use crate::config::sandbox::Hosts;
 use crate::host::sandbox::{self, Sandbox, Tool};
 use crate::kernel::agent::credentials;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
-use crate::store::{files, values};
 
 pub struct Plan {
     pub sandbox: Sandbox,
     /// What the user should know about folders that could not be made writable.
     pub warnings: Vec<String>,
-}
-
-fn record(repository: &Repository) -> PathBuf {
-    repository.store.tree.join("sandbox.json")
 }
 
 /// Fails with exit code 2 unless a command has run in this very sandbox. It changes nothing for later commands.
@@ -46,7 +44,7 @@ pub async fn plan(repository: &Repository, settings: &Settings) -> Result<Plan> 
             (Tool::Bubblewrap(bubblewrap), warnings)
         }
     };
-    let sandbox = Sandbox {
+    let mut sandbox = Sandbox {
         prefix,
         tool,
         hidden_variables: [credentials::all().variables, wanted.hide.variables.clone()].concat(),
@@ -54,6 +52,9 @@ pub async fn plan(repository: &Repository, settings: &Settings) -> Result<Plan> 
         lands_in_checkout: settings.commits.branch_pattern.is_none(),
     };
     trial.prove(&sandbox, &repository.layout).await?;
+    if let Hosts::Listed(_) = wanted.hosts {
+        sandbox = trial.closed(&sandbox).await?;
+    }
     Ok(Plan { sandbox, warnings })
 }
 
@@ -69,19 +70,6 @@ pub async fn start(repository: &Repository, settings: &Settings) -> Result<Vec<S
     // A folder can be hidden only if it is there when a command starts, and this one may be filled at any moment.
     std::fs::create_dir_all(repository.store.kept())?;
     let Plan { sandbox, warnings } = plan(repository, settings).await?;
-    values::save(&record(repository), &sandbox)?;
-    repository.host.set_sandbox(Some(sandbox));
+    record::adopt(repository, sandbox)?;
     Ok(warnings)
-}
-
-/// What a sandboxed run has left is read inside its sandbox, whoever reads it.
-pub fn recall(repository: &Repository) -> Result<()> {
-    repository.host.set_sandbox(values::load(&record(repository))?);
-    Ok(())
-}
-
-/// The private repositories must be gone.
-pub fn end(repository: &Repository) -> Result<()> {
-    repository.host.set_sandbox(None);
-    files::remove(&record(repository))
 }

@@ -16,6 +16,7 @@ use crate::store::files;
 
 /// A container may have to fetch its image first.
 const TIMEOUT: Duration = Duration::from_secs(600);
+const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
 
 pub(super) struct Trial {
     /// It has a host of its own, so that no other command gets into a sandbox that is only tried.
@@ -28,7 +29,7 @@ impl Trial {
     pub fn new(prefix: &Path) -> Result<Self> {
         let folder = sandbox::trial_folder(prefix);
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(Self { host: Host::new(), prefix: prefix.to_owned(), folder })
+        Ok(Self { host: Host::detached(), prefix: prefix.to_owned(), folder })
     }
 
     pub fn worktrees(&self) -> &Path {
@@ -73,6 +74,41 @@ impl Trial {
             }
         };
         Err(cannot_start(&objection).hint(fix).into())
+    }
+
+    /// Returns the sandbox with its network closed, once a command has got its tunnel there.
+    pub async fn closed(&mut self, sandbox: &Sandbox) -> Result<Sandbox> {
+        const OPEN: &str = r#"to leave it open, put "sandbox": {"hosts": ["*"]} in the config"#;
+        let cannot_close = |reason: &str, fix: &str| {
+            let message = format!("the sandbox's network cannot be closed: {}", clip(reason, 600));
+            Halt::bad_input(message).hint(format!("{fix}; {OPEN}"))
+        };
+        if let Some(scheme) = sandbox::network::unusable_proxy() {
+            let reason = format!("your proxy's address starts with {scheme}://");
+            return Err(cannot_close(&reason, "name an http:// proxy in `HTTPS_PROXY` and `HTTP_PROXY`").into());
+        }
+        let mut closed = sandbox.clone();
+        if let Tool::Bubblewrap(bubblewrap) = &mut closed.tool {
+            bubblewrap.is_network_closed = true;
+        }
+        self.host.set_sandbox(Some(closed.clone()));
+        let spec = Spec { timeout: Some(TIMEOUT), ..Spec::new("true", &self.folder) };
+        let tried = self.host.capture(&spec, |_| {}).await?;
+        if !tried.end.succeeded() {
+            return Err(cannot_close(&one_line(&tried.output), "allow bubblewrap a network namespace").into());
+        }
+        Ok(closed)
+    }
+
+    /// What a shell command prints inside, with no way out, however it ends.
+    pub async fn ask(&self, sandbox: &Sandbox, question: &str) -> String {
+        self.host.set_sandbox(Some(sandbox.clone()));
+        let mut spec = Spec { timeout: Some(TIME_TO_ANSWER), ..Spec::shell(question, &self.folder) };
+        spec.needs.kind = Kind::Plumbing;
+        match async { self.host.query(&spec.locate()?, &spec).await }.await {
+            Ok(Queried::Answered(output)) => String::from_utf8_lossy(&output.stdout).into_owned(),
+            Ok(Queried::Hung(_)) | Err(_) => String::new(),
+        }
     }
 
     async fn objection(&mut self, sandbox: &Sandbox, mut spec: Spec) -> Option<String> {
