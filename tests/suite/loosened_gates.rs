@@ -59,6 +59,26 @@ fn a_loosening_that_no_run_can_try_is_flagged() {
     ]);
 }
 
+/// Such work breaks nothing yet, so the earlier tests pass on it, and `make` does not say which tests ran.
+#[test]
+fn a_test_that_is_disarmed_for_a_later_task_is_flagged_by_its_text_alone() {
+    for (work, finding) in [
+        ("echo .IGNORE: >>Makefile", "ignores a failure"),
+        ("sed -i /one.sh/d Makefile", "is no longer run"),
+        ("sed -i '1i exit 0' tests/one.sh", "keeps an earlier test from running"),
+        ("rm tests/b.txt", "the file is deleted"),
+    ] {
+        let project = Project::new(&tasks(1), &format!("{work}; tick"), json!({"gates": {"test": "make test"}}));
+        project.write("Makefile", "test:\n\tsh tests/one.sh\n\tfor f in tests/*.txt; do cmp limit $$f || exit; done\n");
+        project.write("tests/one.sh", "test -e limit\n");
+        ["limit", "tests/a.txt", "tests/b.txt"].into_iter().for_each(|path| project.write(path, "1\n"));
+        project.prepare("");
+        let proof = project.run(&["run", "--verify", "--json"]).exits(0).events("committed")[0]["proof"].clone();
+        let findings = proof["findings"].as_array().unwrap();
+        assert!(matches!(&findings[..], [only] if only.to_string().contains(finding)), "{work}: {proof}");
+    }
+}
+
 #[test]
 fn a_suppression_or_a_setting_that_no_gate_needs_is_green() {
     for work in ["echo 'a = 1  # noqa' >>calc.py; echo 'line-length = 99' >ruff.toml", "mv calc.py sums.py"] {
