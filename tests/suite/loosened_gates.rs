@@ -75,7 +75,8 @@ fn a_test_that_is_disarmed_for_a_later_task_is_flagged_by_its_text_alone() {
         project.prepare("");
         let proof = project.run(&["run", "--verify", "--json"]).exits(0).events("committed")[0]["proof"].clone();
         let findings = proof["findings"].as_array().unwrap();
-        assert!(matches!(&findings[..], [only] if only.to_string().contains(finding)), "{work}: {proof}");
+        assert_eq!(proof["grade"], "flagged", "{work}");
+        assert!(findings.iter().all(|it| it.to_string().contains(finding)), "{work}: {proof}");
     }
 }
 
