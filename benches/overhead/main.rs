@@ -5,6 +5,7 @@
 mod agent;
 mod fixture;
 mod many_nights;
+mod network;
 mod nights;
 mod toolchains;
 
@@ -26,7 +27,7 @@ enum Target {
 
 type Measure = fn() -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 19] = [
+const MEASURES: [(&str, Measure); 20] = [
     ("cargo", toolchains::cargo),
     ("pnpm", toolchains::pnpm),
     ("uv", toolchains::uv),
@@ -38,6 +39,7 @@ const MEASURES: [(&str, Measure); 19] = [
     ("per-task", per_task),
     ("git-commands", git_commands),
     ("sandbox", sandbox),
+    ("network", network::measure),
     ("large-repository", large_repository),
     ("large-backlog", large_backlog),
     ("long-run", long_run),

@@ -81,7 +81,7 @@ pub(super) async fn supervise(
     let conversation = transcript.conversation();
     let worked_in = transcript.conversation_with_work();
     let mut outcome = match &end {
-        Ok(end) => masked(session, transcript.outcome(*end)),
+        Ok(end) => masked(session, confinement::explain(session, spec, worked_in.is_some(), transcript.outcome(*end))),
         Err(error) => {
             Err(Failure::new(FailureKind::Misconfigured, cannot_start(&session.settings, engine, error).message))
         }

@@ -15,6 +15,7 @@ use crate::formats::reply;
 use crate::kernel::agent;
 use crate::kernel::agent::call::Call;
 use crate::kernel::judge::briefing;
+use crate::kernel::pool::network;
 use crate::kernel::session::budget;
 use crate::kernel::workspace::agents::call_for;
 use crate::kernel::workspace::agents::{Reading, with_readers};
@@ -86,6 +87,7 @@ async fn commit_plan(run: &Run, workspace: &mut Workspace, added: Option<usize>)
 async fn call_planner(run: &Run, workspace: &mut Workspace, state: &mut State) -> Result<Option<usize>> {
     let before = claim::remember_backlog(run, workspace).await?;
     super::outside_tasks::check(&run.session.settings, &before.text)?;
+    network::close_if_due(&run.pool.checkout).await?;
     let outcome = ask_for_tasks(run, workspace, &before, state).await?;
     let after = claim::take_edits(run, workspace, &before, Role::Planner).await?;
     let planned = Comparison::new(&before.text, &after.text);

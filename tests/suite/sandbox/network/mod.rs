@@ -224,6 +224,21 @@ fn a_walk_or_a_goal_whose_work_needs_another_host_ends_without_a_repair() {
 
 #[test]
 #[ignore = "needs bubblewrap and ip"]
+fn an_engine_that_is_refused_its_provider_is_not_waited_for_as_an_outage_is() {
+    let agent = |hosts: &str| {
+        format!("if once down; then reach agent {hosts}; echo 'Error: connect ECONNREFUSED' >&2; exit 1; fi; finish")
+    };
+    let project = closed(&agent("b.test"), json!({}));
+    run(&project, &RUN).exits(1).says("misconfigured: the sandbox refused b.test");
+    assert_eq!((project.calls().len(), project.read("BACKLOG.md")), (1, tasks(1)));
+
+    // A host that is admitted and does not answer shows a real outage.
+    let project = closed(&agent("b.test a.test:81"), json!({"sandbox": {"hosts": ["a.test:81"]}}));
+    run(&project, &RUN).exits(0).says("provider unreachable");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and ip"]
 fn by_default_it_is_closed_only_for_tasks_from_github() {
     for (backlog, config, reached) in [
         (&*tasks(1), json!({}), "a.test\n"),
