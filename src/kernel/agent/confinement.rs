@@ -45,7 +45,7 @@ fn traffic(session: &Session, choice: &Choice) -> Traffic {
 /// An engine that is refused its provider reports an outage or a bad login. This gives such a failure its true name,
 /// so that it is neither waited out nor held against the task.
 pub(super) fn explain(session: &Session, spec: &Spec, has_worked: bool, outcome: Outcome) -> Outcome {
-    use FailureKind::{Auth, Misconfigured, TimedOut, Unknown, Unreachable};
+    use FailureKind::{Auth, Misconfigured, Overloaded, TimedOut, Unknown, Unreachable};
     let traffic = &spec.needs.traffic;
     let Err(failure) = outcome else {
         session.host().network.policy().note_success(traffic);
@@ -53,7 +53,8 @@ pub(super) fn explain(session: &Session, spec: &Spec, has_worked: bool, outcome:
     };
     let may_be_a_refusal = match failure.kind {
         Unreachable => true,
-        Auth | Misconfigured | TimedOut | Unknown => !traffic.has_got_through(),
+        // claude calls a refused tunnel an error of the server.
+        Auth | Misconfigured | Overloaded | TimedOut | Unknown => !traffic.has_got_through(),
         _ => false,
     };
     let missed = session.host().network.policy().missed_by(traffic);
