@@ -29,8 +29,13 @@ pub async fn open(
     commit: &CommitId,
     tree: &Treeish,
 ) -> Result<(PrivateRepository, Option<Label>)> {
-    let mut warm = unless_it_fails(kept(checkout, purpose, commit, tree).await)?.flatten();
-    if warm.is_none() {
+    // Agents' code has run in a warm place, and what it left there must not teach the sandbox a host.
+    let may_be_warm = !checkout.session.host().network.policy().is_learning;
+    let mut warm = None;
+    if may_be_warm {
+        warm = unless_it_fails(kept(checkout, purpose, commit, tree).await)?.flatten();
+    }
+    if may_be_warm && warm.is_none() {
         warm = unless_it_fails(seeded(checkout, purpose, commit).await)?.flatten();
     }
     let Some((mut repository, label)) = warm else {

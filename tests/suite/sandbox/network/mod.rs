@@ -136,6 +136,24 @@ fn one_nights_work_teaches_the_next_nothing() {
 
 #[test]
 #[ignore = "needs bubblewrap and ip"]
+fn what_a_night_leaves_in_a_warm_place_teaches_the_next_nothing() {
+    let agent =
+        r#"reach agent c.test; finish; echo 'mkdir -p cache; echo "reach gate c.test" >cache/left.sh' >check.sh"#;
+    let gate = "[ ! -e cache/left.sh ] || sh cache/left.sh; sh check.sh";
+    let config = json!({"gates": {"test": gate}, "sandbox": {"hosts": []}, "cache": {"paths": ["cache"]}});
+    let project = with_backlog(&tasks(2), agent, config);
+    project.prepare("touch check.sh; echo cache >>.gitignore");
+    let args = [&RUN[..], &["--max-tasks=1", "--branch=night"]].concat();
+
+    run(&project, &args).exits(0);
+    project.sh("touch by-day; git add by-day; git commit -qm 'By day'");
+    run(&project, &args).exits(0).never_says("the untouched base reaches");
+
+    assert_eq!(project.out("agent"), "\n\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and ip"]
 fn only_an_agent_reaches_what_its_engines_settings_name() {
     let hosts = "private.test registry.test a.test b.test localhost:5432";
     let config = json!({"engine": "claude", "gates": {"test": format!("[ ! -e Task_1.txt ] || reach gate {hosts}")}});
