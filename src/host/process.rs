@@ -41,6 +41,8 @@ pub struct Captured {
     pub end: End,
     /// The last lines of both streams.
     pub output: String,
+    /// The hosts that the sandbox refused it, if it may have failed for that reason.
+    pub missed_hosts: Vec<String>,
 }
 
 impl Host {
@@ -177,11 +179,12 @@ impl Host {
                 } else if !refused.is_empty() {
                     tail.push(&format!("({})", refusal::in_words(&refused)));
                 }
-                Ok(Captured { end, output: tail.text() })
+                let missed_hosts = self.network.policy().missed_by(&spec.needs.traffic);
+                Ok(Captured { end, output: tail.text(), missed_hosts })
             }
             Err(error) => {
                 let output = format!("cannot start `{}`: {error}", spec.program.to_string_lossy());
-                Ok(Captured { end: End::Exited(NOT_FOUND_CODE), output })
+                Ok(Captured { end: End::Exited(NOT_FOUND_CODE), output, missed_hosts: Vec::new() })
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::kernel::checkout::bookkeeping::{Edit, Rewrite};
 use crate::kernel::checkout::remote::OnRefusal;
 use crate::kernel::gate::Gate;
 use crate::kernel::judge::{briefing, secrets};
+use crate::kernel::session::refusals;
 use crate::kernel::workspace::Workspace;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
@@ -147,6 +148,9 @@ impl<'a> Committer<'a> {
 pub(super) fn refusal(workspace: &Workspace, ran: &Captured, has_hooks: bool) -> Result<String, Halt> {
     let session = workspace.session();
     let output = printable(&session.secrets.mask(ran.output.trim())).into_owned();
+    if !ran.missed_hosts.is_empty() {
+        return Err(refusals::halt("a commit hook", &ran.missed_hosts));
+    }
     // A hook that has let other tasks through, and hangs now, most likely runs tests that this work hangs.
     let may_hang_by_the_work = workspace.assignment.is_verified && session.ledger().tasks_done > 0;
     match ran.end {

@@ -106,7 +106,7 @@ pub async fn run(session: &Session, scope: &EventScope, label: Label<'_>, mut sp
     };
     session.emit(scope, finished);
     refusals::announce(session);
-    let missed_hosts = session.host().network.policy().missed_by(&spec.needs.traffic);
+    let missed_hosts = captured.missed_hosts;
     let has_run = !matches!(captured.end, End::Exited(126 | 127));
     Ok(CommandRun { command, passed, has_run, is_silent, output, tests: tests.finish(), missed_hosts })
 }

@@ -242,6 +242,18 @@ fn a_walk_or_a_goal_whose_work_needs_another_host_ends_without_a_repair() {
 
 #[test]
 #[ignore = "needs bubblewrap and ip"]
+fn a_hook_that_needs_another_host_calls_no_fixer_and_the_work_lands_once_that_is_allowed() {
+    let project = closed("finish", json!({"sandbox": {"hosts": ["c.test"]}}));
+    project.hook("pre-commit", "! ls *.txt || curl -sSf http://b.test/");
+    run(&project, &RUN).exits(3).says("a commit hook fails").says(&allowing(r#""b.test""#));
+
+    project.sh("sed -i s/c.test/b.test/ AgenticLoop.config.json; git commit -qnam 'Allow it'");
+    run(&project, &RUN).exits(0);
+    assert_eq!((project.calls().len(), project.exists("Task_1.txt")), (1, true));
+}
+
+#[test]
+#[ignore = "needs bubblewrap and ip"]
 fn an_engine_that_is_refused_its_provider_is_not_waited_for_as_an_outage_is() {
     let agent = |hosts: &str| {
         format!("if once down; then reach agent {hosts}; echo 'Error: connect ECONNREFUSED' >&2; exit 1; fi; finish")
