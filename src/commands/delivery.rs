@@ -9,13 +9,13 @@ use super::options::{Common, Limits, absolute_text};
 use super::pull_request;
 use crate::config::{Overrides, Settings};
 use crate::formats::document::readable_lines;
+use crate::kernel::checkout::base::Base;
 use crate::kernel::checkout::branch;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
 use crate::record::BranchRecord;
 use crate::store::files;
-use crate::workflows::own_branch::base::Base;
 use crate::workflows::own_branch::{opening, stock};
 
 /// The focus goes into every prompt.

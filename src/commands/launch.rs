@@ -12,6 +12,7 @@ use crate::engines;
 use crate::host::os;
 use crate::kernel::agent::guard;
 use crate::kernel::agent::program::{cannot_start, program_spec};
+use crate::kernel::checkout::base;
 use crate::kernel::checkout::sandbox;
 use crate::kernel::lock::tree_lock::TreeLock;
 use crate::kernel::session::repository::Repository;
@@ -22,7 +23,7 @@ use crate::model::role::Role;
 use crate::model::workflow::Workflow;
 use crate::store::runs::RunSummary;
 use crate::views::{self, Views};
-use crate::workflows::own_branch::{self, base};
+use crate::workflows::own_branch;
 use crate::workflows::pull_request::pushing;
 
 pub enum Resume {

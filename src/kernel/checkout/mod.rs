@@ -2,6 +2,7 @@
 
 pub mod absence;
 pub mod artifacts;
+pub mod base;
 pub mod bookkeeping;
 pub mod branch;
 pub mod fast_forward;

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::base::{self, Base, BaseRemote};
 use super::mending::{self, Joining};
 use super::series::Series;
 use super::stock;
@@ -11,6 +10,7 @@ use crate::git::history::{self, LoopCommit};
 use crate::git::holding::Holding;
 use crate::git::{Git, shared_records};
 use crate::host::process::quote;
+use crate::kernel::checkout::base::{self, Base, BaseRemote};
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::checkout::remote::{self, OnRefusal, Pushed};
 use crate::kernel::checkout::shared_branch::{News, SharedBranch};

@@ -3,7 +3,6 @@
 //! `opening` makes the branch and its record. `catch_up` takes in what people did to the remote's branch and to the
 //! base, before the first task and after the last. `stock` tells from that what has become of each task.
 
-pub mod base;
 mod catch_up;
 mod mending;
 pub mod merge;

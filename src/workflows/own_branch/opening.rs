@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::base::Base;
 use super::stock;
 use crate::config::Settings;
 use crate::git::records::{self, Stored};
 use crate::git::{history, shared_records};
+use crate::kernel::checkout::base::Base;
 use crate::kernel::checkout::branch;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::checkout::shared_branch::{News, SharedBranch};

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::base::Base;
 use super::whereabouts::Whereabouts;
 use crate::config::Settings;
 use crate::formats::backlog_edit::Comparison;
@@ -13,6 +12,7 @@ use crate::git::history::{self, LoopCommit};
 use crate::git::holding::Holding;
 use crate::git::records::{self, Stored};
 use crate::git::{Git, STEP_TRAILER, drops, short};
+use crate::kernel::checkout::base::Base;
 use crate::kernel::checkout::bookkeeping::Bookkeeping;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::checkout::{UserCheckout, branch};

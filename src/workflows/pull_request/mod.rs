@@ -21,9 +21,9 @@ use anyhow::Result;
 use crate::config::Settings;
 use crate::github::pulls::{self, PullRequest};
 use crate::github::{Client, GitHub};
+use crate::kernel::checkout::base::BaseRemote;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::session::repository::Repository;
-use crate::workflows::own_branch::base::BaseRemote;
 
 /// The repository on GitHub that gets the pull request, and the remote that gets the branch.
 pub struct Destination<'a> {

@@ -10,13 +10,13 @@ use crate::config::Settings;
 use crate::formats::plain_text::{clip_start, printable};
 use crate::git::{Push, history, records, shared_records};
 use crate::host::process::quote;
+use crate::kernel::checkout::base::BaseRemote;
 use crate::kernel::checkout::shared_branch::SharedBranch;
 use crate::kernel::session::Session;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::record::BranchRecord;
-use crate::workflows::own_branch::base::BaseRemote;
 
 /// They are for a remote that is away for a moment.
 const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];

@@ -9,9 +9,9 @@ use crate::config::Settings;
 use crate::formats::pattern;
 use crate::formats::plain_text::one_line;
 use crate::github::{Address, Client, GitHub};
+use crate::kernel::checkout::base::BaseRemote;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
-use crate::workflows::own_branch::base::BaseRemote;
 
 /// `gh` prefers the remotes of these names, in this order.
 const USUAL_REMOTES: [&str; 3] = ["upstream", "github", "origin"];

@@ -15,6 +15,7 @@ use crate::formats::document::{Document, readable};
 use crate::git::{history, records};
 use crate::host::sandbox::network::rules::{Origin, Rule};
 use crate::kernel::checkout::UserCheckout;
+use crate::kernel::checkout::base::Base;
 use crate::kernel::session::Session;
 use crate::model::engine::EngineKind;
 use crate::model::ids::CommitId;
@@ -84,21 +85,12 @@ pub async fn learning_from<T>(session: &Session, work: impl Future<Output = Resu
 
 /// The tip of the base that a branch of the loop's own follows, or else the newest commit that the loop has not made.
 async fn peoples_base(checkout: &UserCheckout) -> Result<Option<CommitId>> {
-    let (git, commits) = (checkout.git(), &checkout.session.settings.commits);
-    if let Some(branch) = &commits.branch
-        && let Some(stored) = records::load(git, branch).await?
-        && let Some(base) = &stored.record.base
-        && git.is_branch_name(base).await?
+    let (git, session) = (checkout.git(), &checkout.session);
+    if let Some(branch) = &session.settings.commits.branch
+        && let Some(stored) = records::load(git, branch).await?.filter(|stored| stored.record.base.is_some())
+        && let Some(base) = Base::find(&session.repository, &session.settings, &stored.record).await?
     {
-        let mut references = [format!("refs/heads/{base}"), format!("refs/remotes/{}/{base}", commits.remote)];
-        if stored.record.is_pushed || commits.opens_pull_request || commits.push_to.is_some() {
-            references.reverse();
-        }
-        for reference in references {
-            if let Some(tip) = git.resolve(&reference).await? {
-                return Ok(Some(CommitId::new(tip)));
-            }
-        }
+        return Ok(Some(base.tip));
     }
     history::newest_by_a_person(git, "HEAD").await
 }
