@@ -6,12 +6,8 @@ use std::time::Duration;
 
 use crate::parallel::assert_tidy;
 use crate::resume::cut_power;
-use crate::support::{Project, json, tasks, until};
+use crate::support::{Project, json, setting, tasks, until};
 use crate::user_files::with_user_changes;
-
-pub fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
 
 /// Kills the loop `CHAOS_KILLS` times; one kill in five takes the reaper and the agents too.
 pub fn kill_again_and_again(project: &Project, args: &[&str]) {

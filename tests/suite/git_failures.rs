@@ -1,7 +1,6 @@
 //! Seeded: one git command fails at a random place in a night.
 
-use crate::chaos::setting;
-use crate::support::{Project, json, tasks};
+use crate::support::{Project, json, setting, tasks};
 
 const TASKS: usize = 3;
 

@@ -4,10 +4,9 @@
 use std::collections::BTreeSet;
 
 use crate::agent_calls::EVENING;
-use crate::chaos::setting;
 use crate::commit_rules::CONVENTIONAL;
 use crate::parallel::assert_tidy;
-use crate::support::{CLOCK, Finished, Project, json, tasks};
+use crate::support::{CLOCK, Finished, Project, json, setting, tasks};
 
 /// What a fresh clone must pass. The night's gate adds its troubles to this.
 const TESTS: &str =

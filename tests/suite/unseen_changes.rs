@@ -1,8 +1,7 @@
 //! Seeded: agents make changes that git does not see, while a scripted user commits, stashes and edits.
 #![cfg(target_os = "linux")]
 
-use crate::chaos::setting;
-use crate::support::{Project, json, tasks};
+use crate::support::{Project, json, setting, tasks};
 
 /// Each task leaves a check that holds where it was done. Most hold only through something that git leaves out.
 const AGENT: &str = r#"name=${file%.txt}; roll=$(( $(echo "$SEED $name $AGENTIC_ROLE" | cksum | cut -d' ' -f1) % 8 ))

@@ -1,10 +1,10 @@
 //! `walk` and `goal` under seeded kills at random instants.
 #![cfg(target_os = "linux")]
 
-use crate::chaos::{kill_again_and_again, setting};
+use crate::chaos::kill_again_and_again;
 use crate::goal::{GOAL, with_roles};
 use crate::parallel::assert_tidy;
-use crate::support::{Project, json};
+use crate::support::{Project, json, setting};
 use crate::walk::{PLAN, task, with_plan};
 
 /// Each first attempt is broken, and the verifier passes it all the same.

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::chaos::setting;
 use crate::pull_request::on_remote;
 use crate::pushed_nights::{as_teammate, mark_merged};
 use crate::second_night::{KEEPS_BOTH, MERGES};
 use crate::support::github::{GitHub, clone_afresh};
-use crate::support::{BINARY, CLOCK, Project, Running, json, until};
+use crate::support::{BINARY, CLOCK, Project, Running, json, setting, until};
 
 /// A task's file is written in one step, and says which day's code the agent saw. An agent that finds it has paid already.
 const AGENT: &str = r#"

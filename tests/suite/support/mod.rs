@@ -262,6 +262,11 @@ fn merge(whole: &mut Value, part: Value) {
     }
 }
 
+/// A number that a variable may change, to make a seeded test longer or to replay one seed.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}
+
 /// A backlog of `Task 1` to `Task count`.
 pub fn tasks(count: usize) -> String {
     (1..=count).map(|number| format!("- [ ] Task {number}\n")).collect()
