@@ -508,3 +508,13 @@ mod in_the_sandbox {
         }
     }
 }
+
+#[test]
+fn a_package_that_is_no_longer_declared_does_not_pass_in_a_copied_environment() {
+    let setup = "for name in $(cat requirements.txt); do touch .venv/$name; done";
+    let config = json!({"gates": {"test": "test -e .venv/library"}, "parallel": {"setup": setup, "copy": [".venv"]}});
+    let project = Project::new(&tasks(1), "is fixer && exit; : >requirements.txt; tick", config);
+    project.prepare("echo library >requirements.txt; echo .venv >>.gitignore; mkdir .venv; touch .venv/pyvenv.cfg");
+    project.run(&["run", "--executor-only", "--verify"]).exits(1).never_says("brand-new");
+    assert_eq!(project.read("requirements.txt"), "library\n");
+}

@@ -44,11 +44,12 @@ fn remove_own_builds(root: &Path, product: &Path) -> Result<()> {
     }
 }
 
-/// Deletes the installed dependencies, apart from the `copied` paths. Says whether there were any.
+/// Deletes the installed dependencies. Says whether there were any.
 ///
-/// Many installers leave a package in place when the manifest no longer names it.
-pub(super) async fn remove_installs(git: &Git, copied: &[String]) -> Result<bool> {
-    let mut folders = untracked(git, copied).await?;
+/// Many installers leave a package in place when the manifest no longer names it. A folder that was copied from the
+/// user's tree goes too, since the set-up may have installed into it. The next set-up copies it again.
+pub(super) async fn remove_installs(git: &Git) -> Result<bool> {
+    let mut folders = untracked(git, &[]).await?;
     folders.retain(|path| is_installed(path));
     let beside = warm_folders::in_sidecar(&git.directory).into_iter();
     folders.extend(beside.filter(|(_, kind)| kind.maker == Maker::Installer).map(|(folder, _)| folder));

@@ -125,7 +125,7 @@ impl GateCheckout {
                 has_lost_files |= products::remove(&git, &copied).await?;
             }
             if std::mem::take(&mut self.history.has_changed_manifests) {
-                has_lost_files |= products::remove_installs(&git, &copied).await?;
+                has_lost_files |= products::remove_installs(&git).await?;
             }
         }
         if has_lost_files {
