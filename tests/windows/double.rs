@@ -1,7 +1,7 @@
 //! The programs that the Windows tests need. As `git.exe` or `pwsh.exe` under Wine, it hands the call to the
 //! Linux program of that name through `with-bridge`. Under any other name it is an agent, or presses Ctrl-C.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
@@ -13,13 +13,11 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result {
     let args: Vec<String> = env::args().skip(1).collect();
-    let mut input = Vec::new();
-    io::stdin().read_to_end(&mut input)?;
     match env::current_exe()?.file_stem().and_then(|name| name.to_str()) {
-        Some(program @ ("git" | "pwsh")) => forward(program, &args, &input),
+        Some(program @ ("git" | "pwsh")) => forward(program, &args),
         #[cfg(windows)]
         _ if args.first().is_some_and(|first| first == "ctrl-c") => press_ctrl_c(args[1].parse()?),
-        _ => act(&args, &String::from_utf8_lossy(&input)),
+        _ => act(&args, &io::read_to_string(io::stdin())?),
     }
 }
 
@@ -37,18 +35,25 @@ fn press_ctrl_c(id: u32) -> Result {
     if is_sent { Ok(()) } else { Err(io::Error::last_os_error().into()) }
 }
 
-fn forward(program: &str, args: &[String], input: &[u8]) -> Result {
+fn forward(program: &str, args: &[String]) -> Result {
     let call = tempfile::tempdir_in(env::var("BRIDGE_FOLDER")?)?.keep();
     let variables: serde_json::Map<_, _> = env::vars().map(|(name, value)| (name, value.into())).collect();
     let request = json!({"program": program, "args": args, "directory": env::current_dir()?, "env": variables});
-    fs::write(call.join("stdin"), input)?;
+    let (mut input, closed) = (fs::File::create(call.join("stdin"))?, call.join("closed"));
+    thread::spawn(move || io::copy(&mut io::stdin(), &mut input).and_then(|_| fs::write(closed, "")));
+    fs::write(call.join("stdout"), "")?;
+    let mut output = fs::File::open(call.join("stdout"))?;
     fs::write(call.join("draft"), request.to_string())?;
     fs::rename(call.join("draft"), call.join("request"))?;
-    while !call.join("status").exists() {
+    loop {
+        let has_ended = call.join("status").exists();
+        io::copy(&mut output, &mut io::stdout())?;
+        io::stdout().flush()?;
+        if has_ended {
+            break;
+        }
         thread::sleep(Duration::from_millis(5));
     }
-    io::stdout().write_all(&fs::read(call.join("stdout"))?)?;
-    io::stdout().flush()?;
     io::stderr().write_all(&fs::read(call.join("stderr"))?)?;
     let status = fs::read_to_string(call.join("status"))?.parse()?;
     let _ = fs::remove_dir_all(call);
