@@ -8,7 +8,7 @@ use crate::store::{Store, values};
 
 #[derive(clap::Args, Clone, Copy, Debug, Default)]
 pub struct Confinement {
-    /// Confine agents, gates and hooks to their private repository; implies --verify
+    /// Confine agents, gates and hooks to their private repository; the work is then verified
     #[arg(long, overrides_with = "no_sandbox")]
     sandbox: bool,
     /// Run them with your own rights, whatever the config says
