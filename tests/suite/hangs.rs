@@ -57,6 +57,8 @@ fn a_signal_ends_it_too() {
     let run = project.start_until_hanging(&["run", "--verify"]);
     run.signal("TERM");
     run.finish().exits(143);
+    // The reaper meets the same filter, and gives up before the next run would.
+    until("the reaper is done", || project.processes().is_empty());
     project.touch_out("go");
     project.run(&["run", "--verify"]).exits(0);
     assert_eq!((project.calls().len(), project.subjects().len(), project.processes()), (1, 1, Vec::new()));

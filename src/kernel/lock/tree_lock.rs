@@ -24,6 +24,8 @@ use crate::store::{files, values};
 
 pub const REAPER_COMMAND: &str = "__reap";
 const REAPER_PATIENCE: Duration = Duration::from_secs(120);
+/// The next run waits for the reaper, so a filter or a hook that hangs must not hold it for as long as that.
+const REAPERS_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The record exists from when a loop takes the tree until the tree has been handed back.
 #[derive(Serialize, Deserialize)]
@@ -151,6 +153,7 @@ async fn remove_stale_locks(repository: &Repository) -> Result<Vec<String>> {
 /// The reaper's whole life: wait for the loop's end of a pipe to close, and tidy up unless it said goodbye.
 pub async fn reap(marker: &str) -> Result<()> {
     let repository = Repository::open(&std::env::current_dir()?, None).await?;
+    repository.host.idle_timeout.set(Some(REAPERS_IDLE_TIMEOUT));
     // A signal to the whole service or terminal must not take the reaper with the loop.
     let _signals = os::Signals::new()?;
     let _lock = reaper_lock(&repository).await?;
