@@ -81,6 +81,65 @@ fn opencode_acp_2_lands_a_task() {
     plans_and_lands(Cli::OpencodeAcp2);
 }
 
+/// A script of the user's sends the CLI to a gateway that no setting names. The CLI's built-in hosts are away too.
+fn is_refused_its_provider(cli: Cli) {
+    let name = cli.engine();
+    let preparation = format!(
+        r#"mkdir ~/bin; cat >~/bin/{name} <<END
+#!/bin/sh
+sed -i 's|//127.0.0.1|//gateway.test|' $(grep -rl //127.0.0.1 ~ | xargs) 2>/dev/null
+ANTHROPIC_BASE_URL=http://gateway.test:8787 exec $(command -v {name}) "\$@"
+END
+        chmod +x ~/bin/{name}; PATH=~/bin:$PATH"#
+    );
+    let config = json!({"sandbox": {"enabled": true, "hosts": []}, "intervals": {"outagePatienceSeconds": 1}});
+    let project = real_clis::with_tasks(real_clis::project(cli, config), &["good"]);
+
+    let run = real_clis::run(&project, json!([]), &preparation, &["run", "--json"]).exits(1);
+
+    let calls = run.events("agent-finished");
+    assert_eq!(Vec::from_iter(calls.iter().map(|call| &call["failure"])), ["misconfigured"], "{}", run.text());
+    assert_eq!(run.events("run-finished")[0]["refusedHosts"], json!(["gateway.test:8787"]));
+    assert_eq!(project.read("BACKLOG.md"), "- [ ] Write good\n");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_is_refused_its_provider() {
+    is_refused_its_provider(Cli::Claude);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn opencode_is_refused_its_provider() {
+    is_refused_its_provider(Cli::Opencode1);
+    is_refused_its_provider(Cli::Opencode2);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn codex_is_refused_its_provider() {
+    is_refused_its_provider(Cli::Codex);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn pi_is_refused_its_provider() {
+    is_refused_its_provider(Cli::Pi);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn gemini_is_refused_its_provider() {
+    is_refused_its_provider(Cli::Gemini);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn qwen_is_refused_its_provider() {
+    is_refused_its_provider(Cli::Qwen);
+}
+
 #[test]
 #[ignore = "needs Cargo, Python and Node"]
 fn cargo_python_and_node_pass_their_gates() {
