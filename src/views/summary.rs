@@ -40,7 +40,7 @@ pub fn focus(ending: &Ending) -> Option<String> {
     Some(format!("{} ({state})", ending.focus_text.as_ref()?))
 }
 
-pub fn review_command(range: &str) -> String {
+pub fn git_log_command(range: &str) -> String {
     format!("git log --stat {range}")
 }
 
@@ -116,11 +116,11 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     lines.push(row("Spent", &spent(ending)));
     lines.extend(windows(ending));
     lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
-    lines.extend(ending.range.iter().map(|range| row("Review", &review_command(range))));
+    lines.extend(ending.range.iter().map(|range| row("Commits", &git_log_command(range))));
     lines.extend(ending.answer_commands.iter().map(|command| row("Answer", command)));
     if let Some(Pointers { run, command_line, log }) = pointers {
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
-            lines.push(row("Decide", &command_line.command("review", &[run])));
+            lines.push(row("Review", &command_line.command("review", &[run])));
         }
         lines.extend(ending.merge_command.iter().map(|command| row("Merge", command)));
         lines.push(row("Report", &command_line.command("report", &[run])));

@@ -65,12 +65,12 @@ fn a_quiet_run_shows_only_the_flagged_commit_and_actions_gets_a_warning_for_it()
 }
 
 #[test]
-fn a_piped_run_prints_plain_lines_and_ends_with_a_review_command_that_works() {
+fn a_piped_run_prints_plain_lines_and_ends_with_a_git_log_command_that_works() {
     let project = Project::new(&tasks(2), "echo thinking; finish", json!({}));
     let run = project.run(&["run"]).exits(0).says("Task: Task 1 (2 open)").says("| thinking").says("2 tasks done");
     let run = run.says("cost not reported").never_says("$0").never_says("\x1b").never_says("[w1]");
-    let review = run.stdout.lines().find_map(|line| line.strip_prefix("  Review  git ")).unwrap();
-    assert!(project.git(&review.split(' ').collect::<Vec<_>>()).contains("Task_2.txt"));
+    let log = run.stdout.lines().find_map(|line| line.strip_prefix("  Commits git ")).unwrap();
+    assert!(project.git(&log.split(' ').collect::<Vec<_>>()).contains("Task_2.txt"));
 }
 
 #[test]

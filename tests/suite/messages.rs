@@ -76,8 +76,8 @@ fn a_plain_run_lands_two_tasks() {
     Finished: reached the cap of 1 iteration
       Tasks   2 tasks done
       Spent   [DURATION], cost not reported by the engine
-      Review  git log --stat [ID]..[ID]
-      Decide  agentic-loop review [RUN]
+      Commits git log --stat [ID]..[ID]
+      Review  agentic-loop review [RUN]
       Report  agentic-loop report [RUN]
       Log     [REPO]/logs/agentic-loop/[LOG]
     ");
@@ -145,9 +145,9 @@ fn a_verified_run_repairs_one_task_and_gives_up_another() {
       Tasks   1 task done, 1 given up
       Proof   1 green
       Spent   [DURATION], cost not reported by the engine
-      Review  git log --stat [ID]..[ID]
+      Commits git log --stat [ID]..[ID]
       Answer  agentic-loop answer 'Task 2'
-      Decide  agentic-loop review [RUN]
+      Review  agentic-loop review [RUN]
       Report  agentic-loop report [RUN]
       Log     [REPO]/logs/agentic-loop/[LOG]
       Next    each is marked [b] in BACKLOG.md with the reason
@@ -230,8 +230,8 @@ fn a_goal_is_reached() {
       Tasks   1 task done
       Proof   1 green
       Spent   [DURATION], cost not reported by the engine
-      Review  git log --stat [ID]..[ID]
-      Decide  agentic-loop review [RUN]
+      Commits git log --stat [ID]..[ID]
+      Review  agentic-loop review [RUN]
       Report  agentic-loop report [RUN]
       Log     [REPO]/logs/agentic-loop/[LOG]
     "#);

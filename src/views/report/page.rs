@@ -43,9 +43,10 @@ pub struct Page {
     focus_evidence: Option<String>,
     closing: Vec<String>,
     figures: Vec<Figure>,
-    review: Option<String>,
+    /// The command that lists the run's commits.
+    git_log: Option<String>,
     /// The command that goes through the run's tasks, if it has any.
-    decide: Option<String>,
+    review: Option<String>,
     /// The command that shows the events which an entry leaves out.
     logs: String,
     needs: Vec<Need>,
@@ -153,8 +154,8 @@ impl Page {
             focus_evidence: story.ending.as_ref().and_then(|ending| ending.focus_evidence.clone()),
             closing: story.ending.as_ref().map(|ending| ending.closing.clone()).unwrap_or_default(),
             figures: figures(run, story, patches, now),
-            review: range_to_review(run, story).map(|range| summary::review_command(&range)),
-            decide: story
+            git_log: range_to_list(run, story).map(|range| summary::git_log_command(&range)),
+            review: story
                 .chapters
                 .iter()
                 .any(|chapter| chapter.fate != Fate::NoTask)
@@ -194,7 +195,7 @@ fn said(story: &Story, pick: fn(&Event) -> &[String]) -> Vec<Said> {
     all
 }
 
-fn range_to_review(run: &RunSummary, story: &Story) -> Option<String> {
+fn range_to_list(run: &RunSummary, story: &Story) -> Option<String> {
     if let Some(ending) = &story.ending
         && ending.range.is_some()
     {
