@@ -175,7 +175,6 @@ impl Settings {
             None => defaults::without_file(root, overrides.engine)?,
         };
         let sandbox = sandbox::resolve(&file.sandbox, overrides, &source)?;
-        let overrides = &with_verification_for(&sandbox, overrides)?;
         let parallel = parallel(&file, overrides, &source)?;
         let commits = commits(&file, overrides);
         let backlog = backlog(&file, &source)?;
@@ -238,15 +237,6 @@ fn relative_to(root: &Path, path: &Path) -> Option<String> {
     let path = real_path(&std::path::absolute(path).ok()?);
     let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
     if parts.iter().any(|part| part == "..") { None } else { Some(parts.join("/")) }
-}
-
-fn with_verification_for(sandbox: &SandboxSettings, overrides: &Overrides) -> Result<Overrides, Halt> {
-    if sandbox.is_on && overrides.verify == Some(false) {
-        let halt =
-            Halt::bad_input("--no-verify cannot be combined with the sandbox, which lands only verified commits");
-        return Err(halt.hint("add --no-sandbox, or leave out --no-verify"));
-    }
-    Ok(Overrides { verify: sandbox.is_on.then_some(true).or(overrides.verify), ..overrides.clone() })
 }
 
 fn commits(file: &ConfigFile, overrides: &Overrides) -> Commits {
@@ -352,8 +342,16 @@ fn verification(
     defaults: Defaults,
     source: &Source<'_>,
 ) -> Result<Verification, Halt> {
-    let is_implied =
-        parallel.jobs > 1 || overrides.shard.is_some() || commits.push_to.is_some() || commits.branch_pattern.is_some();
+    if sandbox.is_on && overrides.verify == Some(false) {
+        let halt =
+            Halt::bad_input("--no-verify cannot be combined with the sandbox, which lands only verified commits");
+        return Err(halt.hint("add --no-sandbox, or leave out --no-verify"));
+    }
+    let is_implied = sandbox.is_on
+        || parallel.jobs > 1
+        || overrides.shard.is_some()
+        || commits.push_to.is_some()
+        || commits.branch_pattern.is_some();
     if is_implied && overrides.verify == Some(false) {
         let halt = Halt::bad_input("--no-verify cannot be combined with a branch, several jobs, --shard or `git.push`");
         return Err(halt.hint("they land only verified commits; leave out one or the other"));
@@ -377,7 +375,7 @@ fn verification(
     // A module's config has a build matrix, whose cold build can take hours.
     let wants_users_tree =
         file.verify.checkout.map_or(defaults == Defaults::Module, |it| it == file::Checkout::InPlace);
-    let is_borrowed = !enabled || (wants_users_tree && !is_implied && !sandbox.is_on);
+    let is_borrowed = !enabled || (wants_users_tree && !is_implied);
     let repairs = file.intervals.fix_build_failures.unwrap_or(true);
     let max_repairs = if repairs { file.verify.max_repairs.unwrap_or(2) } else { 0 };
     Ok(Verification {
