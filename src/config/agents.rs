@@ -217,7 +217,7 @@ fn engine_options(file: &ConfigFile, kind: EngineKind, is_selected: bool, source
     // there is a config file.
     let model = |own: &Option<String>, legacy: &Option<String>, default: &str| {
         let legacy = if is_selected { filled(legacy) } else { None };
-        let default = (kind == EngineKind::Opencode && source.has_file()).then(|| default.to_owned());
+        let default = (kind == EngineKind::Opencode && source.file.is_some()).then(|| default.to_owned());
         filled(own).or(legacy).or(default)
     };
     let mut argv = if kind == EngineKind::Command { engine.argv.clone() } else { engine.acp.clone() };

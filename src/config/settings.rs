@@ -310,9 +310,6 @@ fn parallel(file: &ConfigFile, overrides: &Overrides, source: &Source<'_>) -> Re
 
 fn cache(cache: &file::Cache, source: &Source<'_>) -> Result<CacheSettings, Halt> {
     let gigabytes = cache.max_gigabytes.unwrap_or(20.0);
-    if gigabytes < 0.0 {
-        return Err(source.wrong("cache.maxGigabytes", &format!("cannot be {gigabytes}"), "use 0 to keep nothing"));
-    }
     let paths = paths_below_the_root("cache.paths", &cache.paths, source)?;
     Ok(CacheSettings { most_bytes: (gigabytes * 1e9) as u64, paths })
 }

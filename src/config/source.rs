@@ -15,10 +15,6 @@ pub(super) struct Source<'a> {
 }
 
 impl Source<'_> {
-    pub fn has_file(&self) -> bool {
-        self.file.is_some()
-    }
-
     pub fn name(&self) -> String {
         self.file.map_or(reader::FILE_NAME.into(), |path| path.display().to_string())
     }
