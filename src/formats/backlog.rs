@@ -181,6 +181,11 @@ impl<'a> BacklogEntry<'a> {
         self.span.start..self.span.start + self.body.len()
     }
 
+    /// The spaces that line a further line up with the box, which makes that line a part of the entry.
+    pub fn indent(&self) -> String {
+        " ".repeat(self.mark.start - self.span.start - 1)
+    }
+
     /// Describes the task from this entry alone. `Backlog::task` also counts the entries that share its title.
     pub fn outline(&self) -> Task {
         let title = readable(self.title).into_owned();

@@ -277,8 +277,7 @@ pub fn block(text: &str, task: &Task, reason: &str) -> String {
     let Some(index) = backlog.find(task) else { return text.to_owned() };
     let entry = &backlog.entries[index];
     let end = entry.body_range().end;
-    // The note lines up with the box, which makes it part of the entry.
-    let indent = " ".repeat(entry.mark.start - entry.span.start - 1);
+    let indent = entry.indent();
     let lines = markdown_note::lines(&format!("Blocked: {reason}"), indent.len());
     let note: String = lines.iter().map(|line| format!("{}{indent}{line}", line_ending(text))).collect();
     splice(text, vec![(entry.mark.clone(), "b".to_owned()), (end..end, note)])

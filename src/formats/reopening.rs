@@ -106,7 +106,7 @@ pub fn redo(text: &str, task: &Task, remark: &str) -> String {
 
 /// The lines that add `words` to an entry. Whatever the words hold, only the first line is a field.
 fn note(text: &str, entry: &BacklogEntry<'_>, words: &str) -> String {
-    let indent = " ".repeat(entry.mark.start - entry.span.start - 1);
+    let indent = entry.indent();
     let paragraphs = words.lines().filter(|line| !line.trim().is_empty());
     let mut note = String::new();
     for mut line in paragraphs.flat_map(|paragraph| markdown_note::lines(paragraph, indent.len())) {

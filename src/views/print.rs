@@ -14,7 +14,7 @@ pub fn say(text: &str) {
     print_lines(Stream::Stdout, text);
 }
 
-/// Does the same as `say`, on stderr.
+/// Prints on stderr, without anything that a terminal or a CI runner would act on.
 pub fn warn(text: &str) {
     print_lines(Stream::Stderr, text);
 }

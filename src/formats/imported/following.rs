@@ -155,11 +155,6 @@ fn has_notes(entry: &BacklogEntry<'_>) -> bool {
     markdown::lines(&body).skip(1).any(|line| !is_imported.is_match(line.content()))
 }
 
-/// The entry's lines line up with its box.
-fn indent_of(entry: &BacklogEntry<'_>) -> String {
-    " ".repeat(entry.mark.start - entry.span.start - 1)
-}
-
 /// None is ever taken out, since a person may have added it.
 fn add_dependencies(entry: &BacklogEntry<'_>, item: &Item, ending: &str) -> Option<Edit> {
     let stated = entry.outline().depends_on;
@@ -170,12 +165,12 @@ fn add_dependencies(entry: &BacklogEntry<'_>, item: &Item, ending: &str) -> Opti
     let field = |label: &str| task_fields::find_field(&mut markdown::lines(entry.body).skip(1), label);
     let (start, end, added) = match field("depends on") {
         Some((line, value)) if task_fields::is_none(value) => {
-            (line.start, line.text_end(), format!("{}Depends on: {missing}", indent_of(entry)))
+            (line.start, line.text_end(), format!("{}Depends on: {missing}", entry.indent()))
         }
         Some((line, _)) => (line.text_end(), line.text_end(), format!(", {missing}")),
         None => {
             let end = field("source")?.0.text_end();
-            (end, end, format!("{ending}{}Depends on: {missing}", indent_of(entry)))
+            (end, end, format!("{ending}{}Depends on: {missing}", entry.indent()))
         }
     };
     Some((entry.span.start + start..entry.span.start + end, added))
@@ -183,7 +178,7 @@ fn add_dependencies(entry: &BacklogEntry<'_>, item: &Item, ending: &str) -> Opti
 
 fn block_or_open(entry: &BacklogEntry<'_>, item: &Item, ending: &str) -> Option<(Vec<Edit>, Change)> {
     let old = own_note(entry).unwrap_or(entry.body.len()..entry.body.len());
-    let indent = indent_of(entry);
+    let indent = entry.indent();
     let (mark, note, change) = match item.state {
         State::Waits(_) => {
             let lines = item.blocker_note(indent.len()).into_iter().map(|line| format!("{ending}{indent}{line}"));

@@ -20,7 +20,7 @@ pub fn append(backlog: &str, items: &[Item]) -> String {
     text + &entries(items, ending)
 }
 
-/// The same, but with the items above all other tasks.
+/// Returns the backlog with the items above all other tasks.
 pub fn prepend(backlog: &str, items: &[Item]) -> String {
     let Some(first) = Backlog::parse(backlog).entries.first().map(|entry| entry.span.start) else {
         return append(backlog, items);
