@@ -51,7 +51,7 @@ impl Criterion {
 
     /// Tells whether this is a command with no words around it, as `--check` writes it.
     pub fn is_bare_command(&self) -> bool {
-        self.text.starts_with('`') && self.text.ends_with('`') && markdown::code_spans(&self.text).len() == 1
+        self.text.starts_with('`') && self.text.ends_with('`') && markdown::code_spans(&self.text).count() == 1
     }
 }
 
@@ -392,7 +392,7 @@ pub fn check_criterion(command: &str) -> String {
 /// "documents `export`", and then count only if they call a program that exists.
 pub fn command_of(criterion: &str, is_program: impl Fn(&str) -> bool) -> Option<&str> {
     let criterion = criterion.trim_end_matches(['.', ')', ' ']);
-    let command = markdown::each_code_span(criterion).last()?;
+    let command = markdown::code_spans(criterion).last()?;
     if command.is_empty() || !criterion.ends_with('`') {
         return None;
     }

@@ -277,11 +277,7 @@ pub fn splice(text: &str, mut edits: Vec<Edit>) -> String {
 }
 
 /// Returns the contents of each `` `code span` `` of a line.
-pub fn code_spans(text: &str) -> Vec<&str> {
-    each_code_span(text).collect()
-}
-
-pub fn each_code_span(mut rest: &str) -> impl Iterator<Item = &str> {
+pub fn code_spans(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let start = rest.find('`')?;
         let inside = rest[start..].trim_start_matches('`');

@@ -99,7 +99,7 @@ pub fn scope(text: &str) -> Vec<String> {
 
 /// A value gives its paths in backticks, as a list, or in a sentence. In a sentence, only words with a `/` count.
 fn paths_in(value: &str) -> Vec<&str> {
-    let spans = markdown::code_spans(value);
+    let spans: Vec<&str> = markdown::code_spans(value).collect();
     if !spans.is_empty() {
         return spans;
     }

@@ -8,9 +8,6 @@ use crate::model::proof::{Grade, Proof};
 /// It opens the line of a gate run that served only to grade the work.
 pub const EVIDENCE: &str = "Evidence: ";
 
-/// The line about a commit has at most this many findings below it.
-const MOST_FINDINGS: usize = 10;
-
 pub(super) fn is_flagged_commit(event: &Event) -> bool {
     matches!(event, Event::Committed { proof: Some(Proof { grade: Grade::Flagged, .. }), .. })
 }
@@ -29,13 +26,6 @@ pub(super) fn tone(grade: Grade) -> Tone {
         Grade::Flagged => Tone::Warning,
         Grade::Unchecked | Grade::NoChange => Tone::Plain,
     }
-}
-
-/// Returns the lines that go below a commit to say why it is flagged.
-///
-/// What could not be checked is left out, because the kernel has said so already in an event of its own.
-pub(super) fn details(proof: &Proof) -> Vec<String> {
-    first_few(&proof.findings, MOST_FINDINGS)
 }
 
 /// Makes one bounded line of each of the first `most` texts, and counts the rest.

@@ -12,6 +12,7 @@ use crate::model::event::{Event, Record};
 use crate::model::workflow::Workflow;
 
 const GATE_LINES_SHOWN: usize = 20;
+const FINDINGS_SHOWN: usize = 10;
 
 /// What an event says, safe to print. `text` may have several lines, and each of `details` is one line.
 pub struct Sentence {
@@ -175,14 +176,15 @@ fn headline(record: &Record) -> Option<(Tone, String)> {
     })
 }
 
-pub(super) fn details(event: &Event) -> Vec<String> {
+fn details(event: &Event) -> Vec<String> {
     match event {
         Event::GateFinished { passed: false, output: Some(output), subject, .. } if !subject.is_variant() => {
             let lines: Vec<&str> = output.trim_end().lines().collect();
             let last = &lines[lines.len().saturating_sub(GATE_LINES_SHOWN)..];
             last.iter().map(|line| clip(line, LONGEST_MESSAGE).into_owned()).collect()
         }
-        Event::Committed { proof: Some(proof), .. } => proof::details(proof),
+        // What could not be checked has had an event of its own.
+        Event::Committed { proof: Some(proof), .. } => proof::first_few(&proof.findings, FINDINGS_SHOWN),
         Event::Verdict { details, .. } => details.iter().map(|detail| brief(detail)).collect(),
         Event::Parked { recover, .. } => {
             vec![format!("to get the work back: {recover}")]

@@ -123,7 +123,7 @@ fn commands(item: &str) -> Vec<String> {
     let mut rest = &item[first_backtick..];
     let mut found = Vec::new();
     while rest.starts_with('`')
-        && let Some(span) = markdown::each_code_span(rest).next()
+        && let Some(span) = markdown::code_spans(rest).next()
     {
         let after = rest.split_once(span).map_or("", |(_, after)| after).trim_start().trim_start_matches('`');
         if is_command(span, after) {

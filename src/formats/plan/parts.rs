@@ -93,10 +93,6 @@ pub struct Mistake {
     pub fix: &'static str,
 }
 
-pub(super) fn same_id(id: &str, typed: &str) -> bool {
-    id.eq_ignore_ascii_case(typed.trim()) || id.strip_prefix("Task ") == Some(typed.trim())
-}
-
 impl PlanTask {
     /// Boxes replace any criteria that a field states. A task with neither is judged by its title.
     pub(super) fn take_criteria_from(&mut self, boxes: &[Checkbox<'_>]) {
@@ -108,7 +104,7 @@ impl PlanTask {
     }
 
     pub fn is_called(&self, typed: &str) -> bool {
-        same_id(&self.id, typed)
+        self.id.eq_ignore_ascii_case(typed.trim()) || self.id.strip_prefix("Task ") == Some(typed.trim())
     }
 
     pub fn outline(&self) -> Task {

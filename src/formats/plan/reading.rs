@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::parts::{Doubt, Mistake, Plan, PlanEntry, PlanTask, Style, same_id};
+use super::parts::{Doubt, Mistake, Plan, PlanEntry, PlanTask, Style};
 use super::{check_list, headings, left_out, prd};
 use crate::formats::markdown::splice;
 use crate::formats::task_graph::{Names, find_cycle, in_dependency_order};
@@ -82,7 +82,7 @@ impl Plan {
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
-        self.entries.iter().position(|entry| same_id(&entry.task.id, id))
+        self.entries.iter().position(|entry| entry.task.is_called(id))
     }
 
     fn refuse_duplicates(&self) -> Result<(), Mistake> {
