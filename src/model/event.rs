@@ -61,7 +61,6 @@ pub enum Event {
     TaskStarted {
         /// How many tasks are open, this one included.
         open: usize,
-        #[serde(default)]
         asked: Option<Task>,
     },
     AgentStarted {
@@ -81,10 +80,8 @@ pub enum Event {
         tokens: u64,
         cost_usd: Option<f64>,
         /// The engine's own id of the conversation.
-        #[serde(default)]
         session: Option<String>,
         /// The path of the call's transcript.
-        #[serde(default)]
         transcript: Option<String>,
     },
     /// A tool call of an agent that must leave a record of its commands.
@@ -111,7 +108,6 @@ pub enum Event {
         #[serde(default)]
         command: String,
         /// There is none when a signal or a time limit ended it.
-        #[serde(default)]
         exit_code: Option<i32>,
     },
     GateFlaky {

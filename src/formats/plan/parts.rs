@@ -74,7 +74,6 @@ pub struct PlanTask {
     /// The Verification items that the loop can run.
     pub commands: Vec<String>,
     /// The commands that are a whole item, and so must pass. With words beside it, a command may be meant to fail.
-    #[serde(default)]
     pub binding_commands: Vec<String>,
     pub is_ai: bool,
     pub has_eval_criteria: bool,
