@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::history::OtherBranch;
-use super::record::{Blocker, State, TaskRecord};
+use super::record::{State, TaskRecord};
 use crate::formats::backlog::Backlog;
-use crate::formats::reopening;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::session::repository::Repository;
 use crate::model::task::{Task, TaskState};
@@ -78,11 +77,7 @@ fn update(record: &mut TaskRecord, task: Task, state: State, branch: Option<&Str
         return;
     }
     if state == State::Blocked {
-        let blocker = record.blocker.get_or_insert_with(|| Blocker {
-            reason: reopening::split_at_blocker(&task.text).1.unwrap_or_default(),
-            ..Blocker::default()
-        });
-        blocker.draft = reopening::parked_work(&task.text).or(blocker.draft.take());
+        record.read_blocker(&task.text);
     }
     if state == State::Blocked || record.runs.is_empty() {
         record.branch = branch.cloned();

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::history::OtherBranch;
-use super::record::{Blocker, PendingOn, State, TaskRecord};
-use crate::formats::reopening;
+use super::record::{PendingOn, State, TaskRecord};
 use crate::git::drops::Dropped;
 use crate::kernel::checkout::own_backlog::OwnBacklog;
 use crate::kernel::session::repository::Repository;
@@ -69,9 +68,7 @@ pub(super) async fn add_pending(
             });
             let record = &mut records[index];
             if stage == Stage::Blocked {
-                let reason = reopening::split_at_blocker(&task.text).1.unwrap_or_default();
-                let blocker = record.blocker.get_or_insert(Blocker { reason, ..Blocker::default() });
-                blocker.draft = reopening::parked_work(&task.text).or(blocker.draft.take());
+                record.read_blocker(&task.text);
             }
             record.state = match stage {
                 _ if record.state == State::Unfinished => State::Unfinished,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::formats::reopening;
 use crate::git::drops::Dropped;
 use crate::model::engine::EngineKind;
 use crate::model::ids::CommitId;
@@ -136,6 +137,13 @@ impl TaskRecord {
             dropped: None,
             pending: None,
         }
+    }
+
+    /// Takes in the loop's note on its blocked entry. A reason that a journal has given stays.
+    pub(super) fn read_blocker(&mut self, entry: &str) {
+        let reason = reopening::split_at_blocker(entry).1.unwrap_or_default();
+        let blocker = self.blocker.get_or_insert(Blocker { reason, ..Blocker::default() });
+        blocker.draft = reopening::parked_work(entry).or(blocker.draft.take());
     }
 
     /// All commits of its work, oldest first.
