@@ -38,8 +38,6 @@ pub(super) fn first_few(texts: &[String], most: usize) -> Vec<String> {
 }
 
 /// Returns how many of a run's tasks to list as having changed nothing.
-///
-/// Releases that gave no grades kept this count too, but reported those tasks as done. Their runs still read that way.
 pub fn tasks_unchanged(ledger: &Ledger) -> u64 {
-    if ledger.grades.is_empty() { 0 } else { ledger.tasks_only_ticked }
+    ledger.tasks_only_ticked
 }

@@ -270,10 +270,10 @@ mod tests {
     }
 
     #[test]
-    fn a_run_from_before_the_grades_shows_none_and_counts_every_tick_as_done() {
-        let ledger = json!({"tasksDone": 1, "tasksOnlyTicked": 1});
+    fn a_run_without_grades_shows_none_and_still_counts_mere_ticks_apart() {
+        let ledger = json!({"tasksDone": 2, "tasksOnlyTicked": 1});
         let text = report(&ledger, &landed("Greet", &Value::Null), Format::Markdown);
-        assert_has(&text, "**Tasks done:** 1\n");
+        assert_has(&text, "**Tasks done:** 1 (1 more ticked with no change)\n");
         assert_has(&text, "| Task | Result | Commits | Lines | Time | Cost |\n|---|---|---|--:|--:|--:|\n");
         assert_has(&text, "| Greet | done | abc |");
     }

@@ -21,7 +21,7 @@ use crate::model::workflow::{RunState, Workflow};
 use crate::store::runs::RunSummary;
 use crate::views::waiting::WaitingTask;
 use crate::views::wording::{self, Tone};
-use crate::views::{proof, quota, sentences, summary};
+use crate::views::{quota, sentences, summary};
 
 /// An entry shows at most this many steps, and keeps the latest.
 const MOST_STEPS: usize = 300;
@@ -246,10 +246,7 @@ fn work_figure(ledger: &Ledger, story: &Story) -> Figure {
     if let Some(iteration) = story.iteration {
         return Figure::new("Iterations", iteration.to_string(), &[]);
     }
-    let unchanged = match &story.ending {
-        Some(ending) => ending.tasks_unchanged,
-        None => proof::tasks_unchanged(ledger),
-    };
+    let unchanged = ledger.tasks_only_ticked;
     let mut notes = Vec::new();
     if unchanged > 0 {
         notes.push(format!("{unchanged} more ticked with no change"));
