@@ -7,15 +7,16 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::adapter::{Engine, LoginProbe, Refusal};
-use super::fields::{items, sum, text};
+use super::fields::{entries, items, json_in, sum, text};
 use super::guard_wiring::guard_command;
 use super::invocation::Invocation;
 use super::request::Request;
 use super::transcript::{Activity, Decoder, Transcript};
-use super::{records, subscription};
+use super::{logins, records, subscription};
 use crate::config::EngineOptions;
 use crate::formats::plain_text::counted;
 use crate::host::os;
+use crate::model::engine::EngineKind;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::{Access, Role};
 
@@ -58,7 +59,7 @@ impl Engine for Claude {
     }
 
     fn records(&self) -> Option<PathBuf> {
-        user_config_folder()
+        logins::folder_of(EngineKind::Claude)
     }
 
     fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
@@ -154,27 +155,13 @@ fn budget_argument(budget_usd: f64) -> String {
 fn file_that_disables_hooks(root: &Path) -> Option<PathBuf> {
     let project = root.join(".claude");
     let mut files = vec![project.join("settings.local.json"), project.join("settings.json")];
-    if let Some(folder) = user_config_folder() {
-        files.push(folder.join("settings.json"));
-    }
+    files.extend(logins::folder_of(EngineKind::Claude).map(|folder| folder.join("settings.json")));
     for file in files {
-        if let Some(is_disabled) = stated_disable_all_hooks(&file) {
+        if let Some(is_disabled) = json_in(&file)["disableAllHooks"].as_bool() {
             return is_disabled.then_some(file);
         }
     }
     None
-}
-
-fn user_config_folder() -> Option<PathBuf> {
-    match std::env::var_os("CLAUDE_CONFIG_DIR") {
-        Some(folder) => Some(folder.into()),
-        None => Some(std::env::home_dir()?.join(".claude")),
-    }
-}
-
-fn stated_disable_all_hooks(file: &Path) -> Option<bool> {
-    let settings: Value = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
-    settings["disableAllHooks"].as_bool()
 }
 
 /// Returns the arguments that give a role its access.
@@ -296,8 +283,7 @@ fn read_assistant_message(event: &Value, transcript: &mut Transcript) {
 
 /// Returns the size in tokens of the largest context window among the models that the call used.
 fn context_window(result: &Value) -> Option<u64> {
-    let models = result["modelUsage"].as_object()?;
-    models.values().filter_map(|model| model["contextWindow"].as_u64()).max()
+    entries(&result["modelUsage"]).filter_map(|(_, model)| model["contextWindow"].as_u64()).max()
 }
 
 fn read_result(event: &Value, transcript: &mut Transcript) {

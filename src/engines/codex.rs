@@ -6,13 +6,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::adapter::{Engine, LoginProbe};
-use super::fields::{sum, text};
+use super::fields::{sum, text, text_of};
 use super::guard_wiring::guard_command;
 use super::invocation::Invocation;
-use super::records;
 use super::request::Request;
 use super::transcript::{Activity, Decoder, Transcript};
+use super::{logins, records};
 use crate::config::EngineOptions;
+use crate::model::engine::EngineKind;
 use crate::model::outcome::{FailureKind, Usage};
 use crate::model::role::Access;
 
@@ -46,7 +47,7 @@ impl Engine for Codex {
     }
 
     fn records(&self) -> Option<PathBuf> {
-        config_folder()
+        logins::folder_of(EngineKind::Codex)
     }
 
     fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
@@ -145,14 +146,6 @@ fn read_error(message: &str, transcript: &mut Transcript) {
 }
 
 fn has_custom_provider() -> bool {
-    let Some(folder) = config_folder() else { return false };
-    let config = std::fs::read_to_string(folder.join("config.toml")).unwrap_or_default();
-    config.lines().any(|line| line.starts_with("model_provider"))
-}
-
-fn config_folder() -> Option<PathBuf> {
-    match std::env::var_os("CODEX_HOME") {
-        Some(folder) => Some(folder.into()),
-        None => Some(std::env::home_dir()?.join(".codex")),
-    }
+    let Some(folder) = logins::folder_of(EngineKind::Codex) else { return false };
+    text_of(&folder.join("config.toml")).lines().any(|line| line.starts_with("model_provider"))
 }

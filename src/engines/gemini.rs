@@ -7,10 +7,12 @@ use anyhow::Result;
 use super::acp::{self, Wishes};
 use super::adapter::Engine;
 use super::invocation::Invocation;
+use super::logins;
 use super::request::Request;
 use super::transcript::Decoder;
 use crate::config::EngineOptions;
 use crate::formats::pattern;
+use crate::model::engine::EngineKind;
 use crate::store::files;
 
 pub struct Gemini;
@@ -42,8 +44,7 @@ impl Engine for Gemini {
 
     /// A rule of ours that made it ask would also overrule what the user's policies deny.
     fn guard_obstacle(&self, options: &EngineOptions, root: &Path) -> Option<String> {
-        let home = std::env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(std::env::home_dir);
-        let mut folders = home.into_iter().chain([root.to_owned()]).map(|folder| folder.join(".gemini"));
+        let mut folders = logins::folder_of(EngineKind::Gemini).into_iter().chain([root.join(".gemini")]);
         let in_file = folders.find_map(|folder| file_that_allows_tools(&folder));
         let in_file = in_file.map(|file| format!("runs what {} allows without asking the guard", file.display()));
         in_file.or_else(|| super::guard_wiring::flag_against_guard(options, &["--allowed-tools"]))

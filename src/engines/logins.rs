@@ -4,10 +4,14 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
+use super::fields::json_in;
 use crate::config::EngineOptions;
 use crate::formats::pattern;
 use crate::model::engine::EngineKind;
 
+/// The files in which a project configures opencode.
+pub(super) const OPENCODE_CONFIGS: [&str; 4] =
+    ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 const CLAUDE_VARIABLES: [&str; 2] = ["ANTHROPIC_*", "CLAUDE_CODE_OAUTH_*"];
 /// The other variables with which a CLI that serves many providers may log in.
 const VARIABLES: [&str; 4] = ["CODEX_*TOKEN", "OPENCODE_AUTH*", "AZURE_OPENAI_*", "GOOGLE_GENERATIVE_AI_API_KEY"];
@@ -40,7 +44,12 @@ pub struct Login {
 }
 
 pub fn all() -> Vec<Login> {
-    logins(&|variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
+    logins(&path_in)
+}
+
+/// The path that a variable names. An empty one names none.
+pub(super) fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// `moved_to` gives the folder that a variable names.
@@ -65,12 +74,12 @@ fn logins(moved_to: &dyn Fn(&str) -> Option<PathBuf>) -> Vec<Login> {
     claude.settings.push(state);
     claude.state = Some(&["projects", "sessions", "session-env", "shell-snapshots", "tasks", "todos"]);
 
-    let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
     let folder = place("XDG_DATA_HOME", ".local/share").join("opencode");
-    let mut opencode = login("opencode", folder, "auth.json", &["opencode.db", "opencode.db-wal"], &[], &names);
+    let mut opencode =
+        login("opencode", folder, "auth.json", &["opencode.db", "opencode.db-wal"], &[], &OPENCODE_CONFIGS);
     let others = [("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")];
     opencode.folders.extend(others.map(|(variable, usual)| place(variable, usual).join("opencode")));
-    opencode.settings.extend(within(&place("XDG_CONFIG_HOME", ".config").join("opencode"), &names[..2]));
+    opencode.settings.extend(within(&place("XDG_CONFIG_HOME", ".config").join("opencode"), &OPENCODE_CONFIGS[..2]));
     opencode.settings.extend(moved_to("OPENCODE_CONFIG"));
 
     let keys = [".env", "gemini-credentials.json", "mcp-oauth-tokens.json"];
@@ -100,11 +109,20 @@ pub fn of(engine: EngineKind) -> Option<Login> {
     all().into_iter().find(|login| login.engine == engine.name())
 }
 
+/// The folder that holds this engine's login, such as `~/.claude`.
+pub(super) fn folder_of(engine: EngineKind) -> Option<PathBuf> {
+    of(engine)?.folders.into_iter().next()
+}
+
+pub(super) fn opencode_database() -> Option<PathBuf> {
+    Some(folder_of(EngineKind::Opencode)?.join(path_in("OPENCODE_DB").unwrap_or("opencode.db".into())))
+}
+
 /// The folder to which this engine must write for good, to stay logged in.
 ///
 /// opencode 2 renews its tokens in its database, of which every worker must therefore have the same one.
 pub fn lasting_folder(engine: EngineKind) -> Option<PathBuf> {
-    let database = super::catalog::engine(engine).records().filter(|_| engine == EngineKind::Opencode)?;
+    let database = opencode_database().filter(|_| engine == EngineKind::Opencode)?;
     let connection = Connection::open_with_flags(&database, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
     let renewed_login = "SELECT 1 FROM credential WHERE json_extract(value, '$.type') = 'oauth'";
     connection.query_row(renewed_login, [], |_| Ok(())).ok()?;
@@ -161,8 +179,7 @@ pub fn cloud_of(engine: EngineKind, model: Option<&str>) -> Option<Cloud> {
         (Cloud::Google, "google-vertex", "GOOGLE_GENAI_USE_VERTEXAI"),
         (Cloud::Azure, "azure", "CLAUDE_CODE_USE_FOUNDRY"),
     ];
-    let settings = of(engine).and_then(|login| std::fs::read(login.folders.first()?.join("settings.json")).ok());
-    let settings: serde_json::Value = serde_json::from_slice(&settings.unwrap_or_default()).unwrap_or_default();
+    let settings = folder_of(engine).map(|folder| json_in(&folder.join("settings.json"))).unwrap_or_default();
     let is_on = |switch: &str| {
         let value = std::env::var(switch).ok().or_else(|| settings["env"][switch].as_str().map(str::to_owned));
         value.is_some_and(|value| !matches!(value.as_str(), "" | "0" | "false"))

@@ -11,9 +11,9 @@ use super::guard_wiring::guard_module;
 use super::invocation::Invocation;
 use super::opencode_errors::{diagnose, read_error};
 use super::own_edit::OwnEdit;
-use super::records;
 use super::request::Request;
 use super::transcript::{Decoder, Transcript};
+use super::{logins, records};
 use crate::config::EngineOptions;
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::role::{Access, Role};
@@ -91,9 +91,7 @@ impl Engine for Opencode {
     }
 
     fn records(&self) -> Option<PathBuf> {
-        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let data = variable("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")))?;
-        Some(data.join("opencode").join(variable("OPENCODE_DB").unwrap_or("opencode.db".into())))
+        logins::opencode_database()
     }
 
     fn recorded_usage(&self, records: &Path, conversation: &str) -> Option<Usage> {
@@ -206,8 +204,7 @@ fn config(request: &Request<'_>, agent: &str, call: &mut Invocation) -> Value {
 
 /// Version 1 adds `$schema` to each config file that has none.
 fn added_schemas(directory: &Path) -> Vec<OwnEdit> {
-    let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
-    names.into_iter().filter_map(|name| OwnEdit::expected(directory.join(name), "$schema")).collect()
+    logins::OPENCODE_CONFIGS.iter().filter_map(|name| OwnEdit::expected(directory.join(name), "$schema")).collect()
 }
 
 fn inherited_config() -> Option<Value> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-use super::fields::{sum, text};
+use super::fields::{entries, sum, text};
 use crate::model::outcome::Usage;
 use crate::store::files;
 
@@ -29,8 +29,7 @@ fn lines_with(path: &Path, word: &'static str) -> impl Iterator<Item = Value> + 
 /// Adds up claude's `modelUsage`, which covers sub-agents and the earlier calls of the conversation.
 pub(super) fn claude_tokens(model_usage: &Value) -> u64 {
     let counts = ["/inputTokens", "/outputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens"];
-    let models = model_usage.as_object().into_iter().flat_map(|models| models.values());
-    models.map(|model| sum(model, &counts)).fold(0, u64::saturating_add)
+    entries(model_usage).map(|(_, model)| sum(model, &counts)).fold(0, u64::saturating_add)
 }
 
 /// claude writes its totals when it exits, even on SIGTERM.

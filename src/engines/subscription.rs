@@ -5,7 +5,8 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::fields::text;
+use super::fields::{entries, json_in, text};
+use super::logins;
 use super::records::CodexTail;
 use crate::config::EngineOptions;
 use crate::formats::plain_text::clip;
@@ -29,20 +30,18 @@ pub fn is_reported(engine: EngineKind, options: &EngineOptions) -> bool {
 
 /// Returns text that differs from one login to another. It may hold a key, so only a digest of it may be kept.
 pub fn login(engine: EngineKind) -> String {
-    let (variables, home, file, fields): (&[&str], _, _, &[&str]) = match engine {
+    let (variables, file, fields): (&[&str], _, &[&str]) = match engine {
         EngineKind::Claude | EngineKind::Named(_) => (
             &["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-            "",
-            ".claude.json",
+            logins::claude_state(),
             &["/oauthAccount/accountUuid", "/oauthAccount/organizationUuid"],
         ),
-        EngineKind::Codex => (&["CODEX_HOME", "CODEX_API_KEY"], ".codex", "auth.json", &["/tokens/account_id"]),
+        EngineKind::Codex => {
+            (&["CODEX_HOME", "CODEX_API_KEY"], logins::of(engine).map(|login| login.tokens), &["/tokens/account_id"])
+        }
         _ => return String::new(),
     };
-    // The first variable moves the folder.
-    let folder = std::env::var_os(variables[0]).map(Into::into).or_else(|| Some(std::env::home_dir()?.join(home)));
-    let bytes = folder.and_then(|folder| std::fs::read(folder.join(file)).ok()).unwrap_or_default();
-    let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    let stored = file.map(|file| json_in(&file)).unwrap_or_default();
     let ids = fields.iter().map(|field| stored.pointer(field).map_or("", text).to_owned());
     let values = variables.iter().map(|name| std::env::var(name).unwrap_or_default());
     ids.chain(values).collect::<Vec<_>>().join("\n")
@@ -69,7 +68,7 @@ pub(super) fn of_claude(info: &Value) -> Reading {
         let used_percent = figures["utilization"].as_f64().map(|share| share * 100.0);
         window(clip(&name, LONGEST_NAME).into_owned(), used_percent, &figures["resetsAt"]).filter(|_| kind != "overage")
     };
-    let all = info["unifiedWindows"].as_object().into_iter().flatten().take(MOST_WINDOWS);
+    let all = entries(&info["unifiedWindows"]).take(MOST_WINDOWS);
     let mut windows: Vec<Window> = all.filter_map(|(kind, figures)| read(kind, figures)).collect();
     // `unifiedWindows` is not documented. The fields that are tell of one window, and only near its end.
     let nearest = info["rateLimitType"].as_str().and_then(|kind| read(kind, info));

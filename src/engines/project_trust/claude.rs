@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::reading::{entries, json_in, names_of};
-use crate::engines::fields::items;
+use super::reading::names_of;
+use crate::engines::fields::{entries, items, json_in};
 use crate::engines::invocation::Invocation;
 use crate::engines::logins;
 use crate::engines::request::Request;

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::reading::{argument, entries, home_of, names_of, text_of};
+use super::reading::{argument, home_of, names_of};
 use crate::config::EngineOptions;
+use crate::engines::fields::{entries, text_of};
 use crate::engines::invocation::Invocation;
 use crate::engines::request::Request;
 use crate::host::links::real_path;

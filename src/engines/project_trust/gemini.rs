@@ -1,12 +1,14 @@
 //! gemini keeps its decisions in `trustedFolders.json`, and so does qwen, which began as a copy of it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
-use super::reading::{entries, home_of, json_in, nearest_decision, text_of};
+use super::reading::{home_of, nearest_decision};
 use crate::config::EngineOptions;
+use crate::engines::fields::{entries, json_in, text_of};
 use crate::engines::invocation::Invocation;
+use crate::engines::logins;
 use crate::engines::request::Request;
 use crate::host::links::real_path;
 use crate::model::engine::EngineKind;
@@ -19,8 +21,7 @@ fn record_variable(engine: EngineKind) -> &'static str {
 }
 
 fn record(engine: EngineKind, variable: &str, name: &str) -> serde_json::Value {
-    let moved = std::env::var_os(variable).filter(|path| !path.is_empty());
-    json_in(&moved.map_or_else(|| home_of(engine).join(name), PathBuf::from))
+    json_in(&logins::path_in(variable).unwrap_or_else(|| home_of(engine).join(name)))
 }
 
 fn decision(engine: EngineKind, project: &Path) -> Option<bool> {

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::reading::{argument, entries, home_of, json_in, nearest_decision};
+use super::reading::{argument, home_of, nearest_decision};
 use crate::config::EngineOptions;
+use crate::engines::fields::{entries, json_in};
 use crate::engines::invocation::Invocation;
 use crate::engines::request::Request;
 use crate::model::engine::EngineKind;

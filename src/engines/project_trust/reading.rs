@@ -2,34 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use crate::config::EngineOptions;
+use crate::engines::fields::text_of;
 use crate::engines::logins;
 use crate::host::links::real_path;
 use crate::model::engine::EngineKind;
-use crate::store::files;
-
-/// claude keeps much else beside its record.
-const LARGEST_RECORD: u64 = 64 << 20;
 
 /// The folder of the user's own settings.
 pub(super) fn home_of(engine: EngineKind) -> PathBuf {
-    logins::of(engine).and_then(|login| login.folders.into_iter().next()).unwrap_or_default()
-}
-
-/// A file that cannot be read grants nothing, and the CLI will complain of it itself.
-pub(super) fn text_of(file: &Path) -> String {
-    let document = files::read_document(file, LARGEST_RECORD).ok().flatten();
-    document.map(|document| document.text).unwrap_or_default()
-}
-
-pub(super) fn json_in(file: &Path) -> Value {
-    jsonc_parser::parse_to_serde_value(&text_of(file), &jsonc_parser::ParseOptions::default()).unwrap_or_default()
-}
-
-pub(super) fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    object.as_object().into_iter().flatten()
+    logins::folder_of(engine).unwrap_or_default()
 }
 
 /// Of the decisions about the project and the folders above it, the nearest one holds. Distrust wins a tie.
@@ -59,6 +40,7 @@ pub(super) fn argument<'a>(options: &'a EngineOptions, flag: &str) -> Option<&'a
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+    use crate::store::files;
 
     #[test]
     fn the_nearest_decision_holds_and_distrust_wins_a_tie() {
