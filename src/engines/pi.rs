@@ -122,8 +122,8 @@ impl Decoder for Pi {
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
         if let Some(share) = line.strip_prefix("agentic-loop-context: ") {
             transcript.reply.context_used = share.trim().parse().ok().filter(|share: &f64| share.is_finite());
-        } else if !super::transcript::read_announced_wait(line, transcript) {
-            transcript.diagnostic(line);
+        } else {
+            transcript.diagnostic_or_wait(line);
         }
     }
 }

@@ -61,9 +61,7 @@ impl Engine for Qwen {
 
 impl Decoder for Qwen {
     fn diagnose(&self, line: &str, transcript: &mut Transcript) {
-        if !super::transcript::read_announced_wait(line, transcript) {
-            transcript.diagnostic(line);
-        }
+        transcript.diagnostic_or_wait(line);
     }
 }
 

@@ -169,6 +169,14 @@ impl Transcript {
         }
     }
 
+    /// Takes in a line from the stderr of a CLI in which a script of ours announces each long wait.
+    pub(super) fn diagnostic_or_wait(&mut self, line: &str) {
+        let announced = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '));
+        let Some((seconds, error)) = announced else { return self.diagnostic(line) };
+        self.resets_at = seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&self.now, seconds));
+        self.gave_up(self.explain(error, None));
+    }
+
     /// The model wrote `text`; the last such text is its reply.
     pub(super) fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
@@ -388,14 +396,4 @@ fn last_words(output: &str) -> String {
     let mut lines: Vec<&str> = output.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
     lines.reverse();
     clip_start(&lines.join("\n"), 2000).into_owned()
-}
-
-/// Reads the line with which one of our scripts inside a CLI says that the CLI is about to wait for long.
-/// It says whether `line` was one.
-pub(super) fn read_announced_wait(line: &str, transcript: &mut Transcript) -> bool {
-    let announced = line.strip_prefix("agentic-loop-wait: ").and_then(|rest| rest.split_once(' '));
-    let Some((seconds, error)) = announced else { return false };
-    transcript.resets_at = seconds.parse().ok().and_then(|seconds| reset_time::after_seconds(&transcript.now, seconds));
-    transcript.gave_up(transcript.explain(error, None));
-    true
 }

@@ -60,7 +60,7 @@ fn line(message: impl Serialize) -> String {
 /// Finds the id of a request that cannot be read, such as one too long to keep, so that it still gets an answer.
 pub(super) fn id_of_damaged_request(line: &str) -> Option<RawJsonRpcId> {
     let head = line.split_once("\"params\"").map_or(line, |(head, _)| head);
-    if !line.trim_start().starts_with('{') || !head.contains("\"method\"") {
+    if !head.contains("\"method\"") {
         return None;
     }
     let id = pattern!(r#""id"\s*:\s*(-?[0-9]+|"[^"\\]*")"#).captures(head)?;

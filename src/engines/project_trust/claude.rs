@@ -21,7 +21,7 @@ pub(super) fn carry_over(project: &Path, request: &Request<'_>, call: &mut Invoc
     let turned_off = own.iter().flat_map(|entry| items(&entry["disabledMcpServers"]));
     let denied: Vec<Value> = turned_off.map(|server| json!({"serverName": server})).collect();
     if !denied.is_empty() {
-        add_setting(request, call, "deniedMcpServers", denied.into());
+        deny_servers(request, call, denied);
     }
     if own.iter().any(|entry| entry["hasTrustDialogAccepted"] == true) {
         let settings =
@@ -32,10 +32,10 @@ pub(super) fn carry_over(project: &Path, request: &Request<'_>, call: &mut Invoc
 }
 
 /// claude takes one `--settings`, and the guard may have it already.
-fn add_setting(request: &Request<'_>, call: &mut Invocation, key: &str, value: Value) {
+fn deny_servers(request: &Request<'_>, call: &mut Invocation, servers: Vec<Value>) {
     let present = call.files.iter().find(|(path, _)| path.ends_with("settings.json")).cloned();
     let mut settings = present.as_ref().and_then(|(_, text)| serde_json::from_str(text).ok()).unwrap_or(json!({}));
-    settings[key] = value;
+    settings["deniedMcpServers"] = servers.into();
     let file = call.file(request, "settings.json", &settings.to_string()).into_os_string();
     match present.and_then(|(path, _)| call.spec.args.iter().position(|word| *word == *path.as_os_str())) {
         Some(index) => call.spec.args[index] = file,
