@@ -66,7 +66,7 @@ impl Batch {
 
 impl Running {
     fn start(host: &Host, spec: &Spec) -> io::Result<Self> {
-        let command = host.command(spec.program.as_ref(), spec, host.next_child_number())?;
+        let command = host.command(spec.program.as_ref(), spec, host.next_child_number(), None)?;
         let mut child = os::Child::spawn_detached(command, os::Pipes { has_stdin: true, has_stderr: false })?;
         let (stdin, stdout, _) = child.take_pipes();
         let (questions, answers) = stdin.zip(stdout).ok_or(io::ErrorKind::BrokenPipe)?;

@@ -47,11 +47,7 @@ pub struct Captured {
 
 impl Host {
     /// Builds the command for `spec`, with this host's marker set to `number`.
-    pub(super) fn command(&self, program: &Path, spec: &Spec, number: u64) -> io::Result<tokio::process::Command> {
-        self.command_with(program, spec, number, None)
-    }
-
-    fn command_with(
+    pub(super) fn command(
         &self,
         program: &Path,
         spec: &Spec,
@@ -104,7 +100,7 @@ impl Host {
         let number = self.next_child_number();
         let program = spec.locate()?;
         let tunnel = self.sandbox().map(|sandbox| sandbox.tunnel_for(spec, &self.network)).transpose()?.flatten();
-        let mut child = os::Child::spawn(self.command_with(&program, spec, number, tunnel.as_ref())?, spec.pipes())?;
+        let mut child = os::Child::spawn(self.command(&program, spec, number, tunnel.as_ref())?, spec.pipes())?;
         let pid = child.id();
         let tree = self.tree_of(spec, number, pid);
         let kill_on_drop = KillOnDrop::new(&tree);

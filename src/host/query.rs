@@ -31,7 +31,7 @@ pub enum Queried {
 impl Host {
     pub async fn query(&self, program: &Path, spec: &Spec) -> io::Result<Queried> {
         let number = self.next_child_number();
-        let child = os::Child::spawn_detached(self.command(program, spec, number)?, spec.pipes())?;
+        let child = os::Child::spawn_detached(self.command(program, spec, number, None)?, spec.pipes())?;
         let tree = self.tree_of(spec, number, child.id());
         let mut output = pin!(output_of(child, spec));
         let mut watchdog = Watchdog::new(spec.timeout, spec.idle_timeout);

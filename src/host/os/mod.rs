@@ -1,7 +1,6 @@
 //! What differs between Unix and Windows. Both files offer the same names.
 
 mod pipes;
-mod signal;
 #[cfg(target_os = "linux")]
 mod spawned;
 #[cfg(unix)]
@@ -10,7 +9,6 @@ mod unix;
 mod windows;
 
 pub use self::pipes::Pipes;
-pub use self::signal::SIGINT;
 #[cfg(unix)]
 pub use self::unix::*;
 #[cfg(windows)]

@@ -16,6 +16,8 @@ use super::pipes::Pipes;
 use super::spawned::Spawned;
 use crate::formats::document::encode_lossless;
 
+pub const SIGINT: u8 = libc::SIGINT as u8;
+
 /// A child in a session of its own. Dropping it does not end it.
 pub enum Child {
     #[cfg(target_os = "linux")]
@@ -132,7 +134,7 @@ impl Signals {
     /// Waits for a signal that asks us to stop, and returns its number.
     pub async fn next(&mut self) -> u8 {
         tokio::select! {
-            _ = self.interrupt.recv() => libc::SIGINT as u8,
+            _ = self.interrupt.recv() => SIGINT,
             _ = self.terminate.recv() => libc::SIGTERM as u8,
             Some(()) = async { self.hang_up.as_mut()?.recv().await } => libc::SIGHUP as u8,
         }

@@ -19,7 +19,8 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::pipes::Pipes;
-use super::signal::SIGINT;
+
+pub const SIGINT: u8 = 2;
 
 /// A child in a job object, which the system closes, with all its processes, when we die.
 pub struct Child(Box<dyn ChildWrapper>);

@@ -1,3 +1,0 @@
-//! The signal numbers that both systems report.
-
-pub const SIGINT: u8 = 2;
