@@ -105,8 +105,13 @@ impl Bubblewrap {
     pub const OWN_PROCESSES: usize = 2;
 
     /// The nearest mount at or above `path`.
-    pub fn mount_over(&self, path: &Path) -> Option<(&PathBuf, &Mount)> {
+    fn mount_over(&self, path: &Path) -> Option<(&PathBuf, &Mount)> {
         path.ancestors().find_map(|folder| self.mounts.get_key_value(folder))
+    }
+
+    /// Whether `path` is shown in this way. What no mount covers is read-only.
+    pub fn shows_as(&self, path: &Path, mount: &Mount) -> bool {
+        self.mount_over(path).map_or(&Mount::ReadOnly, |(_, nearest)| nearest) == mount
     }
 
     pub(super) fn written_copy(&self, repository: &Path, kind: Kind, path: &Path) -> Option<PathBuf> {

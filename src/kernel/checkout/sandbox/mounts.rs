@@ -122,7 +122,7 @@ async fn add_overlays(bubblewrap: &mut Bubblewrap, trial: &mut Trial) -> Option<
     let home = std::env::home_dir().map(|home| real_path(&home));
     let mut objection_to_home = None;
     for folder in wanted.union(&mount_points) {
-        let is_covered = matches!(bubblewrap.mount_over(folder), Some((_, Mount::Overlay)));
+        let is_covered = bubblewrap.shows_as(folder, &Mount::Overlay);
         // An overlay leaves out whatever is mounted below it.
         let is_needed = if is_covered { mount_points.contains(folder) } else { wanted.contains(folder) };
         if !is_needed || SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system)) {
@@ -148,7 +148,7 @@ fn replace_shared_folders(bubblewrap: &mut Bubblewrap) {
         bubblewrap.mounts.insert("/run".into(), Mount::Empty);
     }
     for temporary in temporary_folders() {
-        if !matches!(bubblewrap.mount_over(&temporary), Some((_, Mount::Overlay))) {
+        if !bubblewrap.shows_as(&temporary, &Mount::Overlay) {
             let installed =
                 |folder: &PathBuf| Some(temporary.join(folder.strip_prefix(&temporary).ok()?.iter().next()?));
             shown.extend(on_path.iter().filter_map(installed));
@@ -165,7 +165,7 @@ fn add_stand_ins(bubblewrap: &mut Bubblewrap, settings: &Settings) {
     let engines = settings.agents.engines_for(&Role::ALL);
     for login in engines.into_iter().filter_map(logins::of) {
         let (Some(state), Some(folder)) = (login.state, login.tokens.parent().map(real_path)) else { continue };
-        let is_read_only = matches!(bubblewrap.mount_over(&folder), None | Some((_, Mount::ReadOnly)));
+        let is_read_only = bubblewrap.shows_as(&folder, &Mount::ReadOnly);
         // On a new machine there is no folder yet to mount on.
         if is_read_only && fs::create_dir_all(&folder).is_ok() {
             let tokens = login.tokens.file_name().unwrap_or_default().to_string_lossy();
@@ -181,7 +181,7 @@ fn protect_repository(bubblewrap: &mut Bubblewrap, repository: &Repository, sett
     let own_program = std::env::current_exe().ok();
     let folders = [&layout.root, &layout.common_directory, &layout.hooks, &store.state, &settings.logging.directory];
     for path in folders.into_iter().chain(&own_program).chain(&settings.file).map(|path| real_path(path)) {
-        if !matches!(bubblewrap.mount_over(&path), None | Some((_, Mount::ReadOnly))) {
+        if !bubblewrap.shows_as(&path, &Mount::ReadOnly) {
             bubblewrap.mounts.insert(path, Mount::ReadOnly);
         }
     }
@@ -222,8 +222,7 @@ async fn hide_credentials(bubblewrap: &mut Bubblewrap, repository: &Repository, 
 /// Says what to list in `sandbox.write` when the home folder is read-only. It fails if an engine could not even start.
 fn advise(bubblewrap: &Bubblewrap, settings: &Settings, objection: &str) -> Result<Vec<String>, Halt> {
     let home = real_path(&std::env::home_dir().unwrap_or_default());
-    let is_read_only =
-        |path: &PathBuf| matches!(bubblewrap.mount_over(&real_path(path)), None | Some((_, Mount::ReadOnly)));
+    let is_read_only = |path: &PathBuf| bubblewrap.shows_as(&real_path(path), &Mount::ReadOnly);
     let engines = settings.agents.engines_for(&Role::ALL).into_iter().filter_map(logins::of);
     let needed: Vec<PathBuf> =
         engines.filter(|login| login.state.is_none()).flat_map(|login| login.folders).filter(is_read_only).collect();

@@ -6,6 +6,7 @@ use globset::{Glob, GlobSet};
 use regex::Regex;
 
 use super::trial::Trial;
+use crate::ecosystems::project::name_of;
 use crate::ecosystems::{self, each};
 use crate::git::Git;
 use crate::git::blobs::{self, BlobLimits};
@@ -22,17 +23,13 @@ pub(super) fn rules_in(text: &str, origin: Origin) -> Vec<Rule> {
     Destination::all_in(text).iter().filter_map(|it| Rule::of(it, origin)).collect()
 }
 
-fn name_of(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 /// Asks the toolchains of the ecosystems that have a manifest among the files.
 pub(super) async fn of_toolchains(trial: &Trial, sandbox: &Sandbox, files: &[Entry]) -> Result<Vec<Rule>> {
     let mut questions: Vec<&str> = Vec::new();
     for ecosystem in ecosystems::ALL.iter().filter(|it| !it.registries.questions.is_empty()) {
-        let globs = ecosystem.builds.manifests.iter().filter_map(|manifest| Glob::new(name_of(manifest)).ok());
+        let globs = ecosystem.builds.manifests.iter().filter_map(|manifest| Glob::new(name_of(manifest.as_ref())).ok());
         let manifests = GlobSet::new(globs)?;
-        if files.iter().any(|(path, _)| manifests.is_match(name_of(path))) {
+        if files.iter().any(|(path, _)| manifests.is_match(name_of(path.as_ref()))) {
             questions.extend(ecosystem.registries.questions);
         }
     }
@@ -45,7 +42,7 @@ pub(super) async fn in_files(git: &Git, files: &[Entry]) -> Result<Vec<Rule>> {
     let mut rules = Vec::new();
     for (name, parts) in each(|it| it.registries.in_files) {
         let name = Regex::new(&format!("^(?:{name})$"))?;
-        let named = files.iter().filter(|(path, _)| name.is_match(name_of(path)));
+        let named = files.iter().filter(|(path, _)| name.is_match(name_of(path.as_ref())));
         let ids = Vec::from_iter(named.filter_map(|(_, version)| Some(version.as_ref()?.id.as_str())));
         if !ids.is_empty() {
             let parts = Regex::new(parts)?;

@@ -1,8 +1,8 @@
 //! Tries a sandbox for real, in a folder that stands in for a private repository.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
@@ -102,20 +102,22 @@ impl Trial {
 
     /// What a shell command prints inside, with no way out, however it ends.
     pub async fn ask(&self, sandbox: &Sandbox, question: &str) -> String {
-        self.host.set_sandbox(Some(sandbox.clone()));
         let mut spec = Spec { timeout: Some(TIME_TO_ANSWER), ..Spec::shell(question, &self.folder) };
         spec.needs.kind = Kind::Plumbing;
-        match async { self.host.query(&spec.locate()?, &spec).await }.await {
+        match self.query(sandbox, &spec).await {
             Ok(Queried::Answered(output)) => String::from_utf8_lossy(&output.stdout).into_owned(),
             Ok(Queried::Hung(_)) | Err(_) => String::new(),
         }
     }
 
+    async fn query(&self, sandbox: &Sandbox, spec: &Spec) -> io::Result<Queried> {
+        self.host.set_sandbox(Some(sandbox.clone()));
+        self.host.query(&spec.locate()?, spec).await
+    }
+
     async fn objection(&mut self, sandbox: &Sandbox, mut spec: Spec) -> Option<String> {
         spec.timeout = Some(TIMEOUT);
-        self.host.set_sandbox(Some(sandbox.clone()));
-        let queried = async { self.host.query(&spec.locate()?, &spec).await };
-        match queried.await {
+        match self.query(sandbox, &spec).await {
             Ok(Queried::Answered(output)) if output.status.success() => None,
             Ok(Queried::Answered(output)) if output.stderr.is_empty() => {
                 Some(format!("it ends with {}", output.status))
