@@ -225,12 +225,12 @@ impl Bookkeeping {
         }
     }
 
-    /// Returns false, and writes nothing, if the file in the user's tree is no longer what the edit began with.
-    pub async fn write_if_unchanged(&self, edit: Edit) -> Result<bool> {
-        Ok(self.swap(edit).await?.1)
+    /// Writes nothing if the file in the user's tree is no longer what the edit began with.
+    pub async fn write_if_unchanged(&self, edit: Edit) -> Result<()> {
+        self.swap(edit).await.map(drop)
     }
 
-    /// The same, and it hands the edit back.
+    /// Makes the edit if the file is still what it began with. Returns the edit, and whether that was so.
     async fn swap(&self, edit: Edit) -> Result<(Edit, bool)> {
         let file = self.repository.git.file(&edit.path);
         if edit.after.is_none() || !edit.changes_something() {

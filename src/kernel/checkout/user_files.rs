@@ -20,16 +20,15 @@ const LARGEST_COPY: u64 = 256 << 20;
 /// The same holds for the largest untracked files, once the copies of the others take this much.
 const MOST_COPIED: u64 = 1 << 30;
 
-/// Splits files, each with its size, into the smallest that fit under the cap together, and the rest.
-pub fn within_the_cap<T>(mut files: Vec<(T, u64)>) -> (Vec<T>, Vec<T>) {
+/// Of files, each with its size, those that are left out when the smallest are copied first.
+fn beyond_the_cap(mut files: Vec<(String, u64)>) -> BTreeSet<String> {
     files.sort_by_key(|(_, size)| *size);
-    let (mut fitting, mut rest) = (Vec::new(), Vec::new());
     let mut total: u64 = 0;
-    for (file, size) in files {
-        total = total.saturating_add(size);
-        if size <= LARGEST_COPY && total <= MOST_COPIED { fitting.push(file) } else { rest.push(file) }
-    }
-    (fitting, rest)
+    files.retain(|(_, size)| {
+        total = total.saturating_add(*size);
+        *size > LARGEST_COPY || total > MOST_COPIED
+    });
+    files.into_iter().map(|(path, _)| path).collect()
 }
 
 /// Its methods read and copy files, so they run through `off_thread`.
@@ -105,8 +104,7 @@ impl UserFiles {
         }
         let size = |path: &str| fs::symlink_metadata(self.file(path)).map_or(0, |metadata| metadata.len());
         let untracked = ownership.user.iter().filter(|(_, file)| file.in_index.is_none());
-        let (_, left_out) = within_the_cap(untracked.map(|(path, _)| (path.clone(), size(path))).collect());
-        let left_out = BTreeSet::from_iter(left_out);
+        let left_out = beyond_the_cap(untracked.map(|(path, _)| (path.clone(), size(path))).collect());
         for path in &left_out {
             files::remove(&self.copy_of(path))?;
         }
@@ -236,13 +234,12 @@ impl UserFiles {
 
 #[cfg(test)]
 mod tests {
-    use super::within_the_cap;
+    use super::beyond_the_cap;
 
     #[test]
     fn the_smallest_files_are_copied_until_the_cap_is_reached() {
         let megabytes = [("a", 250), ("b", 251), ("notes", 1), ("c", 252), ("d", 253), ("e", 254), ("huge", 300)];
-        let (fitting, rest) = within_the_cap(megabytes.map(|(name, size)| (name, size << 20)).into());
-        assert_eq!(fitting, ["notes", "a", "b", "c", "d"]);
-        assert_eq!(rest, ["e", "huge"]);
+        let left_out = beyond_the_cap(megabytes.map(|(name, size)| (name.into(), size << 20)).into());
+        assert_eq!(Vec::from_iter(left_out), ["e", "huge"]);
     }
 }

@@ -18,6 +18,7 @@ use super::{UserCheckout, branch};
 use crate::ecosystems;
 use crate::git::{Git, Layout, PrivateConfig};
 use crate::host::off_thread;
+use crate::host::sandbox::sidecar_of;
 use crate::model::halt::Halt;
 use crate::model::ids::{CommitId, Treeish};
 use crate::places::environment::{self, OtherTrees};
@@ -113,7 +114,7 @@ impl PrivateRepository {
     pub fn index(&self) -> PathBuf {
         match self.purpose {
             Purpose::Workspace { .. } => self.layout.git_directory.join("index"),
-            Purpose::GateCheckout(_) => registry::sidecar(&self.git.directory).join("index"),
+            Purpose::GateCheckout(_) => sidecar_of(&self.git.directory).join("index"),
         }
     }
 

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::formats::digest::hex_digest;
-pub use crate::host::sandbox::sidecar_of as sidecar;
-use crate::host::sandbox::{self, Kind, login};
+use crate::host::sandbox::{Kind, box_of, login, sidecar_of};
 use crate::host::{off_thread, random_tag};
 use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::session::repository::Repository;
@@ -50,7 +49,7 @@ pub fn cache(repository: &Repository) -> Cache {
 
 /// A file that is as old as a workspace's last set-up. A gate checkout has none.
 pub fn prepared_marker(directory: &Path) -> PathBuf {
-    sidecar(directory).join("prepared")
+    sidecar_of(directory).join("prepared")
 }
 
 /// Sees to it that the hand-back removes this folder.
@@ -71,7 +70,7 @@ pub(super) async fn register(repository: &Repository, name: &str) -> Result<Path
     note(repository, &directory)?;
     // What cannot be removed has been moved aside, and `remove_all` will have more to say if it happens again.
     let _left = remove(repository, &directory).await?;
-    for folder in [&directory, &sidecar(&directory)] {
+    for folder in [&directory, &sidecar_of(&directory)] {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
     Ok(directory)
@@ -124,7 +123,7 @@ async fn remove(repository: &Repository, directory: &Path) -> Result<Vec<String>
         }
     }
     // The marker goes first, or after a kill a half-removed workspace would be searched for an agent's files.
-    let folders = [sidecar(directory), directory.to_owned(), sandbox::box_of(directory)];
+    let folders = [sidecar_of(directory), directory.to_owned(), box_of(directory)];
     Ok(off_thread(move || folders.iter().filter_map(|folder| remove_or_move_aside(folder)).collect()).await)
 }
 

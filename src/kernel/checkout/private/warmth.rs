@@ -30,14 +30,13 @@ pub async fn open(
     tree: &Treeish,
 ) -> Result<(PrivateRepository, Option<Label>)> {
     // Agents' code has run in a warm place, and what it left there must not teach the sandbox a host.
-    let may_be_warm = !checkout.session.host().network.policy().is_learning;
-    let mut warm = None;
-    if may_be_warm {
-        warm = unless_it_fails(kept(checkout, purpose, commit, tree).await)?.flatten();
-    }
-    if may_be_warm && warm.is_none() {
-        warm = unless_it_fails(seeded(checkout, purpose, commit).await)?.flatten();
-    }
+    let warm = if checkout.session.host().network.policy().is_learning {
+        None
+    } else if let Some(kept) = unless_it_fails(kept(checkout, purpose, commit, tree).await)?.flatten() {
+        Some(kept)
+    } else {
+        unless_it_fails(seeded(checkout, purpose, commit).await)?.flatten()
+    };
     let Some((mut repository, label)) = warm else {
         return Ok((PrivateRepository::create(checkout, purpose, commit).await?, None));
     };
