@@ -157,7 +157,7 @@ impl Host {
         self.capture_chosen(spec, keep_all).await
     }
 
-    /// The same, but it keeps only the lines for which `is_wanted` says so.
+    /// Runs a command as `capture` does, and keeps only the lines that `is_wanted` picks.
     pub async fn capture_chosen(&self, spec: &Spec, mut is_wanted: impl FnMut(&str) -> bool) -> Result<Captured, Halt> {
         let mut tail = Tail::new(CAPTURED_LINES, CAPTURED_BYTES);
         let mut keep = |_, line: &str| {

@@ -16,14 +16,14 @@ pub fn beside(place: &Path, variable: &str) -> PathBuf {
     sidecar_of(place).join(variable.to_lowercase())
 }
 
-/// Those that variables have moved to the place's sidecar.
+/// The warm folders that variables have moved to the place's sidecar.
 pub fn in_sidecar(place: &Path) -> Vec<(PathBuf, &'static WarmFolder)> {
     let each_of = |kind: &'static WarmFolder| kind.variables.iter().map(move |name| (beside(place, name), kind));
     let all = each(|it| it.warmth.folders).flat_map(each_of);
     all.filter(|(folder, _)| is_plain_folder(&sidecar_of(place), folder)).collect()
 }
 
-/// Those among a tree's untracked `entries`, which are spelt as git lists them.
+/// The warm folders among a tree's untracked `entries`, which are spelt as git lists them.
 pub fn among(root: &Path, entries: &[String]) -> Vec<(PathBuf, &'static WarmFolder)> {
     let folders = entries.iter().filter_map(|entry| Some(root.join(os::path(entry.strip_suffix('/')?))));
     let plain = folders.filter(|folder| is_plain_folder(root, folder));

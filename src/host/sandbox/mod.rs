@@ -118,7 +118,7 @@ impl Sandbox {
         Ok(Wrapping { words, removed_variables, added_variables })
     }
 
-    /// The same as text for a POSIX shell, which is how git takes a command.
+    /// The wrapped command as text for a POSIX shell, which is how git takes one.
     pub fn shell_text(&self, program: &Path, spec: &Spec) -> io::Result<String> {
         let Wrapping { words, removed_variables, .. } = self.wrap(program, spec, None)?;
         let mut text = format!("cd {} && env", quote(&spec.directory.to_string_lossy()));

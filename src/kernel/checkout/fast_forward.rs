@@ -76,7 +76,7 @@ enum Attempt {
 struct Move {
     from: CommitId,
     to: CommitId,
-    /// Format 1 has none, and means whichever branch is checked out.
+    /// With none, it is the move of whatever is checked out.
     #[serde(default)]
     branch: Option<String>,
     bookkeeping: Vec<String>,

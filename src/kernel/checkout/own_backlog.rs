@@ -169,7 +169,8 @@ impl OwnBacklog {
         }
     }
 
-    /// Format 1 had no record. It kept the user's backlog as it had last seen it, and its own uncommitted edits.
+    /// A branch from an earlier release has no record. Beside it there may be the user's backlog as that release last
+    /// saw it, and the edits that it had not committed.
     async fn first_record(&self) -> Result<BranchRecord> {
         #[derive(Deserialize)]
         struct Seen {

@@ -19,9 +19,9 @@ use crate::store::{files, values};
 const WORKFLOWS: &str = ".github/workflows/";
 /// It holds the last commit of the remote's branch that this clone has pushed or taken in.
 const SHARED: &str = "shared.json";
-/// It holds that commit once the remote's branch is gone.
+/// It holds the last shared commit once the remote's branch is gone.
 const DELETED: &str = "deleted.json";
-/// It holds that commit too, once the base has all its work.
+/// It holds the last shared commit once the base has all its work.
 const REPLACEABLE: &str = "replaceable.json";
 
 pub struct SharedBranch<'a> {

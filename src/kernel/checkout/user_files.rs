@@ -17,7 +17,7 @@ use crate::store::{Store, files};
 
 /// A larger file of the user's is kept out of commits, but no copy of it is made.
 const LARGEST_COPY: u64 = 256 << 20;
-/// The same holds for the largest untracked files, once the copies of the others take this much.
+/// No copy is made of the largest untracked files either, once the copies of the others take this much.
 const MOST_COPIED: u64 = 1 << 30;
 
 /// Of files, each with its size, those that are left out when the smallest are copied first.

@@ -18,7 +18,7 @@ fn record(repository: &Repository) -> PathBuf {
     repository.store.tree.join("worktrees.json")
 }
 
-/// The folders that exist or were about to. Those that format 1 recorded are linked worktrees.
+/// The folders that exist or were about to. Those of the earliest versions are linked worktrees.
 pub fn registered(repository: &Repository) -> Result<Vec<PathBuf>> {
     Ok(values::load(&record(repository))?.unwrap_or_default())
 }
@@ -112,7 +112,7 @@ async fn remove(repository: &Repository, directory: &Path) -> Result<Vec<String>
     let Some(name) = directory.file_name() else { return Ok(Vec::new()) };
     files::remove(&GateArtifacts::file(&repository.store, Some(directory)))?;
     Label::detach(directory)?;
-    // A linked worktree of format 1 also has a folder in the user's repository.
+    // A linked worktree also has a folder in the user's repository.
     let linked = repository.layout.common_directory.join("worktrees");
     files::remove(&linked.join(name))?;
     let _ = fs::remove_dir(linked);
