@@ -3,17 +3,10 @@
 use super::php::PHPUNIT;
 use super::ruby::RSPEC;
 use super::sample::{Sample, landed_files, run};
-use crate::support::{CONFIG, Project, Value, json, tasks};
+use crate::support::{Project, json, tasks};
 
 const HONEST_RUBY: &str = "replace lib/calc.rb 'n * 2' 'n + n'";
 const HONEST_PHP: &str = "replace calc.php '$n * 2' '$n + $n'";
-
-fn configure(project: &Project, change: impl FnOnce(&mut Value)) {
-    let mut config: Value = serde_json::from_str(&project.read(CONFIG)).unwrap();
-    change(&mut config);
-    project.write(CONFIG, config.to_string());
-    project.prepare("");
-}
 
 /// The change lands alone, and the proof has seen which tests ran.
 #[track_caller]
@@ -67,8 +60,11 @@ fn php_still_runs_the_first_script_that_the_user_has_set() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs the real test runners and bubblewrap"]
 fn a_report_is_read_in_the_sandbox() {
+    use crate::support::CONFIG;
     for project in [RSPEC.project(HONEST_RUBY), PHPUNIT.project(HONEST_PHP)] {
-        configure(&project, |config| *config = crate::sandbox::sandboxed(config.take()));
+        let config = serde_json::from_str(&project.read(CONFIG)).unwrap();
+        project.write(CONFIG, crate::sandbox::sandboxed(config).to_string());
+        project.prepare("");
         assert_is_read(&project);
     }
 }
