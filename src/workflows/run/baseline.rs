@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Run;
 use super::job::{Fault, Job};
 use super::state::{Stage, State};
-use super::{commits, fixer, matrix, schedule};
+use super::{commits, fixer, schedule};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
 use crate::kernel::gate::judging::{Gates, Request};
@@ -41,14 +41,14 @@ pub(super) async fn ensure_green(run: &Run, state: &mut State) -> Result<Stage> 
 }
 
 async fn make_green(run: &Run, workspace: &mut Workspace) -> Result<()> {
-    let gates = matrix::current_gates(run);
+    let gates = run.current_gates();
     if !has_work(workspace).await?
         && let Some(failure) = red_branch::examine(&run.pool.runner, workspace, &gates, CachePolicy::Any).await?
     {
-        return fix_baseline(run, workspace, &matrix::current_gates(run), failure).await;
+        return fix_baseline(run, workspace, &run.current_gates(), failure).await;
     }
     // There may be a fix that an earlier process began, or files that a gate reformats.
-    let gates = matrix::current_gates(run);
+    let gates = run.current_gates();
     match land_fix(run, workspace, &gates).await? {
         LandingOutcome::Landed => Ok(()),
         LandingOutcome::Rejected(Rejection::Red(failure)) => fix_baseline(run, workspace, &gates, failure).await,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::commits;
 use super::context::Run;
 use super::job::{Claim, Job, Stage, Step};
-use super::{commits, matrix};
 use crate::formats::backlog::Backlog;
 use crate::formats::plain_text::{clip, one_line};
 use crate::formats::{backlog_edit, document, task_command};
@@ -50,7 +50,7 @@ pub(super) async fn block(
         commits::pruned(run, marked)
     };
     let message = || message_for(run, &task);
-    let gates = matrix::current_gates(run);
+    let gates = run.current_gates();
     let landed = run.pool.lander.land(workspace, &Landing { rewrite: &edit, ..Landing::new(&gates, &message) }).await?;
     if let LandingOutcome::Rejected(Rejection::Refused(output)) = &landed
         && workspace.is_private()
@@ -91,7 +91,7 @@ pub(super) async fn block_if_remote_takes_that(
     let recover = parked.as_ref().map(Parked::recover);
     let edit = |_: &str, text: &str| commits::pruned(run, mark_given_up(text, &task, &note, recover.as_deref()));
     let message = || message_for(run, &task);
-    let gates = matrix::current_gates(run);
+    let gates = run.current_gates();
     let on_refused_push = OnRefusal::ReportAfter(Duration::ZERO);
     let landing = Landing { rewrite: &edit, on_refused_push, ..Landing::new(&gates, &message) };
     let land = async |workspace: &mut Workspace| run.pool.lander.land(workspace, &landing).await;

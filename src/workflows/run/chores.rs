@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::context::Run;
-use super::{claim, commit_gate, commits, fixer, matrix, prompts};
+use super::{claim, commit_gate, commits, fixer, prompts};
 use crate::kernel::judge::implement::{FailurePolicy, implement};
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome};
@@ -12,7 +12,7 @@ use crate::kernel::workspace::{Workspace, sealing};
 /// Under verification, whatever a hook or the fixer adds to the commit is gated.
 pub(super) async fn commit(run: &Run, workspace: &mut Workspace, what: &str) -> Result<()> {
     commit_gate::pass(run, workspace, "").await?;
-    let gates = matrix::current_gates(run);
+    let gates = run.current_gates();
     let message = || commits::message(run, what, &what.replacen(": ", ", ", 1));
     let mut repairs = 0;
     let mut was_fixer_idle = false;

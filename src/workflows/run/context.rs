@@ -10,10 +10,14 @@ use super::prompts::RolePrompts;
 use super::rotation::Rotation;
 use super::set_aside::SetAsideTasks;
 use crate::formats::backlog::Backlog;
+use crate::formats::imported::has_open_github_task;
 use crate::git::drops::Dropped;
+use crate::kernel::gate::Gate;
 use crate::kernel::pool::WorkerPool;
 use crate::kernel::session::Session;
+use crate::model::halt::Halt;
 use crate::model::task::{Task, TaskState};
+use crate::workflows::own_branch;
 
 pub(super) struct Run {
     pub session: Rc<Session>,
@@ -43,6 +47,20 @@ impl Run {
             self.pool.rehearse(&self.rotation.current(&self.session)).await?;
         }
         Ok(())
+    }
+
+    /// The gates for a commit that completes no task, and so takes no turn in the matrix.
+    pub fn current_gates(&self) -> Vec<Gate> {
+        Gate::of_project(&self.session, &self.rotation.current(&self.session))
+    }
+
+    /// Anyone can write an issue, so a task from GitHub reaches an agent only in the sandbox, unless the config file
+    /// declines that.
+    pub fn check_outside_tasks(&self, backlog: &str) -> Result<(), Halt> {
+        if self.session.may_hear_outsiders() || !has_open_github_task(backlog) {
+            return Ok(());
+        }
+        Err(own_branch::unconfined(&format!("{} has tasks from GitHub", self.backlog_path())))
     }
 
     pub fn backlog_path(&self) -> &str {

@@ -9,7 +9,7 @@ use super::context::Run;
 use super::job::Job;
 use super::set_aside::SetAside;
 use super::state::{Stage, State, falls_on};
-use super::{answers, commits, dropped, schedule, task};
+use super::{answers, claim, commits, dropped, schedule, unverified, verified};
 use crate::formats::backlog::Backlog;
 use crate::kernel::checkout::remote;
 use crate::kernel::session::waiting;
@@ -50,7 +50,7 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
         loop {
             let text = dropped::backlog_to_schedule(run).await?;
             let foreign = own_branch::check_foreign_text(&run.pool.checkout).await?;
-            if let Err(halt) = super::outside_tasks::check(&run.session.settings, &text).and(foreign) {
+            if let Err(halt) = run.check_outside_tasks(&text).and(foreign) {
                 return if busy.is_empty() { Err(halt.into()) } else { Ok(None) };
             }
             let backlog = Backlog::parse(&text);
@@ -64,7 +64,7 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
     let work = async |workspace: &mut Workspace| {
         workspace.announce_start(open.get());
         let job = workspace.stage()?.unwrap_or_else(|| Job::new(run.rotation.take_turn(&run.session, is_sweep)));
-        task::work(run, workspace, job).await
+        work_on(run, workspace, job).await
     };
     run.pool.drain(run.is_verified(), next, work).await?;
     if is_check_due {
@@ -73,6 +73,22 @@ pub(super) async fn work_through_backlog(run: &Run, state: &mut State) -> Result
     settle_set_aside(run).await?;
     let may_be_more = break_cycle(run).await? || await_other_shards(run).await?;
     Ok(if may_be_more { Stage::Drain } else { Stage::Rest })
+}
+
+/// Takes one task from the executor's first call to its commit or its `[b]`.
+async fn work_on(run: &Run, workspace: &mut Workspace, job: Job) -> Result<()> {
+    if workspace.is_adopted() && !workspace.has_landed() {
+        if claim::was_closed_by_the_user(run, workspace) {
+            return claim::withdraw(workspace).await;
+        }
+        // From here on it may be the agent or the loop that closes the entry.
+        workspace.assignment.forget_as_left(workspace.session().store())?;
+    }
+    if run.is_verified() {
+        verified::work(run, workspace, job).await
+    } else {
+        unverified::work(run, workspace, job).await
+    }
 }
 
 /// Returns a task that an earlier process began and no worker has taken up yet.
@@ -92,7 +108,7 @@ async fn settle_set_aside(run: &Run) -> Result<()> {
 }
 
 async fn give_up(run: &Run, task: Task, reason: String) -> Result<()> {
-    let block = async |workspace: &mut Workspace| task::work(run, workspace, Job::given_up(reason)).await;
+    let block = async |workspace: &mut Workspace| work_on(run, workspace, Job::given_up(reason)).await;
     run.pool.work(task, run.is_verified(), block).await
 }
 

@@ -42,19 +42,19 @@ fn has_progressed(run: &Run, state: &State) -> bool {
     done > ledger.tasks_only_ticked.saturating_sub(state.ticked_before_iteration)
 }
 
-fn iteration_cap(run: &Run) -> u64 {
-    focus::iteration_cap(&run.session.settings, run.is_iteration_cap_stated, focus::state(run).is_some())
+fn is_at_the_cap(run: &Run, state: &State) -> bool {
+    let cap = focus::iteration_cap(&run.session.settings, run.is_iteration_cap_stated, focus::state(run).is_some());
+    cap > 0 && state.iteration >= cap
 }
 
 /// Closes the run once its focus is met, at the iteration cap, or when even planning leads to no progress. Otherwise
 /// it pauses.
 pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
-    let cadence = &run.session.settings.cadence;
     let has_progressed = has_progressed(run, state);
     state.idle_rounds = if has_progressed { 0 } else { state.idle_rounds + 1 };
     let open = run.open_tasks().await?;
     let is_others_turn = run.session.settings.shard.is_some() && open > 0;
-    let is_last = state.mode == Mode::ExecutorOnly || (1..=state.iteration).contains(&iteration_cap(run));
+    let is_last = state.mode == Mode::ExecutorOnly || is_at_the_cap(run, state);
     match focus::state(run) {
         Some(FocusState::Met) => return Ok(Stage::Close("the focus is met".into())),
         Some(FocusState::Unmet) => {
@@ -74,13 +74,8 @@ pub(super) async fn rest(run: &Run, state: &mut State) -> Result<Stage> {
     budget::check_tasks(&run.session, 0)?;
     budget::check(&run.session)?;
     state.is_planning_forced = !has_progressed || focus::state(run).is_some();
-    waiting::wait(
-        &run.session,
-        &EventScope::default(),
-        run.session.host().after(cadence.delay),
-        "pause between iterations",
-    )
-    .await?;
+    let until = run.session.host().after(run.session.settings.cadence.delay);
+    waiting::wait(&run.session, &EventScope::default(), until, "pause between iterations").await?;
     remote::catch_up(&run.pool.checkout).await?;
     Ok(Stage::Begin)
 }
@@ -97,7 +92,7 @@ fn why_stalled(state: &State) -> Option<String> {
 fn reason_to_close(run: &Run, state: &State, open_tasks: usize) -> String {
     let settings = &run.session.settings;
     let has_only_ticked = run.session.ledger().tasks_done > state.done_before_iteration && !has_progressed(run, state);
-    if (1..=state.iteration).contains(&iteration_cap(run)) && state.mode == Mode::Loop {
+    if is_at_the_cap(run, state) && state.mode == Mode::Loop {
         format!("reached the cap of {}", counted(state.iteration, "iteration"))
     } else if open_tasks == 0 && has_only_ticked && state.mode == Mode::Loop {
         "the last tasks that were planned changed nothing but the backlog".into()

@@ -19,8 +19,6 @@ mod focus;
 mod iteration;
 mod job;
 mod landed;
-mod matrix;
-pub mod outside_tasks;
 mod planner_question;
 mod planning;
 pub mod prompts;
@@ -29,7 +27,6 @@ mod rotation;
 pub mod schedule;
 mod set_aside;
 mod state;
-mod task;
 mod unverified;
 mod verified;
 
@@ -86,7 +83,7 @@ pub async fn run(session: Rc<Session>, mode: Mode, is_iteration_cap_stated: bool
         has_pruned: Cell::new(false),
     };
     claim::recover_backlog(&run)?;
-    outside_tasks::check(settings, &run.backlog_text().await?)?;
+    run.check_outside_tasks(&run.backlog_text().await?)?;
 
     answers::take_in(&run).await?;
     let state = starting_state(&run, mode).await?;

@@ -86,7 +86,7 @@ async fn commit_plan(run: &Run, workspace: &mut Workspace, added: Option<usize>)
 /// Returns how many tasks the planner added, or `None` if it left the backlog as it was.
 async fn call_planner(run: &Run, workspace: &mut Workspace, state: &mut State) -> Result<Option<usize>> {
     let before = claim::remember_backlog(run, workspace).await?;
-    super::outside_tasks::check(&run.session.settings, &before.text)?;
+    run.check_outside_tasks(&before.text)?;
     network::close_if_due(&run.pool.checkout).await?;
     let outcome = ask_for_tasks(run, workspace, &before, state).await?;
     let after = claim::take_edits(run, workspace, &before, Role::Planner).await?;

@@ -7,7 +7,8 @@ use super::claim::{self, Undo};
 use super::context::Run;
 use super::fixer::{Fix, fix_verified, repair_or_park};
 use super::job::{Fault, Job, Stage};
-use super::{baseline, matrix, prompts};
+use super::{baseline, prompts};
+use crate::kernel::gate::Gate;
 use crate::kernel::gate::surroundings;
 use crate::kernel::judge::check::{Checked, check};
 use crate::kernel::judge::rejection::{Rejection, RepairReason};
@@ -28,7 +29,7 @@ pub(super) async fn after_rejection(
     rejection: Rejection,
 ) -> Result<Stage> {
     if let Rejection::Red(failure) = &rejection {
-        let mut gates = matrix::gates_for(run, &job.entries);
+        let mut gates = Gate::of_project(&run.session, &job.entries);
         gates.retain(|gate| gate.entry == failure.entry || gate.entry.is_none() || failure.entry.is_none());
         let fix =
             async |workspace: &mut Workspace, failure| baseline::fix_baseline(run, workspace, &gates, failure).await;
@@ -96,7 +97,7 @@ pub(super) async fn review(run: &Run, workspace: &mut Workspace, job: &mut Job) 
         return Ok(Stage::Land);
     }
     if let Checked::Rejected(rejection) =
-        check(&run.pool.runner, workspace, &matrix::gates_for(run, &job.entries)).await?
+        check(&run.pool.runner, workspace, &Gate::of_project(&run.session, &job.entries)).await?
     {
         return after_rejection(run, workspace, job, rejection).await;
     }

@@ -9,11 +9,12 @@ use super::context::Run;
 use super::executing::{self, Attempt};
 use super::job::{Claim, Job, Report, Stage, Step};
 use super::repair::{self, first_check};
-use super::{blocking, commits, fixer, matrix};
+use super::{blocking, commits, fixer};
 use crate::formats::backlog::Backlog;
 use crate::formats::backlog_edit;
 use crate::formats::plain_text::clip;
 use crate::kernel::checkout::remote::OnRefusal;
+use crate::kernel::gate::Gate;
 use crate::kernel::judge::rejection::Rejection;
 use crate::kernel::landing::{Landing, LandingOutcome, Redo, Resolution};
 use crate::kernel::session::driver::drive;
@@ -79,7 +80,7 @@ async fn land(run: &Run, workspace: &mut Workspace, job: &mut Job) -> Step {
         Claim::Done(entry) => commits::pruned(run, backlog_edit::settle(text, &task, entry.as_deref())),
         _ => commits::pruned(run, text),
     };
-    let gates = matrix::gates_for(run, &job.entries);
+    let gates = Gate::of_project(&run.session, &job.entries);
     let mut landing = Landing {
         rewrite: &tick,
         tasks: commits::finished_titles(&task, &job.report).len() as u64,
