@@ -39,14 +39,6 @@ pub(super) async fn to_person(
     Err(Halt::needs_person(message).hint(format!("the work is kept; `{again}` carries on")).into())
 }
 
-/// Ends the run if the last agent has asked a question.
-pub(super) async fn if_asked(workspace: &mut Workspace, job: &Job) -> Result<()> {
-    if let Some(question) = workspace.assignment.remarks.question.take() {
-        with_question(workspace, job, &question).await?;
-    }
-    Ok(())
-}
-
 /// Ends the run with an agent's question. The executor then goes on, with the answer.
 pub(super) async fn with_question(workspace: &mut Workspace, job: &Job, question: &str) -> Result<Stage> {
     let answer =

@@ -36,21 +36,17 @@ pub(super) async fn execute(goal: &Goal, workspace: &mut Workspace, job: &Job) -
         return hand_off::to_person(workspace, job, Stage::Execute, why, &advice).await;
     }
     let prompt = prompts::executor(goal, job, &workspace.assignment.step);
-    iterate(goal, workspace, Role::Executor, prompt).await?;
-    hand_off::if_asked(workspace, job).await?;
-    Ok(Stage::Verify)
+    iterate(goal, workspace, job, Role::Executor, prompt).await
 }
 
 pub(super) async fn repair(goal: &Goal, workspace: &mut Workspace, job: &Job) -> Result<Stage> {
     let prompt = prompts::repairer(goal, job, &workspace.assignment.step, most_repairs(goal));
-    iterate(goal, workspace, Role::Repairer, prompt).await?;
-    hand_off::if_asked(workspace, job).await?;
-    Ok(Stage::Verify)
+    iterate(goal, workspace, job, Role::Repairer, prompt).await
 }
 
 /// Makes one call that may change files. The run stores the count of these calls as its stage.
 /// A call that is interrupted does not count.
-async fn iterate(goal: &Goal, workspace: &mut Workspace, role: Role, prompt: Prompt) -> Result<()> {
+async fn iterate(goal: &Goal, workspace: &mut Workspace, job: &Job, role: Role, prompt: Prompt) -> Result<Stage> {
     let done: u32 = goal.session.stage()?.unwrap_or(0);
     let most = goal.session.settings.goal.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
     if most > 0 && done >= most {
@@ -68,5 +64,9 @@ async fn iterate(goal: &Goal, workspace: &mut Workspace, role: Role, prompt: Pro
     // The verifier judges what is there, whether or not the call ended with a reply.
     let _outcome = implement(workspace, &call, FailurePolicy::AllButRunningOut).await?;
     goal.session.keep_stage(&(done + 1))?;
-    goal.document.borrow_mut().update(&goal.session, |file| file.iteration += 1)
+    goal.document.borrow_mut().update(&goal.session, |file| file.iteration += 1)?;
+    match workspace.assignment.remarks.question.take() {
+        Some(question) => hand_off::with_question(workspace, job, &question).await,
+        None => Ok(Stage::Verify),
+    }
 }
