@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::context::Goal;
 use super::goal_document::PATH;
-use super::job::{Job, Passed, Stage};
+use super::job::{Job, Stage, Verified};
 use super::{hand_off, prompts, working};
 use crate::formats::goal_file::{Criterion, command_of};
 use crate::formats::plain_text::{clip_start, counted, listed};
@@ -55,8 +55,9 @@ pub(super) fn due(goal: &Goal) -> Vec<Due> {
 }
 
 /// A verdict lapses when the files change or a criterion is added.
-pub(super) async fn still_holds(goal: &Goal, workspace: &mut Workspace, passed: &Passed) -> Result<bool> {
-    Ok(sealing::key(workspace).await? == passed.key && due(goal).iter().all(|due| passed.criteria.contains(&due.text)))
+pub(super) async fn still_holds(goal: &Goal, workspace: &mut Workspace, verified: &Verified) -> Result<bool> {
+    Ok(sealing::key(workspace).await? == verified.key
+        && due(goal).iter().all(|due| verified.criteria.contains(&due.text)))
 }
 
 pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job) -> Result<Stage> {
@@ -87,7 +88,7 @@ pub(super) async fn verify(goal: &Goal, workspace: &mut Workspace, job: &mut Job
         let advice = format!("make it checkable in {PATH}, best with a command, or check it yourself and remove it");
         return hand_off::to_person(workspace, job, Stage::Verify, "a criterion is inconclusive".into(), &advice).await;
     }
-    Ok(Stage::Review(Passed { key: evidence.key, criteria, evidence: verification.lines(&[Mark::Pass]) }))
+    Ok(Stage::Review(Verified { key: evidence.key, criteria, evidence: verification.lines(&[Mark::Pass]) }))
 }
 
 /// Where the loop ran a criterion's command, the result outranks what the verifier says, for better or worse.
@@ -121,16 +122,16 @@ fn tick_criteria(goal: &Goal, verification: &Verification) -> Result<()> {
     })
 }
 
-pub(super) async fn review(goal: &Goal, workspace: &mut Workspace, job: &mut Job, passed: Passed) -> Result<Stage> {
-    if !still_holds(goal, workspace, &passed).await? {
+pub(super) async fn review(goal: &Goal, workspace: &mut Workspace, job: &mut Job, verified: Verified) -> Result<Stage> {
+    if !still_holds(goal, workspace, &verified).await? {
         return Ok(Stage::Verify);
     }
     let patch = sealing::patch(workspace).await?;
-    let prompt = prompts::reviewer(&goal.document.borrow(), job, &passed.evidence, &patch);
+    let prompt = prompts::reviewer(&goal.document.borrow(), job, &verified.evidence, &patch);
     let call = goal.call(workspace, Role::Reviewer, Access::ReadOnly, prompt).await?;
     let review = assess::review(workspace, &call, Approval::NoMajorFinding).await?;
     if review.passes(Approval::NoMajorFinding) {
-        return Ok(Stage::Ship(passed));
+        return Ok(Stage::Ship(verified));
     }
     let gap = if !review.changed.is_empty() {
         review.summary()
@@ -138,11 +139,11 @@ pub(super) async fn review(goal: &Goal, workspace: &mut Workspace, job: &mut Job
         format!("the reviewer was unable to review: {}", listed(review.lines()))
     } else {
         let findings = [review.summary()].into_iter().chain(review.lines());
-        return after_failure(goal, workspace, job, findings.collect(), passed.criteria.len()).await;
+        return after_failure(goal, workspace, job, findings.collect(), verified.criteria.len()).await;
     };
     job.failed.push(vec![gap]);
     let advice = "have it reviewed again, perhaps by another `roles.reviewer`";
-    hand_off::to_person(workspace, job, Stage::Review(passed), "the work has no review".into(), advice).await
+    hand_off::to_person(workspace, job, Stage::Review(verified), "the work has no review".into(), advice).await
 }
 
 pub(super) async fn after_failure(

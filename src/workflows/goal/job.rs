@@ -16,9 +16,9 @@ pub(super) enum Stage {
     Split(Option<GoalPlan>),
     Execute,
     Verify,
-    Review(Passed),
+    Review(Verified),
     Repair,
-    Ship(Passed),
+    Ship(Verified),
 }
 
 /// The work toward one commit: the whole goal, or one of its `## Stage` sections.
@@ -44,7 +44,7 @@ pub(super) enum End {
 
 /// These criteria passed on the tree with this key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Passed {
+pub(super) struct Verified {
     pub key: TreeKey,
     pub criteria: Vec<String>,
     pub evidence: Vec<String>,

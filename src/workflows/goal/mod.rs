@@ -106,9 +106,9 @@ async fn work(goal: &Goal, workspace: &mut Workspace) -> Result<End> {
             Stage::Split(proposal) => splitting::split(goal, workspace, &mut job, proposal).await,
             Stage::Execute => working::execute(goal, workspace, &job).await.map(Next::Go),
             Stage::Verify => checking::verify(goal, workspace, &mut job).await.map(Next::Go),
-            Stage::Review(passed) => checking::review(goal, workspace, &mut job, passed).await.map(Next::Go),
+            Stage::Review(verified) => checking::review(goal, workspace, &mut job, verified).await.map(Next::Go),
             Stage::Repair => working::repair(goal, workspace, &job).await.map(Next::Go),
-            Stage::Ship(passed) => shipping::ship(goal, workspace, &mut job, &passed).await,
+            Stage::Ship(verified) => shipping::ship(goal, workspace, &mut job, &verified).await,
         };
         if !matches!(next, Ok(Next::Done(_))) {
             goal.document.borrow_mut().refresh(&goal.session)?;

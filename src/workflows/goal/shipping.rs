@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::context::Goal;
-use super::job::{End, Job, Passed, Stage};
+use super::job::{End, Job, Stage, Verified};
 use super::{checking, hand_off};
 use crate::formats::plain_text::{clip, one_line};
 use crate::kernel::gate::Gate;
@@ -20,13 +20,13 @@ pub(super) async fn ship(
     goal: &Goal,
     workspace: &mut Workspace,
     job: &mut Job,
-    passed: &Passed,
+    verified: &Verified,
 ) -> Result<Next<Stage, End>> {
     let file = goal.document.borrow().file.clone();
     if file.shipped > job.section {
         return Ok(Next::Done(End::Shipped));
     }
-    if !workspace.has_landed() && !checking::still_holds(goal, workspace, passed).await? {
+    if !workspace.has_landed() && !checking::still_holds(goal, workspace, verified).await? {
         return Ok(Next::Go(Stage::Verify));
     }
     // An instruction that came too late for the last call is still about this goal.
@@ -36,7 +36,7 @@ pub(super) async fn ship(
     let mut gates = Gate::all(&goal.session);
     // These have passed on the verified tree, so they run again only if the work lands on another.
     gates.extend(checking::checks(&checking::due(goal)));
-    let message = || commit_message(goal, passed);
+    let message = || commit_message(goal, verified);
     match goal.pool.lander.land(workspace, &Landing { tasks: 1, ..Landing::new(&gates, &message) }).await? {
         LandingOutcome::Landed if file.is_last_stage() => {
             goal.document.borrow().delete(&goal.session)?;
@@ -47,10 +47,10 @@ pub(super) async fn ship(
             Ok(Next::Done(End::Shipped))
         }
         LandingOutcome::Rejected(rejection) if is_excused(&goal.pool.runner, workspace, &gates, &rejection).await? => {
-            Ok(Next::Go(Stage::Ship(passed.clone())))
+            Ok(Next::Go(Stage::Ship(verified.clone())))
         }
         LandingOutcome::Rejected(rejection) => {
-            after_rejection(goal, workspace, job, passed, &rejection).await.map(Next::Go)
+            after_rejection(goal, workspace, job, verified, &rejection).await.map(Next::Go)
         }
     }
 }
@@ -59,14 +59,15 @@ async fn after_rejection(
     goal: &Goal,
     workspace: &mut Workspace,
     job: &mut Job,
-    passed: &Passed,
+    verified: &Verified,
     rejection: &Rejection,
 ) -> Result<Stage> {
     match rejection {
         Rejection::UserFiles(_) => {
             let why = format!("every criterion passes, but {}", rejection.summary());
             job.failed = Attempts::default();
-            hand_off::to_person(workspace, job, Stage::Ship(passed.clone()), why, "commit or stash those changes").await
+            hand_off::to_person(workspace, job, Stage::Ship(verified.clone()), why, "commit or stash those changes")
+                .await
         }
         Rejection::Conflict(_) => {
             let restart = |job: &mut Job, whereabouts: &str| {
@@ -79,17 +80,17 @@ async fn after_rejection(
                 Resolution::BegunAgain => Ok(Stage::Execute),
             }
         }
-        _ => checking::after_failure(goal, workspace, job, vec![rejection.account()], passed.criteria.len()).await,
+        _ => checking::after_failure(goal, workspace, job, vec![rejection.account()], verified.criteria.len()).await,
     }
 }
 
-fn commit_message(goal: &Goal, passed: &Passed) -> Message {
+fn commit_message(goal: &Goal, verified: &Verified) -> Message {
     let document = goal.document.borrow();
     let subject = match document.file.stage() {
         Some(stage) => format!("goal, stage {}: {stage}", document.file.shipped + 1),
         None => format!("goal: {}", document.title()),
     };
-    let criteria: String = passed.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
+    let criteria: String = verified.criteria.iter().map(|text| format!("- {}\n", clip(&one_line(text), 400))).collect();
     let prefix = &goal.session.settings.commits.prefix;
     let statement = one_line(&document.file.goal);
     let text = format!("{prefix}: {subject}\n\n{}\n\nVerified:\n{criteria}", clip(&statement, 2000));
