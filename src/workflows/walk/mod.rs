@@ -1,6 +1,5 @@
 //! `walk`: takes a plan from task to task, up to the next thing that only a person can decide.
 
-mod branch_plan;
 mod context;
 mod decision;
 mod job;

@@ -7,9 +7,10 @@ use anyhow::Result;
 use super::job::Job;
 use super::options::Options;
 use super::work_log;
+use crate::formats::document::Document;
 use crate::formats::plain_text::{listed, one_line};
-use crate::formats::plan::{Phase, Plan, PlanEntry, PlanTask, Style};
-use crate::git::{drops, records};
+use crate::formats::plan::{self, Phase, Plan, PlanEntry, PlanTask, Style};
+use crate::git::{Git, drops, history, records};
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
@@ -34,7 +35,7 @@ impl Route {
     /// With `may_repeat`, the task that `--from` names is walked even if it is done.
     pub async fn find(repository: &Repository, options: &Options, may_repeat: bool) -> Result<Self> {
         let own_tip = match &options.branch {
-            Some(branch) => repository.git.resolve(&format!("refs/heads/{branch}")).await?.map(CommitId::new),
+            Some(branch) => repository.find_tip(branch).await?,
             None => None,
         };
         let mut text = read_plan(repository, options, own_tip.as_ref()).await?;
@@ -165,7 +166,24 @@ async fn read_plan(repository: &Repository, options: &Options, own_tip: Option<&
     let path = &options.plan;
     let mut text = files::read_document(&repository.git.file(path), files::TASK_FILE_LIMIT)?.map(|plan| plan.text);
     if let Some(tip) = own_tip.filter(|_| options.is_plan_in_tree) {
-        text = super::branch_plan::plan_text(repository, tip, path, text).await?;
+        text = plan_of_branch(&repository.git, tip, path, text).await?;
     }
     Ok(text.ok_or_else(|| Halt::bad_input(format!("there is no plan at {path}")).hint("name one with --plan PATH"))?)
+}
+
+/// A branch of the loop's own follows its own plan, unless the user has changed theirs. Then it follows theirs, with
+/// the branch's ticks.
+async fn plan_of_branch(git: &Git, tip: &CommitId, path: &str, users: Option<String>) -> Result<Option<String>> {
+    let text_at = async |commit: &CommitId| -> Result<Option<String>> {
+        Ok(git.file_at(commit, path).await?.map(|bytes| Document::or_empty(Some(bytes)).text))
+    };
+    let Some(ours) = text_at(tip).await? else { return Ok(users) };
+    let shared = match history::merge_base(git, &git.head().await?, tip).await? {
+        Some(base) => text_at(&base).await?,
+        None => None,
+    };
+    let Some(users) = users.filter(|users| Some(users) != shared.as_ref()) else { return Ok(Some(ours)) };
+    let entries = plan::all_entries(&ours);
+    let done = entries.iter().filter(|entry| entry.state == TaskState::Done);
+    Ok(Some(done.fold(users, |text, entry| plan::mark_done(&text, &entry.task))))
 }
