@@ -5,7 +5,6 @@
 //! answers the feedback. All that these need to remember is in the branch's commits, in its record and on GitHub, so
 //! each night can start from a new clone.
 
-mod answers;
 mod discussion;
 mod failures;
 pub mod feedback;
