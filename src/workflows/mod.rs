@@ -1,4 +1,4 @@
-//! The four workflows, each a recipe over the kernel.
+//! Recipes over the kernel: the four workflows, `drop`, the loop's own branch and `--pr`.
 
 mod decisions;
 pub mod drop;

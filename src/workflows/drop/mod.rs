@@ -29,7 +29,7 @@ pub fn refusal(task: &Task, why: &str) -> Halt {
     Halt::failed(format!("cannot drop \"{}\", and nothing has changed: {why}", clip(&one_line(&task.title), 120)))
 }
 
-/// The same where other work stands in the way.
+/// Ends a drop that other work stands in the way of. `names` describe that work.
 pub fn needed_by(task: &Task, why: &str, names: &[String]) -> Halt {
     const MOST_NAMED: usize = 20;
     let mut lines: String = names.iter().take(MOST_NAMED).map(|name| format!("\n  {name}")).collect();

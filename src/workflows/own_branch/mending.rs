@@ -113,7 +113,7 @@ impl Mending<'_> {
         workspace.assignment.remarks.subject = Some(self.joining.subject.clone());
         let (tree, mut rejection) = match red {
             Some((tree, failure)) => (tree, Rejection::Red(failure)),
-            None => (self.leave_markers(workspace).await?, self.conflict(&self.conflicts)),
+            None => (self.leave_markers(workspace).await?, Rejection::Conflict(both_changed(&self.conflicts))),
         };
         let draft = checkout.git().commit_aside(&tree, self.joining.ours, "The merge as git left it").await?;
         if let Rejection::Red(failure) = &rejection {
@@ -148,7 +148,7 @@ impl Mending<'_> {
             }
             last = mended.clone();
             if !marked.is_empty() {
-                rejection = self.conflict(&marked);
+                rejection = Rejection::Conflict(both_changed(&marked));
                 continue;
             }
             match self.judge(workspace, &draft, &mended).await? {
@@ -160,10 +160,6 @@ impl Mending<'_> {
             lifecycle::replace_work(workspace, &base, &mended).await?;
         }
         self.give_up(workspace, &rejection, &reply).await.map(Err)
-    }
-
-    fn conflict(&self, paths: &[String]) -> Rejection {
-        Rejection::Conflict(format!("both sides changed {}", listed(paths)))
     }
 
     /// Makes the merge in the workspace, and returns its tree.
@@ -236,24 +232,19 @@ impl Mending<'_> {
         if let Some(rejection) = objection.or(check::violation_in(checkout, &draft.tree(), tree).await?) {
             return Ok(Err(rejection));
         }
-        let passed =
-            match joining::gate(runner, &self.joining.candidate(tree), self.joining.theirs, GateSubject::Task).await? {
-                Ok(passed) => passed,
-                Err(failure) => return Ok(Err(Rejection::Red(failure))),
-            };
+        let gate = async |tree: &Treeish| {
+            joining::gate(runner, &self.joining.candidate(tree), self.joining.theirs, GateSubject::Task).await
+        };
+        let passed = match gate(tree).await? {
+            Ok(passed) => passed,
+            Err(failure) => return Ok(Err(Rejection::Red(failure))),
+        };
         let hook = Vec::from_iter(Gate::pre_commit_hook(&session.repository.layout));
         let edits = Candidate { parent: draft.clone(), tree: passed.tree().clone().into() };
         let mut gates = Gates::in_checkouts(runner, workspace.scope());
         let passed = match gates.pass(&edits, Request::new(&hook, GateSubject::Task, Risk::Little)).await? {
             Ok(hooked) if hooked.key() == passed.key() => passed,
-            Ok(hooked) => match joining::gate(
-                runner,
-                &self.joining.candidate(hooked.tree()),
-                self.joining.theirs,
-                GateSubject::Task,
-            )
-            .await?
-            {
+            Ok(hooked) => match gate(hooked.tree()).await? {
                 Ok(passed) => passed,
                 Err(failure) => return Ok(Err(Rejection::Red(failure))),
             },
@@ -310,9 +301,9 @@ impl Mending<'_> {
         rollback::park(workspace, "the merge was not mended").await?;
         rollback::restore(workspace).await?;
         let conflicts = match rejection {
-            Rejection::Conflict(_) => summary(&self.conflict(&self.conflicts)),
+            Rejection::Conflict(_) => both_changed(&self.conflicts),
             _ if self.conflicts.is_empty() => summary(rejection),
-            _ => format!("{}, and then {}", summary(&self.conflict(&self.conflicts)), summary(rejection)),
+            _ => format!("{}, and then {}", both_changed(&self.conflicts), summary(rejection)),
         };
         let message = format!(
             "cannot merge {}: {conflicts}; {why}\n{}",
@@ -321,6 +312,10 @@ impl Mending<'_> {
         );
         Ok(Halt::needs_person(message.trim_end()).hint(self.joining.by_hand.clone()))
     }
+}
+
+fn both_changed(paths: &[String]) -> String {
+    format!("both sides changed {}", listed(paths))
 }
 
 fn summary(rejection: &Rejection) -> String {

@@ -14,7 +14,7 @@ use crate::formats::plain_text::{clip_start, counted, listed};
 use crate::git::book_merge::{Sides, rewritten};
 use crate::git::history::{self, LoopCommit};
 use crate::git::holding::Holding;
-use crate::git::{Replayed, drops, short};
+use crate::git::{Replayed, drops};
 use crate::kernel::checkout::bookkeeping::Edit;
 use crate::kernel::checkout::branch;
 use crate::kernel::checkout::fast_forward::{self, FastForward, Moved};
@@ -59,7 +59,7 @@ pub async fn run(session: Rc<Session>, name: &str) -> Result<String> {
     merge.move_users_branch(&to).await?;
 
     stock::close_merged_entries(repository, &mut stored.record, &to).await?;
-    let kept = format!("refs/agentic-loop/earlier/{}", short(&tip));
+    let kept = stock::earlier_reference(&tip);
     git.set_reference(&kept, &tip).await?;
     stored.save(git).await?;
     for branch in stored.record.earlier.iter().map(String::as_str).chain([name]) {

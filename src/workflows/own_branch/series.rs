@@ -59,7 +59,7 @@ impl<'a> Series<'a> {
                 Sides { ancestor: parent.tree(), branchs: commit.id.tree(), persons: series.tree.clone().into() };
             let Replayed::Clean { tree, .. } = sides.merge(git, record).await?.result else { return Ok(None) };
             let changes = git.differences(&series.tree, &tree).await?;
-            // Format 1 committed plans and blocked tasks by themselves.
+            // A branch from before there were records has a commit for each plan and each blocked task.
             let is_only_backlog = commit.step().is_some() && changes.iter().all(|it| it.path == record.backlog);
             if !changes.is_empty() && !is_only_backlog {
                 series.steps.push((commit, tree.clone()));

@@ -196,13 +196,14 @@ pub async fn survey(
     Ok(findings)
 }
 
-/// Keeps a tip that the branch has left on a ref, unless the base has it. Returns the ref.
-pub(super) async fn keep(git: &Git, tip: &CommitId, base: &CommitId) -> Result<Option<String>> {
-    if git.is_ancestor(tip, base).await? {
-        return Ok(None);
-    }
-    let reference = format!("refs/agentic-loop/earlier/{}", short(tip));
-    git.set_reference(&reference, tip).await.map(|()| Some(reference))
+/// The ref that keeps a tip which the branch has left.
+pub(super) fn earlier_reference(tip: &CommitId) -> String {
+    format!("refs/agentic-loop/earlier/{}", short(tip))
+}
+
+/// Keeps a tip that the branch has left, unless the base has it.
+pub(super) async fn keep(git: &Git, tip: &CommitId, base: &CommitId) -> Result<()> {
+    if git.is_ancestor(tip, base).await? { Ok(()) } else { git.set_reference(&earlier_reference(tip), tip).await }
 }
 
 /// Notes what `drop` or `git revert` has taken out on the branch.
