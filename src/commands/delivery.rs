@@ -42,7 +42,7 @@ pub struct Delivery {
 impl Delivery {
     /// Collects what these flags and the shared ones lay over the config file.
     pub fn overrides(&self, common: &Common, limits: &Limits) -> Result<Overrides> {
-        let mut shared = common.overrides(limits)?;
+        let mut shared = limits.overrides(common)?;
         shared.flags.focus = self.focus.as_ref().map(|focus| match focus.strip_prefix('@') {
             Some(path) => format!("@{}", absolute_text(Path::new(path))),
             None => focus.clone(),

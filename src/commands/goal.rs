@@ -101,15 +101,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     let chosen = consent::obtain(common, &settings).await?;
     settings.warnings.extend(chosen);
     let resume = if request.goal.is_some() { Resume::Never } else { Resume::Latest };
-    let launch = Launch {
-        common,
-        repository,
-        settings,
-        workflow: Workflow::Goal,
-        roles: ROLES.into(),
-        resume,
-        holds_tree: true,
-    };
+    let launch = Launch { common, repository, settings, workflow: Workflow::Goal, roles: ROLES.into(), resume };
     launch.run(async |session| goal::run(session, request).await).await
 }
 

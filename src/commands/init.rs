@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use super::options::{Common, Limits};
+use super::options::Common;
 use crate::config::detect;
 use crate::config::{self, Overrides, Settings};
 use crate::ecosystems::project::Detected;
@@ -56,7 +56,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     let repository = common.repository().await?;
     let has_sandbox = sandbox::needs_no_tuning(&repository).await?;
     let root = repository.layout.root;
-    let drafts = drafts(&root, &common.overrides(&Limits::default())?, has_sandbox)?;
+    let drafts = drafts(&root, &common.overrides()?, has_sandbox)?;
     let mut written = Vec::new();
     let mut kept = Vec::new();
     for Draft { path, text } in &drafts {

@@ -22,6 +22,7 @@ use crate::model::halt::{Halt, HaltKind};
 use crate::model::role::Role;
 use crate::model::workflow::Workflow;
 use crate::store::runs::RunSummary;
+use crate::store::{Store, files};
 use crate::views::{self, Views};
 use crate::workflows::own_branch;
 use crate::workflows::pull_request::pushing;
@@ -41,8 +42,6 @@ pub struct Launch<'a> {
     /// The roles that will be called, whose programs must be installed.
     pub roles: Vec<Role>,
     pub resume: Resume,
-    /// It is false for a workflow that takes the working tree only for each turn, and commits nothing.
-    pub holds_tree: bool,
 }
 
 impl Launch<'_> {
@@ -57,8 +56,11 @@ impl Launch<'_> {
 
     async fn run_with_tree(self, body: impl AsyncFnOnce(Rc<Session>) -> Result<String>) -> Result<u8> {
         let command_line = self.settings.command_line();
-        let tree_lock =
-            if self.holds_tree { Some(TreeLock::acquire(&self.repository, &command_line).await?) } else { None };
+        let tree_lock = if holds_tree(self.workflow) {
+            Some(TreeLock::acquire(&self.repository, &command_line).await?)
+        } else {
+            None
+        };
         let views = Rc::new(RefCell::new(None));
         let session = match self.open_session(&views).await {
             Ok(session) => Rc::new(session),
@@ -96,8 +98,8 @@ impl Launch<'_> {
     }
 
     async fn open_session(self, views: &Rc<RefCell<Option<Views>>>) -> Result<Session> {
-        let Self { common, repository, mut settings, workflow, roles, resume, holds_tree } = self;
-        if holds_tree {
+        let Self { common, repository, mut settings, workflow, roles, resume } = self;
+        if holds_tree(workflow) {
             repository.git.check_ready(&repository.layout).await?;
             if settings.commits.enabled {
                 repository.git.identity().await?;
@@ -153,6 +155,18 @@ impl Launch<'_> {
         opening.announce(&session)?;
         Ok(session)
     }
+}
+
+/// `watch` takes the working tree only for each turn, and commits nothing.
+fn holds_tree(workflow: Workflow) -> bool {
+    workflow != Workflow::Watch
+}
+
+/// Deletes the journals of a workflow that is no night, since they would pass for the newest run's.
+pub fn forget_runs(store: &Store, workflow: Workflow) -> Result<()> {
+    let mut runs = store.runs()?;
+    runs.retain(|run| run.checkpoint.workflow == workflow && !run.is_alive);
+    runs.iter().try_for_each(|run| files::remove(&run.folder.path))
 }
 
 /// Looks at whether the run's own branch merges into its base, and returns how the run ends now.

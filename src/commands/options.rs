@@ -69,6 +69,19 @@ pub struct Limits {
     pub reserve: Option<u8>,
 }
 
+impl Limits {
+    /// Collects what these flags and the global ones lay over the config file.
+    pub fn overrides(&self, common: &Common) -> Result<Overrides> {
+        let budget = Budget {
+            cost_usd: self.max_cost,
+            tokens: self.max_tokens,
+            duration: self.max_duration,
+            tasks: self.max_tasks,
+        };
+        Ok(Overrides { budget, reserve_percent: self.reserve, ..common.overrides()? })
+    }
+}
+
 fn parse_reserve(text: &str) -> Result<u8, &'static str> {
     let percent = text.trim().trim_end_matches('%').parse().ok();
     percent.filter(|percent| *percent < 100).ok_or("write a whole number from 0 to 99")
@@ -131,19 +144,12 @@ impl Common {
     }
 
     /// Collects what the flags and the environment lay over the config file.
-    pub fn overrides(&self, limits: &Limits) -> Result<Overrides> {
+    pub fn overrides(&self) -> Result<Overrides> {
         Ok(Overrides {
             flags: self.command_line(),
             config: self.config.clone(),
             engine: self.chosen_engine()?,
             models: Tiered { planner: variable("AGENTIC_PLANNER_MODEL"), executor: variable("AGENTIC_EXECUTOR_MODEL") },
-            budget: Budget {
-                cost_usd: limits.max_cost,
-                tokens: limits.max_tokens,
-                duration: limits.max_duration,
-                tasks: limits.max_tasks,
-            },
-            reserve_percent: limits.reserve,
             ..Overrides::default()
         })
     }
@@ -155,7 +161,7 @@ impl Common {
         Ok((repository, settings))
     }
 
-    /// The same for a command that calls no agent, so that none has to be installed.
+    /// Opens the repository and resolves its settings for a command that calls no agent, so none has to be installed.
     pub async fn project_without_agent(&self, mut overrides: Overrides) -> Result<(Repository, Settings)> {
         let repository = self.repository().await?;
         let root = &repository.layout.root;

@@ -164,15 +164,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     drop(text);
     let chosen = consent::obtain(common, &settings).await?;
     let roles = roles(&settings, mode);
-    let launch = Launch {
-        common,
-        repository,
-        settings,
-        workflow: Workflow::Run,
-        roles,
-        resume: Resume::Latest,
-        holds_tree: true,
-    };
+    let launch = Launch { common, repository, settings, workflow: Workflow::Run, roles, resume: Resume::Latest };
     launch
         .run(async |session| {
             if let Some(chosen) = chosen {

@@ -119,15 +119,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
     if options.until.is_some() {
         roles.push(Role::Evaluator);
     }
-    let launch = Launch {
-        common,
-        repository,
-        settings,
-        workflow: Workflow::Walk,
-        roles,
-        resume: Resume::Latest,
-        holds_tree: true,
-    };
+    let launch = Launch { common, repository, settings, workflow: Workflow::Walk, roles, resume: Resume::Latest };
     let ended = launch.run(async |session| walk::run(session, options).await).await;
     ended.map_err(|error| walk::unable_to_dispatch(Halt::of(&error)).into())
 }

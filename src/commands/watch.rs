@@ -80,7 +80,7 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
 }
 
 async fn start(common: &Common, args: Args, task: String, interval: Option<Duration>) -> Result<u8> {
-    let overrides = common.overrides(&args.limits)?;
+    let overrides = args.limits.overrides(common)?;
     let (repository, mut settings) = common.project(&overrides).await?;
     let order = Order {
         task,

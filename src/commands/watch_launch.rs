@@ -28,7 +28,7 @@ pub async fn restart(common: &Common, run: RunSummary, order: Order) -> Result<u
         reserve: order.reserve_percent,
         ..Limits::default()
     };
-    let (repository, mut settings) = common.project(&common.overrides(&limits)?).await?;
+    let (repository, mut settings) = common.project(&limits.overrides(&common)?).await?;
     leave_sandbox(&mut settings, &order)?;
     run.folder.set_paused(false)?;
     launch(&common, repository, settings, order, Some(run)).await
@@ -55,15 +55,7 @@ pub(super) async fn launch(
     settings.verify.enabled = false;
     settings.parallel.jobs = 1;
     let resume = stored.map_or(Resume::Never, |run| Resume::This(Box::new(run)));
-    let launch = Launch {
-        common,
-        repository,
-        settings,
-        workflow: Workflow::Watch,
-        roles: vec![Role::Watcher],
-        resume,
-        holds_tree: false,
-    };
+    let launch = Launch { common, repository, settings, workflow: Workflow::Watch, roles: vec![Role::Watcher], resume };
     launch.run(async |session| watch::run(&session, order).await).await
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::check::Check;
 use crate::commands::delivery;
+use crate::commands::launch::forget_runs;
 use crate::config::{Settings, Site};
 use crate::formats::plain_text::{clip_start, listed, printable};
 use crate::host::os;
@@ -73,7 +74,7 @@ async fn aim_at_the_base(repository: &Repository, settings: &mut Settings) -> Re
     settings.commits.push_to = None;
     delivery::choose_branch(repository, settings, Workflow::Run).await?;
     if let Some(name) = &settings.commits.branch
-        && repository.git.resolve(&format!("refs/heads/{name}")).await?.is_none()
+        && repository.find_tip(name).await?.is_none()
     {
         settings.commits.branch = None;
     }
@@ -160,7 +161,7 @@ fn red(failure: &GateFailure) -> Check {
     Check::failed(NAME, detail.trim_end(), "make it pass and commit that, or a verified run has an agent try first")
 }
 
-/// A rehearsal holds no work, and its journal would pass for the newest run's.
+/// A rehearsal holds no work.
 async fn leave_no_record(repository: &Repository) -> Result<()> {
     let store = &repository.store;
     for assignment in Assignment::all(store)? {
@@ -170,7 +171,5 @@ async fn leave_no_record(repository: &Repository) -> Result<()> {
             repository.git.delete_reference(&assignment.shelf_reference()).await?;
         }
     }
-    let mut runs = store.runs()?;
-    runs.retain(|run| run.checkpoint.workflow == Workflow::Doctor && !run.is_alive);
-    runs.iter().try_for_each(|run| files::remove(&run.folder.path))
+    forget_runs(store, Workflow::Doctor)
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use self::branches::Branches;
 use self::summary::Summary;
-use super::options::{Common, Limits};
+use super::options::Common;
 use crate::config::Settings;
 use crate::formats::backlog::Backlog;
 use crate::formats::document::Document;
@@ -60,7 +60,7 @@ pub struct Args {
 }
 
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
-    let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
+    let (repository, settings) = common.project_without_agent(common.overrides()?).await?;
     let path = &settings.backlog.path;
     let file = repository.git.file(path);
     let from_file = match &args.file {

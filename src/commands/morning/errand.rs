@@ -5,8 +5,8 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::commands::confinement::{Confinement, has_had_sandboxed_night};
-use crate::commands::launch::{Launch, Resume};
-use crate::commands::options::{Common, Limits};
+use crate::commands::launch::{Launch, Resume, forget_runs};
+use crate::commands::options::Common;
 use crate::config::{Overrides, ProofMode};
 use crate::git::records;
 use crate::kernel::checkout::branch;
@@ -14,7 +14,6 @@ use crate::kernel::session::Session;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
 use crate::model::workflow::Workflow;
-use crate::store::files;
 
 pub(super) struct Errand<'a> {
     pub common: &'a Common,
@@ -33,7 +32,7 @@ impl Errand<'_> {
         let is_remembered = records::all(&self.repository.git).await?.iter().any(|stored| stored.record.is_sandboxed);
         let was_confined = is_remembered || has_had_sandboxed_night(&self.repository.store)?;
         let sandbox = self.confinement.choice().or(was_confined.then_some(true));
-        let shared = common.overrides(&Limits::default())?;
+        let shared = common.overrides()?;
         let overrides = Overrides { verify: Some(true), sandbox, branch: branch.clone(), ..shared };
         let (repository, mut settings) = common.project_without_agent(overrides).await?;
         if let Some(name) = &branch {
@@ -52,15 +51,7 @@ impl Errand<'_> {
         settings.notify.command = None;
         settings.notify.webhook = None;
 
-        let launch = Launch {
-            common,
-            repository,
-            settings,
-            workflow,
-            roles: Vec::new(),
-            resume: Resume::Never,
-            holds_tree: true,
-        };
+        let launch = Launch { common, repository, settings, workflow, roles: Vec::new(), resume: Resume::Never };
         let code = launch
             .run(async |session| {
                 let outcome = body(session.clone()).await;
@@ -74,10 +65,8 @@ impl Errand<'_> {
                 outcome
             })
             .await;
-        // The commits are its record. Its journal would pass for the newest run's.
-        let mut runs = self.repository.store.runs()?;
-        runs.retain(|run| run.checkpoint.workflow == workflow && !run.is_alive);
-        runs.iter().try_for_each(|run| files::remove(&run.folder.path))?;
+        // The commits are its record.
+        forget_runs(&self.repository.store, workflow)?;
         code
     }
 }

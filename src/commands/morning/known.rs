@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::commands::confinement::has_had_sandboxed_night;
-use crate::commands::options::{Common, Limits};
+use crate::commands::options::Common;
 use crate::config::Settings;
 use crate::formats::plain_text::printable;
 use crate::git::records::{self, Stored};
@@ -44,7 +44,7 @@ pub struct Known {
 
 impl Known {
     pub async fn read(common: &Common, named: Option<&str>) -> Result<Self> {
-        let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
+        let (repository, settings) = common.project_without_agent(common.overrides()?).await?;
         if let Some(name) = named {
             take_from_remote(&repository, name, &settings).await?;
         }
@@ -66,7 +66,7 @@ impl Known {
 
     /// Takes in each record of the remote's that has a task waiting. Says whether there is one.
     pub async fn fetch_blocked(common: &Common) -> Result<bool> {
-        let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
+        let (repository, settings) = common.project_without_agent(common.overrides()?).await?;
         let (git, remote, path) = (&repository.git, &settings.commits.remote, &settings.backlog.path);
         if !git.has_remote(remote).await? || shared_records::fetch(git, remote).await.is_err() {
             return Ok(false);

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::errand::Errand;
 use crate::commands::confinement::Confinement;
-use crate::commands::options::{Common, Limits};
+use crate::commands::options::Common;
 use crate::config::Settings;
 use crate::formats::plain_text::listed;
 use crate::git::{history, records, shared_records};
@@ -38,7 +38,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
 
 /// Returns the exit code.
 pub(super) async fn merge_branch(common: &Common, named: Option<&str>, confinement: Confinement) -> Result<u8> {
-    let (repository, settings) = common.project_without_agent(common.overrides(&Limits::default())?).await?;
+    let (repository, settings) = common.project_without_agent(common.overrides()?).await?;
     let name = match named.filter(|name| !name.contains("{date}")) {
         Some(name) => name.to_owned(),
         None => the_one_with_work(&repository, named).await?,
