@@ -23,7 +23,7 @@ const LONGEST_FOCUS: u64 = 100 << 10;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Delivery {
-    /// Work on this branch, new or continued, and leave your checkout alone; implies --verify
+    /// Work on this branch, new or continued, and leave your checkout alone; the work is then verified
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
     /// The branch that it follows [default: the one that was checked out when it was made]
