@@ -83,12 +83,12 @@ pub(super) async fn amend(known: &Known, record: &TaskRecord, text: &str) -> Res
             format!("This task has landed{}. Keep its work.", commit.map_or(String::new(), |it| format!(" as {it}")));
         let answer = UserAnswer::new(record.workflow, record.task.clone(), question, format!("Change this: {text}"));
         known.repository.store.keep_answer(&answer, known.repository.host.now())?;
-        share(known, record, record.branch.as_ref(), decision).await?;
+        decisions::share(known, record, decision).await?;
         return Ok(format!("\"{title}\" stays. `{}` changes it.", flags.again(Workflow::Walk, &["--from", id])));
     }
     let amend = |backlog: &str| Some(reopening::amend(backlog, &record.task, commit, &text));
     edit_backlog(known, record.branch.as_deref(), amend).await?;
-    let shared = share(known, record, record.branch.as_ref(), decision).await?;
+    let shared = decisions::share(known, record, decision).await?;
     let command = match record.workflow {
         Workflow::Run => flags.again(Workflow::Run, &[]),
         _ => flags.instead(Workflow::Run, &["--executor-only"]),
@@ -118,7 +118,7 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
             earlier.forget()?;
         }
     }
-    let own = record.pending.as_ref().map(|pending| &pending.branch).or(record.branch.as_ref());
+    let own = record.branch.as_ref();
     let branch = own.cloned().or(repository.current_branch().await?);
     let runs = repository.store.runs()?;
     let going = runs.iter().find(|run| run.is_alive && run.checkpoint.ledger.branch == branch);
@@ -132,7 +132,7 @@ pub(super) async fn reopen(known: &Known, record: &TaskRecord, text: &str) -> Re
         };
         edit_backlog(known, own.map(String::as_str), reopen).await?;
     }
-    let shared = share(known, record, own, decision).await?;
+    let shared = decisions::share(known, record, decision).await?;
     // Any other answer reopens its task only in this clone.
     let shared = if answer.is_recorded { &shared } else { "" };
     let goes_on =
@@ -163,13 +163,4 @@ async fn edit_backlog(known: &Known, own: Option<&str>, edit: impl Fn(&str) -> O
     Err(Halt::failed(format!("the task's entry in {path} has changed meanwhile, or has this answer"))
         .hint("look at it with `show`, and answer again")
         .into())
-}
-
-/// Keeps the decision, and pushes the record of the branch `own` if a remote has that. Returns words on the push.
-async fn share(known: &Known, record: &TaskRecord, own: Option<&String>, decision: Decision) -> Result<String> {
-    decisions::keep(known, record, decision).await?;
-    match own {
-        Some(branch) => known.share_record(branch).await,
-        None => Ok(String::new()),
-    }
 }

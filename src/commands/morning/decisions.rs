@@ -25,12 +25,19 @@ pub(super) async fn keep(known: &Known, record: &TaskRecord, decision: Decision)
     let decision = Decision { is_foreign: is_from_outside(known, &record.task).await?, ..decision };
     let decision = repository.decisions().await?.dated(decision, repository.host.now().as_microsecond());
     repository.store.keep_decisions(std::slice::from_ref(&decision))?;
-    let Some(branch) = record.pending.as_ref().map(|pending| &pending.branch).or(record.branch.as_ref()) else {
-        return Ok(());
-    };
+    let Some(branch) = &record.branch else { return Ok(()) };
     let Some(mut stored) = records::load(&repository.git, branch).await? else { return Ok(()) };
     stored.record.decisions.take([&decision]);
     stored.save(&repository.git).await
+}
+
+/// Keeps a decision, and pushes the record of the task's branch if a remote has that. Returns words on the push.
+pub(super) async fn share(known: &Known, record: &TaskRecord, decision: Decision) -> Result<String> {
+    keep(known, record, decision).await?;
+    match &record.branch {
+        Some(branch) => known.share_record(branch).await,
+        None => Ok(String::new()),
+    }
 }
 
 /// A decision quotes the task's title and question, which other people may have written.

@@ -47,13 +47,6 @@ pub struct Args {
     confinement: Confinement,
 }
 
-/// What follows the revert.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Then {
-    StayOut,
-    Redo,
-}
-
 pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     if Decision::is_id(&args.target.task) {
         let known = Known::read(common, args.target.branch.as_deref()).await?;
@@ -85,8 +78,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<u8> {
     if let Some(branch) = planned_on {
         return Known::tell(common, &record, &withdraw(&known, &record, branch, &why).await?);
     }
-    let then = if args.redo { Then::Redo } else { Then::StayOut };
-    take_out(common, &known, &record, &why, then, args.confinement).await
+    take_out(common, &known, &record, &why, args.redo, args.confinement).await
 }
 
 /// A goal's file is deleted once it is met, so there is nothing to open again.
@@ -100,13 +92,13 @@ pub(super) async fn take_out(
     known: &Known,
     record: &TaskRecord,
     why: &str,
-    then: Then,
+    is_redone: bool,
     confinement: Confinement,
 ) -> Result<u8> {
-    if then == Then::Redo && !can_be_redone(record) {
+    if is_redone && !can_be_redone(record) {
         return Err(Halt::bad_input("a goal cannot be redone").hint("drop it, and set the goal again").into());
     }
-    let order = order(known, record, known.remark(why)?, then).await?;
+    let order = order(known, record, known.remark(why)?, is_redone).await?;
     let command_line = known.command_line(record)?;
     let errand = Errand {
         common,
@@ -118,9 +110,9 @@ pub(super) async fn take_out(
     errand
         .run(async |session| {
             let commit = drop::run(session, &order).await?;
-            let decision = if then == Then::Redo { Decision::note } else { Decision::drop };
+            let decision = if is_redone { Decision::note } else { Decision::drop };
             decisions::keep(known, record, decision(&record.task.title, &order.why)).await?;
-            Ok(success(record, &commit, then, &command_line))
+            Ok(success(record, &commit, is_redone, &command_line))
         })
         .await
 }
@@ -134,23 +126,22 @@ pub(super) async fn withdraw(known: &Known, record: &TaskRecord, branch: &str, w
         branch_record.notes[position].why = why;
     };
     OwnBacklog::new(&known.repository, branch, &known.backlog).change(withdraw).await?;
-    decisions::keep(known, record, decision).await?;
-    let shared = known.share_record(branch).await?;
+    let shared = decisions::share(known, record, decision).await?;
     Ok(format!("Withdrew \"{}\" from the plan of {branch}.{shared}", one_line(&record.task.title)))
 }
 
-fn success(record: &TaskRecord, commit: &CommitId, then: Then, command_line: &CommandLine) -> String {
+fn success(record: &TaskRecord, commit: &CommitId, is_redone: bool, command_line: &CommandLine) -> String {
     let place = record.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
     let command = match &record.task.id {
         Some(id) if record.workflow == Workflow::Walk => command_line.again(record.workflow, &["--from", id]),
         _ => command_line.again(record.workflow, &[]),
     };
-    let next = if then == Then::Redo { format!(" `{command}` does it again.") } else { String::new() };
+    let next = if is_redone { format!(" `{command}` does it again.") } else { String::new() };
     format!("Dropped \"{}\" by {}{place}.{next}", one_line(&record.task.title), short(commit))
 }
 
 /// Refuses what can be refused without a revert.
-async fn order(known: &Known, record: &TaskRecord, why: String, then: Then) -> Result<Order> {
+async fn order(known: &Known, record: &TaskRecord, why: String, is_redone: bool) -> Result<Order> {
     let git = &known.repository.git;
     let commits = record.commits();
     let (Some(last), Some(step)) = (commits.last(), record.step.clone()) else {
@@ -165,13 +156,12 @@ async fn order(known: &Known, record: &TaskRecord, why: String, then: Then) -> R
         return Err(drop::refusal(&record.task, &why).hint("fetch the whole history").into());
     }
     let bookkeeping = bookkeeping(known, record, last).await?;
-    let dependents = dependents(known, record, &tip, &bookkeeping, then).await?;
+    let dependents = dependents(known, record, &tip, &bookkeeping, is_redone).await?;
     if !dependents.is_empty() {
         return Err(drop::needed_by(&record.task, "other tasks depend on it:", &dependents).into());
     }
     let titles =
         known.tasks.iter().filter_map(|other| Some((other.commit.clone()?, other.task.title.clone()))).collect();
-    let is_redone = then == Then::Redo;
     Ok(Order {
         task: record.task.clone(),
         workflow: record.workflow,
@@ -215,7 +205,7 @@ async fn dependents(
     record: &TaskRecord,
     tip: &CommitId,
     bookkeeping: &[String],
-    then: Then,
+    is_redone: bool,
 ) -> Result<Vec<String>> {
     let git = &known.repository.git;
     let mut names = Names::default();
@@ -234,7 +224,7 @@ async fn dependents(
                 other.step != record.step && other.commits().iter().any(|commit| later.contains(&commit.to_string()))
             }
             State::Dropped | State::Withdrawn => false,
-            _ => then == Then::StayOut && record.workflow == Workflow::Run,
+            _ => !is_redone && record.workflow == Workflow::Run,
         };
         if counts {
             let mut other = other.clone();
@@ -242,7 +232,7 @@ async fn dependents(
             rows.extend(needs_it(&other.task).then(|| lookup::row(&other).trim_start().to_owned()));
         }
     }
-    if record.workflow == Workflow::Walk && then == Then::StayOut {
+    if record.workflow == Workflow::Walk && !is_redone {
         for path in bookkeeping.iter().filter(|path| *path != work_log::PATH) {
             let users = files::read_optional(&git.file(path))?;
             let bytes = if record.branch.is_some() { git.file_at(tip, path).await?.or(users) } else { users };

@@ -99,11 +99,10 @@ impl Known {
         // has no commit of its own.
         let intended =
             flags.branch.clone().filter(|name| !record.is_in_history && Some(name) != self.checked_out.as_ref());
-        let recorded = record.pending.as_ref().map(|pending| pending.branch.clone());
         let is_pushed = record.pending.as_ref().is_some_and(|pending| pending.is_pushed) && record.runs.is_empty();
         let opens_pull_request = flags.opens_pull_request || is_pushed;
         Ok(CommandLine {
-            branch: recorded.or(record.branch.clone()).or(intended),
+            branch: record.branch.clone().or(intended),
             opens_pull_request,
             ..flags.found_with(&self.flags)
         })

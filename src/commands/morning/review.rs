@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::answer;
-use super::drop::{self, Then};
+use super::drop;
 use super::known::Known;
 use super::merge;
 use crate::commands::confinement::Confinement;
@@ -234,8 +234,7 @@ impl Review<'_> {
             views::say(&told);
             return Ok(true);
         }
-        let then = if choice == Choice::Redo { Then::Redo } else { Then::StayOut };
-        Ok(drop::take_out(self.common, known, task, &text, then, Confinement::default()).await? == 0)
+        Ok(drop::take_out(self.common, known, task, &text, choice == Choice::Redo, Confinement::default()).await? == 0)
     }
 }
 
