@@ -60,18 +60,18 @@ impl Git {
     /// The commit after `base`, up to `tip`, that carries this step's trailer.
     pub async fn find_step(&self, base: &CommitId, tip: &CommitId, step: &str) -> Result<Option<StepCommit>> {
         let wanted = format!("--grep={STEP_TRAILER}: {step}");
-        let options = ["log", "--no-show-signature", "--ignore-missing", "-1", "--format=%H %s", "-F", &wanted];
-        let line = self.read(&[&options[..], &[tip, &format!("^{base}"), "--"]].concat()).await?;
-        Ok(line.split_once(' ').map(|(id, subject)| StepCommit { id: CommitId::new(id), subject: subject.into() }))
+        Ok(self.step_commits(&["--ignore-missing", "-1", "-F", &wanted, tip, &format!("^{base}")]).await?.pop())
     }
 
     /// The commits after `base` up to `tip`, oldest first, without those that a merge brought in.
     pub async fn line_of_commits(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<StepCommit>> {
-        let range = format!("{base}..{tip}");
-        let args = ["log", "--no-show-signature", "--first-parent", "--reverse", "--format=%H %s", &range, "--"];
-        let log = self.feed(&args, None).await?;
-        let lines = log.lines().filter_map(|line| line.split_once(' '));
-        Ok(lines.map(|(id, subject)| StepCommit { id: CommitId::new(id), subject: subject.into() }).collect())
+        self.step_commits(&["--first-parent", "--reverse", &format!("{base}..{tip}")]).await
+    }
+
+    async fn step_commits(&self, args: &[&str]) -> Result<Vec<StepCommit>> {
+        let log = self.log(&[&["--format=%H %s"], args, &["--"]].concat()).await?;
+        let commits = log.iter().filter_map(|record| record.split_once(' '));
+        Ok(commits.map(|(id, subject)| StepCommit { id: CommitId::new(id), subject: subject.into() }).collect())
     }
 
     /// The newest commits after `base` up to `tip` that change any of these paths, each with its message.
@@ -95,12 +95,12 @@ impl Git {
     /// before the first colon of its subject.
     pub async fn done_task_ids(&self, tip: &str) -> Result<Vec<String>> {
         let format = format!("--format=%(trailers:key={TASK_TRAILER},valueonly,separator=%x20)%n%s");
-        let log = self.read(&["log", "--no-show-signature", "--ignore-missing", "-z", &format, tip, "--"]).await?;
-        let id_of = |record: &str| match record.split_once('\n')? {
+        let log = self.log(&["--ignore-missing", &format, tip, "--"]).await?;
+        let id_of = |record: &String| match record.split_once('\n')? {
             ("", subject) => subject.split_once(':').map(|(id, _)| id.to_owned()),
             (id, _) => Some(id.to_owned()),
         };
-        Ok(log.split('\0').filter_map(id_of).collect())
+        Ok(log.iter().filter_map(id_of).collect())
     }
 
     pub async fn message_of(&self, commit: &CommitId) -> Result<String> {
@@ -111,17 +111,16 @@ impl Git {
     /// The subjects up to `tip` that neither the loop nor a bot wrote, newest first. Bots count toward `most`.
     pub async fn subjects_by_people(&self, tip: &str, most: usize) -> Result<Vec<String>> {
         let (most, of_the_loop) = (format!("--max-count={most}"), format!("--grep={STEP_TRAILER}: "));
-        let options = ["log", "--no-show-signature", "--ignore-missing", "--format=%an <%ae>%x00%s"];
-        let log = self.read(&[&options[..], &[&most, "-F", "--invert-grep", &of_the_loop, tip, "--"]].concat()).await?;
+        let args =
+            ["--ignore-missing", "--format=%an <%ae>%n%s", &most, "-F", "--invert-grep", &of_the_loop, tip, "--"];
+        let log = self.log(&args).await?;
         let is_bot = |author: &str| pattern!(r"(?i)\[bot\]|[ -]bot <|^(?:dependabot|renovate)").is_match(author);
-        let commits = log.lines().filter_map(|line| line.split_once('\0'));
+        let commits = log.iter().filter_map(|record| record.split_once('\n'));
         Ok(commits.filter(|(author, _)| !is_bot(author)).map(|(_, subject)| subject.to_owned()).collect())
     }
 
     /// The subjects of the history up to `tip`, newest first.
     pub async fn subjects(&self, tip: &str, most: usize) -> Result<Vec<String>> {
-        let most = format!("--max-count={most}");
-        let args = ["log", "--no-show-signature", "--ignore-missing", "--format=%s", &most, tip, "--"];
-        Ok(self.read(&args).await?.lines().map(str::to_owned).collect())
+        self.log(&["--ignore-missing", "--format=%s", &format!("--max-count={most}"), tip, "--"]).await
     }
 }

@@ -204,6 +204,11 @@ impl Git {
         Ok(self.feed(args, None).await?.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// What `git log` prints for each commit, with no word of its signature. Paths are taken literally.
+    pub(super) async fn log(&self, args: &[&str]) -> Result<Vec<String>> {
+        self.records(&[&["--literal-pathspecs", "log", "--no-show-signature", "-z"], args].concat()).await
+    }
+
     /// Runs a command that can answer "no", which is `None` here. Any other failure is an error.
     pub(super) async fn ask(&self, args: &[&str], no: No) -> Result<Option<String>> {
         self.ask_about(args, None, no).await

@@ -123,8 +123,7 @@ pub async fn changing(git: &Git, path: &str, since: &CommitId, tip: &CommitId) -
 }
 
 async fn log(git: &Git, args: &[&str]) -> Result<Vec<LoopCommit>> {
-    let options = ["--literal-pathspecs", "log", "--no-show-signature", "-z", FORMAT];
-    Ok(git.records(&[&options, args].concat()).await?.iter().filter_map(|record| parse(record)).collect())
+    Ok(git.log(&[&[FORMAT], args].concat()).await?.iter().filter_map(|record| parse(record)).collect())
 }
 
 fn parse(record: &str) -> Option<LoopCommit> {
@@ -135,8 +134,7 @@ fn parse(record: &str) -> Option<LoopCommit> {
 
 /// The variables that give a new commit the author of this one.
 pub async fn authorship(git: &Git, commit: &CommitId) -> Result<Vec<(String, OsString)>> {
-    let args = ["log", "--no-show-signature", "-1", "--date=raw", "--format=%an%n%ae%n%ad", commit, "--"];
-    let author = git.read(&args).await?;
+    let author = git.log(&["-1", "--date=raw", "--format=%an%n%ae%n%ad", commit, "--"]).await?.concat();
     let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
     Ok(names.into_iter().zip(author.lines()).map(|(name, value)| (name.to_owned(), value.into())).collect())
 }
@@ -156,17 +154,13 @@ pub async fn merge_base(git: &Git, one: &CommitId, other: &CommitId) -> Result<O
 /// The commits after `base` that a later one up to `tip` says it reverts, in the words of `git revert`.
 pub async fn reverted(git: &Git, base: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
     const WORDS: &str = "This reverts commit ";
-    let range = format!("{base}..{tip}");
-    let args = ["log", "--no-show-signature", "-z", "--format=%H %B", "-F", &format!("--grep={WORDS}"), &range, "--"];
     let mut reverted = Vec::new();
-    for record in git.records(&args).await? {
+    for commit in log(git, &["-F", &format!("--grep={WORDS}"), &format!("{base}..{tip}"), "--"]).await? {
         // The newest comes first, and a revert that is itself reverted takes nothing out.
-        let Some((id, message)) = record.split_once(' ').filter(|(id, _)| !reverted.contains(&CommitId::new(*id)))
-        else {
-            continue;
-        };
-        let named = message.lines().filter_map(|line| line.strip_prefix(WORDS)?.get(..id.len()));
-        reverted.extend(named.map(CommitId::new));
+        if !reverted.contains(&commit.id) {
+            let named = commit.message.lines().filter_map(|line| line.strip_prefix(WORDS)?.get(..commit.id.len()));
+            reverted.extend(named.map(CommitId::new));
+        }
     }
     Ok(reverted)
 }

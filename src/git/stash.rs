@@ -19,10 +19,9 @@ impl Git {
         if !layout.has_reftable() && !layout.common_directory.join("logs/refs/stash").exists() {
             return Ok(Vec::new());
         }
-        let options = ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gs"];
-        let log = self.read(&[&options[..], &["refs/stash", "--"]].concat()).await?;
-        let lines = log.lines().filter_map(|line| line.split_once(' '));
-        Ok(lines.map(|(id, message)| StashEntry { commit: CommitId::new(id), message: message.into() }).collect())
+        let log = self.log(&["--walk-reflogs", "--ignore-missing", "--format=%H %gs", "refs/stash", "--"]).await?;
+        let entries = log.iter().filter_map(|record| record.split_once(' '));
+        Ok(entries.map(|(id, message)| StashEntry { commit: CommitId::new(id), message: message.into() }).collect())
     }
 
     /// Puts an entry on top of the stash.
