@@ -102,13 +102,18 @@ impl Git {
         !self.is_sandboxed() && self.host.sandbox().is_some_and(|sandbox| sandbox.lands_in_checkout)
     }
 
-    /// The option that makes a fetch read `source` inside the sandbox, where a link or a setting there can reach nothing.
-    pub(super) fn fetch_option(&self, source: &Path) -> Result<Option<String>> {
-        let source = self.in_directory(source);
-        let spec = source.spec(&[], None);
-        let spec = Spec { args: vec!["upload-pack".into()], ..spec };
-        let Some(sandbox) = self.host.sandbox().filter(|_| source.is_sandboxed()) else { return Ok(None) };
-        Ok(Some(format!("--upload-pack={}", sandbox.shell_text(spec.program.as_ref(), &spec)?)))
+    /// Fetches from another repository on this machine. One in the sandbox is read inside it, where a link or a setting
+    /// there can reach nothing.
+    pub(super) async fn fetch_from(&self, source: &Git, options: &[&str], mapping: &str) -> Result<()> {
+        let mut inside = None;
+        if let Some(sandbox) = self.host.sandbox().filter(|_| source.is_sandboxed()) {
+            let spec = Spec { args: vec!["upload-pack".into()], ..source.spec(&[], None) };
+            inside = Some(format!("--upload-pack={}", sandbox.shell_text(spec.program.as_ref(), &spec)?));
+        }
+        let from = text_of(&source.directory);
+        let mut args = vec!["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+        args.extend(options.iter().copied().chain(inside.as_deref()).chain(["--", &from, mapping]));
+        self.with_setting("protocol.file.allow=always").run(&args).await
     }
 
     pub async fn version(&self) -> Result<String> {
@@ -274,6 +279,10 @@ pub(super) fn failure(args: &[&str], output: &Output) -> anyhow::Error {
     let message = String::from_utf8_lossy(&output.stderr);
     let reason = if message.trim().is_empty() { output.status.to_string() } else { printable(message.trim()).into() };
     anyhow!("`git {name}` failed: {reason}")
+}
+
+pub(super) fn text_of(path: &Path) -> String {
+    decode_lossless(path.as_os_str().as_encoded_bytes()).into_owned()
 }
 
 /// The start of a commit's id, for people.

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::handle::Git;
+use super::handle::{Git, text_of};
 use super::layout::Layout;
-use super::private::text_of;
 use crate::host::process::Captured;
 
 /// Git runs an alias in its own shell, which is there on Windows too. `git hook run` would need git 2.36.

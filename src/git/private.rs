@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::handle::Git;
+use super::handle::{Git, text_of};
 use super::layout::Layout;
-use crate::formats::document::{decode_lossless, encode_lossless};
+use crate::formats::document::encode_lossless;
 use crate::host::{links, os};
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
@@ -125,22 +125,18 @@ impl Git {
         reference: &str,
     ) -> Result<()> {
         // Only this version of the protocol serves a commit that no ref names.
-        let git = self.with_setting("protocol.version=2").with_setting("protocol.file.allow=always");
-        let quietly = ["--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"];
-        let (tip, from) = (format!("--negotiation-tip={known}"), text_of(directory));
-        let mapping = format!("+{commit}:{reference}");
-        let inside = self.fetch_option(directory)?;
-        let inside = Vec::from_iter(inside.as_deref());
-        let args =
-            [&["fetch", "--no-auto-maintenance"], &quietly[..], &inside, &[&tip, "--", &from, &mapping]].concat();
-        super::lfs::bring_home(self, &self.in_directory(directory)).await?;
+        let git = self.with_setting("protocol.version=2");
+        let (source, mapping) = (self.in_directory(directory), format!("+{commit}:{reference}"));
+        let tip = format!("--negotiation-tip={known}");
+        let options = ["--no-auto-maintenance", "--no-prune", "--no-write-fetch-head", &tip];
+        super::lfs::bring_home(self, &source).await?;
         for _ in 1..FETCH_TRIES {
-            match git.run(&args).await {
+            match git.fetch_from(&source, &options, &mapping).await {
                 Err(error) if !error.is::<Halt>() => {}
                 ended => return ended,
             }
         }
-        git.run(&args).await
+        git.fetch_from(&source, &options, &mapping).await
     }
 }
 
@@ -154,10 +150,6 @@ impl Layout {
     pub fn set_private_reference(&self, reference: &str, commit: &CommitId) -> Result<()> {
         write(self, reference, &format!("{commit}\n"))
     }
-}
-
-pub(super) fn text_of(path: &Path) -> String {
-    decode_lossless(path.as_os_str().as_encoded_bytes()).into_owned()
 }
 
 /// One setting as a section of its own, in the syntax of a config file.

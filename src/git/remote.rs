@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::handle::{Git, No};
+use super::handle::{Git, No, text_of};
 use super::layout::Layout;
 use super::network;
-use super::private::text_of;
 use crate::host::process::End;
 use crate::model::ids::CommitId;
 use crate::secrets::credentials;

@@ -68,7 +68,7 @@ impl Git {
             let Some(theirs) = other.submodule(&path) else { continue };
             let commit = theirs.head().await?;
             if !ours.has_commit(&commit).await? {
-                ours.fetch_from(&theirs, "HEAD", &format!("refs/agentic-loop/kept/{}", short(&commit))).await?;
+                ours.fetch_from(&theirs, &[], &format!("+HEAD:refs/agentic-loop/kept/{}", short(&commit))).await?;
             }
             Box::pin(ours.keep_submodule_commits(&theirs)).await?;
         }
@@ -81,7 +81,7 @@ impl Git {
         let stash = ["stash", "push", "--include-untracked", "--message", "agentic-loop: parked"];
         theirs.with_own_identity().run(&stash).await?;
         match self.submodule(path) {
-            Some(ours) => ours.fetch_from(&theirs, "refs/stash", reference).await,
+            Some(ours) => ours.fetch_from(&theirs, &[], &format!("+refs/stash:{reference}")).await,
             None => Ok(()),
         }
     }
@@ -89,14 +89,5 @@ impl Git {
     /// Returns `None` unless the submodule is checked out.
     fn submodule(&self, path: &str) -> Option<Git> {
         self.file(path).join(".git").exists().then(|| self.in_directory(&self.file(path)))
-    }
-
-    async fn fetch_from(&self, other: &Git, source: &str, reference: &str) -> Result<()> {
-        let from = other.directory.to_string_lossy();
-        let mapping = format!("+{source}:{reference}");
-        let inside = self.fetch_option(&other.directory)?;
-        let quietly = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        let fetch = [&quietly[..], &Vec::from_iter(inside.as_deref()), &[&from, &mapping]].concat();
-        self.with_setting("protocol.file.allow=always").run(&fetch).await
     }
 }
