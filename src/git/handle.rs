@@ -154,8 +154,7 @@ impl Git {
             }
             Queried::Hung(end) => {
                 self.host.interrupt.check()?;
-                let name = args.iter().find(|arg| !arg.starts_with('-')).unwrap_or(&args[0]);
-                let halt = Halt::failed(format!("`git {name}` {}", end.words()));
+                let halt = Halt::failed(format!("`git {}` {}", subcommand(args), end.words()));
                 Err(halt
                     .hint("a hook or a filter may be waiting for something; mend that and run the same command")
                     .into())
@@ -163,7 +162,7 @@ impl Git {
         }
     }
 
-    pub(super) fn trace(&self, args: &[&str], succeeded: bool, began: Instant) {
+    fn trace(&self, args: &[&str], succeeded: bool, began: Instant) {
         tracing::debug!(?args, directory = ?self.directory, succeeded, took = ?began.elapsed(), "git");
     }
 
@@ -275,10 +274,13 @@ impl No {
 }
 
 pub(super) fn failure(args: &[&str], output: &Output) -> anyhow::Error {
-    let name = args.iter().find(|arg| !arg.starts_with('-')).unwrap_or(&args[0]);
     let message = String::from_utf8_lossy(&output.stderr);
     let reason = if message.trim().is_empty() { output.status.to_string() } else { printable(message.trim()).into() };
-    anyhow!("`git {name}` failed: {reason}")
+    anyhow!("`git {}` failed: {reason}", subcommand(args))
+}
+
+fn subcommand<'a>(args: &[&'a str]) -> &'a str {
+    args.iter().find(|arg| !arg.starts_with('-')).unwrap_or(&args[0])
 }
 
 pub(super) fn text_of(path: &Path) -> String {

@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::Result;
 
 use super::handle::{Git, No};
-use super::trees::Difference;
+use super::trees::{Difference, folders_above};
 use crate::formats::document::decode_lossless;
 
 #[derive(Default)]
@@ -99,9 +99,8 @@ impl Git {
 
     /// A file may stand where `path` needs a folder.
     fn first_file_along<'a>(&self, path: &'a str) -> &'a str {
-        let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
         let is_file = |folder: &&str| fs::symlink_metadata(self.entry(folder)).is_ok_and(|it| !it.is_dir());
-        folders.find(is_file).unwrap_or(path)
+        folders_above(path).find(is_file).unwrap_or(path)
     }
 
     fn holds_more_than(&self, path: &str, known: &HashSet<&str>) -> bool {

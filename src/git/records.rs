@@ -44,17 +44,11 @@ pub async fn load(git: &Git, branch: &str) -> Result<Option<Stored>> {
 /// The records of all branches, by their names.
 pub async fn all(git: &Git) -> Result<Vec<Stored>> {
     let mut records = Vec::new();
-    for (reference, id) in under(git, HERE).await? {
+    for (reference, id) in git.references_under(HERE).await? {
         records.push(Stored::read(git, &reference, id).await?);
     }
     records.sort_by(|left, right| left.record.branch.cmp(&right.record.branch));
     Ok(records)
-}
-
-pub(super) async fn under(git: &Git, prefix: &str) -> Result<Vec<(String, CommitId)>> {
-    let listing = git.read(&["for-each-ref", "--format=%(refname) %(objectname)", prefix]).await?;
-    let lines = listing.lines().filter_map(|line| line.split_once(' '));
-    Ok(lines.map(|(reference, id)| (reference.to_owned(), CommitId::new(id))).collect())
 }
 
 pub async fn delete(git: &Git, branch: &str) -> Result<()> {

@@ -46,6 +46,13 @@ impl Git {
         Ok(record.and_then(|record| record.lines().next()?.strip_prefix("worktree ")).map(os::path))
     }
 
+    /// The full name and the tip of each ref that starts with `prefix`.
+    pub(super) async fn references_under(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+        let listing = self.read(&["for-each-ref", "--format=%(refname) %(objectname)", prefix]).await?;
+        let lines = listing.lines().filter_map(|line| line.split_once(' '));
+        Ok(lines.map(|(reference, id)| (reference.to_owned(), CommitId::new(id))).collect())
+    }
+
     pub async fn set_reference(&self, reference: &str, commit: &CommitId) -> Result<()> {
         self.run(&["update-ref", reference, commit]).await
     }

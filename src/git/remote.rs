@@ -8,6 +8,7 @@ use super::handle::{Git, No, text_of};
 use super::layout::Layout;
 use super::network;
 use crate::host::process::End;
+use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::secrets::credentials;
 
@@ -63,9 +64,8 @@ impl Git {
     pub async fn branches_here_and_on(&self, remote: &str) -> Result<Vec<(String, CommitId)>> {
         let mut branches = Vec::new();
         for prefix in ["refs/heads/".to_owned(), format!("refs/remotes/{remote}/")] {
-            let listing = self.read(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix]).await?;
-            let found = listing.lines().filter_map(|line| line.strip_prefix(&prefix)?.split_once(' '));
-            branches.extend(found.map(|(name, tip)| (name.to_owned(), CommitId::new(tip))));
+            let found = self.references_under(&prefix).await?.into_iter();
+            branches.extend(found.filter_map(|(name, tip)| Some((name.strip_prefix(&prefix)?.to_owned(), tip))));
         }
         Ok(branches)
     }
@@ -131,7 +131,7 @@ impl Git {
     }
 
     /// The large files of `commit` are uploaded first.
-    pub async fn push_mappings(
+    pub(super) async fn push_mappings(
         &self,
         remote: &str,
         commit: Option<&CommitId>,
@@ -141,11 +141,7 @@ impl Git {
         if let Some(commit) = commit
             && let Err(error) = super::lfs::push(self, remote, commit).await
         {
-            return if error.is::<crate::model::halt::Halt>() {
-                Err(error)
-            } else {
-                Ok(Push::Refused(error.to_string()))
-            };
+            return if error.is::<Halt>() { Err(error) } else { Ok(Push::Refused(error.to_string())) };
         }
         let connected = network::connect(self).await?;
         let mut args = vec!["push", "--quiet", "--no-follow-tags"];

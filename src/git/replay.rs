@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::handle::Git;
 use super::merge::Merge;
-use super::trees::Difference;
+use super::trees::{Difference, folders_above};
 use crate::host::os;
 use crate::model::ids::{Entry, TreeId, Treeish};
 
@@ -52,16 +52,13 @@ impl Git {
 /// Whether git would have nothing to decide: the two share no path, and neither adds to a folder that the other may
 /// have renamed.
 fn are_apart(one: &[Difference], other: &[Difference]) -> bool {
-    fn folders(path: &str) -> impl Iterator<Item = &str> {
-        path.match_indices('/').map(|(at, _)| &path[..at])
-    }
     let keeps_clear = |changes: &[Difference], others: &[Difference]| {
         let paths: HashSet<&str> = others.iter().map(|it| it.path.as_str()).collect();
         let thinned: HashSet<&str> =
-            others.iter().filter(|it| it.to.is_none()).flat_map(|it| folders(&it.path)).collect();
+            others.iter().filter(|it| it.to.is_none()).flat_map(|it| folders_above(&it.path)).collect();
         changes.iter().all(|Difference { path, from, .. }| {
             let is_in_the_way = |folder| paths.contains(folder) || (from.is_none() && thinned.contains(folder));
-            !paths.contains(path.as_str()) && !folders(path).any(is_in_the_way)
+            !paths.contains(path.as_str()) && !folders_above(path).any(is_in_the_way)
         })
     };
     keeps_clear(one, other) && keeps_clear(other, one)

@@ -20,7 +20,6 @@ const LIMITS: BlobLimits = BlobLimits { each: LARGEST_FILE, total: LARGEST_FILE 
 const LARGEST_ENV_FILE: usize = 1 << 20;
 /// An ignored folder with more entries is a tool's, and only this many are looked at.
 const MOST_LOOKED_AT: usize = 200;
-const SUBMODULE: &str = "160000";
 
 /// A file to which a tree adds secrets.
 pub struct LeakyFile {
@@ -121,7 +120,7 @@ impl Git {
     pub async fn leaks(&self, secrets: &Secrets, base: &Treeish, tree: &Treeish) -> Result<Vec<LeakyFile>> {
         let mut unread = Vec::new();
         for Difference { path, to, .. } in self.differences(base, tree).await? {
-            let is_read = |version: &Version| version.mode != SUBMODULE && !secrets.allowed_files.is_match(&path);
+            let is_read = |version: &Version| !version.is_gitlink() && !secrets.allowed_files.is_match(&path);
             if let Some(version) = to.filter(is_read) {
                 unread.push((path, version));
             }

@@ -49,7 +49,7 @@ pub async fn fetch(git: &Git, remote: &str) -> Result<()> {
 /// The records that the remote had at the last fetch, as far as they may be believed.
 pub async fn fetched(git: &Git, remote: &str, backlog: &str) -> Result<Vec<BranchRecord>> {
     let mut found = Vec::new();
-    for (reference, id) in records::under(git, &prefix(remote)).await? {
+    for (reference, id) in git.references_under(&prefix(remote)).await? {
         let Some(record) = records::decode(git, &reference, &id).await? else { continue };
         if tracking(remote, &record.branch) == reference && git.is_branch_name(&record.branch).await? {
             found.push(record.distrusted(backlog));
@@ -76,13 +76,13 @@ pub async fn push(git: &Git, remote: &str, branch: &str, work: Option<BranchPush
     let mut races = 0;
     loop {
         let Some(mut stored) = records::load(git, branch).await? else { return Ok(Push::Accepted) };
-        let known = records::under(git, &prefix(remote)).await?;
+        let known = git.references_under(&prefix(remote)).await?;
         let Push::Refused(output) = push_once(git, remote, &stored.record, work, &known).await? else {
             stored.record.is_pushed = true;
             return stored.save(git).await.map(|()| Push::Accepted);
         };
         races += 1;
-        let is_behind = fetch(git, remote).await.is_ok() && records::under(git, &prefix(remote)).await? != known;
+        let is_behind = fetch(git, remote).await.is_ok() && git.references_under(&prefix(remote)).await? != known;
         if !is_behind || races > MOST_RACES {
             return Ok(Push::Refused(output));
         }

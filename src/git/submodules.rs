@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::handle::{Git, IN_THE_WAY, No, short};
 use super::trees::Difference;
@@ -31,7 +31,9 @@ impl Git {
                 .with_setting(format!("submodule.{name}.url={}", source.directory.display()))
                 .with_setting(format!("submodule.{name}.active=true"))
                 .with_setting("protocol.file.allow=always");
-            git.update_submodule(&path, timeout).await?;
+            let args = ["submodule", "--quiet", "update", "--checkout", "--force", "--", &path];
+            let updated = git.supervise(&args, None, timeout).await?;
+            ensure!(updated.end.succeeded(), "cannot check out the submodule {path}: {}", updated.output);
             Box::pin(self.in_directory(&self.file(&path)).mirror_submodules(&source, timeout)).await?;
         }
         Ok(())
@@ -47,16 +49,6 @@ impl Git {
             {
                 submodule.ask(&["checkout", "--quiet", "--detach", &link.id], IN_THE_WAY).await?;
             }
-        }
-        Ok(())
-    }
-
-    async fn update_submodule(&self, path: &str, timeout: Option<Duration>) -> Result<()> {
-        let updated = self
-            .supervise(&["submodule", "--quiet", "update", "--checkout", "--force", "--", path], None, timeout)
-            .await?;
-        if !updated.end.succeeded() {
-            bail!("cannot check out the submodule {path}: {}", updated.output);
         }
         Ok(())
     }

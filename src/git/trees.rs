@@ -136,6 +136,11 @@ impl Git {
     }
 }
 
+/// The folders that lead to `path`, outermost first.
+pub(super) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
 /// The paths of `entries` start in the folder that `tree` is.
 async fn with_entries(
     objects: &Objects<'_>,
