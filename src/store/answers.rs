@@ -53,23 +53,14 @@ impl UserAnswer {
 impl Store {
     /// An answer is the user's work, so it stays with the working tree and not with the journals.
     pub fn keep_answer(&self, answer: &UserAnswer, now: Timestamp) -> Result<()> {
-        let name = format!("{:020}-{}.json", now.as_microsecond(), crate::host::random_tag());
-        values::save(&self.tree.join("answers").join(name), answer)
+        values::save_in(&self.tree.join("answers"), answer, now)
     }
 
     /// Returns the answers for one workflow, oldest first.
     pub fn answers(&self, workflow: Workflow) -> Result<Vec<UserAnswer>> {
-        let mut answers = Vec::new();
-        for path in files::children(&self.tree.join("answers")) {
-            // A file with another extension is still being written.
-            if path.extension().is_some_and(|extension| extension == "json")
-                && let Some(answer) = values::load::<UserAnswer>(&path)?
-                && answer.workflow == workflow
-            {
-                answers.push(UserAnswer { path, ..answer });
-            }
-        }
-        Ok(answers)
+        let stored = values::load_each(&self.tree.join("answers"), "json")?;
+        let answers = stored.into_iter().map(|(path, answer)| UserAnswer { path, ..answer });
+        Ok(answers.filter(|answer| answer.workflow == workflow).collect())
     }
 
     /// The answers about a task of `walk` or `goal`. Those for `run` are in the task's own text.

@@ -175,12 +175,8 @@ impl Assignment {
 
     /// Every open assignment. Those with work in the user's tree come first.
     pub fn all(store: &Store) -> Result<Vec<Self>> {
-        let mut all: Vec<Self> = Vec::new();
-        for path in files::children(&store.tree.join("assignments")) {
-            if path.extension().is_some_and(|extension| extension == "jsonl") {
-                all.extend(values::load(&path)?);
-            }
-        }
+        let stored = values::load_each(&store.tree.join("assignments"), "jsonl")?;
+        let mut all: Vec<Self> = stored.into_iter().map(|(_, assignment)| assignment).collect();
         for assignment in &mut all {
             // Format 1 says this with an empty key.
             assignment.is_committing |= assignment.judged.take_if(|key| key.is_empty()).is_some();

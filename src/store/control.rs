@@ -39,21 +39,12 @@ pub struct Instruction {
 
 impl Store {
     pub fn tell(&self, text: &str, now: Timestamp) -> Result<()> {
-        let name = format!("{:020}-{}.json", now.as_microsecond(), crate::host::random_tag());
-        values::save(&self.state.join("inbox").join(name), &text)
+        values::save_in(&self.state.join("inbox"), &text, now)
     }
 
     /// Returns the instructions that wait, oldest first.
     pub fn instructions(&self) -> Result<Vec<Instruction>> {
-        let mut instructions = Vec::new();
-        for path in files::children(&self.state.join("inbox")) {
-            // A file with another extension is still being written.
-            if path.extension().is_some_and(|extension| extension == "json")
-                && let Some(text) = values::load(&path)?
-            {
-                instructions.push(Instruction { text, path });
-            }
-        }
-        Ok(instructions)
+        let stored = values::load_each(&self.state.join("inbox"), "json")?;
+        Ok(stored.into_iter().map(|(path, text)| Instruction { text, path }).collect())
     }
 }

@@ -2,14 +2,16 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{FORMAT, files};
+use crate::host::random_tag;
 use crate::model::halt::Halt;
 
 /// The line that stores `value`.
@@ -56,6 +58,17 @@ pub fn save_latest(path: &Path, value: &impl Serialize) -> Result<()> {
     }
     let appended = files::open_for_append(path).and_then(|mut file| file.write_all(line.as_bytes()));
     appended.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Saves a value as a new JSON file of `folder`. The names of these files sort by age.
+pub(super) fn save_in(folder: &Path, value: &impl Serialize, now: Timestamp) -> Result<()> {
+    save(&folder.join(format!("{:020}-{}.json", now.as_microsecond(), random_tag())), value)
+}
+
+/// The value of each file in `folder` that has this extension, by name. Any other file may be half written.
+pub(super) fn load_each<T: DeserializeOwned>(folder: &Path, extension: &str) -> Result<Vec<(PathBuf, T)>> {
+    let paths = files::children(folder).into_iter().filter(|path| path.extension().is_some_and(|it| it == extension));
+    paths.filter_map(|path| load(&path).map(|value| Some((path, value?))).transpose()).collect()
 }
 
 /// The last whole value that `save` or `save_latest` wrote.
