@@ -1,4 +1,4 @@
-//! What the user has answered, until a run has put it into its backlog or has landed the task.
+//! What the user has answered and decided. That is their work, so it stays with the working tree and not the journals.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{Store, files, values};
 use crate::model::task::Task;
 use crate::model::workflow::Workflow;
+use crate::record::{Decision, Decisions};
 
+const DECISIONS: &str = "decisions.json";
+
+/// It is kept until a run has put it into its backlog or has landed the task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UserAnswer {
@@ -51,7 +55,6 @@ impl UserAnswer {
 }
 
 impl Store {
-    /// An answer is the user's work, so it stays with the working tree and not with the journals.
     pub fn keep_answer(&self, answer: &UserAnswer, now: Timestamp) -> Result<()> {
         values::save_in(&self.tree.join("answers"), answer, now)
     }
@@ -71,5 +74,16 @@ impl Store {
         let mut answers = self.answers(workflow)?;
         answers.retain(|answer| answer.task.title == task.title && answer.task.id == task.id);
         Ok(answers)
+    }
+
+    /// The decisions that were made in this clone.
+    pub fn decisions(&self) -> Result<Decisions> {
+        Ok(values::load(&self.tree.join(DECISIONS))?.unwrap_or_default())
+    }
+
+    pub fn keep_decisions(&self, new: &[Decision]) -> Result<()> {
+        let mut decisions = self.decisions()?;
+        decisions.take(new);
+        values::save(&self.tree.join(DECISIONS), &decisions)
     }
 }

@@ -3,13 +3,12 @@
 pub mod answers;
 pub mod assignment;
 pub mod control;
-mod decisions;
 pub mod files;
 pub mod journal;
 #[cfg(test)]
 mod journal_properties;
 pub mod lock;
-pub mod notes;
+mod notes;
 pub mod passes;
 pub mod runs;
 pub mod task_master;

@@ -2,9 +2,10 @@
 
 mod go_test;
 mod grammar;
-mod registries;
 
-use super::description::{Builds, Commands, Ecosystem, Home, Linters, Naming, Selection, Suppressions, Tests, Warmth};
+use super::description::{
+    Builds, Commands, Ecosystem, Home, Linters, Naming, Registries, Selection, Suppressions, Tests, Warmth,
+};
 use super::project::{Detected, Project, gates};
 use super::tally::reader;
 use crate::formats::pattern;
@@ -39,7 +40,11 @@ pub const GO: Ecosystem = Ecosystem {
         }),
         ..Linters::NONE
     },
-    registries: registries::REGISTRIES,
+    registries: Registries {
+        // The database of checksums is named without a scheme, and its key may follow.
+        questions: &[r"go env GOPROXY; go env GOSUMDB | sed '/^off$/d; s|^|https://|'"],
+        ..Registries::NONE
+    },
     home: Home { caches: &["go"], ..Home::NONE },
 };
 
