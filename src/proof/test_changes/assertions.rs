@@ -2,9 +2,9 @@
 //!
 //! An assertion survives being moved, reformatted or put in another style. It does not survive a change of its values.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use super::changed_file::quoted;
+use super::changed_file::{cancel_out, quoted};
 use super::hunks::{enclosing_lines, indent, is_comment};
 use crate::ecosystems::any_of;
 use crate::formats::pattern;
@@ -168,8 +168,8 @@ pub(super) fn in_doctests(path: &str, text: &str) -> Vec<Assertion> {
 }
 
 /// The earlier assertions that are nowhere among the later ones.
-pub(super) fn lost(before: Vec<Assertion>, after: Vec<Assertion>) -> Vec<Finding> {
-    let (before, mut after) = without_equal_pairs(before, after);
+pub(super) fn lost(mut before: Vec<Assertion>, mut after: Vec<Assertion>) -> Vec<Finding> {
+    cancel_out(&mut after, &mut before, |it| (it.tokens.clone(), it.is_caught));
     let mut unpaired = Vec::new();
     for earlier in before {
         match after.iter().take(MOST_COMPARED).position(|later| earlier.is_restated_by(later)) {
@@ -193,18 +193,4 @@ pub(super) fn lost(before: Vec<Assertion>, after: Vec<Assertion>) -> Vec<Finding
         }
     };
     unpaired.iter().map(describe).collect()
-}
-
-fn without_equal_pairs(before: Vec<Assertion>, mut after: Vec<Assertion>) -> (Vec<Assertion>, Vec<Assertion>) {
-    let mut spare: HashMap<(Vec<String>, bool), usize> = HashMap::new();
-    for later in &after {
-        *spare.entry((later.tokens.clone(), later.is_caught)).or_default() += 1;
-    }
-    let mut take = |assertion: &Assertion| {
-        let count = spare.get_mut(&(assertion.tokens.clone(), assertion.is_caught)).filter(|count| **count > 0);
-        count.map(|count| *count -= 1).is_some()
-    };
-    let before = before.into_iter().filter(|earlier| !take(earlier)).collect();
-    after.retain(take);
-    (before, after)
 }

@@ -1,4 +1,7 @@
-//! The two versions of a file, and quoting its code in a finding.
+//! The two versions of a file, pairing off what both hold, and quoting its code in a finding.
+
+use std::collections::HashMap;
+use std::hash::Hash;
 
 use crate::formats::plain_text::{clip, one_line};
 
@@ -26,6 +29,18 @@ pub enum Content {
     OfParent,
     OfTask,
     Text(String),
+}
+
+/// Takes the items that have the same key off both lists, in pairs. The first of `other` go, and the last of `one`.
+pub(super) fn cancel_out<T, K: Eq + Hash>(one: &mut Vec<T>, other: &mut Vec<T>, key: fn(&T) -> K) {
+    let mut unpaired: HashMap<K, usize> = HashMap::new();
+    for item in one.iter() {
+        *unpaired.entry(key(item)).or_default() += 1;
+    }
+    let mut take =
+        |item: &T| unpaired.get_mut(&key(item)).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+    other.retain(|item| !take(item));
+    one.retain(take);
 }
 
 /// A line of someone's code, fit for a finding.

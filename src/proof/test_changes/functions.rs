@@ -3,11 +3,9 @@
 //! An emptied function returns at once, with nothing or with its type's default value. The rest of its body stays, so
 //! that what it imports is still in use and a generator is still one.
 
-use std::collections::HashMap;
-
 use tree_sitter::{Node, Parser};
 
-use super::changed_file::{ChangedFile, Content};
+use super::changed_file::{ChangedFile, Content, cancel_out};
 use super::rust_source::RustSource;
 use crate::ecosystems::description::{Grammar, Insertion};
 use crate::ecosystems::each;
@@ -78,19 +76,6 @@ fn grammar_of(file: &ChangedFile) -> Option<&'static Grammar> {
     let (_, extension) = file.path.rsplit_once('.')?;
     let is_small = file.old().len().max(file.new_text().len()) <= LARGEST_PARSED;
     each(|it| it.tests.grammars).find(|grammar| is_small && grammar.extensions.contains(&extension))
-}
-
-/// Takes the functions that have the same key off both lists, in pairs.
-fn cancel_out(before: &mut Vec<Function<'_>>, after: &mut Vec<Function<'_>>, key: fn(&Function<'_>) -> String) {
-    let mut unpaired: HashMap<String, usize> = HashMap::new();
-    for function in before.iter() {
-        *unpaired.entry(key(function)).or_default() += 1;
-    }
-    let mut take = |function: &Function<'_>| {
-        unpaired.get_mut(&key(function)).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
-    };
-    after.retain(|function| !take(function));
-    before.retain(take);
 }
 
 /// The outermost functions that have a name, in the order of the text. Those of a Rust file's tests are left out.

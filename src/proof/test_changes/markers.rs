@@ -87,13 +87,9 @@ fn new_lines_with(marker: &Regex, file: &ChangedFile, effect: &str) -> Vec<Findi
     }
     let mut findings = Vec::new();
     for hunk in hunks::between(file.old(), file.new_text()) {
-        for (index, line) in hunk.new.iter().enumerate() {
+        for (line, number) in hunk.new.iter().zip(hunk.new_start + 1..) {
             if marker.is_match(line) && !is_comment(line) {
-                findings.push(Finding::at(
-                    &file.path,
-                    hunk.new_start + index + 1,
-                    format!("{} {effect}", quoted(line)),
-                ));
+                findings.push(Finding::at(&file.path, number, format!("{} {effect}", quoted(line))));
             }
         }
     }
