@@ -8,6 +8,35 @@ use serde::{Deserialize, Serialize};
 use crate::formats::pattern;
 use crate::formats::plain_text::{counted, listed};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TestResult {
+    Passed,
+    /// This includes errors.
+    Failed,
+    /// This includes tests that are ignored, disabled, still to do, or expected to fail.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCase {
+    pub name: String,
+    pub result: TestResult,
+}
+
+/// The counts are totals over every summary in the output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TestResults {
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    /// The tests that the output names, which may be none or only some.
+    pub cases: Vec<TestCase>,
+    /// A runner began, and ended without its summary.
+    pub is_unfinished: bool,
+}
+
 impl TestResults {
     /// Adds the results of another command.
     pub fn add(&mut self, other: Self) {
@@ -91,35 +120,6 @@ pub fn stands_for_many(name: &str) -> bool {
 /// The name without its parameters and subtests, which often hold values from the code.
 pub fn base_name(name: &str) -> &str {
     name.split(['[', '/']).next().filter(|base| !base.is_empty()).unwrap_or(name)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TestResult {
-    Passed,
-    /// This includes errors.
-    Failed,
-    /// This includes tests that are ignored, disabled, still to do, or expected to fail.
-    Skipped,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TestCase {
-    pub name: String,
-    pub result: TestResult,
-}
-
-/// The counts are totals over every summary in the output.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct TestResults {
-    pub passed: u64,
-    pub failed: u64,
-    pub skipped: u64,
-    /// The tests that the output names, which may be none or only some.
-    pub cases: Vec<TestCase>,
-    /// A runner began, and ended without its summary.
-    pub is_unfinished: bool,
 }
 
 /// Drops the path from `a::b::name`. A parameter in brackets may hold `::` too, and is kept whole.

@@ -149,7 +149,7 @@ pub async fn still_out(git: &Git, tip: &str, drops: &[Dropped]) -> Result<Vec<Ta
     Ok(drops.iter().filter(|dropped| !done.contains(&dropped.entry)).map(task_of).collect())
 }
 
-/// Those of them whose tasks are not to come back.
+/// The drops of `all` whose tasks are not to come back.
 pub async fn in_force(git: &Git, tip: &CommitId) -> Result<Vec<Dropped>> {
     Ok(all(git, tip).await?.into_iter().filter(|dropped| !dropped.is_redone).collect())
 }

@@ -85,7 +85,7 @@ impl Git {
         self.host.reachable(&file, &file)
     }
 
-    /// The same for a caller that looks at a link, or removes it, and does not follow it.
+    /// Like `file`, for a caller that looks at a link, or removes it, and does not follow it.
     pub fn entry(&self, path: &str) -> PathBuf {
         let file = self.directory.join(os::path(path));
         let folder = file.parent().filter(|_| file.file_name().is_some());

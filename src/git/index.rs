@@ -117,7 +117,7 @@ impl Git {
         self.apply_and_stage(differences, &[]).await
     }
 
-    /// The same, and it gives the `staged` paths their `to` version in the index alone.
+    /// Does what `apply` does, and gives the `staged` paths their `to` version in the index alone.
     pub async fn apply_and_stage(&self, differences: &[Difference], staged: &[Difference]) -> Result<()> {
         let entries: Vec<Entry> = differences.iter().chain(staged).map(|it| (it.path.clone(), it.to.clone())).collect();
         self.set_entries(&entries).await?;

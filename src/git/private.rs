@@ -141,12 +141,13 @@ impl Git {
 }
 
 impl Layout {
-    /// Only for a private repository, whose refs are plain files that no other process is changing.
+    /// Only for a private repository. See `set_private_reference`.
     pub fn detach_private_head(&self, commit: &CommitId) -> Result<()> {
         self.set_private_reference("HEAD", commit)
     }
 
-    /// The same for any other ref. It is done for every tree that is gated, where a git process would be most of the cost.
+    /// Only for a private repository, whose refs are plain files that no other process is changing. It is done for
+    /// every tree that is gated, where a git process would be most of the cost.
     pub fn set_private_reference(&self, reference: &str, commit: &CommitId) -> Result<()> {
         write(self, reference, &format!("{commit}\n"))
     }

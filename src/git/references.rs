@@ -79,7 +79,7 @@ impl Git {
         }
     }
 
-    /// The same for HEAD, and the branch that it is on. The index and the files stay as they are.
+    /// `move_reference` for HEAD and the branch that it is on. The index and the files stay as they are.
     pub async fn move_head(&self, from: &CommitId, to: &CommitId, why: &str) -> Result<bool> {
         self.move_reference("HEAD", from, to, why).await
     }

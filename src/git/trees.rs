@@ -25,10 +25,13 @@ impl Difference {
 impl Git {
     /// The files that differ, in the order of their paths.
     pub async fn differences(&self, from: &Treeish, to: &Treeish) -> Result<Vec<Difference>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
         let objects = Objects::of(self);
         let mut differences = Vec::new();
         let mut folders = vec![(String::new(), Some(from.to_string()), Some(to.to_string()))];
-        while let Some((folder, from, to)) = folders.pop().filter(|_| from != to) {
+        while let Some((folder, from, to)) = folders.pop() {
             let (mut from, mut to) = (objects.listing(from.as_deref()).await?, objects.listing(to.as_deref()).await?);
             let names = from.keys().chain(to.keys()).filter(|name| from.get(*name) != to.get(*name));
             for name in names.cloned().collect::<BTreeSet<String>>() {

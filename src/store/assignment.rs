@@ -76,7 +76,7 @@ pub struct Assignment {
 pub enum Location {
     /// The work is in the user's working tree.
     Here,
-    /// The work is in this private repository, or in the linked worktree that format 1 had in its place.
+    /// The work is in this private repository, or in the linked worktree that an earlier version had in its place.
     #[serde(rename = "worktree")]
     Private(PathBuf),
     /// The work is this tree, and whatever is on disk does not count.
@@ -178,7 +178,7 @@ impl Assignment {
         let stored = values::load_each(&store.tree.join("assignments"), "jsonl")?;
         let mut all: Vec<Self> = stored.into_iter().map(|(_, assignment)| assignment).collect();
         for assignment in &mut all {
-            // Format 1 says this with an empty key.
+            // Earlier versions stored this as an empty key.
             assignment.is_committing |= assignment.judged.take_if(|key| key.is_empty()).is_some();
         }
         all.sort_by_key(|assignment| assignment.location != Location::Here);

@@ -14,13 +14,13 @@ pub(super) struct RustSource<'a> {
     text: &'a str,
     /// The items at the top level that only tests compile, each with its attributes.
     top_items: Vec<Range<usize>>,
-    /// Such items inside a module of code. They are compared, but cannot be put elsewhere.
+    /// The items inside a module of code that only tests compile. They are compared, but cannot be put elsewhere.
     nested_items: Vec<Range<usize>>,
     /// The declarations of modules that have files of their own.
     modules: Vec<Range<usize>>,
     /// Each test function with its attributes, and without any space.
     pub tests: Vec<String>,
-    /// The same for all else that only tests compile: imports, helpers and the attributes of their modules.
+    /// All else that only tests compile, without any space: imports, helpers and the attributes of their modules.
     helpers: Vec<String>,
 }
 
@@ -99,7 +99,7 @@ impl<'a> RustSource<'a> {
         had_none || (self.helpers == earlier.helpers && earlier.tests.iter().all(|test| self.tests.contains(test)))
     }
 
-    /// Such an item can stand in for the real code while the tests of other files run.
+    /// An item that only tests compile can then stand in for the real code while the tests of other files run.
     fn has_code_for_tests_only(&self) -> bool {
         self.text.contains("not(test)")
     }
@@ -148,7 +148,7 @@ impl<'a> RustSource<'a> {
         format!("{}\n\n{}\n", other.code().trim_end(), tests.join("\n\n"))
     }
 
-    /// The same, and it declares the modules that are new here, so that their tests are compiled too.
+    /// The code of `earlier` with these tests, and with the modules that are new here, so that their tests compile too.
     pub fn tests_on_code_of(&self, earlier: &Self) -> String {
         self.tests_in_place_of(earlier) + &self.modules_not_in(earlier)
     }
