@@ -87,7 +87,8 @@ impl Git {
             return Ok(self.resolve(tracking).await?.map(CommitId::new));
         }
         // A failed fetch does not say whether the branch is missing or the remote is out of reach.
-        let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, branch];
+        // The branch's bare name would match `other/NAME` too.
+        let probe = ["ls-remote", "--exit-code", "--heads", "--", remote, &format!("refs/heads/{branch}")];
         if connected.git.supervise(&probe, None, NETWORK_TIMEOUT).await?.end == End::Exited(NO_SUCH_REF) {
             return Ok(None);
         }

@@ -85,6 +85,14 @@ fn a_remote_that_goes_away_is_waited_for_and_one_that_never_answered_is_not() {
 }
 
 #[test]
+fn a_branch_is_new_to_a_remote_that_has_its_name_only_in_a_folder() {
+    let project = pushing(&tasks(1), "finish");
+    project.git(&["-C", "../remote.git", "branch", "-m", "main", "team/main"]);
+    project.run(&["run"]).exits(0);
+    assert!(is_in_step(&project));
+}
+
+#[test]
 fn a_push_whose_answer_is_lost_counts() {
     let project = pushing(&tasks(1), "finish");
     project.hook("pre-push", "read -r _ commit _; git push -q --no-verify origin $commit:refs/heads/main; exit 1");
