@@ -8,7 +8,6 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Gate, GateFailure, ParentVerdict, junit};
-use crate::ecosystems;
 use crate::host::sandbox::Kind;
 use crate::kernel::session::Session;
 use crate::kernel::session::command::{self, CommandRun, Label};
@@ -36,15 +35,6 @@ pub struct GateFolder {
 }
 
 impl GateFolder {
-    /// Keeps the gates from leaving a cache that the gates of the next tree could take for their own.
-    /// Those of a variant need no such care, since they get a cache of their own.
-    pub fn leaving_no_careless_cache(mut self) -> Self {
-        if !self.subject.is_variant() {
-            self.environment.extend(ecosystems::careless_caches_off());
-        }
-        self
-    }
-
     /// Runs the gates up to the first binding one that fails.
     pub async fn run_gates(&self, session: &Session, gates: &[Gate]) -> Result<Verdict> {
         let began = Instant::now();
@@ -70,14 +60,6 @@ impl GateFolder {
         spec.needs.kind = Kind::Gate;
         for (name, value) in &self.environment {
             spec.env(name, value);
-        }
-        // A variant must not find what was cached for the work, whose files it may match in size and time.
-        let own_caches = self.subject.is_variant().then(tempfile::tempdir).transpose()?;
-        for cache in ecosystems::each(|it| it.builds.careless_cache.as_slice()) {
-            let is_off = self.environment.iter().any(|(name, _)| name == cache.turned_off_by);
-            if let Some(folder) = own_caches.as_ref().filter(|_| !is_off) {
-                spec.env(cache.moved_by, folder.path());
-            }
         }
         let label = Label {
             name: &gate.name,

@@ -6,6 +6,7 @@ use futures_util::future::LocalBoxFuture;
 use super::reconcile::{before_command, reconcile};
 use super::sealing::seal;
 use super::{Workspace, private, rollback, shelf};
+use crate::ecosystems;
 use crate::kernel::checkout::work::Work;
 use crate::kernel::gate::Gate;
 use crate::kernel::gate::execution::{GateFolder, Verdict, base_variable};
@@ -69,7 +70,15 @@ impl BorrowedTree for Workspace {
 
 async fn on_the_files(workspace: &mut Workspace, gates: &[Gate], subject: GateSubject) -> Result<Verdict> {
     let given = seal(workspace).await?;
-    let folder = folder(workspace, subject).await?.leaving_no_careless_cache();
+    let mut folder = folder(workspace, subject).await?;
+    // Two trees in a row can have a file of the same size and time, so neither may find what was cached for the other.
+    let own_caches = subject.is_variant().then(tempfile::tempdir).transpose()?;
+    if let Some(own) = &own_caches {
+        let caches = ecosystems::each(|it| it.builds.careless_cache.as_slice());
+        folder.environment.extend(caches.map(|cache| (cache.moved_by.into(), own.path().into())));
+    } else {
+        folder.environment.extend(ecosystems::careless_caches_off());
+    }
     let mut verdict = folder.run_gates(workspace.session(), gates).await?;
     let has_moved = workspace.session().repository.head().await? != given.base;
     // Reconciling takes a gate's commits back, and lets the user's stand.
