@@ -18,7 +18,7 @@ use crate::kernel::workspace::changes::Changes;
 use crate::kernel::workspace::gating::with_gates;
 use crate::kernel::workspace::own_commits::OwnCommits;
 use crate::kernel::workspace::reconcile::reconcile;
-use crate::kernel::workspace::{Home, Workspace, in_place, sealing};
+use crate::kernel::workspace::{Workspace, in_place, sealing};
 use crate::model::ids::{CommitId, Entry};
 use crate::store::files;
 
@@ -104,10 +104,8 @@ async fn commit(committer: &mut Committer<'_>, workspace: &mut Workspace, passed
     for edit in committer.edits(workspace, &workspace.assignment.base, None).await? {
         edits.push(checkout.bookkeeping.write(edit, &|path, text| committer.rewrite(path, text)).await?);
     }
-    if let Home::Borrowed(borrowed) = &mut workspace.home
-        && !checkout.session.settings.commits.enabled
-    {
-        borrowed.has_leftovers = true;
+    if !checkout.session.settings.commits.enabled {
+        workspace.has_leftovers = true;
         return Ok(Outcome::Done(None));
     }
     if passed.is_none() {
@@ -191,11 +189,11 @@ fn warn_of_revealed_files(workspace: &Workspace, changes: &Changes) {
 
 /// Without verification, new links, large files and binary files stay out, as they did in the original module.
 fn leave_out_odd_files(workspace: &mut Workspace, work: &mut Vec<Change>) {
-    let Home::Borrowed(in_place) = &mut workspace.home else { return };
     let odd = work.extract_if(.., |change| change.is_untracked() && is_odd(workspace.checkout.git(), &change.path));
     let odd: Vec<String> = odd.map(|change| change.path).collect();
-    in_place.has_leftovers = !odd.is_empty();
-    let unmentioned = listed(odd.into_iter().filter(|path| in_place.passed_over.insert(path.clone())));
+    workspace.has_leftovers = !odd.is_empty();
+    let unmentioned =
+        listed(odd.into_iter().filter(|path| workspace.session().is_first_time(&format!("left {path} out"))));
     if !unmentioned.is_empty() {
         workspace.warn(format!(
             "left {unmentioned} uncommitted: without verification, new links, binary files and files over 500 KiB stay out"

@@ -17,7 +17,7 @@ use crate::kernel::checkout::artifacts::GateArtifacts;
 use crate::kernel::checkout::ownership::{FileOwnership, Owner};
 use crate::kernel::checkout::{UserCheckout, ignored};
 use crate::kernel::session::Session;
-use crate::kernel::workspace::{Borrowed, Home, Workspace, rollback, shelf};
+use crate::kernel::workspace::{Workspace, rollback, shelf};
 use crate::store::assignment::{Assignment, Location};
 use crate::store::files;
 
@@ -63,9 +63,7 @@ pub(super) async fn take_over(checkout: &Rc<UserCheckout>, site: Site) -> Result
                 *assignment = shelf::suspend(&mut here).await?;
             }
         }
-        None if !is_verified && !is_private => {
-            here.home = Home::Borrowed(Borrowed { has_leftovers: has_left, ..Borrowed::default() });
-        }
+        None if !is_verified && !is_private => here.has_leftovers = has_left,
         None if has_left => {
             let head = here.assignment.base.tree();
             rollback::revert_to(&mut here, &head, "left by an interrupted run").await?;

@@ -6,7 +6,7 @@ use super::overwriting::park_versions;
 use super::reconcile::{after_commands, reconcile};
 use super::rollback::revert_to;
 use super::sealing::snapshot;
-use super::{Home, LastWriter, Workspace, in_place, private};
+use super::{LastWriter, Workspace, in_place, private};
 use crate::kernel::agent::call::Call;
 use crate::kernel::agent::prompt::Prompt;
 use crate::kernel::session::Session;
@@ -35,7 +35,7 @@ pub async fn call_for<'a>(workspace: &mut Workspace, role: Role, access: Access,
 /// Makes calls by roles that may change the files.
 pub async fn with_writers<T>(workspace: &mut Workspace, calls: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
     after_commands(workspace).await?;
-    if let Home::Borrowed(_) = workspace.home {
+    if !workspace.is_private() {
         in_place::remember_stash(workspace).await?;
     }
     workspace.forget_changes();

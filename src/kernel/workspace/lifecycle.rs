@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::overwriting::park_versions;
 use super::rollback::{restore, revert_to};
 use super::sealing::{has_work, seal, snapshot};
-use super::{Borrowed, Home, LeftOut, Origin, Workspace, private, reconcile};
+use super::{Home, LeftOut, Origin, Workspace, private, reconcile};
 use crate::formats::plain_text::listed;
 use crate::git::Replayed;
 use crate::host::random_tag;
@@ -24,15 +24,12 @@ pub async fn begin(workspace: &mut Workspace, task: Task, is_verified: bool) -> 
     workspace.assignment = Assignment { is_verified, branch_pattern, ..assignment };
     workspace.origin = Origin::New;
     workspace.forget_changes();
-    match workspace.home {
-        Home::Private(..) | Home::Sealed(_) => clear(workspace, &tip).await?,
-        Home::Borrowed(_) if !checkout.branch.is_checked_out().await? => {
-            return Err(checkout.branch.left_by_the_user().into());
-        }
-        Home::Borrowed(Borrowed { has_leftovers: true, .. }) => {
-            workspace.assignment.start = Some(snapshot(workspace).await?.into())
-        }
-        Home::Borrowed(_) => {}
+    if workspace.is_private() {
+        clear(workspace, &tip).await?;
+    } else if !checkout.branch.is_checked_out().await? {
+        return Err(checkout.branch.left_by_the_user().into());
+    } else if workspace.has_leftovers {
+        workspace.assignment.start = Some(snapshot(workspace).await?.into());
     }
     workspace.save()
 }

@@ -53,6 +53,8 @@ pub struct Workspace {
     pub assignment: Assignment,
     pub origin: Origin,
     pub record: LandingRecord,
+    /// Whether finished work is lying uncommitted in the user's tree.
+    pub has_leftovers: bool,
     /// The name of the refs that hold its sealed work. No two assignments in hand have the same.
     label: String,
     repositories: Rc<Repositories>,
@@ -61,19 +63,11 @@ pub struct Workspace {
 
 pub enum Home {
     /// The user's tree, for the whole run.
-    Borrowed(Borrowed),
+    Borrowed,
     /// A worker's private repository, while an agent needs files.
     Private(Box<Private>, Turn),
     /// The work is a value in the user's repository, and the worker is free. A worker may be set aside for its next call.
     Sealed(Option<Turn>),
-}
-
-#[derive(Default)]
-pub struct Borrowed {
-    /// Whether finished work is lying uncommitted in it.
-    pub has_leftovers: bool,
-    /// The new files that commits have passed over, so that each is named once.
-    pub passed_over: HashSet<String>,
 }
 
 pub struct Private {
@@ -166,6 +160,7 @@ impl Workspace {
             assignment: Assignment::new(workflow, String::new(), Task::default(), base, Location::Here),
             origin: Origin::New,
             record: LandingRecord::default(),
+            has_leftovers: false,
             label,
             repositories,
             files: FileState::default(),
@@ -173,7 +168,7 @@ impl Workspace {
     }
 
     pub fn borrowed(checkout: &Rc<UserCheckout>, head: CommitId, artifacts: GateArtifacts) -> Self {
-        let mut workspace = Self::new(checkout, Home::Borrowed(Borrowed::default()), String::new(), Rc::default());
+        let mut workspace = Self::new(checkout, Home::Borrowed, String::new(), Rc::default());
         workspace.assignment.base = head;
         workspace.files.artifacts = artifacts;
         workspace
@@ -194,7 +189,7 @@ impl Workspace {
     /// The repository that has the files. Sealed work has none until `private::open` checks it out again.
     pub fn git(&self) -> Result<&Git> {
         match &self.home {
-            Home::Borrowed(_) => Ok(self.checkout.git()),
+            Home::Borrowed => Ok(self.checkout.git()),
             Home::Private(private, _) => Ok(&private.repository.git),
             Home::Sealed(_) => bail!("the files of sealed work were asked for"),
         }
@@ -209,13 +204,13 @@ impl Workspace {
     }
 
     pub fn is_private(&self) -> bool {
-        !matches!(self.home, Home::Borrowed(_))
+        !matches!(self.home, Home::Borrowed)
     }
 
     pub fn layout(&self) -> &Layout {
         match &self.home {
             Home::Private(private, _) => &private.repository.layout,
-            Home::Borrowed(_) | Home::Sealed(_) => &self.session().repository.layout,
+            Home::Borrowed | Home::Sealed(_) => &self.session().repository.layout,
         }
     }
 
@@ -223,7 +218,7 @@ impl Workspace {
     pub fn environment(&self) -> Vec<(String, OsString)> {
         match &self.home {
             Home::Private(private, _) => private.repository.environment(),
-            Home::Borrowed(_) | Home::Sealed(_) => vec![("AGENTIC_WORKER".into(), self.worker.to_string().into())],
+            Home::Borrowed | Home::Sealed(_) => vec![("AGENTIC_WORKER".into(), self.worker.to_string().into())],
         }
     }
 

@@ -45,7 +45,7 @@ pub async fn after_commands(workspace: &mut Workspace) -> Result<()> {
 async fn read_and_correct(workspace: &mut Workspace) -> Result<Changes> {
     let writer = std::mem::take(&mut workspace.files.last_writer);
     let status = match workspace.home {
-        Home::Borrowed(_) => in_place::corrected_status(workspace, writer).await?,
+        Home::Borrowed => in_place::corrected_status(workspace, writer).await?,
         _ => corrected_private_status(workspace, writer).await?,
     };
     if writer == LastWriter::Command {

@@ -125,7 +125,7 @@ pub(super) async fn undo(
 async fn park_changes_in_submodules(workspace: &mut Workspace) -> Result<()> {
     let submodules = match workspace.home {
         // Those that the config hides may be the user's.
-        Home::Borrowed(_) => reconcile(workspace).await?.dirty_submodules(),
+        Home::Borrowed => reconcile(workspace).await?.dirty_submodules(),
         _ => workspace.git()?.dirty_submodules().await?,
     };
     for note in park_inside_submodules(workspace.checkout.git(), workspace.git()?, submodules).await? {

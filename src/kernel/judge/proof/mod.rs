@@ -8,7 +8,7 @@ pub mod review;
 mod unrun;
 mod variants;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
@@ -53,7 +53,6 @@ pub struct ProofMemory {
     /// The results of the last work that was graded, by the test commands. They stand in for a parent on which those
     /// commands have not run, such as the user's own commit.
     last_results: RefCell<HashMap<Vec<String>, Option<TestResults>>>,
-    has_named_unknown_runner: Cell<bool>,
     /// The new test files that no gate runs, and that have been to the fixer for it.
     unrun: RefCell<HashSet<String>>,
 }
@@ -204,7 +203,7 @@ impl<'a> Prover<'a> {
         if is_runner_known {
             return "which tests ran before: the parent's run gave no summary".into();
         }
-        if !self.memory.has_named_unknown_runner.replace(true) {
+        if gates.runner.session().is_first_time(UNKNOWN_RUNNER) {
             gates.runner.session().emit(&gates.scope, Event::Info { text: format!("cannot check {UNKNOWN_RUNNER}") });
         }
         UNKNOWN_RUNNER.into()
