@@ -51,6 +51,14 @@ impl Passed {
     }
 }
 
+impl GateRunner {
+    /// Whether a tree that is no task's work passes, where little is lost if it fails by chance.
+    pub async fn is_green(&self, candidate: &Candidate, gates: &[Gate]) -> Result<bool> {
+        let request = Request::new(gates, GateSubject::Parent, Risk::Little);
+        Ok(Gates::in_checkouts(self, EventScope::default()).judge(candidate, request).await?.failure.is_none())
+    }
+}
+
 /// The user's tree while it is borrowed, where the gates run among the ignored files.
 pub trait BorrowedTree {
     /// Runs the gates with `tree` in the files. The work is there again afterwards.

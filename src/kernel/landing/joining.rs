@@ -31,8 +31,7 @@ pub async fn gate(
         return Ok(verdict);
     }
     let linter = Vec::from_iter(Gate::quality(&session.settings.checks, false));
-    let request = Request::new(&linter, GateSubject::Parent, Risk::Little);
-    if gates.judge(&Candidate::of_commit(persons), request).await?.failure.is_none() {
+    if runner.is_green(&Candidate::of_commit(persons), &linter).await? {
         return Ok(verdict);
     }
     red_branch::demote_linter(session)?;

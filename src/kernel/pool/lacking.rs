@@ -16,11 +16,8 @@ use crate::git::secrets::text_on_disk;
 use crate::host::{off_thread, os};
 use crate::kernel::checkout::sandbox::secret_files::Hidden;
 use crate::kernel::checkout::{UserCheckout, ignored};
-use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
 use crate::kernel::gate::{Gate, GateFailure};
-use crate::kernel::night::blame::Risk;
-use crate::model::event::{EventScope, GateSubject};
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 use crate::store::{files, values};
@@ -86,11 +83,10 @@ impl RedGates<'_> {
         checkout.brought.borrow_mut().extend_from_slice(more);
         // With other files it is another question, and a pass does not make the gate flaky.
         checkout.coordinator.forget_failures();
-        let request = Request::new(self.gates, GateSubject::Parent, Risk::Little);
-        let verdict = Gates::in_checkouts(self.runner, EventScope::default()).judge(&self.candidate, request).await;
+        let is_green = self.runner.is_green(&self.candidate, self.gates).await;
         checkout.brought.borrow_mut().retain(|path| !more.contains(path));
         checkout.coordinator.forget_failures();
-        Ok(verdict?.failure.is_none())
+        is_green
     }
 
     /// What the set-up or the gates have made in the checkout is a product, and never brought.

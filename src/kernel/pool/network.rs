@@ -9,12 +9,10 @@ use crate::formats::imported::has_open_github_task;
 use crate::formats::pattern;
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::sandbox::network;
-use crate::kernel::gate::judging::{Gates, Request};
 use crate::kernel::gate::runner::{Candidate, GateRunner};
 use crate::kernel::gate::{Gate, GateFailure};
-use crate::kernel::night::blame::Risk;
 use crate::kernel::session::{Session, refusals};
-use crate::model::event::{EventScope, GateSubject};
+use crate::model::event::EventScope;
 use crate::model::halt::Halt;
 use crate::model::ids::CommitId;
 
@@ -43,8 +41,7 @@ pub(super) async fn settle(runner: &GateRunner) -> Result<Option<CommitId>> {
             let _ = runner.with_hooks(&Candidate::of_commit(&base), &EventScope::default(), async |_| Ok(())).await?;
         }
         for gates in [gates, Vec::from_iter(hook)] {
-            let request = Request::new(&gates, GateSubject::Parent, Risk::Little);
-            Gates::in_checkouts(runner, EventScope::default()).judge(&Candidate::of_commit(&base), request).await?;
+            runner.is_green(&Candidate::of_commit(&base), &gates).await?;
         }
         Ok(())
     };
