@@ -58,7 +58,7 @@ pub async fn after<T>(
     }
 }
 
-/// The same as `after`, for a workflow that has no fixer for the branch.
+/// Runs the check for a workflow that has no fixer for the branch, and returns how the run ends.
 pub async fn after_without_mending<T>(runner: &GateRunner, outcome: Result<T>) -> Result<T> {
     after(runner, outcome, async |_| Ok(false)).await
 }

@@ -72,7 +72,7 @@ impl GateFolder {
         };
         let git = session.repository.git.in_directory(&self.directory);
         if reads_output {
-            let reports = junit::Reports::expect(git, &label.command, &mut spec).await;
+            let reports = junit::unnamed::Reports::expect(git, &label.command, &mut spec).await;
             let mut run = command::run(session, &self.scope, label, spec).await?;
             let mut reported = reports.read().await;
             for case in reported.iter_mut().flat_map(|results| &mut results.cases) {

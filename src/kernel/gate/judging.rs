@@ -142,14 +142,13 @@ impl<'a> Gates<'a> {
         };
         let inquiry = runner.checkout.coordinator.inquire(&mut stake, queued, run).await?;
         runner.remember(&due, &circumstances, &verdict);
-        let mut idle =
-            runner.idle.borrow_mut().remove(&inquiry.turn.number).filter(|_| !stake.has_spoilt_the_checkout());
-        if let Some(checkout) = &mut idle {
+        if stake.has_spoilt_the_checkout() {
+            runner.idle.borrow_mut().remove(&inquiry.turn.number);
+        } else if let Some(checkout) = runner.idle.borrow_mut().get_mut(&inquiry.turn.number) {
             let is_whole =
                 due.len() == request.gates.len() && stake.runs.last().is_some_and(|(how, _)| !how.is_of_parent);
             checkout.built_from = (is_whole && request.subject == GateSubject::Task).then_some(circumstances.tree);
         }
-        runner.idle.borrow_mut().extend(idle.map(|checkout| (inquiry.turn.number, checkout)));
         inquiry.notices.into_iter().for_each(|notice| self.announce(notice));
         drop(inquiry.turn);
 

@@ -158,7 +158,7 @@ impl Gate {
         gates
     }
 
-    /// The same for the whole matrix.
+    /// All that a verified commit must pass, with every entry of the matrix.
     pub fn all(session: &Session) -> Vec<Self> {
         Self::of_project(session, &session.settings.checks.whole_matrix())
     }
