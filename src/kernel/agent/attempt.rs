@@ -66,7 +66,7 @@ pub(super) async fn run(
     let permissions = Permissions::new(session, call, guard, client);
     let ended = supervise(session, call, engine, &spec, &permissions, transcript, recorder).await;
     take_out(session, &own_edits)?;
-    let were_heard = ended.outcome.is_ok() || call.is_settled.is_some_and(|is_settled| is_settled());
+    let were_heard = ended.outcome.is_ok() || call.is_settled();
     return_instructions(session, instructions, were_heard)?;
     report(session, call, choice, &ended, session.host().since(began))?;
 

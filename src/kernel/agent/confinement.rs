@@ -8,13 +8,14 @@ use std::time::Duration;
 use super::call::Call;
 use super::credentials;
 use crate::config::Choice;
-use crate::engines::hosts;
+use crate::engines::{self, hosts};
 use crate::host::links::open_without_links;
 use crate::host::process::Spec;
 use crate::host::sandbox::network::policy::Traffic;
 use crate::host::sandbox::network::rules::Rule;
 use crate::host::sandbox::{Kind, Needs, login};
 use crate::kernel::session::{Session, refusals};
+use crate::model::engine::EngineKind;
 use crate::model::outcome::{Failure, FailureKind, Outcome};
 use crate::model::refusal;
 use crate::model::role::Access;
@@ -92,9 +93,10 @@ pub(super) enum Records {
 }
 
 impl Records {
-    pub fn of(session: &Session, call: &Call<'_>, path: PathBuf) -> Self {
+    pub fn of(session: &Session, call: &Call<'_>, engine: EngineKind) -> Option<Self> {
+        let path = engines::engine(engine).records()?;
         let copy = session.host().sandbox().and_then(|it| it.written_copy(&call.directory, kind(call), &path));
-        copy.map_or(Self::Plain(path), Self::Boxed)
+        Some(copy.map_or(Self::Plain(path), Self::Boxed))
     }
 
     /// A database in the box is read from a copy, since its locks do not hold across an overlay.

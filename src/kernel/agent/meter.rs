@@ -37,7 +37,7 @@ pub(super) async fn up_to_date(session: &Session, call: &Call<'_>, conversation:
 }
 
 async fn recorded_usage(session: &Session, call: &Call<'_>, engine: EngineKind, conversation: String) -> Option<Usage> {
-    let records = Records::of(session, call, engines::engine(engine).records()?);
+    let records = Records::of(session, call, engine)?;
     off_thread(move || records.read(|path| engines::engine(engine).recorded_usage(path, &conversation))).await
 }
 
@@ -92,11 +92,10 @@ impl<'a> Meter<'a> {
         let (Some(mut recorded), Some(conversation), Some(records)) = (
             self.recorded_readings.borrow().clone(),
             self.transcript.borrow().conversation(),
-            engines::engine(self.engine).records(),
+            Records::of(self.session, self.call, self.engine),
         ) else {
             return Vec::new();
         };
-        let records = Records::of(self.session, self.call, records);
         let (readings, recorded) =
             off_thread(move || (records.read(|path| Some(recorded.take(path, &conversation))), recorded)).await;
         self.recorded_readings.replace(Some(recorded));

@@ -97,7 +97,7 @@ pub(super) async fn supervise(
 }
 
 async fn recorded_context(session: &Session, call: &Call<'_>, engine: EngineKind, id: Option<String>) -> Option<f64> {
-    let (records, id) = (Records::of(session, call, engines::engine(engine).records()?), id?);
+    let (records, id) = (Records::of(session, call, engine)?, id?);
     off_thread(move || records.read(|path| engines::engine(engine).recorded_context(path, &id))).await
 }
 

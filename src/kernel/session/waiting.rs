@@ -33,7 +33,24 @@ async fn sleep(session: &Session, scope: &EventScope, until: Timestamp, reason: 
         return Err(Halt::cap(format!("waiting until {until:.0} would pass the time cap ({reason})")).into());
     }
     budget::check_deadline(session, until).map_err(|halt| Halt::cap(format!("{halt} ({reason})")))?;
-    idling(session, announce_and_sleep(session, scope, until, reason, limit)).await
+    let announce_and_sleep = async {
+        // Workers that wait for the same reset make one wait.
+        let is_shared = || session.waits.borrow().contains(&until);
+        let reason = reason.to_owned();
+        let event =
+            if is_shared() { Event::WaitJoined { until, reason } } else { Event::Waiting { until, reason, limit } };
+        session.emit(scope, event);
+        session.waits.borrow_mut().push(until);
+        record_state(session, session.state() == RunState::Paused)?;
+        let slept = host.sleep_until(until).await;
+        session.waits.borrow_mut().extract_if(.., |end| *end == until).next();
+        record_state(session, session.state() == RunState::Paused)?;
+        if !is_shared() {
+            session.emit(scope, Event::WaitEnded);
+        }
+        Ok(slept?)
+    };
+    idling(session, announce_and_sleep).await
 }
 
 async fn idling(session: &Session, waiting: impl Future<Output = Result<()>>) -> Result<()> {
@@ -41,29 +58,6 @@ async fn idling(session: &Session, waiting: impl Future<Output = Result<()>>) ->
     onlooker.before_waiting().await?;
     let waited = waiting.await;
     waited.and(onlooker.after_waiting().await)
-}
-
-async fn announce_and_sleep(
-    session: &Session,
-    scope: &EventScope,
-    until: Timestamp,
-    reason: &str,
-    limit: bool,
-) -> Result<()> {
-    // Workers that wait for the same reset make one wait.
-    let is_shared = || session.waits.borrow().contains(&until);
-    let reason = reason.to_owned();
-    let event = if is_shared() { Event::WaitJoined { until, reason } } else { Event::Waiting { until, reason, limit } };
-    session.emit(scope, event);
-    session.waits.borrow_mut().push(until);
-    record_state(session, session.state() == RunState::Paused)?;
-    let slept = session.host().sleep_until(until).await;
-    session.waits.borrow_mut().extract_if(.., |end| *end == until).next();
-    record_state(session, session.state() == RunState::Paused)?;
-    if !is_shared() {
-        session.emit(scope, Event::WaitEnded);
-    }
-    Ok(slept?)
 }
 
 fn record_state(session: &Session, is_paused: bool) -> Result<()> {
