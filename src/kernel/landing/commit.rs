@@ -126,16 +126,16 @@ impl<'a> Committer<'a> {
         let mut message = (self.message)();
         // A later import tells by these that the task is done.
         let source = imported::source_of(&workspace.task().text).filter(|_| message.entry_title.is_some());
-        if let Some(source) = source.filter(|_| !briefing::has_project_style(session)) {
-            message.text = format!("{}\n\nSource: {source}", message.text.trim_end());
-        }
-        if briefing::has_project_style(session) || workspace.checkout.branch.is_own || source.is_some() {
+        let has_project_style = briefing::has_project_style(session);
+        if has_project_style || workspace.checkout.branch.is_own || source.is_some() {
             message.entry = message.entry_title.as_deref().map(entry_key);
         }
-        if briefing::has_project_style(session) {
+        if has_project_style {
             let subjects = briefing::recent_subjects(workspace).await?;
             let remarks = (has_work || message.entry_title.is_some()).then_some(&workspace.assignment.remarks);
             message = restyled(message, &Material { task: workspace.task(), remarks, subjects: &subjects });
+        } else if let Some(source) = source {
+            message.text = format!("{}\n\nSource: {source}", message.text.trim_end());
         }
         message.text = session.secrets.mask(&message.text).into_owned();
         message.summary = session.secrets.mask(&message.summary).into_owned();

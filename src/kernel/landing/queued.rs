@@ -187,7 +187,8 @@ impl Passage<'_, '_> {
         let checkout = &self.runner.checkout;
         // The user or another machine may have committed meanwhile.
         let tip = checkout.branch.tip().await?;
-        let is_as_merged = checkout.key_of(&tip.tree()).await? == checkout.key_of(&self.progress.onto).await?;
+        let tips_key = checkout.key_of(&tip.tree()).await?;
+        let is_as_merged = tips_key == checkout.key_of(&self.progress.onto).await?;
         if !is_as_merged || (!self.landing.may_be_merged && tip != self.workspace.assignment.base) {
             return Ok(Report::Overtaken);
         }
@@ -196,11 +197,11 @@ impl Passage<'_, '_> {
         self.workspace.save()?;
         let was_checked_out = checkout.branch.is_checked_out().await?;
         let task = Some(self.workspace.task().clone()).filter(|_| self.landing.tasks > 0);
-        let has_work = checkout.key_of(&tip.tree()).await? != *passed.key();
+        let has_work = tips_key != *passed.key();
         let closing = recording::closing(self.workspace, task.as_ref(), has_work).await?;
         let edits = self.committer.edits(self.workspace, &tip, closing).await?;
-        let attempt =
-            Attempt { runner: self.runner, rules: self.rules, workspace: self.workspace, parent: &tip, edits: &edits };
+        let Self { runner, rules, .. } = *self;
+        let attempt = Attempt { runner, rules, workspace: self.workspace, parent: &tip, edits: &edits, has_work };
         let commit = match attempt.commit(self.committer, &passed).await? {
             Outcome::Done(commit) => commit,
             Outcome::Rejected(rejection) => return self.reject(rejection, Report::Stopped),

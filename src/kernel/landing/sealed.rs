@@ -32,6 +32,8 @@ pub(super) struct Attempt<'a> {
     pub workspace: &'a Workspace,
     pub parent: &'a CommitId,
     pub edits: &'a [Edit],
+    /// Whether the tree changes more than the bookkeeping.
+    pub has_work: bool,
 }
 
 impl Attempt<'_> {
@@ -41,14 +43,12 @@ impl Attempt<'_> {
         if tree == checkout.git().tree_of(self.parent).await? {
             return Ok(Outcome::Done(None));
         }
-        let has_work = checkout.key_of(&self.parent.tree()).await? != *passed.key();
-        let mut message = committer.message(self.workspace, has_work).await?;
+        let mut message = committer.message(self.workspace, self.has_work).await?;
         let layout = &session.repository.layout;
         if self.rules.has_hooks || layout.has_commit_hook() || layout.has_hook("post-commit") {
             let candidate = Candidate { parent: self.parent.clone(), tree: tree.clone().into() };
-            let commit = async |place: &PrivateRepository| {
-                self.through_hooks(committer, place, &tree, &mut message, has_work).await
-            };
+            let commit =
+                async |place: &PrivateRepository| self.through_hooks(committer, place, &tree, &mut message).await;
             let outcome = self.runner.with_hooks(&candidate, &self.workspace.scope(), commit).await?;
             return Ok(outcome.unwrap_or_else(|setup| Outcome::Rejected(Rejection::Red(setup))));
         }
@@ -56,7 +56,7 @@ impl Attempt<'_> {
         let commit =
             PlainCommit { tree: &tree, parents: &[self.parent], message: &tidy(&text), signs: self.rules.signs };
         let id = commit.make(checkout.git(), session.settings.checks.timeout).await?;
-        Ok(Outcome::Done(Some(Commit::new(id, &text, has_work))))
+        Ok(Outcome::Done(Some(Commit::new(id, &text, self.has_work))))
     }
 
     async fn with_bookkeeping(&self, tree: &TreeId) -> Result<TreeId> {
@@ -86,7 +86,6 @@ impl Attempt<'_> {
         place: &PrivateRepository,
         tree: &TreeId,
         message: &mut Phrasing,
-        has_work: bool,
     ) -> Result<Outcome> {
         let (checkout, session) = (&self.runner.checkout, self.runner.session());
         let git = place.git.with_environment(place.environment());
@@ -112,7 +111,7 @@ impl Attempt<'_> {
                 } else {
                     head
                 };
-                return Ok(Outcome::Done(Some(Commit::new(id, &text, has_work))));
+                return Ok(Outcome::Done(Some(Commit::new(id, &text, self.has_work))));
             };
             if !message.reword(self.workspace, &git, &place.layout).await? {
                 return Ok(Outcome::Rejected(Rejection::Refused(output)));

@@ -5,7 +5,7 @@ pub mod network;
 mod rehearsal;
 mod takeover;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ pub struct WorkerPool {
     /// The assignments that an earlier process of this workflow did not finish.
     pending: RefCell<Vec<Assignment>>,
     /// What the rehearsal has found, once it has taken place.
-    rehearsed: RefCell<Option<Option<GateFailure>>>,
+    rehearsed: OnceCell<Option<GateFailure>>,
     /// The commit from which a closed network learns its hosts.
     untouched: Option<CommitId>,
 }
@@ -86,7 +86,7 @@ impl WorkerPool {
             idle: RefCell::new(Vec::from_iter(takeover.here)),
             made: Cell::new(0),
             pending: RefCell::new(takeover.pending),
-            rehearsed: RefCell::default(),
+            rehearsed: OnceCell::new(),
         })
     }
 
@@ -100,16 +100,16 @@ impl WorkerPool {
     pub async fn rehearse(&self, entries: &[usize]) -> Result<Option<GateFailure>> {
         // Unfinished work in a borrowed tree shows that an earlier process has got past this.
         let is_occupied = !self.is_private() && !self.pending.borrow().is_empty();
-        if self.rehearsed.borrow().is_none() && !is_occupied {
+        if self.rehearsed.get().is_none() && !is_occupied {
             let rehearse = async |workspace: &mut Workspace| {
                 let is_untouched = self.untouched.as_ref() == Some(&workspace.assignment.base);
                 let rehearsal = Box::pin(self.rehearse_and_seed(workspace, entries));
                 if is_untouched { learning_from(&self.checkout.session, rehearsal).await } else { rehearsal.await }
             };
             let failure = self.work(Task::chore("Rehearse"), true, rehearse).await?;
-            self.rehearsed.replace(Some(failure));
+            self.rehearsed.get_or_init(|| failure);
         }
-        Ok(self.rehearsed.borrow().clone().flatten())
+        Ok(self.rehearsed.get().cloned().flatten())
     }
 
     async fn rehearse_and_seed(&self, workspace: &mut Workspace, entries: &[usize]) -> Result<Option<GateFailure>> {
@@ -121,7 +121,7 @@ impl WorkerPool {
         if wanted.is_some() {
             seeding::build(&self.runner, &base, &gates).await?;
         }
-        let failure = rehearsal::rehearse(&self.runner, workspace, entries).await?;
+        let failure = rehearsal::rehearse(&self.runner, workspace, &gates).await?;
         if let Some(wanted) = wanted.filter(|_| failure.is_none()) {
             seeding::take(&self.runner, &base, wanted).await?;
         }
@@ -170,8 +170,7 @@ impl WorkerPool {
         }
         let mut workspace = self.take_workspace();
         shelf::adopt(&mut workspace, assignment).await?;
-        let parked = rollback::park(&mut workspace, "not resumed").await?;
-        rollback::restore(&mut workspace).await?;
+        let parked = rollback::give_up(&mut workspace, "not resumed").await?;
         lifecycle::close(&mut workspace).await?;
         self.idle.borrow_mut().push(workspace);
         Ok(parked)

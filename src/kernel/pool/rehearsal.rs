@@ -26,21 +26,20 @@ use crate::proof::test_changes::{checks_left_out, is_ci_file};
 pub(super) async fn rehearse(
     runner: &GateRunner,
     workspace: &mut Workspace,
-    entries: &[usize],
+    gates: &[Gate],
 ) -> Result<Option<GateFailure>> {
     let session = runner.session();
-    let gates = Gate::of_project(session, entries);
-    if let Some(failure) = failure_despite_ignored_files(runner, workspace, &gates).await? {
+    if let Some(failure) = failure_despite_ignored_files(runner, workspace, gates).await? {
         if failure.gate == setup::NAME {
             return Err(setup::failed(&failure.output).into());
         }
         // The linter comes last, so it has had no turn. The fixer is not to be held to it unless it was green.
-        let linter = Vec::from_iter(gates.into_iter().filter(|gate| is_detected_linter(session, &gate.name)));
+        let linter = Vec::from_iter(gates.iter().filter(|gate| is_detected_linter(session, &gate.name)).cloned());
         binding_failure(runner, workspace, Request::new(&linter, GateSubject::Parent, Risk::Little)).await?;
         return Ok(Some(failure));
     }
     session.caches.borrow_mut().has_setup_passed |= !gates.is_empty();
-    say_what_is_left_out(runner, workspace, &gates).await?;
+    say_what_is_left_out(runner, workspace, gates).await?;
     // In a borrowed tree the hooks run as they do for the user.
     if workspace.is_private() {
         try_pre_commit_hook(runner, workspace).await?;
