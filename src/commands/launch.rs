@@ -135,7 +135,7 @@ impl Launch<'_> {
         };
         let options = views::Options { json: common.json, verbosity: common.verbosity(), workflow };
         let opened = Views::open(&settings, options, &repository.host.local_now())?;
-        let log = opened.log_path().map(|path| path.display().to_string());
+        let log = opened.log_path().display().to_string();
         if let Some(run) = &resumed {
             opened.recall(&run.checkpoint.ledger);
         }
@@ -207,7 +207,7 @@ fn warn_of<'a>(session: &Session, warnings: impl IntoIterator<Item = &'a String>
     }
 }
 
-fn announce(session: &Session, roles: &[Role], log: Option<String>) {
+fn announce(session: &Session, roles: &[Role], log: String) {
     let settings = &session.settings;
     let folder = || settings.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let started = Event::RunStarted {
@@ -220,7 +220,7 @@ fn announce(session: &Session, roles: &[Role], log: Option<String>) {
         module_config: settings.defaults == Defaults::Module,
         jobs: settings.parallel.jobs,
         max_cost_usd: settings.budget.cost_usd,
-        log,
+        log: Some(log),
     };
     session.emit(&EventScope::default(), started);
     if let Some(branch) = &settings.commits.branch {

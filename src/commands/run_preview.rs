@@ -113,7 +113,7 @@ fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<
     }))
 }
 
-fn agent_command(repository: &Repository, settings: &Settings, role: Role) -> Result<Value> {
+fn agent_command(repository: &Repository, settings: &Settings, role: Role) -> Value {
     let prompts = RolePrompts::new(settings);
     let choice = settings.agents.choice(role);
     let (access, role_prompt) = match role {
@@ -138,8 +138,8 @@ fn agent_command(repository: &Repository, settings: &Settings, role: Role) -> Re
         // Asking would start the program, and a dry run starts nothing.
         major_version: Some(2),
         scratch: scratch.strip_prefix(&settings.root).unwrap_or(&scratch),
-    })?;
-    Ok(json!({"role": role, "engine": choice.engine, "model": choice.model, "command": invocation.spec.display()}))
+    });
+    json!({"role": role, "engine": choice.engine, "model": choice.model, "command": invocation.spec.display()})
 }
 
 fn print_settings(preview: &Value, settings: &Settings) {

@@ -82,7 +82,7 @@ fn no_run_to(common: &Common, verb: &str) -> Halt {
 /// Describes a run on one line.
 pub fn row(run: &RunSummary) -> String {
     let ledger = &run.checkpoint.ledger;
-    let unchanged = views::tasks_unchanged(ledger);
+    let unchanged = ledger.tasks_only_ticked;
     let tasks = counted(ledger.tasks_done.saturating_sub(unchanged), "task");
     let mut row = format!("{}  {:<5}  {:<11}  {tasks} done", run.folder.id, run.checkpoint.workflow, run.state());
     if unchanged > 0 {

@@ -12,7 +12,7 @@ use crate::config::EngineOptions;
 use crate::model::outcome::Usage;
 
 pub trait Engine: Decoder {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation>;
+    fn invocation(&self, request: &Request<'_>) -> Invocation;
 
     /// Tells whether only the user knows if the program prints as it works. An idle timeout then applies if stated.
     fn may_work_in_silence(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -31,7 +30,7 @@ const LONGEST_BACKGROUND_WAIT_MS: &str = "3600000";
 pub struct Claude;
 
 impl Engine for Claude {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let options = request.options;
         let mut call = Invocation::new("claude", request);
         call.is_structured = !options.plain_output;
@@ -55,7 +54,7 @@ impl Engine for Claude {
         if std::env::var_os(BACKGROUND_WAIT).is_none() {
             call.spec.env(BACKGROUND_WAIT, LONGEST_BACKGROUND_WAIT_MS);
         }
-        Ok(call)
+        call
     }
 
     fn records(&self) -> Option<PathBuf> {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::adapter::{Engine, LoginProbe};
@@ -20,7 +19,7 @@ use crate::model::role::Access;
 pub struct Codex;
 
 impl Engine for Codex {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let mut call = Invocation::new("codex", request);
         // The role prompt goes on stdin, since a `.cmd` shim on Windows cannot pass on an argument that long.
         call.preamble = request.role_prompt.map(str::to_owned);
@@ -43,7 +42,7 @@ impl Engine for Codex {
             // `resume` refuses flags such as `--sandbox` and `--add-dir`, and obeys those that come before it.
             .option("resume", request.conversation.map(|conversation| &conversation.id))
             .args(["-"]);
-        Ok(call)
+        call
     }
 
     fn records(&self) -> Option<PathBuf> {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use anyhow::Result;
 
 use super::adapter::{Engine, StarterSection};
 use super::invocation::Invocation;
@@ -14,14 +13,14 @@ use crate::model::engine::EngineKind;
 pub struct Command;
 
 impl Engine for Command {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let mut call = Invocation::new(super::request::program(EngineKind::Command, request.options), request);
         call.is_structured = false;
         call.preamble = request.role_prompt.map(str::to_owned);
         call.spec.args(request.options.argv.iter().skip(1)).args(&request.options.extra_args);
         call.spec.env.push(("AGENTIC_MODEL".into(), request.model.map(Into::into)));
         call.spec.env.push(("AGENTIC_EFFORT".into(), request.effort.map(Into::into)));
-        Ok(call)
+        call
     }
 
     fn may_work_in_silence(&self) -> bool {

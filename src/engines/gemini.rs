@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 
 use super::acp::{self, Wishes};
 use super::adapter::Engine;
@@ -18,12 +17,12 @@ use crate::store::files;
 pub struct Gemini;
 
 impl Engine for Gemini {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let mut call = acp::invocation(&["gemini", "--acp"], request);
         // The protocol would offer only the models that gemini lists, and the flag takes any.
         call.spec.option("--model", request.model);
         acp::connect(&mut call, request, Wishes { model: None, ..Wishes::of(request) });
-        Ok(call)
+        call
     }
 
     fn login_advice(&self) -> &'static str {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 
 use super::acp::{self, Wishes};
 use super::adapter::Engine;
@@ -16,12 +15,12 @@ use crate::model::outcome::Usage;
 pub struct Named;
 
 impl Engine for Named {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let mut call = acp::invocation(&[], request);
         // Any program may be opencode behind a wrapper. It reads these variables as it starts, and others ignore them.
         let guarded_mode = Some(opencode::prepare_for_acp(request, &mut call));
         acp::connect(&mut call, request, Wishes { guarded_mode, ..Wishes::of(request) });
-        Ok(call)
+        call
     }
 
     /// Only opencode has a record that we can read, and it knows no other agent's conversations.

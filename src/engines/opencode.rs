@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::adapter::{Engine, LoginProbe, RoleFiles, StarterSection};
@@ -56,7 +55,7 @@ fn is_hand_written(agent_file: &Path) -> bool {
 }
 
 impl Engine for Opencode {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let is_version_2 = request.major_version.is_some_and(|major| major >= 2);
         let agent = match (request.role_prompt, request.role) {
             (Some(_), Role::Planner) => "planner".to_owned(),
@@ -87,7 +86,7 @@ impl Engine for Opencode {
             // Its private server does not get `--log-level`, and would log every file that it watches.
             call.spec.env("OPENCODE_LOG_LEVEL", "ERROR");
         }
-        Ok(call)
+        call
     }
 
     fn records(&self) -> Option<PathBuf> {

@@ -1,6 +1,5 @@
 //! Drives pi through `pi -p --mode json`. It exits 0 on every API error, so only its events count.
 
-use anyhow::Result;
 use serde_json::Value;
 
 use super::adapter::{Engine, LoginProbe};
@@ -36,7 +35,7 @@ export default (pi) => pi.on("tool_call", (event) =>
 pub struct Pi;
 
 impl Engine for Pi {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let mut call = Invocation::new("pi", request);
         let role_prompt = call.role_prompt_file(request);
         let no_silent_wait = call.file(request, "no-silent-wait.js", NO_SILENT_WAIT);
@@ -66,7 +65,7 @@ impl Engine for Pi {
             .option("-e", guard)
             .option("--session", request.conversation.map(|conversation| &conversation.id))
             .args(&request.options.extra_args);
-        Ok(call)
+        call
     }
 
     fn login_advice(&self) -> &'static str {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::acp::{self, Wishes};
@@ -20,7 +19,7 @@ const DEFAULTS_VARIABLE: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
 pub struct Qwen;
 
 impl Engine for Qwen {
-    fn invocation(&self, request: &Request<'_>) -> Result<Invocation> {
+    fn invocation(&self, request: &Request<'_>) -> Invocation {
         let mut call = acp::invocation(&["qwen", "--acp"], request);
         // The protocol would offer only the models that qwen lists, and the flag takes any.
         call.spec.option("--model", request.model);
@@ -35,7 +34,7 @@ impl Engine for Qwen {
         let inherited = std::env::var("NODE_OPTIONS").unwrap_or_default();
         call.spec.env("NODE_OPTIONS", format!("{inherited} --require {}", Value::from(script.to_string_lossy())));
         acp::connect(&mut call, request, Wishes { model: None, ..Wishes::of(request) });
-        Ok(call)
+        call
     }
 
     fn login_advice(&self) -> &'static str {

@@ -11,13 +11,8 @@ use super::search::Search;
 use crate::formats::imported::known::{Known, Trace};
 
 /// Finds the tasks that a commit among `revisions` completes, and the imported ones that the backlog at `path` has ever
-/// listed on the way to `tip`.
-pub async fn find(git: &Git, revisions: &[&str], tip: &str, path: &str) -> Result<Known> {
-    find_except(git, revisions, tip, path, &HashSet::new()).await
-}
-
-/// Finds what `find` does, but a task whose id is among the `withdrawn` is not known merely for having been listed.
-pub async fn find_except(
+/// listed on the way to `tip`. A task whose id is among the `withdrawn` is not known merely for having been listed.
+pub async fn find(
     git: &Git,
     revisions: &[&str],
     tip: &str,

@@ -70,7 +70,7 @@ pub struct Ledger {
     pub flags: CommandLine,
     /// The run's last verified commit, until the closing check has passed on it.
     pub unchecked: Option<CommitId>,
-    /// Set only in stored runs of format 1, whose gates could move to the user's tree. Their reports say so.
+    /// Set only in runs of an earlier release, whose gates could move to the user's tree. Their reports say so.
     pub gates_fell_back_in_place: bool,
     /// The form that commit messages take, since a hook has refused the usual one.
     pub message_form: Option<MessageForm>,

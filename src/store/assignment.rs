@@ -121,7 +121,7 @@ impl Assignment {
 
     /// The workflow's stage for this task, unless none has been recorded.
     pub fn stage<S: DeserializeOwned>(&self, store: &Store) -> Result<Option<S>> {
-        Ok(values::decode_stage(&self.stage, &self.file(store, "jsonl"))?)
+        Ok(values::decode(&self.stage, &self.file(store, "jsonl"))?)
     }
 
     /// The ref that keeps shelved work from git's garbage collection.

@@ -34,10 +34,7 @@ pub fn decode<T: DeserializeOwned>(value: &Value, path: &Path) -> Result<T, Halt
     serde_path_to_error::deserialize(value).map_err(|error| undecodable(path, &error))
 }
 
-/// Like `decode`, for a workflow's stage, which is null until the first one is recorded.
-pub fn decode_stage<S: DeserializeOwned>(stage: &Value, path: &Path) -> Result<Option<S>, Halt> {
-    decode(stage, path)
-}
+
 
 pub(super) fn undecodable(path: &Path, problem: &dyn std::fmt::Display) -> Halt {
     Halt::bad_input(format!("{} holds a record that cannot be read: {problem}", path.display()))

@@ -33,8 +33,7 @@ impl Views {
         })
     }
 
-    pub fn log_path(&self) -> Option<&Path> {
-        Some(self.log.path())
+    pub fn log_path(&self) -> &Path { self.log.path()
     }
 
     /// Tells the footer what a resumed run has done and spent already.

@@ -37,7 +37,4 @@ pub(super) fn first_few(texts: &[String], most: usize) -> Vec<String> {
     lines
 }
 
-/// Returns how many of a run's tasks to list as having changed nothing.
-pub fn tasks_unchanged(ledger: &Ledger) -> u64 {
-    ledger.tasks_only_ticked
-}
+

@@ -78,7 +78,7 @@ impl Order {
         if run.checkpoint.workflow != Workflow::Watch {
             return Ok(None);
         }
-        values::decode_stage(&run.checkpoint.stage["order"], &run.folder.journal())
+        values::decode(&run.checkpoint.stage["order"], &run.folder.journal())
     }
 
     pub fn title(&self) -> String {

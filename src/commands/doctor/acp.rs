@@ -52,7 +52,7 @@ async fn open_session(host: &Host, settings: &Settings, choice: &Choice) -> Resu
         major_version: None,
         scratch: scratch.path(),
     };
-    let mut invocation = engine.invocation(&request)?;
+    let mut invocation = engine.invocation(&request);
     engines::project_trust::carry_over(choice.engine, &settings.root, &request, &mut invocation);
     let Invocation { mut spec, files, client, .. } = invocation;
     let mut client = client.ok_or_else(|| anyhow::anyhow!("{} does not speak the protocol", choice.engine))?;

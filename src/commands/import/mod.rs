@@ -107,7 +107,7 @@ impl<'a> Import<'a> {
         let withdrawn = values::load(&repository.store.tree.join(WITHDRAWN))?.unwrap_or_default();
         let (git, revisions) = (&repository.git, ["HEAD", "--branches", "--remotes"]);
         let mut history = match git.resolve("HEAD").await? {
-            Some(_) => known_tasks::find_except(git, &revisions, "HEAD", path, &withdrawn).await?,
+            Some(_) => known_tasks::find(git, &revisions, "HEAD", path, &withdrawn).await?,
             None => Known::default(),
         };
         branches.add_to(&mut history);

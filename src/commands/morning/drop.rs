@@ -147,7 +147,7 @@ async fn order(known: &Known, record: &TaskRecord, why: String, is_redone: bool)
     let (Some(last), Some(step)) = (commits.last(), record.step.clone()) else {
         return Err(drop::refusal(&record.task, "it made no commit").into());
     };
-    let tip = known.repository.tip_or_head(record.branch.as_deref()).await?;
+    let tip = known.repository.tip_of(record.branch.as_deref()).await?;
     if !record.is_in_history && !git.is_ancestor(last, &tip).await? {
         return Err(drop::refusal(&record.task, &format!("its commit {} is not on the branch", short(last))).into());
     }

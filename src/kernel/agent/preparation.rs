@@ -39,7 +39,7 @@ pub(super) async fn prepare(
         major_version,
         scratch: &session.run.scratch(),
     };
-    let mut invocation = engines::engine(choice.engine).invocation(&request)?;
+    let mut invocation = engines::engine(choice.engine).invocation(&request);
     project_trust::carry_over(choice.engine, &session.settings.root, &request, &mut invocation);
     for (path, content) in invocation.files.iter().filter(|(path, _)| !path.exists()) {
         files::replace(path, content.as_bytes())?;

@@ -90,7 +90,7 @@ impl FileOwnership {
     }
 
     pub fn owner(&self, path: &str, facts: Facts) -> Owner {
-        if self.is_generated(path) || self.is_bookkeeping(path) {
+        if self.is_the_loops(path) {
             Owner::Loop
         } else if self.user.contains_key(path) || (!facts.is_committed && self.was_ignored(path, facts.modified)) {
             Owner::User
@@ -101,7 +101,11 @@ impl FileOwnership {
         }
     }
 
-    pub fn is_generated(&self, path: &str) -> bool {
+    pub fn is_the_loops(&self, path: &str) -> bool {
+ self.is_generated(path) || self.is_bookkeeping(path)
+}
+
+pub fn is_generated(&self, path: &str) -> bool {
         path.ends_with(files::TEMPORARY_SUFFIX) || self.generated.iter().any(|prefix| path.starts_with(prefix))
     }
 

@@ -213,8 +213,8 @@ impl UserFiles {
         Ok(changed)
     }
 
-    /// Lets the changes to the hidden files stand. Returns those whose original versions went to the `kept` folder.
-    pub fn accept_hidden(&self, ownership: &mut FileOwnership) -> Result<Vec<String>> {
+    /// Lets the changes to the hidden files stand. Returns a note for the user if original versions were put aside.
+ pub fn accept_hidden(&self, ownership: &mut FileOwnership) -> Result<Option<String>> {
         let changed = self.changed_hidden(ownership);
         let mut originals = Vec::new();
         for (path, was) in ownership.hidden.iter_mut().filter(|(path, _)| changed.contains(path)) {
@@ -228,7 +228,9 @@ impl UserFiles {
         if !changed.is_empty() {
             ownership.save(&self.store)?;
         }
-        Ok(originals)
+        let (originals, kept) = (listed(originals), self.kept.display());
+        let note = format!("{originals} changed, which git does not track; your earlier version is in {kept}");
+        Ok((!originals.is_empty()).then_some(note))
     }
 }
 

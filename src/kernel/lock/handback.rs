@@ -134,15 +134,8 @@ impl UsersTree<'_> {
             }
         }
         self.put_files_back().await?;
-        let keep_hidden = |user_files: &user_files::UserFiles, ownership: &mut FileOwnership| {
-            (user_files.accept_hidden(ownership), user_files.kept.clone())
-        };
-        let (changed, kept) = user_files::off_thread(self.repository, &mut self.ownership, keep_hidden).await;
-        let changed = listed(changed?);
-        if !changed.is_empty() {
-            let kept = kept.display();
-            self.notes.push(format!("{changed} changed, which git does not track; your earlier version is in {kept}"));
-        }
+        let note = user_files::off_thread(self.repository, &mut self.ownership, user_files::UserFiles::accept_hidden).await?;
+ self.notes.extend(note);
         Ok(())
     }
 
@@ -161,7 +154,7 @@ impl UsersTree<'_> {
         }
         let must_go = if let Some(landed) = landed {
             let key = key_of(git, &head.tree(), &self.ownership.bookkeeping).await?;
-            // Format 1 logged its own commit like one of the user's.
+            // An earlier release logged its own commit like one of the user's.
             if landed.id == own.floor {
                 own.floor = assignment.base.clone();
             }

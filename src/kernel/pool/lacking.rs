@@ -58,7 +58,7 @@ fn is_the_users(checkout: &UserCheckout, path: &str) -> bool {
     let ownership = checkout.ownership.borrow();
     let is_copied = checkout.session.settings.parallel.copy.iter().any(|copied| Path::new(path).starts_with(copied));
     let holds_logs = ownership.generated.iter().any(|prefix| prefix.starts_with(&format!("{path}/")));
-    !is_copied && !holds_logs && !ownership.is_generated(path) && !ownership.is_bookkeeping(path)
+    !is_copied && !holds_logs && !ownership.is_the_loops(path)
 }
 
 /// What the user's tree has and a new checkout has not.

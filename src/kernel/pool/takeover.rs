@@ -125,7 +125,7 @@ async fn hidden_files(checkout: &UserCheckout) -> Result<Vec<String>> {
     let mut paths = ignored::small_text_files(checkout.git(), entries).await;
     paths.extend(checkout.git().overlooked().await?);
     let ownership = checkout.ownership.borrow();
-    paths.retain(|path| !ownership.is_generated(path) && !ownership.is_bookkeeping(path));
+    paths.retain(|path| !ownership.is_the_loops(path));
     Ok(paths)
 }
 

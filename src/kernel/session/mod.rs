@@ -287,7 +287,7 @@ impl Session {
 
     /// Where an earlier process of this run left the workflow.
     pub fn stage<S: DeserializeOwned>(&self) -> Result<Option<S>, Halt> {
-        values::decode_stage(&self.checkpoint.borrow().stage, &self.run.journal())
+        values::decode(&self.checkpoint.borrow().stage, &self.run.journal())
     }
 
     pub fn keep_stage(&self, stage: &impl Serialize) -> Result<()> {

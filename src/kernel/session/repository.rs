@@ -40,7 +40,7 @@ impl Repository {
         }
     }
 
-    /// The commit that a branch is on. With no branch, it is that of a detached HEAD.
+    /// The commit that a branch is on. With no branch, it is HEAD.
     pub async fn tip_of(&self, branch: Option<&str>) -> Result<CommitId> {
         let Some(branch) = branch else { return self.git.head().await };
         self.find_tip(branch).await?.with_context(|| format!("the branch {branch} has no commit, or has been deleted"))
@@ -73,10 +73,7 @@ impl Repository {
         self.tip_of(self.current_branch().await?.as_deref()).await
     }
 
-    /// The tip of this branch, or HEAD if none is named.
-    pub async fn tip_or_head(&self, branch: Option<&str>) -> Result<CommitId> {
-        if branch.is_some() { self.tip_of(branch).await } else { self.head().await }
-    }
+    
 
     /// Hides files of ours from `git status` and from an agent's `git add -A`. Each path is a prefix.
     pub fn exclude(&self, prefixes: &[String]) -> Result<()> {

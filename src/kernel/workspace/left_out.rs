@@ -44,7 +44,7 @@ async fn hidden_among(workspace: &Workspace, ignored: Vec<String>, mut overlooke
     let ownership = workspace.checkout.ownership.borrow();
     new_ignored.retain(|path| {
         let is_the_users = ownership.ignored.contains(path) || ownership.hidden.contains_key(path);
-        let is_the_loops = ownership.is_generated(path) || ownership.is_bookkeeping(path);
+        let is_the_loops = ownership.is_the_loops(path);
         !is_the_users && !is_the_loops && copied.iter().all(|copy| !git.entry(path).starts_with(git.entry(copy)))
     });
     overlooked.retain(|path| files::modified(&git.entry(path)) > Some(since) && !ownership.is_bookkeeping(path));
@@ -69,7 +69,7 @@ pub(super) async fn record(workspace: &Workspace) -> Result<LeftOut> {
     let overlooked = new_ignored.split_off(hidden.new_ignored.len());
 
     let ownership = workspace.checkout.ownership.borrow();
-    let is_ours = |path: &str| ownership.is_generated(path) || ownership.is_bookkeeping(path);
+    let is_ours = |path: &str| ownership.is_the_loops(path);
     let artifacts = &workspace.files.artifacts;
     ignored.retain(|entry| !is_ours(entry) && hidden.new_ignored.iter().all(|path| !path.starts_with(entry)));
     rest.modes.retain(|path| !is_ours(path) && !submodules.contains(path));

@@ -73,16 +73,9 @@ async fn keep_earlier_hidden_files(workspace: &Workspace) -> Result<()> {
     if checkout.ownership.borrow().hidden.is_empty() {
         return Ok(());
     }
-    let (changed, kept) = checkout
-        .with_user_files(|user_files, ownership| (user_files.accept_hidden(ownership), user_files.kept.clone()))
-        .await;
-    let changed = listed(changed?);
-    if !changed.is_empty() {
-        workspace.info(format!(
-            "{changed} changed, which git does not track; your earlier version is in {}",
-            kept.display()
-        ));
-    }
+    if let Some(note) = checkout.with_user_files(|user_files, ownership| user_files.accept_hidden(ownership)).await? {
+ workspace.info(note);
+ }
     Ok(())
 }
 

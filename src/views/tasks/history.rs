@@ -27,7 +27,7 @@ pub(super) struct OtherBranch {
     earlier: Vec<String>,
     /// What the user's branch holds of its work.
     holding: Holding,
-    /// Format 1 kept the blocked tasks of a backlog that git ignores beside a branch that may have no commit.
+    /// An earlier release kept the blocked tasks of a backlog that git ignores beside a branch that may have no commit.
     is_unrecorded: bool,
 }
 

@@ -298,8 +298,7 @@ impl Mending<'_> {
     async fn give_up(&self, workspace: &mut Workspace, rejection: &Rejection, why: &str) -> Result<Halt> {
         let attempt = self.with_books(&sealing::seal(workspace).await?.tree).await?;
         lifecycle::replace_work(workspace, self.joining.ours, &attempt).await?;
-        rollback::park(workspace, "the merge was not mended").await?;
-        rollback::restore(workspace).await?;
+        rollback::give_up(workspace, "the merge was not mended").await?;
         let conflicts = match rejection {
             Rejection::Conflict(_) => both_changed(&self.conflicts),
             _ if self.conflicts.is_empty() => summary(rejection),

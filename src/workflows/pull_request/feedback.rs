@@ -78,7 +78,7 @@ impl Earlier {
         let (git, path) = (&destination.repository.git, &destination.settings.backlog.path);
         let own = destination.backlog_of(branch);
         let (text, record) = (own.read().await?.unwrap_or_default().text, own.record().await?.record);
-        let mut known = known_tasks::find(git, &[&range.tip], &range.tip, path).await?;
+        let mut known = known_tasks::find(git, &[&range.tip], &range.tip, path, &Default::default()).await?;
         known.add_backlog(&text);
         record.traces().for_each(|trace| known.add(trace));
 

@@ -69,8 +69,7 @@ pub(super) async fn plan(run: &Run, state: &mut State) -> Result<Stage> {
 /// A planner may change only the backlog, so whatever else an interrupted one left is parked.
 async fn discard_interrupted_plan(workspace: &mut Workspace) -> Result<()> {
     if workspace.is_adopted() {
-        rollback::park(workspace, "changes by the planner").await?;
-        rollback::restore(workspace).await?;
+        rollback::give_up(workspace, "changes by the planner").await?;
     }
     Ok(())
 }
