@@ -159,6 +159,7 @@ fn preview(common: &Common, settings: &Settings, document: &GoalDocument) {
         views::say("The planner will propose criteria.");
     }
     let cost = cost.map_or("no cost cap".into(), |cost| format!("${cost}"));
+    let iterations = if iterations == 0 { "unlimited".into() } else { iterations.to_string() };
     views::say(&format!("Limits: {iterations} iterations, {cost}, {time}"));
 }
 

@@ -75,7 +75,7 @@ fn preview_json(repository: &Repository, settings: &Settings, backlog: &Backlog<
     let seconds = |limit: Option<Duration>| limit.map_or(0, |limit| limit.as_secs());
     let mut agent_commands = Vec::new();
     for role in roles(settings, mode) {
-        agent_commands.push(agent_command(repository, settings, role)?);
+        agent_commands.push(agent_command(repository, settings, role));
     }
     let mut gate_commands = Vec::new();
     for gate in Gate::configured(&settings.checks) {

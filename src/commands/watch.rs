@@ -99,6 +99,9 @@ async fn start(common: &Common, args: Args, task: String, interval: Option<Durat
     };
     leave_sandbox(&mut settings, &order)?;
     settings.warnings.extend(duration_warnings(&order));
+    if args.limits.max_tasks.is_some() {
+        settings.warnings.push("--max-tasks has no effect on a watch; --max-iterations limits its passes".into());
+    }
     let masked_task = repository.git.secrets().await?.mask(&order.task).into_owned();
     if args.limits.dry_run {
         preview(common, &settings, &order, masked_task);

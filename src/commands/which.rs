@@ -11,7 +11,6 @@ use crate::model::proof::Grade;
 use crate::model::workflow::Workflow;
 use crate::store::Store;
 use crate::store::runs::RunSummary;
-use crate::views;
 use crate::workflows::watch::Order;
 
 #[derive(clap::Args)]

@@ -40,9 +40,9 @@ pub struct TestResults {
 impl TestResults {
     /// Adds the results of another command.
     pub fn add(&mut self, other: Self) {
-        self.passed += other.passed;
-        self.failed += other.failed;
-        self.skipped += other.skipped;
+        self.passed = self.passed.saturating_add(other.passed);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.skipped = self.skipped.saturating_add(other.skipped);
         self.cases.extend(other.cases);
         self.is_unfinished |= other.is_unfinished;
     }
@@ -54,11 +54,11 @@ impl TestResults {
     /// How many tests came to a verdict. A whole file that stands for its tests is none.
     pub fn ran(&self) -> u64 {
         let files = self.cases.iter().filter(|case| is_file(case) && case.result != TestResult::Skipped);
-        (self.passed + self.failed).saturating_sub(files.count() as u64)
+        self.passed.saturating_add(self.failed).saturating_sub(files.count() as u64)
     }
 
     pub fn total(&self) -> u64 {
-        self.passed + self.failed + self.skipped
+        self.passed.saturating_add(self.failed).saturating_add(self.skipped)
     }
 
     pub fn names_every_test(&self) -> bool {
@@ -200,5 +200,12 @@ mod tests {
     fn a_file_that_exits_early_does_not_count_for_its_test() {
         assert_eq!(losses("edited", "file a.test.js"), ["these tests no longer run: edited"]);
         assert_eq!(losses("a,file empty.test.js", "a"), [""; 0]);
+    }
+
+    #[test]
+    fn counts_that_a_runner_made_up_do_not_overflow() {
+        let mut results = TestResults { passed: u64::MAX, failed: 1, ..TestResults::default() };
+        results.add(results.clone());
+        assert_eq!([results.passed, results.ran(), results.total()], [u64::MAX; 3]);
     }
 }

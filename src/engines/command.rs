@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-
 use super::adapter::{Engine, StarterSection};
 use super::invocation::Invocation;
 use super::request::Request;

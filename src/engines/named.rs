@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-
 use super::acp::{self, Wishes};
 use super::adapter::Engine;
 use super::invocation::Invocation;

@@ -12,13 +12,7 @@ use crate::formats::imported::known::{Known, Trace};
 
 /// Finds the tasks that a commit among `revisions` completes, and the imported ones that the backlog at `path` has ever
 /// listed on the way to `tip`. A task whose id is among the `withdrawn` is not known merely for having been listed.
-pub async fn find(
-    git: &Git,
-    revisions: &[&str],
-    tip: &str,
-    path: &str,
-    withdrawn: &HashSet<String>,
-) -> Result<Known> {
+pub async fn find(git: &Git, revisions: &[&str], tip: &str, path: &str, withdrawn: &HashSet<String>) -> Result<Known> {
     let mut known = Known::default();
     for commit in loop_commits(git, revisions).await? {
         // A squashed commit holds several messages, and each ends with its step.

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::backlog::entry_key;
@@ -127,7 +128,12 @@ impl Decisions {
     /// What may be believed of a list that anyone with the right to push could have written.
     pub(super) fn distrusted(self) -> Self {
         let well_formed = self.0.into_iter().filter(|decision| Decision::is_id(&decision.id)).take(MOST_KEPT);
-        Self(well_formed.map(|decision| Decision { is_foreign: true, ..decision.bounded() }).collect())
+        let believed = |decision: Decision| {
+            // No later decision could be dated after the largest number, so a time that is no date counts as unknown.
+            let time = if Timestamp::from_microsecond(decision.time).is_ok() { decision.time } else { 0 };
+            Decision { time, is_foreign: true, ..decision.bounded() }
+        };
+        Self(well_formed.map(believed).collect())
     }
 
     /// The newest ones, as many as fit into a prompt.
@@ -156,6 +162,15 @@ mod tests {
         }
         let told: Vec<_> = list.told(true).map(|decision| &*decision.occasion).collect();
         assert_eq!((told, list.0.len()), (vec!["On the work for \"599\""], MOST_KEPT));
+    }
+
+    #[test]
+    fn a_fetched_time_cannot_keep_an_answer_from_being_replaced() {
+        let mut list = Decisions(vec![Decision { time: i64::MAX, ..Decision::note("Other", "Any") }]).distrusted();
+        for words in ["Commas", "Semicolons"] {
+            add(&mut list, Decision::answer("Export", "QUESTION: Which?", words));
+        }
+        assert_eq!(Vec::from_iter(list.told(false).map(|decision| &*decision.words)), ["Semicolons"]);
     }
 
     #[test]

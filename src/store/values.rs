@@ -34,8 +34,6 @@ pub fn decode<T: DeserializeOwned>(value: &Value, path: &Path) -> Result<T, Halt
     serde_path_to_error::deserialize(value).map_err(|error| undecodable(path, &error))
 }
 
-
-
 pub(super) fn undecodable(path: &Path, problem: &dyn std::fmt::Display) -> Halt {
     Halt::bad_input(format!("{} holds a record that cannot be read: {problem}", path.display()))
         .hint("undo any edit to that file, or move it away to go on without what it records")

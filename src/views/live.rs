@@ -33,7 +33,8 @@ impl Views {
         })
     }
 
-    pub fn log_path(&self) -> &Path { self.log.path()
+    pub fn log_path(&self) -> &Path {
+        self.log.path()
     }
 
     /// Tells the footer what a resumed run has done and spent already.

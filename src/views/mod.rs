@@ -27,4 +27,3 @@ pub use self::json::json_line;
 pub use self::live::Views;
 pub use self::log_file::earlier_log;
 pub use self::print::{defused, print_verbatim, report_error, report_warnings, say, warn};
-pub use self::proof::tasks_unchanged;

@@ -2,7 +2,6 @@
 
 use super::wording::{self, Tone};
 use crate::model::event::{Event, GateSubject};
-use crate::model::ledger::Ledger;
 use crate::model::proof::{Grade, Proof};
 
 /// It opens the line of a gate run that served only to grade the work.
@@ -36,5 +35,3 @@ pub(super) fn first_few(texts: &[String], most: usize) -> Vec<String> {
     }
     lines
 }
-
-

@@ -117,7 +117,11 @@ fn usual_lines(ending: &Ending, pointers: Option<Pointers<'_>>) -> Vec<String> {
     lines.extend(windows(ending));
     lines.extend(ending.branch.iter().map(|branch| row("Branch", branch)));
     lines.extend(ending.range.iter().map(|range| row("Commits", &git_log_command(range))));
-    lines.extend(ending.answer_commands.iter().map(|command| row("Answer", command)));
+    for (index, name) in ending.unanswered.iter().enumerate() {
+        // A run of an earlier release has stored only the names.
+        let plain = || CommandLine::default().on_task("answer", name);
+        lines.push(row("Answer", &ending.answer_commands.get(index).cloned().unwrap_or_else(plain)));
+    }
     if let Some(Pointers { run, command_line, log }) = pointers {
         if ending.tasks_done + ending.tasks_blocked + ending.tasks_given_up > 0 {
             lines.push(row("Review", &command_line.command("review", &[run])));
@@ -161,6 +165,12 @@ mod tests {
         let lines = summary(json!({"tasksDone": 4, "tasksUnchanged": 1, "grades": grades}));
         assert_eq!(lines[1], "  Tasks   3 tasks done, 1 ticked with no change");
         assert_eq!(lines[2], "  Proof   2 proven, 1 flagged, 1 no-change");
+    }
+
+    #[test]
+    fn a_run_that_stored_only_the_names_of_its_questions_still_says_how_to_answer() {
+        let lines = summary(json!({"unanswered": ["T1"]}));
+        assert!(lines.iter().any(|line| line.starts_with("  Answer  agentic-loop answer T1")), "{lines:?}");
     }
 
     #[test]

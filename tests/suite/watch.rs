@@ -141,6 +141,7 @@ fn bad_arguments_and_a_dry_run_start_nothing() {
     project.run(&["watch", "Check CI", "soon"]).exits(2).says("is not a duration");
     project.run(&["watch", "Check CI", "25h"]).exits(2).says("from 1s to 24h");
     project.run(&["watch", "Check CI", "500ms"]).exits(2).says("from 1s to 24h");
+    project.run(&["watch", "Check CI", "--max-tasks=2", "--dry-run"]).exits(0).says("--max-tasks has no effect");
     project.run(&["watch", " "]).exits(2).says("the task is empty");
     assert_eq!(
         project.run(&["watch", "Check CI", "10m", "--dry-run", "--json"]).exits(0).json()["intervalSeconds"],

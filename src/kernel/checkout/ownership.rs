@@ -102,10 +102,10 @@ impl FileOwnership {
     }
 
     pub fn is_the_loops(&self, path: &str) -> bool {
- self.is_generated(path) || self.is_bookkeeping(path)
-}
+        self.is_generated(path) || self.is_bookkeeping(path)
+    }
 
-pub fn is_generated(&self, path: &str) -> bool {
+    pub fn is_generated(&self, path: &str) -> bool {
         path.ends_with(files::TEMPORARY_SUFFIX) || self.generated.iter().any(|prefix| path.starts_with(prefix))
     }
 

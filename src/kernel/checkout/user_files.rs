@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::ownership::{FileOwnership, HiddenFile, UserFile};
+use crate::formats::plain_text::listed;
 use crate::git::Change;
 use crate::host::{self, os};
 use crate::kernel::session::repository::Repository;
@@ -214,7 +215,7 @@ impl UserFiles {
     }
 
     /// Lets the changes to the hidden files stand. Returns a note for the user if original versions were put aside.
- pub fn accept_hidden(&self, ownership: &mut FileOwnership) -> Result<Option<String>> {
+    pub fn accept_hidden(&self, ownership: &mut FileOwnership) -> Result<Option<String>> {
         let changed = self.changed_hidden(ownership);
         let mut originals = Vec::new();
         for (path, was) in ownership.hidden.iter_mut().filter(|(path, _)| changed.contains(path)) {

@@ -134,8 +134,9 @@ impl UsersTree<'_> {
             }
         }
         self.put_files_back().await?;
-        let note = user_files::off_thread(self.repository, &mut self.ownership, user_files::UserFiles::accept_hidden).await?;
- self.notes.extend(note);
+        let note =
+            user_files::off_thread(self.repository, &mut self.ownership, user_files::UserFiles::accept_hidden).await?;
+        self.notes.extend(note);
         Ok(())
     }
 

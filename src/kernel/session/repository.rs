@@ -73,8 +73,6 @@ impl Repository {
         self.tip_of(self.current_branch().await?.as_deref()).await
     }
 
-    
-
     /// Hides files of ours from `git status` and from an agent's `git add -A`. Each path is a prefix.
     pub fn exclude(&self, prefixes: &[String]) -> Result<()> {
         let path = self.layout.common_directory.join("info/exclude");

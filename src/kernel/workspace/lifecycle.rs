@@ -74,8 +74,8 @@ async fn keep_earlier_hidden_files(workspace: &Workspace) -> Result<()> {
         return Ok(());
     }
     if let Some(note) = checkout.with_user_files(|user_files, ownership| user_files.accept_hidden(ownership)).await? {
- workspace.info(note);
- }
+        workspace.info(note);
+    }
     Ok(())
 }
 

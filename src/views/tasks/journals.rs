@@ -15,7 +15,7 @@ use crate::model::workflow::Workflow;
 use crate::store::assignment::Assignment;
 use crate::store::runs::RunSummary;
 use crate::store::{Store, journal};
-use crate::views::{proof, sentences};
+use crate::views::{proof, sentences, wording};
 
 /// `runs` are newest first.
 pub(super) fn read(store: &Store, runs: &[RunSummary]) -> Result<Vec<TaskRecord>> {
@@ -78,6 +78,7 @@ fn apply(task: &mut TaskRecord, run: &RunSummary, record: Record) {
     }
     task.reviewer_notes.retain(|note| !record.event.reviewer_notes().contains(note));
     task.reviewer_notes.extend_from_slice(record.event.reviewer_notes());
+    let is_unpriced = wording::is_unpriced(&record.event);
     match record.event {
         Event::TaskStarted { asked, .. } if task.state != State::Done => {
             task.state = State::Unfinished;
@@ -93,7 +94,17 @@ fn apply(task: &mut TaskRecord, run: &RunSummary, record: Record) {
             // The repository may have been moved since.
             let name = transcript.as_deref().and_then(|path| Path::new(path).file_name());
             let transcript = name.map(|name| run.folder.transcripts().join(name)).filter(|path| path.exists());
-            task.calls.push(CallRecord { role, engine, model, session, seconds, cost_usd, message, transcript });
+            task.calls.push(CallRecord {
+                role,
+                engine,
+                model,
+                session,
+                seconds,
+                cost_usd,
+                is_unpriced,
+                message,
+                transcript,
+            });
         }
         Event::Committed { commit, proof, assumed, .. } => {
             task.former_commits.extend(task.commit.replace(CommitId::new(commit)));

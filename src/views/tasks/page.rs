@@ -117,7 +117,7 @@ fn meaning(grade: Grade) -> &'static str {
 }
 
 fn cost(record: &TaskRecord) -> String {
-    let without_cost = record.calls.iter().filter(|call| call.cost_usd.is_none()).count();
+    let without_cost = record.calls.iter().filter(|call| call.is_unpriced).count();
     let Some(spend) = wording::spend(record.usage.cost_usd, without_cost as u64) else { return String::new() };
     // The row's label says so already.
     let spend = spend.strip_prefix("cost ").unwrap_or(&spend);

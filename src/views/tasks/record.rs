@@ -108,6 +108,8 @@ pub struct CallRecord {
     pub(super) session: Option<String>,
     pub(super) seconds: f64,
     pub(super) cost_usd: Option<f64>,
+    /// It did work, and its engine reported no cost.
+    pub(super) is_unpriced: bool,
     /// The end of the reply, or the error.
     pub(super) message: String,
     pub(super) transcript: Option<PathBuf>,
