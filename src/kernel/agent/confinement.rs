@@ -46,24 +46,36 @@ fn traffic(session: &Session, choice: &Choice) -> Traffic {
 /// An engine that is refused its provider reports an outage or a bad login. This gives such a failure its true name,
 /// so that it is neither waited out nor held against the task.
 pub(super) fn explain(session: &Session, spec: &Spec, has_worked: bool, outcome: Outcome) -> Outcome {
-    use FailureKind::{Auth, Misconfigured, Overloaded, TimedOut, Unknown, Unreachable};
     let traffic = &spec.needs.traffic;
     let Err(failure) = outcome else {
         session.host().network.policy().note_success(traffic);
         return outcome;
     };
-    let may_be_a_refusal = match failure.kind {
-        Unreachable => true,
-        // claude calls a refused tunnel an error of the server.
-        Auth | Misconfigured | Overloaded | TimedOut | Unknown => !traffic.has_got_through(),
-        _ => false,
-    };
     let missed = session.host().network.policy().missed_by(traffic);
     // Once its model has answered, it is only the agent's tools that are refused.
-    if missed.is_empty() || !may_be_a_refusal || has_worked || traffic.has_met_an_outage() {
+    if has_worked || missed.is_empty() || !is_a_refusal(&failure, traffic, &missed) {
         return Err(failure);
     }
-    Err(Failure::new(Misconfigured, format!("{} (the engine says: {})", refusal::in_words(&missed), failure.message)))
+    let message = if failure.message.contains(&refusal::in_words(&missed)) {
+        refusal::in_words(&missed)
+    } else {
+        format!("{} (the engine says: {})", refusal::in_words(&missed), failure.message)
+    };
+    Err(Failure::new(FailureKind::Misconfigured, message))
+}
+
+/// Most CLIs also call on other hosts as they start, so one connection that got through or found no one proves nothing.
+fn is_a_refusal(failure: &Failure, traffic: &Traffic, missed: &[String]) -> bool {
+    use FailureKind::{Auth, Misconfigured, Overloaded, TimedOut, Unknown, Unreachable};
+    let could_not_connect = match failure.kind {
+        Unreachable => true,
+        // claude calls a refused tunnel an error of the server.
+        Auth | Misconfigured | Overloaded | TimedOut | Unknown => {
+            !traffic.has_got_through() || failure.message.to_lowercase().contains("proxy")
+        }
+        _ => return false,
+    };
+    refusal::is_quoted_in(&failure.message) || (could_not_connect && traffic.has_insisted_on(missed))
 }
 
 /// Runs beside the agent, so that a token which it renews reaches the other workers at once.

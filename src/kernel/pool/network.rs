@@ -91,8 +91,7 @@ pub(super) fn halt_if_a_port_is_missed(session: &Session, failure: &GateFailure)
     let missed =
         ports_in(&failure.transcript()).into_iter().filter(|it| listening.contains(it) && !listed.contains(it));
     let hosts = Vec::from_iter(missed.map(|port| format!("localhost:{port}")));
-    session.host().network.policy().refused.extend_from_slice(&hosts);
-    refusals::announce(session);
+    refusals::name_once(session, &hosts);
     if hosts.is_empty() { Ok(()) } else { Err(refusals::halt(&failure.name(), &hosts)) }
 }
 

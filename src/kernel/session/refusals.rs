@@ -5,10 +5,14 @@ use crate::host::sandbox::network::policy::MOST_NAMED;
 use crate::model::halt::Halt;
 use crate::model::refusal;
 
-/// Announces and records those that are new.
+/// Announces and records what the proxy has refused meanwhile.
 pub fn announce(session: &Session) {
-    let refused = std::mem::take(&mut session.host().network.policy().refused);
-    for host in refused.iter().map(|host| session.secrets.mask(host).into_owned()) {
+    let refused = session.host().network.policy().take_refused();
+    name_once(session, &refused);
+}
+
+pub fn name_once(session: &Session, hosts: &[String]) {
+    for host in hosts.iter().map(|host| session.secrets.mask(host).into_owned()) {
         let named = session.ledger().refused_hosts.clone();
         if named.len() < MOST_NAMED && !named.contains(&host) {
             session.warn(refusal::in_words(std::slice::from_ref(&host)));

@@ -83,24 +83,30 @@ fn opencode_acp_2_lands_a_task() {
 
 /// A script of the user's sends the CLI to a gateway that no setting names. The CLI's built-in hosts are away too.
 fn is_refused_its_provider(cli: Cli) {
-    let name = cli.engine();
-    let preparation = format!(
-        r#"mkdir ~/bin; cat >~/bin/{name} <<END
+    for gateway in ["http://gateway.test:8787", "https://gateway.test:8787"] {
+        let name = cli.engine();
+        // The two CLIs that would try for minutes are told to try less often.
+        let preparation = format!(
+            r#"mkdir ~/bin ~/other; cp -r ~/.codex ~/.pi ~/.gemini ~/.config ~/other
+            grep -rl //127.0.0.1 ~/other | xargs sed -i 's|http://127.0.0.1:8787|{gateway}|g'
+            sed -i 's|"general": {{|&"maxAttempts": 2, |' ~/other/.gemini/settings.json
+            cat >~/bin/{name} <<END
 #!/bin/sh
-sed -i 's|//127.0.0.1|//gateway.test|' $(grep -rl //127.0.0.1 ~ | xargs) 2>/dev/null
-ANTHROPIC_BASE_URL=http://gateway.test:8787 exec $(command -v {name}) "\$@"
+export ANTHROPIC_BASE_URL={gateway} OPENAI_BASE_URL={gateway}/v1 GOOGLE_GEMINI_BASE_URL={gateway}
+HOME=~/other CLAUDE_CODE_MAX_RETRIES=2 exec $(command -v {name}) "\$@"
 END
-        chmod +x ~/bin/{name}; PATH=~/bin:$PATH"#
-    );
-    let config = json!({"sandbox": {"enabled": true, "hosts": []}, "intervals": {"outagePatienceSeconds": 1}});
-    let project = real_clis::with_tasks(real_clis::project(cli, config), &["good"]);
+            chmod +x ~/bin/{name}; PATH=~/bin:$PATH"#
+        );
+        let config = json!({"sandbox": {"enabled": true, "hosts": []}, "intervals": {"outagePatienceSeconds": 1}});
+        let project = real_clis::with_tasks(real_clis::project(cli, config), &["good"]);
 
-    let run = real_clis::run(&project, json!([]), &preparation, &["run", "--json"]).exits(1);
+        let run = real_clis::run(&project, json!([]), &preparation, &["run", "--json"]).exits(1);
 
-    let calls = run.events("agent-finished");
-    assert_eq!(Vec::from_iter(calls.iter().map(|call| &call["failure"])), ["misconfigured"], "{}", run.text());
-    assert_eq!(run.events("run-finished")[0]["refusedHosts"], json!(["gateway.test:8787"]));
-    assert_eq!(project.read("BACKLOG.md"), "- [ ] Write good\n");
+        let calls = run.events("agent-finished");
+        assert_eq!(Vec::from_iter(calls.iter().map(|call| &call["failure"])), ["misconfigured"], "{}", run.text());
+        assert_eq!(run.events("run-finished")[0]["refusedHosts"], json!(["gateway.test:8787"]));
+        assert_eq!(project.read("BACKLOG.md"), "- [ ] Write good\n");
+    }
 }
 
 #[test]

@@ -34,8 +34,8 @@ pub struct Policy {
     /// While the untouched base runs, it may reach any public host.
     pub is_learning: bool,
     pub lessons: Lessons,
-    /// The hosts that were refused since this was last emptied.
-    pub refused: Vec<String>,
+    /// The hosts that were refused since `take_refused`.
+    refused: Tries,
     /// The hosts without which a command has succeeded, each with whether that was an agent.
     spared: BTreeSet<(bool, String)>,
 }
@@ -63,15 +63,27 @@ pub struct Traffic {
 
 #[derive(Debug, Default)]
 struct Setbacks {
-    refused: Vec<String>,
+    refused: Tries,
     /// The hosts that were admitted, and did not answer.
-    unreachable: Vec<String>,
+    unreachable: Tries,
 }
 
-fn add_once(hosts: &mut Vec<String>, destination: &Destination) {
-    let entry = destination.entry();
-    if hosts.len() < MOST_NAMED && !hosts.contains(&entry) {
-        hosts.push(entry);
+/// The first hosts that were asked for, each with how often.
+#[derive(Debug, Default)]
+struct Tries(Vec<(String, usize)>);
+
+impl Tries {
+    fn add(&mut self, destination: &Destination) {
+        let entry = destination.entry();
+        if let Some((_, count)) = self.0.iter_mut().find(|(host, _)| *host == entry) {
+            *count += 1;
+        } else if self.0.len() < MOST_NAMED {
+            self.0.push((entry, 1));
+        }
+    }
+
+    fn hosts(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(host, _)| host.clone())
     }
 }
 
@@ -85,16 +97,19 @@ impl Traffic {
     }
 
     pub fn refused(&self) -> Vec<String> {
-        self.setbacks().refused.clone()
+        self.setbacks().refused.hosts().collect()
     }
 
     pub fn has_got_through(&self) -> bool {
         self.has_got_through.load(Ordering::Relaxed)
     }
 
-    /// Whether a host that it may reach did not answer.
-    pub fn has_met_an_outage(&self) -> bool {
-        !self.setbacks().unreachable.is_empty()
+    /// Whether it asked for one of these refused hosts more often than for any that is down.
+    /// An engine tries its provider again and again, and other hosts only at its start.
+    pub fn has_insisted_on(&self, hosts: &[String]) -> bool {
+        let Setbacks { refused, unreachable } = &*self.setbacks();
+        let most_in_vain = unreachable.0.iter().map(|(_, count)| *count).max().unwrap_or(0);
+        refused.0.iter().any(|(host, count)| hosts.contains(host) && *count > most_in_vain)
     }
 
     pub(super) fn local_ports(&self) -> impl Iterator<Item = u16> {
@@ -102,7 +117,7 @@ impl Traffic {
     }
 
     pub(super) fn note_unreachable(&self, destination: &Destination) {
-        add_once(&mut self.setbacks().unreachable, destination);
+        self.setbacks().unreachable.add(destination);
     }
 }
 
@@ -132,17 +147,21 @@ impl Policy {
 
     pub(super) fn note_refused(&mut self, traffic: &Traffic, to: &Destination) {
         if admission(&traffic.unmentioned, to).is_none() {
-            add_once(&mut traffic.setbacks().refused, to);
-            add_once(&mut self.refused, to);
+            traffic.setbacks().refused.add(to);
+            self.refused.add(to);
         }
+    }
+
+    pub fn take_refused(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.refused).hosts().collect()
     }
 
     /// The command has succeeded, so what it was refused explains no later failure of its kind.
     pub fn note_success(&mut self, traffic: &Traffic) {
         let Setbacks { refused, unreachable } = &*traffic.setbacks();
-        self.spared.extend(refused.iter().map(|host| (traffic.is_agent, host.clone())));
+        self.spared.extend(refused.hosts().map(|host| (traffic.is_agent, host)));
         if self.learns_from(traffic) && self.lessons.needless.len() < MOST_LEARNED {
-            self.lessons.needless.extend(refused.iter().chain(unreachable).cloned());
+            self.lessons.needless.extend(refused.hosts().chain(unreachable.hosts()));
         }
     }
 
@@ -185,7 +204,7 @@ mod tests {
             policy.note_refused(traffic, &host("a.test"));
         }
         policy.note_refused(&agent, &host("stats.test"));
-        assert_eq!(policy.refused, ["a.test"]);
+        assert_eq!(policy.take_refused(), ["a.test"]);
         assert_eq!(policy.missed_by(&agent), ["a.test"]);
         policy.note_success(&agent);
         assert_eq!((policy.missed_by(&agent), policy.missed_by(&gate)), (vec![], vec!["a.test".to_owned()]));

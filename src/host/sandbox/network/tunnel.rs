@@ -159,8 +159,7 @@ impl Server {
             Err(Setback::Refused) => {
                 self.network.policy().note_refused(&self.traffic, &to);
                 let mut reply = reply(StatusCode::FORBIDDEN, refusal::in_words(&[to.entry()]) + "\n");
-                // Most programs show no more of the answer to a CONNECT.
-                reply.extensions_mut().insert(hyper::ext::ReasonPhrase::from_static(b"Refused by the sandbox"));
+                reply.extensions_mut().insert(hyper::ext::ReasonPhrase::from_static(refusal::REASON.as_bytes()));
                 reply
             }
             Err(Setback::Unreachable(error)) => {

@@ -269,6 +269,27 @@ fn an_engine_that_is_refused_its_provider_is_not_waited_for_as_an_outage_is() {
 
 #[test]
 #[ignore = "needs bubblewrap and ip"]
+fn what_an_engine_calls_on_as_it_starts_hides_no_refusal_and_makes_none() {
+    // a.test answers, a.test:81 is down, and b.test is refused.
+    for (hosts, error, failure) in [
+        ("a.test b.test", "API Error: 403 Refused by the sandbox", "misconfigured"),
+        ("a.test:81 b.test", "403 Forbidden: the sandbox refused b.test", "misconfigured"),
+        ("a.test b.test", "Proxy response (403) !== 200 when HTTP Tunneling", "misconfigured"),
+        ("a.test:81 b.test b.test", "Error: connect ECONNREFUSED", "misconfigured"),
+        ("b.test a.test:81 a.test:81", "Error: connect ECONNREFUSED", "unreachable"),
+        ("b.test b.test a.test", "API Error: 529 overloaded_error", "overloaded"),
+    ] {
+        let agent = format!("if once down; then reach agent {hosts}; echo '{error}' >&2; exit 1; fi; finish");
+        let project = closed(&agent, json!({"sandbox": {"hosts": ["a.test", "a.test:81"]}}));
+
+        let finished = run(&project, &["run", "--executor-only", "--json"]);
+
+        assert_eq!(finished.events("agent-finished")[0]["failure"], failure, "{hosts}: {error}");
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and ip"]
 fn by_default_it_is_closed_only_for_tasks_from_github() {
     for (backlog, config, reached) in [
         (&*tasks(1), json!({}), "a.test\n"),
