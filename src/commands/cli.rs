@@ -67,7 +67,7 @@ enum Command {
     Init(init::Args),
     Doctor(doctor::Args),
     Trust(consent::TrustArgs),
-    /// Delete the warm places that runs have kept, and say how much that freed
+    /// Delete the warm checkouts that runs have kept, and say how much that freed
     Clean,
     Completions(manuals::CompletionsArgs),
     Man(manuals::ManArgs),

@@ -57,7 +57,7 @@ pub async fn run(common: &Common, which: &Which) -> Result<u8> {
     }
     if !common.json && which.id.is_none() && cache_bytes >= SMALLEST_CACHE_SHOWN {
         let clean = common.command_line().command("clean", &[]);
-        views::say(&format!("Warm places take {}; `{clean}` frees that.", wording::size(cache_bytes)));
+        views::say(&format!("Warm checkouts take {}; `{clean}` frees that.", wording::size(cache_bytes)));
     }
     if !common.json && which.id.is_none() {
         branches.iter().flat_map(waiting::WaitingBranch::lines).for_each(|line| views::say(&line));

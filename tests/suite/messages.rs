@@ -290,7 +290,7 @@ fn help() {
       init         Write a config for this project and a starter backlog; never overwrites
       doctor       Check git, the config, the backlog, the agents and the gates' programs, without calling a model
       trust        Let agents work in this repository without a config, a question or --yes
-      clean        Delete the warm places that runs have kept, and say how much that freed
+      clean        Delete the warm checkouts that runs have kept, and say how much that freed
       completions  Print a completion script for a shell
       man          Print the man page, or write one for each command into a folder
       help         Print this message or the help of the given subcommand(s)

@@ -324,7 +324,7 @@ fn clean_frees_the_places_leaves_all_work_and_waits_for_no_run() {
     let project = node_project(agent, json!({}));
     project.program("npm", &format!("{NPM}\nhead -c 1000000 /dev/zero >node_modules/big"));
     night(&project, 1, &[]).exits(0);
-    project.run(&["status"]).exits(0).says("Warm places take 3.");
+    project.run(&["status"]).exits(0).says("Warm checkouts take 3.");
     project.sh("touch $OUT/second; echo '- [ ] Task 2' >BACKLOG.md");
 
     let run = project.start_until_hanging(&["run", "--executor-only"]);
