@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use jsonc_parser::ast;
 use serde_json::{Map, Value, json};
 
 use super::file::ConfigFile;
@@ -27,15 +28,23 @@ pub fn schema() -> Value {
 
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<ConfigFile, Halt> {
     let name = path.display();
-    let value = read_json(path)?;
-    if !value.is_object() {
+    let Some(document) = files::read_document(path, files::CONFIG_LIMIT)? else {
+        let halt = Halt::bad_input(format!("{name} does not exist"));
+        return Err(halt.hint("correct --config, or have `init` write that file"));
+    };
+    let text = readable_lines(&document.text);
+    let Some(object @ ast::Value::Object(_)) = parse(path, &text)? else {
         return Err(Halt::bad_input(format!("{name}: expected a JSON object")).hint("for all defaults, write {}"));
-    }
+    };
     let mut problems = Problems::default();
-    let value = conform(value, &schema(), "", &mut problems);
+    let value = conform(object, &schema(), "", &mut problems);
     warnings.extend(problems.unknown_keys.into_iter().map(|warning| format!("{name}: {warning}")));
     if let Some(WrongValue { key, found, expected }) = problems.first_wrong_value {
         return Err(Halt::bad_input(format!("{name}: `{key}` cannot be {found}")).hint(format!("write {expected}")));
+    }
+    if let Some(key) = problems.first_contradiction {
+        return Err(Halt::bad_input(format!("{name}: `{key}` is set twice, to different values"))
+            .hint("keep one, or make one list of two"));
     }
     serde_path_to_error::deserialize(value).map_err(|error| {
         Halt::bad_input(format!("{name}: `{}`: {}", error.path(), error.inner()))
@@ -43,24 +52,20 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<ConfigFile, Halt>
     })
 }
 
-fn read_json(path: &Path) -> Result<Value, Halt> {
-    let name = path.display();
-    let Some(document) = files::read_document(path, files::CONFIG_LIMIT)? else {
-        let halt = Halt::bad_input(format!("{name} does not exist"));
-        return Err(halt.hint("correct --config, or have `init` write that file"));
-    };
+/// A syntax tree keeps both of two keys with one name, where a map would keep the last.
+fn parse<'a>(path: &Path, text: &'a str) -> Result<Option<ast::Value<'a>>, Halt> {
     let options = jsonc_parser::ParseOptions {
         allow_missing_commas: false,
         allow_extended_string_escapes: false,
         ..Default::default()
     };
-    jsonc_parser::parse_to_serde_value(&readable_lines(&document.text), &options).map_err(|error| {
+    jsonc_parser::parse_to_ast(text, &Default::default(), &options).map(|tree| tree.value).map_err(|error| {
         let fix = if error.to_string().to_lowercase().contains("escape") {
             "in JSON, write a backslash as \\\\, or use / in paths"
         } else {
             "correct the JSON there; comments and trailing commas are allowed"
         };
-        Halt::bad_input(format!("{name}: {error}")).hint(fix)
+        Halt::bad_input(format!("{}: {error}", path.display())).hint(fix)
     })
 }
 
@@ -69,6 +74,8 @@ struct Problems {
     /// Each key that the schema lacks has a warning here.
     unknown_keys: Vec<String>,
     first_wrong_value: Option<WrongValue>,
+    /// A key that has two values.
+    first_contradiction: Option<String>,
 }
 
 struct WrongValue {
@@ -80,19 +87,22 @@ struct WrongValue {
 /// Gives keys and names their proper case, drops comments and nulls, and checks types against the schema.
 ///
 /// `path` says where `value` stands in the file, as in `buildMatrix.linux[0]`.
-fn conform(value: Value, schema: &Value, path: &str, problems: &mut Problems) -> Value {
+fn conform(value: ast::Value<'_>, schema: &Value, path: &str, problems: &mut Problems) -> Value {
     match value {
-        Value::Object(map) if allows(schema, "object") => Value::Object(conform_keys(map, schema, path, problems)),
-        Value::Array(items) if allows(schema, "array") => {
+        ast::Value::Object(object) if allows(schema, "object") => {
+            Value::Object(conform_keys(object, schema, path, problems))
+        }
+        ast::Value::Array(list) if allows(schema, "array") => {
             let mut conformed = Vec::new();
-            for (index, item) in items.into_iter().enumerate() {
-                if !item.is_null() {
+            for (index, item) in list.elements.into_iter().enumerate() {
+                if item.as_null_keyword().is_none() {
                     conformed.push(conform(item, &schema["items"], &format!("{path}[{index}]"), problems));
                 }
             }
             Value::Array(conformed)
         }
         _ => {
+            let value = Value::from(value);
             if let Some(conformed) = conform_scalar(&value, schema) {
                 return conformed;
             }
@@ -130,10 +140,11 @@ fn conform_scalar(value: &Value, schema: &Value) -> Option<Value> {
     }
 }
 
-fn conform_keys(map: Map<String, Value>, schema: &Value, path: &str, problems: &mut Problems) -> Map<String, Value> {
+fn conform_keys(object: ast::Object<'_>, schema: &Value, path: &str, problems: &mut Problems) -> Map<String, Value> {
     let full_path = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
     let mut conformed = Map::new();
-    for (key, value) in map {
+    for ast::ObjectProp { name, value, .. } in object.properties {
+        let key = name.into_string();
         let is_comment = key.starts_with(['_', '$']) || key.starts_with("//");
         if is_comment {
             continue;
@@ -150,17 +161,36 @@ fn conform_keys(map: Map<String, Value>, schema: &Value, path: &str, problems: &
             problems.unknown_keys.push(warning);
             continue;
         };
-        if !value.is_null() {
-            conformed.insert(name.clone(), conform(value, property, &full_path(name), problems));
+        if value.as_null_keyword().is_none() {
+            let value = conform(value, property, &full_path(name), problems);
+            add(&mut conformed, name, value, &full_path(name), problems);
         }
     }
     conformed
 }
 
+/// A section that is written twice counts as one, since people paste a message's or the manual's lines into the file.
+fn add(section: &mut Map<String, Value>, key: &str, value: Value, path: &str, problems: &mut Problems) {
+    match (section.get_mut(key), value) {
+        (None, value) => {
+            section.insert(key.to_owned(), value);
+        }
+        (Some(Value::Object(earlier)), Value::Object(later)) => {
+            for (key, value) in later {
+                add(earlier, &key, value, &format!("{path}.{key}"), problems);
+            }
+        }
+        (Some(earlier), later) if *earlier == later => {}
+        _ => {
+            problems.first_contradiction.get_or_insert(path.to_owned());
+        }
+    }
+}
+
 /// Returns the schema of a section that the user may name. Without its required key, it is taken for a misspelling.
-fn freely_named_section<'a>(value: &Value, schema: &'a Value) -> Option<&'a Value> {
+fn freely_named_section<'a>(value: &ast::Value<'_>, schema: &'a Value) -> Option<&'a Value> {
     let required = required_key(schema)?;
-    let has_it = value.as_object()?.keys().any(|key| key.trim().eq_ignore_ascii_case(required));
+    let has_it = value.as_object()?.properties.iter().any(|it| it.name.as_str().trim().eq_ignore_ascii_case(required));
     has_it.then(|| &schema["additionalProperties"])
 }
 

@@ -48,6 +48,20 @@ fn a_config_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_section_that_is_written_twice_counts_as_one() {
+    let pasted = r#"{"engine": "claude", "gates": {"test": "a"}, "sandbox": {"enabled": true}, "_": 1, "note": 1,
+        "Gates": {"build": "b", "test": "a"}, "sandbox": {"hosts": ["a.test"]}, "engine": null, "_": 2, "note": 2}"#;
+    let clean = json!({
+        "engine": "claude", "gates": {"test": "a", "build": "b"}, "sandbox": {"enabled": true, "hosts": ["a.test"]},
+    });
+    let project = with_config(pasted);
+    let seen = preview(&project, &[]);
+    project.write(CONFIG, clean.to_string());
+    assert_eq!(seen, preview(&project, &[]));
+    assert!(seen["gates"].as_array().unwrap().len() == 2 && !seen["sandbox"].is_null(), "{seen}");
+}
+
+#[test]
 fn a_flag_beats_the_environment_which_beats_the_file() {
     let project = with_config(r#"{"engine": "claude", "intervals": {"maxIterations": 7}}"#);
     assert_eq!(preview(&project, &[])["plannerModel"], Value::Null);
@@ -109,6 +123,10 @@ fn bad_input_is_refused_with_the_file_the_key_and_the_fix() {
         (r#"{"verify": {"enabled": true}, "git": {"autoCommit": false}}"#, "`git.autoCommit` is false", "--no-verify"),
         ("{\n\"build\": {\"linuxScript\": \"a\\z\"}}", "line 2", "backslash"),
         ("[]", "expected a JSON object", "{}"),
+        ("", "expected a JSON object", "{}"),
+        (r#"{"gates": {"test": "a", "Test": "b"}}"#, "`gates.test` is set twice", "keep one"),
+        (r#"{"sandbox": {"hosts": ["a.test"]}, "sandbox": {"hosts": []}}"#, "`sandbox.hosts` is set twice", "one list"),
+        (&format!("{{\"gates\": {}", "[".repeat(100_000)), "line 1", "correct the JSON"),
     ] {
         with_config(config).run(&["run"]).exits(2).says(CONFIG).says(problem).says(fix);
     }
