@@ -31,6 +31,13 @@ fn failed_calls_count_and_the_engine_is_told_what_is_left() {
 }
 
 #[test]
+fn a_call_that_failed_before_any_work_is_not_shown_as_an_unknown_cost() {
+    let project = paying("once failure && exit 1; finish; claude_result 1", json!({"maxTasks": 1}));
+    project.run(&["run"]).exits(0).never_says("no reported cost");
+    project.run(&["show", "Task 1"]).exits(0).says("$1.00").says("2 calls").never_says("no reported cost");
+}
+
+#[test]
 fn spend_survives_a_kill() {
     let project = paying("on 'Task 3' && once hang && hang; finish; claude_result 1", json!({"maxCostUsd": 4}));
     let first = project.start(&["run"]);

@@ -277,10 +277,11 @@ fn an_instruction_that_comes_during_the_last_call_is_heard_before_the_commit() {
 }
 
 #[test]
-fn zero_lifts_the_default_cost_cap() {
+fn zero_lifts_the_default_caps() {
     let project = with_roles("", json!({}));
     project.run(&["goal", "Export", "--dry-run"]).exits(0).says("$25");
     project.run(&["goal", "Export", "--dry-run", "--max-cost", "0"]).exits(0).says("no cost cap");
+    project.run(&["goal", "Export", "--dry-run", "--max-iterations", "0"]).exits(0).says("unlimited iterations");
 }
 
 #[test]
