@@ -84,8 +84,8 @@ fn a_dependency_that_one_task_adds_reaches_every_checkout() {
         let agent = format!("on 'Task 2' && mkdir -p deps && echo left-pad >{manifest}; finish");
         let project = Project::new(&tasks(12), &agent, json!({"gates": {"test": gate}, "parallel": {"setup": setup}}));
         project.prepare("echo lib >.gitignore");
-        project.run(&["run", "--jobs=4"]).exits(0);
-        assert_eq!((project.subjects().len(), project.calls().len()), (12, 12));
+        let run = project.run(&["run", "--jobs=4"]).exits(0);
+        assert_eq!((project.subjects().len(), project.calls().len()), (12, 12), "{manifest}: {}", run.text());
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Gate, GateFailure, ParentVerdict};
 use crate::formats::plain_text::counted;
 use crate::kernel::checkout::private::setup;
 use crate::kernel::night::Notice;
-use crate::kernel::night::blame::{Checkout, Risk, Ruling, Stake, Try};
+use crate::kernel::night::blame::{Risk, Ruling, Stake, Try};
 use crate::kernel::night::coordinator::{self, unless_called_off};
 use crate::kernel::night::trials::Trial;
 use crate::kernel::session::command::CommandRun;
@@ -173,12 +173,8 @@ impl<'a> Gates<'a> {
         subject: GateSubject,
     ) -> Result<(Verdict, Trial)> {
         let runner = self.runner;
-        if how.checkout == Checkout::SetUpAgain {
-            runner.idle.borrow_mut().entry(slot).and_modify(|checkout| checkout.repository.forget_setup());
-        }
         let mut is_fresh = self.borrowed.is_some();
-        let visit =
-            Visit { is_cold: how.checkout == Checkout::New, ..Visit::new(slot, candidate, &self.scope, subject) };
+        let visit = Visit { checkout: how.checkout, ..Visit::new(slot, candidate, &self.scope, subject) };
         let run_gates = async |checkout: &mut GateCheckout| {
             checkout.built_from = None;
             is_fresh = checkout.is_fresh;

@@ -12,6 +12,7 @@ use crate::git::{Difference, Git};
 use crate::kernel::checkout::UserCheckout;
 use crate::kernel::checkout::private::{PrivateRepository, Purpose, setup, warmth};
 use crate::kernel::checkout::work::Work;
+use crate::kernel::night::blame::Checkout;
 use crate::model::event::{EventScope, GateSubject};
 use crate::model::ids::{CommitId, TreeId, TreeKey, Treeish};
 use crate::places::label::{History, Label};
@@ -40,13 +41,13 @@ pub(super) struct Visit<'a> {
     pub candidate: &'a Candidate,
     pub scope: &'a EventScope,
     pub subject: GateSubject,
-    /// Whether it needs a checkout like a fresh clone, and not a used, kept or seeded one.
-    pub is_cold: bool,
+    /// A `New` one is like a fresh clone, and not used, kept or seeded.
+    pub checkout: Checkout,
 }
 
 impl<'a> Visit<'a> {
     pub fn new(slot: usize, candidate: &'a Candidate, scope: &'a EventScope, subject: GateSubject) -> Self {
-        Self { slot, candidate, scope, subject, is_cold: false }
+        Self { slot, candidate, scope, subject, checkout: Checkout::AsItIs }
     }
 }
 
@@ -66,7 +67,7 @@ impl GateCheckout {
     pub async fn load(used: Option<Self>, user: &Rc<UserCheckout>, visit: &Visit<'_>) -> Result<Self> {
         let (Candidate { parent, tree }, purpose) = (visit.candidate, Purpose::GateCheckout(visit.slot));
         let warm = match used {
-            _ if visit.is_cold => Ok(None),
+            _ if visit.checkout == Checkout::New => Ok(None),
             Some(mut checkout) => checkout.reuse_for(user, visit).await.map(|()| Some(checkout)),
             None => {
                 let (repository, label) = warmth::open(user, purpose, parent, tree).await?;
@@ -155,6 +156,9 @@ impl GateCheckout {
 
     /// Runs the set-up if it is due, and returns its failure if it fails.
     pub async fn prepare(&mut self, visit: &Visit<'_>) -> Result<Option<GateFailure>> {
+        if visit.checkout == Checkout::SetUpAgain {
+            self.repository.forget_setup();
+        }
         setup::bring_files(&mut self.repository).await?;
         let Some(due) = setup::due(&self.repository).await? else { return Ok(None) };
         if let Some(run) = setup::run(&mut self.repository, &due, visit.scope, visit.subject).await? {

@@ -1,7 +1,8 @@
 //! The one rule of blame: which gate run would tell something new, and when a verdict is to be believed.
 //!
 //! 1. A pass is believed at once. After a failure on the same tree, it must hold in a new checkout.
-//! 2. A failure must repeat, the more often the more is at risk, and with no other tree gated unless gates get along.
+//! 2. A failure must repeat after a new set-up, the more often the more is at risk, and with no other tree gated unless
+//!    gates get along.
 //! 3. Then the parent is gated in the same checkout. If it is red too, it gets a new one, and so does the work.
 
 use super::trials::{GateName, Log, Trial};
@@ -105,7 +106,11 @@ fn is_telling(log: &Log, trial: &Trial) -> bool {
 }
 
 pub fn next(log: &Log, stake: &Stake) -> Next {
-    let Some(last) = stake.trials(false).next_back() else { return stake.try_tree(false, Checkout::AsItIs) };
+    let Some(last) = stake.trials(false).next_back() else {
+        // After a failure in the queue, the first run is a repeat already.
+        let checkout = if log.has_failed(&stake.tree) { Checkout::SetUpAgain } else { Checkout::AsItIs };
+        return stake.try_tree(false, checkout);
+    };
     let Some(gate) = &last.failed else {
         let is_doubted = last.passed.iter().any(|gate| log.failures(&stake.tree, gate).next().is_some());
         return if is_doubted { stake.try_tree(false, Checkout::New) } else { Next::Believe(Ruling::Green) };
@@ -159,13 +164,17 @@ fn until_it_has_repeated(log: &Log, stake: &Stake, gate: &GateName) -> Option<Ne
     };
     let lone_missing = lone_wanted.saturating_sub(lone);
     let owes_renewal = (has_passed && renewals < MOST_RENEWALS) || (stake.risk == Risk::Task && renewals == 0);
-    if missing == 0 && lone_missing == 0 && !owes_renewal {
+    // The work may need something that only a new set-up installs.
+    let owes_setup = wanted > 1 && stake.runs.iter().all(|(how, _)| how.checkout == Checkout::AsItIs);
+    if missing == 0 && lone_missing == 0 && !owes_renewal && !owes_setup {
         return None;
     }
-    let checkout = match failures {
-        _ if owes_renewal || has_passed => Checkout::New,
-        1 => Checkout::SetUpAgain,
-        _ => Checkout::AsItIs,
+    let checkout = if owes_renewal || has_passed {
+        Checkout::New
+    } else if owes_setup {
+        Checkout::SetUpAgain
+    } else {
+        Checkout::AsItIs
     };
     // This holds up every other gate, so it comes last.
     Some(stake.try_tree(lone_missing > 0 && lone_missing >= missing && failures >= 2, checkout))
@@ -263,6 +272,22 @@ mod tests {
     fn a_pass_that_rests_on_what_the_failure_left_does_not_count() {
         let passes = |how: Try| how.is_of_parent || how.checkout == Checkout::SetUpAgain;
         assert_eq!(inquire(Log::default(), Risk::Repair, false, passes), ("wwWWWp".into(), Ruling::RedOnGreenParent));
+    }
+
+    #[test]
+    fn a_stale_setup_is_no_fault_of_the_work_however_often_the_queue_has_seen_it_fail() {
+        for earlier in 0..7 {
+            for risk in [Risk::Grade, Risk::Repair, Risk::Branch, Risk::Task] {
+                let mut is_set_up = false;
+                let once_set_up = |how: Try| {
+                    is_set_up |= how.checkout != Checkout::AsItIs;
+                    is_set_up || how.is_of_parent
+                };
+                let log = log_of(&vec![("w", false); earlier]);
+                assert_eq!(inquire(log, risk, false, once_set_up).1, Ruling::Green, "{earlier}, {risk:?}");
+            }
+        }
+        assert_eq!(of_bad_work(log_of(&[("w", false)]), Risk::Repair, false), "wp");
     }
 
     #[test]

@@ -90,6 +90,10 @@ impl Log {
         self.by_tree.get(tree).into_iter().flatten().filter(move |trial| trial.failed.as_ref() == Some(gate))
     }
 
+    pub fn has_failed(&self, tree: &TreeKey) -> bool {
+        self.by_tree.get(tree).into_iter().flatten().any(|trial| trial.failed.is_some())
+    }
+
     pub fn is_flaky(&self, gate: &GateName) -> bool {
         self.flakes.contains_key(gate)
     }
