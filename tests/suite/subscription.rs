@@ -71,7 +71,8 @@ fn paid_extra_usage_fails_over_for_every_worker() {
 
 #[test]
 fn a_second_run_does_not_pay_to_find_out_and_goes_on_once_the_user_allows_it() {
-    let script = format!("paid; once paid && {{ {GOES_ON}; }}; finish; claude_result");
+    // The loop ends the first call as soon as it reads `paid`, so that call must leave its mark before.
+    let script = format!("once paid && paid && {{ {GOES_ON}; }}; paid; finish; claude_result");
     let project = subscribed(2, &script, json!({}));
     for _ in 0..2 {
         project.run(&["run", "--max-duration", "1h"]).exits(0).says("would pass the time cap");
