@@ -124,12 +124,7 @@ impl Launch<'_> {
         let runs = repository.store.runs()?;
         repository.store.forget_old_runs(&runs, settings.logging.keep_runs.saturating_sub(1))?;
         let resumed = match resume {
-            Resume::Latest => {
-                let latest = runs.iter().find(|run| run.checkpoint.workflow == workflow).cloned();
-                latest.filter(|run| {
-                    run.is_resumable() && run.checkpoint.ledger.own_branch() == settings.commits.branch.as_deref()
-                })
-            }
+            Resume::Latest => interrupted(&runs, &settings, workflow).cloned(),
             Resume::Never => None,
             Resume::This(run) => Some(*run),
         };
@@ -155,6 +150,12 @@ impl Launch<'_> {
         opening.announce(&session)?;
         Ok(session)
     }
+}
+
+/// Returns the run that `Resume::Latest` takes up.
+pub fn interrupted<'a>(runs: &'a [RunSummary], settings: &Settings, workflow: Workflow) -> Option<&'a RunSummary> {
+    let latest = runs.iter().find(|run| run.checkpoint.workflow == workflow);
+    latest.filter(|run| run.is_resumable() && run.checkpoint.ledger.own_branch() == settings.commits.branch.as_deref())
 }
 
 /// `watch` takes the working tree only for each turn, and commits nothing.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::consent;
 use super::delivery::{self, Delivery};
-use super::launch::{Launch, Resume};
+use super::launch::{self, Launch, Resume};
 use super::options::{Common, Limits};
 use crate::config::{Overrides, Settings};
 use crate::formats::plain_text::one_line;
@@ -116,7 +116,10 @@ pub async fn run(common: &Common, args: Args) -> Result<u8> {
         settings.parallel.jobs = 1;
     }
     let mut roles = vec![Role::Executor, Role::Verifier, Role::Reviewer];
-    if options.until.is_some() {
+    // A resumed walk keeps its condition, which is stored as the run's stage.
+    let inherits_until = launch::interrupted(&repository.store.runs()?, &settings, Workflow::Walk)
+        .is_some_and(|run| !run.checkpoint.stage.is_null());
+    if options.until.is_some() || inherits_until {
         roles.push(Role::Evaluator);
     }
     let launch = Launch { common, repository, settings, workflow: Workflow::Walk, roles, resume: Resume::Latest };

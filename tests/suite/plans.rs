@@ -73,6 +73,16 @@ fn a_resumed_walk_keeps_its_condition() {
 }
 
 #[test]
+fn a_resumed_walk_looks_for_its_evaluator_before_any_agent_is_paid() {
+    let project = with_plan(&plain_tasks(1), "once a && hang", json!({"roles": {"evaluator": {"engine": "codex"}}}));
+    project.agent("codex", "");
+    project.start_until_hanging(&["walk", "--until", "one is there"]).kill();
+    std::fs::remove_file(project.outside("bin/codex")).unwrap();
+    project.run(&["walk"]).exits(3).says("unable to dispatch: cannot start `codex`");
+    assert_eq!(project.calls().len(), 1);
+}
+
+#[test]
 fn walk_and_import_take_the_tag_that_task_master_has_in_use() {
     let tasks = |title: &str, status: &str| json!({"tasks": [{"id": 1, "title": title, "status": status}]});
     let plan = |status: &str| json!({"master": tasks("Old", "pending"), "search": tasks("Index", status)}).to_string();
