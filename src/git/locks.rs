@@ -15,17 +15,37 @@ pub fn is_lock_message(message: &str) -> bool {
     message.contains(".lock': File exists") || message.contains("cannot lock references")
 }
 
+/// The search for the git command that holds a lock in one working tree.
+pub struct LockHolder<'a> {
+    directory: &'a Path,
+    was_missing: bool,
+}
+
+impl<'a> LockHolder<'a> {
+    pub fn new(directory: &'a Path) -> Self {
+        Self { directory, was_missing: false }
+    }
+
+    /// Call this after each failed try. The holder may have let go and ended since that try, so the lock counts as
+    /// left behind only if no git command ran before the try either.
+    pub async fn has_left_it_behind(&mut self) -> bool {
+        let directory = self.directory.to_owned();
+        let is_missing = !off_thread(move || process_tree::is_running_in("git", &directory)).await;
+        std::mem::replace(&mut self.was_missing, is_missing) && is_missing
+    }
+}
+
 /// The pauses between tries of one command.
 pub(super) struct LockWait<'a> {
     host: &'a Host,
-    directory: &'a Path,
+    holder: LockHolder<'a>,
     began: Instant,
     tries: u32,
 }
 
 impl<'a> LockWait<'a> {
     pub fn new(host: &'a Host, directory: &'a Path) -> Self {
-        Self { host, directory, began: Instant::now(), tries: 0 }
+        Self { host, holder: LockHolder::new(directory), began: Instant::now(), tries: 0 }
     }
 
     /// Pauses and returns true, unless another try is no use.
@@ -35,11 +55,22 @@ impl<'a> LockWait<'a> {
             tokio::time::sleep(Duration::from_millis(10 << self.tries)).await;
             return true;
         }
-        let directory = self.directory.to_owned();
-        let has_holder = off_thread(move || process_tree::is_running_in("git", &directory)).await;
-        if !has_holder || self.began.elapsed() > LONGEST_WAIT {
+        if self.holder.has_left_it_behind().await || self.began.elapsed() > LONGEST_WAIT {
             return false;
         }
         self.host.interrupt.guard(tokio::time::sleep(Duration::from_millis(500))).await.is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LockHolder;
+
+    #[tokio::test]
+    async fn a_lock_whose_holder_has_just_ended_gets_one_more_try() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut holder = LockHolder::new(directory.path());
+        assert!(!holder.has_left_it_behind().await);
+        assert!(holder.has_left_it_behind().await);
     }
 }

@@ -37,7 +37,7 @@ pub use self::commits::{ENTRY_TRAILER, PROOF_TRAILER, STEP_TRAILER, StepCommit, 
 pub use self::handle::{Git, OWN_REFLOG_ACTION, short};
 pub use self::index_lock::IndexLock;
 pub use self::layout::Layout;
-pub use self::locks::is_lock_message;
+pub use self::locks::{LockHolder, is_lock_message};
 pub use self::merge::Merge;
 pub use self::patches::{Patch, PatchPlan};
 pub use self::private::PrivateConfig;

@@ -25,8 +25,8 @@ use super::{UserCheckout, branch};
 use crate::formats::backlog_edit::Comparison;
 use crate::formats::digest::hex_digest;
 use crate::formats::document::{Document, decode_lossless, encode_lossless};
-use crate::git::{Difference, Git, IndexLock, short};
-use crate::host::{off_thread, os, process_tree};
+use crate::git::{Difference, Git, IndexLock, LockHolder, short};
+use crate::host::os;
 use crate::kernel::night::Need;
 use crate::kernel::session::repository::Repository;
 use crate::model::halt::Halt;
@@ -93,6 +93,7 @@ pub async fn advance(checkout: &UserCheckout, plan: &FastForward<'_>) -> Result<
     let differences = checkout.git().differences(&plan.from.tree(), &plan.to.tree()).await?;
     let began = session.host().now();
     let mut has_said = false;
+    let mut holder = LockHolder::new(&session.repository.layout.root);
     loop {
         let busy = match try_to_advance(checkout, plan, &differences).await? {
             Attempt::Ended(moved) => {
@@ -102,7 +103,7 @@ pub async fn advance(checkout: &UserCheckout, plan: &FastForward<'_>) -> Result<
             Attempt::Waiting(busy) => busy,
         };
         let waited = session.host().since(began);
-        give_up_if_hopeless(&session.repository, &busy, waited).await?;
+        give_up_if_hopeless(&session.repository, &busy, waited, &mut holder).await?;
         if waited > SILENT_WAIT && !has_said {
             has_said = true;
             session.info(match busy {
@@ -117,17 +118,18 @@ pub async fn advance(checkout: &UserCheckout, plan: &FastForward<'_>) -> Result<
     }
 }
 
-async fn give_up_if_hopeless(repository: &Repository, busy: &Busy, waited: Duration) -> Result<(), Halt> {
+async fn give_up_if_hopeless(
+    repository: &Repository,
+    busy: &Busy,
+    waited: Duration,
+    holder: &mut LockHolder<'_>,
+) -> Result<(), Halt> {
     match busy {
         Busy::Operation(operation) if waited > OPERATION_PATIENCE => {
             Err(Halt::needs_person(format!("a git {operation} is in progress in the working tree"))
                 .hint("finish it and run the same command to carry on"))
         }
-        Busy::IndexLock if waited > LOCK_PATIENCE => {
-            let root = repository.layout.root.clone();
-            if off_thread(move || process_tree::is_running_in("git", &root)).await {
-                return Ok(());
-            }
+        Busy::IndexLock if waited > LOCK_PATIENCE && holder.has_left_it_behind().await => {
             let lock = repository.layout.git_directory.join("index.lock");
             Err(Halt::needs_person(format!("{} exists, and no git command is running", lock.display()))
                 .hint("the work is kept; delete that file and run the same command to carry on"))

@@ -137,13 +137,16 @@ async fn tidy_after(repository: &Repository, marker: &str, moment: Moment) -> Re
 /// With the loop's own git commands gone and no other in the tree, a lock can only be theirs.
 async fn remove_stale_locks(repository: &Repository) -> Result<Vec<String>> {
     IndexLock::remove_abandoned(&repository.layout);
+    let began = files::modified(&holder_file(repository));
+    let found = repository.layout.lock_files().into_iter().map(|lock| (files::modified(&lock), lock));
+    let locks: Vec<_> = found.filter(|(modified, _)| *modified >= began).collect();
     let root = repository.layout.root.clone();
-    if off_thread(move || process_tree::is_running_in("git", &root)).await {
+    if locks.is_empty() || off_thread(move || process_tree::is_running_in("git", &root)).await {
         return Ok(Vec::new());
     }
-    let began = files::modified(&holder_file(repository));
     let mut notes = Vec::new();
-    for stale in repository.layout.lock_files().iter().filter(|lock| files::modified(lock) >= began) {
+    // A lock that was taken during that look belongs to a git command that it may have missed.
+    for (_, stale) in locks.iter().filter(|(modified, lock)| files::modified(lock) == *modified) {
         files::remove(stale)?;
         notes.push(format!("removed {}, which the interrupted run left", stale.display()));
     }
