@@ -1,6 +1,6 @@
 //! Caps on money, tokens, time and tasks, and the bounds on what a run uses and writes.
 
-use crate::support::{CLOCK, Project, json, tasks, until};
+use crate::support::{CLOCK, Project, in_time, json, tasks, until};
 
 fn paying(script: &str, budget: serde_json::Value) -> Project {
     let project = Project::new(&tasks(9), "", json!({"engine": "claude", "budget": budget}));
@@ -124,8 +124,11 @@ fn a_cap_in_mid_task_does_not_spare_the_closing_build() {
 
 #[test]
 fn no_call_starts_once_the_time_is_up() {
-    // The first call outlasts the cap, however long the machine takes to get there.
-    let project = Project::new(&tasks(3), "sleep 10; finish", json!({}));
-    project.run(&["run", "--max-duration", "10s"]).exits(0).says("reached the time cap");
+    let project = in_time(3, |seconds| {
+        // The first call outlasts the cap.
+        let project = Project::new(&tasks(3), &format!("sleep {seconds}; finish"), json!({}));
+        project.run(&["run", "--max-duration", &format!("{seconds}s")]).exits(0).says("reached the time cap");
+        (!project.calls().is_empty()).then_some(project)
+    });
     assert_eq!((project.calls(), project.subjects().len()), (vec!["executor Task 1".to_owned()], 1));
 }

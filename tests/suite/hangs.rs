@@ -1,6 +1,6 @@
 //! Nothing hangs: not a gate, not a tool call past the time cap, and not git.
 
-use crate::support::{Project, json, tasks, until};
+use crate::support::{Project, in_time, json, tasks, until};
 use crate::verified::{MODES, gated};
 
 #[test]
@@ -19,13 +19,18 @@ fn a_gate_that_is_silent_and_idle_is_ended_and_one_that_works_or_talks_is_not() 
 
 #[test]
 fn past_the_time_cap_work_in_flight_is_stopped_and_the_next_run_takes_it_up() {
-    let talk = "until [ -e $OUT/go ]; do echo still here; sleep 0.1; done";
+    let talk = "touch $OUT/talking; until [ -e $OUT/go ]; do echo still here; sleep 0.1; done";
     for mode in MODES {
         for (in_agent, in_gate) in [(talk, "true"), ("true", talk)] {
             let gates = json!({"test": format!("if [ -e Task_1.txt ]; then {in_gate}; fi")});
             let config = json!({"gates": gates, "intervals": {"idleTimeoutSeconds": 2}});
-            let project = gated(&tasks(1), &format!("once half && echo half >$file; {in_agent}; finish"), config);
-            project.run(&["run", mode, "--max-duration=3s"]).exits(0).says("stopped the work in flight");
+            let agent = format!("once half && echo half >$file; {in_agent}; finish");
+            let (project, run) = in_time(3, |seconds| {
+                let project = gated(&tasks(1), &agent, config.clone());
+                let run = project.run(&["run", mode, &format!("--max-duration={seconds}s")]).exits(0);
+                project.has_out("talking").then_some((project, run))
+            });
+            run.says("stopped the work in flight");
             assert_eq!((project.subjects().len(), project.read("BACKLOG.md")), (0, tasks(1)));
             project.touch_out("go");
             project.run(&["run", mode]).exits(0);

@@ -1,6 +1,6 @@
 //! The last steps to a commit: hooks, a user who acts at the same moment, and a crash in between.
 
-use crate::support::{CLOCK, Project, json, tasks};
+use crate::support::{CLOCK, Project, in_time, json, tasks};
 
 const MODES: [&str; 3] = ["--no-verify", "--verify", "--jobs=2"];
 
@@ -61,9 +61,13 @@ fn a_failure_that_is_no_hooks_refusal_goes_to_no_fixer() {
 
 #[test]
 fn a_post_commit_hook_that_hangs_does_not_undo_the_commit() {
-    let project = Project::new(&tasks(1), "finish", json!({"gates": {"timeoutSeconds": 3}}));
-    project.hook("post-commit", "sleep 600");
-    project.run(&["run"]).exits(0);
+    let (project, run) = in_time(3, |seconds| {
+        let project = Project::new(&tasks(1), "finish", json!({"gates": {"timeoutSeconds": seconds}}));
+        project.hook("post-commit", "touch $OUT/hanging; sleep 600");
+        let run = project.run(&["run"]);
+        project.has_out("hanging").then_some((project, run))
+    });
+    run.exits(0);
     assert_eq!((project.subjects().len(), project.status()), (1, String::new()));
 }
 

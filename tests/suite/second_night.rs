@@ -3,7 +3,7 @@
 use crate::morning::shown;
 use crate::own_branch::{NIGHT, add_task, subjects};
 use crate::pull_request::on_day;
-use crate::support::{Project, json, tasks, until};
+use crate::support::{Project, in_time, json, tasks, until};
 use crate::walk::{PLAN, count, plain_tasks, task, with_plan};
 use crate::ways::Way;
 
@@ -492,10 +492,14 @@ fn a_commit_that_a_kill_kept_out_of_the_record_is_paid_for_once_and_can_be_taken
 
 #[test]
 fn a_time_cap_that_the_machine_slept_through_says_so() {
-    let project = Project::new(&tasks(2), "touch $OUT/hanging; await go; finish", json!({}));
-    let running = project.start_until_hanging(&["run", "--executor-only", "--max-duration=4s"]);
+    let (project, running, cap) = in_time(4, |seconds| {
+        let project = Project::new(&tasks(2), "touch $OUT/hanging; await go; finish", json!({}));
+        let mut running = project.start(&["run", "--executor-only", &format!("--max-duration={seconds}s")]);
+        until("it hangs or ends", || project.has_out("hanging") || running.has_ended());
+        project.has_out("hanging").then_some((project, running, seconds))
+    });
     running.signal("STOP");
-    std::thread::sleep(std::time::Duration::from_secs(5));
+    std::thread::sleep(std::time::Duration::from_secs(cap + 1));
     running.signal("CONT");
     project.touch_out("go");
     running.finish().exits(0).says("the machine was asleep or suspended for");

@@ -12,7 +12,7 @@ use std::process::Command;
 pub use serde_json::{Value, json};
 
 pub use self::configs::Config;
-pub use self::process::{Finished, Running, until};
+pub use self::process::{Finished, Running, in_time, until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_agentic-loop");
 pub const CONFIG: &str = "AgenticLoop.config.json";

@@ -19,6 +19,15 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Plays a scene that must get to some point before a time limit of these seconds.
+///
+/// It returns `None` if the machine was too slow for that, and is then played again with twice the limit.
+#[track_caller]
+pub fn in_time<T>(seconds: u64, scene: impl FnMut(u64) -> Option<T>) -> T {
+    let limits = std::iter::successors(Some(seconds), |limit| Some(limit * 2));
+    limits.take_while(|limit| *limit < PATIENCE.as_secs() / 4).find_map(scene).expect("it never got there in time")
+}
+
 /// `nohup` and a shell's `&` leave signals ignored, and children inherit that.
 pub fn reset_signals(command: &mut Command) {
     let reset = || {
